@@ -1,0 +1,1 @@
+.PHONY: launcher install-launcher uninstall-launcher
