@@ -1,0 +1,107 @@
+#include "client/rewriter.hpp"
+
+#include <utility>
+
+namespace ivm::client {
+namespace {
+
+class Rewriter {
+ public:
+  Rewriter(std::string_view sql, const Dialect& dialect) : sql_(sql), lexer_(sql, dialect), token_(lexer_.next()) {}
+
+  std::string run() && {
+    while (!at_end()) {
+      rewrite_statement_head();
+      skip_rest_of_statement();
+    }
+    output_.append(sql_.substr(copied_));
+    return std::move(output_);
+  }
+
+ private:
+  void rewrite_statement_head() {
+    const bool creates = accept("create");
+    if (!creates && !accept("drop") && !accept("alter") && !accept("refresh")) return;
+    const Token incremental = token_;
+    if (!accept("incremental") || !accept("view")) return;
+    replace(incremental.offset, incremental.end(), "MATERIALIZED");
+    if (!creates) return;
+
+    // IF is not reserved: without NOT it is the view's name.
+    if (token_.is_keyword("if") && Lexer(lexer_).next().is_keyword("not")) {
+      advance();
+      advance();
+      accept("exists");
+    }
+    skip_qualified_name();
+    if (token_.is_symbol('(')) skip_parenthesized();
+    // Added even to a malformed statement, which must never become a plain materialized view.
+    replace(consumed_, consumed_, " USING incremental");
+    if (token_.offset == consumed_ && token_.is_identifier()) output_ += ' ';
+  }
+
+  void skip_qualified_name() {
+    while (token_.is_identifier()) {
+      advance();
+      if (accept("uescape") && token_.kind == Token::Kind::String) advance();
+      if (!token_.is_symbol('.')) return;
+      advance();
+    }
+  }
+
+  void skip_parenthesized() {
+    std::size_t depth = 0;
+    do {
+      if (token_.is_symbol('(')) ++depth;
+      if (token_.is_symbol(')')) --depth;
+      advance();
+    } while (depth > 0 && !at_end());
+  }
+
+  // A semicolon in parentheses, as between a rule's actions, does not end the statement.
+  void skip_rest_of_statement() {
+    while (!at_end() && !token_.is_symbol(';')) {
+      if (token_.is_symbol('(')) {
+        skip_parenthesized();
+      } else {
+        advance();
+      }
+    }
+    advance();
+  }
+
+  bool at_end() const { return token_.kind == Token::Kind::End; }
+
+  void advance() {
+    consumed_ = token_.end();
+    token_ = lexer_.next();
+  }
+
+  bool accept(std::string_view keyword) {
+    if (!token_.is_keyword(keyword)) return false;
+    advance();
+    return true;
+  }
+
+  void replace(std::size_t begin, std::size_t end, std::string_view text) {
+    output_.append(sql_.substr(copied_, begin - copied_)).append(text);
+    copied_ = end;
+  }
+
+  std::string_view sql_;
+  Lexer lexer_;
+  Token token_;               // The first token not yet consumed.
+  std::size_t consumed_ = 0;  // Where the last consumed token ends.
+  std::size_t copied_ = 0;    // How much of sql_ is accounted for in output_.
+  std::string output_;
+};
+
+}  // namespace
+
+std::string rewrite(std::string_view sql, bool standard_strings) { return rewrite(sql, Dialect{standard_strings, {}}); }
+
+std::string rewrite(std::string_view sql, const Dialect& dialect) { return Rewriter(sql, dialect).run(); }
+
+bool may_need_rewrite(std::string_view sql) { return mentions(sql, "incremental"); }
+
+}  // namespace ivm::client
