@@ -1,0 +1,37 @@
+# Tasks that set themselves up: each installs the Debian packages that it lacks, and builds what it needs.
+#
+#   make demo                         pgbench with and without incremental views, on a private server
+#   make psql                         a session on that server
+#   make test                         every suite
+#   make test-unit [T=Rewriter.*]     GoogleTest, test/unit/
+#   make test-regress [T=name]        pg_regress, sql/ and expected/; ACCEPT=1 takes the output as expected
+#   make test-isolation [T=name]      test/isolation/; ACCEPT=1 likewise
+#   make test-python [T=test/path]    pytest, test/**/test_*.py
+#   make stage DIR=directory          a private copy of the server's installation, with ivm in it
+#   make lint, make format
+
+export PG_CONFIG
+
+TEST_SUITES := unit regress isolation python
+
+.PHONY: demo psql test $(TEST_SUITES:%=test-%) stage lint format
+demo psql lint format:
+	@scripts/$@
+
+test:
+	@scripts/test
+
+$(TEST_SUITES:%=test-%): test-%:
+	@set -f; scripts/test $(if $(ACCEPT),--accept) $* $(T)
+
+stage:
+	@scripts/stage '$(DIR)'
+
+# For clang-tidy and editors.
+compile_entry = {"directory": "$(CURDIR)", "file": "$(1)", "command": "c++ $(2) -c $(1)"}
+compile_entries = $(foreach source,$(1),'$(call compile_entry,$(source),$(2))')
+
+compile_commands.json: FORCE | server-headers
+	@printf '%s,\n' $(call compile_entries,$(SERVER_SOURCES),$(SERVER_FLAGS)) \
+		$(call compile_entries,$(SHIM_SOURCES),$(SHIM_FLAGS)) \
+		$(call compile_entries,$(PURE_SOURCES) $(UNIT_SOURCES),$(PURE_FLAGS)) | sed '1s/^/[/; $$s/,$$/]/' >$@
