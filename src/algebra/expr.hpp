@@ -1,0 +1,130 @@
+// Columns, their types, and scalar expressions.
+//
+// An expression is opaque: SQL text with holes for columns, plus the few facts that planning needs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ivm::algebra {
+
+// A construct that cannot be maintained. It reaches the user as SQLSTATE 0A000.
+struct Unsupported : std::runtime_error {
+  Unsupported(const std::string& construct, std::string remedy)
+      : std::runtime_error(construct), hint(std::move(remedy)) {}
+  std::string hint;
+};
+
+struct Type {
+  uint32_t oid = 0;
+  int32_t typmod = -1;
+  uint32_t collation = 0;
+  std::string name;
+  std::string null;        // SQL for a NULL of this type and collation, which no domain constraint rejects
+  std::string equals;      // the operator by which GROUP BY compares; empty if there is none
+  std::string relabel;     // a cast that operands of `equals` need, as a suffix
+  bool bounded = false;    // sortable, and every value fits a B-tree entry
+  bool hashable = false;   // ivm.key_hash agrees with `equals`
+  bool anonymous = false;  // record or record[], which no table column can hold
+};
+using TypePtr = std::shared_ptr<const Type>;
+
+TypePtr boolean();
+TypePtr bigint();
+TypePtr bytes();
+
+// A column is named by a number that is unique within one definition.
+using Col = int;
+using Cols = std::vector<Col>;
+using ColSet = std::set<Col>;
+
+bool overlaps(const ColSet& a, const ColSet& b);
+bool within(const ColSet& part, const ColSet& whole);
+ColSet set_of(const Cols& cols);
+Cols concat(Cols a, const Cols& b);
+size_t position(const Cols& cols, Col col);
+std::string name_of(Col col);
+
+struct Equality;
+
+class Expr {
+ public:
+  Expr() = default;
+  Expr(std::string text) : pieces_{{std::move(text), 0}} {}  // NOLINT(google-explicit-constructor)
+  Expr(const char* text) : Expr(std::string(text)) {}        // NOLINT(google-explicit-constructor)
+  static Expr column(Col col, TypePtr type = nullptr);
+
+  Expr& operator+=(const Expr& tail);
+  friend Expr operator+(Expr head, const Expr& tail) { return std::move(head += tail); }
+
+  bool empty() const { return pieces_.empty(); }
+  Col as_column() const;  // 0 unless the expression is a bare column
+  ColSet columns() const;
+  std::string sql() const;
+  Expr typed(TypePtr result) const;
+  Expr substitute(const std::map<Col, Expr>& values) const;
+  // Makes text of every column but the given ones, for a subquery that binds the others itself.
+  Expr close(const ColSet& open) const;
+  // Records that the whole expression may raise an error.
+  Expr& may_raise();
+
+  TypePtr type;
+  // For each subexpression that may raise an error, the columns that it reads.
+  std::vector<ColSet> hazards;
+  // Whether it may raise an error other than an arithmetic overflow.
+  bool partial = false;
+  // Set if the expression is a strict equality.
+  std::shared_ptr<const Equality> equality;
+
+ private:
+  struct Piece {
+    std::string text;
+    Col col;
+  };
+  std::vector<Piece> pieces_;
+};
+using Exprs = std::vector<Expr>;
+
+struct Equality {
+  // The same comparison of other operands.
+  Expr with(const Expr& new_left, const Expr& new_right) const;
+
+  Expr left, right;
+  std::string infix, suffix;  // the SQL between the operands, and after them
+  bool hashable = false;      // equal operands have the same ivm.key_hash
+  bool groups_left = false;   // GROUP BY left puts together exactly the values that this operator equates
+  bool groups_right = false;  // the same for right
+};
+
+// `a = b`, for operands of one type.
+Expr equal(const Expr& a, const Expr& b);
+Expr join(const Exprs& items, const std::string& separator);
+Expr conjunction(const Exprs& conjuncts);
+// `value` where `condition` holds, else NULL. The value is not evaluated otherwise.
+Expr when(const Expr& condition, const Expr& value);
+Expr choose(const Expr& condition, const Expr& value, const Expr& otherwise);
+Expr null_of(const TypePtr& type);
+ColSet columns_of(const Exprs& exprs);
+Exprs substitute(const Exprs& exprs, const std::map<Col, Expr>& values);
+
+// Hands out column numbers and remembers their types.
+class Columns {
+ public:
+  Col add(TypePtr type);
+  Col copy(Col col) { return add(type(col)); }
+  Cols copy(const Cols& cols);
+  const TypePtr& type(Col col) const { return types_.at(static_cast<size_t>(col) - 1); }
+  Expr ref(Col col) const { return Expr::column(col, type(col)); }
+  Exprs refs(const Cols& cols) const;
+
+ private:
+  std::vector<TypePtr> types_;
+};
+
+}  // namespace ivm::algebra

@@ -1,0 +1,216 @@
+// The operators. A relation is a map from row to integer, and so is a change to one.
+//
+// Nodes are immutable and may be shared, so a definition is a directed acyclic graph.
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "algebra/expr.hpp"
+
+namespace ivm::algebra {
+
+struct Rel;
+using RelPtr = std::shared_ptr<const Rel>;
+using Rels = std::vector<RelPtr>;
+
+// A base table, or another incremental view.
+struct Table {
+  uint32_t oid = 0;
+  std::string name;      // qualified and quoted
+  bool only = false;     // without its inheritance children
+  std::vector<int> key;  // attribute numbers of the primary key: a hint for speed, never relied on
+};
+
+// The rows of a table. Attributes are parallel to the node's columns.
+struct Scan {
+  struct Attribute {
+    int number;
+    std::string name;  // quoted
+  };
+  std::shared_ptr<const Table> table;
+  std::vector<Attribute> attributes;
+};
+
+// The rows of a query that reads no table: VALUES, or functions in FROM. It may read outer columns.
+struct Source {
+  Expr query;
+};
+
+// Inner join of any number of inputs, filter and projection. Outputs are parallel to the node's columns.
+//   d(A x B) = dA x B + A x dB - dA x dB, in terms of the new A and B. No state.
+struct Block {
+  Exprs conjuncts;
+  Exprs outputs;
+};
+
+// Left outer join. The delta is that of the inner join, plus the padded rows of those left rows whose
+// number of matches reaches or leaves zero. No state.
+struct LeftJoin {
+  Exprs conjuncts;
+};
+
+// For each left row, the rows of the right input, which reads the left row's columns.
+// Planning removes every Apply whose right input reads a table; the others are linear.
+struct Apply {
+  bool outer = false;  // pad a left row that has no right row
+  Exprs guard;         // the right input's value is used only for left rows that satisfy these
+};
+
+// UNION ALL: column j comes from sources[i][j] of input i. With one input it gives a shared node new names.
+struct Union {
+  std::vector<Cols> sources;
+};
+
+// Each row as many times as one of its columns says. Linear.
+struct Repeat {
+  Col times = 0;
+};
+
+// Aggregates skip rows with a NULL argument, which is also how FILTER is expressed.
+struct Aggregate {
+  enum class Kind {
+    kCount,
+    kExists,  // whether the count is above zero
+    kIntegerSum,
+    kNumericSum,
+    kIntervalSum,
+    kFloatSum,
+    kComoment,  // sum of (x - mean x) * (y - mean y)
+    kBitAnd,
+    kBitOr,
+    kBitXor,
+    kMin,       // has no inverse: looked up again when the extreme leaves
+    kMax,       // likewise
+    kHolistic,  // anything else: evaluated again for each changed group
+  };
+  Kind kind = Kind::kCount;
+  Cols args;
+  Expr call;   // the same in SQL; direct arguments read the node's own key columns
+  Expr empty;  // its value over no rows; absent if that is NULL
+};
+
+struct Key {
+  Col col = 0;
+  bool dependent = false;  // the other keys determine it, and its type may have no equality
+};
+using Keys = std::vector<Key>;
+
+// GROUP BY. The node's columns are new names for the keys, then the aggregates.
+// State: a row of accumulators per group. Cost: one row per changed group.
+struct Reduce {
+  Keys keys;
+  std::vector<Aggregate> aggregates;
+  bool scalar = false;  // has no keys, and gives a row even for no input
+};
+
+struct SortKey {
+  Col col = 0;
+  std::string direction;  // such as "DESC NULLS LAST"
+  bool indexable = true;  // the type's default order, so a B-tree on the column serves it
+};
+using Order = std::vector<SortKey>;
+
+// Window functions that share their partitions. The node's columns are the input's, then the functions.
+// State: its output. Cost: the changed partitions.
+struct Window {
+  struct Function {
+    Expr call;
+    Order order;
+    Expr frame;
+  };
+  Keys keys;
+  std::vector<Function> functions;
+};
+
+// The first rows for each value of the keys: LIMIT, and DISTINCT ON.
+// State: its output. Cost: offset + count rows for each changed key, given an index.
+struct Limit {
+  Keys keys;
+  Order order;
+  Expr count, offset;  // either may be absent
+  bool ties = false;
+};
+
+// WITH RECURSIVE: R = base + step(R). Inputs are the base and the step, which reads Self.
+// State: its output, with derivation counts.
+struct Fixpoint {
+  int id = 0;
+  bool all = false;
+  // As in Union. Planning gives Self a last column, the row's rank, and carries it to the end of the step's sources.
+  std::vector<Cols> sources;
+};
+
+struct Self {
+  int id = 0;
+};
+
+// A body that has no delta rule and no key. It is evaluated whole when an input, one of its scans, changes.
+struct Recompute {
+  RelPtr body;
+  std::string reason;
+};
+
+using Op = std::variant<Scan, Source, Block, LeftJoin, Apply, Union, Repeat, Reduce, Window, Limit, Fixpoint, Self,
+                        Recompute>;
+
+struct Rel {
+  Op op;
+  Cols cols;
+  Rels inputs;
+
+  // Derived by make().
+  ColSet free;           // columns that it reads from enclosing queries
+  std::set<int> selves;  // enclosing recursions that it reads
+  bool has_table = false;
+
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&op);
+  }
+  // Its rows change with nothing but its free columns.
+  bool constant() const { return !has_table && selves.empty(); }
+};
+
+RelPtr make(Op op, Cols cols, Rels inputs = {});
+RelPtr with_inputs(const RelPtr& rel, Rels inputs);
+
+Cols columns_of(const Rels& rels);
+Cols columns_of(const Keys& keys);
+// Every expression that the operator evaluates.
+std::vector<Expr*> expressions_of(Op& op);
+// The columns that the operator itself reads.
+ColSet reads_of(const Op& op);
+// Each node once, inputs first.
+Rels bottom_up(const RelPtr& root);
+// Rebuilds the graph, calling `visit` once per node after its inputs have been replaced.
+RelPtr transform(const RelPtr& root, const std::function<RelPtr(const RelPtr&)>& visit);
+// Replaces free columns.
+RelPtr substitute(const RelPtr& rel, const std::map<Col, Expr>& values);
+
+// Constructors that need new column numbers.
+class Builder : public Columns {
+ public:
+  static RelPtr unit() { return make(Block{}, {}); }
+  RelPtr product(Rels inputs, Exprs conjuncts = {}) const;
+  RelPtr filter(const RelPtr& input, Exprs conjuncts) const;
+  // New columns, one for each output.
+  RelPtr project(const RelPtr& input, Exprs outputs);
+  // Appends a column to `rel` unless `value` already is one of its columns.
+  Col compute(RelPtr& rel, const Expr& value);
+  RelPtr alias(const RelPtr& input) { return union_all({input}); }
+  RelPtr union_all(Rels inputs);
+  RelPtr reduce(const RelPtr& input, Reduce op);
+  RelPtr distinct(const RelPtr& input, const Cols& cols);
+  static RelPtr left_join(const RelPtr& left, const RelPtr& right, Exprs conjuncts);
+  RelPtr full_join(const RelPtr& left, const RelPtr& right, const Exprs& conjuncts);
+  static RelPtr apply(const RelPtr& left, const RelPtr& right, Apply op = {});
+  Aggregate count(Col arg) const;   // 0 counts rows
+  Aggregate exists(Col arg) const;  // likewise
+  int next_recursion() { return ++recursions_; }
+
+ private:
+  int recursions_ = 0;
+};
+
+}  // namespace ivm::algebra

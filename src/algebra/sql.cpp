@@ -1,0 +1,142 @@
+#include "algebra/sql.hpp"
+
+namespace ivm::algebra {
+namespace {
+
+Cols independent(const Keys& keys) {
+  Cols result;
+  for (const Key& key : keys) {
+    if (!key.dependent) result.push_back(key.col);
+  }
+  return result;
+}
+
+Expr over(const Keys& keys, const Order& order, const Expr& frame) {
+  const Cols partition = independent(keys);
+  return " OVER (" + (partition.empty() ? Expr() : "PARTITION BY " + list_of(partition)) + order_by(order) + frame + ")";
+}
+
+// A Limit for all keys at once.
+Expr numbered(const Rel& rel, const Limit& limit, const Expr& input) {
+  const Expr window = over(limit.keys, limit.order, {});
+  const Expr skipped = limit.offset.empty() ? Expr("0") : "COALESCE(" + limit.offset + ", 0)";
+  Exprs conjuncts{"place > " + skipped};
+  if (!limit.count.empty()) {
+    const Expr place = limit.ties ? "tied" : "place";
+    const Expr last = limit.offset.empty() ? limit.count : limit.count + "::numeric + " + skipped;
+    conjuncts.push_back("(" + limit.count + ") IS NULL OR (" + limit.count + " > 0 AND " + place + " <= " + last + ")");
+  }
+  return "SELECT " + list_of(rel.cols) + " FROM (SELECT *, pg_catalog.row_number()" + window + " AS place" +
+         (limit.ties ? ", pg_catalog.rank()" + window + " AS tied" : Expr()) + " FROM " + input + ") numbered" +
+         where(conjuncts);
+}
+
+std::string recursion_name(int id) { return "recursion" + std::to_string(id); }
+
+}  // namespace
+
+Expr list_of(const Cols& cols) {
+  Exprs items;
+  for (const Col col : cols) items.push_back(Expr::column(col));
+  return join(items, ", ");
+}
+
+Expr from_item(const Expr& query, const Cols& cols) {
+  if (!cols.empty()) return "(" + query + ") s" + std::to_string(cols[0]) + "(" + list_of(cols) + ")";
+  // With no column to be named after, it still needs an alias that is unique in its FROM clause.
+  static unsigned serial = 0;
+  return "(" + query + ") e" + std::to_string(++serial);
+}
+
+Expr where(const Exprs& conjuncts) { return conjuncts.empty() ? Expr() : " WHERE " + conjunction(conjuncts); }
+
+Expr order_by(const Order& order) {
+  Exprs items;
+  for (const SortKey& key : order) items.push_back(Expr::column(key.col) + " " + key.direction);
+  return items.empty() ? Expr() : " ORDER BY " + join(items, ", ");
+}
+
+Expr limit_clauses(const Limit& limit) {
+  Expr result = order_by(limit.order);
+  if (!limit.offset.empty()) result += " OFFSET (" + limit.offset + ")";
+  if (limit.count.empty()) return result;
+  return result + (limit.ties ? " FETCH FIRST (" + limit.count + ") ROWS WITH TIES" : " LIMIT (" + limit.count + ")");
+}
+
+Expr SqlWriter::evaluate(const Rel& rel) const {
+  const Expr select = "SELECT " + list_of(rel.cols) + " FROM ";
+  if (const auto* scan = rel.as<Scan>()) {
+    Exprs names;
+    for (const Scan::Attribute& attribute : scan->attributes) names.emplace_back("t." + attribute.name);
+    return "SELECT " + join(names, ", ") + " FROM " + (scan->table->only ? "ONLY " : "") + scan->table->name + " t";
+  }
+  if (const auto* source = rel.as<Source>()) return source->query;
+  if (const auto* op = rel.as<Block>()) return block(rel, *op);
+  if (const auto* op = rel.as<LeftJoin>()) {
+    return select + from(*rel.inputs[0]) + " LEFT JOIN " + from(*rel.inputs[1]) + " ON " +
+           conjunction(conditions(op->conjuncts));
+  }
+  if (const auto* op = rel.as<Apply>()) {
+    return select + from(*rel.inputs[0]) + (op->outer ? " LEFT" : "") + " JOIN LATERAL " + from(*rel.inputs[1]) +
+           " ON true";
+  }
+  if (const auto* op = rel.as<Union>()) return branches(rel, op->sources, " UNION ALL ");
+  if (const auto* op = rel.as<Repeat>()) {
+    return select + from(*rel.inputs[0]) + ", pg_catalog.generate_series(1, " + Expr::column(op->times) + ")";
+  }
+  if (const auto* op = rel.as<Reduce>()) return reduce(rel, *op);
+  if (const auto* op = rel.as<Fixpoint>()) {
+    const std::string name = recursion_name(op->id);
+    return "WITH RECURSIVE " + name + (rel.cols.empty() ? Expr() : "(" + list_of(rel.cols) + ")") + " AS (" +
+           branches(rel, op->sources, op->all ? " UNION ALL " : " UNION ") + ") SELECT * FROM " + name;
+  }
+  if (const auto* op = rel.as<Self>()) return "SELECT * FROM " + recursion_name(op->id);
+  if (const auto* op = rel.as<Recompute>()) return SqlWriter(columns_).query(*op->body);
+  return partitioned(rel, from(*rel.inputs[0]));
+}
+
+Expr SqlWriter::partitioned(const Rel& rel, const Expr& input) const {
+  if (const auto* limit = rel.as<Limit>()) {
+    if (!limit->keys.empty()) return numbered(rel, *limit, input);
+    return "SELECT " + list_of(rel.cols) + " FROM " + input + limit_clauses(*limit);
+  }
+  const auto& window = std::get<Window>(rel.op);
+  Exprs outputs = columns_.refs(rel.cols);
+  outputs.resize(rel.cols.size() - window.functions.size());
+  for (const Window::Function& function : window.functions) {
+    outputs.push_back(function.call + over(window.keys, function.order, function.frame));
+  }
+  return "SELECT " + join(outputs, ", ") + " FROM " + input;
+}
+
+Expr SqlWriter::subquery(const Rel& rel) const { return ("(" + query(rel) + ")").close(rel.free).may_raise(); }
+
+Expr SqlWriter::block(const Rel& rel, const Block& op) const {
+  Exprs items;
+  for (const RelPtr& input : rel.inputs) items.push_back(from(*input));
+  return "SELECT " + join(op.outputs, ", ") + (items.empty() ? Expr() : " FROM " + join(items, ", ")) +
+         where(conditions(op.conjuncts));
+}
+
+Expr SqlWriter::branches(const Rel& rel, const std::vector<Cols>& sources, const std::string& separator) const {
+  Exprs selects;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    selects.push_back("SELECT " + list_of(sources[i]) + " FROM " + from(*rel.inputs[i]));
+  }
+  return join(selects, separator);
+}
+
+Expr SqlWriter::reduce(const Rel& rel, const Reduce& op) const {
+  Exprs outputs;
+  std::map<Col, Expr> keys;
+  for (size_t i = 0; i < op.keys.size(); ++i) {
+    outputs.push_back(columns_.ref(op.keys[i].col));
+    keys[rel.cols[i]] = outputs.back();
+  }
+  for (const Aggregate& aggregate : op.aggregates) outputs.push_back(aggregate.call.substitute(keys));
+  return "SELECT " + join(outputs, ", ") + " FROM " + from(*rel.inputs[0]) + " GROUP BY " +
+         (op.keys.empty() ? Expr("()") : list_of(columns_of(op.keys))) +
+         (op.keys.empty() && !op.scalar ? " HAVING pg_catalog.count(*) > 0" : "");
+}
+
+}  // namespace ivm::algebra

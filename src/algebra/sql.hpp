@@ -1,0 +1,43 @@
+// What each operator means, as SQL that evaluates it from scratch.
+#pragma once
+
+#include "algebra/rel.hpp"
+
+namespace ivm::algebra {
+
+Expr list_of(const Cols& cols);
+// `(query) alias(columns)`, for a FROM clause.
+Expr from_item(const Expr& query, const Cols& cols);
+Expr where(const Exprs& conjuncts);
+Expr order_by(const Order& order);
+// The clauses from ORDER BY on, for the rows of one key.
+Expr limit_clauses(const Limit& limit);
+
+class SqlWriter {
+ public:
+  explicit SqlWriter(const Columns& columns) : columns_(columns) {}
+  virtual ~SqlWriter() = default;
+
+  // A SELECT whose outputs are the node's columns, in order.
+  virtual Expr query(const Rel& rel) const { return evaluate(rel); }
+  Expr from(const Rel& rel) const { return from_item(query(rel), rel.cols); }
+  // The same for the node's own operator, over its inputs' queries.
+  Expr evaluate(const Rel& rel) const;
+  // A Window or a Limit over the rows of `input`, a FROM clause.
+  Expr partitioned(const Rel& rel, const Expr& input) const;
+  // A parenthesised subquery, as a scalar expression over the node's free columns.
+  Expr subquery(const Rel& rel) const;
+
+ protected:
+  virtual Exprs conditions(const Exprs& conjuncts) const { return conjuncts; }
+  const Columns& columns() const { return columns_; }
+
+ private:
+  Expr block(const Rel& rel, const Block& op) const;
+  Expr branches(const Rel& rel, const std::vector<Cols>& sources, const std::string& separator) const;
+  Expr reduce(const Rel& rel, const Reduce& op) const;
+
+  const Columns& columns_;
+};
+
+}  // namespace ivm::algebra

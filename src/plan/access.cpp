@@ -1,0 +1,214 @@
+#include "plan/access.hpp"
+
+#include <algorithm>
+
+#include "plan/keys.hpp"
+
+namespace ivm::plan {
+using namespace algebra;
+
+namespace {
+
+constexpr size_t kMaxIndexColumns = 8;
+
+// A request to find the rows of a node by some of its values.
+struct Probe {
+  struct Key {
+    Expr value;
+    std::string direction;                    // set if the rows are wanted in this order, after the equalities
+    std::vector<const Equality*> equalities;  // the join conditions behind it
+  };
+  std::vector<Key> keys;
+  bool rescan = false;  // every key must reach one index as a bare column
+};
+
+bool is_token(const Expr& expr) { return expr.type == bytes(); }
+
+bool ordered(const Probe& probe) { return !probe.keys.back().direction.empty(); }
+
+Probe substituted(Probe probe, const Cols& cols, const Exprs& values) {
+  std::map<Col, Expr> map;
+  for (size_t i = 0; i < cols.size(); ++i) map[cols[i]] = values[i];
+  for (Probe::Key& key : probe.keys) key.value = key.value.substitute(map);
+  std::erase_if(probe.keys, [](const Probe::Key& key) { return key.value.columns().empty(); });
+  return probe;
+}
+
+std::string signature(const Index& index) {
+  std::string result;
+  for (const Index::Column& column : index.columns) result += column.key.sql() + " " + column.direction + ",";
+  return result;
+}
+
+class Chooser {
+ public:
+  explicit Chooser(Plan& plan) : plan_(plan) {}
+
+  // Consumers come first, so that most steps are stored before anything is asked through them. Returns whether
+  // it stored one, in which case the indexes must be chosen again.
+  bool run() {
+    stored_more_ = false;
+    plan_.hashed.clear();
+    for (Step& step : plan_.steps) step.indexes.clear();
+    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
+      const Rel& rel = *step->rel;
+      if (rel.as<Block>() || rel.as<LeftJoin>()) join(rel);
+      if (const auto* reduce = rel.as<Reduce>()) group(rel, *reduce);
+      if (rel.as<Window>() || rel.as<Limit>()) partition(rel);
+    }
+    return stored_more_;
+  }
+
+ private:
+  using Wanted = std::vector<std::pair<int, Probe>>;
+
+  void join(const Rel& rel) {
+    const std::vector<JoinClass> classes = join_classes(rel);
+    for (size_t target = 0; target < rel.inputs.size(); ++target) {
+      for (size_t source = 0; source < rel.inputs.size(); ++source) {
+        if (source == target || (rel.inputs[source]->constant() && !rel.as<LeftJoin>())) continue;
+        Probe probe;
+        for (const JoinClass& equal : classes) {
+          const Expr* operand = equal.operand_of(target);
+          if (!operand || !equal.operand_of(source)) continue;
+          if (equal.hashable || operand->type->bounded) probe.keys.push_back({*operand, "", equal.equalities});
+        }
+        demand(*rel.inputs[target], probe);
+      }
+    }
+  }
+
+  // A subquery's domain is joined in below, and storing that join could take quadratic space.
+  Probe by_keys(const Keys& keys) const {
+    Probe probe{{}, true};
+    for (const Key& key : keys) {
+      if (!key.dependent) probe.keys.push_back({plan_.columns.ref(key.col), "", {}});
+      if (is_token(plan_.columns.ref(key.col))) probe.rescan = false;
+    }
+    return probe;
+  }
+
+  void group(const Rel& rel, const Reduce& reduce) {
+    for (const Aggregate& aggregate : reduce.aggregates) {
+      if (aggregate.kind < Aggregate::Kind::kMin) continue;
+      Probe probe = by_keys(reduce.keys);
+      if (aggregate.kind != Aggregate::Kind::kHolistic && probe.rescan) {
+        probe.keys.push_back({plan_.columns.ref(aggregate.args[0]), "ASC NULLS LAST", {}});
+      }
+      demand(*rel.inputs[0], probe);
+    }
+  }
+
+  void partition(const Rel& rel) {
+    Probe probe = by_keys(keys_of(rel));
+    demand(rel, probe);
+    if (const auto* limit = rel.as<Limit>(); limit && probe.rescan) {
+      for (const SortKey& key : limit->order) {
+        if (!key.indexable) break;
+        probe.keys.push_back({plan_.columns.ref(key.col), key.direction, {}});
+      }
+    }
+    demand(*rel.inputs[0], probe);
+  }
+
+  void demand(const Rel& rel, Probe probe) {
+    if (rel.constant() || probe.keys.empty()) return;
+    Wanted wanted;
+    if (!trace(rel, probe, wanted)) {
+      std::erase_if(probe.keys, [](const Probe::Key& key) { return key.value.as_column() == 0; });
+      if (probe.keys.empty() || !rel.selves.empty()) return;
+      if (const auto* alias = rel.as<Union>(); alias && rel.inputs.size() == 1) {
+        return demand(*rel.inputs[0], substituted(probe, rel.cols, plan_.columns.refs(alias->sources[0])));
+      }
+      const int position = plan_.step_of(rel);
+      stored_more_ |= !std::exchange(plan_.steps[position].stored, true);
+      wanted = {{position, probe}};
+    }
+    for (const auto& [position, keys] : wanted) add_index(plan_.steps[position], keys);
+  }
+
+  // Follows a probe down to the tables that can answer it.
+  bool trace(const Rel& rel, const Probe& probe, Wanted& wanted) const {
+    if (rel.constant() || probe.keys.empty()) return true;
+    const int position = plan_.step_of(rel);
+    const Step& step = plan_.steps[position];
+    if (rel.as<Self>()) {
+      const Cols& stored = plan_.steps[step.recursion].rel->cols;
+      const Cols own(rel.cols.begin(), rel.cols.end() - 1);
+      return trace(*plan_.steps[step.recursion].rel, substituted(probe, own, plan_.columns.refs(stored)), wanted);
+    }
+    if (step.stored || rel.as<Scan>()) return answer(position, probe, wanted);
+    if (const auto* all = rel.as<Union>()) {
+      // PostgreSQL pushes constants into the branches of a union, but not the keys of a join.
+      if (rel.inputs.size() > 1 && !probe.rescan) return false;
+      for (size_t i = 0; i < rel.inputs.size(); ++i) {
+        if (!trace(*rel.inputs[i], substituted(probe, rel.cols, plan_.columns.refs(all->sources[i])), wanted)) return false;
+      }
+      return true;
+    }
+    const auto* block = rel.as<Block>();
+    const Probe below = block ? substituted(probe, rel.cols, block->outputs) : probe;
+    if (below.keys.empty()) return true;
+    if (ordered(below) && (!block || rel.inputs.size() > 1)) return false;
+    bool found = false;
+    for (size_t i = 0; i < rel.inputs.size(); ++i) {
+      Probe part = below;
+      std::erase_if(part.keys, [&](const Probe::Key& key) {
+        // On the padded side of an outer join only a bare column is sure to be NULL for the padded rows.
+        return input_of(rel, key.value) != i || (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan));
+      });
+      if (part.keys.empty() || (probe.rescan && part.keys.size() < below.keys.size())) continue;
+      if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], part, wanted);
+    }
+    return found;
+  }
+
+  bool answer(int position, Probe probe, Wanted& wanted) const {
+    const Step& step = plan_.steps[position];
+    const auto computed = [&](const Probe::Key& key) {
+      // A user can index an expression of a base table, but not a token.
+      return key.value.as_column() == 0 && (step.stored || probe.rescan || is_token(key.value));
+    };
+    if (probe.rescan && std::any_of(probe.keys.begin(), probe.keys.end(), computed)) return false;
+    std::erase_if(probe.keys, computed);
+    if (probe.keys.empty()) return false;
+    wanted.emplace_back(position, std::move(probe));
+    return true;
+  }
+
+  void add_index(Step& step, const Probe& probe) {
+    Index index;
+    ColSet seen;
+    for (const Probe::Key& key : probe.keys) {
+      const Type& type = *key.value.type;
+      const bool hashed = step.stored && !type.bounded;
+      if (type.anonymous || (hashed && (!type.hashable || !key.direction.empty()))) {
+        if (key.direction.empty()) continue;
+        break;
+      }
+      if (key.value.as_column() != 0 && !seen.insert(key.value.as_column()).second) continue;
+      if (hashed) plan_.hashed.insert(key.equalities.begin(), key.equalities.end());
+      if (index.columns.size() < kMaxIndexColumns) index.columns.push_back({key.value, hashed, key.direction});
+    }
+    const std::string own = signature(index);
+    if (own.empty()) return;
+    for (const Index& other : step.indexes) {
+      if (signature(other).starts_with(own)) return;
+    }
+    std::erase_if(step.indexes, [&](const Index& other) { return own.starts_with(signature(other)); });
+    step.indexes.push_back(std::move(index));
+  }
+
+  Plan& plan_;
+  bool stored_more_ = false;
+};
+
+}  // namespace
+
+void choose_access(Plan& plan) {
+  Chooser chooser(plan);
+  while (chooser.run()) {
+  }
+}
+
+}  // namespace ivm::plan

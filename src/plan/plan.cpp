@@ -1,0 +1,100 @@
+#include "plan/plan.hpp"
+
+#include <algorithm>
+
+#include "plan/access.hpp"
+#include "plan/decorrelate.hpp"
+#include "plan/gates.hpp"
+#include "plan/keys.hpp"
+#include "plan/simplify.hpp"
+
+namespace ivm::plan {
+using namespace algebra;
+
+namespace {
+
+constexpr size_t kMaxSteps = 2000;
+constexpr size_t kMaxJoinInputs = 60;
+
+// Carries a new column of Self, the rank, up to `rel`.
+RelPtr carry_rank(const RelPtr& rel, Col rank, const Builder& builder) {
+  if (rel->selves.empty()) return rel;
+  Rels inputs;
+  for (const RelPtr& input : rel->inputs) inputs.push_back(carry_rank(input, rank, builder));
+  if (rel->as<LeftJoin>() || rel->as<Apply>()) return with_inputs(rel, std::move(inputs));
+  Op op = rel->op;
+  if (auto* block = std::get_if<Block>(&op)) block->outputs.push_back(builder.ref(rank));
+  if (auto* alias = std::get_if<Union>(&op)) alias->sources[0].push_back(rank);
+  return make(std::move(op), concat(rel->cols, {rank}), std::move(inputs));
+}
+
+RelPtr add_ranks(const RelPtr& root, Builder& builder) {
+  return transform(root, [&](const RelPtr& rel) {
+    if (!rel->as<Fixpoint>() || rel->constant()) return rel;
+    Fixpoint op = std::get<Fixpoint>(rel->op);
+    const Col rank = builder.add(bigint());
+    op.sources[1].push_back(rank);
+    return make(std::move(op), rel->cols, {rel->inputs[0], carry_rank(rel->inputs[1], rank, builder)});
+  });
+}
+
+int add_steps(Plan& plan, const RelPtr& rel) {
+  if (rel->constant()) return kConstant;
+  if (const int known = plan.step_of(*rel); known != kConstant) return known;
+  if (rel->as<Block>() && rel->inputs.size() > kMaxJoinInputs) {
+    throw Unsupported("a join of more than " + std::to_string(kMaxJoinInputs) + " tables",
+                      "Move part of the join into another incremental view.");
+  }
+  Step step;
+  step.rel = rel;
+  for (const RelPtr& input : rel->inputs) step.inputs.push_back(add_steps(plan, input));
+  step.stored = rel->as<Reduce>() || rel->as<Window>() || rel->as<Limit>() || rel->as<Fixpoint>() || rel->as<Recompute>();
+  step.single_match = rel->as<LeftJoin>() && matches_once(*rel);
+  const int position = static_cast<int>(plan.steps.size());
+  if (const auto* fixpoint = rel->as<Fixpoint>()) {
+    for (Step& inner : plan.steps) {
+      if (inner.recursion < 0 && inner.rel->selves.contains(fixpoint->id)) inner.recursion = position;
+    }
+  }
+  if (plan.steps.size() == kMaxSteps) {
+    throw Unsupported("a query of more than " + std::to_string(kMaxSteps) + " operators",
+                      "Split it into several incremental views.");
+  }
+  plan.steps.push_back(std::move(step));
+  return plan.positions[rel.get()] = position;
+}
+
+}  // namespace
+
+int Plan::step_of(const Rel& rel) const {
+  const auto found = positions.find(&rel);
+  return found == positions.end() ? kConstant : found->second;
+}
+
+Plan make_plan(const RelPtr& definition, Builder columns) {
+  Plan plan;
+  plan.columns = std::move(columns);
+  Builder& builder = plan.columns;
+  RelPtr rel = prune(simplify(builder.product({definition}), builder));
+  rel = prune(simplify(decorrelate(rel, builder), builder));
+  plan.root = add_ranks(rel, builder);
+  add_steps(plan, plan.root);
+  choose_access(plan);
+  for (Step& step : plan.steps) choose_gates(step, builder);
+  return plan;
+}
+
+bool rescans(const Reduce& reduce) {
+  return std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
+                     [](const Aggregate& aggregate) { return aggregate.kind >= Aggregate::Kind::kMin; });
+}
+
+const Keys& keys_of(const Rel& rel) {
+  static const Keys none;
+  if (const auto* reduce = rel.as<Reduce>()) return reduce->keys;
+  if (const auto* window = rel.as<Window>()) return window->keys;
+  if (const auto* limit = rel.as<Limit>()) return limit->keys;
+  return none;
+}
+
+}  // namespace ivm::plan

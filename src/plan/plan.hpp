@@ -1,0 +1,74 @@
+// A view's maintenance, as data: the steps in order, what each stores, and which writers wait for which.
+#pragma once
+
+#include <optional>
+
+#include "algebra/rel.hpp"
+
+namespace ivm::plan {
+
+// Stands for the step of an input that never changes.
+inline constexpr int kConstant = -1;
+
+// An index that delta queries probe. On a stored step ivm creates it; on a base table it is advice.
+struct Index {
+  struct Column {
+    algebra::Expr key;      // over the step's columns; always a bare column on a stored step
+    bool hashed = false;    // index ivm.key_hash(key), because a value may exceed an index entry
+    std::string direction;  // set on the columns that give an order, which follow the equality columns
+  };
+  std::vector<Column> columns;
+};
+
+// A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their
+// keys hash alike, or always if there are no keys.
+struct Gate {
+  struct Side {
+    int input = kConstant;
+    std::vector<size_t> keys;  // positions in that input's LockKeys
+  };
+  Side first, second;
+  bool exclusive = false;  // changes on the second side also wait for each other
+};
+
+// What the gates hash from each row of an input's delta.
+struct LockKeys {
+  algebra::Exprs keys;
+  algebra::Exprs filters;  // the rows on which the keys may be evaluated
+};
+
+// One operator. It turns the deltas of its inputs into its own.
+struct Step {
+  algebra::RelPtr rel;
+  std::vector<int> inputs;  // steps, parallel to rel->inputs
+  int recursion = -1;       // the Fixpoint step that runs this one, if it reads Self
+
+  // A stored step has a backing table, and ends a stratum.
+  bool stored = false;
+  std::vector<Index> indexes;
+
+  std::vector<Gate> gates;
+  std::vector<LockKeys> lock_keys;  // parallel to inputs
+
+  bool single_match = false;  // a LeftJoin in which no left row can match twice
+};
+
+struct Plan {
+  algebra::Builder columns;
+  algebra::RelPtr root;     // the view's rows
+  std::vector<Step> steps;  // inputs first; the last is the root, unless that is constant
+  // Equalities that reach a hashed index, and so must be written with the hashes too.
+  std::set<const algebra::Equality*> hashed;
+
+  int step_of(const algebra::Rel& rel) const;
+  std::map<const algebra::Rel*, int> positions;
+};
+
+Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns);
+
+// Whether a changed group may have to be read again.
+bool rescans(const algebra::Reduce& reduce);
+// The keys of a Reduce, Window or Limit.
+const algebra::Keys& keys_of(const algebra::Rel& rel);
+
+}  // namespace ivm::plan

@@ -1,0 +1,195 @@
+// Delta rules. Only the new state of an input can be read, so the old one is written as new minus delta,
+// and the join is distributed over that difference: a join to a union would scan the table.
+#include <algorithm>
+#include <bit>
+
+#include "plan/keys.hpp"
+#include "render/queries.hpp"
+
+namespace ivm::render {
+using namespace algebra;
+
+namespace {
+
+// With k changed inputs a join's delta has 2^k - 1 terms, so more than this many are taken in stages.
+constexpr int kChangedPerStage = 3;
+
+bool has(InputSet set, size_t input) { return ((set >> input) & 1U) != 0; }
+
+}  // namespace
+
+// d(R1 x ... x Rn) is the sum, over the non-empty sets S of changed inputs, of the join that has the deltas of S
+// and the new state of the rest, with the sign (-1)^(|S|+1).
+class JoinDelta {
+ public:
+  JoinDelta(const Queries& queries, const Rel& rel, InputSet changed)
+      : queries_(queries), rel_(rel), block_(std::get<Block>(rel.op)), changed_(changed) {}
+
+  std::vector<Stage> stages() const {
+    // The terms pair rows that never existed together. Whatever might raise an error for such a pair waits
+    // until netting has cancelled it.
+    Exprs early, late;
+    for (const Expr& conjunct : block_.conjuncts) (raises_for_pairs(conjunct) ? late : early).push_back(conjunct);
+    const bool wait = !late.empty() || std::any_of(block_.outputs.begin(), block_.outputs.end(),
+                                                   [&](const Expr& output) { return raises_for_pairs(output); });
+    std::vector<Stage> result;
+    InputSet done = 0;
+    Cols carried;
+    for (const InputSet group : groups()) {
+      const bool last = static_cast<size_t>(std::popcount(done | group)) == rel_.inputs.size();
+      const ColSet visible = columns_in(done | group);
+      ColSet needed = columns_of(block_.outputs);
+      needed.merge(columns_of(late));
+      for (const Expr& conjunct : early) {
+        if (!within(conjunct.columns(), visible)) needed.merge(conjunct.columns());
+      }
+      Cols cols;
+      std::copy_if(needed.begin(), needed.end(), std::back_inserter(cols), [&](Col col) { return visible.contains(col); });
+      const bool finish = last && !wait;
+      const Exprs outputs = finish ? block_.outputs : queries_.columns().refs(cols);
+      result.push_back({terms(done, carried, group, early, outputs).sql(), finish ? rel_.cols : cols});
+      done |= group;
+      carried = cols;
+    }
+    if (wait) {
+      const size_t previous = rel_.inputs.size();
+      const Expr query = select_weighted(block_.outputs, weight_name(previous)) + " FROM " +
+                         delta_item(previous, carried) + where(late);
+      result.push_back({query.sql(), rel_.cols});
+    }
+    return result;
+  }
+
+ private:
+  ColSet columns_in(InputSet inputs) const {
+    ColSet result;
+    for (size_t i = 0; i < rel_.inputs.size(); ++i) {
+      if (has(inputs, i)) result.merge(set_of(rel_.inputs[i]->cols));
+    }
+    return result;
+  }
+
+  bool raises_for_pairs(const Expr& expr) const {
+    return std::any_of(expr.hazards.begin(), expr.hazards.end(), [&](const ColSet& hazard) {
+      int sides = 0;
+      for (size_t i = 0; i < rel_.inputs.size(); ++i) {
+        sides += has(changed_, i) && overlaps(hazard, set_of(rel_.inputs[i]->cols)) ? 1 : 0;
+      }
+      return sides > 1;
+    });
+  }
+
+  // Splits the inputs into stages, each of which extends the join so far along its equalities.
+  std::vector<InputSet> groups() const {
+    const std::vector<plan::JoinClass> classes = plan::join_classes(rel_);
+    const size_t count = rel_.inputs.size();
+    std::vector<InputSet> result{0};
+    InputSet placed = 0;
+    const auto connected = [&](size_t input) {
+      return std::any_of(classes.begin(), classes.end(), [&](const plan::JoinClass& equal) {
+        return equal.operand_of(input) && std::any_of(equal.members.begin(), equal.members.end(),
+                                                      [&](const auto& member) { return has(placed, member.input); });
+      });
+    };
+    for (int room = kChangedPerStage; static_cast<size_t>(std::popcount(placed)) < count;) {
+      size_t next = placed == 0 ? static_cast<size_t>(std::countr_zero(changed_)) : count;
+      for (size_t i = 0; i < count && next == count; ++i) {
+        if (!has(placed, i) && connected(i)) next = i;
+      }
+      if (next == count) next = static_cast<size_t>(std::countr_one(placed));
+      if (has(changed_, next) && room-- == 0) {
+        result.push_back(0);
+        room = kChangedPerStage - 2;  // the stage before and this input are two
+      }
+      result.back() |= InputSet{1} << next;
+      placed |= InputSet{1} << next;
+    }
+    return result;
+  }
+
+  // One stage. The inputs of earlier stages act as one more changed input, whose delta is the previous result.
+  Expr terms(InputSet done, const Cols& carried, InputSet group, const Exprs& conjuncts, const Exprs& outputs) const {
+    const size_t previous = rel_.inputs.size();
+    const InputSet deltas = (group & changed_) | (done != 0 ? InputSet{1} << previous : 0);
+    const ColSet visible = columns_in(done | group), earlier = columns_in(done);
+    Exprs result;
+    for (InputSet set = deltas; set != 0; set = (set - 1) & deltas) {
+      Exprs items, weights, applied;
+      for (size_t i = 0; i <= previous; ++i) {
+        if (has(set, i)) {
+          items.push_back(delta_item(i, i == previous ? carried : rel_.inputs[i]->cols));
+          weights.emplace_back(weight_name(i));
+        } else if (has(group, i) || (has(done, i) && !has(set, previous))) {
+          items.push_back(queries_.from(*rel_.inputs[i]));
+        }
+      }
+      for (const Expr& conjunct : conjuncts) {
+        const ColSet reads = conjunct.columns();
+        if (within(reads, visible) && !(has(set, previous) && within(reads, earlier))) applied.push_back(conjunct);
+      }
+      const Expr weight = (weights.size() % 2 == 0 ? "- " : "") + join(weights, " * ");
+      result.push_back(select_weighted(outputs, weight) + " FROM " + join(items, ", ") + where(queries_.conditions(applied)));
+    }
+    return join(result, "\nUNION ALL ");
+  }
+
+  const Queries& queries_;
+  const Rel& rel_;
+  const Block& block_;
+  InputSet changed_;
+};
+
+// d(L outer R) = dL outer R + G(L) - G(dL), where G(X) is what dR does to X outer R: it adds X join dR, and
+// takes away or gives back the padded row of each row of X whose number of matches leaves or reaches zero.
+std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet changed) const {
+  const Rel &rel = *step.rel, &left = *rel.inputs[0], &right = *rel.inputs[1];
+  const Exprs& conjuncts = std::get<LeftJoin>(rel.op).conjuncts;
+  const Expr on = conjunction(conditions(conjuncts)), on_delta = conjunction(conjuncts);
+  const Expr left_delta = delta_item(0, left.cols), right_delta = delta_item(1, right.cols);
+  const Exprs all = columns().refs(rel.cols);
+  Exprs padded = columns().refs(left.cols);
+  for (const Col col : right.cols) padded.push_back(null_of(columns().type(col)));
+
+  Exprs terms;
+  const auto add_right_change = [&](const Expr& rows, const Expr& weight) {
+    const Expr matched = " FROM " + rows + " JOIN " + right_delta + " ON " + on;
+    terms.push_back(select_weighted(all, weight + " * w1") + matched);
+    if (step.single_match) {
+      terms.push_back(select_weighted(padded, weight + " * (- w1)") + matched);
+      return;
+    }
+    // A row had no match if it now has just the `gained` ones, and has none left if it lost some and now has none.
+    const Expr own = list_of(left.cols) + (left.cols.empty() ? "" : ", ");
+    const Expr touched = "SELECT " + own + weight + " AS weight, pg_catalog.row_number() OVER () AS id FROM " + rows +
+                         " WHERE EXISTS (SELECT FROM " + right_delta + " WHERE " + on + ")";
+    const Expr summed = "SELECT DISTINCT ON (id) " + own + "weight, (pg_catalog.sum(w1) OVER (PARTITION BY id))::bigint" +
+                        " AS gained FROM (" + touched + ") touched JOIN " + right_delta + " ON " + on_delta;
+    const Expr matches = "SELECT pg_catalog.count(*) FROM (SELECT FROM " + from(right) + " WHERE " + on +
+                         " LIMIT GREATEST(gained, 0) + 1) matches";
+    terms.push_back(select_weighted(padded, "CASE WHEN gained > 0 THEN - weight ELSE weight END") + " FROM (" + summed +
+                    ") summed WHERE gained <> 0 AND (" + matches + ") = GREATEST(gained, 0)");
+  };
+  if (has(changed, 0)) {
+    terms.push_back(select_weighted(all, "w0") + " FROM " + left_delta + " LEFT JOIN " + from(right) + " ON " + on);
+  }
+  if (has(changed, 1)) add_right_change(from(left), "1::bigint");
+  if (has(changed, 0) && has(changed, 1)) add_right_change(left_delta, "(- w0)");
+  return {{join(terms, "\nUNION ALL ").sql(), rel.cols}};
+}
+
+std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed) const {
+  const Rel& rel = *step.rel;
+  if (rel.as<Block>()) return JoinDelta(*this, rel, changed).stages();
+  if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
+  const Exprs outputs = columns().refs(rel.cols);
+  const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);
+  if (const auto* repeat = rel.as<Repeat>()) {
+    const Expr times = Expr::column(repeat->times);
+    return {{(select_weighted(outputs, "w0 * " + times) + input + " WHERE " + times + " > 0").sql(), rel.cols}};
+  }
+  const Expr query = select_weighted(outputs, "w0") + input + (std::get<Apply>(rel.op).outer ? " LEFT" : "") +
+                     " JOIN LATERAL " + from(*rel.inputs[1]) + " ON true";
+  return {{query.sql(), rel.cols}};
+}
+
+}  // namespace ivm::render

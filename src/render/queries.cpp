@@ -1,0 +1,151 @@
+#include "render/queries.hpp"
+
+#include <algorithm>
+
+namespace ivm::render {
+using namespace algebra;
+
+namespace {
+
+Expr same_hash(const Expr& a, const Expr& b) {
+  return "ivm.key_hash(" + a + ") OPERATOR(pg_catalog.=) ivm.key_hash(" + b + ")";
+}
+
+std::string key_name(size_t position) { return "k" + std::to_string(position); }
+
+Expr key_item(const Rel& rel) {
+  std::string names;
+  for (size_t i = 0; i < plan::keys_of(rel).size(); ++i) names += key_name(i) + ", ";
+  return argument_name(0) + " keys(" + names + "id)";
+}
+
+// Reads the given columns, which stand for the keys, from the set of keys.
+std::map<Col, Expr> from_keys(const Cols& cols, size_t count) {
+  std::map<Col, Expr> result;
+  for (size_t i = 0; i < count; ++i) result[cols[i]] = key_name(i);
+  return result;
+}
+
+}  // namespace
+
+std::string argument_name(size_t position) { return "d" + std::to_string(position); }
+
+std::string weight_name(size_t argument) { return "w" + std::to_string(argument); }
+
+std::string stored_name(size_t position) { return "v" + std::to_string(position + 1); }
+
+Expr delta_item(size_t argument, const Cols& cols) {
+  const std::string name = argument_name(argument);
+  return name + " " + name + "(" + list_of(cols) + (cols.empty() ? "" : ", ") + weight_name(argument) + ")";
+}
+
+Expr select_weighted(Exprs outputs, const Expr& weight) {
+  outputs.push_back(weight);
+  return "SELECT " + join(outputs, ", ");
+}
+
+Expr Queries::query(const Rel& rel) const {
+  int position = plan_.step_of(rel);
+  if (position != plan::kConstant && rel.as<Self>()) position = plan_.steps[position].recursion;
+  if (position == plan::kConstant || !plan_.steps[position].stored) return evaluate(rel);
+  Exprs values;
+  for (size_t i = 0; i < rel.cols.size(); ++i) {
+    const Type& type = *columns().type(rel.cols[i]);
+    values.emplace_back(type.anonymous ? "ivm.unbox(" + stored_name(i) + ", " + type.null + ")" : stored_name(i));
+  }
+  const auto* fixpoint = plan_.steps[position].rel->as<Fixpoint>();
+  return "SELECT " + join(values, ", ") + " FROM " + parts_.at(position) + (fixpoint && !fixpoint->all ? " WHERE live" : "");
+}
+
+std::string Queries::contents(const Rel& rel, const Cols& cols) const {
+  return (select_weighted(columns().refs(cols), "1::bigint") + " FROM " + from(rel)).sql();
+}
+
+std::string Queries::recomputed(const Rel& rel) const {
+  return ("SELECT *, 1::bigint FROM (" + evaluate(rel) + ") fresh").sql();
+}
+
+Exprs Queries::conditions(const Exprs& conjuncts) const {
+  Exprs result = conjuncts;
+  for (const Expr& conjunct : conjuncts) {
+    const Equality* equality = conjunct.equality.get();
+    if (plan_.hashed.contains(equality)) result.push_back(same_hash(equality->left, equality->right));
+  }
+  return result;
+}
+
+std::string Queries::lock_keys(const plan::Step& step, size_t input) const {
+  const plan::LockKeys& own = step.lock_keys[input];
+  return (select_weighted(own.keys, weight_name(0)) + " FROM " + delta_item(0, step.rel->inputs[input]->cols) +
+          where(own.filters))
+      .sql();
+}
+
+Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls) const {
+  Exprs result;
+  const Keys& keys = plan::keys_of(rel);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (keys[i].dependent) continue;
+    const Expr column = columns().ref(keys[i].col), key = Expr(key_name(i)).typed(column.type);
+    const bool hashed = !column.type->bounded && column.type->hashable;
+    if (nulls[i]) {
+      // IS NULL would also accept a row value whose fields are all NULL.
+      result.push_back(column + " IS NOT DISTINCT FROM NULL");
+      if (hashed) result.push_back("ivm.key_hash(" + column + ") IS NULL");
+    } else {
+      result.push_back(equal(column, key));
+      if (hashed) result.push_back(same_hash(column, key));
+    }
+  }
+  return result;
+}
+
+KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
+  const auto& reduce = std::get<Reduce>(rel.op);
+  const ColSet own = set_of(rel.cols);
+  Exprs calls;
+  bool reads_keys = false;
+  for (const Aggregate& aggregate : reduce.aggregates) {
+    if (aggregate.kind < Aggregate::Kind::kMin) continue;
+    reads_keys |= overlaps(aggregate.call.columns(), own);
+    calls.push_back(aggregate.call.substitute(from_keys(rel.cols, reduce.keys.size())));
+  }
+  const Expr input = from(*rel.inputs[0]), matches = where(matches_key(rel, nulls));
+  KeyedQuery result;
+  result.per_key = ("SELECT fresh.*, id FROM " + key_item(rel) + ", LATERAL (SELECT " + join(calls, ", ") + " FROM " +
+                    input + matches + ") fresh")
+                       .sql();
+  if (!reads_keys && !reduce.keys.empty()) {
+    result.joined = (select_weighted(calls, "id") + " FROM " + key_item(rel) + ", " + input + matches + " GROUP BY id").sql();
+  }
+  return result;
+}
+
+KeyedQuery Queries::rescope(const Rel& rel, const NullKeys& nulls) const {
+  const Keys& keys = plan::keys_of(rel);
+  if (keys.empty()) return {recomputed(rel), ""};
+  const Expr input = from(*rel.inputs[0]), matches = where(matches_key(rel, nulls));
+
+  // Within one key there is nothing to partition by, and the keys are constants.
+  Op single = rel.op;
+  if (auto* limit = std::get_if<Limit>(&single)) {
+    limit->keys.clear();
+    const auto constants = from_keys(columns_of(keys), keys.size());
+    for (Expr* expr : expressions_of(single)) *expr = expr->substitute(constants);
+  } else {
+    std::get<Window>(single).keys.clear();
+  }
+  const RelPtr one = make(std::move(single), rel.cols, rel.inputs);
+  const Expr per_key = "SELECT fresh.*, 1::bigint FROM " + key_item(rel) + ", LATERAL (" +
+                       partitioned(*one, "(SELECT * FROM " + input + matches + ") scope") + ") fresh";
+  const Expr scope = "(SELECT " + list_of(rel.inputs[0]->cols) + " FROM " + key_item(rel) + ", " + input + matches + ") scope";
+  return {per_key.sql(), ("SELECT *, 1::bigint FROM (" + partitioned(rel, scope) + ") fresh").sql()};
+}
+
+std::string Queries::retract(const Rel& rel, const NullKeys& nulls) const {
+  return (select_weighted(columns().refs(rel.cols), "(-1)::bigint") + " FROM " + key_item(rel) + ", " + from(rel) +
+          where(matches_key(rel, nulls)))
+      .sql();
+}
+
+}  // namespace ivm::render

@@ -1,0 +1,78 @@
+// The SQL that maintenance runs. It renders a plan and decides nothing.
+//
+// Queries read deltas, intermediate results and sets of keys as named relations d0, d1, ..., whose columns
+// are given by position. A delta's last column is its weight.
+#pragma once
+
+#include "algebra/sql.hpp"
+#include "plan/plan.hpp"
+
+namespace ivm::render {
+
+std::string argument_name(size_t position);
+
+// One of the queries that compute a step's delta. Argument i is the delta of input i, and the argument after
+// those is the netted result of the stage before. It returns `cols` and a weight.
+struct Stage {
+  std::string sql;
+  algebra::Cols cols;
+};
+
+// Two ways to evaluate something for a set of keys: key by key, or by one join. The cheaper plan runs.
+struct KeyedQuery {
+  std::string per_key;
+  std::string joined;  // empty if it cannot be written so
+};
+
+using InputSet = uint64_t;  // a bit for each input
+using NullKeys = std::vector<bool>;
+
+class Queries : public algebra::SqlWriter {
+ public:
+  // `parts` names the backing table of each stored step.
+  Queries(const plan::Plan& plan, std::map<int, std::string> parts)
+      : SqlWriter(plan.columns), plan_(plan), parts_(std::move(parts)) {}
+
+  // A node's current rows: those of its backing table, if it has one.
+  algebra::Expr query(const algebra::Rel& rel) const override;
+  // Some columns of a node's current rows, each with the weight 1.
+  std::string contents(const algebra::Rel& rel, const algebra::Cols& cols) const;
+  // A step's rows computed anew from its inputs, each with the weight 1.
+  std::string recomputed(const algebra::Rel& rel) const;
+
+  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed.
+  std::vector<Stage> delta(const plan::Step& step, InputSet changed) const;
+  // The lock keys of an input's delta, which is argument 0.
+  std::string lock_keys(const plan::Step& step, size_t input) const;
+
+  // The next three take the step's keys and a bigint as argument 0. An equality uses an index and IS NOT DISTINCT
+  // FROM does not, so all rows of the argument are NULL in the same keys.
+
+  // For a Reduce: its aggregates that have no inverse, then the argument's last column.
+  KeyedQuery rescan(const algebra::Rel& rel, const NullKeys& nulls) const;
+  // For a Window or Limit: its new rows, with the weight 1.
+  KeyedQuery rescope(const algebra::Rel& rel, const NullKeys& nulls) const;
+  // For the same: its stored rows, with the weight -1.
+  std::string retract(const algebra::Rel& rel, const NullKeys& nulls) const;
+
+ protected:
+  algebra::Exprs conditions(const algebra::Exprs& conjuncts) const override;
+
+ private:
+  friend class JoinDelta;
+  std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed) const;
+  algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls) const;
+
+  const plan::Plan& plan_;
+  std::map<int, std::string> parts_;
+};
+
+// `argument` as a FROM item with the given columns, and its weight as w<argument>.
+algebra::Expr delta_item(size_t argument, const algebra::Cols& cols);
+std::string weight_name(size_t argument);
+// SELECT with outputs, then a weight.
+algebra::Expr select_weighted(algebra::Exprs outputs, const algebra::Expr& weight);
+// The name of a backing table's column.
+std::string stored_name(size_t position);
+
+}  // namespace ivm::render
