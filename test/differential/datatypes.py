@@ -1,0 +1,50 @@
+"""The grammar's types. They are finer than SQL's, because they also say where a value may safely be used."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Type:
+    name: str  # As written in templates.
+    sql: str
+    prefix: str  # Of column names, so that a column found by name has the expected type even after shrinking.
+    values: tuple  # Few, so that joins match; the simplest first.
+    comparable: bool = True  # It may be compared, joined on and partitioned by.
+    canonical: bool = True  # Equal values print alike, so PostgreSQL may pick either.
+
+    @property
+    def null(self):
+        return f"NULL::{self.sql}"
+
+
+def _cast(sql, *texts):
+    return tuple(f"'{text}'::{sql}" for text in texts)
+
+
+INT = Type("int", "int", "i", ("0", "1", "2", "3", "4"))
+BIGINT = Type("bigint", "bigint", "b", _cast("bigint", 0, 1, 2, 3, -1, 9_000_000_000_000_000_000))
+NUMERIC = Type("numeric", "numeric", "n", ("1.0", "1.00", "2.5", "2.500", "0.001", "(-2.50)", "1::numeric", "2.0")
+               + _cast("numeric", "NaN", "Infinity"), canonical=False)
+TRIMMED = Type("trimmed", "numeric", "m", ("2.5", "1::numeric"))  # Numeric without trailing zeros.
+# 1e18 swallows the others, which exposes a sum that drifts. Nothing may negate it, or sums would depend on order.
+FLOAT = Type("float", "float8", "f", _cast("float8", 0, 1, 0.1, 0.3, 2.5, -1.5, 2, "1e18", "NaN"))
+# A float whose last digits depend on the order of summation. It is only ever passed on to the output.
+ROUNDED = Type("rounded", "float8", "x", _cast("float8", 0), comparable=False, canonical=False)
+TEXT = Type("text", "text", "s", _cast("text", "a", "b", "ab", "A", "", "1", "é''s") + ("repeat('ab', 1500)",))
+BOOL = Type("bool", "bool", "q", ("true", "false"))
+DATE = Type("date", "date", "d", _cast("date", "2024-01-01", "2024-01-02", "2024-02-29", "2023-12-31"))
+ARRAY = Type("array", "int[]", "r", _cast("int[]", "{1}", "{}", "{1,2}", "{2,2,3}", "{0,NULL}"))
+JSONB = Type("jsonb", "jsonb", "j", _cast("jsonb", 1, "null", '{"k": 1}', '{"k": "a", "l": [2]}', "[1, 2]"))
+JSON = Type("json", "json", "o", _cast("json", 1, '{"k":1}', '{"k": 1}', "[1, 2]"), comparable=False, canonical=False)
+ROW = Type("row", "t0", "w", ("NULL::t0",), comparable=False, canonical=False)  # A row of the first table.
+
+STORED = (BIGINT, NUMERIC, FLOAT, TEXT, BOOL, DATE, ARRAY, JSONB, JSON)  # Besides INT, which every table has.
+BY_NAME = {each.name: each for each in (INT, *STORED, TRIMMED, ROUNDED, ROW)}
+
+
+def column_names(types):
+    return [f"{each.prefix}{position}" for position, each in enumerate(types)]
+
+
+def literal(rng, datatype, nulls=0.12):
+    return datatype.null if rng.random() < nulls else rng.choice(datatype.values)
