@@ -65,7 +65,7 @@ def direction(scope):
     return scope.rng.choice(["", "", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"])
 
 
-def tie_breaker(scope, value, datatype, column):
+def tie_breaker(scope, value, datatype, column=None):
     """A sort key under which only values that print alike are tied."""
     key = value if datatype.canonical else node("(", value, ")::text")
     return node(key, direction(scope), column=column)
@@ -152,7 +152,7 @@ def window(scope, types):
     if comparable and scope.chance(0.75):
         partition = optional("PARTITION BY ", scope.rng.choice(comparable).text, construct="PARTITION BY")
     if total:
-        keys = listing(tie_breaker(scope, column.text, column.type, column.origin) for column in visible)
+        keys = listing(tie_breaker(scope, column.text, column.type) for column in visible)
         order = node(" ORDER BY ", keys, optional(scope.rng.choice(ROW_FRAMES)))
     elif comparable and scope.chance(0.7):
         order = optional(" ORDER BY ", scope.rng.choice(comparable).text, direction(scope),

@@ -87,7 +87,8 @@ class Campaign:
                 if applies:
                     counter.update(constructs(view.query))
                     self.totals[total] += 1
-            self.totals["skipped"] += view.name in outcome.skipped
+            self.totals["skipped"] += view.name not in failed and (view.name in outcome.skipped
+                                                                   or view not in remaining.views)
         self.writes.update(construct for transaction in case.transactions for step in transaction.steps
                            for construct in constructs(step))
 

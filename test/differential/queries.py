@@ -143,7 +143,7 @@ def _set_operation(scope, columns, first):
     left, right = query(inner, types, columns, first), query(inner, types, columns)
     text = node("(", left.text, f") {operation} (", right.text, ")", construct=operation)
     if canonical and scope.chance(0.1, Level.FULL):
-        keys = listing(aggregates.tie_breaker(scope, each.text, each.type, each.origin) for each in columns)
+        keys = listing(aggregates.tie_breaker(scope, each.text, each.type) for each in columns)
         text = node(text, optional(" ORDER BY ", keys, _limit(scope), construct="ORDER BY"))
     return Relation(text, columns, left.size + right.size if "UNION" in operation else left.size)
 
@@ -154,7 +154,8 @@ def _with(scope, columns):
     cte = replace(definition, text=node(name))
     hint = optional(scope.rng.choice(["", "", "MATERIALIZED ", "NOT MATERIALIZED "]))
     body = reader(scope, cte, columns)
-    return replace(body, text=node(f"WITH {name} AS ", hint, "(", definition.text, ") ", body.text, construct="CTE"))
+    clause = optional(f"WITH {name} AS ", hint, "(", definition.text, ") ", construct="CTE")
+    return replace(body, text=node(clause, body.text))
 
 
 def reader(scope, cte, columns):

@@ -33,8 +33,8 @@ def recursive_query(scope, columns):
                       _anchor(inner, form), operator, _step(inner, form, name, own), ")", construct=form)
     clauses, marks = _search_and_cycle(scope, form)
     body = queries.reader(scope, Relation(node(name), own + marks, 25), columns)
-    return replace(body, text=node(definition, clauses, " ", body.text,
-                                   construct="correlated recursion" if scope.outer else None))
+    clause = optional(definition, clauses, " ", construct="correlated recursion" if scope.outer else None)
+    return replace(body, text=node(clause, body.text))
 
 
 def _edges(scope, form):

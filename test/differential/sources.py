@@ -36,7 +36,9 @@ def aliased(scope, relation, keyword=""):
         columns.append(Column(node(text, construct="whole-row value"), datatype))
     if relation.text.sql == ROW.sql and scope.chance(0.3, Level.FULL):
         columns.append(Column(node(alias, construct="whole-row value"), ROW))
-    return Relation(node(keyword, relation.text, f" {alias}", sort=FROM_ITEM), columns, relation.size)
+    first_table = scope.generator.tables[0].text
+    text = node(keyword, relation.text, f" {alias}", sort=FROM_ITEM, fallback=f"{first_table} {alias}")
+    return Relation(text, columns, relation.size)
 
 
 def subquery(scope, types):

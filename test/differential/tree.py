@@ -91,13 +91,13 @@ def without_column(root, column):
 
 
 def simplifications(target):
-    """The shorter nodes that may replace a node, shortest first."""
+    """The simpler nodes that may replace a node, shortest first."""
     candidates = []
-    if target.fallback is not None:
-        candidates.append(node(target.fallback))
     if target.sort is not None:
         candidates += [each for each in walk(target) if each.sort == target.sort]
     if target.keep is not None and len(target.parts) > target.keep:
         candidates += [replace(target, parts=target.parts[:i] + target.parts[i + 1:]) for i in range(len(target.parts))]
     shorter = {each.sql: each for each in candidates if len(each.sql) < len(target.sql)}
+    if target.fallback not in (None, target.sql) and len(target.fallback) <= len(target.sql):
+        shorter[target.fallback] = node(target.fallback)
     return sorted(shorter.values(), key=lambda each: len(each.sql))

@@ -10,8 +10,6 @@ from .case import READ
 from .compare import Result, difference
 
 CONNECTION_LOST = "connection lost"
-# What PostgreSQL's own planner answers to a few valid queries, such as some full joins with lateral references.
-PLANNER_LIMITS = re.compile(r"FULL JOIN is only supported with|failed to build any \d+-way joins")
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Failure:
 @dataclass
 class Outcome:
     failures: list = field(default_factory=list)
-    skipped: set = field(default_factory=set)  # Views whose query PostgreSQL cannot run, or that read a missing view.
+    skipped: set = field(default_factory=set)  # Views that read one which could not be created.
     results: dict = field(default_factory=dict)  # Each query's first result.
     changed: set = field(default_factory=set)  # Views whose query has since given another.
     finished: bool = False
@@ -86,7 +84,8 @@ class Trial:
         created = {}
         for view in views:
             try:
-                if view.views_read <= created.keys() and self._can_run(view):
+                if view.views_read <= created.keys():
+                    self.expected(view)  # First, so that an invalid query is never blamed on the engine.
                     self.execute(view.creation(engine), "creating a view", view.name)
                     created[view.name] = view
                 else:
@@ -96,15 +95,6 @@ class Trial:
                     raise
                 self.outcome.failures.append(abort.failure)
         return [view for view in created.values() if not view.plain]
-
-    def _can_run(self, view):
-        try:
-            self.expected(view)
-        except Abort as abort:
-            if PLANNER_LIMITS.match(abort.failure.detail):
-                return False
-            raise
-        return True
 
     def compare(self, views, when):
         """Compare each view that has not failed yet with its query."""
