@@ -96,9 +96,11 @@ ColSet Expr::columns() const {
   return result;
 }
 
-std::string Expr::sql() const {
+std::string Expr::sql(const std::map<Col, std::string>& names) const {
   std::string result;
-  for (const Piece& piece : pieces_) result += piece.col != 0 ? name_of(piece.col) : piece.text;
+  for (const Piece& piece : pieces_) {
+    result += piece.col == 0 ? piece.text : names.contains(piece.col) ? names.at(piece.col) : name_of(piece.col);
+  }
   return result;
 }
 

@@ -66,7 +66,8 @@ class Expr {
   bool empty() const { return pieces_.empty(); }
   Col as_column() const;  // 0 unless the expression is a bare column
   ColSet columns() const;
-  std::string sql() const;
+  // Columns are written as in `names`, or else by number.
+  std::string sql(const std::map<Col, std::string>& names = {}) const;
   Expr typed(TypePtr result) const;
   Expr substitute(const std::map<Col, Expr>& values) const;
   // Makes text of every column but the given ones, for a subquery that binds the others itself.

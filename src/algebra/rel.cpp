@@ -169,12 +169,13 @@ RelPtr Builder::left_join(const RelPtr& left, const RelPtr& right, Exprs conjunc
 }
 
 // The left join, and the right rows that it does not reach. The result keeps the inputs' column names.
-RelPtr Builder::full_join(const RelPtr& left, const RelPtr& right, const Exprs& conjuncts) {
+RelPtr Builder::full_join(const RelPtr& left, const RelPtr& right,
+ const std::function<RelPtr(const RelPtr&, const RelPtr&)>& outer) {
   const Cols cols = concat(left->cols, right->cols);
   RelPtr marked = left;
   const Col mark = compute(marked, Expr("true").typed(boolean()));
-  const RelPtr unmatched = filter(left_join(right, marked, conjuncts), {ref(mark) + " IS NULL"});
-  const RelPtr both = union_all({left_join(left, right, conjuncts), project(unmatched, refs(cols))});
+  const RelPtr unmatched = filter(outer(right, marked), {ref(mark) + " IS NULL"});
+  const RelPtr both = union_all({project(outer(left, right), refs(cols)), project(unmatched, refs(cols))});
   return make(Block{{}, refs(both->cols)}, cols, {both});
 }
 

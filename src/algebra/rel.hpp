@@ -203,7 +203,9 @@ class Builder : public Columns {
   RelPtr reduce(const RelPtr& input, Reduce op);
   RelPtr distinct(const RelPtr& input, const Cols& cols);
   static RelPtr left_join(const RelPtr& left, const RelPtr& right, Exprs conjuncts);
-  RelPtr full_join(const RelPtr& left, const RelPtr& right, const Exprs& conjuncts);
+  // `outer` joins two relations on the full join's condition, and keeps every row of the first.
+  RelPtr full_join(const RelPtr& left, const RelPtr& right,
+                   const std::function<RelPtr(const RelPtr&, const RelPtr&)>& outer);
   static RelPtr apply(const RelPtr& left, const RelPtr& right, Apply op = {});
   Aggregate count(Col arg) const;   // 0 counts rows
   Aggregate exists(Col arg) const;  // likewise

@@ -17,6 +17,7 @@ struct Probe {
     Expr value;
     std::string direction;                    // set if the rows are wanted in this order, after the equalities
     std::vector<const Equality*> equalities;  // the join conditions behind it
+    Col origin = 0;                           // or the key of the step that rescans
   };
   std::vector<Key> keys;
   bool rescan = false;  // every key must reach one index as a bare column
@@ -49,6 +50,7 @@ class Chooser {
   bool run() {
     stored_more_ = false;
     plan_.hashed.clear();
+    plan_.hashed_keys.clear();
     for (Step& step : plan_.steps) step.indexes.clear();
     for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
       const Rel& rel = *step->rel;
@@ -82,7 +84,7 @@ class Chooser {
   Probe by_keys(const Keys& keys) const {
     Probe probe{{}, true};
     for (const Key& key : keys) {
-      if (!key.dependent) probe.keys.push_back({plan_.columns.ref(key.col), "", {}});
+      if (!key.dependent) probe.keys.push_back({plan_.columns.ref(key.col), "", {}, key.col});
       if (is_token(plan_.columns.ref(key.col))) probe.rescan = false;
     }
     return probe;
@@ -101,7 +103,9 @@ class Chooser {
 
   void partition(const Rel& rel) {
     Probe probe = by_keys(keys_of(rel));
-    demand(rel, probe);
+    Probe own = probe;
+    for (Probe::Key& key : own.keys) key.origin = 0;
+    demand(rel, own);
     if (const auto* limit = rel.as<Limit>(); limit && probe.rescan) {
       for (const SortKey& key : limit->order) {
         if (!key.indexable) break;
@@ -188,6 +192,7 @@ class Chooser {
       }
       if (key.value.as_column() != 0 && !seen.insert(key.value.as_column()).second) continue;
       if (hashed) plan_.hashed.insert(key.equalities.begin(), key.equalities.end());
+      if (hashed) plan_.hashed_keys.insert(key.origin);
       if (index.columns.size() < kMaxIndexColumns) index.columns.push_back({key.value, hashed, key.direction});
     }
     const std::string own = signature(index);

@@ -59,6 +59,7 @@ struct Plan {
   std::vector<Step> steps;  // inputs first; the last is the root, unless that is constant
   // Equalities that reach a hashed index, and so must be written with the hashes too.
   std::set<const algebra::Equality*> hashed;
+  algebra::ColSet hashed_keys;  // the same for the keys by which a step reads its input again
 
   int step_of(const algebra::Rel& rel) const;
   std::map<const algebra::Rel*, int> positions;

@@ -1,6 +1,6 @@
 #include "render/queries.hpp"
 
-#include <algorithm>
+#include "plan/layout.hpp"
 
 namespace ivm::render {
 using namespace algebra;
@@ -32,8 +32,6 @@ std::string argument_name(size_t position) { return "d" + std::to_string(positio
 
 std::string weight_name(size_t argument) { return "w" + std::to_string(argument); }
 
-std::string stored_name(size_t position) { return "v" + std::to_string(position + 1); }
-
 Expr delta_item(size_t argument, const Cols& cols) {
   const std::string name = argument_name(argument);
   return name + " " + name + "(" + list_of(cols) + (cols.empty() ? "" : ", ") + weight_name(argument) + ")";
@@ -47,18 +45,31 @@ Expr select_weighted(Exprs outputs, const Expr& weight) {
 Expr Queries::query(const Rel& rel) const {
   int position = plan_.step_of(rel);
   if (position != plan::kConstant && rel.as<Self>()) position = plan_.steps[position].recursion;
-  if (position == plan::kConstant || !plan_.steps[position].stored) return evaluate(rel);
+  return position == plan::kConstant || !plan_.steps[position].stored ? evaluate(rel) : stored(rel, position, {});
+}
+
+Expr Queries::stored(const Rel& rel, int position, const std::string& extra) const {
   Exprs values;
   for (size_t i = 0; i < rel.cols.size(); ++i) {
     const Type& type = *columns().type(rel.cols[i]);
-    values.emplace_back(type.anonymous ? "ivm.unbox(" + stored_name(i) + ", " + type.null + ")" : stored_name(i));
+    values.emplace_back(type.anonymous ? "ivm.unbox(" + plan::stored_name(i) + ", " + type.null + ")" : plan::stored_name(i));
   }
+  if (!extra.empty()) values.emplace_back(extra);
   const auto* fixpoint = plan_.steps[position].rel->as<Fixpoint>();
   return "SELECT " + join(values, ", ") + " FROM " + parts_.at(position) + (fixpoint && !fixpoint->all ? " WHERE live" : "");
 }
 
 std::string Queries::contents(const Rel& rel, const Cols& cols) const {
   return (select_weighted(columns().refs(cols), "1::bigint") + " FROM " + from(rel)).sql();
+}
+
+std::optional<std::string> Queries::derivations() const {
+  const Rel& root = *plan_.root;
+  if (root.constant() || root.inputs.size() != 1 || !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])])) return std::nullopt;
+  const Rel& counted = *root.inputs[0];
+  const Expr rows = stored(counted, plan_.step_of(counted), counted.as<Reduce>() ? "inputs AS weight" : "derivations AS weight");
+  const auto& block = std::get<Block>(root.op);
+  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(rows, counted.cols) + where(block.conjuncts)).sql();
 }
 
 std::string Queries::recomputed(const Rel& rel) const {
@@ -81,13 +92,14 @@ std::string Queries::lock_keys(const plan::Step& step, size_t input) const {
       .sql();
 }
 
-Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls) const {
+Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, bool own_rows) const {
   Exprs result;
   const Keys& keys = plan::keys_of(rel);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (keys[i].dependent) continue;
     const Expr column = columns().ref(keys[i].col), key = Expr(key_name(i)).typed(column.type);
-    const bool hashed = !column.type->bounded && column.type->hashable;
+    const bool hashed = !column.type->bounded && column.type->hashable &&
+                        (own_rows || plan_.hashed_keys.contains(keys[i].col));
     if (nulls[i]) {
       // IS NULL would also accept a row value whose fields are all NULL.
       result.push_back(column + " IS NOT DISTINCT FROM NULL");
@@ -144,7 +156,7 @@ KeyedQuery Queries::rescope(const Rel& rel, const NullKeys& nulls) const {
 
 std::string Queries::retract(const Rel& rel, const NullKeys& nulls) const {
   return (select_weighted(columns().refs(rel.cols), "(-1)::bigint") + " FROM " + key_item(rel) + ", " + from(rel) +
-          where(matches_key(rel, nulls)))
+          where(matches_key(rel, nulls, true)))
       .sql();
 }
 

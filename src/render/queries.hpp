@@ -40,6 +40,10 @@ class Queries : public algebra::SqlWriter {
   // A step's rows computed anew from its inputs, each with the weight 1.
   std::string recomputed(const algebra::Rel& rel) const;
 
+  // The view's rows, each weighted by its number of derivations, if it is a projection of groups or of a UNION
+  // recursion. Otherwise that number is just how often the view holds the row.
+  std::optional<std::string> derivations() const;
+
   // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed.
   std::vector<Stage> delta(const plan::Step& step, InputSet changed) const;
   // The lock keys of an input's delta, which is argument 0.
@@ -60,8 +64,9 @@ class Queries : public algebra::SqlWriter {
 
  private:
   friend class JoinDelta;
+  algebra::Expr stored(const algebra::Rel& rel, int position, const std::string& extra) const;
   std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed) const;
-  algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls) const;
+  algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, bool own_rows = false) const;
 
   const plan::Plan& plan_;
   std::map<int, std::string> parts_;
@@ -72,7 +77,5 @@ algebra::Expr delta_item(size_t argument, const algebra::Cols& cols);
 std::string weight_name(size_t argument);
 // SELECT with outputs, then a weight.
 algebra::Expr select_weighted(algebra::Exprs outputs, const algebra::Expr& weight);
-// The name of a backing table's column.
-std::string stored_name(size_t position);
 
 }  // namespace ivm::render

@@ -1,0 +1,134 @@
+#include "api/ddl.hpp"
+
+#include "api/lifecycle.hpp"
+#include "capture/changes.hpp"
+#include "catalog/registry.hpp"
+#include "maintain/counters.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+
+namespace ivm::api {
+namespace {
+
+object_access_hook_type next_hook = nullptr;
+// Set while ivm runs DDL of its own.
+bool own_work = false;
+
+// Commands nest when one runs a function.
+std::vector<std::shared_ptr<Command>>& commands() {
+  static auto* const stack = new std::vector<std::shared_ptr<Command>>;
+  return *stack;
+}
+
+// A view that is made in any way that skips the event triggers would never be maintained.
+void relation_created(Oid oid, Command* command) {
+  const pg::Table relation(oid, NoLock);
+  const bool view = catalog::is_view_method(relation->rd_rel->relam), matview = relation->rd_rel->relkind == RELKIND_MATVIEW;
+  if (IsBinaryUpgrade || (!view && (matview || !catalog::is_part_method(relation->rd_rel->relam)))) return;
+  if (!matview) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "this access method is only for materialized views", "Use CREATE MATERIALIZED VIEW ... USING incremental.");
+  }
+  const CreateTableAsStmt* create = command != nullptr ? IVM_AS(CreateTableAsStmt, command->statement) : nullptr;
+  if (create == nullptr || !create->into->skipData || command->view != InvalidOid) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot be created under EXPLAIN ANALYZE, or with event triggers off",
+              "Run CREATE MATERIALIZED VIEW by itself.");
+  }
+  command->view = oid;
+}
+
+Oid owner_table(Oid catalog, Oid index, Oid object, const std::function<Oid(HeapTuple)>& read) {
+  Oid table = InvalidOid;
+  pg::scan_catalog(catalog, index, {{1, object}}, [&](HeapTuple tuple, TupleDesc) { table = read(tuple); }, SnapshotSelf);
+  return table;
+}
+
+void relation_dropped(Oid oid, Command* command) {
+  if (catalog::is_incremental(oid)) maintain::drop_counters(oid);
+  const char kind = pg::call(get_rel_relkind, oid);
+  if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || command->accounted.contains(oid)) return;
+  // By now the rows cannot be read.
+  for (const Oid ancestor : pg::with_ancestors(oid)) {
+    if (ancestor == oid || catalog::views_using(RelationRelationId, ancestor).empty()) continue;
+    pg::call(LockRelationOid, ancestor, RowExclusiveLock);
+    capture::note_replaced(ancestor);
+  }
+}
+
+void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
+  const bool created = access == OAT_POST_CREATE, dropped = access == OAT_DROP;
+  Command* command = commands().empty() || own_work ? nullptr : commands().back().get();
+  if (catalog == RelationRelationId && column == 0) {
+    if (created && !static_cast<ObjectAccessPostCreate*>(argument)->is_internal) relation_created(object, command);
+    if (dropped) relation_dropped(object, command);
+  }
+  if (catalog == RewriteRelationId && created) catalog::link_part(object);
+  if (command == nullptr) return;
+
+  if (catalog == RelationRelationId && (!dropped || column != 0)) {
+    command->altered.insert(object);
+  } else if (catalog == InheritsRelationId) {
+    command->moved.emplace(object, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id);
+  } else if (catalog == TriggerRelationId) {
+    command->retriggered.insert(owner_table(catalog, TriggerOidIndexId, object, [](HeapTuple t) { return pg::form<FormData_pg_trigger>(t).tgrelid; }));
+  } else if (catalog == RewriteRelationId && dropped) {
+    const Oid view = owner_table(catalog, RewriteOidIndexId, object, [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
+    if (catalog::is_incremental(view)) command->released.merge(tables_beneath(view));
+  } else if (catalog == ProcedureRelationId && (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt))) {
+    command->redefined.merge(catalog::views_using(catalog, object));
+  }
+}
+
+void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
+  if (next_hook != nullptr) next_hook(access, catalog, object, column, argument);
+  if (access == OAT_POST_CREATE || access == OAT_POST_ALTER || access == OAT_DROP) pg::entry([&] { observe(access, catalog, object, column, argument); });
+}
+
+void start(Node* statement) {
+  const auto command = std::make_shared<Command>();
+  command->statement = statement;
+  command->subtransaction = GetCurrentSubTransactionId();
+  commands().push_back(command);
+  const pg::Override<bool> own(own_work, true);
+  before_view_command(*command);
+  before_schema_command(*command);
+}
+
+void end(Node* statement) {
+  // CREATE EXTENSION ends without having started.
+  if (commands().empty() || commands().back()->statement != statement) return;
+  const std::shared_ptr<Command> command = std::move(commands().back());
+  commands().pop_back();
+  const pg::Override<bool> own(own_work, true);
+  pg::call(CommandCounterIncrement);
+  after_view_command(*command);
+  after_schema_command(*command);
+}
+
+}  // namespace
+
+void install_object_hook() { next_hook = std::exchange(object_access_hook, on_object); }
+
+void abandon_commands(SubTransactionId subtransaction) {
+  std::erase_if(commands(), [&](const auto& command) { return command->subtransaction >= subtransaction; });
+}
+
+Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) {
+  const auto owned = [&] {
+    const Oid oid = pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });
+    return oid != InvalidOid && pg::class_row(oid) && pg::call(pg::owns_relation, oid, GetUserId()) ? oid : InvalidOid;
+  };
+  for (Oid locked = InvalidOid;;) {
+    const Oid oid = owned();
+    if (oid == locked || oid == InvalidOid || mode == NoLock) return oid;
+    pg::call(LockRelationOid, locked = oid, mode);
+  }
+}
+
+}  // namespace ivm::api
+
+IVM_FUNCTION(ivm_on_ddl) {
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) ivm::pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "ivm.on_ddl() can only be called as an event trigger");
+  const auto& event = *reinterpret_cast<const EventTriggerData*>(fcinfo->context);
+  (strcmp(event.event, "ddl_command_start") == 0 ? ivm::api::start : ivm::api::end)(event.parsetree);
+  return 0;
+}

@@ -1,0 +1,43 @@
+// Follows DDL. Event triggers mark each command's start and end, and an object access hook sees what it touches.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::api {
+
+// What one DDL command has done, as far as views care.
+struct Command {
+  Node* statement = nullptr;
+  SubTransactionId subtransaction = InvalidSubTransactionId;
+
+  // For CREATE and REFRESH of a view.
+  Oid view = InvalidOid;
+  bool with_data = false, was_populated = false;
+
+  // For ALTER ... SET ACCESS METHOD: the relation, and whether it was incremental.
+  Oid converted = InvalidOid;
+  bool was_incremental = false;
+
+  std::set<Oid> altered;                // relations
+  std::set<Oid> retriggered;            // tables whose triggers changed
+  std::set<std::pair<Oid, Oid>> moved;  // children that joined or left a parent
+  std::set<Oid> accounted;              // children whose leaving rows are already recorded
+  std::set<Oid> redefined;              // views whose query now means something else
+  std::set<Oid> released;               // tables that may no longer need triggers
+};
+
+void install_object_hook();
+// Forgets the commands that an abort of this subtransaction has ended.
+void abandon_commands(SubTransactionId subtransaction);
+
+// views.cpp: commands on the views themselves.
+void before_view_command(Command& command);
+void after_view_command(Command& command);
+// schema.cpp: commands on what they read.
+void before_schema_command(Command& command);
+void after_schema_command(Command& command);
+
+// The relation that a statement names, locked, if it exists and the user owns it. Otherwise the server will complain.
+Oid lock_if_owned(const RangeVar* name, LOCKMODE mode);
+
+}  // namespace ivm::api

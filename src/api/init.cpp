@@ -1,0 +1,62 @@
+// Loading the library: hooks, settings, and the end of each transaction.
+#include "api/ddl.hpp"
+#include "capture/changes.hpp"
+#include "maintain/commit.hpp"
+#include "maintain/direct.hpp"
+#include "maintain/recursion.hpp"
+#include "read/hooks.hpp"
+
+extern "C" {
+PG_MODULE_MAGIC;
+PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier)
+}
+
+namespace ivm::api {
+namespace {
+
+void on_transaction(XactEvent event, void* /*argument*/) {
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+    pg::entry(maintain::maintain_before_commit);
+  } else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT) {
+    capture::end_transaction(true);
+    abandon_commands(InvalidSubTransactionId);
+  }
+}
+
+void on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void* /*argument*/) {
+  if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB) return;
+  pg::entry([&] { capture::end_subtransaction(event == SUBXACT_EVENT_COMMIT_SUB, own, parent); });
+  if (event == SUBXACT_EVENT_ABORT_SUB) abandon_commands(own);
+}
+
+void define_settings() {
+  const auto number = [](const char* name, const char* help, int* variable, int initial) {
+    DefineCustomIntVariable(name, help, nullptr, variable, initial, 1, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  };
+  const auto flag = [](const char* name, const char* help, bool* variable) {
+    DefineCustomBoolVariable(name, help, nullptr, variable, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  };
+  number("ivm.max_recursion_depth", "The most iterations that a recursive view may take.", &maintain::max_recursion_depth, 10'000);
+  number("ivm.max_recursion_rows", "The most rows that one build or one transaction may add to a recursion.", &maintain::max_recursion_rows, 10'000'000);
+  flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.", &maintain::recursion_ranks);
+  flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
+  MarkGUCPrefixReserved("ivm");
+}
+
+}  // namespace
+}  // namespace ivm::api
+
+void _PG_init() {
+  using namespace ivm;
+  api::define_settings();
+  RegisterXactCallback(api::on_transaction, nullptr);
+  RegisterSubXactCallback(api::on_subtransaction, nullptr);
+  pg::entry([] {
+    catalog::register_invalidations();
+    catalog::Label::register_provider();
+    read::install_hooks();
+    api::install_object_hook();
+  });
+}
+
+IVM_FUNCTION(ivm_handler) { return PointerGetDatum(GetHeapamTableAmRoutine()); }

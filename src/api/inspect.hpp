@@ -1,0 +1,23 @@
+// Shared by the functions that report on a view.
+#pragma once
+
+#include "catalog/view.hpp"
+#include "pg/rows.hpp"
+
+namespace ivm::api {
+
+// Checks that the relation is an incremental view, and that the user may read it.
+catalog::ViewPtr readable_view(Oid oid, bool must_be_populated);
+
+// The result of a function that returns rows of a view as text, each with a number.
+class TupleList {
+ public:
+  TupleList(FunctionCallInfo call, const pg::Shape& shape);
+  void add(pg::Row row, int64 number);
+
+ private:
+  ReturnSetInfo& result_;
+  TupleDesc columns_ = nullptr;
+};
+
+}  // namespace ivm::api

@@ -1,0 +1,101 @@
+// The functions that generated SQL and the indexes of backing tables call.
+#include "pg/catalog.hpp"
+#include "pg/rows.hpp"
+
+using namespace ivm;
+
+namespace {
+
+// A codec for each argument, kept with the call site.
+const pg::Codec* codecs_of(FunctionCallInfo call) {
+  FmgrInfo& site = *call->flinfo;
+  if (site.fn_extra != nullptr) return static_cast<const pg::Codec*>(site.fn_extra);
+  const pg::Use lasting(site.fn_mcxt);
+  auto* codecs = pg::allocate<pg::Codec>(call->nargs);
+  for (int i = 0; i < call->nargs; ++i) {
+    const Oid type = pg::call(get_fn_expr_argtype, &site, i);
+    if (type == InvalidOid) pg::raise(ERRCODE_INDETERMINATE_DATATYPE, "could not determine the type of an argument");
+    new (&codecs[i]) pg::Codec(type, -1, InvalidOid);
+  }
+  return static_cast<const pg::Codec*>(site.fn_extra = codecs);
+}
+
+pg::Value argument(FunctionCallInfo call, int number) { return {call->args[number].value, call->args[number].isnull}; }
+
+Datum result(FunctionCallInfo call, pg::Value value) {
+  call->isnull = value.null;
+  return value.datum;
+}
+
+Datum numeric(PGFunction function, Datum a, Datum b) { return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b); }
+Datum numeric(PGFunction function, Datum a) { return pg::call(DirectFunctionCall1Coll, function, InvalidOid, a); }
+Datum number(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, value)); }
+
+}  // namespace
+
+IVM_FUNCTION(ivm_part_of) { return BoolGetDatum(false); }
+
+// It must agree with Shape::hash.
+IVM_FUNCTION(ivm_row_hash) {
+  const pg::Codec* codecs = codecs_of(fcinfo);
+  uint64 hash = 0;
+  for (int i = 0; i < PG_NARGS(); ++i) hash = pg::Codec::combine(hash, PG_ARGISNULL(i) ? 1 : codecs[i].hash(PG_GETARG_DATUM(i), pg::Sameness::kImage));
+  return UInt64GetDatum(hash);
+}
+
+IVM_FUNCTION(ivm_key_hash) { return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), pg::Sameness::kEquality)); }
+
+IVM_FUNCTION(ivm_image) {
+  const pg::Codec* codecs = codecs_of(fcinfo);
+  std::string image;
+  for (int i = 0; i < PG_NARGS(); ++i) codecs[i].write(argument(fcinfo, i), image);
+  return pg::make_bytes(image);
+}
+
+IVM_FUNCTION(ivm_box_in) { pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot accept a value of type ivm.box"); }
+
+IVM_FUNCTION(ivm_unbox) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 1);
+  std::string_view image = pg::contents(PG_GETARG_DATUM(0));
+  if (pg::take<Oid>(image) != type) pg::raise(ERRCODE_DATATYPE_MISMATCH, "the box holds a value of another type");
+  return result(fcinfo, codecs_of(fcinfo)[1].read(image));
+}
+
+IVM_FUNCTION(ivm_field) {
+  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) PG_RETURN_NULL();
+  const int number = PG_GETARG_INT32(1);
+  return pg::call([&] {
+    HeapTupleHeader record = PG_GETARG_HEAPTUPLEHEADER(0);
+    TupleDesc columns = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(record), HeapTupleHeaderGetTypMod(record));
+    const bool fits = number >= 1 && number <= columns->natts && TupleDescAttr(columns, number - 1)->atttypid == get_fn_expr_argtype(fcinfo->flinfo, 2);
+    ReleaseTupleDesc(columns);
+    if (!fits) ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("the record has no field %d of that type", number));
+    return GetAttributeByNum(record, static_cast<AttrNumber>(number), &fcinfo->isnull);
+  });
+}
+
+IVM_FUNCTION(ivm_single) {
+  if (!PG_ARGISNULL(0) && PG_GETARG_INT64(0) > 1) {
+    pg::raise(ERRCODE_CARDINALITY_VIOLATION, "more than one row returned by a subquery used as an expression");
+  }
+  return result(fcinfo, argument(fcinfo, 1));
+}
+
+IVM_FUNCTION(ivm_keep_first) { return PG_GETARG_DATUM(0); }
+
+// The variance or standard deviation of exact values, to the digit that the server's own aggregates give.
+IVM_FUNCTION(ivm_spread) {
+  constexpr int kGuardDigits = 40;
+  const int64 count = PG_GETARG_INT64(0), freedom = count - (PG_GETARG_BOOL(3) ? 1 : 0);
+  if (freedom <= 0) PG_RETURN_NULL();
+  const Datum sum = PG_GETARG_DATUM(1);
+  const Datum spread = numeric(numeric_sub, numeric(numeric_mul, number(count), PG_GETARG_DATUM(2)), numeric(numeric_mul, sum, sum));
+  if (numeric_is_nan(DatumGetNumeric(spread))) return spread;
+  if (DatumGetBool(numeric(numeric_le, spread, number(0)))) return number(0);
+  const Datum variance = numeric(numeric_div, spread, numeric(numeric_mul, number(count), number(freedom)));
+  if (!PG_GETARG_BOOL(4)) return variance;
+  // The root has the variance's scale, which sqrt() alone would not choose.
+  const int scale = DatumGetInt32(numeric(numeric_scale, variance));
+  return numeric(numeric_round, numeric(numeric_sqrt, numeric(numeric_round, variance, Int32GetDatum(scale + kGuardDigits))), Int32GetDatum(scale));
+}

@@ -1,0 +1,100 @@
+// CREATE, REFRESH and SET ACCESS METHOD. The server is told to skip the data, and the view is built afterwards,
+// once, from the latest snapshot.
+#include "api/ddl.hpp"
+#include "api/lifecycle.hpp"
+#include "capture/changes.hpp"
+#include "catalog/registry.hpp"
+#include "pg/nodes.hpp"
+
+namespace ivm::api {
+namespace {
+
+void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
+  Oid oid = lock_if_owned(refresh.relation, NoLock);
+  // Scripts that refresh every materialized view will name backing tables too.
+  if (catalog::is_part(oid)) {
+    oid = catalog::view_of_part(oid);
+    refresh.relation = pg::call(makeRangeVar, pg::call(get_namespace_name, pg::call(get_rel_namespace, oid)), pg::call(get_rel_name, oid), -1);
+    refresh.concurrent = false;
+    refresh.skipData = !catalog::is_populated(oid);
+  }
+  if (!catalog::is_incremental(oid)) return;
+  // As a committing writer does: the tables first, then the view.
+  for (const Oid table : tables_beneath(oid)) pg::call(LockRelationOid, table, AccessShareLock);
+  command.view = lock_if_owned(refresh.relation, refresh.concurrent ? ExclusiveLock : AccessExclusiveLock);
+  command.with_data = !refresh.skipData;
+  command.was_populated = catalog::is_populated(command.view);
+  if (!refresh.concurrent) refresh.skipData = true;
+}
+
+void stop_maintaining(Command& command, Oid view) {
+  catalog::drop_stores(view);
+  command.released.merge(tables_beneath(view));
+}
+
+void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
+  if (!command.with_data) {
+    catalog::Label label = catalog::Label::read(command.view);
+    label.suspended = false;
+    label.write(command.view);
+    stop_maintaining(command, command.view);
+    return suspend_readers(command.view);
+  }
+  // CONCURRENTLY cannot skip its data, which comes from an older snapshot and bypasses the views above.
+  populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty, command.was_populated);
+  if (refresh.concurrent) capture::note_replaced(command.view);
+}
+
+void adopt(Oid view, bool with_data) {
+  catalog::Label::of_this_session().write(view);
+  if (with_data) populate(view, Rows::kEmpty, false);
+  advise(*catalog::load_view(view));
+}
+
+void after_conversion(Command& command) {
+  const Oid oid = command.converted;
+  const pg::ClassRow row = pg::class_row(oid).value();
+  if (catalog::is_part_method(row.relam) || (catalog::is_view_method(row.relam) && row.relkind != RELKIND_MATVIEW)) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, pg::relation_label(oid) + " cannot have this access method", "Only a materialized view can be made incremental.");
+  }
+  if (catalog::is_incremental(oid) == command.was_incremental) return;
+  if (!command.was_incremental) {
+    catalog::truncate(oid);
+    return adopt(oid, row.relispopulated);
+  }
+  for (const Oid reader : catalog::views_using(RelationRelationId, oid)) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "incremental view " + pg::relation_label(reader) + " reads " + pg::relation_label(oid) + ", which must stay incremental",
+              "Convert or drop the views above it first.");
+  }
+  catalog::Label::erase(oid);
+  stop_maintaining(command, oid);
+}
+
+}  // namespace
+
+void before_view_command(Command& command) {
+  if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement); create && create->objtype == OBJECT_MATVIEW) {
+    const std::string_view method = create->into->accessMethod != nullptr ? create->into->accessMethod : default_table_access_method;
+    if (method == catalog::kViewMethod || method == catalog::kPartMethod) command.with_data = !std::exchange(create->into->skipData, true);
+  } else if (RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) {
+    before_refresh(command, *refresh);
+  } else if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) {
+    for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter->cmds)) {
+      if (action->subtype != AT_SetAccessMethod) continue;
+      command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
+      command.was_incremental = catalog::is_incremental(command.converted);
+      if (catalog::is_part(command.converted)) pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "a backing table cannot change its access method");
+      // It keeps the rows that its query gives now, this transaction's writes included.
+      if (command.was_incremental && catalog::is_populated(command.converted) && capture::pending()) populate(command.converted, Rows::kStale, true);
+    }
+  }
+}
+
+void after_view_command(Command& command) {
+  if (command.converted != InvalidOid) return after_conversion(command);
+  if (command.view == InvalidOid) return;
+  if (const RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) return after_refresh(command, *refresh);
+  adopt(command.view, command.with_data);
+}
+
+}  // namespace ivm::api

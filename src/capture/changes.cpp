@@ -1,0 +1,153 @@
+#include "capture/changes.hpp"
+
+namespace ivm::capture {
+namespace {
+
+// Rows of one layout. It only grows: a rollback to a savepoint marks a range as void.
+struct Segment {
+  LayoutPtr layout;
+  uint64 sequence;
+  std::shared_ptr<pg::Rows> rows;
+  std::vector<std::pair<SubTransactionId, int64>> starts;  // where each open subtransaction began to write
+  std::vector<std::pair<int64, int64>> voided;             // in order
+};
+
+struct Event {
+  enum class Kind { kReplaced, kBuilt } kind;
+  Oid relation;
+  uint64 sequence;
+  SubTransactionId subtransaction;
+};
+
+struct State {
+  std::vector<Segment> segments;
+  std::vector<Event> events;
+  uint64 sequence = 0;
+  size_t first_open = 0;  // earlier segments take no more rows
+  bool writing = false;   // stays set if an error, such as a full disk, cuts a row short
+};
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+uint64 built_at(Oid view) {
+  uint64 result = 0;
+  for (const Event& event : state().events) {
+    if (event.kind == Event::Kind::kBuilt && event.relation == view) result = event.sequence;
+  }
+  return result;
+}
+
+void note(Event::Kind kind, Oid relation) {
+  state().events.push_back({kind, relation, ++state().sequence, GetCurrentSubTransactionId()});
+}
+
+void check_whole() {
+  if (state().writing) pg::raise(ERRCODE_IO_ERROR, "an earlier error cut short the record of this transaction's changes", "Roll the transaction back.");
+}
+
+}  // namespace
+
+void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
+  State& all = state();
+  check_whole();
+  auto segment = std::find_if(all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(), [&](const Segment& open) {
+    return open.layout == layout || (open.layout->source == layout->source && open.layout->attributes == layout->attributes);
+  });
+  if (segment == all.segments.end()) {
+    segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<pg::Rows>(layout->shape), {}, {}});
+  }
+  const SubTransactionId current = GetCurrentSubTransactionId();
+  if (current != TopSubTransactionId && (segment->starts.empty() || segment->starts.back().first != current)) {
+    segment->starts.emplace_back(current, segment->rows->size());
+  }
+  all.writing = true;
+  segment->rows->put(row, weight);
+  all.writing = false;
+}
+
+void note_replaced(Oid relation) { note(Event::Kind::kReplaced, relation); }
+
+void note_built(Oid view) {
+  note(Event::Kind::kBuilt, view);
+  state().first_open = state().segments.size();
+}
+
+bool pending() { return !state().segments.empty() || !state().events.empty(); }
+
+std::set<Oid> changed_relations() {
+  check_whole();
+  std::set<Oid> result;
+  for (const Segment& segment : state().segments) result.insert(segment.layout->source.relation);
+  for (const Event& event : state().events) {
+    if (event.kind == Event::Kind::kReplaced) result.insert(event.relation);
+  }
+  return result;
+}
+
+bool replaced_since_built(Oid view, const std::set<Oid>& relations) {
+  const uint64 built = built_at(view);
+  return std::any_of(state().events.begin(), state().events.end(), [&](const Event& event) {
+    return event.kind == Event::Kind::kReplaced && event.sequence > built && relations.contains(event.relation);
+  });
+}
+
+std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, Source source, const std::vector<int>& attributes, const pg::ShapePtr& shape) {
+  const uint64 built = built_at(view);
+  const auto relevant = [&](const Segment& segment) { return segment.layout->source == source && segment.sequence > built; };
+  const auto count = std::count_if(state().segments.begin(), state().segments.end(), relevant);
+  std::shared_ptr<pg::Rows> result;
+  for (const Segment& segment : state().segments) {
+    if (!relevant(segment)) continue;
+    const std::vector<int>& stored = segment.layout->attributes;
+    if (count == 1 && segment.voided.empty() && stored == attributes) return segment.rows;
+    std::vector<size_t> positions;
+    for (const int attribute : attributes) {
+      positions.push_back(std::find(stored.begin(), stored.end(), attribute) - stored.begin());
+      if (positions.back() == stored.size()) return std::nullopt;
+    }
+    if (!result) result = std::make_shared<pg::Rows>(shape);
+    pg::RowBuffer buffer(attributes.size());
+    auto voided = segment.voided.begin();
+    int64 number = -1;
+    segment.rows->for_each([&](pg::Row row, int64 weight) {
+      ++number;
+      while (voided != segment.voided.end() && voided->second <= number) ++voided;
+      if (voided != segment.voided.end() && voided->first <= number) return;
+      for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
+      result->put(buffer, weight);
+    });
+  }
+  return result && result->size() > 0 ? result : nullptr;
+}
+
+void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent) {
+  for (Segment& segment : state().segments) {
+    auto& starts = segment.starts;
+    if (starts.empty() || starts.back().first != own) continue;
+    const int64 start = starts.back().second;
+    starts.pop_back();
+    if (!committed) {
+      while (!segment.voided.empty() && segment.voided.back().first >= start) segment.voided.pop_back();
+      segment.voided.emplace_back(start, segment.rows->size());
+    } else if (parent != TopSubTransactionId && (starts.empty() || starts.back().first != parent)) {
+      starts.emplace_back(parent, start);
+    }
+  }
+  if (!committed) std::erase_if(state().events, [&](const Event& event) { return event.subtransaction >= own; });
+}
+
+void end_transaction(bool failed) {
+  State& all = state();
+  for (const Segment& segment : all.segments) {
+    if (failed) segment.rows->abandon();
+  }
+  all.segments.clear();
+  all.events.clear();
+  all.first_open = 0;
+  all.writing = false;
+}
+
+}  // namespace ivm::capture

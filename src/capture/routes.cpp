@@ -1,0 +1,169 @@
+#include "capture/routes.hpp"
+
+#include "catalog/triggers.hpp"
+#include "catalog/view.hpp"
+
+namespace ivm::capture {
+namespace {
+
+struct Cache {
+  uint64 generation = 0;
+  std::map<Oid, std::shared_ptr<Routes>> routes;
+  std::map<Source, LayoutPtr> layouts;
+};
+
+Cache& cache() {
+  static auto* const instance = new Cache;
+  if (instance->generation != catalog::cache_generation()) *instance = {catalog::cache_generation(), {}, {}};
+  return *instance;
+}
+
+// Null if no view scans the source.
+LayoutPtr layout_of(Source source) {
+  if (const auto known = cache().layouts.find(source); known != cache().layouts.end()) return known->second;
+  const uint64 generation = catalog::cache_generation();
+  std::optional<std::map<int, pg::Column>> wanted;
+  for (const catalog::ViewPtr& view : catalog::readers_of(source.relation)) {
+    for (const plan::Step& step : view->plan.steps) {
+      const auto* scan = step.rel->as<algebra::Scan>();
+      if (!scan || Source{scan->table->oid, scan->table->only} != source) continue;
+      if (!wanted) wanted.emplace();
+      const std::vector<pg::Column> columns = pg::columns_of(view->plan.columns, step.rel->cols);
+      for (size_t i = 0; i < columns.size(); ++i) wanted->emplace(scan->attributes[i].number, columns[i]);
+    }
+  }
+  LayoutPtr result;
+  if (wanted) {
+    Layout layout{source, {}, nullptr};
+    std::vector<pg::Column> columns;
+    for (const auto& [attribute, column] : *wanted) {
+      layout.attributes.push_back(attribute);
+      columns.push_back(column);
+    }
+    layout.shape = pg::make_shape(std::move(columns));
+    result = std::make_shared<const Layout>(std::move(layout));
+  }
+  if (generation == catalog::cache_generation()) cache().layouts[source] = result;
+  return result;
+}
+
+}  // namespace
+
+std::shared_ptr<Routes> Routes::of(Oid table) {
+  if (const auto known = cache().routes.find(table); known != cache().routes.end()) return known->second;
+  const uint64 generation = catalog::cache_generation();
+  catalog::watch(table);
+  auto routes = std::make_shared<Routes>(table, pg::with_ancestors(table), true);
+  if (generation == catalog::cache_generation()) cache().routes[table] = routes;
+  return routes;
+}
+
+Routes::Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself) {
+  if (to_itself) add(table, {table, true});
+  for (const Oid ancestor : ancestors) add(table, {ancestor, false});
+}
+
+void Routes::add(Oid table, Source source) {
+  const LayoutPtr layout = layout_of(source);
+  if (!layout) return;
+  std::vector<size_t> positions;
+  for (int attribute : layout->attributes) {
+    // A child has its parent's columns under the same names, but perhaps in another order.
+    if (table != source.relation) {
+      attribute = pg::call(get_attnum, table, pg::call(get_attname, source.relation, static_cast<AttrNumber>(attribute), false));
+    }
+    positions.push_back(attribute - 1);
+    width_ = std::max(width_, attribute);
+  }
+  routes_.push_back({layout, positions, pg::RowBuffer(positions.size())});
+}
+
+void Routes::record(Route& route, pg::Row row, int64 weight) {
+  const TupleDesc columns = route.layout->shape->descriptor();
+  for (size_t i = 0; i < route.positions.size(); ++i) {
+    pg::Value value = row[route.positions[i]];
+    // The table's TOAST data may be truncated or rewritten before the commit.
+    if (!value.null && TupleDescAttr(columns, static_cast<int>(i))->attlen == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(value.datum))) {
+      value.datum = PointerGetDatum(pg::call(detoast_external_attr, reinterpret_cast<varlena*>(DatumGetPointer(value.datum))));
+    }
+    route.buffer.set(i, value);
+  }
+  capture::record(route.layout, route.buffer, weight);
+}
+
+void Routes::record(pg::Row row, int64 weight) {
+  for (Route& route : routes_) record(route, row, weight);
+}
+
+pg::Row Routes::read(TupleTableSlot* slot) const {
+  if (slot == nullptr) return {};
+  if (slot->tts_nvalid < width_) pg::call(slot_getsomeattrs_int, slot, width_);
+  return {slot->tts_values, slot->tts_isnull};
+}
+
+void Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
+  const pg::Row old = read(removed), row = read(added);
+  for (Route& route : routes_) {
+    bool unchanged = removed != nullptr && added != nullptr;
+    for (size_t i = 0; unchanged && i < route.positions.size(); ++i) {
+      unchanged = route.layout->shape->same(i, old[route.positions[i]], row[route.positions[i]], pg::Sameness::kImage);
+    }
+    if (unchanged) continue;
+    if (removed != nullptr) record(route, old, -1);
+    if (added != nullptr) record(route, row, 1);
+  }
+}
+
+void Routes::record_all(Oid table, int64 weight) {
+  if (empty() || pg::call(get_rel_relkind, table) != RELKIND_RELATION) return;
+  const pg::Table relation(table, ShareLock);
+  const pg::LatestSnapshot snapshot;
+  TupleTableSlot* slot = pg::call(table_slot_create, static_cast<Relation>(relation), nullptr);
+  TableScanDesc scan = pg::call(table_beginscan, static_cast<Relation>(relation), pg::call(GetActiveSnapshot), 0, nullptr);
+  pg::Arena scratch;
+  while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
+    pg::check_interrupts();
+    const pg::Use per_row(scratch);
+    record(read(slot), weight);
+    scratch.reset();
+  }
+  pg::call(table_endscan, scan);
+  pg::call(ExecDropSingleTupleTableSlot, slot);
+}
+
+// Emptying a whole source leaves nothing worth keeping, so its views are rebuilt. Emptying one partition costs
+// what deleting its rows costs, unless another trigger might write to it between now and then.
+void Routes::truncating(Relation table) {
+  const TriggerDesc& all = *table->trigdesc;
+  const bool alone = std::count_if(all.triggers, all.triggers + all.numtriggers, [](const Trigger& trigger) {
+    return TRIGGER_FOR_TRUNCATE(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
+  }) == 1;
+  const Oid oid = RelationGetRelid(table);
+  const bool whole = !table->rd_rel->relhassubclass &&
+                     std::all_of(routes_.begin(), routes_.end(), [&](const Route& route) { return route.layout->source.relation == oid; });
+  if (alone && !whole) return record_all(oid, -1);
+  for (const Route& route : routes_) note_replaced(route.layout->source.relation);
+}
+
+}  // namespace ivm::capture
+
+IVM_FUNCTION(ivm_capture) {
+  using namespace ivm;
+  if (!CALLED_AS_TRIGGER(fcinfo)) pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ivm.capture() can only be called as a trigger");
+  const auto& event = *reinterpret_cast<const TriggerData*>(fcinfo->context);
+  // A second trigger would count every row twice. One call site serves all the rows of a statement.
+  if (fcinfo->flinfo->fn_extra == nullptr && !catalog::is_capture_trigger(*event.tg_trigger)) return 0;
+  fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+
+  const std::shared_ptr<capture::Routes> routes = capture::Routes::of(RelationGetRelid(event.tg_relation));
+  if (TRIGGER_FIRED_BY_UPDATE(event.tg_event)) {
+    routes->record(event.tg_trigslot, event.tg_newslot);
+  } else if (TRIGGER_FIRED_BY_INSERT(event.tg_event)) {
+    routes->record(nullptr, event.tg_trigslot);
+  } else if (TRIGGER_FIRED_BY_DELETE(event.tg_event)) {
+    routes->record(event.tg_trigslot, nullptr);
+  } else {
+    routes->truncating(event.tg_relation);
+  }
+  return 0;
+}

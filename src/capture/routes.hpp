@@ -1,0 +1,38 @@
+// Takes the rows of a table to the transition tables of everything that scans it: itself, and its ancestors.
+#pragma once
+
+#include "capture/changes.hpp"
+
+namespace ivm::capture {
+
+class Routes {
+ public:
+  // The routes of a table's rows. They are cached.
+  static std::shared_ptr<Routes> of(Oid table);
+  // Only those that lead to the given relations, read with their children.
+  Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself);
+
+  bool empty() const { return routes_.empty(); }
+  // A row of the table, which has at least the columns that the routes need.
+  void record(pg::Row row, int64 weight);
+  // Either slot may be null.
+  void record(TupleTableSlot* removed, TupleTableSlot* added);
+  // Every row that the table has now.
+  void record_all(Oid table, int64 weight);
+  void truncating(Relation table);
+
+ private:
+  struct Route {
+    LayoutPtr layout;
+    std::vector<size_t> positions;  // of the layout's columns in the table's rows
+    pg::RowBuffer buffer;
+  };
+  void add(Oid table, Source source);
+  static void record(Route& route, pg::Row row, int64 weight);
+  pg::Row read(TupleTableSlot* slot) const;
+
+  std::vector<Route> routes_;
+  int width_ = 0;
+};
+
+}  // namespace ivm::capture

@@ -1,0 +1,99 @@
+// The text is one `name=value` a line. A backslash makes the next character part of the value.
+#include "catalog/label.hpp"
+
+#include "catalog/registry.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+constexpr const char* kProvider = "ivm";
+constexpr const char* kFormat = "1";
+
+// Every setting on which an accepted function may depend.
+constexpr std::array kSettings{"TimeZone", "DateStyle", "IntervalStyle", "timezone_abbreviations", "extra_float_digits",
+                               "bytea_output", "lc_monetary", "lc_numeric", "lc_time", "default_text_search_config",
+                               "xmlbinary", "xmloption", "array_nulls", "quote_all_identifiers", "search_path"};
+
+ObjectAddress address_of(Oid view) { return {RelationRelationId, view, 0}; }
+
+[[noreturn]] void malformed(const std::string& problem) {
+  pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "invalid ivm label: " + problem);
+}
+
+Label parse(std::string_view text) {
+  Label label;
+  while (!text.empty()) {
+    const size_t equals = text.find('=');
+    if (equals == std::string_view::npos) malformed("a line has no \"=\"");
+    const std::string name(text.substr(0, equals));
+    std::string value;
+    size_t end = equals + 1;
+    for (; end < text.size() && text[end] != '\n'; ++end) value += text[text[end] == '\\' && end + 1 < text.size() ? ++end : end];
+    text.remove_prefix(std::min(end + 1, text.size()));
+    if (name == "format") {
+      if (value != kFormat) malformed("format " + value + " needs a later version of the extension");
+    } else if (name == "layout") {
+      label.layout = value;
+    } else if (name == "suspended") {
+      label.suspended = value == "true";
+    } else if (std::find(kSettings.begin(), kSettings.end(), name) != kSettings.end()) {
+      label.settings[name] = value;
+    } else {
+      malformed("unknown name \"" + name + "\"");
+    }
+  }
+  return label;
+}
+
+void check_label(const ObjectAddress* object, const char* text) {
+  pg::entry([&] {
+    if (object->classId != RelationRelationId || object->objectSubId != 0 || !is_incremental(object->objectId)) {
+      pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "only an incremental view can have an ivm label");
+    }
+    // The stored rows were computed under the present one.
+    if (is_populated(object->objectId) && !IsBinaryUpgrade) {
+      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "the ivm label of a populated view cannot be changed",
+                "Run REFRESH MATERIALIZED VIEW ... WITH NO DATA first.");
+    }
+    if (text != nullptr) parse(text);
+    pg::call(CacheInvalidateRelcacheByRelid, object->objectId);
+  });
+}
+
+}  // namespace
+
+Label Label::of_this_session() {
+  Label label;
+  for (const char* name : kSettings) label.settings[name] = pg::call(GetConfigOption, name, false, false);
+  return label;
+}
+
+Label Label::read(Oid view) {
+  const ObjectAddress address = address_of(view);
+  const char* text = pg::call(GetSecurityLabel, &address, kProvider);
+  return text != nullptr ? parse(text) : of_this_session();
+}
+
+void Label::write(Oid view) const {
+  std::string text = std::string("format=") + kFormat;
+  const auto add = [&](const std::string& name, const std::string& value) {
+    text += "\n" + name + "=";
+    for (const char character : value) text += character == '\n' || character == '\\' ? std::string{'\\', character} : std::string{character};
+  };
+  if (!layout.empty()) add("layout", layout);
+  if (suspended) add("suspended", "true");
+  for (const auto& [name, value] : settings) add(name, value);
+  const ObjectAddress address = address_of(view);
+  pg::call(SetSecurityLabel, &address, kProvider, text.c_str());
+  pg::call(CacheInvalidateRelcacheByRelid, view);
+  pg::call(CommandCounterIncrement);
+}
+
+void Label::erase(Oid view) {
+  const ObjectAddress address = address_of(view);
+  pg::call(SetSecurityLabel, &address, kProvider, nullptr);
+}
+
+void Label::register_provider() { pg::call(register_label_provider, kProvider, check_label); }
+
+}  // namespace ivm::catalog

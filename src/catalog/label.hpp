@@ -1,0 +1,21 @@
+// What a view remembers beyond its query. It is kept as a security label, which dumps and upgrades carry along.
+#pragma once
+
+#include "pg/session.hpp"
+
+namespace ivm::catalog {
+
+struct Label {
+  pg::Settings settings;   // of the session that created the view
+  std::string layout;      // identifies the form of the backing tables
+  bool suspended = false;  // it was unpopulated because capture stopped, and is rebuilt when that resumes
+
+  static Label of_this_session();
+  // That of this session if the view has none.
+  static Label read(Oid view);
+  void write(Oid view) const;
+  static void erase(Oid view);
+  static void register_provider();
+};
+
+}  // namespace ivm::catalog

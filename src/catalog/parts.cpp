@@ -1,0 +1,255 @@
+#include "catalog/parts.hpp"
+
+#include "catalog/registry.hpp"
+#include "catalog/view.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "pg/value.hpp"
+#include "plan/keys.hpp"
+#include "plan/layout.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+constexpr size_t kMaxHashedColumns = 16;
+// Groups are updated in place. Room on the page keeps that off the index.
+constexpr int kGroupFillFactor = 80;
+
+struct Claim {
+  Oid view;
+  std::string part;
+};
+
+// What a query of the form SELECT ... WHERE ivm.part_of(view, part) says.
+std::optional<Claim> claim_of(const Query* query) {
+  const FuncExpr* call = query->jointree != nullptr ? IVM_AS(FuncExpr, query->jointree->quals) : nullptr;
+  if (call == nullptr || call->funcid != own_function("part_of")) return std::nullopt;
+  const Const *view = IVM_AS(Const, linitial(call->args)), *part = IVM_AS(Const, lsecond(call->args));
+  if (!view || !part || view->constisnull || part->constisnull) return std::nullopt;
+  return Claim{DatumGetObjectId(view->constvalue), std::string(pg::contents(part->constvalue))};
+}
+
+std::string part_name(int step) { return "step " + std::to_string(step); }
+
+std::string free_name(const View& view, const std::string& base, const std::string& suffix) {
+  return pg::call(ChooseRelationName, base.c_str(), nullptr, suffix.c_str(), view.schema, false);
+}
+
+Oid box_type() {
+  return pg::call([] { return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("box"), ObjectIdGetDatum(get_namespace_oid("ivm", false))); });
+}
+
+// The columns of ivm.row_hash(...), if that is all that the index holds.
+std::optional<std::vector<size_t>> hashed_columns(const IndexInfo& info) {
+  const FuncExpr* call = list_length(info.ii_Expressions) == 1 ? IVM_AS(FuncExpr, linitial(info.ii_Expressions)) : nullptr;
+  if (call == nullptr || call->funcid != own_function("row_hash") || call->funcvariadic) return std::nullopt;
+  std::vector<size_t> columns;
+  for (Node* argument : pg::items<Node>(call->args)) {
+    const Var* var = IVM_AS(Var, argument);
+    if (var == nullptr || var->varattno <= 0) return std::nullopt;
+    columns.push_back(var->varattno - 1);
+  }
+  return columns;
+}
+
+// `hash_column` is the number of the column that holds the hash, or 0.
+Store describe_store(Relation table, AttrNumber hash_column) {
+  Store store;
+  store.table = RelationGetRelid(table);
+  for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, table))) {
+    const pg::Table index(oid, AccessShareLock);
+    const IndexInfo& info = *pg::call(BuildIndexInfo, static_cast<Relation>(index));
+    const bool plain = info.ii_Am == BTREE_AM_OID && info.ii_NumIndexAttrs == 1 && info.ii_Predicate == NIL && !info.ii_Unique &&
+                       index->rd_index->indisvalid && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID;
+    const auto hashed = hash_column == 0 ? hashed_columns(info) : std::nullopt;
+    if (plain && store.locator == InvalidOid && (hash_column != 0 ? info.ii_IndexAttrNumbers[0] == hash_column : hashed.has_value())) {
+      store.locator = oid;
+      store.identity = hashed.value_or(std::vector<size_t>());
+      continue;
+    }
+    store.other_indexes.push_back(oid);
+    const bool computed = info.ii_Expressions != NIL || info.ii_Predicate != NIL;
+    store.runs_user_code |= computed && is_incremental(store.table);
+    for (int i = 0; info.ii_Unique && i < (computed ? RelationGetNumberOfAttributes(table) : info.ii_NumIndexKeyAttrs); ++i) {
+      store.unique_columns.push_back(computed ? i : info.ii_IndexAttrNumbers[i] - 1);
+    }
+  }
+  return store;
+}
+
+std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
+  std::vector<size_t> result;
+  for (const algebra::Col col : plan::identity_of(rel)) {
+    if (!view.plan.columns.type(col)->anonymous && result.size() < kMaxHashedColumns) result.push_back(algebra::position(rel.cols, col));
+  }
+  return result;
+}
+
+void create_index(const View& view, Oid table, const std::string& suffix, const std::vector<algebra::Expr>& keys) {
+  const std::string name = free_name(view, pg::call(get_rel_name, table), suffix);
+  pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" + algebra::join(keys, ", ").sql() + ")");
+}
+
+void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
+  algebra::Exprs names;
+  for (const size_t column : identity_of(view, rel)) {
+    names.emplace_back(pg::quote(pg::call(get_attname, table, static_cast<AttrNumber>(column + 1), false)));
+  }
+  if (!names.empty()) create_index(view, table, table == view.oid ? "ivm_rows" : "rows", {"ivm.row_hash(" + algebra::join(names, ", ") + ")"});
+}
+
+void create_part(const View& view, int position) {
+  const plan::Step& step = view.plan.steps[position];
+  algebra::Exprs columns;
+  for (const plan::Field& field : plan::fields_of(view.plan, step)) {
+    columns.emplace_back((field.type->anonymous ? "NULL::ivm.box" : field.type->null) + " AS " + field.name);
+  }
+  const std::string name = free_name(view, view.name, "ivm" + std::to_string(position));
+  const std::string options = plan::has_hash_field(step) ? " WITH (fillfactor = " + std::to_string(kGroupFillFactor) + ")" : "";
+  pg::run_utility("CREATE MATERIALIZED VIEW " + pg::qualify(view.schema, name) + " USING " + kPartMethod + options +
+                  " AS SELECT " + algebra::join(columns, ", ").sql() + " WHERE ivm.part_of('" + std::to_string(view.oid) +
+                  "'::regclass, '" + part_name(position) + "') WITH NO DATA");
+  const Oid part = pg::call(get_relname_relid, name.c_str(), view.schema);
+  if (plan::has_hash_field(step)) {
+    create_index(view, part, "rows", {"hash"});
+  } else {
+    create_locator(view, part, *step.rel);
+  }
+  for (const plan::Index& index : step.indexes) {
+    algebra::Exprs keys;
+    for (const plan::Index::Column& column : index.columns) {
+      const std::string field = plan::stored_name(algebra::position(step.rel->cols, column.key.as_column()));
+      keys.emplace_back(column.hashed ? "ivm.key_hash(" + field + ")" : field + " " + column.direction);
+    }
+    create_index(view, part, "key", keys);
+  }
+}
+
+std::optional<std::map<int, Store>> find_parts(const View& view) {
+  if (view.label.layout != view.layout) return std::nullopt;
+  std::map<std::string, Oid> existing;
+  for (const Oid part : parts_of(view.oid)) {
+    const pg::Table table(part, AccessShareLock);
+    if (const auto claim = claim_of(pg::stored_query(table))) existing[claim->part] = part;
+  }
+  std::map<int, Store> result;
+  for (int position = 0; position < static_cast<int>(view.plan.steps.size()); ++position) {
+    const plan::Step& step = view.plan.steps[position];
+    if (!step.stored) continue;
+    if (!existing.contains(part_name(position))) return std::nullopt;
+    const pg::Table table(existing[part_name(position)], NoLock);
+    const std::vector<plan::Field> fields = plan::fields_of(view.plan, step);
+    if (static_cast<size_t>(RelationGetNumberOfAttributes(table)) != fields.size()) return std::nullopt;
+    AttrNumber hash_column = 0;
+    for (int i = 0; i < static_cast<int>(fields.size()); ++i) {
+      const Oid wanted = fields[i].type->anonymous ? box_type() : fields[i].type->oid;
+      if (TupleDescAttr(RelationGetDescr(table), i)->atttypid != wanted) return std::nullopt;
+      if (fields[i].name == "hash") hash_column = static_cast<AttrNumber>(i + 1);
+    }
+    const Store& store = result[position] = describe_store(table, hash_column);
+    const bool needs_locator = hash_column != 0 || !identity_of(view, *step.rel).empty();
+    if ((needs_locator && store.locator == InvalidOid) || store.other_indexes.size() < step.indexes.size()) return std::nullopt;
+  }
+  return result;
+}
+
+std::optional<Store> find_rows(const View& view) {
+  const Store store = describe_store(pg::Table(view.oid, AccessShareLock), 0);
+  return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store) : std::nullopt;
+}
+
+void drop(Oid relation) {
+  const ObjectAddress address{RelationRelationId, relation, 0};
+  pg::call(performDeletion, &address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+}
+
+}  // namespace
+
+std::optional<Stores> find_stores(const View& view) {
+  const auto rows = find_rows(view);
+  const auto parts = find_parts(view);
+  return rows && parts ? std::optional(Stores{*rows, *parts}) : std::nullopt;
+}
+
+void truncate(Oid table) {
+  const pg::Table relation(table, AccessExclusiveLock);
+  pg::call(pg::truncate_table, static_cast<Relation>(relation));
+  pg::call(CommandCounterIncrement);
+}
+
+void reset_stores(const View& view) {
+  const pg::AsRole owner(view.owner);
+  pg::Settings settings = pg::portable_settings();
+  const Oid tablespace = pg::call(get_rel_tablespace, view.oid);
+  settings["default_tablespace"] = tablespace != InvalidOid ? pg::call(get_tablespace_name, tablespace) : "";
+  const pg::WithSettings pinned(settings);
+  if (const auto parts = find_parts(view)) {
+    for (const auto& [step, store] : *parts) truncate(store.table);
+  } else {
+    for (const Oid part : parts_of(view.oid)) drop(part);
+    for (int step = 0; step < static_cast<int>(view.plan.steps.size()); ++step) {
+      if (view.plan.steps[step].stored) create_part(view, step);
+    }
+  }
+  if (!find_rows(view)) create_locator(view, view.oid, *view.plan.root);
+}
+
+void drop_stores(Oid view) {
+  for (const Oid part : parts_of(view)) drop(part);
+  const Oid locator = describe_store(pg::Table(view, AccessExclusiveLock), 0).locator;
+  if (locator != InvalidOid) drop(locator);
+}
+
+std::vector<Oid> parts_of(Oid view) {
+  std::vector<Oid> result;
+  for (const FormData_pg_depend& row : pg::dependants(RelationRelationId, view)) {
+    if (row.classid == RelationRelationId && row.deptype == DEPENDENCY_AUTO && is_part(row.objid)) result.push_back(row.objid);
+  }
+  return result;
+}
+
+Oid view_of_part(Oid part) {
+  const auto claim = claim_of(pg::stored_query(pg::Table(part, AccessShareLock)));
+  return claim ? claim->view : InvalidOid;
+}
+
+void link_part(Oid rule) {
+  Oid part = InvalidOid;
+  const Query* query = nullptr;
+  const auto read_rule = [&](HeapTuple tuple, TupleDesc columns) {
+    part = pg::form<FormData_pg_rewrite>(tuple).ev_class;
+    if (!is_part(part)) return;
+    query = pg::call([&] {
+      bool null = false;
+      const Datum action = heap_getattr(tuple, Anum_pg_rewrite_ev_action, columns, &null);
+      return linitial_node(Query, static_cast<List*>(stringToNode(TextDatumGetCString(action))));
+    });
+  };
+  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}}, read_rule, SnapshotSelf);
+  if (query == nullptr) return;
+  const auto claim = claim_of(query);
+  if (!claim || query->setOperations != nullptr || query->hasAggs || query->groupingSets != NIL || query->havingQual || !is_incremental(claim->view)) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, std::string("access method ") + kPartMethod + " is only for the backing tables of incremental views",
+              std::string("Use the access method ") + kViewMethod + ".");
+  }
+  if (!pg::call(pg::owns_relation, claim->view, GetUserId())) {
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(claim->view));
+  }
+  const ObjectAddress dependent{RelationRelationId, part, 0}, view{RelationRelationId, claim->view, 0};
+  pg::call(recordDependencyOn, &dependent, &view, DEPENDENCY_AUTO);
+}
+
+void align_parts(Oid view) {
+  const pg::ClassRow wanted = pg::class_row(view).value();
+  for (const Oid part : parts_of(view)) {
+    const pg::ClassRow row = pg::class_row(part).value();
+    if (row.relowner != wanted.relowner) pg::call(ATExecChangeOwner, part, wanted.relowner, true, AccessExclusiveLock);
+    pg::call(CommandCounterIncrement);
+    if (row.relnamespace == wanted.relnamespace) continue;
+    const pg::Table table(part, AccessExclusiveLock);
+    pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), row.relnamespace, wanted.relnamespace, pg::call(new_object_addresses));
+    pg::call(CommandCounterIncrement);
+  }
+}
+
+}  // namespace ivm::catalog

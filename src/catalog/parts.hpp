@@ -1,0 +1,44 @@
+// Backing tables ("parts"), and the index by which a view's own rows are found.
+//
+// A part is a materialized view, so that publications leave it alone, and is marked unpopulated, so that nobody
+// can read it and no dump refreshes it. Its query names its view, and that is how pg_depend comes to link them.
+#pragma once
+
+#include "pg/catalog.hpp"
+
+namespace ivm::catalog {
+
+struct View;
+
+// A table that maintenance writes.
+struct Store {
+  Oid table = InvalidOid;
+  // An index on a 64-bit hash. There is none if no column can be hashed, as in a view of one row.
+  Oid locator = InvalidOid;
+  std::vector<size_t> identity;  // the columns whose images the locator hashes, unless the hash is a column
+  std::vector<Oid> other_indexes;
+  std::vector<size_t> unique_columns;  // those that a unique index reads
+  bool runs_user_code = false;         // an index has an expression or a predicate
+};
+
+struct Stores {
+  Store rows;
+  std::map<int, Store> parts;  // by step
+};
+
+// The view's stores, if they all exist and have the form that its plan needs.
+std::optional<Stores> find_stores(const View& view);
+// Leaves the view with a locator and with empty parts. It keeps the existing ones if they fit.
+void reset_stores(const View& view);
+// Drops the parts and the locator.
+void drop_stores(Oid view);
+void truncate(Oid table);
+
+std::vector<Oid> parts_of(Oid view);
+Oid view_of_part(Oid part);
+// Called for each new rule. If it defines a part, ties that to its view.
+void link_part(Oid rule);
+// Gives the parts their view's owner and schema.
+void align_parts(Oid view);
+
+}  // namespace ivm::catalog

@@ -1,0 +1,101 @@
+#include "catalog/registry.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+bool is_method(Oid access_method, const char* name) {
+  return access_method >= FirstNormalObjectId && access_method == pg::call(get_am_oid, name, true);
+}
+
+bool has_method(Oid relation, bool (*test)(Oid)) {
+  const auto row = relation >= FirstNormalObjectId ? pg::class_row(relation) : std::nullopt;
+  return row && row->relkind == RELKIND_MATVIEW && test(row->relam);
+}
+
+Oid relation_of_rule(Oid rule) {
+  Oid result = InvalidOid;
+  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}}, [&](HeapTuple tuple, TupleDesc) {
+    const auto& row = pg::form<FormData_pg_rewrite>(tuple);
+    if (row.ev_type == '0' + CMD_SELECT) result = row.ev_class;
+  });
+  return result;
+}
+
+}  // namespace
+
+bool is_view_method(Oid access_method) { return is_method(access_method, kViewMethod); }
+bool is_part_method(Oid access_method) { return is_method(access_method, kPartMethod); }
+bool is_incremental(Oid relation) { return has_method(relation, is_view_method); }
+bool is_part(Oid relation) { return has_method(relation, is_part_method); }
+
+bool is_populated(Oid relation) {
+  const auto row = pg::class_row(relation);
+  return row && row->relispopulated;
+}
+
+Oid own_function(const char* name) {
+  return pg::call([&] {
+    const Oid schema = get_namespace_oid("ivm", true);
+    Oid result = InvalidOid;
+    CatCList* named = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+    for (int i = 0; i < named->n_members; ++i) {
+      const auto& row = pg::form<FormData_pg_proc>(&named->members[i]->tuple);
+      if (row.pronamespace == schema) result = row.oid;
+    }
+    ReleaseSysCacheList(named);
+    return result;
+  });
+}
+
+std::set<Oid> views_using(Oid catalog, Oid object) {
+  std::set<Oid> result;
+  std::set<std::pair<Oid, Oid>> seen{{catalog, object}};
+  for (std::vector<std::pair<Oid, Oid>> pending{{catalog, object}}; !pending.empty();) {
+    const auto [used_catalog, used] = pending.back();
+    pending.pop_back();
+    for (const FormData_pg_depend& row : pg::dependants(used_catalog, used)) {
+      std::pair<Oid, Oid> user{row.classid, row.objid};
+      if (row.deptype != DEPENDENCY_NORMAL) continue;
+      if (row.classid == RewriteRelationId) {
+        user = {RelationRelationId, relation_of_rule(row.objid)};
+        if (user.second != object && is_incremental(user.second)) result.insert(user.second);
+        if (pg::call(get_rel_relkind, user.second) != RELKIND_VIEW) continue;
+      } else if (row.classid != ProcedureRelationId && row.classid != OperatorRelationId) {
+        continue;
+      }
+      if (seen.insert(user).second) pending.push_back(user);
+    }
+  }
+  return result;
+}
+
+std::set<Oid> relations_in_rule_of(Oid view) {
+  std::set<Oid> result;
+  const auto add_dependency = [&](HeapTuple tuple, TupleDesc) {
+    const auto& row = pg::form<FormData_pg_depend>(tuple);
+    if (row.refclassid == RelationRelationId) result.insert(row.refobjid);
+  };
+  pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}}, [&](HeapTuple rule, TupleDesc) {
+    pg::scan_catalog(DependRelationId, DependDependerIndexId,
+                     {{Anum_pg_depend_classid, RewriteRelationId}, {Anum_pg_depend_objid, pg::form<FormData_pg_rewrite>(rule).oid}}, add_dependency);
+  });
+  return result;
+}
+
+bool has_several_parents(Oid table) {
+  int parents = 0;
+  pg::scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId, {{Anum_pg_inherits_inhrelid, table}}, [&](HeapTuple, TupleDesc) { ++parents; });
+  return parents > 1;
+}
+
+std::vector<Oid> all_views() {
+  std::vector<Oid> result;
+  pg::scan_catalog(RelationRelationId, InvalidOid, {{Anum_pg_class_relam, pg::call(get_am_oid, kViewMethod, true)}},
+                   [&](HeapTuple tuple, TupleDesc) {
+                     const auto& row = pg::form<FormData_pg_class>(tuple);
+                     if (row.relkind == RELKIND_MATVIEW) result.push_back(row.oid);
+                   });
+  return result;
+}
+
+}  // namespace ivm::catalog

@@ -1,0 +1,26 @@
+// Finds incremental views. There is no table of them: pg_class and pg_depend already say everything.
+#pragma once
+
+#include "pg/catalog.hpp"
+
+namespace ivm::catalog {
+
+inline constexpr const char* kViewMethod = "incremental";
+inline constexpr const char* kPartMethod = "ivm_part";
+
+bool is_view_method(Oid access_method);
+bool is_part_method(Oid access_method);
+bool is_incremental(Oid relation);
+bool is_part(Oid relation);
+bool is_populated(Oid relation);
+// One of the extension's functions, by name.
+Oid own_function(const char* name);
+
+// The incremental views whose definitions use an object, directly or through plain views, functions and operators.
+std::set<Oid> views_using(Oid catalog, Oid object);
+std::vector<Oid> all_views();
+// The relations that the query of a view, plain or materialized, names.
+std::set<Oid> relations_in_rule_of(Oid view);
+bool has_several_parents(Oid table);
+
+}  // namespace ivm::catalog

@@ -1,0 +1,84 @@
+#include "catalog/triggers.hpp"
+
+#include "catalog/label.hpp"
+#include "catalog/registry.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+struct Kind {
+  const char* name;
+  const char* events;
+  const char* level;
+  int16 type;
+};
+
+constexpr std::array<Kind, 2> kKinds{{
+    {kRowTrigger, "AFTER INSERT OR UPDATE OR DELETE", "ROW", TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE},
+    {kTruncateTrigger, "BEFORE TRUNCATE", "STATEMENT", TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE},
+}};
+
+// When the trigger fires, or 0 if the table has no such trigger.
+char state_of(Oid table, const Kind& kind) {
+  const Oid function = own_function("capture");
+  const pg::Table relation(table, AccessShareLock);
+  for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
+    const Trigger& trigger = relation->trigdesc->triggers[i];
+    if (trigger.tgfoid == function && trigger.tgtype == kind.type && is_capture_trigger(trigger)) return trigger.tgenabled;
+  }
+  return 0;
+}
+
+bool holds_rows(Oid table) { return pg::call(get_rel_relkind, table) == RELKIND_RELATION; }
+
+bool is_read(Oid table) {
+  for (const Oid scanned : pg::with_ancestors(table)) {
+    for (const Oid view : views_using(RelationRelationId, scanned)) {
+      if (is_populated(view) || Label::read(view).suspended) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_capture_trigger(const Trigger& trigger) {
+  return trigger.tgnattr == 0 && trigger.tgqual == nullptr && !trigger.tgdeferrable &&
+         std::any_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) { return trigger.tgtype == kind.type && strcmp(trigger.tgname, kind.name) == 0; });
+}
+
+bool captures(Oid table) {
+  return !holds_rows(table) || std::all_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) {
+    const char state = state_of(table, kind);
+    return state == TRIGGER_FIRES_ALWAYS || state == TRIGGER_FIRES_ON_ORIGIN;
+  });
+}
+
+void ensure_triggers(Oid table) {
+  if (!holds_rows(table)) return;
+  const pg::AsRole owner(pg::class_row(table).value().relowner);
+  const std::string name = pg::relation_sql(table);
+  for (const Kind& kind : kKinds) {
+    const char state = state_of(table, kind);
+    if (state == 0) {
+      pg::run_utility(std::string("CREATE TRIGGER ") + kind.name + " " + kind.events + " ON " + name + " FOR EACH " + kind.level +
+                      " EXECUTE FUNCTION ivm.capture()");
+    }
+    // Replication and loaders write with session_replication_role = replica.
+    if (state != TRIGGER_FIRES_ALWAYS) pg::run_utility("ALTER TABLE ONLY " + name + " ENABLE ALWAYS TRIGGER " + kind.name);
+  }
+}
+
+void release_triggers(Oid table) {
+  if (!holds_rows(table) || is_read(table)) return;
+  for (const Kind& kind : kKinds) {
+    if (state_of(table, kind) == 0) continue;
+    // A view that is being created holds a conflicting lock, so ask again once it is ours.
+    pg::call(LockRelationOid, table, AccessExclusiveLock);
+    if (!holds_rows(table) || is_read(table) || state_of(table, kind) == 0) return;
+    const ObjectAddress trigger{TriggerRelationId, pg::call(get_trigger_oid, table, kind.name, false), 0};
+    pg::call(performDeletion, &trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+  }
+}
+
+}  // namespace ivm::catalog

@@ -1,0 +1,158 @@
+#include "catalog/view.hpp"
+
+#include "catalog/registry.hpp"
+#include "pg/memory.hpp"
+#include "plan/layout.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+constexpr int kMaxStackDepth = 100;
+
+// Invalidations arrive in the middle of anything, so they only set marks.
+struct Cache {
+  std::map<Oid, ViewPtr> views;
+  std::map<Oid, std::optional<std::set<Oid>>> users;  // of a relation; absent once invalidated
+  std::set<Oid> relations;                            // all that anything here depends on
+  std::set<uint32> objects;                           // hashes of the types and functions that views name
+  uint64 generation = 1;
+  // While a view loads, its dependencies are not known yet.
+  int loading = 0;
+  std::vector<Oid> missed;
+};
+
+// Never destroyed: at exit the memory that it points into may be gone.
+Cache& cache() {
+  static auto* const instance = new Cache;
+  return *instance;
+}
+
+void on_relation(Datum /*argument*/, Oid relation) {
+  Cache& all = cache();
+  if (all.loading > 0) pg::entry([&] { all.missed.push_back(relation); });
+  if (relation != InvalidOid && !all.relations.contains(relation)) return;
+  ++all.generation;
+  for (const auto& [oid, view] : all.views) view->generation += relation == InvalidOid || view->watched.contains(relation) ? 1 : 0;
+  for (auto& [oid, users] : all.users) {
+    if (relation == InvalidOid || relation == oid) users.reset();
+  }
+}
+
+void on_object(Datum argument, int cache_id, uint32 hash) {
+  const bool selective = cache_id == TYPEOID || cache_id == PROCOID;
+  if (!selective || hash == 0 || cache().objects.contains(hash)) on_relation(argument, InvalidOid);
+}
+
+void add_relations(View& view) {
+  view.watched = view.uses.relations;
+  view.watched.insert(view.oid);
+  view.upstream.insert(view.oid);
+  for (const Oid table : view.uses.tables) {
+    view.upstream.insert(table);
+    if (is_incremental(table)) {
+      const ViewPtr base = load_view(table);
+      view.depth = std::max(view.depth, base->depth + 1);
+      view.upstream.insert(base->upstream.begin(), base->upstream.end());
+    } else if (view.uses.with_children.contains(table)) {
+      for (const Oid child : pg::with_descendants(table)) view.upstream.insert(child);
+    }
+  }
+  view.watched.insert(view.upstream.begin(), view.upstream.end());
+  if (!view.stores) return;
+  for (const auto& [step, store] : view.stores->parts) view.watched.insert(store.table);
+}
+
+ViewPtr read_view(Oid oid) {
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  const pg::Table relation(oid, AccessShareLock);
+  const ViewPtr view = std::make_shared<View>();
+  view->oid = oid;
+  view->owner = relation->rd_rel->relowner;
+  view->schema = RelationGetNamespace(relation);
+  view->name = RelationGetRelationName(relation);
+  view->label = Label::read(oid);
+  {
+    const pg::AsRole owner(view->owner);
+    frontend::Definition definition = frontend::lower(pg::stored_query(relation), is_incremental);
+    view->plan = plan::make_plan(definition.rel, std::move(definition.columns));
+    view->uses = std::move(definition);
+  }
+  const std::string layout = plan::describe_layout(view->plan);
+  view->layout = std::to_string(hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0));
+  view->stores = find_stores(*view);
+  add_relations(*view);
+  view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
+  if (view->uses.settings || view->uses.user_code) {
+    view->settings = view->label.settings;
+    // A writer's temporary objects must not capture names in the owner's functions.
+    std::string& path = view->settings["search_path"];
+    path += path.empty() ? "pg_temp" : ", pg_temp";
+  }
+  return view;
+}
+
+}  // namespace
+
+ViewPtr load_view(Oid oid) {
+  Cache& all = cache();
+  if (const auto known = all.views.find(oid); known != all.views.end() && known->second->generation == 0) return known->second;
+  if (all.loading > kMaxStackDepth) {
+    throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views, or a view that reads itself",
+                               "Merge some of the views.");
+  }
+  if (all.loading == 0) all.missed.clear();
+  const size_t start = all.missed.size();
+  const pg::Override<int> loading(all.loading, all.loading + 1);
+  const ViewPtr view = read_view(oid);
+  if (view->depth > kMaxStackDepth) throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views", "Merge some of the views.");
+  for (size_t i = start; i < all.missed.size(); ++i) {
+    if (all.missed[i] == InvalidOid || view->watched.contains(all.missed[i])) view->generation = 1;
+  }
+  all.generation += view->generation;
+  all.relations.insert(view->watched.begin(), view->watched.end());
+  for (const Oid type : view->uses.types) all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }));
+  for (const Oid function : view->uses.functions) all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)); }));
+  std::erase_if(all.views, [](const auto& entry) { return entry.second->generation > 0 && entry.second.use_count() == 1; });
+  return all.views[oid] = view;
+}
+
+ViewPtr live_view(Oid oid) {
+  const auto live = [&] { return is_incremental(oid) && is_populated(oid); };
+  watch(oid);
+  if (!live()) return nullptr;
+  pg::call(LockRelationOid, oid, AccessShareLock);
+  return live() ? load_view(oid) : nullptr;
+}
+
+std::vector<ViewPtr> readers_of(Oid relation) {
+  watch(relation);
+  std::optional<std::set<Oid>> users = cache().users[relation];
+  if (!users) {
+    const uint64 before = cache().generation;
+    users = views_using(RelationRelationId, relation);
+    if (cache().generation == before) cache().users[relation] = users;
+  }
+  std::vector<ViewPtr> result;
+  for (const Oid oid : *users) {
+    if (ViewPtr view = live_view(oid); view && view->uses.tables.contains(relation)) result.push_back(std::move(view));
+  }
+  return result;
+}
+
+uint64 cache_generation() { return cache().generation; }
+
+void watch(Oid relation) { cache().relations.insert(relation); }
+
+void forget_view(Oid oid) { on_relation(0, oid); }
+
+void register_invalidations() {
+  pg::call([] {
+    CacheRegisterRelcacheCallback(on_relation, 0);
+    for (const int id : {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID}) {
+      CacheRegisterSyscacheCallback(id, on_object, 0);
+    }
+  });
+}
+
+}  // namespace ivm::catalog

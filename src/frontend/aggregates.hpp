@@ -1,0 +1,40 @@
+// Writes built-in aggregates in terms of the few accumulators that maintenance keeps.
+#pragma once
+
+#include "frontend/scope.hpp"
+
+namespace ivm::frontend {
+
+// Whether an aggregate can be kept up to date without its group's rows, DISTINCT aside.
+bool accumulable(const Aggref& call);
+
+// Collects the accumulators of one Reduce.
+class Accumulators {
+ public:
+  Accumulators(Context& context, RelPtr input) : context_(context), builder_(context.definition.columns), input_(std::move(input)) {}
+
+  // The value of an accumulable aggregate. `args` are NULL in the rows that it must skip.
+  Scalar add(const Aggref& call, const Exprs& args);
+  Scalar add(algebra::Aggregate aggregate);
+  // The Reduce, whose columns are `key_names` and those that add() has used.
+  RelPtr reduce(algebra::Keys keys, const Cols& key_names, bool scalar);
+
+ private:
+  using Kind = algebra::Aggregate::Kind;
+  Col column(const Scalar& value);
+  Scalar primitive(Kind kind, const std::string& function, const Exprs& args, Oid result);
+  Scalar count(const Scalar& value) { return add(builder_.count(column(value))); }
+  Scalar exists(const Scalar& value) { return add(builder_.exists(column(value))); }
+  Scalar sum(const Scalar& value);
+  Scalar cast(const Scalar& value, Oid type);
+  Scalar float_statistic(const std::string& name, const Exprs& args);
+
+  Context& context_;
+  algebra::Builder& builder_;
+  RelPtr input_;
+  std::map<std::string, Col> arguments_;
+  std::vector<algebra::Aggregate> aggregates_;
+  Cols results_;
+};
+
+}  // namespace ivm::frontend

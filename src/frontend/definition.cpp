@@ -1,0 +1,64 @@
+#include "frontend/definition.hpp"
+
+#include "frontend/scope.hpp"
+#include "pg/compat.hpp"
+#include "pg/session.hpp"
+
+namespace ivm::frontend {
+namespace {
+
+// Gives each value one spelling, so that equal expressions compare equal: columns of joins and of groupings are
+// replaced by what they stand for.
+class Normalizer {
+ public:
+  Node* operator()(Node* node) {
+    if (Query* query = IVM_AS(Query, node)) {
+      levels_.push_back(query);
+      Node* result = pg::map_children(query, std::ref(*this));
+      levels_.pop_back();
+      return result;
+    }
+    if (Node* call = pg::call(pg::unwrap_json_aggregate, node)) return (*this)(call);
+    const Var* var = IVM_AS(Var, node);
+    if (var == nullptr) return pg::map_children(node, std::ref(*this));
+
+    const Query* owner = levels_.at(levels_.size() - 1 - var->varlevelsup);
+    if (const Node* alias = pg::alias_expression(rt_fetch(var->varno, owner->rtable), var->varattno)) {
+      Node* shifted = pg::copy(alias);
+      pg::call(IncrementVarSublevelsUp, shifted, static_cast<int>(var->varlevelsup), 0);
+      return (*this)(shifted);
+    }
+    Var* result = pg::copy(var);
+    pg::forget_nulling_joins(result);
+    return pg::node(result);
+  }
+
+ private:
+  std::vector<const Query*> levels_;
+};
+
+void note_views(Node* node, std::set<Oid>& relations) {
+  if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
+    if (entry->relid != InvalidOid) relations.insert(entry->relid);
+    return;
+  }
+  pg::any_child(node, [&](Node* child) { return note_views(child, relations), false; }, QTW_EXAMINE_RTES_BEFORE);
+}
+
+}  // namespace
+
+Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental) {
+  const pg::WithSettings settings(pg::portable_settings());
+  // The rewriter expands plain views, SEARCH and CYCLE.
+  pg::call(AcquireRewriteLocks, query, true, false);
+  Node* rewritten = pg::node(linitial(pg::call(QueryRewrite, query)));
+
+  Context context(is_incremental);
+  note_views(rewritten, context.definition.relations);
+  const Lowered lowered = Scope::lower(context, reinterpret_cast<Query*>(Normalizer()(rewritten)), nullptr);
+  algebra::Builder& columns = context.definition.columns;
+  context.definition.rel = columns.project(lowered.rel, columns.refs(lowered.outputs));
+  return std::move(context.definition);
+}
+
+}  // namespace ivm::frontend

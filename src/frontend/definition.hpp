@@ -1,0 +1,28 @@
+// Lowers a view's analysed query to the algebra, or refuses it.
+#pragma once
+
+#include "algebra/rel.hpp"
+#include "pg/error.hpp"
+
+namespace ivm::frontend {
+
+// What a definition depends on.
+struct Uses {
+  std::set<Oid> tables;            // that it scans
+  std::set<Oid> with_children;     // those that it scans without ONLY
+  std::set<Oid> relations;         // the tables, plain views, and composite types
+  std::set<Oid> row_types;         // the relations whose row type it uses, and so all of whose columns
+  std::set<Oid> types, functions;  // that it names, if they are not built in
+  bool settings = false;           // the result may depend on settings such as TimeZone
+  bool user_code = false;          // it calls a function that is not built in
+};
+
+struct Definition : Uses {
+  algebra::Builder columns;
+  algebra::RelPtr rel;  // its columns are the view's
+};
+
+// Call it as the view's owner. `is_incremental` tells which materialized views may be read.
+Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental);
+
+}  // namespace ivm::frontend

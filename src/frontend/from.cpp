@@ -1,0 +1,197 @@
+// The FROM clause. Every column of an item becomes a bare column of the algebra, so that outer joins pad it.
+#include "frontend/scope.hpp"
+#include "pg/catalog.hpp"
+#include "pg/compat.hpp"
+
+namespace ivm::frontend {
+using algebra::Builder;
+
+namespace {
+
+std::vector<std::string> column_names(const RangeTblEntry& entry) {
+  std::vector<std::string> names;  // a dropped column has an empty one
+  for (const String* name : pg::items<String>(entry.eref->colnames)) names.emplace_back(name->sval);
+  return names;
+}
+
+std::vector<int> primary_key(Oid table) {
+  Oid constraint = InvalidOid;
+  const Bitmapset* columns = pg::call(get_primary_key_attnos, table, true, &constraint);
+  std::vector<int> result;
+  for (int member = -1; (member = bms_next_member(columns, member)) >= 0;) {
+    result.push_back(member + FirstLowInvalidHeapAttributeNumber);
+  }
+  return result;
+}
+
+}  // namespace
+
+RelPtr Scope::beside(const RelPtr& left, const RelPtr& right) const {
+  if (algebra::overlaps(right->free, algebra::set_of(left->cols))) return Builder::apply(left, right);
+  return builder_.product({left, right});
+}
+
+RelPtr Scope::from_item(Node* item) {
+  pg::call(check_stack_depth);
+  if (const JoinExpr* joined = IVM_AS(JoinExpr, item)) return with_whole_row(join(*joined), joined->rtindex);
+  const int index = castNode(RangeTblRef, item)->rtindex;
+  // Subqueries in the item's own expressions join on to this, not to the rows of other items.
+  const pg::Override<RelPtr> own(rel_, Builder::unit());
+  const Lowered lowered = range_entry(*rt_fetch(index, query_->rtable));
+  for (size_t i = 0; i < lowered.outputs.size(); ++i) {
+    if (lowered.outputs[i] != 0) variables_[{index, static_cast<int>(i) + 1}] = builder_.ref(lowered.outputs[i]);
+  }
+  if (list_length(query_->jointree->fromlist) == 1 && linitial(query_->jointree->fromlist) == item) {
+    input_order_ = lowered.order;
+  }
+  return with_whole_row(lowered.rel, index);
+}
+
+RelPtr Scope::join(const JoinExpr& join) {
+  const RelPtr left = from_item(join.larg);
+  const RelPtr right = from_item(join.rarg);
+  const auto filtered = [&](const RelPtr& rel) {
+    const pg::Override<RelPtr> own(rel_, rel);
+    filter(join.quals);
+    return rel_;
+  };
+  const auto outer = [&](const RelPtr& kept, const RelPtr& padded) {
+    if (pg::contains(join.quals, T_SubLink) || algebra::overlaps(padded->free, algebra::set_of(kept->cols))) {
+      return Builder::apply(kept, filtered(padded), {true, {}});
+    }
+    const RelPtr matching = filtered(padded);
+    return Builder::left_join(kept, padded, matching == padded ? Exprs() : matching->as<algebra::Block>()->conjuncts);
+  };
+  switch (join.jointype) {
+    case JOIN_LEFT:
+      return outer(left, right);
+    case JOIN_RIGHT:
+      return outer(right, left);
+    case JOIN_FULL:
+      return builder_.full_join(left, right, outer);
+    default:
+      return filtered(beside(left, right));
+  }
+}
+
+RelPtr Scope::with_whole_row(RelPtr rel, int index) {
+  const auto used = whole_rows_.find(index);
+  if (used == whole_rows_.end()) return rel;
+  const Oid type = used->second->vartype;
+  const std::vector<std::string> all_names = column_names(*rt_fetch(index, query_->rtable));
+  Exprs fields;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < all_names.size(); ++i) {
+    Var field = *used->second;
+    field.varlevelsup = 0;
+    field.varattno = static_cast<AttrNumber>(i + 1);
+    if (all_names[i].empty()) continue;
+    fields.push_back(variable(field));
+    names.push_back(all_names[i]);
+  }
+  Scalar value;
+  if (type == RECORDOID) {
+    value = named_record(fields, names);
+  } else if (pg::call(type_is_rowtype, type)) {
+    value = ("ROW(" + algebra::join(fields, ", ") + ")::" + context_.type(type)->name).typed(context_.type(type));
+  } else {
+    value = fields.at(0);
+  }
+  variables_[{index, 0}] = builder_.ref(builder_.compute(rel, value));
+  return rel;
+}
+
+Lowered Scope::range_entry(const RangeTblEntry& entry) {
+  switch (entry.rtekind) {
+    case RTE_RELATION:
+      return table(entry);
+    case RTE_SUBQUERY:
+      return lower(context_, entry.subquery, this);
+    case RTE_CTE:
+      return common_table(entry);
+    case RTE_FUNCTION:
+      return functions(entry);
+    case RTE_VALUES:
+      return values(entry);
+    case RTE_TABLEFUNC:
+      return source("SELECT * FROM " + deparse(pg::node(entry.tablefunc)), entry);
+    default:
+      throw Unsupported("this kind of FROM item", "Read a table, a view, a subquery or a function.");
+  }
+}
+
+Lowered Scope::table(const RangeTblEntry& entry) {
+  context_.admit_table(entry);
+  const pg::Table relation(entry.relid, AccessShareLock);
+  const TupleDesc columns = RelationGetDescr(relation);
+  algebra::Scan scan;
+  scan.table = std::make_shared<const algebra::Table>(
+      algebra::Table{entry.relid, pg::relation_sql(entry.relid), !entry.inh, primary_key(entry.relid)});
+  Lowered result;
+  result.outputs.resize(columns->natts);
+  Cols stored;
+  Scope row(context_, query_, this);
+  std::map<int, Node*> generated;
+  for (int i = 0; i < columns->natts; ++i) {
+    const FormData_pg_attribute& attribute = *TupleDescAttr(columns, i);
+    if (attribute.attisdropped) continue;
+    if (Node* expression = pg::call(pg::virtual_column, static_cast<Relation>(relation), attribute.attnum)) {
+      generated[i] = expression;
+      continue;
+    }
+    scan.attributes.push_back({attribute.attnum, pg::quote(NameStr(attribute.attname))});
+    stored.push_back(builder_.add(context_.type(attribute.atttypid, attribute.atttypmod, attribute.attcollation)));
+    result.outputs[i] = stored.back();
+    row.variables_[{1, attribute.attnum}] = builder_.ref(stored.back());
+  }
+  row.rel_ = algebra::make(std::move(scan), stored);
+  for (const auto& [position, expression] : generated) result.outputs[position] = row.column(expression);
+  result.rel = row.rel_;
+  return result;
+}
+
+Lowered Scope::source(const Scalar& query, const RangeTblEntry& entry) {
+  const std::vector<std::string> names = column_names(entry);
+  const List* vars = pg::call(pg::columns_of_entry, &entry);
+  Lowered result;
+  result.outputs.resize(names.size());
+  Cols cols;
+  for (const Var* var : pg::items<Var>(vars)) {
+    cols.push_back(builder_.add(context_.type_of(var)));
+    result.outputs.at(var->varattno - 1) = cols.back();
+  }
+  result.rel = algebra::make(algebra::Source{query}, cols);
+  if (!rel_->cols.empty()) result.rel = Builder::apply(rel_, result.rel);
+  return result;
+}
+
+Lowered Scope::functions(const RangeTblEntry& entry) {
+  Exprs calls;
+  for (const RangeTblFunction* function : pg::items<RangeTblFunction>(entry.functions)) {
+    Scalar call = translate(function->funcexpr);
+    const FuncExpr* plain = IVM_AS(FuncExpr, function->funcexpr);
+    // Only a call may stand here, and a cast or an operator is not printed as one.
+    if (!plain || plain->funcformat != COERCE_EXPLICIT_CALL) call = "COALESCE(" + call + ")";
+    Exprs definitions;
+    for (int i = 0; i < list_length(function->funccolnames); ++i) {
+      const auto type = context_.type(list_nth_oid(function->funccoltypes, i), list_nth_int(function->funccoltypmods, i));
+      definitions.emplace_back(pg::quote(strVal(list_nth(function->funccolnames, i))) + " " + type->name +
+                               pg::collate_sql(list_nth_oid(function->funccolcollations, i)));
+    }
+    calls.push_back(definitions.empty() ? call : call + " AS (" + algebra::join(definitions, ", ") + ")");
+  }
+  const char* ordinality = entry.funcordinality ? " WITH ORDINALITY" : "";
+  return source("SELECT * FROM ROWS FROM (" + algebra::join(calls, ", ") + ")" + ordinality + " calls", entry);
+}
+
+Lowered Scope::values(const RangeTblEntry& entry) {
+  Exprs rows;
+  for (const List* row : pg::items<List>(entry.values_lists)) {
+    Exprs fields;
+    for (const Node* field : pg::items<Node>(row)) fields.push_back(translate(field));
+    rows.push_back("(" + algebra::join(fields, ", ") + ")");
+  }
+  return source("VALUES " + algebra::join(rows, ", "), entry);
+}
+
+}  // namespace ivm::frontend

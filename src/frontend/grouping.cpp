@@ -1,0 +1,245 @@
+// GROUP BY: its keys, grouping sets as a union of groupings, and DISTINCT aggregates by counts.
+#include "frontend/aggregates.hpp"
+
+namespace ivm::frontend {
+
+class Aggregation {
+ public:
+  explicit Aggregation(Scope& scope) : scope_(scope), builder_(scope.builder_), query_(*scope.query_) {}
+
+  void run() {
+    std::vector<Node*> expressions;
+    for (const SortGroupClause* clause : pg::items<SortGroupClause>(query_.groupClause)) {
+      keys_.push_back({scope_.expression_of(clause), clause->tleSortGroupRef, 0});
+      expressions.push_back(keys_.back().expression);
+    }
+    collect(pg::node(query_.targetList), 0);
+    collect(query_.havingQual, 0);
+    if (query_.hasTargetSRFs) scope_.expand_set_functions(expressions);
+    for (Key& key : keys_) key.col = scope_.column(key.expression);
+    // Without a table nothing is maintained. With one aggregate that rereads the group, DISTINCT might as well too.
+    const bool rereads = std::any_of(calls_.begin(), calls_.end(), [](const Call& call) { return !accumulable(*call.local); });
+    for (Call& call : calls_) {
+      call.holistic = scope_.rel_->constant() || !accumulable(*call.local) || (rereads && call.local->aggdistinct != NIL);
+      prepare(call);
+    }
+
+    const std::vector<std::set<Index>> sets = grouping_sets();
+    const RelPtr input = scope_.rel_;
+    Rels branches;
+    for (const std::set<Index>& set : sets) {
+      // Each grouping reads the same input under the same names, behind an alias that keeps it one node.
+      branches.push_back(group(sets.size() == 1 ? input : algebra::make(algebra::Union{{input->cols}}, input->cols, {input}), set));
+    }
+    scope_.rel_ = sets.size() == 1 ? branches[0] : builder_.union_all(branches);
+    const Exprs outputs = builder_.refs(scope_.rel_->cols);
+    bind_keys(outputs);
+    size_t next = keys_.size();
+    for (const Call& call : calls_) scope_.placed_[call.original] = outputs[next++];
+    for (const GroupingFunc* function : functions_) scope_.placed_[function] = outputs[next++];
+  }
+
+ private:
+  struct Key {
+    Node* expression;
+    Index reference;  // 0 for a column that the grouped primary key determines
+    Col col;
+  };
+  struct Call {
+    const Aggref* original;
+    Aggref* local;  // as it would be written at this level
+    bool holistic = false;
+    Col filter = 0;
+    Cols args = {};  // 0 for a constant that stays in the call
+  };
+
+  void collect(Node* node, unsigned level) {
+    if (node == nullptr) return;
+    const auto is_key = [&](const void* expression) {
+      return std::any_of(keys_.begin(), keys_.end(), [&](const Key& key) { return pg::same(expression, key.expression); });
+    };
+    if (level == 0 && is_key(node)) return;
+    if (const Aggref* call = IVM_AS(Aggref, node); call && call->agglevelsup >= level) {
+      if (call->agglevelsup > level) return;
+      Aggref* local = pg::copy(call);
+      if (level > 0) pg::call(IncrementVarSublevelsUp, pg::node(local), -static_cast<int>(level), 0);
+      calls_.push_back({call, local});
+      collect(pg::node(local->aggdirectargs), 0);
+    } else if (const GroupingFunc* function = IVM_AS(GroupingFunc, node); function && function->agglevelsup >= level) {
+      if (function->agglevelsup == level) functions_.push_back(function);
+    } else if (const Var* var = IVM_AS(Var, node); var && var->varlevelsup == level) {
+      Var* local = pg::copy(var);
+      local->varlevelsup = 0;
+      if (!is_key(local)) keys_.push_back({pg::node(local), 0, 0});
+    } else {
+      pg::any_child(node, [&](Node* child) { return collect(child, level + (IsA(child, Query) ? 1 : 0)), false; });
+    }
+  }
+
+  // Computes the call's arguments as columns of the input, NULL in the rows that its FILTER rejects.
+  void prepare(Call& call) {
+    scope_.context_.admit(pg::node(call.local));
+    if (call.local->aggfilter != nullptr) call.filter = scope_.column(call.local->aggfilter);
+    const auto add = [&](const Scalar& value) {
+      call.args.push_back(builder_.compute(scope_.rel_, call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
+    };
+    for (const TargetEntry* arg : pg::items<TargetEntry>(call.local->args)) {
+      if (call.holistic && IsA(arg->expr, Const)) {
+        call.args.push_back(0);
+      } else if (call.holistic || !arg->resjunk) {
+        add(scope_.translate(arg->expr));
+      }
+    }
+    if (call.local->aggstar && !call.holistic) add(Scalar("true").typed(algebra::boolean()));
+    if (call.holistic && call.local->aggorder == NIL && call.local->aggdistinct == NIL && !accumulable(*call.local) &&
+        call.local->aggkind == AGGKIND_NORMAL && !call.local->aggstar) {
+      inherit_order(call);
+    }
+  }
+
+  void inherit_order(Call& call) {
+    for (const Sorted& key : scope_.input_order_) {
+      const algebra::Type& type = *builder_.type(key.col);
+      SortGroupClause* clause = pg::copy(key.clause);
+      clause->tleSortGroupRef = static_cast<Index>(call.args.size()) + 1;
+      pg::call([&] {
+        Var* stand_in = makeVar(1, 1, type.oid, type.typmod, type.collation, 0);
+        TargetEntry* arg = makeTargetEntry(&stand_in->xpr, static_cast<AttrNumber>(clause->tleSortGroupRef), nullptr, true);
+        arg->ressortgroupref = clause->tleSortGroupRef;
+        call.local->args = lappend(call.local->args, arg);
+        call.local->aggorder = lappend(call.local->aggorder, clause);
+      });
+      call.args.push_back(key.col);
+    }
+  }
+
+  std::vector<std::set<Index>> grouping_sets() const {
+    std::vector<std::set<Index>> result;
+    if (query_.groupingSets == NIL) {
+      result.emplace_back();
+      for (const Key& key : keys_) result[0].insert(key.reference);
+      return result;
+    }
+    for (const List* set : pg::items<List>(pg::call(expand_grouping_sets, query_.groupingSets, query_.groupDistinct, -1))) {
+      result.push_back({0});
+      for (int i = 0; i < list_length(set); ++i) result.back().insert(list_nth_int(set, i));
+    }
+    return result;
+  }
+
+  // From here on the keys' expressions stand for the given values.
+  void bind_keys(const Exprs& values) {
+    scope_.computed_.clear();
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      scope_.computed_.emplace_back(keys_[i].expression, values[i]);
+      scope_.placed_[keys_[i].expression] = values[i];
+    }
+  }
+
+  // Adds to the input one row for each distinct argument in each group. The argument has a column of its own in
+  // those rows, and all other arguments are NULL there, so one Reduce serves both kinds of aggregate.
+  RelPtr add_distinct_rows(const RelPtr& input, const algebra::Keys& keys, std::map<Col, Col>& distinct) {
+    for (const Call& call : calls_) {
+      if (!call.holistic && call.local->aggdistinct != NIL) distinct.emplace(call.args[0], 0);
+    }
+    if (distinct.empty()) return input;
+    Cols cols = input->cols;
+    for (auto& [arg, own] : distinct) cols.push_back(own = builder_.copy(arg));
+    const auto branch = [&](const RelPtr& rows, const std::map<Col, Col>& sources) {
+      Exprs outputs;
+      for (const Col col : cols) {
+        outputs.push_back(sources.contains(col) ? builder_.ref(sources.at(col)) : algebra::null_of(builder_.type(col)));
+      }
+      return builder_.project(rows, std::move(outputs));
+    };
+    const RelPtr shared = algebra::make(algebra::Union{{input->cols}}, input->cols, {input});
+    std::map<Col, Col> all;
+    for (const Col col : input->cols) all[col] = col;
+    Rels branches{branch(shared, all)};
+    for (const auto& [arg, own] : distinct) {
+      algebra::Reduce values{keys, {}, false};
+      values.keys.push_back({arg});
+      const RelPtr rows = builder_.reduce(shared, std::move(values));
+      std::map<Col, Col> sources{{own, rows->cols.back()}};
+      for (size_t i = 0; i < keys.size(); ++i) sources[keys[i].col] = rows->cols[i];
+      branches.push_back(branch(rows, sources));
+    }
+    return algebra::make(builder_.union_all(branches)->op, cols, branches);
+  }
+
+  algebra::Aggregate holistic(const Call& call) {
+    if (pg::contains(call.local->aggdirectargs, T_SubLink)) {
+      throw Unsupported("a subquery as the direct argument of an ordered-set aggregate", "Join the subquery in FROM, and group by its value.");
+    }
+    algebra::Aggregate result{algebra::Aggregate::Kind::kHolistic, {}, {}, {}};
+    std::map<Col, Scalar> nulls;
+    const auto place = [&](const void* expression, Col col) {
+      if (col == 0) return;
+      scope_.placed_[expression] = builder_.ref(col);
+      nulls[col] = algebra::null_of(builder_.type(col));
+    };
+    for (size_t i = 0; i < call.args.size(); ++i) place(list_nth_node(TargetEntry, call.local->args, static_cast<int>(i))->expr, call.args[i]);
+    place(call.local->aggfilter, call.filter);
+    result.call = scope_.deparse(pg::node(call.local));
+    result.empty = "(SELECT " + result.call.substitute(nulls) + " WHERE false)";
+    return result;
+  }
+
+  // One grouping. Its columns are all the keys, the aggregates, and the GROUPING() calls.
+  RelPtr group(const RelPtr& input, const std::set<Index>& set) {
+    algebra::Keys keys;
+    Cols names;
+    Exprs outputs;
+    for (const Key& key : keys_) {
+      if (set.contains(key.reference)) {
+        keys.push_back({key.col, key.reference == 0});
+        names.push_back(builder_.copy(key.col));
+      }
+      outputs.push_back(set.contains(key.reference) ? builder_.ref(names.back()) : algebra::null_of(builder_.type(key.col)));
+    }
+    bind_keys(outputs);
+
+    // An argument that is also a key needs a column of its own, which the distinct rows leave NULL.
+    RelPtr rows = input;
+    std::map<Col, Col> own_copy;
+    for (const algebra::Key& key : keys) {
+      Exprs all = builder_.refs(algebra::concat(rows->cols, {key.col}));
+      own_copy[key.col] = builder_.copy(key.col);
+      rows = algebra::make(algebra::Block{{}, std::move(all)}, algebra::concat(rows->cols, {own_copy[key.col]}), {rows});
+    }
+    std::map<Col, Col> distinct;
+    rows = add_distinct_rows(rows, keys, distinct);
+    Accumulators accumulators(scope_.context_, rows);
+    for (const Call& call : calls_) {
+      if (call.holistic) {
+        outputs.push_back(accumulators.add(holistic(call)));
+      } else if (call.local->aggstar && call.filter == 0 && distinct.empty()) {
+        outputs.push_back(accumulators.add(builder_.count(0)));
+      } else {
+        Cols args = call.args;
+        for (Col& arg : args) {
+          arg = call.local->aggdistinct != NIL ? distinct.at(arg) : !distinct.empty() && own_copy.contains(arg) ? own_copy[arg] : arg;
+        }
+        outputs.push_back(accumulators.add(*call.local, builder_.refs(args)));
+      }
+    }
+    for (const GroupingFunc* function : functions_) {
+      int bits = 0;
+      for (int i = 0; i < list_length(function->refs); ++i) bits = bits * 2 + (set.contains(list_nth_int(function->refs, i)) ? 0 : 1);
+      outputs.push_back(Scalar(std::to_string(bits)).typed(scope_.context_.type(INT4OID)));
+    }
+    const bool scalar = keys.empty();
+    return builder_.project(accumulators.reduce(std::move(keys), names, scalar), std::move(outputs));
+  }
+
+  Scope& scope_;
+  algebra::Builder& builder_;
+  const Query& query_;
+  std::vector<Key> keys_;
+  std::vector<Call> calls_;
+  std::vector<const GroupingFunc*> functions_;
+};
+
+void Scope::group() { Aggregation(*this).run(); }
+
+}  // namespace ivm::frontend

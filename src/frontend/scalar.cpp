@@ -1,0 +1,262 @@
+// Scalar expressions. The server prints them, with parameters where the algebra supplies a value.
+#include "frontend/scope.hpp"
+#include "pg/catalog.hpp"
+#include "pg/compat.hpp"
+
+namespace ivm::frontend {
+namespace {
+
+enum class Risk { kNone, kOverflow, kAny };
+
+Risk function_risk(Oid function) {
+  if (pg::call(get_func_leakproof, function)) return Risk::kNone;
+  if (!built_in(function)) return Risk::kAny;
+  const std::string name = pg::call(get_func_name, function);
+  for (const char* suffix : {"pl", "mi", "mul", "um", "_add", "_sub", "uminus"}) {
+    if (name.ends_with(suffix)) return Risk::kOverflow;
+  }
+  return Risk::kAny;
+}
+
+Risk operator_risk(Oid op) {
+  switch (built_in(op) ? pg::call(get_oprrest, op) : InvalidOid) {
+    case F_EQSEL:
+    case F_NEQSEL:
+    case F_SCALARLTSEL:
+    case F_SCALARLESEL:
+    case F_SCALARGTSEL:
+    case F_SCALARGESEL:
+      return Risk::kNone;
+    default:
+      return function_risk(pg::call(get_opcode, op));
+  }
+}
+
+// Whether the node itself, given its children's values, may raise an error.
+Risk risk_of(Node* node) {
+  switch (nodeTag(node)) {
+    case T_FuncExpr:
+      if (castNode(FuncExpr, node)->funcformat == COERCE_IMPLICIT_CAST) return Risk::kNone;
+      return function_risk(castNode(FuncExpr, node)->funcid);
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+      return operator_risk(reinterpret_cast<OpExpr*>(node)->opno);
+    case T_ScalarArrayOpExpr:
+      return operator_risk(castNode(ScalarArrayOpExpr, node)->opno);
+    case T_List:
+    case T_Const:
+    case T_BoolExpr:
+    case T_CaseExpr:
+    case T_CaseWhen:
+    case T_CaseTestExpr:
+    case T_CoalesceExpr:
+    case T_MinMaxExpr:
+    case T_NullTest:
+    case T_BooleanTest:
+    case T_RowExpr:
+    case T_RowCompareExpr:
+    case T_FieldSelect:
+    case T_RelabelType:
+    case T_CollateExpr:
+      return Risk::kNone;
+    default:
+      return Risk::kAny;
+  }
+}
+
+// Puts the values in the place of $1, $2, ... Quoted text cannot hide a quote, since escapes are off.
+Scalar splice(const std::string& text, const Exprs& values) {
+  Scalar result;
+  size_t start = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\'' || text[i] == '"') {
+      i = std::min(text.find(text[i], i + 1), text.size());
+    } else if (text[i] == '$' && isdigit(static_cast<unsigned char>(text[i + 1])) != 0) {
+      result += text.substr(start, i - start);
+      start = std::min(text.find_first_not_of("0123456789", i + 1), text.size());
+      const Scalar& value = values.at(std::stoul(text.substr(i + 1, start - i - 1)) - 1);
+      result += value.as_column() != 0 ? value : "(" + value + ")";
+      i = start - 1;
+    }
+  }
+  return start < text.size() ? result + text.substr(start) : result;
+}
+
+Node* placeholder(size_t number, const Node* original) {
+  return pg::call([&] {
+    Param* param = makeNode(Param);
+    param->paramkind = PARAM_EXTERN;
+    param->paramid = static_cast<int>(number);
+    param->paramtype = exprType(original);
+    param->paramtypmod = exprTypmod(original);
+    param->paramcollid = exprCollation(original);
+    return pg::node(param);
+  });
+}
+
+std::vector<std::string> field_names(const RowExpr& row) {
+  std::vector<std::string> names;
+  bool numbered = true;
+  for (const String* name : pg::items<String>(row.colnames)) {
+    names.emplace_back(name->sval);
+    numbered &= names.back() == "f" + std::to_string(names.size());
+  }
+  return numbered ? std::vector<std::string>() : names;
+}
+
+}  // namespace
+
+Scalar Scope::translate(const void* expression) {
+  Node* node = pg::node(expression);
+  std::optional<Scalar> known = resolve(node);
+  return known ? *known : deparse(node);
+}
+
+// The value of a node that the server must not print as it stands.
+std::optional<Scalar> Scope::resolve(Node* node) {
+  pg::call(check_stack_depth);
+  if (const auto placed = placed_.find(node); placed != placed_.end()) return placed->second;
+  if (!IsA(node, Const)) {
+    for (const auto& [expression, value] : computed_) {
+      if (pg::same(node, expression)) return value;
+    }
+  }
+  if (const Var* var = IVM_AS(Var, node)) return variable(*var);
+  if (const Aggref* call = IVM_AS(Aggref, node)) return above(call->agglevelsup).placed_.at(node);
+  if (const GroupingFunc* call = IVM_AS(GroupingFunc, node)) return above(call->agglevelsup).placed_.at(node);
+  if (const SubLink* link = IVM_AS(SubLink, node)) return subquery(*link).typed(context_.type_of(node));
+  if (const Param* param = IVM_AS(Param, node)) return subquery_outputs_.at(static_cast<size_t>(param->paramid) - 1);
+  if (const OpExpr* op = IVM_AS(OpExpr, node)) return equality(*op);
+  if (const CaseExpr* choice = IVM_AS(CaseExpr, node); choice && !choice->arg && pg::contains(node, T_SubLink)) {
+    return guarded_case(*choice);
+  }
+  if (const RowExpr* row = IVM_AS(RowExpr, node); row && row->row_typeid == RECORDOID) {
+    const std::vector<std::string> names = field_names(*row);
+    if (names.empty()) return std::nullopt;
+    Exprs fields;
+    for (const Node* field : pg::items<Node>(row->args)) fields.push_back(translate(field));
+    return named_record(fields, names);
+  }
+  if (const FieldSelect* field = IVM_AS(FieldSelect, node); field && pg::call(exprType, pg::node(field->arg)) == RECORDOID) {
+    const algebra::TypePtr type = context_.type_of(node);
+    return ("ivm.field(" + translate(field->arg) + ", " + std::to_string(field->fieldnum) + ", " + type->null + ")").typed(type);
+  }
+  return std::nullopt;
+}
+
+Scalar Scope::deparse(Node* node) {
+  Exprs values;
+  std::vector<algebra::ColSet> hazards;
+  bool partial = false;
+  std::function<Node*(Node*)> mask;
+  const auto mask_children = [&](Node* parent) {
+    context_.admit(parent);
+    const size_t first = values.size();
+    Node* masked = pg::map_children(parent, mask);
+    const Risk risk = risk_of(parent);
+    const algebra::ColSet reads = columns_of(Exprs(values.begin() + static_cast<ptrdiff_t>(first), values.end()));
+    if (risk != Risk::kNone && !reads.empty()) {
+      hazards.push_back(reads);
+      partial |= risk == Risk::kAny;
+    }
+    return masked;
+  };
+  mask = [&](Node* child) {
+    std::optional<Scalar> known = resolve(child);
+    if (!known) return mask_children(child);
+    values.push_back(std::move(*known));
+    return placeholder(values.size(), child);
+  };
+  Node* masked = mask_children(node);
+  // The server can print a window call only with its query, so it prints this one as a plain call.
+  if (const WindowFunc* call = IVM_AS(WindowFunc, masked)) {
+    masked = pg::node(pg::call(makeFuncExpr, call->winfnoid, call->wintype, call->args, call->wincollid,
+                               call->inputcollid, COERCE_EXPLICIT_CALL));
+  }
+  Scalar result = splice(pg::call(deparse_expression, masked, NIL, false, true), values);
+  result.hazards.insert(result.hazards.end(), hazards.begin(), hazards.end());
+  result.partial |= partial;
+  return IsA(node, TableFunc) ? result : result.typed(context_.type_of(node));
+}
+
+Scalar Scope::variable(const Var& var) {
+  if (var.varlevelsup > 0) {
+    Var local = var;
+    local.varlevelsup = 0;
+    return above(var.varlevelsup).translate(&local);
+  }
+  if (var.varattno < 0) {
+    throw Unsupported("the system column " + std::string(NameStr(pg::call(SystemAttributeDefinition, var.varattno)->attname)) +
+                          ", which changes without a write",
+                      "Use a key of the table instead.");
+  }
+  if (const auto known = variables_.find({var.varno, var.varattno}); known != variables_.end()) return known->second;
+  const Node* alias = pg::alias_expression(rt_fetch(var.varno, query_->rtable), var.varattno);
+  if (alias == nullptr) throw std::logic_error("a column is read outside its scope");
+  return translate(alias);
+}
+
+std::optional<Scalar> Scope::equality(const OpExpr& op) {
+  if (list_length(op.args) != 2 || pg::contains(&op, T_CaseTestExpr) || pg::call(expression_returns_set, pg::node(&op)) ||
+      !pg::call(op_strict, op.opno)) {
+    return std::nullopt;
+  }
+  const Oid first_type = pg::call(exprType, pg::node(linitial(op.args)));
+  if (!pg::call(op_mergejoinable, op.opno, first_type) && !pg::call(op_hashjoinable, op.opno, first_type)) return std::nullopt;
+  context_.admit(pg::node(&op));
+
+  struct Operand {
+    Scalar value;
+    std::string cast;
+    bool hashable, groups;
+  };
+  const auto operand = [&](Node* node) {
+    std::string cast;
+    if (const RelabelType* relabel = IVM_AS(RelabelType, node); relabel && !resolve(node)) {
+      cast = "::" + context_.type(relabel->resulttype)->name;
+      node = pg::node(relabel->arg);
+    }
+    const Scalar value = translate(node);
+    const algebra::Type& type = *value.type;
+    const TypeCacheEntry* entry = pg::call(lookup_type_cache, type.oid, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
+    const bool exact = deterministic(op.inputcollid) && deterministic(type.collation);
+    return Operand{value, cast, exact && type.hashable && pg::call(op_in_opfamily, op.opno, entry->hash_opf),
+                   (exact || type.collation == op.inputcollid) && pg::call(op_in_opfamily, op.opno, entry->btree_opf)};
+  };
+  const Operand left = operand(pg::node(linitial(op.args))), right = operand(pg::node(lsecond(op.args)));
+  algebra::Equality result;
+  result.infix = left.cast + " " + pg::operator_sql(op.opno) + " ";
+  result.suffix = right.cast;
+  if (op.inputcollid != left.value.type->collation || op.inputcollid != right.value.type->collation) {
+    result.suffix += pg::collate_sql(op.inputcollid);
+  }
+  result.hashable = left.hashable && right.hashable;
+  // Between types without a common hash, such as timestamp and timestamptz, two values may equal a third.
+  const bool comparable = result.hashable || first_type == pg::call(exprType, pg::node(lsecond(op.args)));
+  result.groups_left = left.groups && comparable;
+  result.groups_right = right.groups && comparable;
+  return result.with(left.value, right.value);
+}
+
+// A subquery in a branch must not fail for the rows that do not take the branch.
+Scalar Scope::guarded_case(const CaseExpr& expression) {
+  const pg::Override<Exprs> restore(guard_, guard_);
+  Scalar result = "CASE";
+  for (const CaseWhen* branch : pg::items<CaseWhen>(expression.args)) {
+    const Scalar condition = translate(branch->expr);
+    guard_.push_back(condition);
+    result += " WHEN " + condition + " THEN " + translate(branch->result);
+    guard_.back() = "(" + condition + ") IS NOT TRUE";
+  }
+  return (result + " ELSE " + translate(expression.defresult) + " END").typed(context_.type_of(&expression));
+}
+
+// ROW() would call the fields f1, f2, ..., which shows in JSON.
+Scalar Scope::named_record(const Exprs& fields, const std::vector<std::string>& names) {
+  Exprs items;
+  for (size_t i = 0; i < fields.size(); ++i) items.push_back(fields[i] + " AS " + pg::quote(names[i]));
+  return ("(SELECT COALESCE(whole.*) FROM (SELECT " + algebra::join(items, ", ") + ") whole)").typed(context_.type(RECORDOID));
+}
+
+}  // namespace ivm::frontend

@@ -1,0 +1,212 @@
+// Subqueries in expressions. Each becomes a relation of exactly one row, applied to the current rows, so that
+// AND, OR and CASE around it need no rule of their own.
+#include "frontend/scope.hpp"
+
+namespace ivm::frontend {
+using algebra::Builder;
+
+class Subqueries {
+ public:
+  Subqueries(Scope& scope, const SubLink& link) : scope_(scope), builder_(scope.builder_), link_(link), first_(lower()) {}
+
+  bool constant() const { return first_.rel->constant(); }
+
+  Scalar value() {
+    switch (link_.subLinkType) {
+      case EXISTS_SUBLINK:
+        return constant() ? "EXISTS " + inline_query(first_.rel) : exists(first_.rel);
+      case EXPR_SUBLINK:
+        return row().at(0);
+      case ROWCOMPARE_SUBLINK:
+        return test(link_.testexpr, row());
+      case ARRAY_SUBLINK:
+        return array();
+      case ANY_SUBLINK:
+        return any(link_.testexpr);
+      case ALL_SUBLINK:
+        return "NOT " + any(pg::call(negate_clause, link_.testexpr));
+      default:
+        throw Unsupported("this kind of subquery", "Write it as a join.");
+    }
+  }
+
+  void semi_join() {
+    const RelPtr matches = link_.subLinkType == ANY_SUBLINK ? matching(first_, link_.testexpr) : first_.rel;
+    scope_.rel_ = Builder::apply(scope_.rel_, builder_.distinct(matches, {}));
+  }
+
+ private:
+  Lowered lower() const {
+    Query* query = castNode(Query, link_.subselect);
+    // EXISTS ignores what a positive LIMIT and DISTINCT do.
+    if (link_.subLinkType == EXISTS_SUBLINK && query->limitOffset == nullptr) {
+      Node* count = query->limitCount != nullptr && !pg::contains(query->limitCount, T_SubLink)
+                        ? pg::call(eval_const_expressions, nullptr, query->limitCount)
+                        : nullptr;
+      const Const* number = IVM_AS(Const, count);
+      if (number != nullptr && DatumGetInt64(number->constvalue) > 0) query->limitCount = nullptr;
+      query->distinctClause = NIL;
+    }
+    return Scope::lower(scope_.context_, query, &scope_);
+  }
+
+  // The subquery again, under new column names.
+  Lowered instance() {
+    if (!first_.rel->free.empty()) return lower();
+    const RelPtr rel = builder_.alias(shared_ ? shared_ : shared_ = builder_.project(first_.rel, builder_.refs(first_.outputs)));
+    return {rel, rel->cols, {}};
+  }
+
+  // A subquery that reads no table stays one. COALESCE keeps `= ANY (...)` around it from changing its meaning.
+  Scalar inline_query(const RelPtr& rel) const { return algebra::SqlWriter(builder_).subquery(*rel); }
+  Scalar inline_value(const RelPtr& rel, Col col) const {
+    return ("COALESCE(" + inline_query(builder_.project(rel, {builder_.ref(col)})) + ")").typed(builder_.type(col));
+  }
+
+  Exprs attach(const RelPtr& rel, const Cols& cols, const Exprs& guard = {}) {
+    Exprs result;
+    if (rel->constant()) {
+      for (const Col col : cols) result.push_back(inline_value(rel, col));
+      return result;
+    }
+    algebra::Apply op{true, scope_.guard_};
+    op.guard.insert(op.guard.end(), guard.begin(), guard.end());
+    scope_.rel_ = Builder::apply(scope_.rel_, rel, std::move(op));
+    return builder_.refs(cols);
+  }
+
+  Exprs aggregate(const RelPtr& rel, std::vector<algebra::Aggregate> aggregates, const Exprs& guard = {}) {
+    const RelPtr reduced = builder_.reduce(rel, {{}, std::move(aggregates), true});
+    return attach(reduced, reduced->cols, guard);
+  }
+
+  Scalar exists(const RelPtr& rel, const Exprs& guard = {}) { return aggregate(rel, {builder_.exists(0)}, guard).at(0); }
+
+  // The error for a second row is raised where the value is used, as PostgreSQL raises it.
+  Exprs row() {
+    if (first_.single || constant()) return attach(first_.rel, first_.outputs);
+    std::vector<algebra::Aggregate> aggregates{builder_.count(0)};
+    for (const Col col : first_.outputs) {
+      const Scalar call = ("ivm.first(" + builder_.ref(col) + ")").typed(builder_.type(col));
+      aggregates.push_back({algebra::Aggregate::Kind::kHolistic, {col}, call, {}});
+    }
+    const Exprs values = aggregate(first_.rel, std::move(aggregates));
+    Exprs result;
+    for (size_t i = 1; i < values.size(); ++i) {
+      result.push_back(("ivm.single(" + values[0] + ", " + values[i] + ")").may_raise().typed(values[i].type));
+    }
+    return result;
+  }
+
+  Scalar array() {
+    const algebra::TypePtr type = scope_.context_.type_of(&link_);
+    const Scalar call = "pg_catalog.array_agg(" + builder_.ref(first_.outputs[0]) + order_by(scope_.order_of(first_.order)) + ")";
+    const Scalar value = aggregate(first_.rel, {{algebra::Aggregate::Kind::kHolistic, {}, call.typed(type), {}}}).at(0);
+    return "COALESCE(" + value + ", '{}')";
+  }
+
+  Scalar test(Node* expression, Exprs outputs) {
+    const pg::Override<Exprs> bound(scope_.subquery_outputs_, std::move(outputs));
+    return scope_.translate(expression);
+  }
+
+  static std::vector<Node*> comparisons(Node* expression) {
+    const BoolExpr* all = IVM_AS(BoolExpr, expression);
+    return all && all->boolop == AND_EXPR ? pg::items<Node>(all->args) : std::vector<Node*>{expression};
+  }
+
+  RelPtr matching(const Lowered& rows, Node* expression) {
+    Exprs conjuncts;
+    for (Node* part : comparisons(expression)) conjuncts.push_back(test(part, builder_.refs(rows.outputs)));
+    return builder_.filter(rows.rel, std::move(conjuncts));
+  }
+
+  // For `x < ANY (...)` only the largest value matters. Returns the order that puts it first, if there is one.
+  std::optional<std::string> deciding_order(const OpExpr& op) const {
+    Node* operand = pg::node(lsecond(op.args));
+    if (const RelabelType* relabel = IVM_AS(RelabelType, operand)) operand = pg::node(relabel->arg);
+    const algebra::Type& type = *builder_.type(first_.outputs[0]);
+    if (!IsA(operand, Param) || type.collation != op.inputcollid) return std::nullopt;
+    const Oid family = pg::call(lookup_type_cache, type.oid, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+    const int strategy = pg::call(get_op_opfamily_strategy, op.opno, family);
+    if (strategy == InvalidStrategy || strategy == BTEqualStrategyNumber) return std::nullopt;
+    return strategy < BTEqualStrategyNumber ? "DESC NULLS FIRST" : "ASC NULLS LAST";
+  }
+
+  static Scalar is_null(const Scalar& value) { return "(" + value + ") IS NOT DISTINCT FROM NULL"; }
+
+  // True if some row passes the test, else NULL if the test is unknown for some row, else false.
+  Scalar any(Node* expression) {
+    const auto verdict = [](const Scalar& passes, const Scalar& unknown) {
+      return "CASE WHEN " + passes + " THEN true WHEN " + unknown + " THEN NULL ELSE false END";
+    };
+    const std::vector<Node*> parts = comparisons(expression);
+    const bool equalities = std::all_of(parts.begin(), parts.end(), [](Node* part) {
+      const OpExpr* op = IVM_AS(OpExpr, part);
+      return op && pg::call(op_strict, op->opno) && pg::call(get_mergejoin_opfamilies, op->opno) != NIL;
+    });
+    const OpExpr* single = parts.size() == 1 ? IVM_AS(OpExpr, expression) : nullptr;
+    const std::optional<std::string> order = single ? deciding_order(*single) : std::nullopt;
+    if (constant() || (!equalities && !order)) {
+      const Scalar result = test(expression, builder_.refs(first_.outputs));
+      RelPtr rows = builder_.filter(first_.rel, {"(" + result + ") IS NOT FALSE"});
+      const Col passed = builder_.compute(rows, result);
+      const Exprs flags = aggregate(rows, {builder_.exists(passed), builder_.exists(0)});
+      return verdict(flags[0], flags[1]);
+    }
+
+    // A B-tree comparison is unknown only if an operand is NULL, so the rows that pass are found by index.
+    Exprs outer_nulls;
+    for (Node* part : parts) outer_nulls.push_back(is_null(scope_.translate(linitial(castNode(OpExpr, part)->args))));
+    const Scalar outer_null = algebra::join(outer_nulls, " OR ");
+    const auto inner_null = [&](const Lowered& rows) {
+      Exprs nulls;
+      for (const Col col : rows.outputs) nulls.push_back(is_null(builder_.ref(col)));
+      return algebra::join(nulls, " OR ");
+    };
+    Scalar passes;
+    if (Lowered rows = instance(); order) {
+      rows.rel = builder_.filter(rows.rel, {"NOT " + inner_null(rows)});
+      const RelPtr best = algebra::make(algebra::Limit{{}, {{rows.outputs[0], *order}}, "1", {}}, rows.rel->cols, {rows.rel});
+      passes = test(expression, attach(best, rows.outputs));
+    } else {
+      passes = exists(matching(rows, expression));
+    }
+    if (Lowered rows = instance(); single) {
+      const Col null = builder_.compute(rows.rel, when(inner_null(rows), Scalar("true").typed(algebra::boolean())));
+      const Exprs flags = aggregate(rows.rel, {builder_.exists(0), builder_.exists(null)});
+      return verdict(passes, flags[1] + " OR (" + flags[0] + " AND " + outer_null + ")");
+    }
+    const auto unknown = [&](const Lowered& rows, Exprs conjuncts, const Exprs& guard) {
+      conjuncts.push_back("(" + test(expression, builder_.refs(rows.outputs)) + ") IS NULL");
+      return exists(builder_.filter(rows.rel, std::move(conjuncts)), guard);
+    };
+    const Lowered with_nulls = instance();
+    const Scalar by_inner = unknown(with_nulls, {inner_null(with_nulls)}, {});
+    return verdict(passes, by_inner + " OR " + unknown(instance(), {}, {outer_null}));
+  }
+
+  Scope& scope_;
+  Builder& builder_;
+  const SubLink& link_;
+  Lowered first_;
+  RelPtr shared_;
+};
+
+Scalar Scope::subquery(const SubLink& link) { return Subqueries(*this, link).value(); }
+
+bool Scope::semi_join(const SubLink& link) {
+  if (link.subLinkType != EXISTS_SUBLINK && link.subLinkType != ANY_SUBLINK) return false;
+  // An inequality is better served by the subquery's extreme.
+  if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL) return false;
+  Subqueries subquery(*this, link);
+  if (subquery.constant()) {
+    const Scalar value = subquery.value();
+    rel_ = builder_.filter(rel_, {value});
+  } else {
+    subquery.semi_join();
+  }
+  return true;
+}
+
+}  // namespace ivm::frontend

@@ -1,0 +1,311 @@
+// Aggregates with an inverse: their state is a sum, to which a removed row is added with a negative weight.
+#include "maintain/accumulators.hpp"
+
+#include "algebra/exact.hpp"
+
+namespace ivm::maintain {
+using algebra::Exact;
+using Kind = algebra::Aggregate::Kind;
+
+namespace {
+
+__extension__ using Wide = __int128;
+
+[[noreturn]] void out_of_range(const std::string& type) { pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, type + " out of range"); }
+
+template <class Narrow>
+Narrow narrow(Wide value, const char* type) {
+  if (value < std::numeric_limits<Narrow>::min() || value > std::numeric_limits<Narrow>::max()) out_of_range(type);
+  return static_cast<Narrow>(value);
+}
+
+Datum numeric_call(PGFunction function, Datum a, Datum b) { return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b); }
+Datum numeric_of(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, value)); }
+
+Datum numeric_of_wide(Wide value) {
+  if (value == static_cast<int64>(value)) return numeric_of(static_cast<int64>(value));
+  constexpr int64 kBase = 1'000'000'000'000'000'000;
+  const Datum high = numeric_call(numeric_mul, numeric_of_wide(value / kBase), numeric_of(kBase));
+  return numeric_call(numeric_add, high, numeric_of(static_cast<int64>(value % kBase)));
+}
+
+int64 integer_of(Datum value, Oid type) { return type == INT2OID ? DatumGetInt16(value) : type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value); }
+
+// A fixed number of integers.
+template <class Integer, size_t N>
+struct Counters : std::array<Integer, N> {
+  Counters() : std::array<Integer, N>{} {}
+  void merge(std::string_view& in) {
+    for (Integer& counter : *this) counter += pg::take<Integer>(in);
+  }
+  void write(std::string& out) const { pg::append(out, *this); }
+  bool zero() const {
+    return std::all_of(this->begin(), this->end(), [](Integer counter) { return counter == 0; });
+  }
+};
+
+// How many values are NaN or infinite.
+struct Specials : Counters<int64, 3> {
+  bool add(double value, int64 weight) {
+    if (!std::isfinite(value)) (*this)[std::isnan(value) ? 0 : value > 0 ? 1 : 2] += weight;
+    return !std::isfinite(value);
+  }
+  double value() const {
+    if ((*this)[0] > 0 || ((*this)[1] > 0 && (*this)[2] > 0)) return NAN;
+    return (*this)[1] > 0 ? INFINITY : -INFINITY;
+  }
+};
+
+struct ExactSum : Exact {
+  void add(const Exact& value, int64 weight) { *this += weight == 1 ? value : value * Exact(weight); }
+  void merge(std::string_view& in) {
+    Exact stored;
+    stored.exponent = pg::take<int32>(in);
+    for (auto count = pg::take<uint16>(in); count > 0; --count) stored.digits.push_back(pg::take<int32>(in));
+    *this += stored;
+  }
+  void write(std::string& out) const {
+    pg::append(out, exponent);
+    pg::append(out, static_cast<uint16>(digits.size()));
+    for (const int32 digit : digits) pg::append(out, digit);
+  }
+};
+
+template <class Float>
+Float finite(long double value) {
+  if (std::isinf(static_cast<Float>(value))) pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow");
+  return static_cast<Float>(value);
+}
+
+// Each state below has add() for a row without NULLs, value() for a count above zero, and parts(), which lists its
+// members for merging, writing and testing for zero.
+
+struct Count {
+  void add(const AccumulatorSpec&, pg::Row, int64) {}
+  static Datum value(const AccumulatorSpec& spec, int64 count) { return spec.kind == Kind::kCount ? Int64GetDatum(count) : BoolGetDatum(count > 0); }
+  static auto parts() { return std::tie(); }
+};
+
+struct IntegerSum {
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    sum[0] += static_cast<Wide>(integer_of(row.values[spec.args[0]], spec.argument_type)) * weight;
+  }
+  Datum value(const AccumulatorSpec& spec, int64) const {
+    if (spec.result_type == NUMERICOID) return numeric_of_wide(sum[0]);
+    return Int64GetDatum(narrow<int64>(sum[0], spec.result_type == INT8OID ? "bigint" : "money"));
+  }
+  auto parts() { return std::tie(sum); }
+  Counters<Wide, 1> sum;
+};
+
+struct IntervalSum {
+  // From PostgreSQL 17 an interval whose fields are all at one extreme is infinite.
+  static constexpr Interval kInfinite{PG_INT64_MAX, PG_INT32_MAX, PG_INT32_MAX}, kMinusInfinite{PG_INT64_MIN, PG_INT32_MIN, PG_INT32_MIN};
+
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    const Interval& value = *DatumGetIntervalP(row.values[spec.args[0]]);
+    const auto is = [&](const Interval& other) { return PG_VERSION_NUM >= 170000 && memcmp(&value, &other, sizeof value) == 0; };
+    if (specials.add(is(kInfinite) ? INFINITY : is(kMinusInfinite) ? -INFINITY : 0, weight)) return;
+    sums[0] += static_cast<Wide>(value.time) * weight;
+    sums[1] += static_cast<Wide>(value.day) * weight;
+    sums[2] += static_cast<Wide>(value.month) * weight;
+  }
+  Datum value(const AccumulatorSpec&, int64) const {
+    auto* result = pg::allocate<Interval>();
+    if (specials.zero()) {
+      *result = {narrow<int64>(sums[0], "interval"), narrow<int32>(sums[1], "interval"), narrow<int32>(sums[2], "interval")};
+    } else {
+      if (std::isnan(specials.value())) out_of_range("interval");
+      *result = specials.value() > 0 ? kInfinite : kMinusInfinite;
+    }
+    return PointerGetDatum(result);
+  }
+  auto parts() { return std::tie(sums, specials); }
+  Counters<Wide, 3> sums;
+  Specials specials;
+};
+
+struct FloatSum {
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    const Datum datum = row.values[spec.args[0]];
+    const double value = spec.argument_type == FLOAT4OID ? DatumGetFloat4(datum) : DatumGetFloat8(datum);
+    if (!specials.add(value, weight)) sum.add(Exact(value), weight);
+  }
+  Datum value(const AccumulatorSpec& spec, int64) const {
+    if (spec.result_type == FLOAT4OID) return Float4GetDatum(specials.zero() ? finite<float>(sum.rounded()) : static_cast<float>(specials.value()));
+    return Float8GetDatum(specials.zero() ? finite<double>(sum.rounded()) : specials.value());
+  }
+  auto parts() { return std::tie(sum, specials); }
+  ExactSum sum;
+  Specials specials;
+};
+
+// (n * sum(xy) - sum(x) * sum(y)) / n. In floating point that difference would lose every digit.
+struct Comoment {
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    const double a = DatumGetFloat8(row.values[spec.args[0]]), b = DatumGetFloat8(row.values[spec.args[1]]);
+    if (!std::isfinite(a) || !std::isfinite(b)) {
+      undefined[0] += weight;
+      return;
+    }
+    x.add(Exact(a), weight);
+    y.add(Exact(b), weight);
+    xy.add(Exact(a) * Exact(b), weight);
+  }
+  Datum value(const AccumulatorSpec&, int64 count) const {
+    if (!undefined.zero()) return Float8GetDatum(NAN);
+    Exact scaled = xy * Exact(count);
+    scaled += x * y * Exact(int64{-1});
+    return Float8GetDatum(finite<double>(scaled.rounded() / count));
+  }
+  auto parts() { return std::tie(x, y, xy, undefined); }
+  ExactSum x, y, xy;
+  Counters<int64, 1> undefined;
+};
+
+template <size_t Bits>
+struct BitCounts {
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    const auto bits = static_cast<uint64>(integer_of(row.values[spec.args[0]], spec.argument_type));
+    for (size_t bit = 0; bit < Bits; ++bit) ones[bit] += ((bits >> bit) & 1U) != 0 ? weight : 0;
+  }
+  Datum value(const AccumulatorSpec& spec, int64 count) const {
+    uint64 bits = 0;
+    for (size_t bit = 0; bit < Bits; ++bit) {
+      const bool set = spec.kind == Kind::kBitAnd ? ones[bit] == count : spec.kind == Kind::kBitOr ? ones[bit] > 0 : ones[bit] % 2 != 0;
+      bits |= static_cast<uint64>(set) << bit;
+    }
+    return Bits == 16 ? Int16GetDatum(static_cast<int16>(bits)) : Bits == 32 ? Int32GetDatum(static_cast<int32>(bits)) : Datum{bits};
+  }
+  auto parts() { return std::tie(ones); }
+  Counters<int64, Bits> ones;
+};
+
+// A sum has the scale of its finest value, so the values are counted by scale.
+struct NumericSum {
+  struct Total {
+    Datum get() const { return digits.empty() ? numeric_of(0) : pg::make_bytes(digits); }
+    void add(PGFunction operation, Datum value) { digits = pg::contents(numeric_call(operation, get(), value)); }
+    void merge(std::string_view& in) {
+      add(numeric_add, pg::make_bytes(pg::take(in, pg::take<uint32>(in))));
+      for (auto count = pg::take<uint16>(in); count > 0; --count) {
+        const auto scale = pg::take<uint16>(in);
+        count_scale(scale, pg::take<int64>(in));
+      }
+    }
+    void write(std::string& out) const {
+      const std::string_view exact = pg::contents(scaled());
+      pg::append(out, static_cast<uint32>(exact.size()));
+      out += exact;
+      pg::append(out, static_cast<uint16>(scales.size()));
+      for (const auto& [scale, count] : scales) {
+        pg::append(out, scale);
+        pg::append(out, count);
+      }
+    }
+    bool zero() const { return scales.empty() && DatumGetBool(numeric_call(numeric_eq, get(), numeric_of(0))); }
+    void count_scale(uint16 scale, int64 weight) {
+      if ((scales[scale] += weight) == 0) scales.erase(scale);
+    }
+    Datum scaled() const { return numeric_call(numeric_round, get(), Int32GetDatum(scales.empty() ? 0 : scales.rbegin()->first)); }
+
+    std::string digits;
+    std::map<uint16, int64> scales;
+  };
+
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    Numeric value = pg::call([&] { return DatumGetNumeric(row.values[spec.args[0]]); });
+    const Datum datum = NumericGetDatum(value);
+    if (numeric_is_nan(value) || numeric_is_inf(value)) {
+      specials.add(DatumGetFloat8(pg::call(DirectFunctionCall1Coll, numeric_float8, InvalidOid, datum)), weight);
+      return;
+    }
+    total.count_scale(DatumGetInt32(pg::call(DirectFunctionCall1Coll, numeric_scale, InvalidOid, datum)), weight);
+    total.add(weight == -1 ? numeric_sub : numeric_add, weight == 1 || weight == -1 ? datum : numeric_call(numeric_mul, datum, numeric_of(weight)));
+  }
+  Datum value(const AccumulatorSpec&, int64) const {
+    return specials.zero() ? total.scaled() : pg::call(DirectFunctionCall1Coll, float8_numeric, InvalidOid, Float8GetDatum(specials.value()));
+  }
+  auto parts() { return std::tie(total, specials); }
+  Total total;
+  Specials specials;
+};
+
+template <class State>
+class Invertible : public Accumulator {
+ public:
+  explicit Invertible(const AccumulatorSpec& spec) : spec_(spec) {}
+
+  void add(pg::Row row, int64 weight) override {
+    for (const size_t arg : spec_.args) {
+      if (row.nulls[arg]) return;
+    }
+    count_ += weight;
+    state_.add(spec_, row, weight);
+  }
+
+  bool idle() const override {
+    return count_ == 0 && std::apply([](const auto&... part) { return (part.zero() && ...); }, state_.parts());
+  }
+
+  pg::Value revise(Revision& group, pg::Value /*stored*/) const override {
+    State state = state_;
+    int64 count = count_;
+    if (group.exists) {
+      count += pg::take<int64>(group.old_state);
+      std::apply([&](auto&... part) { (part.merge(group.old_state), ...); }, state.parts());
+    }
+    pg::append(group.new_state, count);
+    std::apply([&](auto&... part) { (part.write(group.new_state), ...); }, state.parts());
+    if (count <= 0 && !std::is_same_v<State, Count>) return {};
+    return {state.value(spec_, count), false};
+  }
+
+ private:
+  const AccumulatorSpec& spec_;
+  int64 count_ = 0;
+  mutable State state_;  // parts() is not const
+};
+
+class Holistic : public Accumulator {
+ public:
+  void add(pg::Row /*row*/, int64 /*weight*/) override {}
+  bool idle() const override { return false; }
+  pg::Value revise(Revision& group, pg::Value /*stored*/) const override {
+    group.stale = true;
+    return {};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_accumulator(const AccumulatorSpec& spec) {
+  switch (spec.kind) {
+    case Kind::kCount:
+    case Kind::kExists:
+      return std::make_unique<Invertible<Count>>(spec);
+    case Kind::kIntegerSum:
+      return std::make_unique<Invertible<IntegerSum>>(spec);
+    case Kind::kNumericSum:
+      return std::make_unique<Invertible<NumericSum>>(spec);
+    case Kind::kIntervalSum:
+      return std::make_unique<Invertible<IntervalSum>>(spec);
+    case Kind::kFloatSum:
+      return std::make_unique<Invertible<FloatSum>>(spec);
+    case Kind::kComoment:
+      return std::make_unique<Invertible<Comoment>>(spec);
+    case Kind::kBitAnd:
+    case Kind::kBitOr:
+    case Kind::kBitXor:
+      if (spec.argument_type == INT2OID) return std::make_unique<Invertible<BitCounts<16>>>(spec);
+      if (spec.argument_type == INT4OID) return std::make_unique<Invertible<BitCounts<32>>>(spec);
+      return std::make_unique<Invertible<BitCounts<64>>>(spec);
+    case Kind::kMin:
+    case Kind::kMax:
+      return make_extreme(spec);
+    default:
+      return std::make_unique<Holistic>();
+  }
+}
+
+}  // namespace ivm::maintain

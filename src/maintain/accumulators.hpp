@@ -1,0 +1,38 @@
+// The state of one aggregate in one group.
+#pragma once
+
+#include "algebra/rel.hpp"
+#include "maintain/grouper.hpp"
+
+namespace ivm::maintain {
+
+// A stored group, as an accumulator reads and rewrites it.
+struct Revision {
+  bool exists = false;
+  std::string_view old_state;  // each accumulator takes its own bytes off the front
+  std::string new_state;       // and appends them here
+  bool stale = false;          // the group's rows must be read again
+};
+
+// Gathers a change to the aggregate, and then adds it to what is stored.
+class Accumulator : public Summary {
+ public:
+  // Whether the change leaves the aggregate as it was, whatever other transactions do to the group.
+  virtual bool idle() const = 0;
+  // Returns the new value, given the stored one.
+  virtual pg::Value revise(Revision& group, pg::Value stored) const = 0;
+};
+
+struct AccumulatorSpec {
+  algebra::Aggregate::Kind kind;
+  std::vector<size_t> args;  // positions in the input
+  const pg::Shape* input;
+  Oid argument_type;  // of the first argument, beneath any domain
+  Oid result_type;
+};
+
+std::unique_ptr<Accumulator> make_accumulator(const AccumulatorSpec& spec);
+// One for min or max.
+std::unique_ptr<Accumulator> make_extreme(const AccumulatorSpec& spec);
+
+}  // namespace ivm::maintain

@@ -1,0 +1,33 @@
+// Applies signed rows to a table that holds each row as many times as its count: the view itself, and stored steps.
+//
+// Identical copies are interchangeable, so a writer takes any copy that nobody else is removing, and never waits.
+#pragma once
+
+#include "maintain/grouper.hpp"
+#include "maintain/storage.hpp"
+
+namespace ivm::maintain {
+
+class BagChange {
+ public:
+  BagChange(const catalog::Store& store, pg::ShapePtr shape);
+
+  void add(pg::Row row, int64 weight) { grouper_.add(row, weight); }
+  // Writes the net change, and reports it to `observe`.
+  void apply(pg::Consumer observe);
+  Delta apply();
+
+ private:
+  void apply_run(Storage& storage, std::span<Group> run, pg::Rows& additions);
+  bool may_replace(pg::Row old, pg::Row row) const;
+
+  const catalog::Store& store_;
+  pg::ShapePtr shape_;
+  Grouping grouping_;
+  Grouper grouper_;
+};
+
+// Fills an empty table from a source of weighted rows.
+void load_bag(const catalog::Store& store, const pg::Shape& shape, pg::Callback<void(pg::Consumer)> source);
+
+}  // namespace ivm::maintain

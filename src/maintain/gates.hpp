@@ -1,0 +1,53 @@
+// Takes the locks of a step's lock plan. They last until the transaction ends.
+//
+// Every transaction asks in one order (view, step, gate, bucket) and in its final mode, so none can deadlock.
+#pragma once
+
+#include "maintain/program.hpp"
+
+namespace ivm::maintain {
+
+class Gates {
+ public:
+  Gates(const Program& program, int position);
+  void pass(Arguments inputs);
+
+ private:
+  // The buckets that a delta touches on one side of a gate.
+  struct Touched {
+    bool all = false;
+    std::vector<uint16> buckets;
+    bool any() const { return all || !buckets.empty(); }
+    void add(uint16 bucket);
+  };
+  struct Keys {
+    std::optional<Statement> computed;  // absent if the keys are bare columns
+    pg::ShapePtr shape;
+    std::vector<size_t> positions;
+  };
+
+  void collect(size_t input, const Delta& delta, std::vector<std::array<Touched, 2>>& touched);
+  void lock(size_t gate, Touched first, Touched second) const;
+
+  Oid view_;
+  int position_;
+  const plan::Step& step_;
+  std::vector<Keys> keys_;
+};
+
+// Starts a transaction's budget of bucket locks.
+void reset_lock_budget();
+
+// A short lock under which a transaction may create the stored row with this hash.
+class CreationLock {
+ public:
+  CreationLock(Oid table, int64 hash);
+  CreationLock(const CreationLock&) = delete;
+  ~CreationLock() noexcept(false);
+
+ private:
+  LOCKTAG tag_{};
+  pg::Unwinding unwinding_;
+};
+
+}  // namespace ivm::maintain

@@ -1,0 +1,130 @@
+#include "maintain/grouper.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+constexpr size_t kSearchedInOrder = 8;
+
+void absorb(Group& group, pg::Row row, int64 weight) {
+  group.weight += weight;
+  if (group.summary) group.summary->add(row, weight);
+}
+
+}  // namespace
+
+Grouping Grouping::rows(const pg::Shape& shape, std::vector<size_t> hashed, pg::Sameness hash_by) {
+  Grouping result{std::move(hashed), hash_by, {}};
+  for (const size_t column : shape.all()) result.compared.emplace_back(column, pg::Sameness::kImage);
+  return result;
+}
+
+Grouper::Grouper(const pg::Shape& shape, const Grouping& grouping, Summarize summarize, size_t summary_size)
+    : shape_(shape),
+      grouping_(grouping),
+      summarize_(std::move(summarize)),
+      group_size_(2 * sizeof(Group) + summary_size),
+      arena_(TopTransactionContext) {}
+
+bool Grouper::matches(const Group& group, pg::Row row) const {
+  return std::all_of(grouping_.compared.begin(), grouping_.compared.end(), [&](const auto& compared) {
+    return shape_.same(compared.first, group.key[compared.first], row[compared.first], compared.second);
+  });
+}
+
+Group Grouper::start(int64 hash, pg::Row row, MemoryContext memory) const {
+  const pg::Use lasting(memory);
+  const size_t width = shape_.width();
+  auto* values = reinterpret_cast<Datum*>(pg::allocate<char>(width * (sizeof(Datum) + 1)));
+  auto* nulls = reinterpret_cast<bool*>(values + width);
+  std::fill_n(nulls, width, true);
+  for (const auto& [column, sameness] : grouping_.compared) {
+    nulls[column] = row.nulls[column];
+    if (!nulls[column]) values[column] = shape_.codec(column).copy(row.values[column]);
+  }
+  const pg::Row key{values, nulls};
+  return {hash, key, 0, summarize_ ? summarize_(key) : nullptr};
+}
+
+void Grouper::grow() {
+  slots_.assign(std::bit_ceil(groups_.size() * 4), 0);
+  const size_t mask = slots_.size() - 1;
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    size_t slot = static_cast<uint64>(groups_[i].hash) & mask;
+    while (slots_[slot] != 0) slot = (slot + 1) & mask;
+    slots_[slot] = i + 1;
+  }
+}
+
+void Grouper::add(pg::Row row, int64 weight) {
+  const auto hash = static_cast<int64>(shape_.hash(row, grouping_.hashed, grouping_.hash_by));
+  size_t slot = 0;
+  if (slots_.empty()) {
+    for (Group& group : groups_) {
+      if (group.hash == hash && matches(group, row)) return absorb(group, row, weight);
+    }
+  } else {
+    const size_t mask = slots_.size() - 1;
+    for (slot = static_cast<uint64>(hash) & mask; slots_[slot] != 0; slot = (slot + 1) & mask) {
+      Group& group = groups_[slots_[slot] - 1];
+      if (group.hash == hash && matches(group, row)) return absorb(group, row, weight);
+    }
+    if (!overflow_ && arena_.size() + groups_.size() * group_size_ > pg::work_mem_bytes()) {
+      overflow_ = std::make_unique<pg::Sorter>(shape_);
+    }
+    if (overflow_) return overflow_->put(hash, row, weight);
+  }
+  absorb(groups_.emplace_back(start(hash, row, arena_)), row, weight);
+  if (!slots_.empty()) slots_[slot] = groups_.size();
+  if (groups_.size() > kSearchedInOrder && groups_.size() * 2 > slots_.size()) grow();
+}
+
+void Grouper::add(const pg::Rows& rows) {
+  rows.for_each([&](pg::Row row, int64 weight) { add(row, weight); });
+}
+
+void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
+  std::sort(groups_.begin(), groups_.end(), [](const Group& a, const Group& b) { return a.hash < b.hash; });
+  pg::Arena scratch;
+  std::vector<Group> merged;
+  for (auto first = groups_.begin();;) {
+    pg::check_interrupts();
+    const std::optional<int64> spilled = overflow_ ? overflow_->next_key() : std::nullopt;
+    if (first == groups_.end() && !spilled) break;
+    const int64 hash = first != groups_.end() ? std::min(first->hash, spilled.value_or(first->hash)) : *spilled;
+    const auto last = std::find_if(first, groups_.end(), [&](const Group& group) { return group.hash != hash; });
+    std::span<Group> run(first, last);
+    const pg::Use per_run(scratch);
+    if (spilled.value_or(~hash) == hash) {
+      merged.assign(std::make_move_iterator(first), std::make_move_iterator(last));
+      overflow_->take([&](pg::Row row, int64 weight) {
+        const auto found = std::find_if(merged.begin(), merged.end(), [&](const Group& group) { return matches(group, row); });
+        absorb(found != merged.end() ? *found : merged.emplace_back(start(hash, row, scratch)), row, weight);
+      });
+      run = merged;
+    }
+    visit(run);
+    scratch.reset();
+    first = last;
+  }
+}
+
+Delta net(const Delta& delta) {
+  if (!delta || delta->netted || delta->size() == 1) return delta;
+  if (!delta->netted_copy) {
+    const pg::Shape& shape = delta->shape();
+    const Grouping grouping = Grouping::rows(shape, shape.all());
+    Grouper grouper(shape, grouping);
+    grouper.add(*delta);
+    const Delta result = std::make_shared<pg::Rows>(delta->shape_ptr());
+    grouper.drain([&](std::span<Group> groups) {
+      for (const Group& group : groups) {
+        if (group.weight != 0) result->put(group.key, group.weight);
+      }
+    });
+    result->netted = true;
+    delta->netted_copy = result;
+  }
+  return or_null(delta->netted_copy);
+}
+
+}  // namespace ivm::maintain

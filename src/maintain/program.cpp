@@ -1,0 +1,140 @@
+#include "maintain/program.hpp"
+
+#include "capture/changes.hpp"
+#include "maintain/bag.hpp"
+#include "maintain/gates.hpp"
+#include "pg/compat.hpp"
+#include "plan/layout.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+std::map<int, std::string> part_names(const catalog::View& view) {
+  std::map<int, std::string> names;
+  for (const auto& [step, store] : view.stores.value().parts) names[step] = pg::relation_sql(store.table);
+  return names;
+}
+
+std::unique_ptr<Operator> make_operator(Program& program, int position) {
+  const algebra::Rel& rel = *program.view.plan.steps[position].rel;
+  if (rel.as<algebra::Reduce>()) return make_reduce(program, position);
+  if (rel.as<algebra::Fixpoint>()) return make_fixpoint(program, position);
+  if (rel.as<algebra::Window>() || rel.as<algebra::Limit>() || rel.as<algebra::Recompute>()) return make_rescope(program, position);
+  return rel.inputs.empty() ? nullptr : make_stateless(program, position);
+}
+
+}  // namespace
+
+Operator::Operator(Program& program, int position)
+    : program_(program), position_(position), step_(program.view.plan.steps[position]), rel_(*step_.rel), shape_(program.shape_of(rel_.cols)) {}
+
+const catalog::Store& Operator::store() const { return program_.view.stores.value().parts.at(position_); }
+
+Statement Operator::statement(std::string sql, pg::ShapePtr result) const { return {program_.view, std::move(sql), std::move(result)}; }
+
+pg::ShapePtr Operator::stored_shape() const {
+  std::vector<pg::Column> columns;
+  for (const plan::Field& field : plan::fields_of(program_.view.plan, step_)) columns.push_back({field.type->oid, field.type->typmod, field.type->collation});
+  return pg::make_shape(std::move(columns));
+}
+
+Program& Program::of(catalog::View& view) {
+  if (!view.program) view.program = std::make_shared<Program>(view);
+  return *static_cast<Program*>(view.program.get());
+}
+
+Program::Program(const catalog::View& own) : view(own), queries(own.plan, part_names(own)), rows_(shape_of(own.plan.root->cols)) {
+  for (int position = 0; position < static_cast<int>(view.plan.steps.size()); ++position) {
+    const plan::Step& step = view.plan.steps[position];
+    operators_.push_back(make_operator(*this, position));
+    gates_.push_back(std::make_unique<Gates>(*this, position));
+    if (const auto* scan = step.rel->as<algebra::Scan>()) {
+      scans_.push_back({position, {}, shape_of(step.rel->cols)});
+      for (const algebra::Scan::Attribute& attribute : scan->attributes) scans_.back().attributes.push_back(attribute.number);
+    }
+  }
+}
+
+Program::~Program() = default;
+
+pg::ShapePtr Program::shape_of(const algebra::Cols& cols) const { return pg::make_shape(pg::columns_of(view.plan.columns, cols)); }
+
+std::optional<std::vector<Delta>> Program::captured() const {
+  std::vector<Delta> deltas(view.plan.steps.size());
+  for (const Input& input : scans_) {
+    const algebra::Table& table = *view.plan.steps[input.position].rel->as<algebra::Scan>()->table;
+    const std::optional<Delta> rows = capture::changes_for(view.oid, {table.oid, table.only}, input.attributes, input.shape);
+    if (!rows) return std::nullopt;
+    deltas[input.position] = *rows;
+  }
+  return deltas;
+}
+
+Delta Program::evaluate(int position, const std::vector<Delta>& deltas) {
+  const plan::Step& step = view.plan.steps[position];
+  const auto changed = [&](int input) { return input != plan::kConstant && deltas[input]; };
+  // A recursion also reads the inputs of the steps inside it.
+  if (!step.rel->as<algebra::Fixpoint>() && std::none_of(step.inputs.begin(), step.inputs.end(), changed)) return nullptr;
+  std::vector<Delta> inputs;
+  inputs.reserve(step.inputs.size() + 1);
+  for (const int input : step.inputs) inputs.push_back(changed(input) ? deltas[input] : nullptr);
+  return operators_[position]->apply(inputs);
+}
+
+void Program::pass_gates(int position, Arguments inputs) {
+  gates_[position]->pass(inputs);
+  pg::LatestSnapshot::advance();
+}
+
+void Program::apply(std::vector<Delta> deltas, pg::Consumer observe) {
+  const pg::Override<const std::vector<Delta>*> running(current, &deltas);
+  for (int position = 0; position < static_cast<int>(deltas.size()); ++position) {
+    if (!operators_[position]) {
+      tally[kRowsIn] += deltas[position] ? deltas[position]->size() : 0;
+    } else if (view.plan.steps[position].recursion < 0) {
+      deltas[position] = evaluate(position, deltas);
+    }
+  }
+  if (deltas.empty() || !deltas.back()) return;
+  BagChange change(view.stores.value().rows, rows_);
+  deltas.back()->for_each([&](pg::Row row, int64 weight) { change.add(row, weight); });
+  change.apply(observe);
+}
+
+void Program::build(bool view_is_empty, pg::Consumer observe) {
+  const catalog::Stores& stores = view.stores.value();
+  for (const auto& [position, store] : stores.parts) {
+    operators_[position]->build();
+    pg::LatestSnapshot::advance();
+    if (!view.plan.steps[position].indexes.empty()) pg::call(pg::analyze_table, store.table);
+  }
+  pg::LatestSnapshot::advance();
+  Statement fresh(view, queries.contents(*view.plan.root, view.plan.root->cols), rows_);
+  if (view_is_empty) return load_bag(stores.rows, *rows_, [&](pg::Consumer load) { fresh.run({}, load); });
+
+  BagChange change(stores.rows, rows_);
+  const auto add = [&](pg::Row row, int64 weight) { change.add(row, weight); };
+  fresh.run({}, add);
+  Statement(view, "SELECT *, (-1)::bigint FROM " + pg::relation_sql(view.oid), rows_).run({}, add);
+  change.apply(observe);
+}
+
+void Program::validate() {
+  try {
+    Statement(view, queries.contents(*view.plan.root, view.plan.root->cols), rows_).validate({});
+    for (const auto& step : operators_) {
+      if (step) step->validate();
+    }
+  } catch (const pg::Error& error) {
+    const int code = error.data->sqlerrcode, category = ERRCODE_TO_CATEGORY(code);
+    if (code == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+        (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION && category != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+         category != ERRCODE_FEATURE_NOT_SUPPORTED && category != ERRCODE_INTERNAL_ERROR)) {
+      throw;
+    }
+    throw algebra::Unsupported(std::string("this query, because a delta query for it is rejected: ") + error.data->message,
+                               "Move the construct that this names into a plain view over the incremental one.");
+  }
+}
+
+}  // namespace ivm::maintain

@@ -1,0 +1,82 @@
+// A view's plan, made runnable: an operator for each step, with its prepared queries.
+#pragma once
+
+#include "maintain/counters.hpp"
+#include "maintain/statement.hpp"
+#include "render/queries.hpp"
+
+namespace ivm::maintain {
+
+class Program;
+class Gates;
+
+class Operator {
+ public:
+  Operator(Program& program, int position);
+  virtual ~Operator() = default;
+
+  // Turns the deltas of the inputs, at least one of which is not null, into the step's own, and updates its state.
+  virtual Delta apply(std::span<Delta> inputs) = 0;
+  // Fills the step's empty backing table from its inputs.
+  virtual void build() {}
+  // Has the server check the step's queries.
+  virtual void validate() {}
+
+ protected:
+  const catalog::Store& store() const;
+  Statement statement(std::string sql, pg::ShapePtr result) const;
+  // The shape of the backing table's rows.
+  pg::ShapePtr stored_shape() const;
+
+  Program& program_;
+  const int position_;
+  const plan::Step& step_;
+  const algebra::Rel& rel_;
+  const pg::ShapePtr shape_;
+};
+
+class Program {
+ public:
+  // The view must have its stores.
+  static Program& of(catalog::View& view);
+  explicit Program(const catalog::View& view);
+  ~Program();
+
+  // The delta of each Scan step, from the transition tables. No value if they lack a column.
+  std::optional<std::vector<Delta>> captured() const;
+  // Runs every step that the scans' deltas reach, and writes the view. Reports its net change to `observe`.
+  void apply(std::vector<Delta> deltas, pg::Consumer observe);
+  // Fills the empty backing tables. Then it loads the view if that is empty too, or else writes the difference.
+  void build(bool view_is_empty, pg::Consumer observe);
+  // Refuses the view if the server rejects one of its queries.
+  void validate();
+
+  // Runs one step on the deltas of the steps before it.
+  Delta evaluate(int position, const std::vector<Delta>& deltas);
+  // Waits for the writers that the step's input deltas conflict with, and takes a snapshot that shows their work.
+  void pass_gates(int position, Arguments inputs);
+  pg::ShapePtr shape_of(const algebra::Cols& cols) const;
+
+  const catalog::View& view;
+  const render::Queries queries;
+  Tally tally{};
+  const std::vector<Delta>* current = nullptr;  // the deltas of the run in progress
+
+ private:
+  pg::ShapePtr rows_;
+  std::vector<std::unique_ptr<Operator>> operators_;
+  std::vector<std::unique_ptr<Gates>> gates_;
+  struct Input {
+    int position;
+    std::vector<int> attributes;
+    pg::ShapePtr shape;
+  };
+  std::vector<Input> scans_;
+};
+
+std::unique_ptr<Operator> make_stateless(Program& program, int position);
+std::unique_ptr<Operator> make_reduce(Program& program, int position);
+std::unique_ptr<Operator> make_rescope(Program& program, int position);
+std::unique_ptr<Operator> make_fixpoint(Program& program, int position);
+
+}  // namespace ivm::maintain

@@ -1,0 +1,142 @@
+#include "maintain/recursion.hpp"
+
+#include "maintain/bag.hpp"
+
+namespace ivm::maintain {
+
+int max_recursion_depth = 0, max_recursion_rows = 0;
+bool recursion_ranks = true;
+
+namespace {
+
+pg::ShapePtr with_rank(const pg::Shape& shape) {
+  std::vector<pg::Column> columns = shape.columns();
+  columns.push_back({INT8OID});
+  return pg::make_shape(std::move(columns));
+}
+
+[[noreturn]] void endless(const std::string& what, const char* setting, int limit) {
+  pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "its recursion " + what + " than " + setting + " (" + std::to_string(limit) + ") allows",
+            std::string("The data may have a cycle. Stop at cycles with UNION or a CYCLE clause, or raise ") + setting + ".");
+}
+
+// UNION ALL, by counting. The rank is the iteration, so the change to each iteration is a difference of two real
+// results: it ends whenever both the old and the new query do, even if old and new rows together form a cycle.
+class Counting : public Recursion {
+ public:
+  using Recursion::Recursion;
+
+ private:
+  void settle(const Delta& seeds, pg::Rows* out) override {
+    pg::Sorter waiting(*ranked_);
+    seeds->for_each([&](pg::Row row, int64 weight) { waiting.put(DatumGetInt64(row.values[width_]), row, weight); });
+    const Delta all = make_rows();
+    Delta level;
+    for (int64 rank = 0; level || waiting.next_key(); ++rank) {
+      if (!level) {
+        rank = waiting.next_key().value();
+        level = make_rows();
+      }
+      if (waiting.next_key() == rank) waiting.take([&](pg::Row row, int64 weight) { level->put(row, weight); });
+      level = net(level);
+      if (!level) continue;
+      level->for_each([&](pg::Row row, int64 weight) {
+        if (weight > 0) {
+          check_depth(rank);
+          count_rows(weight);
+          program_.tally[kInserted] += out != nullptr ? weight : 0;
+        }
+        all->put(row, weight);
+        if (out != nullptr) out->put(row, weight);
+      });
+      level = derive(level);
+    }
+    if (out == nullptr) return load_bag(store(), *ranked_, [&](pg::Consumer load) { all->for_each(load); });
+    BagChange change(store(), ranked_);
+    all->for_each([&](pg::Row row, int64 weight) { change.add(row, weight); });
+    change.apply([](pg::Row, int64) {});
+  }
+};
+
+}  // namespace
+
+Recursion::Recursion(Program& program, int position) : Operator(program, position), width_(shape_->width()), ranked_(with_rank(*shape_)) {
+  for (int inner = 0; inner < position; ++inner) {
+    const plan::Step& step = program.view.plan.steps[inner];
+    if (step.recursion != position) continue;
+    if (step.rel->as<algebra::Self>()) {
+      self_ = inner;
+    } else {
+      inner_.push_back(inner);
+    }
+  }
+}
+
+void Recursion::check_depth(int64 depth) {
+  if (depth > max_recursion_depth) endless("goes deeper", "ivm.max_recursion_depth", max_recursion_depth);
+}
+
+void Recursion::count_rows(int64 rows) {
+  rows_ += rows;
+  if (rows_ > max_recursion_rows) endless("adds more rows", "ivm.max_recursion_rows", max_recursion_rows);
+}
+
+void Recursion::add_derivations(size_t input, const Delta& delta, pg::Rows& out) const {
+  if (!delta) return;
+  std::vector<size_t> columns;
+  for (const algebra::Col col : rel_.as<algebra::Fixpoint>()->sources[input]) columns.push_back(algebra::position(rel_.inputs[input]->cols, col));
+  pg::RowBuffer derived(width_ + 1);
+  delta->for_each([&](pg::Row row, int64 weight) {
+    for (size_t i = 0; i < width_; ++i) derived.set(i, row[columns[i]]);
+    derived.set(width_, input == 0 ? 0 : DatumGetInt64(row.values[columns[width_]]) + 1);
+    out.put(derived, weight);
+  });
+}
+
+Delta Recursion::run_step(std::vector<Delta>& deltas) {
+  for (const int inner : inner_) deltas[inner] = program_.evaluate(inner, deltas);
+  const Delta result = make_rows();
+  add_derivations(1, deltas[step_.inputs[1]], *result);
+  return result;
+}
+
+Delta Recursion::derive(const Delta& rows) {
+  std::vector<Delta> deltas(position_);
+  deltas[self_] = or_null(rows);
+  return or_null(run_step(deltas));
+}
+
+Delta Recursion::apply(std::span<Delta> inputs) {
+  std::vector<Delta> deltas = *program_.current;
+  bool changed = inputs[0] != nullptr;
+  for (const int inner : inner_) {
+    for (const int input : program_.view.plan.steps[inner].inputs) {
+      if (input != plan::kConstant && (deltas[input] = net(deltas[input]))) changed = true;
+    }
+  }
+  if (!changed) return nullptr;
+  program_.pass_gates(position_, {});
+  const Delta seeds = run_step(deltas);
+  add_derivations(0, inputs[0], *seeds);
+  const Delta netted = net(or_null(seeds));
+  if (!netted) return nullptr;
+  const Delta out = std::make_shared<pg::Rows>(shape_);
+  rows_ = 0;
+  settle(netted, out.get());
+  return net(or_null(out));
+}
+
+void Recursion::build() {
+  const algebra::Rel& base = *rel_.inputs[0];
+  const Delta seeds = make_rows();
+  add_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}), *seeds);
+  rows_ = 0;
+  settle(seeds, nullptr);
+}
+
+std::unique_ptr<Operator> make_fixpoint(Program& program, int position) {
+  if (!program.view.plan.steps[position].rel->as<algebra::Fixpoint>()->all) return make_dred(program, position);
+  return std::make_unique<Counting>(program, position);
+}
+
+}  // namespace ivm::maintain

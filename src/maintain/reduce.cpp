@@ -1,0 +1,231 @@
+// Reduce: add the delta to each changed group's accumulators, retract the group's old row and emit its new one.
+//
+// Changes to a group commute, so its stored row is the only lock. Whoever holds that row may also read the group's
+// input again: every committed change is in the row, and every other one will be added to it later.
+#include "maintain/gates.hpp"
+#include "maintain/keyed.hpp"
+#include "maintain/spellings.hpp"
+#include "maintain/storage.hpp"
+#include "pg/compat.hpp"
+#include "plan/layout.hpp"
+
+namespace ivm::maintain {
+using Kind = algebra::Aggregate::Kind;
+
+namespace {
+
+constexpr size_t kBytesPerAccumulator = 160;
+
+int64 pack(ItemPointerData place) { return static_cast<int64>(ItemPointerGetBlockNumber(&place)) << 16U | ItemPointerGetOffsetNumber(&place); }
+
+ItemPointerData unpack(int64 number) {
+  ItemPointerData place;
+  ItemPointerSet(&place, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
+  return place;
+}
+
+struct GroupChange : Summary {
+  void add(pg::Row row, int64 weight) override {
+    for (const auto& accumulator : accumulators) accumulator->add(row, weight);
+    if (spellings) spellings->add(row, weight);
+  }
+  bool idle() const {
+    return (!spellings || spellings->idle()) && std::all_of(accumulators.begin(), accumulators.end(), [](const auto& a) { return a->idle(); });
+  }
+  std::vector<std::unique_ptr<Accumulator>> accumulators;
+  std::unique_ptr<Spellings> spellings;
+};
+
+class Reduce : public Operator {
+ public:
+  Reduce(Program& program, int position)
+      : Operator(program, position),
+        op_(*rel_.as<algebra::Reduce>()),
+        input_(program.shape_of(rel_.inputs[0]->cols)),
+        keys_(program.shape_of(algebra::columns_of(op_.keys))),
+        stored_(stored_shape()),
+        grouping_(grouping_of(rel_)),
+        width_(shape_->width()),
+        row_(stored_->width()) {
+    for (const auto& [column, sameness] : grouping_.compared) {
+      key_columns_.push_back(column);
+      many_spellings_ |= sameness == pg::Sameness::kEquality && !input_->codec(column).exact();
+    }
+    algebra::Cols reread;
+    for (size_t i = 0; i < op_.aggregates.size(); ++i) {
+      const algebra::Aggregate& aggregate = op_.aggregates[i];
+      AccumulatorSpec spec{aggregate.kind, {}, input_.get(), InvalidOid, aggregate.call.type->oid};
+      for (const algebra::Col arg : aggregate.args) spec.args.push_back(algebra::position(rel_.inputs[0]->cols, arg));
+      if (!spec.args.empty()) spec.argument_type = pg::call(getBaseType, input_->columns()[spec.args[0]].type);
+      specs_.push_back(std::move(spec));
+      holistic_ |= aggregate.kind == Kind::kHolistic;
+      if (aggregate.kind < Kind::kMin) continue;
+      reread_.push_back(op_.keys.size() + i);
+      reread.push_back(rel_.cols[reread_.back()]);
+    }
+    if (reread.empty()) return;
+    rescan_.emplace(program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); }, program.shape_of(reread));
+  }
+
+  Delta apply(std::span<Delta> inputs) override {
+    // Netting spares the rescans that rows which came and went would cause.
+    const Delta input = rescan_ ? net(inputs[0]) : inputs[0];
+    if (!input) return nullptr;
+    Grouper grouper = make_grouper();
+    grouper.add(*input);
+    Pass pass(*this, Storage::Mode::kChange, std::make_shared<pg::Rows>(shape_));
+    grouper.drain([&](std::span<Group> groups) {
+      for (const Group& group : groups) {
+        if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
+      }
+    });
+    finish(pass);
+    return or_null(pass.out);
+  }
+
+  void build() override {
+    Grouper grouper = make_grouper();
+    const auto add = [&](pg::Row row, int64 weight) { grouper.add(row, weight); };
+    statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_).run({}, add);
+    if (op_.scalar) {
+      // Its one group exists even without rows.
+      pg::RowBuffer nothing(input_->width());
+      for (const size_t column : input_->all()) nothing.set(column, pg::Value());
+      add(nothing, 0);
+    }
+    Pass pass(*this, holistic_ ? Storage::Mode::kChange : Storage::Mode::kLoad, nullptr);
+    grouper.drain([&](std::span<Group> groups) {
+      for (const Group& group : groups) write(pass, group, std::nullopt, nullptr);
+    });
+    finish(pass);
+  }
+
+  void validate() override {
+    statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_).validate({});
+    if (rescan_) rescan_->validate(keys_);
+  }
+
+ private:
+  struct Pass {
+    Pass(const Reduce& owner, Storage::Mode mode, Delta delta) : storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
+    Storage storage;
+    Delta out;
+    KeySet stale;  // groups to read again, each with the place of its row
+  };
+
+  static const GroupChange& change_of(const Group& group) { return static_cast<const GroupChange&>(*group.summary); }
+
+  Grouper make_grouper() const {
+    const auto summarize = [this](pg::Row key) {
+      auto change = std::make_unique<GroupChange>();
+      change->accumulators.reserve(specs_.size());
+      for (const AccumulatorSpec& spec : specs_) change->accumulators.push_back(make_accumulator(spec));
+      if (many_spellings_) change->spellings = std::make_unique<Spellings>(*input_, key_columns_, key);
+      return change;
+    };
+    return {*input_, grouping_, summarize, (specs_.size() + 1) * kBytesPerAccumulator};
+  }
+
+  bool is_row_of(const Group& group, pg::Row stored) const {
+    for (size_t i = 0; i < key_columns_.size(); ++i) {
+      if (!input_->same(key_columns_[i], group.key[key_columns_[i]], stored[i], grouping_.compared[i].second)) return false;
+    }
+    return true;
+  }
+
+  void apply_group(Pass& pass, const Group& group) {
+    std::optional<CreationLock> creating;
+    for (bool done = false; !done; pg::check_interrupts()) {
+      // A dirty snapshot also shows the rows of running transactions, and says whose they are.
+      InitDirtySnapshot(dirty_);
+      const uint64 finished = creating ? pg::finished_transactions() : 0;
+      bool found = false;
+      TransactionId other = InvalidTransactionId;
+      pass.storage.probe(group.hash, &dirty_, [&](pg::Row stored, ItemPointer place) {
+        if (!is_row_of(group, stored)) return true;
+        found = true;
+        other = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
+        done = !TransactionIdIsValid(other) && write(pass, group, stored, place);
+        return false;
+      });
+      if (found) {
+        creating.reset();
+        if (TransactionIdIsValid(other)) pg::call(XactLockTableWait, other, nullptr, nullptr, XLTW_None);
+      } else if (!creating) {
+        creating.emplace(store().table, group.hash);
+      } else if (finished == pg::finished_transactions()) {
+        // Nobody else can create the row now, and no commit has moved it past the scan.
+        done = write(pass, group, std::nullopt, nullptr);
+      }
+    }
+  }
+
+  // Computes the group's new row into row_. Returns whether its input must be read again.
+  bool revise(const Group& group, const std::optional<pg::Row>& stored, int64 rows, bool stale) {
+    const GroupChange& change = change_of(group);
+    Revision revision{stored.has_value(), stored ? pg::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
+    const size_t keys = key_columns_.size();
+    for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
+    if (change.spellings) change.spellings->revise(revision, rows - group.weight, row_);
+    for (size_t i = 0; i < specs_.size(); ++i) row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : pg::Value()));
+    // A rescan replaces every extreme, so each of them must know to forget its count.
+    if (revision.stale && !stale) return revise(group, stored, rows, true);
+    row_.set(width_ + plan::kGroupHash, group.hash);
+    row_.set(width_ + plan::kGroupRows, rows);
+    row_.set(width_ + plan::kGroupState, {pg::make_bytes(revision.new_state), false});
+    return stale;
+  }
+
+  // Returns false if another transaction changed the stored row first.
+  bool write(Pass& pass, const Group& group, const std::optional<pg::Row>& stored, ItemPointer place) {
+    const int64 rows = group.weight + (stored ? DatumGetInt64(stored->values[width_ + plan::kGroupRows]) : 0);
+    if (rows < 0) report_damage();
+    if (rows == 0 && !op_.scalar) {
+      if (stored && !pass.storage.remove(place)) return false;
+      if (stored) pass.out->put(*stored, -1);
+      return true;
+    }
+    const bool stale = revise(group, stored, rows, false);
+    const std::optional<ItemPointerData> written = stored ? pass.storage.update(place, row_, group.hash) : pass.storage.insert(row_, group.hash);
+    if (!written) return false;
+    if (stale) pass.stale.add(row_, pack(*written));
+    if (!pass.out || (stored && !stale && shape_->same(*stored, row_))) return true;
+    if (stored) pass.out->put(*stored, -1);
+    if (!stale) pass.out->put(row_, 1);
+    return true;
+  }
+
+  void finish(Pass& pass) {
+    if (!pass.stale.parts().empty()) {
+      pg::LatestSnapshot::advance();
+      rescan_->run(pass.stale, [&](pg::Row values, int64 number) {
+        ItemPointerData place = unpack(number);
+        row_.assign(pass.storage.fetch(&place), stored_->width());
+        for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
+        if (!pass.storage.update(&place, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum))) report_damage();
+        if (!pass.out) return;
+        pass.out->put(row_, 1);
+        ++program_.tally[kRescans];
+      });
+    }
+    pass.storage.close();
+  }
+
+  const algebra::Reduce& op_;
+  const pg::ShapePtr input_, keys_, stored_;
+  const Grouping grouping_;
+  const size_t width_;
+  std::vector<size_t> key_columns_;
+  std::vector<AccumulatorSpec> specs_;
+  std::vector<size_t> reread_;  // the columns that a rescan returns
+  std::optional<KeyedStatement> rescan_;
+  bool many_spellings_ = false, holistic_ = false;
+  pg::RowBuffer row_;
+  SnapshotData dirty_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_reduce(Program& program, int position) { return std::make_unique<Reduce>(program, position); }
+
+}  // namespace ivm::maintain

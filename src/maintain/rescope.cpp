@@ -1,0 +1,62 @@
+// Rescope: delta = (the operator over the input's rows for the affected keys) - (what is stored for those keys).
+// It serves windows, LIMIT, and, with no keys, whatever has no delta rule.
+#include "maintain/bag.hpp"
+#include "maintain/keyed.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+class Rescope : public Operator {
+ public:
+  Rescope(Program& program, int position)
+      : Operator(program, position),
+        grouping_(grouping_of(rel_)),
+        keys_(program.shape_of(algebra::columns_of(plan::keys_of(rel_)))),
+        fresh_(program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescope(rel_, nulls); }, shape_),
+        stored_(program.view, [this](const render::NullKeys& nulls) { return render::KeyedQuery{program_.queries.retract(rel_, nulls), ""}; }, shape_) {}
+
+  Delta apply(std::span<Delta> inputs) override {
+    for (Delta& input : inputs) input = net(input);
+    const auto changed = std::find_if(inputs.begin(), inputs.end(), [](const Delta& input) { return input != nullptr; });
+    if (changed == inputs.end()) return nullptr;
+    program_.pass_gates(position_, inputs);
+
+    Grouper grouper((*changed)->shape(), grouping_);
+    grouper.add(**changed);
+    KeySet keys(keys_);
+    pg::RowBuffer key(keys_->width());
+    grouper.drain([&](std::span<Group> groups) {
+      for (const Group& group : groups) {
+        for (size_t i = 0; i < keys_->width(); ++i) key.set(i, group.key[grouping_.compared[i].first]);
+        keys.add(key, 0);
+        ++program_.tally[kRescans];
+      }
+    });
+    BagChange change(store(), shape_);
+    const auto add = [&](pg::Row row, int64 weight) { change.add(row, weight); };
+    stored_.run(keys, add);
+    fresh_.run(keys, add);
+    return change.apply();
+  }
+
+  void build() override {
+    Statement fresh = statement(program_.queries.recomputed(rel_), shape_);
+    load_bag(store(), *shape_, [&](pg::Consumer load) { fresh.run({}, load); });
+  }
+
+  void validate() override {
+    fresh_.validate(keys_);
+    stored_.validate(keys_);
+  }
+
+ private:
+  const Grouping grouping_;
+  const pg::ShapePtr keys_;
+  KeyedStatement fresh_, stored_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_rescope(Program& program, int position) { return std::make_unique<Rescope>(program, position); }
+
+}  // namespace ivm::maintain

@@ -1,0 +1,133 @@
+// Filters, projections, joins and unions. Their deltas follow from those of their inputs and the inputs' rows.
+// One that is stored keeps a copy of its rows only so that the steps above can probe an index.
+#include "maintain/bag.hpp"
+#include "maintain/program.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+class Stateless : public Operator {
+ public:
+  using Operator::Operator;
+
+  Delta apply(std::span<Delta> inputs) override {
+    Delta result = rel_.as<algebra::Union>() ? concatenate(inputs) : query(inputs);
+    if (!result || !step_.stored) return result;
+    BagChange change(store(), shape_);
+    result->for_each([&](pg::Row row, int64 weight) { change.add(row, weight); });
+    return change.apply();
+  }
+
+  void build() override {
+    Statement fresh = statement(program_.queries.recomputed(rel_), shape_);
+    load_bag(store(), *shape_, [&](pg::Consumer load) { fresh.run({}, load); });
+  }
+
+  void validate() override {
+    if (rel_.as<algebra::Union>()) return;
+    std::vector<pg::ShapePtr> shapes;
+    render::InputSet all = 0;
+    for (size_t i = 0; i < rel_.inputs.size(); ++i) {
+      shapes.push_back(program_.shape_of(rel_.inputs[i]->cols));
+      if (step_.inputs[i] != plan::kConstant) all |= render::InputSet{1} << i;
+    }
+    // The query for all inputs contains the query for each.
+    shapes.emplace_back();
+    for (const render::Stage& stage : program_.queries.delta(step_, all)) {
+      const pg::ShapePtr result = program_.shape_of(stage.cols);
+      statement(stage.sql, result).validate(shapes);
+      shapes.back() = result;
+    }
+  }
+
+ private:
+  static constexpr size_t kMaxVariants = 64;
+
+  // A row that came and went in the transaction must not reach an expression that can raise an error. Joins net
+  // their inputs too, to lock and probe for fewer rows.
+  bool nets_inputs() const {
+    const auto* block = rel_.as<algebra::Block>();
+    if (!block || rel_.inputs.size() > 1) return true;
+    const auto raises = [](const algebra::Expr& expr) { return !expr.hazards.empty(); };
+    return std::any_of(block->conjuncts.begin(), block->conjuncts.end(), raises) || std::any_of(block->outputs.begin(), block->outputs.end(), raises);
+  }
+
+  // For a projection that only picks columns, where each comes from.
+  std::optional<std::vector<size_t>> picked_columns() const {
+    const auto* block = rel_.as<algebra::Block>();
+    if (!block || rel_.inputs.size() > 1 || !block->conjuncts.empty()) return std::nullopt;
+    algebra::Cols sources;
+    for (const algebra::Expr& output : block->outputs) sources.push_back(output.as_column());
+    return algebra::set_of(sources).contains(0) ? std::nullopt : std::optional(positions_in(0, sources));
+  }
+
+  std::vector<size_t> positions_in(size_t input, const algebra::Cols& cols) const {
+    std::vector<size_t> result;
+    for (const algebra::Col col : cols) result.push_back(algebra::position(rel_.inputs[input]->cols, col));
+    return result;
+  }
+
+  // Adds some columns of a delta to `result`. If they are all of it, and nothing else comes, the delta itself will do.
+  void append(const Delta& delta, const std::vector<size_t>& columns, bool alone, Delta& result) const {
+    if (alone && columns == delta->shape().all() && delta->shape().columns() == shape_->columns()) {
+      result = delta;
+      return;
+    }
+    if (!result) result = std::make_shared<pg::Rows>(shape_);
+    pg::RowBuffer buffer(columns.size());
+    delta->for_each([&](pg::Row row, int64 weight) {
+      for (size_t i = 0; i < columns.size(); ++i) buffer.set(i, row[columns[i]]);
+      result->put(buffer, weight);
+    });
+  }
+
+  Delta concatenate(Arguments inputs) const {
+    const bool alone = std::count(inputs.begin(), inputs.end(), nullptr) + 1 == static_cast<ptrdiff_t>(inputs.size());
+    Delta result;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) append(inputs[i], positions_in(i, rel_.as<algebra::Union>()->sources[i]), alone, result);
+    }
+    return result;
+  }
+
+  Delta query(std::span<Delta> inputs) {
+    if (picked_) {
+      Delta result;
+      append(inputs[0], *picked_, true, result);
+      return result;
+    }
+    render::InputSet changed = 0;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (nets_) inputs[i] = net(inputs[i]);
+      if (inputs[i]) changed |= render::InputSet{1} << i;
+    }
+    if (changed == 0) return nullptr;
+    if (!step_.gates.empty()) program_.pass_gates(position_, inputs);
+
+    if (!stages_.contains(changed) && stages_.size() == kMaxVariants) stages_.clear();
+    std::vector<Statement>& stages = stages_[changed];
+    if (stages.empty()) {
+      for (const render::Stage& stage : program_.queries.delta(step_, changed)) stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
+    }
+    Delta result = stages[0].collect(inputs);
+    std::vector<Delta> arguments;
+    for (size_t i = 1; i < stages.size(); ++i) {
+      // A later stage still reads the other inputs' deltas if the one before gave nothing.
+      const Delta previous = net(result);
+      arguments.assign(inputs.begin(), inputs.end());
+      arguments.push_back(previous ? previous : stages[i - 1].no_rows());
+      result = stages[i].collect(arguments);
+    }
+    return result;
+  }
+
+  const bool nets_ = nets_inputs();
+  const std::optional<std::vector<size_t>> picked_ = picked_columns();
+  std::map<render::InputSet, std::vector<Statement>> stages_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_stateless(Program& program, int position) { return std::make_unique<Stateless>(program, position); }
+
+}  // namespace ivm::maintain

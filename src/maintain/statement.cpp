@@ -1,0 +1,203 @@
+#include "maintain/statement.hpp"
+
+#include "maintain/direct.hpp"
+#include "pg/catalog.hpp"
+#include "pg/nodes.hpp"
+#include "pg/session.hpp"
+#include "render/queries.hpp"
+
+extern "C" {
+#include "optimizer/planmain.h"
+}
+
+namespace ivm::maintain {
+namespace {
+
+// A plan made for 100,000 rows is slow for one, and the reverse. Each class holds four times the rows of the last.
+int size_class(int64 rows) { return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2; }
+
+// Up to this class a plan uses an index wherever there is one, even on a table that is small today.
+constexpr int kLargestProbingClass = 3;
+constexpr size_t kMaxPlans = 24;
+
+bool planning = false;
+
+void add_argument(QueryEnvironment* environment, size_t position, const pg::Shape& shape, double rows, Tuplestorestate* store) {
+  auto* relation = pg::allocate<EphemeralNamedRelationData>();
+  relation->md.name = pg::call(pstrdup, render::argument_name(position).data());
+  relation->md.tupdesc = shape.descriptor();
+  relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+  relation->md.enrtuples = rows;
+  relation->reldata = store;
+  pg::call(register_ENR, environment, relation);
+}
+
+QueryEnvironment* environment_of(Arguments arguments) {
+  QueryEnvironment* environment = pg::call(create_queryEnv);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i]) continue;
+    const int rows_class = size_class(arguments[i]->size());
+    add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1), arguments[i]->store());
+  }
+  return environment;
+}
+
+PlannedStmt* plan(Query* query, const std::string& sql, bool probing) {
+  const pg::Override<bool> flag(planning, true);
+  // The writer's own choices must not decide a plan that later writes reuse.
+  const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
+      index_only(enable_indexonlyscan, !probing), memoize(enable_memoize, !probing), indexes(enable_indexscan, true),
+      loops(enable_nestloop, true), hashing(enable_hashjoin, true);
+  const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
+  const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
+  PlannedStmt* result = pg::call(standard_planner, query, sql.c_str(), 0, nullptr);
+  // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
+  if (probing) result->jitFlags = 0;
+  return result;
+}
+
+// Finds the tables that a plan reads from end to end.
+void find_full_scans(const Plan* node, std::set<Index>& found) {
+  if (node == nullptr) return;
+  const bool whole_index = IsA(node, IndexScan) && reinterpret_cast<const IndexScan*>(node)->indexqual == NIL;
+  if (IsA(node, SeqScan) || whole_index) found.insert(reinterpret_cast<const Scan*>(node)->scanrelid);
+  if (IsA(node, SubqueryScan)) find_full_scans(reinterpret_cast<const SubqueryScan*>(node)->subplan, found);
+  if (IsA(node, Append)) {
+    for (const Plan* branch : pg::items<Plan>(reinterpret_cast<const Append*>(node)->appendplans)) find_full_scans(branch, found);
+  }
+  find_full_scans(node->lefttree, found);
+  find_full_scans(node->righttree, found);
+}
+
+BlockNumber blocks_of(Oid table) {
+  const pg::Table relation(table, NoLock);
+  return pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM);
+}
+
+void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments, size_t width, pg::Consumer consume) {
+  const pg::Arena memory;
+  const pg::Use own(memory);
+  QueryEnvironment* environment = environment_of(arguments);
+  QueryDesc* query = pg::call([&] {
+    QueryDesc* started = CreateQueryDesc(statement, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, None_Receiver, nullptr, environment, 0);
+    // Backing tables are marked unpopulated, which keeps everyone else out.
+    standard_ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
+    return started;
+  });
+  pg::Arena scratch;
+  const auto next = [&] {
+    MemoryContextSwitchTo(query->estate->es_query_cxt);
+    ResetPerTupleExprContext(query->estate);
+    TupleTableSlot* slot = ExecProcNode(query->planstate);
+    if (TupIsNull(slot)) return static_cast<TupleTableSlot*>(nullptr);
+    slot_getallattrs(slot);
+    MemoryContextSwitchTo(scratch);
+    return slot;
+  };
+  while (const TupleTableSlot* slot = pg::call(next)) {
+    consume({slot->tts_values, slot->tts_isnull}, DatumGetInt64(slot->tts_values[width]));
+    scratch.reset();
+  }
+  pg::call([&] {
+    MemoryContextSwitchTo(memory);
+    standard_ExecutorFinish(query);
+    standard_ExecutorEnd(query);
+    FreeQueryDesc(query);
+  });
+}
+
+}  // namespace
+
+bool planning_maintenance() { return planning; }
+
+struct Statement::Prepared {
+  pg::Arena memory{CacheMemoryContext};
+  PlannedStmt* statement = nullptr;
+  uint64 generation = 0;
+  std::vector<Oid> tables;
+  // A scan that was chosen because its table was small is reconsidered when the table has doubled.
+  std::vector<std::pair<Oid, BlockNumber>> full_scans;
+  std::unique_ptr<DirectPlan> direct;
+
+  bool lock_and_check(const catalog::View& view) const {
+    if (generation != view.generation) return false;
+    for (const Oid table : tables) pg::call(LockRelationOid, table, AccessShareLock);
+    return generation == view.generation &&
+           std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) { return blocks_of(scan.first) <= 2 * scan.second + 1; });
+  }
+};
+
+Statement::Statement(const catalog::View& view, std::string sql, pg::ShapePtr result)
+    : view_(view), sql_(std::move(sql)), result_(std::move(result)) {}
+Statement::Statement(Statement&&) noexcept = default;
+Statement::~Statement() = default;
+
+Query* Statement::analyze(QueryEnvironment* environment) const {
+  const pg::WithSettings portable(pg::portable_settings());
+  Query* query = pg::analyze(sql_, environment);
+  for (size_t i = 0; i <= result_->width(); ++i) {
+    const Oid wanted = TupleDescAttr(result_->descriptor(), static_cast<int>(i))->atttypid;
+    const Oid found = pg::call(exprType, pg::node(list_nth_node(TargetEntry, query->targetList, static_cast<int>(i))->expr));
+    if (found != wanted && pg::call(getBaseType, found) != pg::call(getBaseType, wanted)) {
+      pg::raise(ERRCODE_DATATYPE_MISMATCH, "a column has type " + pg::type_sql(found) + " in place of " + pg::type_sql(wanted));
+    }
+  }
+  return query;
+}
+
+void Statement::validate(std::span<const pg::ShapePtr> arguments) const {
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  QueryEnvironment* environment = pg::call(create_queryEnv);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i]) add_argument(environment, i, *arguments[i], 1, nullptr);
+  }
+  analyze(environment);
+}
+
+Statement::Prepared& Statement::prepared(Arguments arguments) {
+  std::string classes;
+  for (const Delta& argument : arguments) classes += static_cast<char>(argument ? size_class(argument->size()) : 0);
+  if (const auto known = plans_.find(classes); known != plans_.end() && known->second->lock_and_check(view_)) return *known->second;
+
+  auto fresh = std::make_unique<Prepared>();
+  const bool probing = !classes.empty() && *std::max_element(classes.begin(), classes.end()) <= kLargestProbingClass;
+  {
+    const pg::Arena scratch;
+    const pg::Use temporary(scratch);
+    fresh->generation = view_.generation;
+    Query* query = analyze(environment_of(arguments));
+    const PlannedStmt* planned = plan(linitial_node(Query, pg::call(QueryRewrite, query)), sql_, probing);
+    const pg::Use lasting(fresh->memory);
+    fresh->statement = pg::copy(planned);
+    fresh->direct = DirectPlan::compile(fresh->statement);
+  }
+  const List* entries = fresh->statement->rtable;
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(entries)) {
+    if (entry->rtekind == RTE_RELATION) fresh->tables.push_back(entry->relid);
+  }
+  std::set<Index> scanned;
+  find_full_scans(fresh->statement->planTree, scanned);
+  for (const Plan* subplan : pg::items<Plan>(fresh->statement->subplans)) find_full_scans(subplan, scanned);
+  for (const Index entry : scanned) fresh->full_scans.emplace_back(rt_fetch(entry, entries)->relid, blocks_of(rt_fetch(entry, entries)->relid));
+  if (plans_.size() >= kMaxPlans) plans_.clear();
+  return *(plans_[classes] = std::move(fresh));
+}
+
+void Statement::run(Arguments arguments, pg::Consumer consume) {
+  const Prepared& plan = prepared(arguments);
+  std::optional<pg::Untracked> untracked;
+  if (!plan.tables.empty()) untracked.emplace();
+  if (plan.direct && direct_evaluation) return plan.direct->run(arguments, consume);
+  execute(plan.statement, sql_, arguments, result_->width(), consume);
+}
+
+Delta Statement::collect(Arguments arguments) {
+  const Delta result = no_rows();
+  run(arguments, [&](pg::Row row, int64 weight) { result->put(row, weight); });
+  return or_null(result);
+}
+
+double Statement::cost(Arguments arguments) { return prepared(arguments).statement->planTree->total_cost; }
+
+}  // namespace ivm::maintain

@@ -1,0 +1,41 @@
+// A generated query, with a cached plan for each size class of its arguments.
+#pragma once
+
+#include "catalog/view.hpp"
+#include "maintain/grouper.hpp"
+
+namespace ivm::maintain {
+
+// Arguments are the named relations d0, d1, ...; one that the query does not read may be null.
+using Arguments = std::span<const Delta>;
+
+class Statement {
+ public:
+  // The query returns the columns of `result`, then a bigint.
+  Statement(const catalog::View& view, std::string sql, pg::ShapePtr result);
+  Statement(Statement&&) noexcept;
+  ~Statement();
+
+  // Runs under the active snapshot, as the current user.
+  void run(Arguments arguments, pg::Consumer consume);
+  Delta collect(Arguments arguments);
+  Delta no_rows() const { return std::make_shared<pg::Rows>(result_); }
+  double cost(Arguments arguments);
+  // Checks that the server accepts the query, with arguments of these shapes.
+  void validate(std::span<const pg::ShapePtr> arguments) const;
+
+ private:
+  struct Prepared;
+  Prepared& prepared(Arguments arguments);
+  Query* analyze(QueryEnvironment* environment) const;
+
+  const catalog::View& view_;
+  std::string sql_;
+  pg::ShapePtr result_;
+  std::map<std::string, std::unique_ptr<Prepared>> plans_;
+};
+
+// True while maintenance plans a query, which must read views as they are stored.
+bool planning_maintenance();
+
+}  // namespace ivm::maintain

@@ -1,0 +1,200 @@
+#include "maintain/storage.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+constexpr size_t kBatchRows = 500, kBatchBytes = 65536;
+
+bool changed_by_another(TM_Result result) {
+  if (result == TM_SelfModified || result == TM_Invisible) throw std::logic_error("a stored row was changed twice in one command");
+  return result != TM_Ok;
+}
+
+}  // namespace
+
+void report_damage() {
+  pg::raise(ERRCODE_DATA_CORRUPTED, "its stored rows do not match its tables",
+            "Run REFRESH MATERIALIZED VIEW on it. A function that is declared IMMUTABLE but is not can cause this.");
+}
+
+Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode) : store_(store), shape_(shape), mode_(mode) {
+  const pg::Use own(memory_);
+  pg::call([&] {
+    table_ = table_open(store.table, RowExclusiveLock);
+    read_ = table_slot_create(table_, nullptr);
+    write_ = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsHeapTuple);
+    if (mode == Mode::kLoad) bulk_ = GetBulkInsertState();
+  });
+  if (std::any_of(shape.all().begin(), shape.all().end(), [&](size_t column) { return shape.codec(column).anonymous(); })) {
+    unboxed_.emplace(shape.width());
+  }
+}
+
+void Storage::close() {
+  if (mode_ == Mode::kLoad) flush_load();
+  pg::call([&] {
+    if (scan_ != nullptr) index_endscan(scan_);
+    if (locator_ != nullptr) index_close(locator_, NoLock);
+    for (const OtherIndex& other : others_) {
+      pg::finish_index_inserts(other.relation, other.info);
+      index_close(other.relation, NoLock);
+    }
+    if (executor_ != nullptr) FreeExecutorState(executor_);
+    for (TupleTableSlot* slot : batch_) ExecDropSingleTupleTableSlot(slot);
+    ExecDropSingleTupleTableSlot(read_);
+    ExecDropSingleTupleTableSlot(write_);
+    if (bulk_ != nullptr) {
+      FreeBulkInsertState(bulk_);
+      table_finish_bulk_insert(table_, TABLE_INSERT_SKIP_FSM);
+    }
+    table_close(table_, NoLock);
+    if (mode_ == Mode::kLoad) {
+      CommandCounterIncrement();
+      pg::reindex_table(store_.table);
+    }
+  });
+}
+
+void Storage::open_locator() {
+  if (locator_ == nullptr) locator_ = pg::call(index_open, store_.locator, RowExclusiveLock);
+}
+
+pg::Row Storage::unboxed() {
+  pg::call(slot_getallattrs, read_);
+  const pg::Row row{read_->tts_values, read_->tts_isnull};
+  if (!unboxed_) return row;
+  unboxed_->assign(row, shape_.width());
+  for (const size_t column : shape_.all()) {
+    if (!shape_.codec(column).anonymous() || row.nulls[column]) continue;
+    std::string_view image = pg::contents(row.values[column]);
+    pg::take<Oid>(image);
+    unboxed_->set(column, shape_.codec(column).read(image));
+  }
+  return *unboxed_;
+}
+
+void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit) {
+  const auto visit_current = [&] {
+    pg::check_interrupts();
+    ItemPointerData place = read_->tts_tid;
+    return visit(unboxed(), &place);
+  };
+  if (store_.locator == InvalidOid) {
+    TableScanDesc scan = pg::call(table_beginscan_strat, table_, snapshot, 0, nullptr, false, false);
+    while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, read_) && visit_current()) {
+    }
+    pg::call(table_endscan, scan);
+    return;
+  }
+  open_locator();
+  pg::call([&] {
+    MemoryContext previous = MemoryContextSwitchTo(memory_);
+    if (scan_ == nullptr) scan_ = pg::begin_index_scan(table_, locator_, snapshot, 1);
+    scan_->xs_snapshot = snapshot;
+    ScanKeyData key;
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(hash));
+    index_rescan(scan_, &key, 1, nullptr, 0);
+    MemoryContextSwitchTo(previous);
+  });
+  const auto next = [&] {
+    const pg::Use own(memory_);
+    return pg::call(index_getnext_slot, scan_, ForwardScanDirection, read_);
+  };
+  while (next() && visit_current()) {
+  }
+}
+
+pg::Row Storage::fetch(ItemPointer place) {
+  if (!pg::call(table_tuple_fetch_row_version, table_, place, SnapshotAny, read_)) report_damage();
+  return unboxed();
+}
+
+void Storage::fill(pg::Row row) {
+  pg::call(ExecClearTuple, write_);
+  std::copy_n(row.values, shape_.width(), write_->tts_values);
+  std::copy_n(row.nulls, shape_.width(), write_->tts_isnull);
+  for (size_t column = 0; unboxed_ && column < shape_.width(); ++column) {
+    if (!shape_.codec(column).anonymous() || row.nulls[column]) continue;
+    std::string image;
+    pg::append(image, shape_.columns()[column].type);
+    shape_.codec(column).write(row[column], image);
+    write_->tts_values[column] = pg::make_bytes(image);
+  }
+  pg::call(ExecStoreVirtualTuple, write_);
+}
+
+void Storage::index(int64 hash, bool only_summarizing) {
+  if (store_.locator != InvalidOid && !only_summarizing) {
+    open_locator();
+    Datum key = Int64GetDatum(hash);
+    bool null = false;
+    pg::call(index_insert, locator_, &key, &null, &write_->tts_tid, table_, UNIQUE_CHECK_NO, false, nullptr);
+  }
+  if (store_.other_indexes.empty()) return;
+  if (executor_ == nullptr) {
+    const pg::Use own(memory_);
+    executor_ = pg::call(CreateExecutorState);
+    for (const Oid oid : store_.other_indexes) {
+      Relation relation = pg::call(index_open, oid, RowExclusiveLock);
+      IndexInfo* info = pg::call(BuildIndexInfo, relation);
+      others_.push_back({relation, info, pg::call(ExecPrepareQual, info->ii_Predicate, executor_)});
+    }
+  }
+  pg::call([&] {
+    ExprContext* context = GetPerTupleExprContext(executor_);
+    context->ecxt_scantuple = write_;
+    std::array<Datum, INDEX_MAX_KEYS> values;
+    std::array<bool, INDEX_MAX_KEYS> nulls;
+    for (const OtherIndex& other : others_) {
+      if (!other.info->ii_ReadyForInserts || (only_summarizing && !pg::is_summarizing(other.relation))) continue;
+      if (!ExecQualAndReset(other.predicate, context)) continue;
+      FormIndexDatum(other.info, write_, executor_, values.data(), nulls.data());
+      index_insert(other.relation, values.data(), nulls.data(), &write_->tts_tid, table_,
+                   other.info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, other.info);
+    }
+  });
+}
+
+void Storage::flush_load() {
+  if (batched_ == 0) return;
+  pg::call([&] {
+    table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true), TABLE_INSERT_SKIP_FSM, bulk_);
+  });
+  batched_ = batched_bytes_ = 0;
+}
+
+ItemPointerData Storage::insert(pg::Row row, int64 hash) {
+  fill(row);
+  if (mode_ == Mode::kChange) {
+    pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
+    index(hash, false);
+    return write_->tts_tid;
+  }
+  if (batched_ == batch_.size()) {
+    const pg::Use own(memory_);
+    batch_.push_back(pg::call(MakeSingleTupleTableSlot, RelationGetDescr(table_), &TTSOpsHeapTuple));
+  }
+  batched_bytes_ += pg::call([&] { return ExecFetchSlotHeapTuple(ExecCopySlot(batch_[batched_], write_), false, nullptr)->t_len; });
+  if (++batched_ == kBatchRows || batched_bytes_ > kBatchBytes) flush_load();
+  return {};
+}
+
+std::optional<ItemPointerData> Storage::update(ItemPointer place, pg::Row row, int64 hash) {
+  fill(row);
+  pg::Reindex reindex = pg::Reindex::kNone;
+  if (changed_by_another(pg::call(pg::update_tuple, table_, place, write_, &reindex))) return std::nullopt;
+  if (reindex != pg::Reindex::kNone) index(hash, reindex == pg::Reindex::kSummarizing);
+  return write_->tts_tid;
+}
+
+bool Storage::remove(ItemPointer place) {
+  return !changed_by_another(pg::call([&] {
+    TM_FailureData failure;
+    return table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure, false);
+  }));
+}
+
+}  // namespace ivm::maintain

@@ -1,0 +1,67 @@
+// Writes a view or a backing table. SQL cannot write a materialized view, so this goes through the table
+// access method and keeps the indexes itself.
+#pragma once
+
+#include "catalog/parts.hpp"
+#include "pg/rows.hpp"
+
+namespace ivm::maintain {
+
+class Storage {
+ public:
+  enum class Mode {
+    kChange,
+    kLoad,  // the table is empty and nobody else can see it; its indexes are built at the end
+  };
+
+  // Rows have the columns of `shape`. Anonymous records are boxed on the way in, and unboxed on the way out.
+  Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode);
+  Storage(const Storage&) = delete;
+  // Must be called unless there was an error.
+  void close();
+
+  // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them.
+  void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
+  // A row that this transaction wrote. It lasts until the next probe or fetch.
+  pg::Row fetch(ItemPointer place);
+
+  // Updating and removing fail if another transaction has changed the row. They never wait for it.
+  ItemPointerData insert(pg::Row row, int64 hash);
+  std::optional<ItemPointerData> update(ItemPointer place, pg::Row row, int64 hash);
+  bool remove(ItemPointer place);
+
+  Relation table() const { return table_; }
+
+ private:
+  struct OtherIndex {
+    Relation relation;
+    IndexInfo* info;
+    ExprState* predicate;
+  };
+
+  pg::Row unboxed();
+  void fill(pg::Row row);
+  void open_locator();
+  void index(int64 hash, bool only_summarizing);
+  void flush_load();
+
+  const catalog::Store& store_;
+  const pg::Shape& shape_;
+  Mode mode_;
+  pg::Arena memory_{TopTransactionContext};
+  Relation table_ = nullptr, locator_ = nullptr;
+  TupleTableSlot *read_ = nullptr, *write_ = nullptr;
+  IndexScanDesc scan_ = nullptr;
+  std::optional<pg::RowBuffer> unboxed_;
+  EState* executor_ = nullptr;
+  std::vector<OtherIndex> others_;
+
+  BulkInsertState bulk_ = nullptr;
+  std::vector<TupleTableSlot*> batch_;
+  size_t batched_ = 0, batched_bytes_ = 0;
+};
+
+// The stored rows no longer follow from the tables.
+[[noreturn]] void report_damage();
+
+}  // namespace ivm::maintain

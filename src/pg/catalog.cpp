@@ -1,0 +1,112 @@
+#include "pg/catalog.hpp"
+
+#include "pg/nodes.hpp"
+
+namespace ivm::pg {
+namespace {
+
+std::string found(const char* name, Oid object) {
+  if (name == nullptr) raise(ERRCODE_UNDEFINED_OBJECT, "object with OID " + std::to_string(object) + " does not exist");
+  return name;
+}
+
+template <class Form>
+std::optional<Form> cached(int cache, Oid object, const std::function<void(Form&, HeapTuple)>& more = nullptr) {
+  HeapTuple tuple = call(SearchSysCache1, cache, ObjectIdGetDatum(object));
+  if (tuple == nullptr) return std::nullopt;
+  Form result{};
+  memcpy(static_cast<void*>(&result), GETSTRUCT(tuple), std::min<size_t>(sizeof(Form), tuple->t_len - tuple->t_data->t_hoff));
+  if (more) more(result, tuple);
+  call(ReleaseSysCache, tuple);
+  return result;
+}
+
+}  // namespace
+
+std::string quote(const std::string& identifier) { return call(quote_identifier, identifier.c_str()); }
+
+std::string quote_text(const std::string& text) { return call(quote_literal_cstr, text.c_str()); }
+
+std::string qualify(Oid schema, const std::string& name) {
+  return quote(found(call(get_namespace_name, schema), schema)) + "." + quote(name);
+}
+
+std::string relation_sql(Oid relation) {
+  const std::string name = found(call(get_rel_name, relation), relation);
+  return qualify(call(get_rel_namespace, relation), name);
+}
+
+std::string relation_label(Oid relation) { return "\"" + found(call(get_rel_name, relation), relation) + "\""; }
+
+std::string type_sql(Oid type, int32 typmod) {
+  return call(format_type_extended, type, typmod, static_cast<bits16>(FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+}
+
+std::string operator_sql(Oid op) {
+  const FormData_pg_operator row = cached<FormData_pg_operator>(OPEROID, op).value();
+  return "OPERATOR(" + quote(call(get_namespace_name, row.oprnamespace)) + "." + NameStr(row.oprname) + ")";
+}
+
+std::string collate_sql(Oid collation) {
+  if (collation == InvalidOid) return "";
+  const FormData_pg_collation row = cached<FormData_pg_collation>(COLLOID, collation).value();
+  return " COLLATE " + qualify(row.collnamespace, NameStr(row.collname));
+}
+
+std::optional<ClassRow> class_row(Oid relation) {
+  return cached<ClassRow>(RELOID, relation, [](ClassRow& row, HeapTuple tuple) { row.xmin = HeapTupleHeaderGetXmin(tuple->t_data); });
+}
+
+std::vector<Oid> with_descendants(Oid table, LOCKMODE lock) {
+  return oids(call(find_all_inheritors, table, lock, nullptr));
+}
+
+std::vector<Oid> with_ancestors(Oid table) {
+  std::vector<Oid> result{table};
+  for (size_t next = 0; next < result.size(); ++next) {
+    scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId, {{Anum_pg_inherits_inhrelid, result[next]}},
+                 [&](HeapTuple tuple, TupleDesc) {
+                   const auto& row = form<FormData_pg_inherits>(tuple);
+                   if (!row.inhdetachpending && std::count(result.begin(), result.end(), row.inhparent) == 0) {
+                     result.push_back(row.inhparent);
+                   }
+                 });
+  }
+  return result;
+}
+
+void scan_catalog(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNumber, Oid>> keys,
+                  const std::function<void(HeapTuple, TupleDesc)>& visit, Snapshot snapshot) {
+  std::vector<ScanKeyData> scan_keys;
+  for (const auto& [column, value] : keys) {
+    call(ScanKeyInit, &scan_keys.emplace_back(), column, StrategyNumber{BTEqualStrategyNumber}, Oid{F_OIDEQ},
+         ObjectIdGetDatum(value));
+  }
+  Relation relation = call(table_open, catalog, AccessShareLock);
+  SysScanDesc scan = call(systable_beginscan, relation, index, index != InvalidOid, snapshot,
+                          static_cast<int>(scan_keys.size()), scan_keys.data());
+  while (HeapTuple tuple = call(systable_getnext, scan)) visit(tuple, RelationGetDescr(relation));
+  call(systable_endscan, scan);
+  call(table_close, relation, AccessShareLock);
+}
+
+std::vector<FormData_pg_depend> dependants(Oid catalog, Oid object) {
+  std::vector<FormData_pg_depend> result;
+  scan_catalog(DependRelationId, DependReferenceIndexId,
+               {{Anum_pg_depend_refclassid, catalog}, {Anum_pg_depend_refobjid, object}},
+               [&](HeapTuple tuple, TupleDesc) {
+                 // The stored row ends before the structure's padding.
+                 memcpy(&result.emplace_back(), GETSTRUCT(tuple), offsetof(FormData_pg_depend, deptype) + 1);
+               });
+  return result;
+}
+
+Query* stored_query(Relation view) {
+  for (int i = 0; view->rd_rules != nullptr && i < view->rd_rules->numLocks; ++i) {
+    const RewriteRule* rule = view->rd_rules->rules[i];
+    if (rule->event == CMD_SELECT) return copy(static_cast<Query*>(linitial(rule->actions)));
+  }
+  raise(ERRCODE_WRONG_OBJECT_TYPE, relation_label(RelationGetRelid(view)) + " is not a view");
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,62 @@
+// Names, relations and scans of the system catalogs.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::pg {
+
+std::string quote(const std::string& identifier);
+std::string quote_text(const std::string& text);
+std::string qualify(Oid schema, const std::string& name);
+// Qualified and quoted, for SQL.
+std::string relation_sql(Oid relation);
+// The bare name in double quotes, for a message.
+std::string relation_label(Oid relation);
+std::string type_sql(Oid type, int32 typmod = -1);
+std::string operator_sql(Oid op);
+// " COLLATE name", or nothing for InvalidOid.
+std::string collate_sql(Oid collation);
+
+// A relation's row in pg_class, as of now, without a lock.
+struct ClassRow : FormData_pg_class {
+  TransactionId xmin;
+};
+std::optional<ClassRow> class_row(Oid relation);
+
+// The tables whose rows a scan of `table` reads, itself first.
+std::vector<Oid> with_descendants(Oid table, LOCKMODE lock = NoLock);
+// The tables whose scans read the rows of `table`, itself first.
+std::vector<Oid> with_ancestors(Oid table);
+
+// An open relation. Its lock lasts until the end of the transaction.
+class Table {
+ public:
+  Table(Oid oid, LOCKMODE lock) : relation_(call(relation_open, oid, lock)) {}
+  Table(const Table&) = delete;
+  ~Table() noexcept(false) {
+    if (!unwinding_) call(relation_close, relation_, NoLock);
+  }
+  operator Relation() const { return relation_; }  // NOLINT(google-explicit-constructor)
+  Relation operator->() const { return relation_; }
+
+ private:
+  Relation relation_;
+  Unwinding unwinding_;
+};
+
+// Calls `visit` for the rows of a catalog whose given columns have the given OIDs.
+void scan_catalog(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNumber, Oid>> keys,
+                  const std::function<void(HeapTuple, TupleDesc)>& visit, Snapshot snapshot = nullptr);
+
+template <class Form>
+const Form& form(HeapTuple tuple) {
+  return *reinterpret_cast<const Form*>(GETSTRUCT(tuple));
+}
+
+// The rows of pg_depend in which an object is depended on.
+std::vector<FormData_pg_depend> dependants(Oid catalog, Oid object);
+
+// A copy of the query that defines a view or a materialized view.
+Query* stored_query(Relation view);
+
+}  // namespace ivm::pg

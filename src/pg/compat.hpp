@@ -1,0 +1,183 @@
+// Server calls that differ between versions. They may raise, so call them through pg::call.
+#pragma once
+
+#include "pg/server.hpp"
+
+// Before 16 the callbacks of tree walkers are declared without parameters.
+#if PG_VERSION_NUM >= 160000
+#define IVM_CALLBACK(result, function) function
+#else
+#define IVM_CALLBACK(result, function) reinterpret_cast<result (*)()>(reinterpret_cast<void (*)()>(function))
+#endif
+
+namespace ivm::pg {
+
+// Before 16 the server takes no predicate locks on materialized views.
+inline constexpr bool kViewsTakePredicateLocks = PG_VERSION_NUM >= 160000;
+
+inline bool owns_relation(Oid relation, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_ownercheck(RelationRelationId, relation, role);
+#else
+  return pg_class_ownercheck(relation, role);
+#endif
+}
+
+inline bool holds_lock(const LOCKTAG* tag, LOCKMODE weakest) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(tag, weakest, true);
+#else
+  for (LOCKMODE mode = weakest; mode <= MaxLockMode; ++mode) {
+    if (LockHeldByMe(tag, mode)) return true;
+  }
+  return false;
+#endif
+}
+
+inline void reindex_table(Oid table) {
+  ReindexParams params = {};
+#if PG_VERSION_NUM >= 170000
+  reindex_relation(nullptr, table, REINDEX_REL_CHECK_CONSTRAINTS, &params);
+#else
+  reindex_relation(table, REINDEX_REL_CHECK_CONSTRAINTS, &params);
+#endif
+}
+
+inline void run_executor(QueryDesc* query) {
+#if PG_VERSION_NUM >= 180000
+  ExecutorRun(query, ForwardScanDirection, 0);
+#else
+  ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+inline void truncate_table(Relation table) {
+  List *tables = lappend(NIL, table), *oids = lappend_oid(NIL, RelationGetRelid(table));
+#if PG_VERSION_NUM >= 160000
+  ExecuteTruncateGuts(tables, oids, NIL, DROP_RESTRICT, false, false);
+#else
+  ExecuteTruncateGuts(tables, oids, NIL, DROP_RESTRICT, false);
+#endif
+}
+
+// Changes whenever a transaction that has written ends.
+inline uint64 finished_transactions() {
+  pg_memory_barrier();
+#if PG_VERSION_NUM >= 170000
+  return TransamVariables->xactCompletionCount;
+#else
+  return ShmemVariableCache->xactCompletionCount;
+#endif
+}
+
+inline void analyze_table(Oid table) {
+  VacuumParams params = {};
+  params.options = VACOPT_ANALYZE;
+  params.log_min_duration = -1;
+  analyze_rel(table, nullptr, &params, NIL, true, nullptr);
+}
+
+// Which indexes need an entry for a row's new version.
+enum class Reindex { kNone, kSummarizing, kAll };
+
+inline TM_Result update_tuple(Relation table, ItemPointer old, TupleTableSlot* slot, Reindex* reindex) {
+  TM_FailureData failure;
+  LockTupleMode mode;
+#if PG_VERSION_NUM >= 160000
+  TU_UpdateIndexes indexes = TU_None;
+#else
+  bool indexes = false;
+#endif
+  const TM_Result result = table_tuple_update(table, old, slot, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot,
+                                              false, &failure, &mode, &indexes);
+#if PG_VERSION_NUM >= 160000
+  *reindex = indexes == TU_All ? Reindex::kAll : indexes == TU_Summarizing ? Reindex::kSummarizing : Reindex::kNone;
+#else
+  *reindex = indexes ? Reindex::kAll : Reindex::kNone;
+#endif
+  return result;
+}
+
+inline bool is_summarizing([[maybe_unused]] Relation index) {
+#if PG_VERSION_NUM >= 160000
+  return index->rd_indam->amsummarizing;
+#else
+  return false;
+#endif
+}
+
+inline void finish_index_inserts([[maybe_unused]] Relation index, [[maybe_unused]] IndexInfo* info) {
+#if PG_VERSION_NUM >= 170000
+  index_insert_cleanup(index, info);
+#endif
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, keys, 0);
+#else
+  return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+// The expression of a virtual generated column, over varno 1; null for any other column.
+inline Node* virtual_column([[maybe_unused]] Relation table, [[maybe_unused]] AttrNumber number) {
+#if PG_VERSION_NUM >= 180000
+  if (TupleDescAttr(RelationGetDescr(table), number - 1)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL) {
+    return build_generation_expression(table, number);
+  }
+#endif
+  return nullptr;
+}
+
+// What a Var that reads a join's or a grouping's range table entry stands for; null for any other Var.
+inline Node* alias_expression(const RangeTblEntry* entry, AttrNumber number) {
+  if (number <= 0) return nullptr;
+#if PG_VERSION_NUM >= 180000
+  if (entry->rtekind == RTE_GROUP) return static_cast<Node*>(list_nth(entry->groupexprs, number - 1));
+#endif
+  return entry->rtekind == RTE_JOIN ? static_cast<Node*>(list_nth(entry->joinaliasvars, number - 1)) : nullptr;
+}
+
+// A Var for each column that is not dropped.
+inline List* columns_of_entry(const RangeTblEntry* entry) {
+  List* vars = NIL;
+#if PG_VERSION_NUM >= 180000
+  expandRTE(const_cast<RangeTblEntry*>(entry), 1, 0, VAR_RETURNING_DEFAULT, -1, false, nullptr, &vars);
+#else
+  expandRTE(const_cast<RangeTblEntry*>(entry), 1, 0, -1, false, nullptr, &vars);
+#endif
+  return vars;
+}
+
+inline void forget_nulling_joins([[maybe_unused]] Var* var) {
+#if PG_VERSION_NUM >= 160000
+  var->varnullingrels = nullptr;
+#endif
+}
+
+// JSON_ARRAYAGG and JSON_OBJECTAGG as the ordinary aggregate or window call that they wrap; null for other nodes.
+inline Node* unwrap_json_aggregate([[maybe_unused]] Node* node) {
+#if PG_VERSION_NUM >= 160000
+  if (IsA(node, JsonConstructorExpr) && castNode(JsonConstructorExpr, node)->func != nullptr) {
+    const auto* json = castNode(JsonConstructorExpr, node);
+    auto* inner = reinterpret_cast<Node*>(json->func);
+    return coerce_to_target_type(nullptr, inner, exprType(inner), json->returning->typid, json->returning->typmod,
+                                 COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+  }
+#endif
+  return nullptr;
+}
+
+// Whether the node is an SQL/JSON expression, which may print a value according to the settings.
+inline bool is_sql_json([[maybe_unused]] const Node* node) {
+#if PG_VERSION_NUM >= 170000
+  return IsA(node, JsonConstructorExpr) || IsA(node, JsonExpr);
+#elif PG_VERSION_NUM >= 160000
+  return IsA(node, JsonConstructorExpr);
+#else
+  return false;
+#endif
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,69 @@
+#include "pg/error.hpp"
+
+#include "algebra/expr.hpp"
+
+namespace ivm::pg {
+namespace {
+
+// Reports an error without throwing, and returns its record.
+ErrorData* capture(void (*function)(void*), void* argument) {
+  MemoryContext const context = CurrentMemoryContext;
+  ErrorData* volatile error = nullptr;
+  PG_TRY();
+  { function(argument); }
+  PG_CATCH();
+  {
+    // Destructors may delete the current context before the error is raised again.
+    MemoryContextSwitchTo(CurTransactionContext ? CurTransactionContext : TopMemoryContext);
+    error = CopyErrorData();
+    FlushErrorState();
+    MemoryContextSwitchTo(context);
+  }
+  PG_END_TRY();
+  return error;
+}
+
+struct Report {
+  int sqlstate;
+  const char *prefix, *message, *hint;
+};
+
+ErrorData* describe(Report report) {
+  return capture(
+      [](void* argument) {
+        const auto* own = static_cast<const Report*>(argument);
+        ereport(ERROR, errcode(own->sqlstate), errmsg("%s%s", own->prefix, own->message),
+                *own->hint != '\0' ? errhint("%s", own->hint) : 0);
+      },
+      &report);
+}
+
+}  // namespace
+
+void detail::guarded(void (*function)(void*), void* argument) {
+  if (ErrorData* error = capture(function, argument)) throw Error{error};
+}
+
+ErrorData* detail::current_error() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error.data;
+  } catch (const algebra::Unsupported& refusal) {
+    return describe({ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot use ", refusal.what(), refusal.hint.c_str()});
+  } catch (const std::bad_alloc&) {
+    return describe({ERRCODE_OUT_OF_MEMORY, "", "out of memory", ""});
+  } catch (const std::exception& bug) {
+    return describe({ERRCODE_INTERNAL_ERROR, "ivm: ", bug.what(), ""});
+  }
+}
+
+void raise(int sqlstate, const std::string& message, const std::string& hint) {
+  throw Error{describe({sqlstate, "", message.c_str(), hint.c_str()})};
+}
+
+void notify(int level, const std::string& message, const std::string& hint) {
+  call([&] { ereport(level, errmsg("%s", message.c_str()), hint.empty() ? 0 : errhint("%s", hint.c_str())); });
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,98 @@
+// Keeps the two kinds of error apart: no longjmp skips a destructor, and no exception crosses a server frame.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace ivm::pg {
+
+// A server error on its way through C++ frames. Nothing may swallow it without a subtransaction.
+struct Error {
+  ErrorData* data;
+};
+
+namespace detail {
+void guarded(void (*function)(void*), void* argument);
+ErrorData* current_error() noexcept;
+}  // namespace detail
+
+// Calls into the server, and turns its error into an exception. A lambda given here must own no destructor.
+template <class F, class... Args>
+auto call(F&& function, Args... args) {
+  using Result = decltype(function(args...));
+  if constexpr (std::is_void_v<Result>) {
+    auto body = [&] { function(args...); };
+    detail::guarded([](void* closure) { (*static_cast<decltype(body)*>(closure))(); }, &body);
+  } else {
+    Result result{};
+    call([&] { result = function(args...); });
+    return result;
+  }
+}
+
+// Wraps everything that the server calls, and turns an exception into a server error.
+template <class F>
+auto entry(F&& function) -> decltype(function()) {
+  ErrorData* error = nullptr;
+  try {
+    return function();
+  } catch (...) {
+    error = detail::current_error();
+  }
+  ReThrowError(error);
+}
+
+[[noreturn]] void raise(int sqlstate, const std::string& message, const std::string& hint = {});
+void notify(int level, const std::string& message, const std::string& hint = {});
+
+inline void check_interrupts() {
+  if (unlikely(INTERRUPTS_PENDING_CONDITION())) call(ProcessInterrupts);
+}
+
+// A member whose owner releases a server resource in its destructor. After an error the abort releases it instead.
+class Unwinding {
+ public:
+  explicit operator bool() const { return std::uncaught_exceptions() > at_start_; }
+
+ private:
+  int at_start_ = std::uncaught_exceptions();
+};
+
+// Runs a function at the end of a scope, unless an error ends it.
+template <class F>
+class OnSuccess {
+ public:
+  explicit OnSuccess(F function) : function_(std::move(function)) {}
+  OnSuccess(const OnSuccess&) = delete;
+  ~OnSuccess() noexcept(false) {
+    if (!unwinding_) call(function_);
+  }
+
+ private:
+  F function_;
+  Unwinding unwinding_;
+};
+
+// Gives a variable a value for a scope.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Override(const Override&) = delete;
+  ~Override() { variable_ = std::move(saved_); }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+}  // namespace ivm::pg
+
+// Defines a function for SQL. Its body may use C++ freely.
+#define IVM_FUNCTION(name)                                                                   \
+  static Datum name##_body(FunctionCallInfo fcinfo);                                         \
+  extern "C" {                                                                               \
+  PG_FUNCTION_INFO_V1(name);                                                                 \
+  Datum name(PG_FUNCTION_ARGS) { return ivm::pg::entry([&] { return name##_body(fcinfo); }); } \
+  }                                                                                          \
+  static Datum name##_body([[maybe_unused]] FunctionCallInfo fcinfo)

@@ -1,0 +1,43 @@
+#include "pg/nodes.hpp"
+
+#include "pg/compat.hpp"
+
+namespace ivm::pg {
+namespace {
+
+bool visit_child(Node* child, void* visit) {
+  return child != nullptr && entry([&] { return (*static_cast<std::function<bool(Node*)>*>(visit))(child); });
+}
+
+Node* replace_child(Node* child, void* replace) {
+  if (child == nullptr) return nullptr;
+  return entry([&] { return (*static_cast<std::function<Node*(Node*)>*>(replace))(child); });
+}
+
+}  // namespace
+
+bool any_child(const void* tree, const std::function<bool(Node*)>& visit, int flags) {
+  void* const closure = const_cast<std::function<bool(Node*)>*>(&visit);
+  Node* const parent = node(tree);
+  return call([&] {
+    if (Query* query = IVM_AS(Query, parent)) return query_tree_walker(query, IVM_CALLBACK(bool, visit_child), closure, flags);
+    return expression_tree_walker(parent, IVM_CALLBACK(bool, visit_child), closure);
+  });
+}
+
+Node* map_children(const void* tree, const std::function<Node*(Node*)>& replace) {
+  void* const closure = const_cast<std::function<Node*(Node*)>*>(&replace);
+  Node* const parent = node(tree);
+  return call([&] {
+    if (Query* query = IVM_AS(Query, parent)) {
+      return node(query_tree_mutator(query, IVM_CALLBACK(Node*, replace_child), closure, QTW_IGNORE_JOINALIASES));
+    }
+    return expression_tree_mutator(parent, IVM_CALLBACK(Node*, replace_child), closure);
+  });
+}
+
+bool contains(const void* tree, NodeTag tag) {
+  return tree != nullptr && (nodeTag(tree) == tag || any_child(tree, [&](Node* child) { return contains(child, tag); }));
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,153 @@
+#include "pg/rows.hpp"
+
+namespace ivm::pg {
+namespace {
+
+TupleDesc describe(const std::vector<Column>& columns, int numbers) {
+  return call([&] {
+    const int width = static_cast<int>(columns.size());
+    TupleDesc result = CreateTemplateTupleDesc(width + numbers);
+    for (int i = 0; i < width + numbers; ++i) {
+      const Column column = i < width ? columns[i] : Column{INT8OID};
+      std::array<char, 16> name{};
+      snprintf(name.data(), name.size(), "a%d", i);
+      TupleDescInitEntry(result, static_cast<AttrNumber>(i + 1), name.data(), column.type, column.typmod, 0);
+      if (column.collation != InvalidOid) TupleDescInitEntryCollation(result, static_cast<AttrNumber>(i + 1), column.collation);
+    }
+    return result;
+  });
+}
+
+}  // namespace
+
+std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols& cols) {
+  std::vector<Column> result;
+  for (const algebra::Col col : cols) result.push_back({all.type(col)->oid, all.type(col)->typmod, all.type(col)->collation});
+  return result;
+}
+
+Shape::Shape(std::vector<Column> columns) : columns_(std::move(columns)), all_(columns_.size()) {
+  for (const Column& column : columns_) codecs_.emplace_back(column.type, column.typmod, column.collation);
+  std::iota(all_.begin(), all_.end(), 0);
+  const Use lasting(CacheMemoryContext);
+  descriptor_ = describe(columns_, 1);
+}
+
+bool Shape::same(Row a, Row b, Sameness sameness) const {
+  return std::all_of(all_.begin(), all_.end(), [&](size_t column) { return same(column, a[column], b[column], sameness); });
+}
+
+uint64 Shape::hash(Row row, std::span<const size_t> columns, Sameness sameness) const {
+  uint64 result = 0;
+  for (const size_t column : columns) {
+    result = Codec::combine(result, row.nulls[column] ? 1 : codecs_[column].hash(row.values[column], sameness));
+  }
+  return result;
+}
+
+// After an error the file may already be closed, so it is left to the abort.
+Rows::~Rows() noexcept(false) {
+  if (store_ == nullptr || std::uncaught_exceptions() > 0) return;
+  pfree(values_);
+  call(tuplestore_end, store_);
+}
+
+void Rows::abandon() {
+  store_ = nullptr;
+  if (netted_copy) netted_copy->abandon();
+}
+
+Tuplestorestate* Rows::store() {
+  if (store_ == nullptr) {
+    const size_t width = shape_->width();
+    const Use lasting(TopTransactionContext);
+    const Override<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
+    values_ = allocate<Datum>(2 * (width + 1));
+    nulls_ = reinterpret_cast<bool*>(values_ + width + 1);
+    store_ = call(tuplestore_begin_heap, false, false, work_mem);
+  }
+  return store_;
+}
+
+void Rows::put(Row row, int64 weight) {
+  const size_t width = shape_->width();
+  store();
+  std::copy_n(row.values, width, values_);
+  std::copy_n(row.nulls, width, nulls_);
+  values_[width] = Int64GetDatum(weight);
+  call(tuplestore_putvalues, store_, shape_->descriptor(), values_, nulls_);
+  ++size_;
+}
+
+void Rows::for_each(Consumer consume) const {
+  if (store_ == nullptr) return;
+  TupleTableSlot* slot = call([&] {
+    tuplestore_select_read_pointer(store_, 0);
+    tuplestore_rescan(store_);
+    return MakeSingleTupleTableSlot(shape_->descriptor(), &TTSOpsMinimalTuple);
+  });
+  Arena scratch;
+  for (int64 left = size_; left > 0; --left) {
+    call([&] {
+      CHECK_FOR_INTERRUPTS();
+      tuplestore_select_read_pointer(store_, 0);
+      tuplestore_gettupleslot(store_, true, false, slot);
+      slot_getallattrs(slot);
+    });
+    const Use per_row(scratch);
+    consume({slot->tts_values, slot->tts_isnull}, DatumGetInt64(slot->tts_values[shape_->width()]));
+    scratch.reset();
+  }
+  call(ExecDropSingleTupleTableSlot, slot);
+}
+
+// The key goes last. Sorting reads it once per row, and compares the cached value.
+Sorter::Sorter(const Shape& shape) : width_(shape.width()), arena_(TopTransactionContext) {
+  const Use own(arena_);
+  TupleDesc descriptor = describe(shape.columns(), 2);
+  call([&] {
+    auto column = static_cast<AttrNumber>(width_ + 2);
+    Oid op = Int8LessOperator, collation = InvalidOid;
+    bool nulls_first = false;
+    sort_ = tuplesort_begin_heap(descriptor, 1, &column, &op, &collation, &nulls_first, work_mem, nullptr, TUPLESORT_NONE);
+    in_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+    out_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
+  });
+}
+
+Sorter::~Sorter() noexcept(false) {
+  if (!unwinding_) call(tuplesort_end, sort_);
+}
+
+void Sorter::put(int64 key, Row row, int64 weight) {
+  call([&] {
+    ExecClearTuple(in_);
+    std::copy_n(row.values, width_, in_->tts_values);
+    std::copy_n(row.nulls, width_, in_->tts_isnull);
+    in_->tts_values[width_] = Int64GetDatum(weight);
+    in_->tts_values[width_ + 1] = Int64GetDatum(key);
+    in_->tts_isnull[width_] = in_->tts_isnull[width_ + 1] = false;
+    tuplesort_puttupleslot(sort_, ExecStoreVirtualTuple(in_));
+  });
+}
+
+std::optional<int64> Sorter::next_key() {
+  call([&] {
+    if (!std::exchange(sorted_, true)) tuplesort_performsort(sort_);
+    CHECK_FOR_INTERRUPTS();
+    if (!more_) more_ = tuplesort_gettupleslot(sort_, true, false, out_, nullptr);
+    if (more_) slot_getallattrs(out_);
+  });
+  return more_ ? std::optional(DatumGetInt64(out_->tts_values[width_ + 1])) : std::nullopt;
+}
+
+void Sorter::take(Consumer consume) {
+  Arena scratch;
+  for (const std::optional<int64> key = next_key(); key && next_key() == key; more_ = false) {
+    const Use per_row(scratch);
+    consume({out_->tts_values, out_->tts_isnull}, DatumGetInt64(out_->tts_values[width_]));
+    scratch.reset();
+  }
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,144 @@
+// Weighted rows in memory, which spill to disk at work_mem.
+#pragma once
+
+#include "algebra/expr.hpp"
+#include "pg/value.hpp"
+
+namespace ivm::pg {
+
+// A row whose values belong to someone else.
+struct Row {
+  const Datum* values;
+  const bool* nulls;
+  Value operator[](size_t column) const { return {values[column], nulls[column]}; }
+};
+
+// Room to assemble a row.
+class RowBuffer {
+ public:
+  explicit RowBuffer(size_t width) : values_(width), nulls_(std::make_unique<bool[]>(width)) {}
+  void set(size_t column, Value value) {
+    values_[column] = value.datum;
+    nulls_[column] = value.null;
+  }
+  void set(size_t column, int64 number) { set(column, {Int64GetDatum(number), false}); }
+  void assign(Row row, size_t width) {
+    std::copy_n(row.values, width, values_.begin());
+    std::copy_n(row.nulls, width, nulls_.get());
+  }
+  operator Row() const { return {values_.data(), nulls_.get()}; }  // NOLINT(google-explicit-constructor)
+  Value operator[](size_t column) const { return {values_[column], nulls_[column]}; }
+
+ private:
+  std::vector<Datum> values_;
+  std::unique_ptr<bool[]> nulls_;
+};
+
+// A reference to a callable, which must outlive it. Unlike std::function it never allocates.
+template <class Signature>
+class Callback;
+template <class Result, class... Args>
+class Callback<Result(Args...)> {
+ public:
+  template <class F>
+  Callback(const F& function)  // NOLINT(google-explicit-constructor)
+      : function_(&function), invoke_([](const void* own, Args... args) -> Result { return (*static_cast<const F*>(own))(args...); }) {}
+  Result operator()(Args... args) const { return invoke_(function_, args...); }
+
+ private:
+  const void* function_;
+  Result (*invoke_)(const void*, Args...);
+};
+
+// Receives a row and its weight. The row and the current memory context last only for the call.
+using Consumer = Callback<void(Row, int64)>;
+
+struct Column {
+  Oid type;
+  int32 typmod = -1;
+  Oid collation = InvalidOid;
+  bool operator==(const Column&) const = default;
+};
+std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols& cols);
+
+// The columns of some rows. The descriptor has one more, the weight.
+class Shape {
+ public:
+  explicit Shape(std::vector<Column> columns);
+  Shape(const Shape&) = delete;
+  ~Shape() { pfree(descriptor_); }
+
+  size_t width() const { return columns_.size(); }
+  const std::vector<Column>& columns() const { return columns_; }
+  const Codec& codec(size_t column) const { return codecs_[column]; }
+  TupleDesc descriptor() const { return descriptor_; }
+
+  bool same(size_t column, Value a, Value b, Sameness sameness) const {
+    return a.null || b.null ? a.null == b.null : codecs_[column].same(a.datum, b.datum, sameness);
+  }
+  bool same(Row a, Row b, Sameness sameness = Sameness::kImage) const;
+  uint64 hash(Row row, std::span<const size_t> columns, Sameness sameness) const;
+  const std::vector<size_t>& all() const { return all_; }
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<Codec> codecs_;
+  std::vector<size_t> all_;
+  TupleDesc descriptor_;
+};
+using ShapePtr = std::shared_ptr<const Shape>;
+
+inline ShapePtr make_shape(std::vector<Column> columns) { return std::make_shared<const Shape>(std::move(columns)); }
+
+// A list of weighted rows. It may outlive a subtransaction, but not the transaction.
+class Rows {
+ public:
+  explicit Rows(ShapePtr shape) : shape_(std::move(shape)) {}
+  Rows(const Rows&) = delete;
+  ~Rows() noexcept(false);
+
+  void put(Row row, int64 weight);
+  void for_each(Consumer consume) const;
+  // The transaction is aborting, and releases the memory and the file itself.
+  void abandon();
+
+  int64 size() const { return size_; }
+  const Shape& shape() const { return *shape_; }
+  const ShapePtr& shape_ptr() const { return shape_; }
+  Tuplestorestate* store();
+
+  // Set if no two rows have the same image, and no weight is zero.
+  bool netted = false;
+  std::shared_ptr<Rows> netted_copy;
+
+ private:
+  ShapePtr shape_;
+  Tuplestorestate* store_ = nullptr;
+  Datum* values_ = nullptr;
+  bool* nulls_ = nullptr;
+  int64 size_ = 0;
+};
+
+// Orders weighted rows by a number.
+class Sorter {
+ public:
+  explicit Sorter(const Shape& shape);
+  Sorter(const Sorter&) = delete;
+  ~Sorter() noexcept(false);
+
+  void put(int64 key, Row row, int64 weight);
+  // The smallest key that is left. After the first call nothing more can be put.
+  std::optional<int64> next_key();
+  // Takes out the rows that have the next key.
+  void take(Consumer consume);
+
+ private:
+  size_t width_;
+  Arena arena_;
+  Tuplesortstate* sort_ = nullptr;
+  TupleTableSlot *in_ = nullptr, *out_ = nullptr;
+  bool sorted_ = false, more_ = false;
+  Unwinding unwinding_;
+};
+
+}  // namespace ivm::pg

@@ -1,0 +1,102 @@
+#include "pg/session.hpp"
+
+namespace ivm::pg {
+
+WithSettings::WithSettings(const Settings& settings, bool isolate) {
+  if (isolate) level_ = NewGUCNestLevel();
+  for (const auto& setting : settings) {
+    const char *name = setting.first.c_str(), *value = setting.second.c_str();
+    call([&] {
+      const char* current = GetConfigOption(name, false, false);
+      if (current != nullptr && strcmp(current, value) == 0) return;
+      if (level_ == 0) level_ = NewGUCNestLevel();
+      set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    });
+  }
+}
+
+WithSettings::~WithSettings() noexcept(false) {
+  if (level_ != 0 && !unwinding_) call(AtEOXact_GUC, false, level_);
+}
+
+const Settings& portable_settings() {
+  static const Settings settings{{"search_path", "pg_catalog, pg_temp"},
+                                 {"DateStyle", "ISO, MDY"},
+                                 {"IntervalStyle", "postgres"},
+                                 {"extra_float_digits", "1"},
+                                 {"standard_conforming_strings", "on"},
+                                 {"array_nulls", "on"},
+                                 {"transform_null_equals", "off"},
+                                 {"quote_all_identifiers", "off"},
+                                 {"lc_monetary", "C"},
+                                 {"xmloption", "content"}};
+  return settings;
+}
+
+AsRole::AsRole(Oid role) {
+  GetUserIdAndSecContext(&user_, &context_);
+  SetUserIdAndSecContext(role, context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+}
+
+LatestSnapshot::LatestSnapshot() {
+  call([] {
+    CommandCounterIncrement();
+    PushActiveSnapshot(GetLatestSnapshot());
+  });
+}
+
+LatestSnapshot::~LatestSnapshot() noexcept(false) {
+  if (!unwinding_) call(PopActiveSnapshot);
+}
+
+void LatestSnapshot::advance() {
+  call([] {
+    PopActiveSnapshot();
+    CommandCounterIncrement();
+    PushActiveSnapshot(GetLatestSnapshot());
+  });
+}
+
+// The server's only switch for this is the one by which a parallel worker joins a transaction. It asserts that it
+// is used once, so a server built with assertions keeps tracking, and may report more serialization failures.
+Untracked::Untracked() {
+#ifndef USE_ASSERT_CHECKING
+  if (!IsolationIsSerializable()) return;
+  transaction_ = ShareSerializableXact();
+  AttachSerializableXact(nullptr);
+#endif
+}
+
+Untracked::~Untracked() noexcept(false) {
+  if (transaction_ == nullptr) return;
+  // Attaching makes a new cache of the locks held, and would leak the old one.
+  MemoryContext stale = TopMemoryContext->firstchild;
+  while (stale != nullptr && (stale->ident == nullptr || strcmp(stale->ident, "Local predicate lock") != 0)) {
+    stale = stale->nextchild;
+  }
+  call(AttachSerializableXact, transaction_);
+  if (stale != nullptr) MemoryContextDelete(stale);
+}
+
+Query* analyze(const std::string& sql, QueryEnvironment* environment, std::span<const Oid> parameters) {
+  return call([&] {
+    const List* statements = raw_parser(sql.c_str(), RAW_PARSE_DEFAULT);
+    if (list_length(statements) != 1) elog(ERROR, "ivm: expected one statement");
+    return parse_analyze_fixedparams(linitial_node(RawStmt, statements), sql.c_str(), parameters.data(),
+                                     static_cast<int>(parameters.size()), environment);
+  });
+}
+
+void run_utility(const std::string& sql) {
+  const Query* query = analyze(sql);
+  call([&] {
+    PlannedStmt* statement = makeNode(PlannedStmt);
+    statement->commandType = CMD_UTILITY;
+    statement->utilityStmt = query->utilityStmt;
+    statement->stmt_location = -1;
+    ProcessUtility(statement, sql.c_str(), false, PROCESS_UTILITY_SUBCOMMAND, nullptr, nullptr, None_Receiver, nullptr);
+    CommandCounterIncrement();
+  });
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,67 @@
+// Scopes that change who the session is, what its settings are, and what it sees.
+// If an error ends one, the abort of the transaction or subtransaction undoes it.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::pg {
+
+using Settings = std::map<std::string, std::string>;
+
+class WithSettings {
+ public:
+  // `isolate` also undoes whatever the code in the scope sets.
+  explicit WithSettings(const Settings& settings, bool isolate = false);
+  WithSettings(const WithSettings&) = delete;
+  ~WithSettings() noexcept(false);
+
+ private:
+  int level_ = 0;
+  Unwinding unwinding_;
+};
+
+// Under these, printed SQL parses back to the same thing in any session.
+const Settings& portable_settings();
+
+// Acts as a role, in a security-restricted operation.
+class AsRole {
+ public:
+  explicit AsRole(Oid role);
+  AsRole(const AsRole&) = delete;
+  ~AsRole() { SetUserIdAndSecContext(user_, context_); }
+
+ private:
+  Oid user_ = InvalidOid;
+  int context_ = 0;
+};
+
+// Makes everything that is committed now visible, and this transaction's own work, at every isolation level.
+class LatestSnapshot {
+ public:
+  LatestSnapshot();
+  LatestSnapshot(const LatestSnapshot&) = delete;
+  ~LatestSnapshot() noexcept(false);
+  // Moves the innermost one forward. No query may be running on it.
+  static void advance();
+
+ private:
+  Unwinding unwinding_;
+};
+
+// Reads in this scope are not the transaction's own, so SERIALIZABLE does not track them.
+class Untracked {
+ public:
+  Untracked();
+  Untracked(const Untracked&) = delete;
+  ~Untracked() noexcept(false);
+
+ private:
+  SerializableXactHandle transaction_ = nullptr;
+};
+
+// Parses and analyses one statement.
+Query* analyze(const std::string& sql, QueryEnvironment* environment = nullptr, std::span<const Oid> parameters = {});
+// Runs one DDL statement as part of the current one, so that it fires no event trigger.
+void run_utility(const std::string& sql);
+
+}  // namespace ivm::pg

@@ -1,0 +1,239 @@
+#include "pg/value.hpp"
+
+namespace ivm::pg {
+namespace {
+
+struct Fields {
+  TupleDesc columns;
+  Datum* values;
+  bool* nulls;
+};
+
+Fields fields_of(Datum record) {
+  return call([&] {
+    HeapTupleData tuple = {};
+    tuple.t_data = DatumGetHeapTupleHeader(record);
+    tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
+    TupleDesc columns = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(tuple.t_data), HeapTupleHeaderGetTypMod(tuple.t_data));
+    const Fields fields{columns, static_cast<Datum*>(palloc(sizeof(Datum) * columns->natts)), static_cast<bool*>(palloc(columns->natts))};
+    heap_deform_tuple(&tuple, columns, fields.values, fields.nulls);
+    return fields;
+  });
+}
+
+Codec codec_of(const FormData_pg_attribute& column) { return {column.atttypid, column.atttypmod, column.attcollation}; }
+
+struct Elements {
+  ArrayType* array;
+  Datum* values;
+  bool* nulls;
+  int count;
+};
+
+Elements elements_of(Datum value) {
+  return call([&] {
+    Elements result{DatumGetArrayTypeP(value), nullptr, nullptr, 0};
+    deconstruct_array(result.array, ARR_ELEMTYPE(result.array), -1, false, TYPALIGN_DOUBLE, &result.values, &result.nulls, &result.count);
+    return result;
+  });
+}
+
+bool has_equal_images(const TypeCacheEntry& type, int32 typmod, Oid collation) {
+  if (type.type_id == NUMERICOID) return typmod >= 0;
+  if (type.btree_opf == InvalidOid || (type.type_id == BPCHAROID && typmod < 0)) return false;
+  return call([&] {
+    const Oid input = type.btree_opintype, test = get_opfamily_proc(type.btree_opf, input, input, BTEQUALIMAGE_PROC);
+    const Oid any = collation != InvalidOid ? collation : C_COLLATION_OID;
+    return test != InvalidOid && DatumGetBool(OidFunctionCall1Coll(test, any, ObjectIdGetDatum(input)));
+  });
+}
+
+}  // namespace
+
+std::string_view take(std::string_view& in, size_t size) {
+  if (in.size() < size) raise(ERRCODE_DATA_CORRUPTED, "stored state is cut short", "Refresh the view.");
+  const std::string_view front = in.substr(0, size);
+  in.remove_prefix(size);
+  return front;
+}
+
+std::string_view contents(Datum value) {
+  auto* packed = reinterpret_cast<varlena*>(DatumGetPointer(value));
+  if (VARATT_IS_COMPRESSED(packed) || VARATT_IS_EXTERNAL(packed)) packed = call(pg_detoast_datum_packed, packed);
+  return {VARDATA_ANY(packed), VARSIZE_ANY_EXHDR(packed)};
+}
+
+Datum make_bytes(std::string_view bytes) {
+  return PointerGetDatum(call(cstring_to_text_with_len, bytes.data(), static_cast<int>(bytes.size())));
+}
+
+Codec::Codec(Oid type, int32 typmod, Oid collation)
+    : type_(call(getBaseTypeAndTypmod, type, &typmod)),
+      collation_(collation),
+      cache_(call(lookup_type_cache, type_, TYPECACHE_BTREE_OPFAMILY)) {
+  length_ = cache_->typlen;
+  by_value_ = cache_->typbyval;
+  integer_ = type_ == INT2OID || type_ == INT4OID || type_ == INT8OID;
+  record_ = call(type_is_rowtype, type_);
+  const Oid element = length_ == -1 ? call(get_element_type, type_) : InvalidOid;
+  if (element != InvalidOid && call(type_is_rowtype, element)) element_ = element;
+  exact_ = integer_ || has_equal_images(*cache_, typmod, collation);
+}
+
+std::string_view Codec::bytes(const Datum& value) const {
+  if (length_ == -1) return contents(value);
+  if (length_ == -2 || type_ == NAMEOID) return DatumGetCString(value);
+  if (!by_value_) return {DatumGetPointer(value), static_cast<size_t>(length_)};
+  const size_t skipped = std::endian::native == std::endian::big ? sizeof value - length_ : 0;
+  return {reinterpret_cast<const char*>(&value) + skipped, static_cast<size_t>(length_)};
+}
+
+uint64 Codec::hash_image(Datum value) const {
+  std::string flat;
+  if (record_ || element_ != InvalidOid) write({value, false}, flat);
+  const std::string_view image = flat.empty() ? bytes(value) : flat;
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(image.data()), static_cast<int>(image.size()), 0);
+}
+
+bool Codec::same_image(Datum a, Datum b) const {
+  if (!record_ && element_ == InvalidOid) return bytes(a) == bytes(b);
+  std::string first, second;
+  write({a, false}, first);
+  write({b, false}, second);
+  return first == second;
+}
+
+uint64 Codec::hash_equality(Datum value) const {
+  uint64 result = 0;
+  if (record_) {
+    const Fields fields = fields_of(value);
+    for (int i = 0; i < fields.columns->natts; ++i) {
+      // Attributes added later read as NULL, and must not change the hash.
+      if (fields.nulls[i] || TupleDescAttr(fields.columns, i)->attisdropped) continue;
+      result = combine(result, codec_of(*TupleDescAttr(fields.columns, i)).hash(fields.values[i], Sameness::kEquality));
+    }
+    return result;
+  }
+  if (element_ != InvalidOid) {
+    const Elements elements = elements_of(value);
+    const Codec codec(element_, -1, collation_);
+    for (int i = 0; i < elements.count; ++i) result = combine(result, elements.nulls[i] ? 1 : codec.hash_equality(elements.values[i]));
+    return result;
+  }
+  if (cache_->hash_extended_proc_finfo.fn_oid == InvalidOid) {
+    call(lookup_type_cache, type_, TYPECACHE_HASH_EXTENDED_PROC_FINFO | TYPECACHE_HASH_PROC_FINFO);
+  }
+  const Oid collation = collation_ != InvalidOid ? collation_ : C_COLLATION_OID;
+  if (cache_->hash_extended_proc_finfo.fn_oid != InvalidOid) {
+    return DatumGetUInt64(call(FunctionCall2Coll, &cache_->hash_extended_proc_finfo, collation, value, Datum{0}));
+  }
+  if (cache_->hash_proc_finfo.fn_oid != InvalidOid) {
+    return mix(DatumGetUInt32(call(FunctionCall1Coll, &cache_->hash_proc_finfo, collation, value)));
+  }
+  // A type that can only be sorted. Without a safe image all its values share one hash, which is slow but right.
+  return exact_ || type_ == BITOID || type_ == VARBITOID || type_ == TSVECTOROID ? hash_image(value) : 0;
+}
+
+bool Codec::same_equality(Datum a, Datum b) const {
+  if (cache_->eq_opr_finfo.fn_oid == InvalidOid) call(lookup_type_cache, type_, TYPECACHE_EQ_OPR_FINFO);
+  if (cache_->eq_opr_finfo.fn_oid == InvalidOid) return same_image(a, b);
+  return DatumGetBool(call(FunctionCall2Coll, &cache_->eq_opr_finfo, collation_, a, b));
+}
+
+int Codec::compare(Datum a, Datum b) const {
+  if (cache_->cmp_proc_finfo.fn_oid == InvalidOid) call(lookup_type_cache, type_, TYPECACHE_CMP_PROC_FINFO);
+  return DatumGetInt32(call(FunctionCall2Coll, &cache_->cmp_proc_finfo, collation_, a, b));
+}
+
+void Codec::write(Value value, std::string& out) const {
+  call(check_stack_depth);
+  append(out, value.null);
+  if (value.null) return;
+  if (record_) return write_record(value.datum, out);
+  if (element_ != InvalidOid) return write_array(value.datum, out);
+  const std::string_view image = bytes(value.datum);
+  append(out, static_cast<uint32>(image.size()));
+  out += image;
+}
+
+Value Codec::read(std::string_view& in) const {
+  if (take<bool>(in)) return {};
+  if (record_) return {read_record(in), false};
+  if (element_ != InvalidOid) return {read_array(in), false};
+  const std::string_view image = take(in, take<uint32>(in));
+  if (length_ == -1) return {make_bytes(image), false};
+  char* buffer = allocate<char>(std::max<size_t>(image.size(), std::max<int16>(length_, 0)) + 1);
+  memcpy(buffer, image.data(), image.size());
+  return {call([&] { return fetch_att(buffer, by_value_, length_); }), false};
+}
+
+// An anonymous record's type is a number that only this session knows, so its fields are spelled out.
+void Codec::write_record(Datum value, std::string& out) const {
+  const Fields fields = fields_of(value);
+  append(out, fields.columns->tdtypeid);
+  append(out, fields.columns->natts);
+  for (int i = 0; i < fields.columns->natts; ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(fields.columns, i);
+    if (fields.columns->tdtypeid == RECORDOID) {
+      append(out, column.atttypid);
+      append(out, column.attcollation);
+      append(out, static_cast<uint8>(strlen(NameStr(column.attname))));
+      out += NameStr(column.attname);
+    }
+    if (!column.attisdropped) codec_of(column).write({fields.values[i], fields.nulls[i]}, out);
+  }
+}
+
+Datum Codec::read_record(std::string_view& in) const {
+  const Oid type = take<Oid>(in);
+  const int count = take<int>(in);
+  TupleDesc columns = type == RECORDOID ? call(CreateTemplateTupleDesc, count) : call(lookup_rowtype_tupdesc_copy, type, -1);
+  if (columns->natts != count) raise(ERRCODE_DATA_CORRUPTED, "a stored value's row type has changed", "Refresh the view.");
+  auto* values = allocate<Datum>(count);
+  auto* nulls = allocate<bool>(count);
+  for (int i = 0; i < count; ++i) {
+    if (type == RECORDOID) {
+      const Oid field = take<Oid>(in), collation = take<Oid>(in);
+      const std::string name(take(in, take<uint8>(in)));
+      call(TupleDescInitEntry, columns, static_cast<AttrNumber>(i + 1), name.c_str(), field, -1, 0);
+      call(TupleDescInitEntryCollation, columns, static_cast<AttrNumber>(i + 1), collation);
+    }
+    const FormData_pg_attribute& column = *TupleDescAttr(columns, i);
+    const Value field = column.attisdropped ? Value() : codec_of(column).read(in);
+    values[i] = field.datum;
+    nulls[i] = field.null;
+  }
+  return call([&] { return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls)); });
+}
+
+void Codec::write_array(Datum value, std::string& out) const {
+  const Elements elements = elements_of(value);
+  append(out, ARR_NDIM(elements.array));
+  for (int i = 0; i < ARR_NDIM(elements.array); ++i) {
+    append(out, ARR_DIMS(elements.array)[i]);
+    append(out, ARR_LBOUND(elements.array)[i]);
+  }
+  const Codec codec(element_, -1, collation_);
+  for (int i = 0; i < elements.count; ++i) codec.write({elements.values[i], elements.nulls[i]}, out);
+}
+
+Datum Codec::read_array(std::string_view& in) const {
+  std::array<int, MAXDIM> sizes{}, bounds{};
+  const int dimensions = take<int>(in);
+  for (int i = 0; i < dimensions; ++i) {
+    sizes.at(i) = take<int>(in);
+    bounds.at(i) = take<int>(in);
+  }
+  const int count = call(ArrayGetNItems, dimensions, sizes.data());
+  auto* values = allocate<Datum>(count);
+  auto* nulls = allocate<bool>(count);
+  const Codec codec(element_, -1, collation_);
+  for (int i = 0; i < count; ++i) {
+    const Value element = codec.read(in);
+    values[i] = element.datum;
+    nulls[i] = element.null;
+  }
+  return PointerGetDatum(call(construct_md_array, values, nulls, dimensions, sizes.data(), bounds.data(), element_, -1, false, TYPALIGN_DOUBLE));
+}
+
+}  // namespace ivm::pg

@@ -1,0 +1,91 @@
+// Hashing, comparing and serialising values of any type.
+#pragma once
+
+#include "pg/memory.hpp"
+
+namespace ivm::pg {
+
+struct Value {
+  Datum datum = 0;
+  bool null = true;
+};
+
+// Two values can be the same by the type's equality, as in GROUP BY, or by their binary image: 1.0 is not 1.00.
+enum class Sameness { kEquality, kImage };
+
+// The operations of one type. None of them takes NULL.
+class Codec {
+ public:
+  Codec(Oid type, int32 typmod, Oid collation);
+
+  uint64 hash(Datum value, Sameness sameness) const {
+    // An integer hashes alike in every width, so that joins across widths work.
+    if (integer_) return mix(length_ == 8 ? DatumGetInt64(value) : length_ == 4 ? DatumGetInt32(value) : DatumGetInt16(value));
+    return sameness == Sameness::kImage ? hash_image(value) : hash_equality(value);
+  }
+  bool same(Datum a, Datum b, Sameness sameness) const {
+    if (integer_) return length_ == 8 ? a == b : length_ == 4 ? DatumGetInt32(a) == DatumGetInt32(b) : DatumGetInt16(a) == DatumGetInt16(b);
+    return sameness == Sameness::kImage || exact_ ? same_image(a, b) : same_equality(a, b);
+  }
+  int compare(Datum a, Datum b) const;
+
+  // Whether equal values always have the same image.
+  bool exact() const { return exact_; }
+  bool anonymous() const { return type_ == RECORDOID || type_ == RECORDARRAYOID; }
+  // The bytes that a value points to, after flattening it if need be; 0 if it is passed by value.
+  size_t size(Datum& value) const {
+    if (by_value_) return 0;
+    if (length_ == -1 && VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value))) value = copy(value);
+    return call(datumGetSize, value, false, length_);
+  }
+  Datum copy(Datum value) const { return by_value_ ? value : call(datumCopy, value, false, length_); }
+
+  // Appends a value's image. It is free of compression, and means the same in every session.
+  void write(Value value, std::string& out) const;
+  // Takes an image off the front of `in`.
+  Value read(std::string_view& in) const;
+
+  static uint64 mix(uint64 bits) {
+    bits = (bits ^ (bits >> 32U)) * 0xd6e8feb86659fd93ULL;
+    bits = (bits ^ (bits >> 32U)) * 0xd6e8feb86659fd93ULL;
+    return bits ^ (bits >> 32U);
+  }
+  // Folds one more column's hash into a row's. A NULL counts as 1.
+  static uint64 combine(uint64 row, uint64 column) { return mix(row + 0x9e3779b97f4a7c15ULL) + column; }
+
+ private:
+  uint64 hash_image(Datum value) const;
+  uint64 hash_equality(Datum value) const;
+  bool same_image(Datum a, Datum b) const;
+  bool same_equality(Datum a, Datum b) const;
+  std::string_view bytes(const Datum& value) const;
+  void write_record(Datum value, std::string& out) const;
+  void write_array(Datum value, std::string& out) const;
+  Datum read_record(std::string_view& in) const;
+  Datum read_array(std::string_view& in) const;
+
+  Oid type_, collation_;
+  Oid element_ = InvalidOid;  // of an array of records
+  int16 length_ = 0;
+  bool by_value_ = false, integer_ = false, record_ = false, exact_ = false;
+  TypeCacheEntry* cache_;
+};
+
+// Reading and writing fixed-size fields of a byte string.
+template <class T>
+void append(std::string& out, const T& field) {
+  out.append(reinterpret_cast<const char*>(&field), sizeof field);
+}
+std::string_view take(std::string_view& in, size_t size);
+template <class T>
+T take(std::string_view& in) {
+  T field;
+  memcpy(&field, take(in, sizeof field).data(), sizeof field);
+  return field;
+}
+
+// The contents of a bytea or text, and the reverse.
+std::string_view contents(Datum value);
+Datum make_bytes(std::string_view bytes);
+
+}  // namespace ivm::pg

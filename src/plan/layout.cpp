@@ -1,0 +1,49 @@
+#include "plan/layout.hpp"
+
+namespace ivm::plan {
+using namespace algebra;
+
+std::string stored_name(size_t position) { return "v" + std::to_string(position + 1); }
+
+std::vector<Field> fields_of(const Plan& plan, const Step& step) {
+  std::vector<Field> fields;
+  for (const Col col : step.rel->cols) fields.push_back({stored_name(fields.size()), plan.columns.type(col)});
+  if (step.rel->as<Reduce>()) fields.insert(fields.end(), {{"hash", bigint()}, {"inputs", bigint()}, {"state", bytes()}});
+  if (const auto* fixpoint = step.rel->as<Fixpoint>()) {
+    fields.push_back({stored_name(fields.size()), bigint()});
+    if (fixpoint->all) return fields;
+    fields.insert(fields.end(), {{"hash", bigint()}, {"live", boolean()}, {"derivations", bigint()}, {"support", bigint()}, {"top", bigint()}});
+  }
+  return fields;
+}
+
+bool has_hash_field(const Step& step) {
+  const auto* fixpoint = step.rel->as<Fixpoint>();
+  return step.rel->as<Reduce>() || (fixpoint && !fixpoint->all);
+}
+
+std::string describe_layout(const Plan& plan) {
+  std::string text = "1";
+  const auto add = [&](char tag, auto number) { text += tag + std::to_string(number); };
+  for (const Step& step : plan.steps) {
+    const Rel& rel = *step.rel;
+    add('\n', rel.op.index());
+    for (const int input : step.inputs) add('<', input);
+    if (!step.stored) continue;
+    for (const Field& field : fields_of(plan, step)) add('t', field.type->oid);
+    for (const Key& key : keys_of(rel)) add(key.dependent ? 'd' : 'k', position(rel.inputs[0]->cols, key.col));
+    if (const auto* reduce = rel.as<Reduce>()) {
+      for (const Aggregate& aggregate : reduce->aggregates) {
+        add('a', static_cast<int>(aggregate.kind));
+        for (const Col arg : aggregate.args) add('c', position(rel.inputs[0]->cols, arg));
+      }
+    }
+    for (const Index& index : step.indexes) {
+      text += "i";
+      for (const Index::Column& column : index.columns) add(column.hashed ? 'h' : 'c', position(rel.cols, column.key.as_column()));
+    }
+  }
+  return text;
+}
+
+}  // namespace ivm::plan

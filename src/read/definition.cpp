@@ -1,0 +1,73 @@
+#include "read/definition.hpp"
+
+#include "maintain/commit.hpp"
+#include "pg/compat.hpp"
+
+namespace ivm::read {
+namespace {
+
+struct Receiver : DestReceiver {
+  explicit Receiver(pg::Callback<void(TupleTableSlot*)> consumer) : DestReceiver(*None_Receiver), consume(consumer) {
+    receiveSlot = [](TupleTableSlot* slot, DestReceiver* self) {
+      slot_getallattrs(slot);
+      pg::entry([&] {
+        auto& own = *static_cast<Receiver*>(self);
+        const pg::Use per_row(own.scratch);
+        own.consume(slot);
+        own.scratch.reset();
+      });
+      return true;
+    };
+  }
+  pg::Callback<void(TupleTableSlot*)> consume;
+  pg::Arena scratch;
+};
+
+}  // namespace
+
+std::string definition_sql(Oid view) {
+  const pg::WithSettings portable(pg::portable_settings());
+  return pg::call(pg_get_querydef, pg::stored_query(pg::Table(view, AccessShareLock)), false);
+}
+
+pg::ShapePtr shape_of(Oid view) {
+  const pg::Table relation(view, AccessShareLock);
+  std::vector<pg::Column> columns;
+  for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(relation), i);
+    columns.push_back({column.atttypid, column.atttypmod, column.attcollation});
+  }
+  return pg::make_shape(std::move(columns));
+}
+
+void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters, Snapshot snapshot,
+                  pg::Callback<void(TupleTableSlot*)> consume) {
+  const pg::Arena memory;
+  const pg::Use own(memory);
+  const maintain::AsOwner owner(view);
+  std::vector<Oid> types;
+  ParamListInfo values = pg::call(makeParamList, static_cast<int>(parameters.size()));
+  for (const Parameter& parameter : parameters) {
+    values->params[types.size()] = {parameter.value.datum, parameter.value.null, PARAM_FLAG_CONST, parameter.type};
+    types.push_back(parameter.type);
+  }
+  Query* query = nullptr;
+  {
+    const pg::WithSettings portable(pg::portable_settings());
+    query = pg::analyze(sql, nullptr, types);
+  }
+  Receiver receiver(consume);
+  pg::call([&] {
+    PushActiveSnapshot(snapshot);
+    PlannedStmt* plan = pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), 0, values);
+    QueryDesc* running = CreateQueryDesc(plan, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, values, nullptr, 0);
+    ExecutorStart(running, 0);
+    pg::run_executor(running);
+    ExecutorFinish(running);
+    ExecutorEnd(running);
+    FreeQueryDesc(running);
+    PopActiveSnapshot();
+  });
+}
+
+}  // namespace ivm::read

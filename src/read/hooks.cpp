@@ -1,0 +1,164 @@
+// These hooks see every statement, so until they meet a view they stay plain C: no destructors, no exceptions.
+#include "read/hooks.hpp"
+
+#include "catalog/registry.hpp"
+#include "catalog/view.hpp"
+#include "maintain/statement.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "read/scan.hpp"
+
+namespace ivm::read {
+
+bool stored_rows_only = false;
+
+namespace {
+
+planner_hook_type next_planner = nullptr;
+set_rel_pathlist_hook_type next_pathlist = nullptr;
+ExecutorStart_hook_type next_start = nullptr;
+
+// The views that the planner must answer from their queries. It is null unless a copy of the statement was kept.
+const std::set<Oid>* bypassed = nullptr;
+const std::set<Oid> kNone;
+
+bool is_view(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW &&
+         pg::entry([&] { return catalog::is_incremental(entry->relid); });
+}
+
+// A set-returning SQL function may be inlined, and bring a view with it.
+bool may_read_view(Node* node, void* /*context*/) {
+  if (node == nullptr) return false;
+  if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
+    if (entry->rtekind != RTE_FUNCTION) return is_view(entry);
+    const FuncExpr* call = IVM_AS(FuncExpr, linitial_node(RangeTblFunction, entry->functions)->funcexpr);
+    return call != nullptr && call->funcid >= FirstNormalObjectId;
+  }
+  Query* query = IVM_AS(Query, node);
+  if (query == nullptr) return expression_tree_walker(node, IVM_CALLBACK(bool, may_read_view), nullptr);
+  if (query->hasSubLinks || query->cteList != NIL) return query_tree_walker(query, IVM_CALLBACK(bool, may_read_view), nullptr, QTW_EXAMINE_RTES_BEFORE);
+  for (int i = 0; i < list_length(query->rtable); ++i) {
+    auto* entry = list_nth_node(RangeTblEntry, query->rtable, i);
+    if (may_read_view(pg::node(entry), nullptr) || (entry->rtekind == RTE_SUBQUERY && may_read_view(pg::node(entry->subquery), nullptr))) return true;
+  }
+  return false;
+}
+
+PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* text, int options, ParamListInfo parameters) {
+  const std::set<Oid>* const outer = std::exchange(bypassed, views);
+  PlannedStmt* result = nullptr;
+  PG_TRY();
+  { result = (next_planner != nullptr ? next_planner : standard_planner)(query, text, options, parameters); }
+  PG_FINALLY();
+  { bypassed = outer; }
+  PG_END_TRY();
+  return result;
+}
+
+// The copy travels in the plan, in a field that a relation's entry does not use.
+PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  if (!may_read_view(pg::node(query), nullptr)) return plan_with(nullptr, query, text, options, parameters);
+  auto* copy = static_cast<Query*>(copyObjectImpl(query));
+  PlannedStmt* result = plan_with(&kNone, query, text, options, parameters);
+  for (int i = 0; i < list_length(result->rtable) && copy != nullptr; ++i) {
+    auto* entry = list_nth_node(RangeTblEntry, result->rtable, i);
+    if (is_view(entry)) entry->subquery = std::exchange(copy, nullptr);
+  }
+  return result;
+}
+
+void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
+  if (next_pathlist != nullptr) next_pathlist(root, relation, number, entry);
+  if (!is_view(entry) || maintain::planning_maintenance()) return;
+  // Without a copy, as when this library loads in the middle of planning, the choice is left to the scan.
+  if (bypassed == nullptr || bypassed->contains(entry->relid)) replace_paths(root, relation, bypassed != nullptr);
+}
+
+// Locks tell of writes whose triggers have yet to fire, which the transition tables cannot.
+bool written_by_this_transaction(Oid oid) {
+  if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
+  if (IsParallelWorker()) return true;  // it cannot see its leader's locks
+  const catalog::ViewPtr view = catalog::load_view(oid);
+  return std::any_of(view->upstream.begin(), view->upstream.end(), [](Oid relation) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
+    return pg::holds_lock(&tag, RowExclusiveLock);
+  });
+}
+
+bool must_bypass(Oid view, Snapshot snapshot) {
+  if (!catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
+  return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) || refreshed_after(view, snapshot);
+}
+
+void replan_if_needed(QueryDesc* statement, const Query* copy, int flags) {
+  std::set<Oid> views;
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
+    if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW && must_bypass(entry->relid, statement->snapshot)) views.insert(entry->relid);
+  }
+  if (views.empty()) return;
+  const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
+  statement->plannedstmt = pg::call(plan_with, &views, pg::copy(copy), statement->sourceText, options, nullptr);
+}
+
+void start(QueryDesc* statement, int flags) {
+  const List* entries = statement->plannedstmt->rtable;
+  for (int i = 0; i < list_length(entries); ++i) {
+    const auto* entry = list_nth_node(RangeTblEntry, entries, i);
+    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || entry->subquery == nullptr) continue;
+    // REFRESH CONCURRENTLY compares the stored rows with new ones.
+    if (!stored_rows_only && !MatViewIncrementalMaintenanceIsEnabled()) pg::entry([&] { replan_if_needed(statement, entry->subquery, flags); });
+    break;
+  }
+  (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
+}
+
+#if PG_VERSION_NUM >= 180000
+ProcessUtility_hook_type next_utility = nullptr;
+
+// COPY v TO reads the heap without planning, so it is turned into COPY (SELECT ... FROM v) TO.
+void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUtilityContext context, ParamListInfo parameters,
+             QueryEnvironment* environment, DestReceiver* destination, QueryCompletion* completion) {
+  const CopyStmt* original = IVM_AS(CopyStmt, statement->utilityStmt);
+  if (original != nullptr && !original->is_from && original->relation != nullptr) {
+    const Oid relation = RangeVarGetRelid(original->relation, AccessShareLock, true);
+    if (pg::entry([&] { return must_bypass(relation, ActiveSnapshotSet() ? GetActiveSnapshot() : nullptr); })) {
+      statement = static_cast<PlannedStmt*>(copyObjectImpl(statement));
+      auto* copy = castNode(CopyStmt, statement->utilityStmt);
+      SelectStmt* select = makeNode(SelectStmt);
+      for (int i = 0; i < std::max(list_length(copy->attlist), 1); ++i) {
+        ColumnRef* column = makeNode(ColumnRef);
+        column->fields = lappend(NIL, copy->attlist != NIL ? list_nth(copy->attlist, i) : makeNode(A_Star));
+        ResTarget* target = makeNode(ResTarget);
+        target->val = pg::node(column);
+        column->location = target->location = -1;
+        select->targetList = lappend(select->targetList, target);
+      }
+      select->fromClause = lappend(NIL, std::exchange(copy->relation, nullptr));
+      copy->attlist = NIL;
+      copy->query = pg::node(select);
+    }
+  }
+  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(statement, text, read_only, context, parameters, environment, destination, completion);
+}
+#endif
+
+}  // namespace
+
+bool refreshed_after(Oid view, Snapshot snapshot) {
+  if (!IsolationUsesXactSnapshot() || snapshot == nullptr) return false;
+  const TransactionId changer = pg::class_row(view).value().xmin;
+  return TransactionIdIsNormal(changer) && pg::call(XidInMVCCSnapshot, changer, snapshot);
+}
+
+void install_hooks() {
+  next_planner = std::exchange(planner_hook, plan);
+  next_pathlist = std::exchange(set_rel_pathlist_hook, add_paths);
+  next_start = std::exchange(ExecutorStart_hook, start);
+#if PG_VERSION_NUM >= 180000
+  next_utility = std::exchange(ProcessUtility_hook, utility);
+#endif
+}
+
+}  // namespace ivm::read

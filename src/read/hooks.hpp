@@ -1,0 +1,19 @@
+// Reading your own writes.
+//
+// A view is brought up to date at commit, and a read never writes. So when its stored rows are not what the reader
+// must see, the statement is planned again, for that one run, with a scan that answers from the view's query.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::read {
+
+void install_hooks();
+
+// A refresh replaces the rows in a way that an older snapshot cannot see past.
+bool refreshed_after(Oid view, Snapshot snapshot);
+
+// While set, views are read as they are stored.
+extern bool stored_rows_only;
+
+}  // namespace ivm::read

@@ -1,0 +1,177 @@
+#include "read/scan.hpp"
+
+#include "pg/nodes.hpp"
+#include "read/definition.hpp"
+
+namespace ivm::read {
+namespace {
+
+constexpr const char* kName = "IncrementalView";
+
+struct State : CustomScanState {
+  Tuplestorestate* rows;
+  TupleTableSlot* stored;
+  uint64 number;  // of rows returned; it stands in for the ctid
+  List* tables;   // held open, so that this transaction cannot truncate them under a cursor
+};
+
+bool from_definition(const State& state) { return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0; }
+
+Node* bare(Node* node) { return IsA(node, RelabelType) ? bare(pg::node(castNode(RelabelType, node)->arg)) : node; }
+
+bool is_constant(Node* node) {
+  const Param* parameter = IVM_AS(Param, bare(node));
+  return IsA(bare(node), Const) || (parameter != nullptr && parameter->paramkind == PARAM_EXTERN);
+}
+
+// `column op constant` as a condition on the query's result. Only comparisons that can reveal nothing qualify,
+// since the query may evaluate them on rows that are not in the view.
+std::optional<std::string> pushed_down(Node* clause, ExprContext* context, std::vector<Parameter>& parameters) {
+  const OpExpr* plain = IVM_AS(OpExpr, clause);
+  const ScalarArrayOpExpr* list = IVM_AS(ScalarArrayOpExpr, clause);
+  const List* args = plain ? plain->args : list && list->useOr ? list->args : NIL;
+  if (list_length(args) != 2) return std::nullopt;
+  const Oid op = plain ? plain->opno : list->opno, function = pg::call(get_opcode, op);
+  const Oid estimator = op < FirstNormalObjectId ? pg::call(get_oprrest, op) : InvalidOid;
+  if ((!pg::call(get_func_leakproof, function) && estimator != F_EQSEL) || pg::call(func_volatile, function) != PROVOLATILE_IMMUTABLE) return std::nullopt;
+
+  const std::vector<Node*> operands = pg::items<Node>(args);
+  const size_t side = IsA(bare(operands[0]), Var) || list ? 0 : 1;
+  const Var* column = IVM_AS(Var, bare(operands[side]));
+  if (column == nullptr || column->varattno <= 0 || !is_constant(operands[1 - side])) return std::nullopt;
+  Parameter parameter{pg::call(exprType, operands[1 - side]), {}};
+  if (pg::call(get_typtype, parameter.type) == TYPTYPE_PSEUDO) return std::nullopt;
+  pg::call([&] { parameter.value.datum = ExecEvalExpr(ExecInitExpr(reinterpret_cast<Expr*>(operands[1 - side]), nullptr), context, &parameter.value.null); });
+  parameters.push_back(parameter);
+
+  std::array<std::string, 2> text;
+  text.at(side) = "(c" + std::to_string(column->varattno) + "::" + pg::type_sql(pg::call(exprType, operands[side])) +
+                  (column->varcollid != InvalidOid ? pg::collate_sql(plain ? plain->inputcollid : list->inputcollid) : "") + ")";
+  text.at(1 - side) = "($" + std::to_string(parameters.size()) + ")";
+  return text[0] + " " + pg::operator_sql(op) + (list ? " ANY " : " ") + text[1];
+}
+
+void compute(State& state) {
+  const Relation relation = state.ss.ss_currentRelation;
+  const Oid oid = RelationGetRelid(relation);
+  const EState& executor = *state.ss.ps.state;
+  const pg::Use lasting(executor.es_query_cxt);
+  std::string names;
+  for (int i = 1; i <= RelationGetNumberOfAttributes(relation); ++i) names += (i > 1 ? ", c" : "(c") + std::to_string(i);
+  std::string sql = "SELECT * FROM " + (from_definition(state) ? "(" + definition_sql(oid) + ")" : pg::relation_sql(oid)) + " v" +
+                    (names.empty() ? "" : names + ")") + " WHERE true";
+  std::vector<Parameter> parameters;
+  for (Node* clause : pg::items<Node>(state.ss.ps.plan->qual)) {
+    if (const auto condition = pushed_down(clause, state.ss.ps.ps_ExprContext, parameters)) sql += " AND " + *condition;
+  }
+  Tuplestorestate* rows = pg::call(tuplestore_begin_heap, false, false, work_mem);
+  run_as_owner(*catalog::load_view(oid), sql, parameters, executor.es_snapshot,
+               [&](TupleTableSlot* slot) { pg::call(tuplestore_puttupleslot, rows, slot); });
+  state.rows = rows;
+}
+
+void begin(CustomScanState* node, EState* /*executor*/, int flags) {
+  auto& state = *static_cast<State*>(node);
+  state.stored = MakeSingleTupleTableSlot(RelationGetDescr(state.ss.ss_currentRelation), &TTSOpsMinimalTuple);
+  if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !from_definition(state)) return;
+  pg::entry([&] {
+    for (const Oid table : catalog::load_view(RelationGetRelid(state.ss.ss_currentRelation))->upstream) {
+      if (Relation open = pg::call(try_relation_open, table, AccessShareLock)) state.tables = pg::call(lappend, state.tables, open);
+    }
+  });
+}
+
+TupleTableSlot* next(ScanState* node) {
+  auto& state = *reinterpret_cast<State*>(node);
+  if (state.rows == nullptr) pg::entry([&] { compute(state); });
+  TupleTableSlot* slot = ExecClearTuple(node->ss_ScanTupleSlot);
+  if (!tuplestore_gettupleslot(state.rows, true, false, state.stored)) return slot;
+  ExecCopySlot(slot, state.stored);
+  ItemPointerSet(&slot->tts_tid, static_cast<BlockNumber>(state.number / MaxOffsetNumber), state.number % MaxOffsetNumber + 1);
+  slot->tts_tableOid = RelationGetRelid(node->ss_currentRelation);
+  ++state.number;
+  return slot;
+}
+
+// When a concurrent update makes the server check a joined row again, it would fetch ours from the heap by its ctid.
+void supply_rechecked_row(State& state) {
+  EPQState* recheck = state.ss.ps.state->es_epq_active;
+  const Index position = reinterpret_cast<Scan*>(state.ss.ps.plan)->scanrelid - 1;
+  const ExecAuxRowMark* mark = recheck->relsubs_rowmark[position];
+  if (mark == nullptr || recheck->relsubs_done[position]) return;
+  bool padded = false;
+  const Datum place = ExecGetJunkAttribute(recheck->origslot, mark->ctidAttNo, &padded);
+  if (state.rows != nullptr) tuplestore_rescan(state.rows);
+  state.number = 0;
+  TupleTableSlot* slot = ExecClearTuple(state.ss.ss_ScanTupleSlot);
+  while (!padded && !TupIsNull(next(&state.ss)) && !ItemPointerEquals(&slot->tts_tid, reinterpret_cast<ItemPointer>(DatumGetPointer(place)))) {
+  }
+  recheck->relsubs_slot[position] = slot;
+}
+
+TupleTableSlot* execute(CustomScanState* node) {
+  if (node->ss.ps.state->es_epq_active != nullptr) supply_rechecked_row(*static_cast<State*>(node));
+  return ExecScan(&node->ss, next, [](ScanState*, TupleTableSlot*) { return true; });
+}
+
+void rescan(CustomScanState* node) {
+  auto& state = *static_cast<State*>(node);
+  if (state.rows != nullptr) tuplestore_rescan(state.rows);
+  state.number = 0;
+  ExecScanReScan(&node->ss);
+}
+
+void end(CustomScanState* node) {
+  auto& state = *static_cast<State*>(node);
+  ExecDropSingleTupleTableSlot(state.stored);
+  if (state.rows != nullptr) tuplestore_end(state.rows);
+  for (int i = 0; i < list_length(state.tables); ++i) relation_close(static_cast<Relation>(list_nth(state.tables, i)), NoLock);
+}
+
+Node* create_state(CustomScan* /*plan*/) {
+  static const CustomExecMethods methods = [] {
+    CustomExecMethods result{};
+    result.CustomName = kName;
+    result.BeginCustomScan = begin;
+    result.ExecCustomScan = execute;
+    result.EndCustomScan = end;
+    result.ReScanCustomScan = rescan;
+    return result;
+  }();
+  auto* state = static_cast<State*>(palloc0(sizeof(State)));
+  NodeSetTag(state, T_CustomScanState);
+  state->methods = &methods;
+  return pg::node(state);
+}
+
+Plan* create_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* outputs, List* clauses, List* /*children*/) {
+  static const CustomScanMethods methods{kName, create_state};
+  CustomScan* plan = makeNode(CustomScan);
+  plan->scan.plan.targetlist = outputs;
+  plan->scan.plan.qual = extract_actual_clauses(clauses, false);
+  plan->scan.scanrelid = relation->relid;
+  plan->custom_private = path->custom_private;
+  plan->methods = &methods;
+  return &plan->scan.plan;
+}
+
+}  // namespace
+
+void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition) {
+  static const CustomPathMethods methods{kName, create_plan, nullptr};
+  CustomPath* custom = makeNode(CustomPath);
+  Path& path = custom->path;
+  path.pathtype = T_CustomScan;
+  path.parent = relation;
+  path.pathtarget = relation->reltarget;
+  path.param_info = get_baserel_parampathinfo(root, relation, relation->lateral_relids);
+  path.rows = relation->rows;
+  path.startup_cost = path.total_cost = static_cast<double>(relation->pages) * seq_page_cost + relation->tuples * cpu_tuple_cost;
+  custom->custom_private = lappend(NIL, makeInteger(from_definition ? 1 : 0));
+  custom->methods = &methods;
+  relation->pathlist = relation->partial_pathlist = NIL;
+  relation->consider_parallel = false;
+  add_path(relation, &path);
+}
+
+}  // namespace ivm::read
