@@ -54,7 +54,8 @@ Exact& Exact::operator+=(const Exact& other) {
   if (zero()) return *this = other;
   if (other.zero()) return *this;
   const int64_t low = std::min(exponent, other.exponent);
-  const int64_t high = std::max(exponent + static_cast<int64_t>(digits.size()), other.exponent + static_cast<int64_t>(other.digits.size()));
+  const int64_t high = std::max(exponent + static_cast<int64_t>(digits.size()),
+                                other.exponent + static_cast<int64_t>(other.digits.size()));
   assign(*this, static_cast<int32_t>(low), high - low, [&](size_t i) {
     const int64_t position = low + static_cast<int64_t>(i);
     return digit_at(*this, position) + digit_at(other, position);

@@ -170,7 +170,7 @@ RelPtr Builder::left_join(const RelPtr& left, const RelPtr& right, Exprs conjunc
 
 // The left join, and the right rows that it does not reach. The result keeps the inputs' column names.
 RelPtr Builder::full_join(const RelPtr& left, const RelPtr& right,
- const std::function<RelPtr(const RelPtr&, const RelPtr&)>& outer) {
+                          const std::function<RelPtr(const RelPtr&, const RelPtr&)>& outer) {
   const Cols cols = concat(left->cols, right->cols);
   RelPtr marked = left;
   const Col mark = compute(marked, Expr("true").typed(boolean()));

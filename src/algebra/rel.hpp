@@ -151,8 +151,8 @@ struct Recompute {
   std::string reason;
 };
 
-using Op = std::variant<Scan, Source, Block, LeftJoin, Apply, Union, Repeat, Reduce, Window, Limit, Fixpoint, Self,
-                        Recompute>;
+using Op =
+    std::variant<Scan, Source, Block, LeftJoin, Apply, Union, Repeat, Reduce, Window, Limit, Fixpoint, Self, Recompute>;
 
 struct Rel {
   Op op;

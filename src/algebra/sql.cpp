@@ -13,7 +13,8 @@ Cols independent(const Keys& keys) {
 
 Expr over(const Keys& keys, const Order& order, const Expr& frame) {
   const Cols partition = independent(keys);
-  return " OVER (" + (partition.empty() ? Expr() : "PARTITION BY " + list_of(partition)) + order_by(order) + frame + ")";
+  return " OVER (" + (partition.empty() ? Expr() : "PARTITION BY " + list_of(partition)) + order_by(order) + frame +
+         ")";
 }
 
 // A Limit for all keys at once.

@@ -23,14 +23,17 @@ std::vector<std::shared_ptr<Command>>& commands() {
 // A view that is made in any way that skips the event triggers would never be maintained.
 void relation_created(Oid oid, Command* command) {
   const pg::Table relation(oid, NoLock);
-  const bool view = catalog::is_view_method(relation->rd_rel->relam), matview = relation->rd_rel->relkind == RELKIND_MATVIEW;
+  const bool view = catalog::is_view_method(relation->rd_rel->relam),
+             matview = relation->rd_rel->relkind == RELKIND_MATVIEW;
   if (IsBinaryUpgrade || (!view && (matview || !catalog::is_part_method(relation->rd_rel->relam)))) return;
   if (!matview) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "this access method is only for materialized views", "Use CREATE MATERIALIZED VIEW ... USING incremental.");
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "this access method is only for materialized views",
+              "Use CREATE MATERIALIZED VIEW ... USING incremental.");
   }
   const CreateTableAsStmt* create = command != nullptr ? IVM_AS(CreateTableAsStmt, command->statement) : nullptr;
   if (create == nullptr || !create->into->skipData || command->view != InvalidOid) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot be created under EXPLAIN ANALYZE, or with event triggers off",
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              "an incremental view cannot be created under EXPLAIN ANALYZE, or with event triggers off",
               "Run CREATE MATERIALIZED VIEW by itself.");
   }
   command->view = oid;
@@ -38,14 +41,17 @@ void relation_created(Oid oid, Command* command) {
 
 Oid owner_table(Oid catalog, Oid index, Oid object, const std::function<Oid(HeapTuple)>& read) {
   Oid table = InvalidOid;
-  pg::scan_catalog(catalog, index, {{1, object}}, [&](HeapTuple tuple, TupleDesc) { table = read(tuple); }, SnapshotSelf);
+  pg::scan_catalog(
+      catalog, index, {{1, object}}, [&](HeapTuple tuple, TupleDesc) { table = read(tuple); }, SnapshotSelf);
   return table;
 }
 
 void relation_dropped(Oid oid, Command* command) {
   if (catalog::is_incremental(oid)) maintain::drop_counters(oid);
   const char kind = pg::call(get_rel_relkind, oid);
-  if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || command->accounted.contains(oid)) return;
+  if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+      command->accounted.contains(oid))
+    return;
   // By now the rows cannot be read.
   for (const Oid ancestor : pg::with_ancestors(oid)) {
     if (ancestor == oid || catalog::views_using(RelationRelationId, ancestor).empty()) continue;
@@ -69,18 +75,22 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
   } else if (catalog == InheritsRelationId) {
     command->moved.emplace(object, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id);
   } else if (catalog == TriggerRelationId) {
-    command->retriggered.insert(owner_table(catalog, TriggerOidIndexId, object, [](HeapTuple t) { return pg::form<FormData_pg_trigger>(t).tgrelid; }));
+    command->retriggered.insert(owner_table(catalog, TriggerOidIndexId, object,
+                                            [](HeapTuple t) { return pg::form<FormData_pg_trigger>(t).tgrelid; }));
   } else if (catalog == RewriteRelationId && dropped) {
-    const Oid view = owner_table(catalog, RewriteOidIndexId, object, [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
+    const Oid view = owner_table(catalog, RewriteOidIndexId, object,
+                                 [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
     if (catalog::is_incremental(view)) command->released.merge(tables_beneath(view));
-  } else if (catalog == ProcedureRelationId && (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt))) {
+  } else if (catalog == ProcedureRelationId &&
+             (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt))) {
     command->redefined.merge(catalog::views_using(catalog, object));
   }
 }
 
 void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (next_hook != nullptr) next_hook(access, catalog, object, column, argument);
-  if (access == OAT_POST_CREATE || access == OAT_POST_ALTER || access == OAT_DROP) pg::entry([&] { observe(access, catalog, object, column, argument); });
+  if (access == OAT_POST_CREATE || access == OAT_POST_ALTER || access == OAT_DROP)
+    pg::entry([&] { observe(access, catalog, object, column, argument); });
 }
 
 void start(Node* statement) {
@@ -127,7 +137,9 @@ Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) {
 }  // namespace ivm::api
 
 IVM_FUNCTION(ivm_on_ddl) {
-  if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) ivm::pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "ivm.on_ddl() can only be called as an event trigger");
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+    ivm::pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED,
+                   "ivm.on_ddl() can only be called as an event trigger");
   const auto& event = *reinterpret_cast<const EventTriggerData*>(fcinfo->context);
   (strcmp(event.event, "ddl_command_start") == 0 ? ivm::api::start : ivm::api::end)(event.parsetree);
   return 0;

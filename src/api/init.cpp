@@ -31,14 +31,18 @@ void on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionI
 
 void define_settings() {
   const auto number = [](const char* name, const char* help, int* variable, int initial) {
-    DefineCustomIntVariable(name, help, nullptr, variable, initial, 1, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+    DefineCustomIntVariable(name, help, nullptr, variable, initial, 1, INT_MAX, PGC_USERSET, 0, nullptr, nullptr,
+                            nullptr);
   };
   const auto flag = [](const char* name, const char* help, bool* variable) {
     DefineCustomBoolVariable(name, help, nullptr, variable, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   };
-  number("ivm.max_recursion_depth", "The most iterations that a recursive view may take.", &maintain::max_recursion_depth, 10'000);
-  number("ivm.max_recursion_rows", "The most rows that one build or one transaction may add to a recursion.", &maintain::max_recursion_rows, 10'000'000);
-  flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.", &maintain::recursion_ranks);
+  number("ivm.max_recursion_depth", "The most iterations that a recursive view may take.",
+         &maintain::max_recursion_depth, 10'000);
+  number("ivm.max_recursion_rows", "The most rows that one build or one transaction may add to a recursion.",
+         &maintain::max_recursion_rows, 10'000'000);
+  flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.",
+       &maintain::recursion_ranks);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
   MarkGUCPrefixReserved("ivm");
 }

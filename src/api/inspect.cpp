@@ -14,20 +14,24 @@ namespace ivm::api {
 
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated) {
   if (!catalog::is_incremental(oid)) {
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, (pg::class_row(oid) ? pg::relation_label(oid) : "relation " + std::to_string(oid)) + " is not an incremental view");
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
+              (pg::class_row(oid) ? pg::relation_label(oid) : "relation " + std::to_string(oid)) +
+                  " is not an incremental view");
   }
   if (pg::call(pg_class_aclcheck, oid, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for materialized view " + pg::relation_label(oid));
   }
   pg::call(LockRelationOid, oid, AccessShareLock);
   if (must_be_populated && !catalog::is_populated(oid)) {
-    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "materialized view " + pg::relation_label(oid) + " has not been populated",
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "materialized view " + pg::relation_label(oid) + " has not been populated",
               "Use the REFRESH MATERIALIZED VIEW command.");
   }
   return catalog::load_view(oid);
 }
 
-TupleList::TupleList(FunctionCallInfo call, const pg::Shape& shape) : result_(*reinterpret_cast<ReturnSetInfo*>(call->resultinfo)) {
+TupleList::TupleList(FunctionCallInfo call, const pg::Shape& shape)
+    : result_(*reinterpret_cast<ReturnSetInfo*>(call->resultinfo)) {
   pg::call([&] {
     InitMaterializedSRF(call, 0);
     columns_ = CreateTemplateTupleDesc(static_cast<int>(shape.width()));
@@ -38,8 +42,10 @@ TupleList::TupleList(FunctionCallInfo call, const pg::Shape& shape) : result_(*r
 
 void TupleList::add(pg::Row row, int64 number) {
   pg::call([&] {
-    const Datum record = HeapTupleGetDatum(heap_form_tuple(columns_, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
-    std::array<Datum, 2> values{CStringGetTextDatum(OidOutputFunctionCall(F_RECORD_OUT, record)), Int64GetDatum(number)};
+    const Datum record =
+        HeapTupleGetDatum(heap_form_tuple(columns_, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
+    std::array<Datum, 2> values{CStringGetTextDatum(OidOutputFunctionCall(F_RECORD_OUT, record)),
+                                Int64GetDatum(number)};
     std::array<bool, 2> nulls{};
     tuplestore_putvalues(result_.setResult, result_.setDesc, values.data(), nulls.data());
   });
@@ -53,7 +59,8 @@ IVM_FUNCTION(ivm_explain) {
   const catalog::ViewPtr view = api::readable_view(PG_GETARG_OID(0), false);
   std::map<int, std::string> parts;
   for (int step = 0; step < static_cast<int>(view->plan.steps.size()); ++step) {
-    if (view->plan.steps[step].stored) parts[step] = view->stores ? pg::relation_sql(view->stores->parts.at(step).table) : "(not built)";
+    if (view->plan.steps[step].stored)
+      parts[step] = view->stores ? pg::relation_sql(view->stores->parts.at(step).table) : "(not built)";
   }
   std::string text = "Incremental view " + pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts);
   const std::vector<std::string> indexes = catalog::missing_indexes(*view);
@@ -68,13 +75,16 @@ IVM_FUNCTION(ivm_counts) {
   if (!pg::call(pg::owns_relation, view->oid, GetUserId())) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(view->oid));
   }
-  if (!view->stores) pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "a backing table of " + pg::relation_label(view->oid) + " is missing", "Refresh the view.");
+  if (!view->stores)
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "a backing table of " + pg::relation_label(view->oid) + " is missing", "Refresh the view.");
   const pg::ShapePtr shape = read::shape_of(view->oid);
   const maintain::Grouping grouping = maintain::Grouping::rows(*shape, shape->all());
   maintain::Grouper grouper(*shape, grouping);
   {
     const maintain::AsOwner owner(*view);
-    const std::string sql = maintain::Program::of(*view).queries.derivations().value_or("SELECT *, 1::bigint FROM " + pg::relation_sql(view->oid));
+    const std::string sql = maintain::Program::of(*view).queries.derivations().value_or("SELECT *, 1::bigint FROM " +
+                                                                                        pg::relation_sql(view->oid));
     maintain::Statement(*view, sql, shape).run({}, [&](pg::Row row, int64 count) { grouper.add(row, count); });
   }
   api::TupleList result(fcinfo, *shape);
@@ -108,6 +118,7 @@ IVM_FUNCTION(ivm_execute) {
     SPI_finish();
     return own;
   });
-  if (status < 0) pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "ivm.execute cannot control transactions or copy to or from the client");
+  if (status < 0)
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "ivm.execute cannot control transactions or copy to or from the client");
   return 0;
 }

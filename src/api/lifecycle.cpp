@@ -48,13 +48,15 @@ void exclude_writers(std::vector<Oid> relations) {
 // A view can make a table's writers wait or fail, as a trigger can.
 std::optional<std::string> missing_privilege(const catalog::View& view) {
   for (const Oid table : view.uses.tables) {
-    if (pg::call(pg_class_aclcheck, table, view.owner, ACL_TRIGGER) != ACLCHECK_OK) return "TRIGGER on " + pg::relation_label(table);
+    if (pg::call(pg_class_aclcheck, table, view.owner, ACL_TRIGGER) != ACLCHECK_OK)
+      return "TRIGGER on " + pg::relation_label(table);
     if (pg::call(pg_class_aclcheck, table, view.owner, ACL_SELECT) == ACLCHECK_OK) continue;
     for (const plan::Step& step : view.plan.steps) {
       const auto* scan = step.rel->as<algebra::Scan>();
       if (!scan || scan->table->oid != table) continue;
       const auto denied = [&](const algebra::Scan::Attribute& attribute) {
-        return pg::call(pg_attribute_aclcheck, table, static_cast<AttrNumber>(attribute.number), view.owner, ACL_SELECT) != ACLCHECK_OK;
+        return pg::call(pg_attribute_aclcheck, table, static_cast<AttrNumber>(attribute.number), view.owner,
+                        ACL_SELECT) != ACLCHECK_OK;
       };
       if (pg::call(pg_attribute_aclcheck_all, table, view.owner, ACL_SELECT, ACLMASK_ANY) != ACLCHECK_OK ||
           std::any_of(scan->attributes.begin(), scan->attributes.end(), denied)) {
@@ -75,7 +77,8 @@ void populate(Oid oid, Rows rows, bool capturing) {
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
   if (const auto privilege = missing_privilege(*view)) {
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied: the owner of incremental view " + pg::relation_label(oid) + " needs " + *privilege);
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "permission denied: the owner of incremental view " + pg::relation_label(oid) + " needs " + *privilege);
   }
   if (!capturing) exclude_writers(sources_of(*view));
   pg::call(LockRelationOid, oid, ExclusiveLock);
@@ -83,7 +86,8 @@ void populate(Oid oid, Rows rows, bool capturing) {
   for (const Oid source : sources_of(*view)) {
     if (!capturing) pg::call(LockRelationOid, source, ShareRowExclusiveLock);
     if (!catalog::is_populated(source)) {
-      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "materialized view " + pg::relation_label(source) + " has not been populated",
+      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "materialized view " + pg::relation_label(source) + " has not been populated",
                 "Use the REFRESH MATERIALIZED VIEW command on it first.");
     }
     frontend::admit_storage(source);
@@ -115,11 +119,13 @@ void suspend(Oid view, const std::string& reason) {
 }
 
 void suspend_readers(Oid view) {
-  for (const Oid reader : catalog::views_using(RelationRelationId, view)) suspend(reader, pg::relation_label(view) + " is not populated");
+  for (const Oid reader : catalog::views_using(RelationRelationId, view))
+    suspend(reader, pg::relation_label(view) + " is not populated");
 }
 
 void resume(Oid view) {
-  if (catalog::is_populated(view) || !catalog::Label::read(view).suspended || obstacle(*catalog::load_view(view))) return;
+  if (catalog::is_populated(view) || !catalog::Label::read(view).suspended || obstacle(*catalog::load_view(view)))
+    return;
   catalog::truncate(view);
   populate(view, Rows::kEmpty, false);
 }

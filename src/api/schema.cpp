@@ -20,7 +20,8 @@ std::set<Oid> views_over(Oid table) {
 bool is_read(const std::vector<Oid>& relations) {
   return std::any_of(relations.begin(), relations.end(), [](Oid relation) {
     const std::vector<catalog::ViewPtr> readers = catalog::readers_of(relation);
-    return std::any_of(readers.begin(), readers.end(), [&](const catalog::ViewPtr& view) { return view->uses.with_children.contains(relation); });
+    return std::any_of(readers.begin(), readers.end(),
+                       [&](const catalog::ViewPtr& view) { return view->uses.with_children.contains(relation); });
   });
 }
 
@@ -110,7 +111,8 @@ void reconsider(Oid oid) {
 }
 
 bool changes_columns(Node* statement) {
-  if (const RenameStmt* rename = IVM_AS(RenameStmt, statement)) return rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE;
+  if (const RenameStmt* rename = IVM_AS(RenameStmt, statement))
+    return rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE;
   const AlterTableStmt* alter = IVM_AS(AlterTableStmt, statement);
   const std::vector<AlterTableCmd*> actions = pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL);
   return std::any_of(actions.begin(), actions.end(), [](const AlterTableCmd* action) {
@@ -139,21 +141,26 @@ void find_redefined(Command& command) {
     if (!view) continue;
     const auto altered = [&](Oid relation) { return command.altered.contains(relation); };
     const bool prints_own_type = view->uses.settings && !view->uses.types.empty();
-    if (renames_label ? prints_own_type : std::any_of(view->uses.row_types.begin(), view->uses.row_types.end(), altered)) command.redefined.insert(oid);
+    if (renames_label ? prints_own_type
+                      : std::any_of(view->uses.row_types.begin(), view->uses.row_types.end(), altered))
+      command.redefined.insert(oid);
   }
 }
 
 }  // namespace
 
 void before_schema_command(Command& command) {
-  if (const DropStmt* drop = IVM_AS(DropStmt, command.statement); drop && drop->removeType == OBJECT_TABLE) before_drop(command, *drop);
+  if (const DropStmt* drop = IVM_AS(DropStmt, command.statement); drop && drop->removeType == OBJECT_TABLE)
+    before_drop(command, *drop);
   if (const ViewStmt* replace = IVM_AS(ViewStmt, command.statement); replace && replace->replace) {
     const Oid plain = lock_if_owned(replace->view, NoLock);
-    if (plain != InvalidOid && !catalog::views_using(RelationRelationId, plain).empty()) command.released.merge(tables_beneath(plain));
+    if (plain != InvalidOid && !catalog::views_using(RelationRelationId, plain).empty())
+      command.released.merge(tables_beneath(plain));
   }
   const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement);
   for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL)) {
-    if (action->subtype == AT_DetachPartition || action->subtype == AT_DetachPartitionFinalize) before_detach(command, *alter, *action);
+    if (action->subtype == AT_DetachPartition || action->subtype == AT_DetachPartitionFinalize)
+      before_detach(command, *alter, *action);
   }
 }
 
@@ -165,7 +172,8 @@ void after_schema_command(Command& command) {
     if (catalog::is_populated(view)) populate(view, Rows::kStale, false);
   }
 
-  if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) command.altered.insert(lock_if_owned(alter->relation, NoLock));
+  if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement))
+    command.altered.insert(lock_if_owned(alter->relation, NoLock));
   std::set<Oid> affected;
   for (const Oid relation : command.altered) {
     if (!pg::class_row(relation) || relation == command.view) continue;
@@ -174,7 +182,9 @@ void after_schema_command(Command& command) {
       affected.insert(relation);
     }
     const std::set<Oid> views = views_over(relation);
-    if (!views.empty() && pg::call(get_rel_relkind, relation) == RELKIND_RELATION && is_read(pg::with_ancestors(relation))) frontend::admit_storage(relation);
+    if (!views.empty() && pg::call(get_rel_relkind, relation) == RELKIND_RELATION &&
+        is_read(pg::with_ancestors(relation)))
+      frontend::admit_storage(relation);
     affected.insert(views.begin(), views.end());
   }
   for (const Oid table : command.retriggered) {

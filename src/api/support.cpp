@@ -27,7 +27,9 @@ Datum result(FunctionCallInfo call, pg::Value value) {
   return value.datum;
 }
 
-Datum numeric(PGFunction function, Datum a, Datum b) { return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b); }
+Datum numeric(PGFunction function, Datum a, Datum b) {
+  return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b);
+}
 Datum numeric(PGFunction function, Datum a) { return pg::call(DirectFunctionCall1Coll, function, InvalidOid, a); }
 Datum number(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, value)); }
 
@@ -39,11 +41,14 @@ IVM_FUNCTION(ivm_part_of) { return BoolGetDatum(false); }
 IVM_FUNCTION(ivm_row_hash) {
   const pg::Codec* codecs = codecs_of(fcinfo);
   uint64 hash = 0;
-  for (int i = 0; i < PG_NARGS(); ++i) hash = pg::Codec::combine(hash, PG_ARGISNULL(i) ? 1 : codecs[i].hash(PG_GETARG_DATUM(i), pg::Sameness::kImage));
+  for (int i = 0; i < PG_NARGS(); ++i)
+    hash = pg::Codec::combine(hash, PG_ARGISNULL(i) ? 1 : codecs[i].hash(PG_GETARG_DATUM(i), pg::Sameness::kImage));
   return UInt64GetDatum(hash);
 }
 
-IVM_FUNCTION(ivm_key_hash) { return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), pg::Sameness::kEquality)); }
+IVM_FUNCTION(ivm_key_hash) {
+  return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), pg::Sameness::kEquality));
+}
 
 IVM_FUNCTION(ivm_image) {
   const pg::Codec* codecs = codecs_of(fcinfo);
@@ -68,9 +73,11 @@ IVM_FUNCTION(ivm_field) {
   return pg::call([&] {
     HeapTupleHeader record = PG_GETARG_HEAPTUPLEHEADER(0);
     TupleDesc columns = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(record), HeapTupleHeaderGetTypMod(record));
-    const bool fits = number >= 1 && number <= columns->natts && TupleDescAttr(columns, number - 1)->atttypid == get_fn_expr_argtype(fcinfo->flinfo, 2);
+    const bool fits = number >= 1 && number <= columns->natts &&
+                      TupleDescAttr(columns, number - 1)->atttypid == get_fn_expr_argtype(fcinfo->flinfo, 2);
     ReleaseTupleDesc(columns);
-    if (!fits) ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("the record has no field %d of that type", number));
+    if (!fits)
+      ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("the record has no field %d of that type", number));
     return GetAttributeByNum(record, static_cast<AttrNumber>(number), &fcinfo->isnull);
   });
 }
@@ -90,12 +97,15 @@ IVM_FUNCTION(ivm_spread) {
   const int64 count = PG_GETARG_INT64(0), freedom = count - (PG_GETARG_BOOL(3) ? 1 : 0);
   if (freedom <= 0) PG_RETURN_NULL();
   const Datum sum = PG_GETARG_DATUM(1);
-  const Datum spread = numeric(numeric_sub, numeric(numeric_mul, number(count), PG_GETARG_DATUM(2)), numeric(numeric_mul, sum, sum));
+  const Datum spread =
+      numeric(numeric_sub, numeric(numeric_mul, number(count), PG_GETARG_DATUM(2)), numeric(numeric_mul, sum, sum));
   if (numeric_is_nan(DatumGetNumeric(spread))) return spread;
   if (DatumGetBool(numeric(numeric_le, spread, number(0)))) return number(0);
   const Datum variance = numeric(numeric_div, spread, numeric(numeric_mul, number(count), number(freedom)));
   if (!PG_GETARG_BOOL(4)) return variance;
   // The root has the variance's scale, which sqrt() alone would not choose.
   const int scale = DatumGetInt32(numeric(numeric_scale, variance));
-  return numeric(numeric_round, numeric(numeric_sqrt, numeric(numeric_round, variance, Int32GetDatum(scale + kGuardDigits))), Int32GetDatum(scale));
+  return numeric(numeric_round,
+                 numeric(numeric_sqrt, numeric(numeric_round, variance, Int32GetDatum(scale + kGuardDigits))),
+                 Int32GetDatum(scale));
 }

@@ -26,7 +26,9 @@ struct Candidates : maintain::Summary {
     Entry& entry = entries.emplace_back(Entry{{}, {}, weight});
     for (const size_t column : shape.all()) shape.codec(column).write(row[column], entry.image);
     for (const auto& [column, type] : floats) {
-      const double value = row.nulls[column] ? 0 : type == FLOAT4OID ? DatumGetFloat4(row.values[column]) : DatumGetFloat8(row.values[column]);
+      const double value = row.nulls[column]   ? 0
+                           : type == FLOAT4OID ? DatumGetFloat4(row.values[column])
+                                               : DatumGetFloat8(row.values[column]);
       entry.floats.push_back(row.nulls[column] ? 0 : std::isnan(value) ? 1 : 2);
       entry.floats.push_back(std::isnan(value) ? 0 : value);
     }
@@ -37,7 +39,8 @@ struct Candidates : maintain::Summary {
     return std::all_of(floats.begin(), floats.end(), [&](const auto& column) {
       const bool same_kind = a.floats[i] == b.floats[i];
       const double x = a.floats[i + 1], y = b.floats[i + 1];
-      const double allowed = (column.second == FLOAT4OID ? kRealTolerance : kDoubleTolerance) * std::max({std::abs(x), std::abs(y), 1e-3});
+      const double allowed =
+          (column.second == FLOAT4OID ? kRealTolerance : kDoubleTolerance) * std::max({std::abs(x), std::abs(y), 1e-3});
       i += 2;
       return same_kind && (x == y || (std::isfinite(allowed) && std::abs(x - y) <= allowed));
     });
@@ -67,13 +70,18 @@ struct Candidates : maintain::Summary {
 maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape) {
   const maintain::Delta rows = std::make_shared<pg::Rows>(shape);
   const auto add = [&](const std::string& sql, int64 weight) {
-    read::run_as_owner(view, sql, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) { rows->put({slot->tts_values, slot->tts_isnull}, weight); });
+    read::run_as_owner(view, sql, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) {
+      rows->put({slot->tts_values, slot->tts_isnull}, weight);
+    });
   };
   add(read::definition_sql(view.oid), -1);
   // With changes of this transaction still to be applied, the view is what a read of it returns.
   const std::set<Oid> changed = capture::changed_relations();
-  const bool behind = std::any_of(changed.begin(), changed.end(), [&](Oid relation) { return relation != view.oid && view.upstream.contains(relation); });
-  const pg::Override<bool> stored(read::stored_rows_only, !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot)));
+  const bool behind = std::any_of(changed.begin(), changed.end(), [&](Oid relation) {
+    return relation != view.oid && view.upstream.contains(relation);
+  });
+  const pg::Override<bool> stored(read::stored_rows_only,
+                                  !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot)));
   add("SELECT * FROM " + pg::relation_sql(view.oid), 1);
   return maintain::net(maintain::or_null(rows));
 }
@@ -101,7 +109,9 @@ IVM_FUNCTION(ivm_verify) {
       grouping.compared.emplace_back(column, described.equals.empty() ? pg::Sameness::kImage : pg::Sameness::kEquality);
     }
   }
-  maintain::Grouper grouper(*shape, grouping, [&](pg::Row) { return std::make_unique<api::Candidates>(*shape, floats); }, 4 * sizeof(api::Candidates));
+  maintain::Grouper grouper(
+      *shape, grouping, [&](pg::Row) { return std::make_unique<api::Candidates>(*shape, floats); },
+      4 * sizeof(api::Candidates));
   grouper.add(*rest);
   pg::RowBuffer row(shape->width());
   grouper.drain([&](std::span<maintain::Group> groups) {

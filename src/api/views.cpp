@@ -14,7 +14,8 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   // Scripts that refresh every materialized view will name backing tables too.
   if (catalog::is_part(oid)) {
     oid = catalog::view_of_part(oid);
-    refresh.relation = pg::call(makeRangeVar, pg::call(get_namespace_name, pg::call(get_rel_namespace, oid)), pg::call(get_rel_name, oid), -1);
+    refresh.relation = pg::call(makeRangeVar, pg::call(get_namespace_name, pg::call(get_rel_namespace, oid)),
+                                pg::call(get_rel_name, oid), -1);
     refresh.concurrent = false;
     refresh.skipData = !catalog::is_populated(oid);
   }
@@ -55,7 +56,8 @@ void after_conversion(Command& command) {
   const Oid oid = command.converted;
   const pg::ClassRow row = pg::class_row(oid).value();
   if (catalog::is_part_method(row.relam) || (catalog::is_view_method(row.relam) && row.relkind != RELKIND_MATVIEW)) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, pg::relation_label(oid) + " cannot have this access method", "Only a materialized view can be made incremental.");
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, pg::relation_label(oid) + " cannot have this access method",
+              "Only a materialized view can be made incremental.");
   }
   if (catalog::is_incremental(oid) == command.was_incremental) return;
   if (!command.was_incremental) {
@@ -63,7 +65,9 @@ void after_conversion(Command& command) {
     return adopt(oid, row.relispopulated);
   }
   for (const Oid reader : catalog::views_using(RelationRelationId, oid)) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "incremental view " + pg::relation_label(reader) + " reads " + pg::relation_label(oid) + ", which must stay incremental",
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              "incremental view " + pg::relation_label(reader) + " reads " + pg::relation_label(oid) +
+                  ", which must stay incremental",
               "Convert or drop the views above it first.");
   }
   catalog::Label::erase(oid);
@@ -73,9 +77,12 @@ void after_conversion(Command& command) {
 }  // namespace
 
 void before_view_command(Command& command) {
-  if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement); create && create->objtype == OBJECT_MATVIEW) {
-    const std::string_view method = create->into->accessMethod != nullptr ? create->into->accessMethod : default_table_access_method;
-    if (method == catalog::kViewMethod || method == catalog::kPartMethod) command.with_data = !std::exchange(create->into->skipData, true);
+  if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement);
+      create && create->objtype == OBJECT_MATVIEW) {
+    const std::string_view method =
+        create->into->accessMethod != nullptr ? create->into->accessMethod : default_table_access_method;
+    if (method == catalog::kViewMethod || method == catalog::kPartMethod)
+      command.with_data = !std::exchange(create->into->skipData, true);
   } else if (RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) {
     before_refresh(command, *refresh);
   } else if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) {
@@ -83,9 +90,11 @@ void before_view_command(Command& command) {
       if (action->subtype != AT_SetAccessMethod) continue;
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
-      if (catalog::is_part(command.converted)) pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "a backing table cannot change its access method");
+      if (catalog::is_part(command.converted))
+        pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "a backing table cannot change its access method");
       // It keeps the rows that its query gives now, this transaction's writes included.
-      if (command.was_incremental && catalog::is_populated(command.converted) && capture::pending()) populate(command.converted, Rows::kStale, true);
+      if (command.was_incremental && catalog::is_populated(command.converted) && capture::pending())
+        populate(command.converted, Rows::kStale, true);
     }
   }
 }
@@ -93,7 +102,8 @@ void before_view_command(Command& command) {
 void after_view_command(Command& command) {
   if (command.converted != InvalidOid) return after_conversion(command);
   if (command.view == InvalidOid) return;
-  if (const RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) return after_refresh(command, *refresh);
+  if (const RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement))
+    return after_refresh(command, *refresh);
   adopt(command.view, command.with_data);
 }
 

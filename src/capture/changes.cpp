@@ -45,7 +45,9 @@ void note(Event::Kind kind, Oid relation) {
 }
 
 void check_whole() {
-  if (state().writing) pg::raise(ERRCODE_IO_ERROR, "an earlier error cut short the record of this transaction's changes", "Roll the transaction back.");
+  if (state().writing)
+    pg::raise(ERRCODE_IO_ERROR, "an earlier error cut short the record of this transaction's changes",
+              "Roll the transaction back.");
 }
 
 }  // namespace
@@ -53,9 +55,11 @@ void check_whole() {
 void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
   State& all = state();
   check_whole();
-  auto segment = std::find_if(all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(), [&](const Segment& open) {
-    return open.layout == layout || (open.layout->source == layout->source && open.layout->attributes == layout->attributes);
-  });
+  auto segment = std::find_if(
+      all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(), [&](const Segment& open) {
+        return open.layout == layout ||
+               (open.layout->source == layout->source && open.layout->attributes == layout->attributes);
+      });
   if (segment == all.segments.end()) {
     segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<pg::Rows>(layout->shape), {}, {}});
   }
@@ -94,9 +98,12 @@ bool replaced_since_built(Oid view, const std::set<Oid>& relations) {
   });
 }
 
-std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, Source source, const std::vector<int>& attributes, const pg::ShapePtr& shape) {
+std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, Source source, const std::vector<int>& attributes,
+                                                     const pg::ShapePtr& shape) {
   const uint64 built = built_at(view);
-  const auto relevant = [&](const Segment& segment) { return segment.layout->source == source && segment.sequence > built; };
+  const auto relevant = [&](const Segment& segment) {
+    return segment.layout->source == source && segment.sequence > built;
+  };
   const auto count = std::count_if(state().segments.begin(), state().segments.end(), relevant);
   std::shared_ptr<pg::Rows> result;
   for (const Segment& segment : state().segments) {

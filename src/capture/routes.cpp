@@ -70,7 +70,8 @@ void Routes::add(Oid table, Source source) {
   for (int attribute : layout->attributes) {
     // A child has its parent's columns under the same names, but perhaps in another order.
     if (table != source.relation) {
-      attribute = pg::call(get_attnum, table, pg::call(get_attname, source.relation, static_cast<AttrNumber>(attribute), false));
+      attribute = pg::call(get_attnum, table,
+                           pg::call(get_attname, source.relation, static_cast<AttrNumber>(attribute), false));
     }
     positions.push_back(attribute - 1);
     width_ = std::max(width_, attribute);
@@ -83,8 +84,10 @@ void Routes::record(Route& route, pg::Row row, int64 weight) {
   for (size_t i = 0; i < route.positions.size(); ++i) {
     pg::Value value = row[route.positions[i]];
     // The table's TOAST data may be truncated or rewritten before the commit.
-    if (!value.null && TupleDescAttr(columns, static_cast<int>(i))->attlen == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(value.datum))) {
-      value.datum = PointerGetDatum(pg::call(detoast_external_attr, reinterpret_cast<varlena*>(DatumGetPointer(value.datum))));
+    if (!value.null && TupleDescAttr(columns, static_cast<int>(i))->attlen == -1 &&
+        VARATT_IS_EXTERNAL(DatumGetPointer(value.datum))) {
+      value.datum =
+          PointerGetDatum(pg::call(detoast_external_attr, reinterpret_cast<varlena*>(DatumGetPointer(value.datum))));
     }
     route.buffer.set(i, value);
   }
@@ -119,7 +122,8 @@ void Routes::record_all(Oid table, int64 weight) {
   const pg::Table relation(table, ShareLock);
   const pg::LatestSnapshot snapshot;
   TupleTableSlot* slot = pg::call(table_slot_create, static_cast<Relation>(relation), nullptr);
-  TableScanDesc scan = pg::call(table_beginscan, static_cast<Relation>(relation), pg::call(GetActiveSnapshot), 0, nullptr);
+  TableScanDesc scan =
+      pg::call(table_beginscan, static_cast<Relation>(relation), pg::call(GetActiveSnapshot), 0, nullptr);
   pg::Arena scratch;
   while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
     pg::check_interrupts();
@@ -136,11 +140,12 @@ void Routes::record_all(Oid table, int64 weight) {
 void Routes::truncating(Relation table) {
   const TriggerDesc& all = *table->trigdesc;
   const bool alone = std::count_if(all.triggers, all.triggers + all.numtriggers, [](const Trigger& trigger) {
-    return TRIGGER_FOR_TRUNCATE(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
-  }) == 1;
+                       return TRIGGER_FOR_TRUNCATE(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
+                     }) == 1;
   const Oid oid = RelationGetRelid(table);
   const bool whole = !table->rd_rel->relhassubclass &&
-                     std::all_of(routes_.begin(), routes_.end(), [&](const Route& route) { return route.layout->source.relation == oid; });
+                     std::all_of(routes_.begin(), routes_.end(),
+                                 [&](const Route& route) { return route.layout->source.relation == oid; });
   if (alone && !whole) return record_all(oid, -1);
   for (const Route& route : routes_) note_replaced(route.layout->source.relation);
 }
@@ -149,7 +154,8 @@ void Routes::truncating(Relation table) {
 
 IVM_FUNCTION(ivm_capture) {
   using namespace ivm;
-  if (!CALLED_AS_TRIGGER(fcinfo)) pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ivm.capture() can only be called as a trigger");
+  if (!CALLED_AS_TRIGGER(fcinfo))
+    pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ivm.capture() can only be called as a trigger");
   const auto& event = *reinterpret_cast<const TriggerData*>(fcinfo->context);
   // A second trigger would count every row twice. One call site serves all the rows of a statement.
   if (fcinfo->flinfo->fn_extra == nullptr && !catalog::is_capture_trigger(*event.tg_trigger)) return 0;

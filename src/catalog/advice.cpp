@@ -6,7 +6,8 @@ namespace ivm::catalog {
 namespace {
 
 int attribute_of(const algebra::Rel& rel, const algebra::Expr& key) {
-  return key.as_column() != 0 ? rel.as<algebra::Scan>()->attributes[algebra::position(rel.cols, key.as_column())].number : 0;
+  return key.as_column() != 0 ? rel.as<algebra::Scan>()->attributes[algebra::position(rel.cols, key.as_column())].number
+                              : 0;
 }
 
 // To find rows, any leading key will do. To give an order, all the keys must lead, and the first sort column follow.
@@ -22,7 +23,8 @@ bool serves(const FormData_pg_index& existing, const algebra::Rel& rel, const pl
   const auto is_key = [&](int16 column) { return keys.contains(column); };
   if (!sorted) return is_key(columns[0]);
   const auto rest = std::find_if_not(columns.begin(), columns.end(), is_key);
-  return rest == columns.end() ? existing.indisunique : rest - columns.begin() == static_cast<ptrdiff_t>(keys.size()) && *rest == *sorted;
+  return rest == columns.end() ? existing.indisunique
+                               : rest - columns.begin() == static_cast<ptrdiff_t>(keys.size()) && *rest == *sorted;
 }
 
 std::string statement_for(const algebra::Rel& rel, const plan::Index& index) {
@@ -33,8 +35,10 @@ std::string statement_for(const algebra::Rel& rel, const plan::Index& index) {
   for (const plan::Index::Column& column : index.columns) {
     const std::string key = column.key.sql(names);
     const bool usual = column.direction.empty() || column.direction == "ASC NULLS LAST";
-    keys.emplace_back((column.key.as_column() != 0 ? key : "(" + key + ")") +
-                      (usual ? "" : column.direction == "DESC NULLS FIRST" ? " DESC" : " " + column.direction));
+    keys.emplace_back((column.key.as_column() != 0 ? key : "(" + key + ")") + (usual ? ""
+                                                                               : column.direction == "DESC NULLS FIRST"
+                                                                                   ? " DESC"
+                                                                                   : " " + column.direction));
   }
   return "CREATE INDEX ON " + scan.table->name + " (" + algebra::join(keys, ", ").sql() + ");";
 }

@@ -10,9 +10,21 @@ constexpr const char* kProvider = "ivm";
 constexpr const char* kFormat = "1";
 
 // Every setting on which an accepted function may depend.
-constexpr std::array kSettings{"TimeZone", "DateStyle", "IntervalStyle", "timezone_abbreviations", "extra_float_digits",
-                               "bytea_output", "lc_monetary", "lc_numeric", "lc_time", "default_text_search_config",
-                               "xmlbinary", "xmloption", "array_nulls", "quote_all_identifiers", "search_path"};
+constexpr std::array kSettings{"TimeZone",
+                               "DateStyle",
+                               "IntervalStyle",
+                               "timezone_abbreviations",
+                               "extra_float_digits",
+                               "bytea_output",
+                               "lc_monetary",
+                               "lc_numeric",
+                               "lc_time",
+                               "default_text_search_config",
+                               "xmlbinary",
+                               "xmloption",
+                               "array_nulls",
+                               "quote_all_identifiers",
+                               "search_path"};
 
 ObjectAddress address_of(Oid view) { return {RelationRelationId, view, 0}; }
 
@@ -28,7 +40,8 @@ Label parse(std::string_view text) {
     const std::string name(text.substr(0, equals));
     std::string value;
     size_t end = equals + 1;
-    for (; end < text.size() && text[end] != '\n'; ++end) value += text[text[end] == '\\' && end + 1 < text.size() ? ++end : end];
+    for (; end < text.size() && text[end] != '\n'; ++end)
+      value += text[text[end] == '\\' && end + 1 < text.size() ? ++end : end];
     text.remove_prefix(std::min(end + 1, text.size()));
     if (name == "format") {
       if (value != kFormat) malformed("format " + value + " needs a later version of the extension");
@@ -78,7 +91,8 @@ void Label::write(Oid view) const {
   std::string text = std::string("format=") + kFormat;
   const auto add = [&](const std::string& name, const std::string& value) {
     text += "\n" + name + "=";
-    for (const char character : value) text += character == '\n' || character == '\\' ? std::string{'\\', character} : std::string{character};
+    for (const char character : value)
+      text += character == '\n' || character == '\\' ? std::string{'\\', character} : std::string{character};
   };
   if (!layout.empty()) add("layout", layout);
   if (suspended) add("suspended", "true");

@@ -36,12 +36,16 @@ std::string free_name(const View& view, const std::string& base, const std::stri
 }
 
 Oid box_type() {
-  return pg::call([] { return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("box"), ObjectIdGetDatum(get_namespace_oid("ivm", false))); });
+  return pg::call([] {
+    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("box"),
+                           ObjectIdGetDatum(get_namespace_oid("ivm", false)));
+  });
 }
 
 // The columns of ivm.row_hash(...), if that is all that the index holds.
 std::optional<std::vector<size_t>> hashed_columns(const IndexInfo& info) {
-  const FuncExpr* call = list_length(info.ii_Expressions) == 1 ? IVM_AS(FuncExpr, linitial(info.ii_Expressions)) : nullptr;
+  const FuncExpr* call =
+      list_length(info.ii_Expressions) == 1 ? IVM_AS(FuncExpr, linitial(info.ii_Expressions)) : nullptr;
   if (call == nullptr || call->funcid != own_function("row_hash") || call->funcvariadic) return std::nullopt;
   std::vector<size_t> columns;
   for (Node* argument : pg::items<Node>(call->args)) {
@@ -59,10 +63,11 @@ Store describe_store(Relation table, AttrNumber hash_column) {
   for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, table))) {
     const pg::Table index(oid, AccessShareLock);
     const IndexInfo& info = *pg::call(BuildIndexInfo, static_cast<Relation>(index));
-    const bool plain = info.ii_Am == BTREE_AM_OID && info.ii_NumIndexAttrs == 1 && info.ii_Predicate == NIL && !info.ii_Unique &&
-                       index->rd_index->indisvalid && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID;
+    const bool plain = info.ii_Am == BTREE_AM_OID && info.ii_NumIndexAttrs == 1 && info.ii_Predicate == NIL &&
+                       !info.ii_Unique && index->rd_index->indisvalid && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID;
     const auto hashed = hash_column == 0 ? hashed_columns(info) : std::nullopt;
-    if (plain && store.locator == InvalidOid && (hash_column != 0 ? info.ii_IndexAttrNumbers[0] == hash_column : hashed.has_value())) {
+    if (plain && store.locator == InvalidOid &&
+        (hash_column != 0 ? info.ii_IndexAttrNumbers[0] == hash_column : hashed.has_value())) {
       store.locator = oid;
       store.identity = hashed.value_or(std::vector<size_t>());
       continue;
@@ -70,7 +75,8 @@ Store describe_store(Relation table, AttrNumber hash_column) {
     store.other_indexes.push_back(oid);
     const bool computed = info.ii_Expressions != NIL || info.ii_Predicate != NIL;
     store.runs_user_code |= computed && is_incremental(store.table);
-    for (int i = 0; info.ii_Unique && i < (computed ? RelationGetNumberOfAttributes(table) : info.ii_NumIndexKeyAttrs); ++i) {
+    for (int i = 0; info.ii_Unique && i < (computed ? RelationGetNumberOfAttributes(table) : info.ii_NumIndexKeyAttrs);
+         ++i) {
       store.unique_columns.push_back(computed ? i : info.ii_IndexAttrNumbers[i] - 1);
     }
   }
@@ -80,14 +86,16 @@ Store describe_store(Relation table, AttrNumber hash_column) {
 std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
   std::vector<size_t> result;
   for (const algebra::Col col : plan::identity_of(rel)) {
-    if (!view.plan.columns.type(col)->anonymous && result.size() < kMaxHashedColumns) result.push_back(algebra::position(rel.cols, col));
+    if (!view.plan.columns.type(col)->anonymous && result.size() < kMaxHashedColumns)
+      result.push_back(algebra::position(rel.cols, col));
   }
   return result;
 }
 
 void create_index(const View& view, Oid table, const std::string& suffix, const std::vector<algebra::Expr>& keys) {
   const std::string name = free_name(view, pg::call(get_rel_name, table), suffix);
-  pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" + algebra::join(keys, ", ").sql() + ")");
+  pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" +
+                  algebra::join(keys, ", ").sql() + ")");
 }
 
 void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
@@ -95,7 +103,9 @@ void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
   for (const size_t column : identity_of(view, rel)) {
     names.emplace_back(pg::quote(pg::call(get_attname, table, static_cast<AttrNumber>(column + 1), false)));
   }
-  if (!names.empty()) create_index(view, table, table == view.oid ? "ivm_rows" : "rows", {"ivm.row_hash(" + algebra::join(names, ", ") + ")"});
+  if (!names.empty())
+    create_index(view, table, table == view.oid ? "ivm_rows" : "rows",
+                 {"ivm.row_hash(" + algebra::join(names, ", ") + ")"});
 }
 
 void create_part(const View& view, int position) {
@@ -105,10 +115,11 @@ void create_part(const View& view, int position) {
     columns.emplace_back((field.type->anonymous ? "NULL::ivm.box" : field.type->null) + " AS " + field.name);
   }
   const std::string name = free_name(view, view.name, "ivm" + std::to_string(position));
-  const std::string options = plan::has_hash_field(step) ? " WITH (fillfactor = " + std::to_string(kGroupFillFactor) + ")" : "";
+  const std::string options =
+      plan::has_hash_field(step) ? " WITH (fillfactor = " + std::to_string(kGroupFillFactor) + ")" : "";
   pg::run_utility("CREATE MATERIALIZED VIEW " + pg::qualify(view.schema, name) + " USING " + kPartMethod + options +
-                  " AS SELECT " + algebra::join(columns, ", ").sql() + " WHERE ivm.part_of('" + std::to_string(view.oid) +
-                  "'::regclass, '" + part_name(position) + "') WITH NO DATA");
+                  " AS SELECT " + algebra::join(columns, ", ").sql() + " WHERE ivm.part_of('" +
+                  std::to_string(view.oid) + "'::regclass, '" + part_name(position) + "') WITH NO DATA");
   const Oid part = pg::call(get_relname_relid, name.c_str(), view.schema);
   if (plan::has_hash_field(step)) {
     create_index(view, part, "rows", {"hash"});
@@ -148,14 +159,16 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
     }
     const Store& store = result[position] = describe_store(table, hash_column);
     const bool needs_locator = hash_column != 0 || !identity_of(view, *step.rel).empty();
-    if ((needs_locator && store.locator == InvalidOid) || store.other_indexes.size() < step.indexes.size()) return std::nullopt;
+    if ((needs_locator && store.locator == InvalidOid) || store.other_indexes.size() < step.indexes.size())
+      return std::nullopt;
   }
   return result;
 }
 
 std::optional<Store> find_rows(const View& view) {
   const Store store = describe_store(pg::Table(view.oid, AccessShareLock), 0);
-  return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store) : std::nullopt;
+  return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store)
+                                                                                   : std::nullopt;
 }
 
 void drop(Oid relation) {
@@ -203,7 +216,8 @@ void drop_stores(Oid view) {
 std::vector<Oid> parts_of(Oid view) {
   std::vector<Oid> result;
   for (const FormData_pg_depend& row : pg::dependants(RelationRelationId, view)) {
-    if (row.classid == RelationRelationId && row.deptype == DEPENDENCY_AUTO && is_part(row.objid)) result.push_back(row.objid);
+    if (row.classid == RelationRelationId && row.deptype == DEPENDENCY_AUTO && is_part(row.objid))
+      result.push_back(row.objid);
   }
   return result;
 }
@@ -228,8 +242,10 @@ void link_part(Oid rule) {
   pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}}, read_rule, SnapshotSelf);
   if (query == nullptr) return;
   const auto claim = claim_of(query);
-  if (!claim || query->setOperations != nullptr || query->hasAggs || query->groupingSets != NIL || query->havingQual || !is_incremental(claim->view)) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, std::string("access method ") + kPartMethod + " is only for the backing tables of incremental views",
+  if (!claim || query->setOperations != nullptr || query->hasAggs || query->groupingSets != NIL || query->havingQual ||
+      !is_incremental(claim->view)) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              std::string("access method ") + kPartMethod + " is only for the backing tables of incremental views",
               std::string("Use the access method ") + kViewMethod + ".");
   }
   if (!pg::call(pg::owns_relation, claim->view, GetUserId())) {
@@ -247,7 +263,8 @@ void align_parts(Oid view) {
     pg::call(CommandCounterIncrement);
     if (row.relnamespace == wanted.relnamespace) continue;
     const pg::Table table(part, AccessExclusiveLock);
-    pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), row.relnamespace, wanted.relnamespace, pg::call(new_object_addresses));
+    pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), row.relnamespace, wanted.relnamespace,
+             pg::call(new_object_addresses));
     pg::call(CommandCounterIncrement);
   }
 }

@@ -14,10 +14,11 @@ bool has_method(Oid relation, bool (*test)(Oid)) {
 
 Oid relation_of_rule(Oid rule) {
   Oid result = InvalidOid;
-  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}}, [&](HeapTuple tuple, TupleDesc) {
-    const auto& row = pg::form<FormData_pg_rewrite>(tuple);
-    if (row.ev_type == '0' + CMD_SELECT) result = row.ev_class;
-  });
+  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}},
+                   [&](HeapTuple tuple, TupleDesc) {
+                     const auto& row = pg::form<FormData_pg_rewrite>(tuple);
+                     if (row.ev_type == '0' + CMD_SELECT) result = row.ev_class;
+                   });
   return result;
 }
 
@@ -75,16 +76,20 @@ std::set<Oid> relations_in_rule_of(Oid view) {
     const auto& row = pg::form<FormData_pg_depend>(tuple);
     if (row.refclassid == RelationRelationId) result.insert(row.refobjid);
   };
-  pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}}, [&](HeapTuple rule, TupleDesc) {
-    pg::scan_catalog(DependRelationId, DependDependerIndexId,
-                     {{Anum_pg_depend_classid, RewriteRelationId}, {Anum_pg_depend_objid, pg::form<FormData_pg_rewrite>(rule).oid}}, add_dependency);
-  });
+  pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}},
+                   [&](HeapTuple rule, TupleDesc) {
+                     pg::scan_catalog(DependRelationId, DependDependerIndexId,
+                                      {{Anum_pg_depend_classid, RewriteRelationId},
+                                       {Anum_pg_depend_objid, pg::form<FormData_pg_rewrite>(rule).oid}},
+                                      add_dependency);
+                   });
   return result;
 }
 
 bool has_several_parents(Oid table) {
   int parents = 0;
-  pg::scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId, {{Anum_pg_inherits_inhrelid, table}}, [&](HeapTuple, TupleDesc) { ++parents; });
+  pg::scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId, {{Anum_pg_inherits_inhrelid, table}},
+                   [&](HeapTuple, TupleDesc) { ++parents; });
   return parents > 1;
 }
 

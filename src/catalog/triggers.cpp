@@ -14,7 +14,8 @@ struct Kind {
 };
 
 constexpr std::array<Kind, 2> kKinds{{
-    {kRowTrigger, "AFTER INSERT OR UPDATE OR DELETE", "ROW", TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE},
+    {kRowTrigger, "AFTER INSERT OR UPDATE OR DELETE", "ROW",
+     TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE},
     {kTruncateTrigger, "BEFORE TRUNCATE", "STATEMENT", TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE},
 }};
 
@@ -24,7 +25,8 @@ char state_of(Oid table, const Kind& kind) {
   const pg::Table relation(table, AccessShareLock);
   for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
     const Trigger& trigger = relation->trigdesc->triggers[i];
-    if (trigger.tgfoid == function && trigger.tgtype == kind.type && is_capture_trigger(trigger)) return trigger.tgenabled;
+    if (trigger.tgfoid == function && trigger.tgtype == kind.type && is_capture_trigger(trigger))
+      return trigger.tgenabled;
   }
   return 0;
 }
@@ -44,7 +46,9 @@ bool is_read(Oid table) {
 
 bool is_capture_trigger(const Trigger& trigger) {
   return trigger.tgnattr == 0 && trigger.tgqual == nullptr && !trigger.tgdeferrable &&
-         std::any_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) { return trigger.tgtype == kind.type && strcmp(trigger.tgname, kind.name) == 0; });
+         std::any_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) {
+           return trigger.tgtype == kind.type && strcmp(trigger.tgname, kind.name) == 0;
+         });
 }
 
 bool captures(Oid table) {
@@ -61,11 +65,12 @@ void ensure_triggers(Oid table) {
   for (const Kind& kind : kKinds) {
     const char state = state_of(table, kind);
     if (state == 0) {
-      pg::run_utility(std::string("CREATE TRIGGER ") + kind.name + " " + kind.events + " ON " + name + " FOR EACH " + kind.level +
-                      " EXECUTE FUNCTION ivm.capture()");
+      pg::run_utility(std::string("CREATE TRIGGER ") + kind.name + " " + kind.events + " ON " + name + " FOR EACH " +
+                      kind.level + " EXECUTE FUNCTION ivm.capture()");
     }
     // Replication and loaders write with session_replication_role = replica.
-    if (state != TRIGGER_FIRES_ALWAYS) pg::run_utility("ALTER TABLE ONLY " + name + " ENABLE ALWAYS TRIGGER " + kind.name);
+    if (state != TRIGGER_FIRES_ALWAYS)
+      pg::run_utility("ALTER TABLE ONLY " + name + " ENABLE ALWAYS TRIGGER " + kind.name);
   }
 }
 

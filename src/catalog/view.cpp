@@ -32,7 +32,8 @@ void on_relation(Datum /*argument*/, Oid relation) {
   if (all.loading > 0) pg::entry([&] { all.missed.push_back(relation); });
   if (relation != InvalidOid && !all.relations.contains(relation)) return;
   ++all.generation;
-  for (const auto& [oid, view] : all.views) view->generation += relation == InvalidOid || view->watched.contains(relation) ? 1 : 0;
+  for (const auto& [oid, view] : all.views)
+    view->generation += relation == InvalidOid || view->watched.contains(relation) ? 1 : 0;
   for (auto& [oid, users] : all.users) {
     if (relation == InvalidOid || relation == oid) users.reset();
   }
@@ -79,7 +80,8 @@ ViewPtr read_view(Oid oid) {
     view->uses = std::move(definition);
   }
   const std::string layout = plan::describe_layout(view->plan);
-  view->layout = std::to_string(hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0));
+  view->layout = std::to_string(
+      hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0));
   view->stores = find_stores(*view);
   add_relations(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
@@ -96,24 +98,31 @@ ViewPtr read_view(Oid oid) {
 
 ViewPtr load_view(Oid oid) {
   Cache& all = cache();
-  if (const auto known = all.views.find(oid); known != all.views.end() && known->second->generation == 0) return known->second;
+  if (const auto known = all.views.find(oid); known != all.views.end() && known->second->generation == 0)
+    return known->second;
   if (all.loading > kMaxStackDepth) {
-    throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views, or a view that reads itself",
-                               "Merge some of the views.");
+    throw algebra::Unsupported(
+        "a stack of more than " + std::to_string(kMaxStackDepth) + " views, or a view that reads itself",
+        "Merge some of the views.");
   }
   if (all.loading == 0) all.missed.clear();
   const size_t start = all.missed.size();
   const pg::Override<int> loading(all.loading, all.loading + 1);
   const ViewPtr view = read_view(oid);
-  if (view->depth > kMaxStackDepth) throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views", "Merge some of the views.");
+  if (view->depth > kMaxStackDepth)
+    throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views",
+                               "Merge some of the views.");
   for (size_t i = start; i < all.missed.size(); ++i) {
     if (all.missed[i] == InvalidOid || view->watched.contains(all.missed[i])) view->generation = 1;
   }
   all.generation += view->generation;
   all.relations.insert(view->watched.begin(), view->watched.end());
-  for (const Oid type : view->uses.types) all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }));
-  for (const Oid function : view->uses.functions) all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)); }));
-  std::erase_if(all.views, [](const auto& entry) { return entry.second->generation > 0 && entry.second.use_count() == 1; });
+  for (const Oid type : view->uses.types)
+    all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }));
+  for (const Oid function : view->uses.functions)
+    all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)); }));
+  std::erase_if(all.views,
+                [](const auto& entry) { return entry.second->generation > 0 && entry.second.use_count() == 1; });
   return all.views[oid] = view;
 }
 

@@ -18,7 +18,8 @@ bool one_of(std::string_view name, std::initializer_list<std::string_view> names
 }
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(), [&](std::string_view prefix) { return name.starts_with(prefix); });
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
 bool reads_clock(Oid function, const std::string& name) {
@@ -26,7 +27,8 @@ bool reads_clock(Oid function, const std::string& name) {
          (name == "age" && pg::call(get_func_nargs, function) == 1) ||
          // A named zone's offset for a time of day is today's.
          function == F_TIMETZ_TIME || function == F_TIMEZONE_TEXT_TIMETZ ||
-         (name == "timezone" && pg::call(get_func_nargs, function) == 1 && pg::call(get_func_rettype, function) == TIMETZOID);
+         (name == "timezone" && pg::call(get_func_nargs, function) == 1 &&
+          pg::call(get_func_rettype, function) == TIMETZOID);
 }
 
 // Built-in functions that print a value of any type.
@@ -38,11 +40,30 @@ bool prints_arguments(const std::string& name) {
 
 // Built-in STABLE functions that depend on nothing but formatting, time zone and text search settings.
 bool depends_on_settings(const std::string& name) {
-  return prints_arguments(name) || starts_with_any(name, {"timestamp", "date", "time", "interval_", "ts_match_", "xml"}) ||
-         one_of(name, {"extract", "overlaps", "in_range", "age", "generate_series", "make_timestamptz", "to_char",
-                       "to_date", "to_number", "to_timestamp", "money", "numeric", "length", "convert", "convert_from",
-                       "convert_to", "to_tsvector", "to_tsquery", "plainto_tsquery", "phraseto_tsquery",
-                       "websearch_to_tsquery", "ts_headline"});
+  return prints_arguments(name) ||
+         starts_with_any(name, {"timestamp", "date", "time", "interval_", "ts_match_", "xml"}) ||
+         one_of(name, {"extract",
+                       "overlaps",
+                       "in_range",
+                       "age",
+                       "generate_series",
+                       "make_timestamptz",
+                       "to_char",
+                       "to_date",
+                       "to_number",
+                       "to_timestamp",
+                       "money",
+                       "numeric",
+                       "length",
+                       "convert",
+                       "convert_from",
+                       "convert_to",
+                       "to_tsvector",
+                       "to_tsquery",
+                       "plainto_tsquery",
+                       "phraseto_tsquery",
+                       "websearch_to_tsquery",
+                       "ts_headline"});
 }
 
 bool names_catalog_object(Oid type) {
@@ -89,7 +110,8 @@ void Context::admit_function(Oid function, Node* call) {
   definition.settings |= prints || volatility != PROVOLATILE_IMMUTABLE;
   if (volatility == PROVOLATILE_IMMUTABLE) return;
 
-  if (built_in(function) && reads_clock(function, name)) throw Unsupported(name + "(), which reads the clock", kClockHint);
+  if (built_in(function) && reads_clock(function, name))
+    throw Unsupported(name + "(), which reads the clock", kClockHint);
   if (volatility == PROVOLATILE_VOLATILE) {
     throw Unsupported("the volatile function " + name + "()",
                       "Store its result in a column of the table, or call it when you read the view.");
@@ -99,7 +121,8 @@ void Context::admit_function(Oid function, Node* call) {
                       "If it reads tables, join them in the view instead. If its result depends on its arguments "
                       "alone, declare it IMMUTABLE.");
   }
-  if (!depends_on_settings(name)) throw Unsupported(name + "(), which depends on the session or the catalogs", kSessionHint);
+  if (!depends_on_settings(name))
+    throw Unsupported(name + "(), which depends on the session or the catalogs", kSessionHint);
 }
 
 void Context::admit(Node* node) {
@@ -115,7 +138,8 @@ void Context::admit(Node* node) {
     case T_ScalarArrayOpExpr:
       return admit_function(pg::call(get_opcode, castNode(ScalarArrayOpExpr, node)->opno), node);
     case T_RowCompareExpr:
-      for (const Oid op : pg::oids(castNode(RowCompareExpr, node)->opnos)) admit_function(pg::call(get_opcode, op), node);
+      for (const Oid op : pg::oids(castNode(RowCompareExpr, node)->opnos))
+        admit_function(pg::call(get_opcode, op), node);
       return;
     case T_WindowFunc:
       return admit_function(castNode(WindowFunc, node)->winfnoid, node);
@@ -140,9 +164,12 @@ void Context::admit(Node* node) {
       return admit_printing(pg::call(exprType, pg::node(castNode(CoerceViaIO, node)->arg)));
     case T_SQLValueFunction:
       if (castNode(SQLValueFunction, node)->op < SVFOP_CURRENT_ROLE) {
-        throw Unsupported(std::string(pg::call(deparse_expression, node, NIL, false, false)) + ", which reads the clock", kClockHint);
+        throw Unsupported(
+            std::string(pg::call(deparse_expression, node, NIL, false, false)) + ", which reads the clock", kClockHint);
       }
-      throw Unsupported(std::string(pg::call(deparse_expression, node, NIL, false, false)) + ", which depends on the session", kSessionHint);
+      throw Unsupported(
+          std::string(pg::call(deparse_expression, node, NIL, false, false)) + ", which depends on the session",
+          kSessionHint);
     case T_CoerceToDomain:
       definition.settings = definition.user_code = true;
       return note_type();
@@ -188,8 +215,9 @@ void Context::admit_table(const RangeTblEntry& entry) {
                       "Copy the rows that you need into an ordinary table.");
   }
   if (entry.relkind == RELKIND_MATVIEW && !is_incremental_(entry.relid)) {
-    throw Unsupported("the materialized view " + name + ", whose changes cannot be captured",
-                      "Convert it: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) + " SET ACCESS METHOD incremental.");
+    throw Unsupported(
+        "the materialized view " + name + ", whose changes cannot be captured",
+        "Convert it: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) + " SET ACCESS METHOD incremental.");
   }
   if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED) {
     throw Unsupported("the table " + name + ", whose row security applies to the view's owner",

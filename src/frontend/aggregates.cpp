@@ -120,15 +120,19 @@ Scalar Accumulators::add(const Aggref& call, const Exprs& args) {
       break;
     }
     case Family::kBits:
-      return primitive(name == "bit_and" ? Kind::kBitAnd : name == "bit_or" ? Kind::kBitOr : Kind::kBitXor,
+      return primitive(name == "bit_and"  ? Kind::kBitAnd
+                       : name == "bit_or" ? Kind::kBitOr
+                                          : Kind::kBitXor,
                        "pg_catalog." + name, {value}, type);
     case Family::kSpread:
       if (is_float(type)) {
         result = float_statistic(name, {cast(value, FLOAT8OID)});
       } else {
         const Scalar exact = cast(value, NUMERICOID);
-        const Scalar sums = count(value) + ", " + cast(sum(value), NUMERICOID) + ", " + sum((exact + " * " + exact).typed(exact.type));
-        result = "ivm.spread(" + sums + (name.ends_with("_samp") ? ", true" : ", false") + (name.starts_with("stddev") ? ", true)" : ", false)");
+        const Scalar sums =
+            count(value) + ", " + cast(sum(value), NUMERICOID) + ", " + sum((exact + " * " + exact).typed(exact.type));
+        result = "ivm.spread(" + sums + (name.ends_with("_samp") ? ", true" : ", false") +
+                 (name.starts_with("stddev") ? ", true)" : ", false)");
       }
       break;
     case Family::kRegression: {
@@ -145,7 +149,8 @@ Scalar Accumulators::add(const Aggref& call, const Exprs& args) {
 }
 
 RelPtr Accumulators::reduce(algebra::Keys keys, const Cols& key_names, bool scalar) {
-  return algebra::make(algebra::Reduce{std::move(keys), aggregates_, scalar}, algebra::concat(key_names, results_), {input_});
+  return algebra::make(algebra::Reduce{std::move(keys), aggregates_, scalar}, algebra::concat(key_names, results_),
+                       {input_});
 }
 
 }  // namespace ivm::frontend

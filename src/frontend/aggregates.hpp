@@ -11,7 +11,8 @@ bool accumulable(const Aggref& call);
 // Collects the accumulators of one Reduce.
 class Accumulators {
  public:
-  Accumulators(Context& context, RelPtr input) : context_(context), builder_(context.definition.columns), input_(std::move(input)) {}
+  Accumulators(Context& context, RelPtr input)
+      : context_(context), builder_(context.definition.columns), input_(std::move(input)) {}
 
   // The value of an accumulable aggregate. `args` are NULL in the rows that it must skip.
   Scalar add(const Aggref& call, const Exprs& args);

@@ -42,7 +42,8 @@ void note_views(Node* node, std::set<Oid>& relations) {
     if (entry->relid != InvalidOid) relations.insert(entry->relid);
     return;
   }
-  pg::any_child(node, [&](Node* child) { return note_views(child, relations), false; }, QTW_EXAMINE_RTES_BEFORE);
+  pg::any_child(
+      node, [&](Node* child) { return note_views(child, relations), false; }, QTW_EXAMINE_RTES_BEFORE);
 }
 
 }  // namespace

@@ -174,7 +174,8 @@ Lowered Scope::functions(const RangeTblEntry& entry) {
     if (!plain || plain->funcformat != COERCE_EXPLICIT_CALL) call = "COALESCE(" + call + ")";
     Exprs definitions;
     for (int i = 0; i < list_length(function->funccolnames); ++i) {
-      const auto type = context_.type(list_nth_oid(function->funccoltypes, i), list_nth_int(function->funccoltypmods, i));
+      const auto type =
+          context_.type(list_nth_oid(function->funccoltypes, i), list_nth_int(function->funccoltypmods, i));
       definitions.emplace_back(pg::quote(strVal(list_nth(function->funccolnames, i))) + " " + type->name +
                                pg::collate_sql(list_nth_oid(function->funccolcollations, i)));
     }

@@ -18,9 +18,11 @@ class Aggregation {
     if (query_.hasTargetSRFs) scope_.expand_set_functions(expressions);
     for (Key& key : keys_) key.col = scope_.column(key.expression);
     // Without a table nothing is maintained. With one aggregate that rereads the group, DISTINCT might as well too.
-    const bool rereads = std::any_of(calls_.begin(), calls_.end(), [](const Call& call) { return !accumulable(*call.local); });
+    const bool rereads =
+        std::any_of(calls_.begin(), calls_.end(), [](const Call& call) { return !accumulable(*call.local); });
     for (Call& call : calls_) {
-      call.holistic = scope_.rel_->constant() || !accumulable(*call.local) || (rereads && call.local->aggdistinct != NIL);
+      call.holistic =
+          scope_.rel_->constant() || !accumulable(*call.local) || (rereads && call.local->aggdistinct != NIL);
       prepare(call);
     }
 
@@ -29,7 +31,8 @@ class Aggregation {
     Rels branches;
     for (const std::set<Index>& set : sets) {
       // Each grouping reads the same input under the same names, behind an alias that keeps it one node.
-      branches.push_back(group(sets.size() == 1 ? input : algebra::make(algebra::Union{{input->cols}}, input->cols, {input}), set));
+      branches.push_back(
+          group(sets.size() == 1 ? input : algebra::make(algebra::Union{{input->cols}}, input->cols, {input}), set));
     }
     scope_.rel_ = sets.size() == 1 ? branches[0] : builder_.union_all(branches);
     const Exprs outputs = builder_.refs(scope_.rel_->cols);
@@ -56,7 +59,8 @@ class Aggregation {
   void collect(Node* node, unsigned level) {
     if (node == nullptr) return;
     const auto is_key = [&](const void* expression) {
-      return std::any_of(keys_.begin(), keys_.end(), [&](const Key& key) { return pg::same(expression, key.expression); });
+      return std::any_of(keys_.begin(), keys_.end(),
+                         [&](const Key& key) { return pg::same(expression, key.expression); });
     };
     if (level == 0 && is_key(node)) return;
     if (const Aggref* call = IVM_AS(Aggref, node); call && call->agglevelsup >= level) {
@@ -81,7 +85,8 @@ class Aggregation {
     scope_.context_.admit(pg::node(call.local));
     if (call.local->aggfilter != nullptr) call.filter = scope_.column(call.local->aggfilter);
     const auto add = [&](const Scalar& value) {
-      call.args.push_back(builder_.compute(scope_.rel_, call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
+      call.args.push_back(
+          builder_.compute(scope_.rel_, call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
     };
     for (const TargetEntry* arg : pg::items<TargetEntry>(call.local->args)) {
       if (call.holistic && IsA(arg->expr, Const)) {
@@ -104,7 +109,8 @@ class Aggregation {
       clause->tleSortGroupRef = static_cast<Index>(call.args.size()) + 1;
       pg::call([&] {
         Var* stand_in = makeVar(1, 1, type.oid, type.typmod, type.collation, 0);
-        TargetEntry* arg = makeTargetEntry(&stand_in->xpr, static_cast<AttrNumber>(clause->tleSortGroupRef), nullptr, true);
+        TargetEntry* arg =
+            makeTargetEntry(&stand_in->xpr, static_cast<AttrNumber>(clause->tleSortGroupRef), nullptr, true);
         arg->ressortgroupref = clause->tleSortGroupRef;
         call.local->args = lappend(call.local->args, arg);
         call.local->aggorder = lappend(call.local->aggorder, clause);
@@ -120,7 +126,8 @@ class Aggregation {
       for (const Key& key : keys_) result[0].insert(key.reference);
       return result;
     }
-    for (const List* set : pg::items<List>(pg::call(expand_grouping_sets, query_.groupingSets, query_.groupDistinct, -1))) {
+    for (const List* set :
+         pg::items<List>(pg::call(expand_grouping_sets, query_.groupingSets, query_.groupDistinct, -1))) {
       result.push_back({0});
       for (int i = 0; i < list_length(set); ++i) result.back().insert(list_nth_int(set, i));
     }
@@ -169,7 +176,8 @@ class Aggregation {
 
   algebra::Aggregate holistic(const Call& call) {
     if (pg::contains(call.local->aggdirectargs, T_SubLink)) {
-      throw Unsupported("a subquery as the direct argument of an ordered-set aggregate", "Join the subquery in FROM, and group by its value.");
+      throw Unsupported("a subquery as the direct argument of an ordered-set aggregate",
+                        "Join the subquery in FROM, and group by its value.");
     }
     algebra::Aggregate result{algebra::Aggregate::Kind::kHolistic, {}, {}, {}};
     std::map<Col, Scalar> nulls;
@@ -178,7 +186,8 @@ class Aggregation {
       scope_.placed_[expression] = builder_.ref(col);
       nulls[col] = algebra::null_of(builder_.type(col));
     };
-    for (size_t i = 0; i < call.args.size(); ++i) place(list_nth_node(TargetEntry, call.local->args, static_cast<int>(i))->expr, call.args[i]);
+    for (size_t i = 0; i < call.args.size(); ++i)
+      place(list_nth_node(TargetEntry, call.local->args, static_cast<int>(i))->expr, call.args[i]);
     place(call.local->aggfilter, call.filter);
     result.call = scope_.deparse(pg::node(call.local));
     result.empty = "(SELECT " + result.call.substitute(nulls) + " WHERE false)";
@@ -195,7 +204,8 @@ class Aggregation {
         keys.push_back({key.col, key.reference == 0});
         names.push_back(builder_.copy(key.col));
       }
-      outputs.push_back(set.contains(key.reference) ? builder_.ref(names.back()) : algebra::null_of(builder_.type(key.col)));
+      outputs.push_back(set.contains(key.reference) ? builder_.ref(names.back())
+                                                    : algebra::null_of(builder_.type(key.col)));
     }
     bind_keys(outputs);
 
@@ -205,7 +215,8 @@ class Aggregation {
     for (const algebra::Key& key : keys) {
       Exprs all = builder_.refs(algebra::concat(rows->cols, {key.col}));
       own_copy[key.col] = builder_.copy(key.col);
-      rows = algebra::make(algebra::Block{{}, std::move(all)}, algebra::concat(rows->cols, {own_copy[key.col]}), {rows});
+      rows =
+          algebra::make(algebra::Block{{}, std::move(all)}, algebra::concat(rows->cols, {own_copy[key.col]}), {rows});
     }
     std::map<Col, Col> distinct;
     rows = add_distinct_rows(rows, keys, distinct);
@@ -218,14 +229,17 @@ class Aggregation {
       } else {
         Cols args = call.args;
         for (Col& arg : args) {
-          arg = call.local->aggdistinct != NIL ? distinct.at(arg) : !distinct.empty() && own_copy.contains(arg) ? own_copy[arg] : arg;
+          arg = call.local->aggdistinct != NIL                ? distinct.at(arg)
+                : !distinct.empty() && own_copy.contains(arg) ? own_copy[arg]
+                                                              : arg;
         }
         outputs.push_back(accumulators.add(*call.local, builder_.refs(args)));
       }
     }
     for (const GroupingFunc* function : functions_) {
       int bits = 0;
-      for (int i = 0; i < list_length(function->refs); ++i) bits = bits * 2 + (set.contains(list_nth_int(function->refs, i)) ? 0 : 1);
+      for (int i = 0; i < list_length(function->refs); ++i)
+        bits = bits * 2 + (set.contains(list_nth_int(function->refs, i)) ? 0 : 1);
       outputs.push_back(Scalar(std::to_string(bits)).typed(scope_.context_.type(INT4OID)));
     }
     const bool scalar = keys.empty();

@@ -138,9 +138,11 @@ std::optional<Scalar> Scope::resolve(Node* node) {
     for (const Node* field : pg::items<Node>(row->args)) fields.push_back(translate(field));
     return named_record(fields, names);
   }
-  if (const FieldSelect* field = IVM_AS(FieldSelect, node); field && pg::call(exprType, pg::node(field->arg)) == RECORDOID) {
+  if (const FieldSelect* field = IVM_AS(FieldSelect, node);
+      field && pg::call(exprType, pg::node(field->arg)) == RECORDOID) {
     const algebra::TypePtr type = context_.type_of(node);
-    return ("ivm.field(" + translate(field->arg) + ", " + std::to_string(field->fieldnum) + ", " + type->null + ")").typed(type);
+    return ("ivm.field(" + translate(field->arg) + ", " + std::to_string(field->fieldnum) + ", " + type->null + ")")
+        .typed(type);
   }
   return std::nullopt;
 }
@@ -187,7 +189,8 @@ Scalar Scope::variable(const Var& var) {
     return above(var.varlevelsup).translate(&local);
   }
   if (var.varattno < 0) {
-    throw Unsupported("the system column " + std::string(NameStr(pg::call(SystemAttributeDefinition, var.varattno)->attname)) +
+    throw Unsupported("the system column " +
+                          std::string(NameStr(pg::call(SystemAttributeDefinition, var.varattno)->attname)) +
                           ", which changes without a write",
                       "Use a key of the table instead.");
   }
@@ -198,12 +201,13 @@ Scalar Scope::variable(const Var& var) {
 }
 
 std::optional<Scalar> Scope::equality(const OpExpr& op) {
-  if (list_length(op.args) != 2 || pg::contains(&op, T_CaseTestExpr) || pg::call(expression_returns_set, pg::node(&op)) ||
-      !pg::call(op_strict, op.opno)) {
+  if (list_length(op.args) != 2 || pg::contains(&op, T_CaseTestExpr) ||
+      pg::call(expression_returns_set, pg::node(&op)) || !pg::call(op_strict, op.opno)) {
     return std::nullopt;
   }
   const Oid first_type = pg::call(exprType, pg::node(linitial(op.args)));
-  if (!pg::call(op_mergejoinable, op.opno, first_type) && !pg::call(op_hashjoinable, op.opno, first_type)) return std::nullopt;
+  if (!pg::call(op_mergejoinable, op.opno, first_type) && !pg::call(op_hashjoinable, op.opno, first_type))
+    return std::nullopt;
   context_.admit(pg::node(&op));
 
   struct Operand {
@@ -219,7 +223,8 @@ std::optional<Scalar> Scope::equality(const OpExpr& op) {
     }
     const Scalar value = translate(node);
     const algebra::Type& type = *value.type;
-    const TypeCacheEntry* entry = pg::call(lookup_type_cache, type.oid, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
+    const TypeCacheEntry* entry =
+        pg::call(lookup_type_cache, type.oid, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
     const bool exact = deterministic(op.inputcollid) && deterministic(type.collation);
     return Operand{value, cast, exact && type.hashable && pg::call(op_in_opfamily, op.opno, entry->hash_opf),
                    (exact || type.collation == op.inputcollid) && pg::call(op_in_opfamily, op.opno, entry->btree_opf)};
@@ -256,7 +261,8 @@ Scalar Scope::guarded_case(const CaseExpr& expression) {
 Scalar Scope::named_record(const Exprs& fields, const std::vector<std::string>& names) {
   Exprs items;
   for (size_t i = 0; i < fields.size(); ++i) items.push_back(fields[i] + " AS " + pg::quote(names[i]));
-  return ("(SELECT COALESCE(whole.*) FROM (SELECT " + algebra::join(items, ", ") + ") whole)").typed(context_.type(RECORDOID));
+  return ("(SELECT COALESCE(whole.*) FROM (SELECT " + algebra::join(items, ", ") + ") whole)")
+      .typed(context_.type(RECORDOID));
 }
 
 }  // namespace ivm::frontend

@@ -10,8 +10,10 @@ namespace {
 constexpr unsigned kMaxDepth = 100;
 
 void find_whole_rows(Node* node, unsigned level, std::map<int, const Var*>& found) {
-  if (const Var* var = IVM_AS(Var, node); var && var->varattno == 0 && var->varlevelsup == level) found[var->varno] = var;
-  pg::any_child(node, [&](Node* child) { return find_whole_rows(child, level + (IsA(child, Query) ? 1 : 0), found), false; });
+  if (const Var* var = IVM_AS(Var, node); var && var->varattno == 0 && var->varlevelsup == level)
+    found[var->varno] = var;
+  pg::any_child(node,
+                [&](Node* child) { return find_whole_rows(child, level + (IsA(child, Query) ? 1 : 0), found), false; });
 }
 
 void split_conjunction(Node* node, std::vector<Node*>& conjuncts) {
@@ -35,7 +37,8 @@ void add_common_conjuncts(std::vector<Node*>& conjuncts) {
       std::vector<Node*> own;
       split_conjunction(alternative, own);
       std::erase_if(common, [&](Node* part) {
-        return pg::contains(part, T_SubLink) || std::none_of(own.begin(), own.end(), [&](Node* other) { return pg::same(part, other); });
+        return pg::contains(part, T_SubLink) ||
+               std::none_of(own.begin(), own.end(), [&](Node* other) { return pg::same(part, other); });
       });
     }
     conjuncts.insert(conjuncts.end(), common.begin(), common.end());
@@ -112,7 +115,8 @@ Lowered Scope::lower(Context& context, Query* query, Scope* parent, const Common
 }
 
 Lowered Scope::select() {
-  const bool grouped = query_->hasAggs || query_->groupClause != NIL || query_->groupingSets != NIL || query_->havingQual;
+  const bool grouped =
+      query_->hasAggs || query_->groupClause != NIL || query_->groupingSets != NIL || query_->havingQual;
   if (grouped) {
     group();
     input_order_.clear();
@@ -134,7 +138,8 @@ Lowered Scope::select() {
     if (!targets[i]->resjunk) result.outputs.push_back(result.rel->cols[i]);
   }
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause)) {
-    result.order.push_back({placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column(), clause});
+    result.order.push_back(
+        {placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column(), clause});
   }
   const bool one_input = grouped ? query_->groupClause == NIL && list_length(query_->groupingSets) <= 1
                                  : query_->jointree->fromlist == NIL && query_->setOperations == nullptr;
@@ -149,7 +154,8 @@ void Scope::filter(const void* condition) {
   std::vector<Node*> conjuncts;
   split_conjunction(pg::node(condition), conjuncts);
   add_common_conjuncts(conjuncts);
-  const auto rest = std::stable_partition(conjuncts.begin(), conjuncts.end(), [](Node* part) { return !pg::contains(part, T_SubLink); });
+  const auto rest = std::stable_partition(conjuncts.begin(), conjuncts.end(),
+                                          [](Node* part) { return !pg::contains(part, T_SubLink); });
   Exprs plain;
   std::for_each(conjuncts.begin(), rest, [&](Node* part) { plain.push_back(translate(part)); });
   rel_ = builder_.filter(rel_, std::move(plain));
@@ -163,14 +169,17 @@ void Scope::filter(const void* condition) {
 // The calls share one select list, where they advance in step as they did in the query.
 void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
   const auto known = [&](Node* node) {
-    return placed_.contains(node) ||
-           std::any_of(computed_.begin(), computed_.end(), [&](const auto& entry) { return pg::same(node, entry.first); });
+    return placed_.contains(node) || std::any_of(computed_.begin(), computed_.end(),
+                                                 [&](const auto& entry) { return pg::same(node, entry.first); });
   };
   const auto returns_set = [](Node* node) {
-    return (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) || (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset);
+    return (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
+           (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset);
   };
   std::vector<Node*> found;
-  for (Node* expression : expressions) find(expression, [&](Node* node) { return known(node) || returns_set(node); }, found);
+  for (Node* expression : expressions)
+    find(
+        expression, [&](Node* node) { return known(node) || returns_set(node); }, found);
   std::erase_if(found, known);
   if (found.empty()) return;
   Exprs calls;
@@ -186,7 +195,8 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
 algebra::Order Scope::order_of(const std::vector<Sorted>& order) const {
   algebra::Order result;
   for (const Sorted& key : order) {
-    const TypeCacheEntry* type = pg::call(lookup_type_cache, builder_.type(key.col)->oid, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+    const TypeCacheEntry* type =
+        pg::call(lookup_type_cache, builder_.type(key.col)->oid, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
     const Oid op = key.clause->sortop;
     if (op == InvalidOid) continue;
     const bool usual = op == type->lt_opr || op == type->gt_opr;
@@ -198,7 +208,8 @@ algebra::Order Scope::order_of(const std::vector<Sorted>& order) const {
 
 void Scope::windows() {
   std::vector<Node*> calls, keys;
-  find(pg::node(query_->targetList), [](Node* node) { return IsA(node, WindowFunc); }, calls);
+  find(
+      pg::node(query_->targetList), [](Node* node) { return IsA(node, WindowFunc); }, calls);
   const std::vector<WindowClause*> clauses = pg::items<WindowClause>(query_->windowClause);
   for (const WindowClause* clause : clauses) {
     for (const List* list : {clause->partitionClause, clause->orderClause}) {
@@ -212,11 +223,14 @@ void Scope::windows() {
   std::map<algebra::ColSet, std::vector<std::pair<Node*, algebra::Window::Function>>> partitions;
   for (Node* node : calls) {
     WindowFunc* call = castNode(WindowFunc, node);
-    const WindowClause* clause = *std::find_if(clauses.begin(), clauses.end(), [&](const WindowClause* c) { return c->winref == call->winref; });
+    const WindowClause* clause =
+        *std::find_if(clauses.begin(), clauses.end(), [&](const WindowClause* c) { return c->winref == call->winref; });
     algebra::ColSet partition;
-    for (const SortGroupClause* key : pg::items<SortGroupClause>(clause->partitionClause)) partition.insert(column(expression_of(key)));
+    for (const SortGroupClause* key : pg::items<SortGroupClause>(clause->partitionClause))
+      partition.insert(column(expression_of(key)));
     std::vector<Sorted> order;
-    for (const SortGroupClause* key : pg::items<SortGroupClause>(clause->orderClause)) order.push_back({column(expression_of(key)), key});
+    for (const SortGroupClause* key : pg::items<SortGroupClause>(clause->orderClause))
+      order.push_back({column(expression_of(key)), key});
     const bool numbers_input = order.empty() && partition.empty() && call->winfnoid == F_ROW_NUMBER;
 
     const Scalar condition = call->aggfilter != nullptr ? builder_.ref(column(call->aggfilter)) : Scalar();

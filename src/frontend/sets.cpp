@@ -18,7 +18,8 @@ void Scope::set_operation(const CommonTableExpr* recursion) {
     }
     const RelPtr base = set_operand(top->larg, *top);
     const RelPtr step = set_operand(top->rarg, *top);
-    rel_ = algebra::make(algebra::Fixpoint{id, top->all, {base->cols, step->cols}}, builder_.copy(base->cols), {base, step});
+    rel_ = algebra::make(algebra::Fixpoint{id, top->all, {base->cols, step->cols}}, builder_.copy(base->cols),
+                         {base, step});
   }
   // The select list reads the result under the name of the leftmost operand.
   const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
@@ -89,7 +90,8 @@ RelPtr Scope::set_tree(Node* tree) {
 Lowered Scope::common_table(const RangeTblEntry& entry) {
   Scope& owner = above(entry.ctelevelsup);
   const std::vector<CommonTableExpr*> all = pg::items<CommonTableExpr>(owner.query_->cteList);
-  const CommonTableExpr* cte = *std::find_if(all.begin(), all.end(), [&](const CommonTableExpr* c) { return strcmp(c->ctename, entry.ctename) == 0; });
+  const CommonTableExpr* cte = *std::find_if(
+      all.begin(), all.end(), [&](const CommonTableExpr* c) { return strcmp(c->ctename, entry.ctename) == 0; });
   CommonTable& state = owner.common_tables_[cte->ctename];
   if (state.recursion != 0) {
     Cols cols;

@@ -7,7 +7,8 @@ using algebra::Builder;
 
 class Subqueries {
  public:
-  Subqueries(Scope& scope, const SubLink& link) : scope_(scope), builder_(scope.builder_), link_(link), first_(lower()) {}
+  Subqueries(Scope& scope, const SubLink& link)
+      : scope_(scope), builder_(scope.builder_), link_(link), first_(lower()) {}
 
   bool constant() const { return first_.rel->constant(); }
 
@@ -53,7 +54,8 @@ class Subqueries {
   // The subquery again, under new column names.
   Lowered instance() {
     if (!first_.rel->free.empty()) return lower();
-    const RelPtr rel = builder_.alias(shared_ ? shared_ : shared_ = builder_.project(first_.rel, builder_.refs(first_.outputs)));
+    const RelPtr rel =
+        builder_.alias(shared_ ? shared_ : shared_ = builder_.project(first_.rel, builder_.refs(first_.outputs)));
     return {rel, rel->cols, {}};
   }
 
@@ -80,7 +82,9 @@ class Subqueries {
     return attach(reduced, reduced->cols, guard);
   }
 
-  Scalar exists(const RelPtr& rel, const Exprs& guard = {}) { return aggregate(rel, {builder_.exists(0)}, guard).at(0); }
+  Scalar exists(const RelPtr& rel, const Exprs& guard = {}) {
+    return aggregate(rel, {builder_.exists(0)}, guard).at(0);
+  }
 
   // The error for a second row is raised where the value is used, as PostgreSQL raises it.
   Exprs row() {
@@ -100,7 +104,8 @@ class Subqueries {
 
   Scalar array() {
     const algebra::TypePtr type = scope_.context_.type_of(&link_);
-    const Scalar call = "pg_catalog.array_agg(" + builder_.ref(first_.outputs[0]) + order_by(scope_.order_of(first_.order)) + ")";
+    const Scalar call =
+        "pg_catalog.array_agg(" + builder_.ref(first_.outputs[0]) + order_by(scope_.order_of(first_.order)) + ")";
     const Scalar value = aggregate(first_.rel, {{algebra::Aggregate::Kind::kHolistic, {}, call.typed(type), {}}}).at(0);
     return "COALESCE(" + value + ", '{}')";
   }
@@ -167,7 +172,8 @@ class Subqueries {
     Scalar passes;
     if (Lowered rows = instance(); order) {
       rows.rel = builder_.filter(rows.rel, {"NOT " + inner_null(rows)});
-      const RelPtr best = algebra::make(algebra::Limit{{}, {{rows.outputs[0], *order}}, "1", {}}, rows.rel->cols, {rows.rel});
+      const RelPtr best =
+          algebra::make(algebra::Limit{{}, {{rows.outputs[0], *order}}, "1", {}}, rows.rel->cols, {rows.rel});
       passes = test(expression, attach(best, rows.outputs));
     } else {
       passes = exists(matching(rows, expression));
@@ -198,7 +204,8 @@ Scalar Scope::subquery(const SubLink& link) { return Subqueries(*this, link).val
 bool Scope::semi_join(const SubLink& link) {
   if (link.subLinkType != EXISTS_SUBLINK && link.subLinkType != ANY_SUBLINK) return false;
   // An inequality is better served by the subquery's extreme.
-  if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL) return false;
+  if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL)
+    return false;
   Subqueries subquery(*this, link);
   if (subquery.constant()) {
     const Scalar value = subquery.value();

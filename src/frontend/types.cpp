@@ -18,7 +18,9 @@ bool bounded(Oid type, int32 typmod) {
 
 }  // namespace
 
-bool deterministic(Oid collation) { return collation == InvalidOid || pg::call(get_collation_isdeterministic, collation); }
+bool deterministic(Oid collation) {
+  return collation == InvalidOid || pg::call(get_collation_isdeterministic, collation);
+}
 
 algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
   if (oid == UNKNOWNOID) return type(TEXTOID, -1, DEFAULT_COLLATION_OID);
@@ -38,7 +40,8 @@ algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
   result.null = base == oid ? "NULL::" + result.name : "(NULL::" + result.name + "[])[1]";
   if (collation != pg::call(get_typcollation, oid)) result.null = "(" + result.null + pg::collate_sql(collation) + ")";
 
-  const TypeCacheEntry* entry = pg::call(lookup_type_cache, oid, TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_HASH_PROC);
+  const TypeCacheEntry* entry =
+      pg::call(lookup_type_cache, oid, TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_HASH_PROC);
   if (entry->eq_opr != InvalidOid) result.equals = pg::operator_sql(entry->eq_opr);
   if (base != oid) result.relabel = "::" + pg::type_sql(base);
   result.bounded = entry->lt_opr != InvalidOid && bounded(oid, typmod);

@@ -11,7 +11,9 @@ namespace {
 
 __extension__ using Wide = __int128;
 
-[[noreturn]] void out_of_range(const std::string& type) { pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, type + " out of range"); }
+[[noreturn]] void out_of_range(const std::string& type) {
+  pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, type + " out of range");
+}
 
 template <class Narrow>
 Narrow narrow(Wide value, const char* type) {
@@ -19,7 +21,9 @@ Narrow narrow(Wide value, const char* type) {
   return static_cast<Narrow>(value);
 }
 
-Datum numeric_call(PGFunction function, Datum a, Datum b) { return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b); }
+Datum numeric_call(PGFunction function, Datum a, Datum b) {
+  return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b);
+}
 Datum numeric_of(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, value)); }
 
 Datum numeric_of_wide(Wide value) {
@@ -29,7 +33,9 @@ Datum numeric_of_wide(Wide value) {
   return numeric_call(numeric_add, high, numeric_of(static_cast<int64>(value % kBase)));
 }
 
-int64 integer_of(Datum value, Oid type) { return type == INT2OID ? DatumGetInt16(value) : type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value); }
+int64 integer_of(Datum value, Oid type) {
+  return type == INT2OID ? DatumGetInt16(value) : type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
+}
 
 // A fixed number of integers.
 template <class Integer, size_t N>
@@ -73,7 +79,8 @@ struct ExactSum : Exact {
 
 template <class Float>
 Float finite(long double value) {
-  if (std::isinf(static_cast<Float>(value))) pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow");
+  if (std::isinf(static_cast<Float>(value)))
+    pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow");
   return static_cast<Float>(value);
 }
 
@@ -82,7 +89,9 @@ Float finite(long double value) {
 
 struct Count {
   void add(const AccumulatorSpec&, pg::Row, int64) {}
-  static Datum value(const AccumulatorSpec& spec, int64 count) { return spec.kind == Kind::kCount ? Int64GetDatum(count) : BoolGetDatum(count > 0); }
+  static Datum value(const AccumulatorSpec& spec, int64 count) {
+    return spec.kind == Kind::kCount ? Int64GetDatum(count) : BoolGetDatum(count > 0);
+  }
   static auto parts() { return std::tie(); }
 };
 
@@ -100,11 +109,14 @@ struct IntegerSum {
 
 struct IntervalSum {
   // From PostgreSQL 17 an interval whose fields are all at one extreme is infinite.
-  static constexpr Interval kInfinite{PG_INT64_MAX, PG_INT32_MAX, PG_INT32_MAX}, kMinusInfinite{PG_INT64_MIN, PG_INT32_MIN, PG_INT32_MIN};
+  static constexpr Interval kInfinite{PG_INT64_MAX, PG_INT32_MAX, PG_INT32_MAX},
+      kMinusInfinite{PG_INT64_MIN, PG_INT32_MIN, PG_INT32_MIN};
 
   void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
     const Interval& value = *DatumGetIntervalP(row.values[spec.args[0]]);
-    const auto is = [&](const Interval& other) { return PG_VERSION_NUM >= 170000 && memcmp(&value, &other, sizeof value) == 0; };
+    const auto is = [&](const Interval& other) {
+      return PG_VERSION_NUM >= 170000 && memcmp(&value, &other, sizeof value) == 0;
+    };
     if (specials.add(is(kInfinite) ? INFINITY : is(kMinusInfinite) ? -INFINITY : 0, weight)) return;
     sums[0] += static_cast<Wide>(value.time) * weight;
     sums[1] += static_cast<Wide>(value.day) * weight;
@@ -113,7 +125,8 @@ struct IntervalSum {
   Datum value(const AccumulatorSpec&, int64) const {
     auto* result = pg::allocate<Interval>();
     if (specials.zero()) {
-      *result = {narrow<int64>(sums[0], "interval"), narrow<int32>(sums[1], "interval"), narrow<int32>(sums[2], "interval")};
+      *result = {narrow<int64>(sums[0], "interval"), narrow<int32>(sums[1], "interval"),
+                 narrow<int32>(sums[2], "interval")};
     } else {
       if (std::isnan(specials.value())) out_of_range("interval");
       *result = specials.value() > 0 ? kInfinite : kMinusInfinite;
@@ -132,7 +145,8 @@ struct FloatSum {
     if (!specials.add(value, weight)) sum.add(Exact(value), weight);
   }
   Datum value(const AccumulatorSpec& spec, int64) const {
-    if (spec.result_type == FLOAT4OID) return Float4GetDatum(specials.zero() ? finite<float>(sum.rounded()) : static_cast<float>(specials.value()));
+    if (spec.result_type == FLOAT4OID)
+      return Float4GetDatum(specials.zero() ? finite<float>(sum.rounded()) : static_cast<float>(specials.value()));
     return Float8GetDatum(specials.zero() ? finite<double>(sum.rounded()) : specials.value());
   }
   auto parts() { return std::tie(sum, specials); }
@@ -172,10 +186,14 @@ struct BitCounts {
   Datum value(const AccumulatorSpec& spec, int64 count) const {
     uint64 bits = 0;
     for (size_t bit = 0; bit < Bits; ++bit) {
-      const bool set = spec.kind == Kind::kBitAnd ? ones[bit] == count : spec.kind == Kind::kBitOr ? ones[bit] > 0 : ones[bit] % 2 != 0;
+      const bool set = spec.kind == Kind::kBitAnd  ? ones[bit] == count
+                       : spec.kind == Kind::kBitOr ? ones[bit] > 0
+                                                   : ones[bit] % 2 != 0;
       bits |= static_cast<uint64>(set) << bit;
     }
-    return Bits == 16 ? Int16GetDatum(static_cast<int16>(bits)) : Bits == 32 ? Int32GetDatum(static_cast<int32>(bits)) : Datum{bits};
+    return Bits == 16   ? Int16GetDatum(static_cast<int16>(bits))
+           : Bits == 32 ? Int32GetDatum(static_cast<int32>(bits))
+                        : Datum{bits};
   }
   auto parts() { return std::tie(ones); }
   Counters<int64, Bits> ones;
@@ -207,7 +225,9 @@ struct NumericSum {
     void count_scale(uint16 scale, int64 weight) {
       if ((scales[scale] += weight) == 0) scales.erase(scale);
     }
-    Datum scaled() const { return numeric_call(numeric_round, get(), Int32GetDatum(scales.empty() ? 0 : scales.rbegin()->first)); }
+    Datum scaled() const {
+      return numeric_call(numeric_round, get(), Int32GetDatum(scales.empty() ? 0 : scales.rbegin()->first));
+    }
 
     std::string digits;
     std::map<uint16, int64> scales;
@@ -221,10 +241,13 @@ struct NumericSum {
       return;
     }
     total.count_scale(DatumGetInt32(pg::call(DirectFunctionCall1Coll, numeric_scale, InvalidOid, datum)), weight);
-    total.add(weight == -1 ? numeric_sub : numeric_add, weight == 1 || weight == -1 ? datum : numeric_call(numeric_mul, datum, numeric_of(weight)));
+    total.add(weight == -1 ? numeric_sub : numeric_add,
+              weight == 1 || weight == -1 ? datum : numeric_call(numeric_mul, datum, numeric_of(weight)));
   }
   Datum value(const AccumulatorSpec&, int64) const {
-    return specials.zero() ? total.scaled() : pg::call(DirectFunctionCall1Coll, float8_numeric, InvalidOid, Float8GetDatum(specials.value()));
+    return specials.zero()
+               ? total.scaled()
+               : pg::call(DirectFunctionCall1Coll, float8_numeric, InvalidOid, Float8GetDatum(specials.value()));
   }
   auto parts() { return std::tie(total, specials); }
   Total total;

@@ -16,19 +16,26 @@ BagChange::BagChange(const catalog::Store& store, pg::ShapePtr shape)
 
 // A unique index must judge only the final state, so a row that changes a unique key is inserted after all removals.
 bool BagChange::may_replace(pg::Row old, pg::Row row) const {
-  return std::all_of(store_.unique_columns.begin(), store_.unique_columns.end(),
-                     [&](size_t column) { return shape_->same(column, old[column], row[column], pg::Sameness::kImage); });
+  return std::all_of(store_.unique_columns.begin(), store_.unique_columns.end(), [&](size_t column) {
+    return shape_->same(column, old[column], row[column], pg::Sameness::kImage);
+  });
 }
 
 // The rows of a run share a locator. Turning a removal and an addition into an update keeps it off the indexes.
 void BagChange::apply_run(Storage& storage, std::span<Group> run, pg::Rows& additions) {
-  const auto removing = [&] { return std::any_of(run.begin(), run.end(), [](const Group& group) { return group.weight < 0; }); };
+  const auto removing = [&] {
+    return std::any_of(run.begin(), run.end(), [](const Group& group) { return group.weight < 0; });
+  };
   for (int quiet = 0; removing();) {
     bool contended = false;
     storage.probe(run[0].hash, SnapshotSelf, [&](pg::Row stored, ItemPointer place) {
-      const auto old = std::find_if(run.begin(), run.end(), [&](const Group& group) { return group.weight < 0 && shape_->same(group.key, stored); });
+      const auto old = std::find_if(run.begin(), run.end(), [&](const Group& group) {
+        return group.weight < 0 && shape_->same(group.key, stored);
+      });
       if (old == run.end()) return true;
-      const auto added = std::find_if(run.begin(), run.end(), [&](const Group& group) { return group.weight > 0 && may_replace(old->key, group.key); });
+      const auto added = std::find_if(run.begin(), run.end(), [&](const Group& group) {
+        return group.weight > 0 && may_replace(old->key, group.key);
+      });
       if (added != run.end() ? storage.update(place, added->key, added->hash).has_value() : storage.remove(place)) {
         ++old->weight;
         if (added != run.end()) --added->weight;

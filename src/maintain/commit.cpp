@@ -13,7 +13,8 @@ void blame(ErrorData& error, const catalog::View& view, bool trusted) {
   if (category == ERRCODE_OPERATOR_INTERVENTION) return;
   std::string message = error.message;
   const bool harmless = category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-                        category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE ||
+                        category == ERRCODE_INSUFFICIENT_RESOURCES ||
+                        category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE ||
                         error.sqlerrcode == ERRCODE_DATA_CORRUPTED;
   if (!trusted && !harmless) {
     // A message without parameters, or one that names an index, shows no value.

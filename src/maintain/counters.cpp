@@ -21,24 +21,26 @@ Slot* slots() {
   if (attached != nullptr) return attached;
   const pg::Use lasting(TopMemoryContext);
   return attached = pg::call([] {
-    bool found = false;
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    auto* handle = static_cast<dsm_handle*>(ShmemInitStruct("ivm counters 1", sizeof(dsm_handle), &found));
-    if (!found) *handle = DSM_HANDLE_INVALID;
-    dsm_segment* segment = *handle != DSM_HANDLE_INVALID ? dsm_attach(*handle) : dsm_create(kSlots * sizeof(Slot), DSM_CREATE_NULL_IF_MAXSEGMENTS);
-    Slot* table = segment != nullptr ? static_cast<Slot*>(dsm_segment_address(segment)) : nullptr;
-    if (segment != nullptr && *handle == DSM_HANDLE_INVALID) {
-      for (size_t i = 0; i < kSlots; ++i) {
-        pg_atomic_init_u64(&table[i].key, kNeverUsed);
-        for (pg_atomic_uint64& value : table[i].values) pg_atomic_init_u64(&value, 0);
-      }
-      dsm_pin_segment(segment);
-      *handle = dsm_segment_handle(segment);
-    }
-    if (segment != nullptr) dsm_pin_mapping(segment);
-    LWLockRelease(AddinShmemInitLock);
-    return table;
-  });
+           bool found = false;
+           LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+           auto* handle = static_cast<dsm_handle*>(ShmemInitStruct("ivm counters 1", sizeof(dsm_handle), &found));
+           if (!found) *handle = DSM_HANDLE_INVALID;
+           dsm_segment* segment = *handle != DSM_HANDLE_INVALID
+                                      ? dsm_attach(*handle)
+                                      : dsm_create(kSlots * sizeof(Slot), DSM_CREATE_NULL_IF_MAXSEGMENTS);
+           Slot* table = segment != nullptr ? static_cast<Slot*>(dsm_segment_address(segment)) : nullptr;
+           if (segment != nullptr && *handle == DSM_HANDLE_INVALID) {
+             for (size_t i = 0; i < kSlots; ++i) {
+               pg_atomic_init_u64(&table[i].key, kNeverUsed);
+               for (pg_atomic_uint64& value : table[i].values) pg_atomic_init_u64(&value, 0);
+             }
+             dsm_pin_segment(segment);
+             *handle = dsm_segment_handle(segment);
+           }
+           if (segment != nullptr) dsm_pin_mapping(segment);
+           LWLockRelease(AddinShmemInitLock);
+           return table;
+         });
 }
 
 uint64 key_of(Oid view) { return static_cast<uint64>(MyDatabaseId) << 32U | view; }
@@ -77,7 +79,8 @@ void add_to_counters(Oid view, const Tally& tally) {
 Tally read_counters(Oid view) {
   Tally result{};
   Slot* slot = find(view);
-  for (size_t i = 0; slot != nullptr && i < kCounters; ++i) result[i] = static_cast<int64>(pg_atomic_read_u64(&slot->values[i]));
+  for (size_t i = 0; slot != nullptr && i < kCounters; ++i)
+    result[i] = static_cast<int64>(pg_atomic_read_u64(&slot->values[i]));
   return result;
 }
 

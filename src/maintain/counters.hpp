@@ -6,7 +6,18 @@
 namespace ivm::maintain {
 
 // In the order of the columns of ivm.counters().
-enum Counter : size_t { kRuns, kRowsIn, kRowsOut, kMicroseconds, kRescans, kRebuilds, kOverdeleted, kRederived, kInserted, kCounters };
+enum Counter : size_t {
+  kRuns,
+  kRowsIn,
+  kRowsOut,
+  kMicroseconds,
+  kRescans,
+  kRebuilds,
+  kOverdeleted,
+  kRederived,
+  kInserted,
+  kCounters
+};
 using Tally = std::array<int64, kCounters>;
 
 void add_to_counters(Oid view, const Tally& tally);

@@ -24,7 +24,8 @@ class DirectPlan::Step {
       context_->ecxt_param_exec_vals = parameters;
       filter_ = ExecInitQual(plan.qual, nullptr);
       result_ = MakeSingleTupleTableSlot(ExecTypeFromTL(plan.targetlist), &TTSOpsVirtual);
-      if (!IsA(&plan, Append)) projection_ = ExecBuildProjectionInfo(plan.targetlist, context_, result_, nullptr, nullptr);
+      if (!IsA(&plan, Append))
+        projection_ = ExecBuildProjectionInfo(plan.targetlist, context_, result_, nullptr, nullptr);
     });
   }
   virtual ~Step() = default;
@@ -69,7 +70,8 @@ class ReadArgument : public Step {
     pg::call([&] {
       if (context_->ecxt_scantuple == nullptr) {
         MemoryContext previous = MemoryContextSwitchTo(memory_);
-        context_->ecxt_scantuple = MakeSingleTupleTableSlot(CreateTupleDescCopy(rows.shape().descriptor()), &TTSOpsMinimalTuple);
+        context_->ecxt_scantuple =
+            MakeSingleTupleTableSlot(CreateTupleDescCopy(rows.shape().descriptor()), &TTSOpsMinimalTuple);
         MemoryContextSwitchTo(previous);
       }
       if (reader_ < 0) reader_ = tuplestore_alloc_read_pointer(store, EXEC_FLAG_REWIND);
@@ -110,7 +112,8 @@ class ProbeIndex : public Step {
       keys_context_->ecxt_param_exec_vals = parameters;
       recheck_ = ExecInitQual(plan.indexqualorig, nullptr);
       Relation index = index_open(index_oid_, AccessShareLock);
-      ExecIndexBuildScanKeys(nullptr, index, plan.indexqual, false, &keys_, &key_count_, &runtime_keys_, &runtime_count_, nullptr, nullptr);
+      ExecIndexBuildScanKeys(nullptr, index, plan.indexqual, false, &keys_, &key_count_, &runtime_keys_,
+                             &runtime_count_, nullptr, nullptr);
       index_close(index, NoLock);
     });
     if (direction_ == NoMovementScanDirection) direction_ = ForwardScanDirection;
@@ -219,7 +222,8 @@ class Concatenate : public Step {
   Concatenate(const Plan& plan, Steps inputs) : Step(plan, nullptr), inputs_(std::move(inputs)) {}
 
   bool produce(Arguments arguments, Emit emit) override {
-    return std::all_of(inputs_.begin(), inputs_.end(), [&](const auto& input) { return input->produce(arguments, emit); });
+    return std::all_of(inputs_.begin(), inputs_.end(),
+                       [&](const auto& input) { return input->produce(arguments, emit); });
   }
 
   void finish() override {
@@ -232,7 +236,8 @@ class Concatenate : public Step {
 
 class Project : public Step {
  public:
-  Project(const Plan& plan, Steps inputs, ParamExecData* parameters) : Step(plan, parameters), input_(std::move(inputs[0])) {}
+  Project(const Plan& plan, Steps inputs, ParamExecData* parameters)
+      : Step(plan, parameters), input_(std::move(inputs[0])) {}
 
   bool produce(Arguments arguments, Emit emit) override {
     return input_->produce(arguments, [&](TupleTableSlot* slot) {
@@ -253,7 +258,8 @@ std::optional<std::vector<Plan*>> inputs_of(Plan* plan) {
   if (const IndexScan* scan = IVM_AS(IndexScan, plan); scan && scan->indexorderby == NIL) return std::vector<Plan*>();
   if (IsA(plan, NestLoop)) return std::vector{plan->lefttree, plan->righttree};
   if (const SubqueryScan* scan = IVM_AS(SubqueryScan, plan)) return std::vector{scan->subplan};
-  if (const Result* result = IVM_AS(Result, plan); result && !result->resconstantqual && plan->lefttree) return std::vector{plan->lefttree};
+  if (const Result* result = IVM_AS(Result, plan); result && !result->resconstantqual && plan->lefttree)
+    return std::vector{plan->lefttree};
   return IsA(plan, Append) ? std::optional(pg::items<Plan>(castNode(Append, plan)->appendplans)) : std::nullopt;
 }
 
@@ -282,7 +288,8 @@ std::unique_ptr<DirectPlan> DirectPlan::compile(const PlannedStmt* statement) {
   const auto partitioned = [](const RangeTblEntry* entry) { return entry->relkind == RELKIND_PARTITIONED_TABLE; };
   if (statement->subplans != NIL || std::any_of(entries.begin(), entries.end(), partitioned)) return nullptr;
   auto result = std::make_unique<DirectPlan>();
-  result->root_ = compile_step(*statement, statement->planTree, pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)));
+  result->root_ = compile_step(*statement, statement->planTree,
+                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)));
   return result->root_ ? std::move(result) : nullptr;
 }
 

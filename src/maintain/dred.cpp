@@ -67,7 +67,9 @@ class Dred : public Recursion {
 
   // Visits each row once, and returns the derivations that follow from those that came or went.
   Delta round(Pass& pass, const pg::Rows& rows, void (Dred::*visit)(Pass&, const Group&)) {
-    Grouper grouper(*ranked_, by_image_, [this](pg::Row) { return std::make_unique<Derivations>(width_); }, 2 * sizeof(Derivations));
+    Grouper grouper(
+        *ranked_, by_image_, [this](pg::Row) { return std::make_unique<Derivations>(width_); },
+        2 * sizeof(Derivations));
     grouper.add(rows);
     pass.changed = make_rows();
     grouper.drain([&](std::span<Group> groups) {
@@ -87,7 +89,12 @@ class Dred : public Recursion {
       const bool live = DatumGetBool(stored.values[width_ + plan::kLive]);
       any_live |= live;
       if (shape_->same(group.key, stored)) {
-        state = {number(plan::kRank), number(plan::kDerivations), number(plan::kSupport), number(plan::kTopRank), live, *place};
+        state = {number(plan::kRank),
+                 number(plan::kDerivations),
+                 number(plan::kSupport),
+                 number(plan::kTopRank),
+                 live,
+                 *place};
       } else if (!live && collecting_twins_) {
         pass.undecided->put(stored, 1);
       }
@@ -121,7 +128,8 @@ class Dred : public Recursion {
     fill(group, state);
     if (!state.place) {
       if (state.derivations > 0) pass.storage.insert(row_, group.hash);
-    } else if (state.derivations == 0 && !keep ? !pass.storage.remove(&*state.place) : !pass.storage.update(&*state.place, row_, group.hash)) {
+    } else if (state.derivations == 0 && !keep ? !pass.storage.remove(&*state.place)
+                                               : !pass.storage.update(&*state.place, row_, group.hash)) {
       report_damage();
     }
     if (weight == 0) return;
@@ -136,7 +144,8 @@ class Dred : public Recursion {
     read(pass, group, state);
     add(group, state);
     // Without ranks, as in the original algorithm, losing any derivation is enough.
-    const bool lost = !recursion_ranks && std::any_of(ranks.begin(), ranks.end(), [](const auto& entry) { return entry.second < 0; });
+    const bool lost =
+        !recursion_ranks && std::any_of(ranks.begin(), ranks.end(), [](const auto& entry) { return entry.second < 0; });
     const bool dies = state.live && (state.support == 0 || lost);
     if (dies) {
       state.live = false;
@@ -184,6 +193,8 @@ class Dred : public Recursion {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_dred(Program& program, int position) { return std::make_unique<Dred>(program, position); }
+std::unique_ptr<Operator> make_dred(Program& program, int position) {
+  return std::make_unique<Dred>(program, position);
+}
 
 }  // namespace ivm::maintain

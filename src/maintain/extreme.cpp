@@ -8,7 +8,9 @@ namespace {
 class Extreme : public Accumulator {
  public:
   explicit Extreme(const AccumulatorSpec& spec)
-      : column_(spec.args[0]), codec_(spec.input->codec(column_)), sign_(spec.kind == algebra::Aggregate::Kind::kMax ? 1 : -1) {}
+      : column_(spec.args[0]),
+        codec_(spec.input->codec(column_)),
+        sign_(spec.kind == algebra::Aggregate::Kind::kMax ? 1 : -1) {}
 
   void add(pg::Row row, int64 weight) override {
     if (row.nulls[column_]) return;

@@ -29,14 +29,17 @@ void Gates::Touched::add(uint16 bucket) {
   all = buckets.size() > kMaxBucketsPerSide;
 }
 
-Gates::Gates(const Program& program, int position) : view_(program.view.oid), position_(position), step_(program.view.plan.steps[position]) {
+Gates::Gates(const Program& program, int position)
+    : view_(program.view.oid), position_(position), step_(program.view.plan.steps[position]) {
   for (size_t input = 0; input < step_.lock_keys.size(); ++input) {
     const algebra::Exprs& keys = step_.lock_keys[input].keys;
-    const bool bare = std::all_of(keys.begin(), keys.end(), [](const algebra::Expr& key) { return key.as_column() != 0; });
+    const bool bare =
+        std::all_of(keys.begin(), keys.end(), [](const algebra::Expr& key) { return key.as_column() != 0; });
     Keys& own = keys_.emplace_back();
     std::vector<pg::Column> columns;
     for (const algebra::Expr& key : keys) {
-      own.positions.push_back(bare ? algebra::position(step_.rel->inputs[input]->cols, key.as_column()) : columns.size());
+      own.positions.push_back(bare ? algebra::position(step_.rel->inputs[input]->cols, key.as_column())
+                                   : columns.size());
       columns.push_back({key.type->oid, key.type->typmod, key.type->collation});
     }
     if (bare) continue;
@@ -66,7 +69,8 @@ void Gates::collect(size_t input, const Delta& delta, std::vector<std::array<Tou
       for (size_t i = 0; i < side->keys.size() && !skipped; ++i) {
         const size_t column = keys.positions[side->keys[i]];
         skipped = joins && row.nulls[column];
-        hash = pg::Codec::combine(hash, row.nulls[column] ? 1 : shape.codec(column).hash(row.values[column], pg::Sameness::kEquality));
+        hash = pg::Codec::combine(
+            hash, row.nulls[column] ? 1 : shape.codec(column).hash(row.values[column], pg::Sameness::kEquality));
       }
       if (!skipped) buckets->add(pg::Codec::mix(hash) % kBuckets);
     }
@@ -84,7 +88,8 @@ void Gates::lock(size_t gate, Touched first, Touched second) const {
     pg::call(LockAcquire, &tag, mode, false, false);
   };
   const bool exclusive = step_.gates[gate].exclusive;
-  if (step_.gates[gate].second.keys.empty()) return acquire(kFirstSide, mode_of(first.all || (exclusive && second.all), second.all));
+  if (step_.gates[gate].second.keys.empty())
+    return acquire(kFirstSide, mode_of(first.all || (exclusive && second.all), second.all));
 
   for (Touched* side : {&first, &second}) {
     side->all |= static_cast<int>(side->buckets.size()) > std::max(budget, 1);
@@ -98,7 +103,9 @@ void Gates::lock(size_t gate, Touched first, Touched second) const {
   std::sort(buckets.begin(), buckets.end());
   buckets.erase(std::unique(buckets.begin(), buckets.end()), buckets.end());
   for (const uint16 bucket : buckets) {
-    const auto in = [&](const Touched& side) { return std::find(side.buckets.begin(), side.buckets.end(), bucket) != side.buckets.end(); };
+    const auto in = [&](const Touched& side) {
+      return std::find(side.buckets.begin(), side.buckets.end(), bucket) != side.buckets.end();
+    };
     acquire(kFirstBucket + bucket, mode_of(in(first) || (exclusive && in(second)), in(second)));
   }
 }

@@ -97,7 +97,8 @@ void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
     if (spilled.value_or(~hash) == hash) {
       merged.assign(std::make_move_iterator(first), std::make_move_iterator(last));
       overflow_->take([&](pg::Row row, int64 weight) {
-        const auto found = std::find_if(merged.begin(), merged.end(), [&](const Group& group) { return matches(group, row); });
+        const auto found =
+            std::find_if(merged.begin(), merged.end(), [&](const Group& group) { return matches(group, row); });
         absorb(found != merged.end() ? *found : merged.emplace_back(start(hash, row, scratch)), row, weight);
       });
       run = merged;

@@ -19,22 +19,30 @@ std::unique_ptr<Operator> make_operator(Program& program, int position) {
   const algebra::Rel& rel = *program.view.plan.steps[position].rel;
   if (rel.as<algebra::Reduce>()) return make_reduce(program, position);
   if (rel.as<algebra::Fixpoint>()) return make_fixpoint(program, position);
-  if (rel.as<algebra::Window>() || rel.as<algebra::Limit>() || rel.as<algebra::Recompute>()) return make_rescope(program, position);
+  if (rel.as<algebra::Window>() || rel.as<algebra::Limit>() || rel.as<algebra::Recompute>())
+    return make_rescope(program, position);
   return rel.inputs.empty() ? nullptr : make_stateless(program, position);
 }
 
 }  // namespace
 
 Operator::Operator(Program& program, int position)
-    : program_(program), position_(position), step_(program.view.plan.steps[position]), rel_(*step_.rel), shape_(program.shape_of(rel_.cols)) {}
+    : program_(program),
+      position_(position),
+      step_(program.view.plan.steps[position]),
+      rel_(*step_.rel),
+      shape_(program.shape_of(rel_.cols)) {}
 
 const catalog::Store& Operator::store() const { return program_.view.stores.value().parts.at(position_); }
 
-Statement Operator::statement(std::string sql, pg::ShapePtr result) const { return {program_.view, std::move(sql), std::move(result)}; }
+Statement Operator::statement(std::string sql, pg::ShapePtr result) const {
+  return {program_.view, std::move(sql), std::move(result)};
+}
 
 pg::ShapePtr Operator::stored_shape() const {
   std::vector<pg::Column> columns;
-  for (const plan::Field& field : plan::fields_of(program_.view.plan, step_)) columns.push_back({field.type->oid, field.type->typmod, field.type->collation});
+  for (const plan::Field& field : plan::fields_of(program_.view.plan, step_))
+    columns.push_back({field.type->oid, field.type->typmod, field.type->collation});
   return pg::make_shape(std::move(columns));
 }
 
@@ -43,27 +51,32 @@ Program& Program::of(catalog::View& view) {
   return *static_cast<Program*>(view.program.get());
 }
 
-Program::Program(const catalog::View& own) : view(own), queries(own.plan, part_names(own)), rows_(shape_of(own.plan.root->cols)) {
+Program::Program(const catalog::View& own)
+    : view(own), queries(own.plan, part_names(own)), rows_(shape_of(own.plan.root->cols)) {
   for (int position = 0; position < static_cast<int>(view.plan.steps.size()); ++position) {
     const plan::Step& step = view.plan.steps[position];
     operators_.push_back(make_operator(*this, position));
     gates_.push_back(std::make_unique<Gates>(*this, position));
     if (const auto* scan = step.rel->as<algebra::Scan>()) {
       scans_.push_back({position, {}, shape_of(step.rel->cols)});
-      for (const algebra::Scan::Attribute& attribute : scan->attributes) scans_.back().attributes.push_back(attribute.number);
+      for (const algebra::Scan::Attribute& attribute : scan->attributes)
+        scans_.back().attributes.push_back(attribute.number);
     }
   }
 }
 
 Program::~Program() = default;
 
-pg::ShapePtr Program::shape_of(const algebra::Cols& cols) const { return pg::make_shape(pg::columns_of(view.plan.columns, cols)); }
+pg::ShapePtr Program::shape_of(const algebra::Cols& cols) const {
+  return pg::make_shape(pg::columns_of(view.plan.columns, cols));
+}
 
 std::optional<std::vector<Delta>> Program::captured() const {
   std::vector<Delta> deltas(view.plan.steps.size());
   for (const Input& input : scans_) {
     const algebra::Table& table = *view.plan.steps[input.position].rel->as<algebra::Scan>()->table;
-    const std::optional<Delta> rows = capture::changes_for(view.oid, {table.oid, table.only}, input.attributes, input.shape);
+    const std::optional<Delta> rows =
+        capture::changes_for(view.oid, {table.oid, table.only}, input.attributes, input.shape);
     if (!rows) return std::nullopt;
     deltas[input.position] = *rows;
   }
@@ -74,7 +87,8 @@ Delta Program::evaluate(int position, const std::vector<Delta>& deltas) {
   const plan::Step& step = view.plan.steps[position];
   const auto changed = [&](int input) { return input != plan::kConstant && deltas[input]; };
   // A recursion also reads the inputs of the steps inside it.
-  if (!step.rel->as<algebra::Fixpoint>() && std::none_of(step.inputs.begin(), step.inputs.end(), changed)) return nullptr;
+  if (!step.rel->as<algebra::Fixpoint>() && std::none_of(step.inputs.begin(), step.inputs.end(), changed))
+    return nullptr;
   std::vector<Delta> inputs;
   inputs.reserve(step.inputs.size() + 1);
   for (const int input : step.inputs) inputs.push_back(changed(input) ? deltas[input] : nullptr);
@@ -132,8 +146,9 @@ void Program::validate() {
          category != ERRCODE_FEATURE_NOT_SUPPORTED && category != ERRCODE_INTERNAL_ERROR)) {
       throw;
     }
-    throw algebra::Unsupported(std::string("this query, because a delta query for it is rejected: ") + error.data->message,
-                               "Move the construct that this names into a plain view over the incremental one.");
+    throw algebra::Unsupported(
+        std::string("this query, because a delta query for it is rejected: ") + error.data->message,
+        "Move the construct that this names into a plain view over the incremental one.");
   }
 }
 

@@ -16,8 +16,10 @@ pg::ShapePtr with_rank(const pg::Shape& shape) {
 }
 
 [[noreturn]] void endless(const std::string& what, const char* setting, int limit) {
-  pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "its recursion " + what + " than " + setting + " (" + std::to_string(limit) + ") allows",
-            std::string("The data may have a cycle. Stop at cycles with UNION or a CYCLE clause, or raise ") + setting + ".");
+  pg::raise(
+      ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+      "its recursion " + what + " than " + setting + " (" + std::to_string(limit) + ") allows",
+      std::string("The data may have a cycle. Stop at cycles with UNION or a CYCLE clause, or raise ") + setting + ".");
 }
 
 // UNION ALL, by counting. The rank is the iteration, so the change to each iteration is a difference of two real
@@ -60,7 +62,8 @@ class Counting : public Recursion {
 
 }  // namespace
 
-Recursion::Recursion(Program& program, int position) : Operator(program, position), width_(shape_->width()), ranked_(with_rank(*shape_)) {
+Recursion::Recursion(Program& program, int position)
+    : Operator(program, position), width_(shape_->width()), ranked_(with_rank(*shape_)) {
   for (int inner = 0; inner < position; ++inner) {
     const plan::Step& step = program.view.plan.steps[inner];
     if (step.recursion != position) continue;
@@ -84,7 +87,8 @@ void Recursion::count_rows(int64 rows) {
 void Recursion::add_derivations(size_t input, const Delta& delta, pg::Rows& out) const {
   if (!delta) return;
   std::vector<size_t> columns;
-  for (const algebra::Col col : rel_.as<algebra::Fixpoint>()->sources[input]) columns.push_back(algebra::position(rel_.inputs[input]->cols, col));
+  for (const algebra::Col col : rel_.as<algebra::Fixpoint>()->sources[input])
+    columns.push_back(algebra::position(rel_.inputs[input]->cols, col));
   pg::RowBuffer derived(width_ + 1);
   delta->for_each([&](pg::Row row, int64 weight) {
     for (size_t i = 0; i < width_; ++i) derived.set(i, row[columns[i]]);
@@ -129,7 +133,8 @@ Delta Recursion::apply(std::span<Delta> inputs) {
 void Recursion::build() {
   const algebra::Rel& base = *rel_.inputs[0];
   const Delta seeds = make_rows();
-  add_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}), *seeds);
+  add_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}),
+                  *seeds);
   rows_ = 0;
   settle(seeds, nullptr);
 }

@@ -16,7 +16,9 @@ namespace {
 
 constexpr size_t kBytesPerAccumulator = 160;
 
-int64 pack(ItemPointerData place) { return static_cast<int64>(ItemPointerGetBlockNumber(&place)) << 16U | ItemPointerGetOffsetNumber(&place); }
+int64 pack(ItemPointerData place) {
+  return static_cast<int64>(ItemPointerGetBlockNumber(&place)) << 16U | ItemPointerGetOffsetNumber(&place);
+}
 
 ItemPointerData unpack(int64 number) {
   ItemPointerData place;
@@ -30,7 +32,8 @@ struct GroupChange : Summary {
     if (spellings) spellings->add(row, weight);
   }
   bool idle() const {
-    return (!spellings || spellings->idle()) && std::all_of(accumulators.begin(), accumulators.end(), [](const auto& a) { return a->idle(); });
+    return (!spellings || spellings->idle()) &&
+           std::all_of(accumulators.begin(), accumulators.end(), [](const auto& a) { return a->idle(); });
   }
   std::vector<std::unique_ptr<Accumulator>> accumulators;
   std::unique_ptr<Spellings> spellings;
@@ -64,7 +67,9 @@ class Reduce : public Operator {
       reread.push_back(rel_.cols[reread_.back()]);
     }
     if (reread.empty()) return;
-    rescan_.emplace(program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); }, program.shape_of(reread));
+    rescan_.emplace(
+        program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
+        program.shape_of(reread));
   }
 
   Delta apply(std::span<Delta> inputs) override {
@@ -107,7 +112,8 @@ class Reduce : public Operator {
 
  private:
   struct Pass {
-    Pass(const Reduce& owner, Storage::Mode mode, Delta delta) : storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
+    Pass(const Reduce& owner, Storage::Mode mode, Delta delta)
+        : storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
     Storage storage;
     Delta out;
     KeySet stale;  // groups to read again, each with the place of its row
@@ -128,7 +134,8 @@ class Reduce : public Operator {
 
   bool is_row_of(const Group& group, pg::Row stored) const {
     for (size_t i = 0; i < key_columns_.size(); ++i) {
-      if (!input_->same(key_columns_[i], group.key[key_columns_[i]], stored[i], grouping_.compared[i].second)) return false;
+      if (!input_->same(key_columns_[i], group.key[key_columns_[i]], stored[i], grouping_.compared[i].second))
+        return false;
     }
     return true;
   }
@@ -163,11 +170,13 @@ class Reduce : public Operator {
   // Computes the group's new row into row_. Returns whether its input must be read again.
   bool revise(const Group& group, const std::optional<pg::Row>& stored, int64 rows, bool stale) {
     const GroupChange& change = change_of(group);
-    Revision revision{stored.has_value(), stored ? pg::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
+    Revision revision{
+        stored.has_value(), stored ? pg::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
     const size_t keys = key_columns_.size();
     for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
     if (change.spellings) change.spellings->revise(revision, rows - group.weight, row_);
-    for (size_t i = 0; i < specs_.size(); ++i) row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : pg::Value()));
+    for (size_t i = 0; i < specs_.size(); ++i)
+      row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : pg::Value()));
     // A rescan replaces every extreme, so each of them must know to forget its count.
     if (revision.stale && !stale) return revise(group, stored, rows, true);
     row_.set(width_ + plan::kGroupHash, group.hash);
@@ -186,7 +195,8 @@ class Reduce : public Operator {
       return true;
     }
     const bool stale = revise(group, stored, rows, false);
-    const std::optional<ItemPointerData> written = stored ? pass.storage.update(place, row_, group.hash) : pass.storage.insert(row_, group.hash);
+    const std::optional<ItemPointerData> written =
+        stored ? pass.storage.update(place, row_, group.hash) : pass.storage.insert(row_, group.hash);
     if (!written) return false;
     if (stale) pass.stale.add(row_, pack(*written));
     if (!pass.out || (stored && !stale && shape_->same(*stored, row_))) return true;
@@ -226,6 +236,8 @@ class Reduce : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_reduce(Program& program, int position) { return std::make_unique<Reduce>(program, position); }
+std::unique_ptr<Operator> make_reduce(Program& program, int position) {
+  return std::make_unique<Reduce>(program, position);
+}
 
 }  // namespace ivm::maintain

@@ -12,12 +12,20 @@ class Rescope : public Operator {
       : Operator(program, position),
         grouping_(grouping_of(rel_)),
         keys_(program.shape_of(algebra::columns_of(plan::keys_of(rel_)))),
-        fresh_(program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescope(rel_, nulls); }, shape_),
-        stored_(program.view, [this](const render::NullKeys& nulls) { return render::KeyedQuery{program_.queries.retract(rel_, nulls), ""}; }, shape_) {}
+        fresh_(
+            program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescope(rel_, nulls); },
+            shape_),
+        stored_(
+            program.view,
+            [this](const render::NullKeys& nulls) {
+              return render::KeyedQuery{program_.queries.retract(rel_, nulls), ""};
+            },
+            shape_) {}
 
   Delta apply(std::span<Delta> inputs) override {
     for (Delta& input : inputs) input = net(input);
-    const auto changed = std::find_if(inputs.begin(), inputs.end(), [](const Delta& input) { return input != nullptr; });
+    const auto changed =
+        std::find_if(inputs.begin(), inputs.end(), [](const Delta& input) { return input != nullptr; });
     if (changed == inputs.end()) return nullptr;
     program_.pass_gates(position_, inputs);
 
@@ -57,6 +65,8 @@ class Rescope : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_rescope(Program& program, int position) { return std::make_unique<Rescope>(program, position); }
+std::unique_ptr<Operator> make_rescope(Program& program, int position) {
+  return std::make_unique<Rescope>(program, position);
+}
 
 }  // namespace ivm::maintain

@@ -9,7 +9,9 @@ std::string Spellings::image(const std::function<pg::Value(size_t)>& key) const 
 }
 
 void Spellings::add(pg::Row row, int64 weight) {
-  const auto same = [&](size_t column) { return input_.same(column, row[column], first_[column], pg::Sameness::kImage); };
+  const auto same = [&](size_t column) {
+    return input_.same(column, row[column], first_[column], pg::Sameness::kImage);
+  };
   if (std::all_of(columns_.begin(), columns_.end(), same)) {
     first_count_ += weight;
     return;

@@ -49,7 +49,8 @@ class Stateless : public Operator {
     const auto* block = rel_.as<algebra::Block>();
     if (!block || rel_.inputs.size() > 1) return true;
     const auto raises = [](const algebra::Expr& expr) { return !expr.hazards.empty(); };
-    return std::any_of(block->conjuncts.begin(), block->conjuncts.end(), raises) || std::any_of(block->outputs.begin(), block->outputs.end(), raises);
+    return std::any_of(block->conjuncts.begin(), block->conjuncts.end(), raises) ||
+           std::any_of(block->outputs.begin(), block->outputs.end(), raises);
   }
 
   // For a projection that only picks columns, where each comes from.
@@ -107,7 +108,8 @@ class Stateless : public Operator {
     if (!stages_.contains(changed) && stages_.size() == kMaxVariants) stages_.clear();
     std::vector<Statement>& stages = stages_[changed];
     if (stages.empty()) {
-      for (const render::Stage& stage : program_.queries.delta(step_, changed)) stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
+      for (const render::Stage& stage : program_.queries.delta(step_, changed))
+        stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
     }
     Delta result = stages[0].collect(inputs);
     std::vector<Delta> arguments;
@@ -128,6 +130,8 @@ class Stateless : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_stateless(Program& program, int position) { return std::make_unique<Stateless>(program, position); }
+std::unique_ptr<Operator> make_stateless(Program& program, int position) {
+  return std::make_unique<Stateless>(program, position);
+}
 
 }  // namespace ivm::maintain

@@ -14,7 +14,9 @@ namespace ivm::maintain {
 namespace {
 
 // A plan made for 100,000 rows is slow for one, and the reverse. Each class holds four times the rows of the last.
-int size_class(int64 rows) { return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2; }
+int size_class(int64 rows) {
+  return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2;
+}
 
 // Up to this class a plan uses an index wherever there is one, even on a table that is small today.
 constexpr int kLargestProbingClass = 3;
@@ -22,7 +24,8 @@ constexpr size_t kMaxPlans = 24;
 
 bool planning = false;
 
-void add_argument(QueryEnvironment* environment, size_t position, const pg::Shape& shape, double rows, Tuplestorestate* store) {
+void add_argument(QueryEnvironment* environment, size_t position, const pg::Shape& shape, double rows,
+                  Tuplestorestate* store) {
   auto* relation = pg::allocate<EphemeralNamedRelationData>();
   relation->md.name = pg::call(pstrdup, render::argument_name(position).data());
   relation->md.tupdesc = shape.descriptor();
@@ -37,7 +40,8 @@ QueryEnvironment* environment_of(Arguments arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i]) continue;
     const int rows_class = size_class(arguments[i]->size());
-    add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1), arguments[i]->store());
+    add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1),
+                 arguments[i]->store());
   }
   return environment;
 }
@@ -63,7 +67,8 @@ void find_full_scans(const Plan* node, std::set<Index>& found) {
   if (IsA(node, SeqScan) || whole_index) found.insert(reinterpret_cast<const Scan*>(node)->scanrelid);
   if (IsA(node, SubqueryScan)) find_full_scans(reinterpret_cast<const SubqueryScan*>(node)->subplan, found);
   if (IsA(node, Append)) {
-    for (const Plan* branch : pg::items<Plan>(reinterpret_cast<const Append*>(node)->appendplans)) find_full_scans(branch, found);
+    for (const Plan* branch : pg::items<Plan>(reinterpret_cast<const Append*>(node)->appendplans))
+      find_full_scans(branch, found);
   }
   find_full_scans(node->lefttree, found);
   find_full_scans(node->righttree, found);
@@ -79,7 +84,8 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
   const pg::Use own(memory);
   QueryEnvironment* environment = environment_of(arguments);
   QueryDesc* query = pg::call([&] {
-    QueryDesc* started = CreateQueryDesc(statement, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, None_Receiver, nullptr, environment, 0);
+    QueryDesc* started = CreateQueryDesc(statement, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
+                                         nullptr, environment, 0);
     // Backing tables are marked unpopulated, which keeps everyone else out.
     standard_ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
     return started;
@@ -122,8 +128,9 @@ struct Statement::Prepared {
   bool lock_and_check(const catalog::View& view) const {
     if (generation != view.generation) return false;
     for (const Oid table : tables) pg::call(LockRelationOid, table, AccessShareLock);
-    return generation == view.generation &&
-           std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) { return blocks_of(scan.first) <= 2 * scan.second + 1; });
+    return generation == view.generation && std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) {
+             return blocks_of(scan.first) <= 2 * scan.second + 1;
+           });
   }
 };
 
@@ -137,9 +144,11 @@ Query* Statement::analyze(QueryEnvironment* environment) const {
   Query* query = pg::analyze(sql_, environment);
   for (size_t i = 0; i <= result_->width(); ++i) {
     const Oid wanted = TupleDescAttr(result_->descriptor(), static_cast<int>(i))->atttypid;
-    const Oid found = pg::call(exprType, pg::node(list_nth_node(TargetEntry, query->targetList, static_cast<int>(i))->expr));
+    const Oid found =
+        pg::call(exprType, pg::node(list_nth_node(TargetEntry, query->targetList, static_cast<int>(i))->expr));
     if (found != wanted && pg::call(getBaseType, found) != pg::call(getBaseType, wanted)) {
-      pg::raise(ERRCODE_DATATYPE_MISMATCH, "a column has type " + pg::type_sql(found) + " in place of " + pg::type_sql(wanted));
+      pg::raise(ERRCODE_DATATYPE_MISMATCH,
+                "a column has type " + pg::type_sql(found) + " in place of " + pg::type_sql(wanted));
     }
   }
   return query;
@@ -158,7 +167,8 @@ void Statement::validate(std::span<const pg::ShapePtr> arguments) const {
 Statement::Prepared& Statement::prepared(Arguments arguments) {
   std::string classes;
   for (const Delta& argument : arguments) classes += static_cast<char>(argument ? size_class(argument->size()) : 0);
-  if (const auto known = plans_.find(classes); known != plans_.end() && known->second->lock_and_check(view_)) return *known->second;
+  if (const auto known = plans_.find(classes); known != plans_.end() && known->second->lock_and_check(view_))
+    return *known->second;
 
   auto fresh = std::make_unique<Prepared>();
   const bool probing = !classes.empty() && *std::max_element(classes.begin(), classes.end()) <= kLargestProbingClass;
@@ -179,7 +189,8 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
   std::set<Index> scanned;
   find_full_scans(fresh->statement->planTree, scanned);
   for (const Plan* subplan : pg::items<Plan>(fresh->statement->subplans)) find_full_scans(subplan, scanned);
-  for (const Index entry : scanned) fresh->full_scans.emplace_back(rt_fetch(entry, entries)->relid, blocks_of(rt_fetch(entry, entries)->relid));
+  for (const Index entry : scanned)
+    fresh->full_scans.emplace_back(rt_fetch(entry, entries)->relid, blocks_of(rt_fetch(entry, entries)->relid));
   if (plans_.size() >= kMaxPlans) plans_.clear();
   return *(plans_[classes] = std::move(fresh));
 }

@@ -9,7 +9,8 @@ namespace {
 constexpr size_t kBatchRows = 500, kBatchBytes = 65536;
 
 bool changed_by_another(TM_Result result) {
-  if (result == TM_SelfModified || result == TM_Invisible) throw std::logic_error("a stored row was changed twice in one command");
+  if (result == TM_SelfModified || result == TM_Invisible)
+    throw std::logic_error("a stored row was changed twice in one command");
   return result != TM_Ok;
 }
 
@@ -20,7 +21,8 @@ void report_damage() {
             "Run REFRESH MATERIALIZED VIEW on it. A function that is declared IMMUTABLE but is not can cause this.");
 }
 
-Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode) : store_(store), shape_(shape), mode_(mode) {
+Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
+    : store_(store), shape_(shape), mode_(mode) {
   const pg::Use own(memory_);
   pg::call([&] {
     table_ = table_open(store.table, RowExclusiveLock);
@@ -28,7 +30,8 @@ Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
     write_ = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsHeapTuple);
     if (mode == Mode::kLoad) bulk_ = GetBulkInsertState();
   });
-  if (std::any_of(shape.all().begin(), shape.all().end(), [&](size_t column) { return shape.codec(column).anonymous(); })) {
+  if (std::any_of(shape.all().begin(), shape.all().end(),
+                  [&](size_t column) { return shape.codec(column).anonymous(); })) {
     unboxed_.emplace(shape.width());
   }
 }
@@ -161,7 +164,8 @@ void Storage::index(int64 hash, bool only_summarizing) {
 void Storage::flush_load() {
   if (batched_ == 0) return;
   pg::call([&] {
-    table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true), TABLE_INSERT_SKIP_FSM, bulk_);
+    table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true),
+                       TABLE_INSERT_SKIP_FSM, bulk_);
   });
   batched_ = batched_bytes_ = 0;
 }
@@ -177,7 +181,8 @@ ItemPointerData Storage::insert(pg::Row row, int64 hash) {
     const pg::Use own(memory_);
     batch_.push_back(pg::call(MakeSingleTupleTableSlot, RelationGetDescr(table_), &TTSOpsHeapTuple));
   }
-  batched_bytes_ += pg::call([&] { return ExecFetchSlotHeapTuple(ExecCopySlot(batch_[batched_], write_), false, nullptr)->t_len; });
+  batched_bytes_ +=
+      pg::call([&] { return ExecFetchSlotHeapTuple(ExecCopySlot(batch_[batched_], write_), false, nullptr)->t_len; });
   if (++batched_ == kBatchRows || batched_bytes_ > kBatchBytes) flush_load();
   return {};
 }
@@ -193,7 +198,8 @@ std::optional<ItemPointerData> Storage::update(ItemPointer place, pg::Row row, i
 bool Storage::remove(ItemPointer place) {
   return !changed_by_another(pg::call([&] {
     TM_FailureData failure;
-    return table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure, false);
+    return table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure,
+                              false);
   }));
 }
 

@@ -15,7 +15,8 @@ std::optional<Form> cached(int cache, Oid object, const std::function<void(Form&
   HeapTuple tuple = call(SearchSysCache1, cache, ObjectIdGetDatum(object));
   if (tuple == nullptr) return std::nullopt;
   Form result{};
-  memcpy(static_cast<void*>(&result), GETSTRUCT(tuple), std::min<size_t>(sizeof(Form), tuple->t_len - tuple->t_data->t_hoff));
+  memcpy(static_cast<void*>(&result), GETSTRUCT(tuple),
+         std::min<size_t>(sizeof(Form), tuple->t_len - tuple->t_data->t_hoff));
   if (more) more(result, tuple);
   call(ReleaseSysCache, tuple);
   return result;
@@ -39,7 +40,8 @@ std::string relation_sql(Oid relation) {
 std::string relation_label(Oid relation) { return "\"" + found(call(get_rel_name, relation), relation) + "\""; }
 
 std::string type_sql(Oid type, int32 typmod) {
-  return call(format_type_extended, type, typmod, static_cast<bits16>(FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+  return call(format_type_extended, type, typmod,
+              static_cast<bits16>(FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
 }
 
 std::string operator_sql(Oid op) {
@@ -54,7 +56,8 @@ std::string collate_sql(Oid collation) {
 }
 
 std::optional<ClassRow> class_row(Oid relation) {
-  return cached<ClassRow>(RELOID, relation, [](ClassRow& row, HeapTuple tuple) { row.xmin = HeapTupleHeaderGetXmin(tuple->t_data); });
+  return cached<ClassRow>(RELOID, relation,
+                          [](ClassRow& row, HeapTuple tuple) { row.xmin = HeapTupleHeaderGetXmin(tuple->t_data); });
 }
 
 std::vector<Oid> with_descendants(Oid table, LOCKMODE lock) {

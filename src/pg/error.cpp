@@ -50,7 +50,8 @@ ErrorData* detail::current_error() noexcept {
   } catch (const Error& error) {
     return error.data;
   } catch (const algebra::Unsupported& refusal) {
-    return describe({ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot use ", refusal.what(), refusal.hint.c_str()});
+    return describe(
+        {ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot use ", refusal.what(), refusal.hint.c_str()});
   } catch (const std::bad_alloc&) {
     return describe({ERRCODE_OUT_OF_MEMORY, "", "out of memory", ""});
   } catch (const std::exception& bug) {

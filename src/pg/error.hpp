@@ -89,10 +89,12 @@ class Override {
 }  // namespace ivm::pg
 
 // Defines a function for SQL. Its body may use C++ freely.
-#define IVM_FUNCTION(name)                                                                   \
-  static Datum name##_body(FunctionCallInfo fcinfo);                                         \
-  extern "C" {                                                                               \
-  PG_FUNCTION_INFO_V1(name);                                                                 \
-  Datum name(PG_FUNCTION_ARGS) { return ivm::pg::entry([&] { return name##_body(fcinfo); }); } \
-  }                                                                                          \
+#define IVM_FUNCTION(name)                                      \
+  static Datum name##_body(FunctionCallInfo fcinfo);            \
+  extern "C" {                                                  \
+  PG_FUNCTION_INFO_V1(name);                                    \
+  Datum name(PG_FUNCTION_ARGS) {                                \
+    return ivm::pg::entry([&] { return name##_body(fcinfo); }); \
+  }                                                             \
+  }                                                             \
   static Datum name##_body([[maybe_unused]] FunctionCallInfo fcinfo)

@@ -20,7 +20,8 @@ bool any_child(const void* tree, const std::function<bool(Node*)>& visit, int fl
   void* const closure = const_cast<std::function<bool(Node*)>*>(&visit);
   Node* const parent = node(tree);
   return call([&] {
-    if (Query* query = IVM_AS(Query, parent)) return query_tree_walker(query, IVM_CALLBACK(bool, visit_child), closure, flags);
+    if (Query* query = IVM_AS(Query, parent))
+      return query_tree_walker(query, IVM_CALLBACK(bool, visit_child), closure, flags);
     return expression_tree_walker(parent, IVM_CALLBACK(bool, visit_child), closure);
   });
 }
@@ -37,7 +38,8 @@ Node* map_children(const void* tree, const std::function<Node*(Node*)>& replace)
 }
 
 bool contains(const void* tree, NodeTag tag) {
-  return tree != nullptr && (nodeTag(tree) == tag || any_child(tree, [&](Node* child) { return contains(child, tag); }));
+  return tree != nullptr &&
+         (nodeTag(tree) == tag || any_child(tree, [&](Node* child) { return contains(child, tag); }));
 }
 
 }  // namespace ivm::pg

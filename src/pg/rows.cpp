@@ -12,7 +12,8 @@ TupleDesc describe(const std::vector<Column>& columns, int numbers) {
       std::array<char, 16> name{};
       snprintf(name.data(), name.size(), "a%d", i);
       TupleDescInitEntry(result, static_cast<AttrNumber>(i + 1), name.data(), column.type, column.typmod, 0);
-      if (column.collation != InvalidOid) TupleDescInitEntryCollation(result, static_cast<AttrNumber>(i + 1), column.collation);
+      if (column.collation != InvalidOid)
+        TupleDescInitEntryCollation(result, static_cast<AttrNumber>(i + 1), column.collation);
     }
     return result;
   });
@@ -22,7 +23,8 @@ TupleDesc describe(const std::vector<Column>& columns, int numbers) {
 
 std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols& cols) {
   std::vector<Column> result;
-  for (const algebra::Col col : cols) result.push_back({all.type(col)->oid, all.type(col)->typmod, all.type(col)->collation});
+  for (const algebra::Col col : cols)
+    result.push_back({all.type(col)->oid, all.type(col)->typmod, all.type(col)->collation});
   return result;
 }
 
@@ -34,7 +36,8 @@ Shape::Shape(std::vector<Column> columns) : columns_(std::move(columns)), all_(c
 }
 
 bool Shape::same(Row a, Row b, Sameness sameness) const {
-  return std::all_of(all_.begin(), all_.end(), [&](size_t column) { return same(column, a[column], b[column], sameness); });
+  return std::all_of(all_.begin(), all_.end(),
+                     [&](size_t column) { return same(column, a[column], b[column], sameness); });
 }
 
 uint64 Shape::hash(Row row, std::span<const size_t> columns, Sameness sameness) const {
@@ -109,7 +112,8 @@ Sorter::Sorter(const Shape& shape) : width_(shape.width()), arena_(TopTransactio
     auto column = static_cast<AttrNumber>(width_ + 2);
     Oid op = Int8LessOperator, collation = InvalidOid;
     bool nulls_first = false;
-    sort_ = tuplesort_begin_heap(descriptor, 1, &column, &op, &collation, &nulls_first, work_mem, nullptr, TUPLESORT_NONE);
+    sort_ =
+        tuplesort_begin_heap(descriptor, 1, &column, &op, &collation, &nulls_first, work_mem, nullptr, TUPLESORT_NONE);
     in_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
     out_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
   });

@@ -42,7 +42,8 @@ class Callback<Result(Args...)> {
  public:
   template <class F>
   Callback(const F& function)  // NOLINT(google-explicit-constructor)
-      : function_(&function), invoke_([](const void* own, Args... args) -> Result { return (*static_cast<const F*>(own))(args...); }) {}
+      : function_(&function),
+        invoke_([](const void* own, Args... args) -> Result { return (*static_cast<const F*>(own))(args...); }) {}
   Result operator()(Args... args) const { return invoke_(function_, args...); }
 
  private:

@@ -14,8 +14,10 @@ Fields fields_of(Datum record) {
     HeapTupleData tuple = {};
     tuple.t_data = DatumGetHeapTupleHeader(record);
     tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
-    TupleDesc columns = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(tuple.t_data), HeapTupleHeaderGetTypMod(tuple.t_data));
-    const Fields fields{columns, static_cast<Datum*>(palloc(sizeof(Datum) * columns->natts)), static_cast<bool*>(palloc(columns->natts))};
+    TupleDesc columns =
+        lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(tuple.t_data), HeapTupleHeaderGetTypMod(tuple.t_data));
+    const Fields fields{columns, static_cast<Datum*>(palloc(sizeof(Datum) * columns->natts)),
+                        static_cast<bool*>(palloc(columns->natts))};
     heap_deform_tuple(&tuple, columns, fields.values, fields.nulls);
     return fields;
   });
@@ -33,7 +35,8 @@ struct Elements {
 Elements elements_of(Datum value) {
   return call([&] {
     Elements result{DatumGetArrayTypeP(value), nullptr, nullptr, 0};
-    deconstruct_array(result.array, ARR_ELEMTYPE(result.array), -1, false, TYPALIGN_DOUBLE, &result.values, &result.nulls, &result.count);
+    deconstruct_array(result.array, ARR_ELEMTYPE(result.array), -1, false, TYPALIGN_DOUBLE, &result.values,
+                      &result.nulls, &result.count);
     return result;
   });
 }
@@ -117,7 +120,8 @@ uint64 Codec::hash_equality(Datum value) const {
   if (element_ != InvalidOid) {
     const Elements elements = elements_of(value);
     const Codec codec(element_, -1, collation_);
-    for (int i = 0; i < elements.count; ++i) result = combine(result, elements.nulls[i] ? 1 : codec.hash_equality(elements.values[i]));
+    for (int i = 0; i < elements.count; ++i)
+      result = combine(result, elements.nulls[i] ? 1 : codec.hash_equality(elements.values[i]));
     return result;
   }
   if (cache_->hash_extended_proc_finfo.fn_oid == InvalidOid) {
@@ -187,8 +191,10 @@ void Codec::write_record(Datum value, std::string& out) const {
 Datum Codec::read_record(std::string_view& in) const {
   const Oid type = take<Oid>(in);
   const int count = take<int>(in);
-  TupleDesc columns = type == RECORDOID ? call(CreateTemplateTupleDesc, count) : call(lookup_rowtype_tupdesc_copy, type, -1);
-  if (columns->natts != count) raise(ERRCODE_DATA_CORRUPTED, "a stored value's row type has changed", "Refresh the view.");
+  TupleDesc columns =
+      type == RECORDOID ? call(CreateTemplateTupleDesc, count) : call(lookup_rowtype_tupdesc_copy, type, -1);
+  if (columns->natts != count)
+    raise(ERRCODE_DATA_CORRUPTED, "a stored value's row type has changed", "Refresh the view.");
   auto* values = allocate<Datum>(count);
   auto* nulls = allocate<bool>(count);
   for (int i = 0; i < count; ++i) {
@@ -233,7 +239,8 @@ Datum Codec::read_array(std::string_view& in) const {
     values[i] = element.datum;
     nulls[i] = element.null;
   }
-  return PointerGetDatum(call(construct_md_array, values, nulls, dimensions, sizes.data(), bounds.data(), element_, -1, false, TYPALIGN_DOUBLE));
+  return PointerGetDatum(call(construct_md_array, values, nulls, dimensions, sizes.data(), bounds.data(), element_, -1,
+                              false, TYPALIGN_DOUBLE));
 }
 
 }  // namespace ivm::pg

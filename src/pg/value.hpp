@@ -20,11 +20,15 @@ class Codec {
 
   uint64 hash(Datum value, Sameness sameness) const {
     // An integer hashes alike in every width, so that joins across widths work.
-    if (integer_) return mix(length_ == 8 ? DatumGetInt64(value) : length_ == 4 ? DatumGetInt32(value) : DatumGetInt16(value));
+    if (integer_)
+      return mix(length_ == 8 ? DatumGetInt64(value) : length_ == 4 ? DatumGetInt32(value) : DatumGetInt16(value));
     return sameness == Sameness::kImage ? hash_image(value) : hash_equality(value);
   }
   bool same(Datum a, Datum b, Sameness sameness) const {
-    if (integer_) return length_ == 8 ? a == b : length_ == 4 ? DatumGetInt32(a) == DatumGetInt32(b) : DatumGetInt16(a) == DatumGetInt16(b);
+    if (integer_)
+      return length_ == 8   ? a == b
+             : length_ == 4 ? DatumGetInt32(a) == DatumGetInt32(b)
+                            : DatumGetInt16(a) == DatumGetInt16(b);
     return sameness == Sameness::kImage || exact_ ? same_image(a, b) : same_equality(a, b);
   }
   int compare(Datum a, Datum b) const;

@@ -146,7 +146,8 @@ class Chooser {
       // PostgreSQL pushes constants into the branches of a union, but not the keys of a join.
       if (rel.inputs.size() > 1 && !probe.rescan) return false;
       for (size_t i = 0; i < rel.inputs.size(); ++i) {
-        if (!trace(*rel.inputs[i], substituted(probe, rel.cols, plan_.columns.refs(all->sources[i])), wanted)) return false;
+        if (!trace(*rel.inputs[i], substituted(probe, rel.cols, plan_.columns.refs(all->sources[i])), wanted))
+          return false;
       }
       return true;
     }

@@ -81,7 +81,8 @@ class Decorrelator {
     for (const RelPtr& node : bottom_up(body)) {
       if (node->as<Scan>()) scans.push_back(node);
     }
-    return make(Recompute{body, "its recursive term groups, orders or correlates the recursive rows"}, rel->cols, scans);
+    return make(Recompute{body, "its recursive term groups, orders or correlates the recursive rows"}, rel->cols,
+                scans);
   }
 
   // Removes one Apply. The result may hold others, whose right inputs are smaller.

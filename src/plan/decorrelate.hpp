@@ -11,7 +11,8 @@ algebra::RelPtr decorrelate(const algebra::RelPtr& root, algebra::Builder& build
 
 // A scalar Reduce has been given keys and joined to the outer rows, which left NULLs where there was no group.
 // Puts the aggregates' values over no rows there. `present` is a column that is NULL in those rows.
-algebra::RelPtr fill_empty_groups(const algebra::RelPtr& joined, const algebra::Cols& passed, const algebra::Rel& scalar,
-                                  const algebra::Cols& values, algebra::Col present, const algebra::Builder& builder);
+algebra::RelPtr fill_empty_groups(const algebra::RelPtr& joined, const algebra::Cols& passed,
+                                  const algebra::Rel& scalar, const algebra::Cols& values, algebra::Col present,
+                                  const algebra::Builder& builder);
 
 }  // namespace ivm::plan

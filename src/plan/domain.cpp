@@ -69,8 +69,8 @@ Domain::Bound Domain::bind(const RelPtr& rel) {
       throw Unsupported("a correlated recursion that is read inside a LATERAL subquery",
                         "Join the recursive reference directly in the recursive term.");
     }
-    result.rel =
-        Builder::apply(result.rel, substitute(rel->inputs[1], values), {apply->outer, substitute(apply->guard, values)});
+    result.rel = Builder::apply(result.rel, substitute(rel->inputs[1], values),
+                                {apply->outer, substitute(apply->guard, values)});
   } else if (rel->as<Union>() || rel->as<Fixpoint>()) {
     result = branches(*rel);
   } else if (rel->as<Self>()) {

@@ -8,11 +8,14 @@ std::string stored_name(size_t position) { return "v" + std::to_string(position 
 std::vector<Field> fields_of(const Plan& plan, const Step& step) {
   std::vector<Field> fields;
   for (const Col col : step.rel->cols) fields.push_back({stored_name(fields.size()), plan.columns.type(col)});
-  if (step.rel->as<Reduce>()) fields.insert(fields.end(), {{"hash", bigint()}, {"inputs", bigint()}, {"state", bytes()}});
+  if (step.rel->as<Reduce>())
+    fields.insert(fields.end(), {{"hash", bigint()}, {"inputs", bigint()}, {"state", bytes()}});
   if (const auto* fixpoint = step.rel->as<Fixpoint>()) {
     fields.push_back({stored_name(fields.size()), bigint()});
     if (fixpoint->all) return fields;
-    fields.insert(fields.end(), {{"hash", bigint()}, {"live", boolean()}, {"derivations", bigint()}, {"support", bigint()}, {"top", bigint()}});
+    fields.insert(
+        fields.end(),
+        {{"hash", bigint()}, {"live", boolean()}, {"derivations", bigint()}, {"support", bigint()}, {"top", bigint()}});
   }
   return fields;
 }
@@ -40,7 +43,8 @@ std::string describe_layout(const Plan& plan) {
     }
     for (const Index& index : step.indexes) {
       text += "i";
-      for (const Index::Column& column : index.columns) add(column.hashed ? 'h' : 'c', position(rel.cols, column.key.as_column()));
+      for (const Index::Column& column : index.columns)
+        add(column.hashed ? 'h' : 'c', position(rel.cols, column.key.as_column()));
     }
   }
   return text;

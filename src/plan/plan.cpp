@@ -48,7 +48,8 @@ int add_steps(Plan& plan, const RelPtr& rel) {
   Step step;
   step.rel = rel;
   for (const RelPtr& input : rel->inputs) step.inputs.push_back(add_steps(plan, input));
-  step.stored = rel->as<Reduce>() || rel->as<Window>() || rel->as<Limit>() || rel->as<Fixpoint>() || rel->as<Recompute>();
+  step.stored =
+      rel->as<Reduce>() || rel->as<Window>() || rel->as<Limit>() || rel->as<Fixpoint>() || rel->as<Recompute>();
   step.single_match = rel->as<LeftJoin>() && matches_once(*rel);
   const int position = static_cast<int>(plan.steps.size());
   if (const auto* fixpoint = rel->as<Fixpoint>()) {

@@ -40,8 +40,8 @@ pg::ShapePtr shape_of(Oid view) {
   return pg::make_shape(std::move(columns));
 }
 
-void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters, Snapshot snapshot,
-                  pg::Callback<void(TupleTableSlot*)> consume) {
+void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
+                  Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
   const maintain::AsOwner owner(view);
@@ -60,7 +60,8 @@ void run_as_owner(const catalog::View& view, const std::string& sql, std::span<c
   pg::call([&] {
     PushActiveSnapshot(snapshot);
     PlannedStmt* plan = pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), 0, values);
-    QueryDesc* running = CreateQueryDesc(plan, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, values, nullptr, 0);
+    QueryDesc* running =
+        CreateQueryDesc(plan, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, values, nullptr, 0);
     ExecutorStart(running, 0);
     pg::run_executor(running);
     ExecutorFinish(running);

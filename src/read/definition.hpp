@@ -17,7 +17,7 @@ struct Parameter {
 };
 
 // Runs a SELECT as the view's owner, under the view's settings and the given snapshot.
-void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters, Snapshot snapshot,
-                  pg::Callback<void(TupleTableSlot*)> consume);
+void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
+                  Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume);
 
 }  // namespace ivm::read

@@ -37,15 +37,19 @@ bool may_read_view(Node* node, void* /*context*/) {
   }
   Query* query = IVM_AS(Query, node);
   if (query == nullptr) return expression_tree_walker(node, IVM_CALLBACK(bool, may_read_view), nullptr);
-  if (query->hasSubLinks || query->cteList != NIL) return query_tree_walker(query, IVM_CALLBACK(bool, may_read_view), nullptr, QTW_EXAMINE_RTES_BEFORE);
+  if (query->hasSubLinks || query->cteList != NIL)
+    return query_tree_walker(query, IVM_CALLBACK(bool, may_read_view), nullptr, QTW_EXAMINE_RTES_BEFORE);
   for (int i = 0; i < list_length(query->rtable); ++i) {
     auto* entry = list_nth_node(RangeTblEntry, query->rtable, i);
-    if (may_read_view(pg::node(entry), nullptr) || (entry->rtekind == RTE_SUBQUERY && may_read_view(pg::node(entry->subquery), nullptr))) return true;
+    if (may_read_view(pg::node(entry), nullptr) ||
+        (entry->rtekind == RTE_SUBQUERY && may_read_view(pg::node(entry->subquery), nullptr)))
+      return true;
   }
   return false;
 }
 
-PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* text, int options, ParamListInfo parameters) {
+PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* text, int options,
+                       ParamListInfo parameters) {
   const std::set<Oid>* const outer = std::exchange(bypassed, views);
   PlannedStmt* result = nullptr;
   PG_TRY();
@@ -89,13 +93,16 @@ bool written_by_this_transaction(Oid oid) {
 
 bool must_bypass(Oid view, Snapshot snapshot) {
   if (!catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
-  return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) || refreshed_after(view, snapshot);
+  return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
+         refreshed_after(view, snapshot);
 }
 
 void replan_if_needed(QueryDesc* statement, const Query* copy, int flags) {
   std::set<Oid> views;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
-    if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW && must_bypass(entry->relid, statement->snapshot)) views.insert(entry->relid);
+    if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW &&
+        must_bypass(entry->relid, statement->snapshot))
+      views.insert(entry->relid);
   }
   if (views.empty()) return;
   const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
@@ -108,7 +115,8 @@ void start(QueryDesc* statement, int flags) {
     const auto* entry = list_nth_node(RangeTblEntry, entries, i);
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || entry->subquery == nullptr) continue;
     // REFRESH CONCURRENTLY compares the stored rows with new ones.
-    if (!stored_rows_only && !MatViewIncrementalMaintenanceIsEnabled()) pg::entry([&] { replan_if_needed(statement, entry->subquery, flags); });
+    if (!stored_rows_only && !MatViewIncrementalMaintenanceIsEnabled())
+      pg::entry([&] { replan_if_needed(statement, entry->subquery, flags); });
     break;
   }
   (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
@@ -118,8 +126,9 @@ void start(QueryDesc* statement, int flags) {
 ProcessUtility_hook_type next_utility = nullptr;
 
 // COPY v TO reads the heap without planning, so it is turned into COPY (SELECT ... FROM v) TO.
-void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUtilityContext context, ParamListInfo parameters,
-             QueryEnvironment* environment, DestReceiver* destination, QueryCompletion* completion) {
+void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUtilityContext context,
+             ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+             QueryCompletion* completion) {
   const CopyStmt* original = IVM_AS(CopyStmt, statement->utilityStmt);
   if (original != nullptr && !original->is_from && original->relation != nullptr) {
     const Oid relation = RangeVarGetRelid(original->relation, AccessShareLock, true);
@@ -140,7 +149,8 @@ void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUt
       copy->query = pg::node(select);
     }
   }
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(statement, text, read_only, context, parameters, environment, destination, completion);
+  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(statement, text, read_only, context, parameters,
+                                                                     environment, destination, completion);
 }
 #endif
 

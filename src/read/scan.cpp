@@ -15,7 +15,9 @@ struct State : CustomScanState {
   List* tables;   // held open, so that this transaction cannot truncate them under a cursor
 };
 
-bool from_definition(const State& state) { return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0; }
+bool from_definition(const State& state) {
+  return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0;
+}
 
 Node* bare(Node* node) { return IsA(node, RelabelType) ? bare(pg::node(castNode(RelabelType, node)->arg)) : node; }
 
@@ -33,7 +35,9 @@ std::optional<std::string> pushed_down(Node* clause, ExprContext* context, std::
   if (list_length(args) != 2) return std::nullopt;
   const Oid op = plain ? plain->opno : list->opno, function = pg::call(get_opcode, op);
   const Oid estimator = op < FirstNormalObjectId ? pg::call(get_oprrest, op) : InvalidOid;
-  if ((!pg::call(get_func_leakproof, function) && estimator != F_EQSEL) || pg::call(func_volatile, function) != PROVOLATILE_IMMUTABLE) return std::nullopt;
+  if ((!pg::call(get_func_leakproof, function) && estimator != F_EQSEL) ||
+      pg::call(func_volatile, function) != PROVOLATILE_IMMUTABLE)
+    return std::nullopt;
 
   const std::vector<Node*> operands = pg::items<Node>(args);
   const size_t side = IsA(bare(operands[0]), Var) || list ? 0 : 1;
@@ -41,12 +45,16 @@ std::optional<std::string> pushed_down(Node* clause, ExprContext* context, std::
   if (column == nullptr || column->varattno <= 0 || !is_constant(operands[1 - side])) return std::nullopt;
   Parameter parameter{pg::call(exprType, operands[1 - side]), {}};
   if (pg::call(get_typtype, parameter.type) == TYPTYPE_PSEUDO) return std::nullopt;
-  pg::call([&] { parameter.value.datum = ExecEvalExpr(ExecInitExpr(reinterpret_cast<Expr*>(operands[1 - side]), nullptr), context, &parameter.value.null); });
+  pg::call([&] {
+    parameter.value.datum = ExecEvalExpr(ExecInitExpr(reinterpret_cast<Expr*>(operands[1 - side]), nullptr), context,
+                                         &parameter.value.null);
+  });
   parameters.push_back(parameter);
 
   std::array<std::string, 2> text;
-  text.at(side) = "(c" + std::to_string(column->varattno) + "::" + pg::type_sql(pg::call(exprType, operands[side])) +
-                  (column->varcollid != InvalidOid ? pg::collate_sql(plain ? plain->inputcollid : list->inputcollid) : "") + ")";
+  text.at(side) =
+      "(c" + std::to_string(column->varattno) + "::" + pg::type_sql(pg::call(exprType, operands[side])) +
+      (column->varcollid != InvalidOid ? pg::collate_sql(plain ? plain->inputcollid : list->inputcollid) : "") + ")";
   text.at(1 - side) = "($" + std::to_string(parameters.size()) + ")";
   return text[0] + " " + pg::operator_sql(op) + (list ? " ANY " : " ") + text[1];
 }
@@ -57,8 +65,10 @@ void compute(State& state) {
   const EState& executor = *state.ss.ps.state;
   const pg::Use lasting(executor.es_query_cxt);
   std::string names;
-  for (int i = 1; i <= RelationGetNumberOfAttributes(relation); ++i) names += (i > 1 ? ", c" : "(c") + std::to_string(i);
-  std::string sql = "SELECT * FROM " + (from_definition(state) ? "(" + definition_sql(oid) + ")" : pg::relation_sql(oid)) + " v" +
+  for (int i = 1; i <= RelationGetNumberOfAttributes(relation); ++i)
+    names += (i > 1 ? ", c" : "(c") + std::to_string(i);
+  std::string sql = "SELECT * FROM " +
+                    (from_definition(state) ? "(" + definition_sql(oid) + ")" : pg::relation_sql(oid)) + " v" +
                     (names.empty() ? "" : names + ")") + " WHERE true";
   std::vector<Parameter> parameters;
   for (Node* clause : pg::items<Node>(state.ss.ps.plan->qual)) {
@@ -76,7 +86,8 @@ void begin(CustomScanState* node, EState* /*executor*/, int flags) {
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !from_definition(state)) return;
   pg::entry([&] {
     for (const Oid table : catalog::load_view(RelationGetRelid(state.ss.ss_currentRelation))->upstream) {
-      if (Relation open = pg::call(try_relation_open, table, AccessShareLock)) state.tables = pg::call(lappend, state.tables, open);
+      if (Relation open = pg::call(try_relation_open, table, AccessShareLock))
+        state.tables = pg::call(lappend, state.tables, open);
     }
   });
 }
@@ -87,7 +98,8 @@ TupleTableSlot* next(ScanState* node) {
   TupleTableSlot* slot = ExecClearTuple(node->ss_ScanTupleSlot);
   if (!tuplestore_gettupleslot(state.rows, true, false, state.stored)) return slot;
   ExecCopySlot(slot, state.stored);
-  ItemPointerSet(&slot->tts_tid, static_cast<BlockNumber>(state.number / MaxOffsetNumber), state.number % MaxOffsetNumber + 1);
+  ItemPointerSet(&slot->tts_tid, static_cast<BlockNumber>(state.number / MaxOffsetNumber),
+                 state.number % MaxOffsetNumber + 1);
   slot->tts_tableOid = RelationGetRelid(node->ss_currentRelation);
   ++state.number;
   return slot;
@@ -104,7 +116,8 @@ void supply_rechecked_row(State& state) {
   if (state.rows != nullptr) tuplestore_rescan(state.rows);
   state.number = 0;
   TupleTableSlot* slot = ExecClearTuple(state.ss.ss_ScanTupleSlot);
-  while (!padded && !TupIsNull(next(&state.ss)) && !ItemPointerEquals(&slot->tts_tid, reinterpret_cast<ItemPointer>(DatumGetPointer(place)))) {
+  while (!padded && !TupIsNull(next(&state.ss)) &&
+         !ItemPointerEquals(&slot->tts_tid, reinterpret_cast<ItemPointer>(DatumGetPointer(place)))) {
   }
   recheck->relsubs_slot[position] = slot;
 }
@@ -125,7 +138,8 @@ void end(CustomScanState* node) {
   auto& state = *static_cast<State*>(node);
   ExecDropSingleTupleTableSlot(state.stored);
   if (state.rows != nullptr) tuplestore_end(state.rows);
-  for (int i = 0; i < list_length(state.tables); ++i) relation_close(static_cast<Relation>(list_nth(state.tables, i)), NoLock);
+  for (int i = 0; i < list_length(state.tables); ++i)
+    relation_close(static_cast<Relation>(list_nth(state.tables, i)), NoLock);
 }
 
 Node* create_state(CustomScan* /*plan*/) {
@@ -144,7 +158,8 @@ Node* create_state(CustomScan* /*plan*/) {
   return pg::node(state);
 }
 
-Plan* create_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* outputs, List* clauses, List* /*children*/) {
+Plan* create_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* outputs, List* clauses,
+                  List* /*children*/) {
   static const CustomScanMethods methods{kName, create_state};
   CustomScan* plan = makeNode(CustomScan);
   plan->scan.plan.targetlist = outputs;
@@ -166,7 +181,8 @@ void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition
   path.pathtarget = relation->reltarget;
   path.param_info = get_baserel_parampathinfo(root, relation, relation->lateral_relids);
   path.rows = relation->rows;
-  path.startup_cost = path.total_cost = static_cast<double>(relation->pages) * seq_page_cost + relation->tuples * cpu_tuple_cost;
+  path.startup_cost = path.total_cost =
+      static_cast<double>(relation->pages) * seq_page_cost + relation->tuples * cpu_tuple_cost;
   custom->custom_private = lappend(NIL, makeInteger(from_definition ? 1 : 0));
   custom->methods = &methods;
   relation->pathlist = relation->partial_pathlist = NIL;

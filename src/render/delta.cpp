@@ -44,7 +44,8 @@ class JoinDelta {
         if (!within(conjunct.columns(), visible)) needed.merge(conjunct.columns());
       }
       Cols cols;
-      std::copy_if(needed.begin(), needed.end(), std::back_inserter(cols), [&](Col col) { return visible.contains(col); });
+      std::copy_if(needed.begin(), needed.end(), std::back_inserter(cols),
+                   [&](Col col) { return visible.contains(col); });
       const bool finish = last && !wait;
       const Exprs outputs = finish ? block_.outputs : queries_.columns().refs(cols);
       result.push_back({terms(done, carried, group, early, outputs).sql(), finish ? rel_.cols : cols});
@@ -128,7 +129,8 @@ class JoinDelta {
         if (within(reads, visible) && !(has(set, previous) && within(reads, earlier))) applied.push_back(conjunct);
       }
       const Expr weight = (weights.size() % 2 == 0 ? "- " : "") + join(weights, " * ");
-      result.push_back(select_weighted(outputs, weight) + " FROM " + join(items, ", ") + where(queries_.conditions(applied)));
+      result.push_back(select_weighted(outputs, weight) + " FROM " + join(items, ", ") +
+                       where(queries_.conditions(applied)));
     }
     return join(result, "\nUNION ALL ");
   }
@@ -162,8 +164,9 @@ std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet cha
     const Expr own = list_of(left.cols) + (left.cols.empty() ? "" : ", ");
     const Expr touched = "SELECT " + own + weight + " AS weight, pg_catalog.row_number() OVER () AS id FROM " + rows +
                          " WHERE EXISTS (SELECT FROM " + right_delta + " WHERE " + on + ")";
-    const Expr summed = "SELECT DISTINCT ON (id) " + own + "weight, (pg_catalog.sum(w1) OVER (PARTITION BY id))::bigint" +
-                        " AS gained FROM (" + touched + ") touched JOIN " + right_delta + " ON " + on_delta;
+    const Expr summed = "SELECT DISTINCT ON (id) " + own +
+                        "weight, (pg_catalog.sum(w1) OVER (PARTITION BY id))::bigint" + " AS gained FROM (" + touched +
+                        ") touched JOIN " + right_delta + " ON " + on_delta;
     const Expr matches = "SELECT pg_catalog.count(*) FROM (SELECT FROM " + from(right) + " WHERE " + on +
                          " LIMIT GREATEST(gained, 0) + 1) matches";
     terms.push_back(select_weighted(padded, "CASE WHEN gained > 0 THEN - weight ELSE weight END") + " FROM (" + summed +

@@ -9,7 +9,8 @@ using Kind = Aggregate::Kind;
 namespace {
 
 bool has_kind(const Reduce& reduce, Kind kind) {
-  return std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(), [&](const Aggregate& a) { return a.kind == kind; });
+  return std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
+                     [&](const Aggregate& a) { return a.kind == kind; });
 }
 
 std::optional<std::string> why_whole(const Rel& rel) {
@@ -17,13 +18,15 @@ std::optional<std::string> why_whole(const Rel& rel) {
   if (!plan::keys_of(rel).empty()) return std::nullopt;
   if (rel.as<Window>()) return "a window without PARTITION BY";
   if (const auto* limit = rel.as<Limit>(); limit && limit->count.empty()) return "an OFFSET without LIMIT";
-  if (const auto* reduce = rel.as<Reduce>(); reduce && has_kind(*reduce, Kind::kHolistic)) return "an aggregate without an inverse and without GROUP BY";
+  if (const auto* reduce = rel.as<Reduce>(); reduce && has_kind(*reduce, Kind::kHolistic))
+    return "an aggregate without an inverse and without GROUP BY";
   return std::nullopt;
 }
 
 class Explainer {
  public:
-  Explainer(const plan::Plan& plan, const std::map<int, std::string>& parts) : plan_(plan), parts_(parts), queries_(plan, parts) {
+  Explainer(const plan::Plan& plan, const std::map<int, std::string>& parts)
+      : plan_(plan), parts_(parts), queries_(plan, parts) {
     for (const plan::Step& step : plan.steps) name_columns(*step.rel);
   }
 
@@ -64,7 +67,8 @@ class Explainer {
       if (const auto* block = rel.as<Block>()) name(i, block->outputs[i]);
       if (const auto* all = rel.as<Union>()) name(i, Expr::column(all->sources[0][i]));
       if (const auto* reduce = rel.as<Reduce>()) {
-        name(i, i < reduce->keys.size() ? Expr::column(reduce->keys[i].col) : reduce->aggregates[i - reduce->keys.size()].call);
+        name(i, i < reduce->keys.size() ? Expr::column(reduce->keys[i].col)
+                                        : reduce->aggregates[i - reduce->keys.size()].call);
       }
     }
   }
@@ -76,21 +80,26 @@ class Explainer {
       return plan::rescans(*reduce) ? "counting; rescan a group when it loses its min or max" : "counting";
     }
     if (rel.as<Window>()) return "rescope: recompute the affected partitions";
-    if (rel.as<Limit>()) return plan::keys_of(rel).empty() ? "rescope: refill the first rows" : "rescope: refill the first rows of the affected keys";
-    if (const auto* fixpoint = rel.as<Fixpoint>()) return fixpoint->all ? "fixpoint by counting" : "fixpoint by DRed (delete and rederive) with ranks";
+    if (rel.as<Limit>())
+      return plan::keys_of(rel).empty() ? "rescope: refill the first rows"
+                                        : "rescope: refill the first rows of the affected keys";
+    if (const auto* fixpoint = rel.as<Fixpoint>())
+      return fixpoint->all ? "fixpoint by counting" : "fixpoint by DRed (delete and rederive) with ranks";
     return "counting";
   }
 
   static std::string state(const Rel& rel) {
     if (rel.as<Reduce>()) return "a counted row for each group";
-    if (const auto* fixpoint = rel.as<Fixpoint>()) return fixpoint->all ? "its rows with their iterations" : "its rows with ranks and derivation counts";
+    if (const auto* fixpoint = rel.as<Fixpoint>())
+      return fixpoint->all ? "its rows with their iterations" : "its rows with ranks and derivation counts";
     return "its rows";
   }
 
   std::string operation(const Rel& rel) const {
     const std::string keys = plan::keys_of(rel).empty() ? "" : " by " + text(columns_of(plan::keys_of(rel)));
     if (const auto* scan = rel.as<Scan>()) return "changes to " + scan->table->name;
-    if (const auto* block = rel.as<Block>()) return rel.inputs.size() > 1 ? "join" : block->conjuncts.empty() ? "project" : "filter";
+    if (const auto* block = rel.as<Block>())
+      return rel.inputs.size() > 1 ? "join" : block->conjuncts.empty() ? "project" : "filter";
     if (rel.as<LeftJoin>()) return "outer join";
     if (rel.as<Apply>()) return "expand each row";
     if (rel.as<Union>()) return rel.inputs.size() > 1 ? "union" : "share";
@@ -105,12 +114,15 @@ class Explainer {
     const plan::Step& step = plan_.steps[position];
     const Rel& rel = *step.rel;
     std::string inputs;
-    for (const int input : step.inputs) inputs += (inputs.empty() ? ", from " : ", ") + (input == plan::kConstant ? "constant rows" : "step " + std::to_string(input));
+    for (const int input : step.inputs)
+      inputs += (inputs.empty() ? ", from " : ", ") +
+                (input == plan::kConstant ? "constant rows" : "step " + std::to_string(input));
     line(1, "Step " + std::to_string(position) + ": " + operation(rel) + inputs);
     const bool has_rule = rel.as<Block>() || rel.as<LeftJoin>() || rel.as<Apply>() || rel.as<Repeat>();
     for (size_t i = 0; has_rule && i < step.inputs.size(); ++i) {
       if (step.inputs[i] == plan::kConstant) continue;
-      line(2, "Delta query, where " + argument_name(i) + " is the change from step " + std::to_string(step.inputs[i]) + ":");
+      line(2, "Delta query, where " + argument_name(i) + " is the change from step " + std::to_string(step.inputs[i]) +
+                  ":");
       for (const Stage& stage : queries_.delta(step, InputSet{1} << i)) line(3, stage.sql);
     }
     const NullKeys none(plan::keys_of(rel).size());
@@ -135,7 +147,8 @@ class Explainer {
     const Rel& rel = *step.rel;
     const std::string prefix = "Step " + std::to_string(position) + ": writers of ";
     if (rel.as<Reduce>()) {
-      waits_.push_back(prefix + tables(step.rel) + " wait for each other" + (plan::keys_of(rel).empty() ? "" : " if they change the same group"));
+      waits_.push_back(prefix + tables(step.rel) + " wait for each other" +
+                       (plan::keys_of(rel).empty() ? "" : " if they change the same group"));
     }
     for (const plan::Gate& gate : step.gates) {
       Exprs keys;
@@ -143,7 +156,8 @@ class Explainer {
       const std::string when = keys.empty() ? "" : " if they touch the same hash bucket of " + text(join(keys, ", "));
       const std::string second = tables(gate.first.input == plan::kConstant ? step.rel : rel.inputs[gate.second.input]);
       const std::string first = gate.first.input == plan::kConstant ? "" : tables(rel.inputs[gate.first.input]);
-      if (!first.empty()) waits_.push_back(prefix + first + " and writers of " + second + " wait for each other" + when);
+      if (!first.empty())
+        waits_.push_back(prefix + first + " and writers of " + second + " wait for each other" + when);
       if (gate.exclusive) waits_.push_back(prefix + second + " wait for each other" + when);
     }
   }
@@ -158,7 +172,9 @@ class Explainer {
 
 }  // namespace
 
-std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts) { return Explainer(plan, parts).run(); }
+std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts) {
+  return Explainer(plan, parts).run();
+}
 
 std::vector<std::string> whole_recomputes(const plan::Plan& plan) {
   std::vector<std::string> result;

@@ -52,11 +52,13 @@ Expr Queries::stored(const Rel& rel, int position, const std::string& extra) con
   Exprs values;
   for (size_t i = 0; i < rel.cols.size(); ++i) {
     const Type& type = *columns().type(rel.cols[i]);
-    values.emplace_back(type.anonymous ? "ivm.unbox(" + plan::stored_name(i) + ", " + type.null + ")" : plan::stored_name(i));
+    values.emplace_back(type.anonymous ? "ivm.unbox(" + plan::stored_name(i) + ", " + type.null + ")"
+                                       : plan::stored_name(i));
   }
   if (!extra.empty()) values.emplace_back(extra);
   const auto* fixpoint = plan_.steps[position].rel->as<Fixpoint>();
-  return "SELECT " + join(values, ", ") + " FROM " + parts_.at(position) + (fixpoint && !fixpoint->all ? " WHERE live" : "");
+  return "SELECT " + join(values, ", ") + " FROM " + parts_.at(position) +
+         (fixpoint && !fixpoint->all ? " WHERE live" : "");
 }
 
 std::string Queries::contents(const Rel& rel, const Cols& cols) const {
@@ -65,11 +67,14 @@ std::string Queries::contents(const Rel& rel, const Cols& cols) const {
 
 std::optional<std::string> Queries::derivations() const {
   const Rel& root = *plan_.root;
-  if (root.constant() || root.inputs.size() != 1 || !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])])) return std::nullopt;
+  if (root.constant() || root.inputs.size() != 1 || !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])]))
+    return std::nullopt;
   const Rel& counted = *root.inputs[0];
-  const Expr rows = stored(counted, plan_.step_of(counted), counted.as<Reduce>() ? "inputs AS weight" : "derivations AS weight");
+  const Expr rows =
+      stored(counted, plan_.step_of(counted), counted.as<Reduce>() ? "inputs AS weight" : "derivations AS weight");
   const auto& block = std::get<Block>(root.op);
-  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(rows, counted.cols) + where(block.conjuncts)).sql();
+  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(rows, counted.cols) + where(block.conjuncts))
+      .sql();
 }
 
 std::string Queries::recomputed(const Rel& rel) const {
@@ -98,8 +103,8 @@ Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, bool own_rows)
   for (size_t i = 0; i < keys.size(); ++i) {
     if (keys[i].dependent) continue;
     const Expr column = columns().ref(keys[i].col), key = Expr(key_name(i)).typed(column.type);
-    const bool hashed = !column.type->bounded && column.type->hashable &&
-                        (own_rows || plan_.hashed_keys.contains(keys[i].col));
+    const bool hashed =
+        !column.type->bounded && column.type->hashable && (own_rows || plan_.hashed_keys.contains(keys[i].col));
     if (nulls[i]) {
       // IS NULL would also accept a row value whose fields are all NULL.
       result.push_back(column + " IS NOT DISTINCT FROM NULL");
@@ -128,7 +133,8 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
                     input + matches + ") fresh")
                        .sql();
   if (!reads_keys && !reduce.keys.empty()) {
-    result.joined = (select_weighted(calls, "id") + " FROM " + key_item(rel) + ", " + input + matches + " GROUP BY id").sql();
+    result.joined =
+        (select_weighted(calls, "id") + " FROM " + key_item(rel) + ", " + input + matches + " GROUP BY id").sql();
   }
   return result;
 }
@@ -150,7 +156,8 @@ KeyedQuery Queries::rescope(const Rel& rel, const NullKeys& nulls) const {
   const RelPtr one = make(std::move(single), rel.cols, rel.inputs);
   const Expr per_key = "SELECT fresh.*, 1::bigint FROM " + key_item(rel) + ", LATERAL (" +
                        partitioned(*one, "(SELECT * FROM " + input + matches + ") scope") + ") fresh";
-  const Expr scope = "(SELECT " + list_of(rel.inputs[0]->cols) + " FROM " + key_item(rel) + ", " + input + matches + ") scope";
+  const Expr scope =
+      "(SELECT " + list_of(rel.inputs[0]->cols) + " FROM " + key_item(rel) + ", " + input + matches + ") scope";
   return {per_key.sql(), ("SELECT *, 1::bigint FROM (" + partitioned(rel, scope) + ") fresh").sql()};
 }
 
