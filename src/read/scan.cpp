@@ -116,8 +116,10 @@ void supply_rechecked_row(State& state) {
   if (state.rows != nullptr) tuplestore_rescan(state.rows);
   state.number = 0;
   TupleTableSlot* slot = ExecClearTuple(state.ss.ss_ScanTupleSlot);
-  while (!padded && !TupIsNull(next(&state.ss)) &&
-         !ItemPointerEquals(&slot->tts_tid, reinterpret_cast<ItemPointer>(DatumGetPointer(place)))) {
+  while (!padded) {
+    next(&state.ss);
+    if (TupIsNull(slot) || ItemPointerEquals(&slot->tts_tid, reinterpret_cast<ItemPointer>(DatumGetPointer(place))))
+      break;
   }
   recheck->relsubs_slot[position] = slot;
 }
