@@ -7,6 +7,7 @@
 #   make test-regress [T=name]        pg_regress, sql/ and expected/; ACCEPT=1 takes the output as expected
 #   make test-isolation [T=name]      test/isolation/; ACCEPT=1 likewise
 #   make test-python [T=test/path]    pytest, test/**/test_*.py
+#   make bench [B=name] [ARGS=...]    tpch, recursion or upkeep, from bench/; ARGS=--help lists the options
 #   make stage DIR=directory          a private copy of the server's installation, with ivm in it
 #   make lint, make format
 
@@ -14,7 +15,7 @@ export PG_CONFIG
 
 TEST_SUITES := unit regress isolation python
 
-.PHONY: demo psql test $(TEST_SUITES:%=test-%) stage lint format
+.PHONY: demo psql test $(TEST_SUITES:%=test-%) bench stage lint format
 demo psql lint format:
 	@scripts/$@
 
@@ -23,6 +24,9 @@ test:
 
 $(TEST_SUITES:%=test-%): test-%:
 	@set -f; scripts/test $(if $(ACCEPT),--accept) $* $(T)
+
+bench:
+	@scripts/bench $(B) $(ARGS)
 
 stage:
 	@scripts/stage '$(DIR)'

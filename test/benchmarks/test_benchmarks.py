@@ -1,0 +1,31 @@
+"""Each benchmark at a tiny size. It fails by itself if a view is refused or wrong, or a TPC-H query returns nothing."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+TOP = Path(__file__).parents[2]
+
+
+def bench(*arguments):
+    command = [sys.executable, "-m", "bench", *arguments, "--seconds=0", "--set=shared_buffers=32MB"]
+    result = subprocess.run(command, cwd=TOP, capture_output=True, text=True,
+                            env={**os.environ, "PYTHONPATH": str(TOP / "test")})
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_all_tpch_queries_return_rows_and_verify():
+    output = bench("tpch", "--scale=0.01")
+    assert re.findall(r"^\| Q(\d+)\*? \| [1-9]", output, re.MULTILINE) == [str(number) for number in range(1, 23)]
+
+
+def test_recursion():
+    output = bench("recursion", "--edges=300", "--samples=3", "--cases=tree,dag,cyclic")
+    assert re.findall(r"\| (on|off) \|", output) == ["on", "off"] * 3
+
+
+def test_upkeep():
+    assert "Many updates of one group" in bench("upkeep", "--rows=5000", "--updates=50", "--clients=2")
