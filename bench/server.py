@@ -109,6 +109,8 @@ class Server:
                 with Database(self.cluster, name) as database:
                     yield database
             finally:
+                # DROP DATABASE would nap for 100 ms if the session's backend had yet to exit.
+                time.sleep(0.01)
                 admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
     @contextmanager

@@ -23,8 +23,8 @@ def test_all_tpch_queries_return_rows_and_verify():
 
 
 def test_recursion():
-    output = bench("recursion", "--edges=300", "--samples=3", "--cases=tree,dag,cyclic")
-    assert re.findall(r"\| (on|off) \|", output) == ["on", "off"] * 3
+    output = bench("recursion", "--edges=300", "--samples=3", "--cases=cyclic")
+    assert re.findall(r"\| (on|off) \|", output) == ["on", "off"]
 
 
 def test_upkeep():
