@@ -32,6 +32,105 @@ CREATE FUNCTION ivm.counters(view regclass, OUT runs bigint, OUT rows_in bigint,
 AS 'MODULE_PATHNAME', 'ivm_counters' LANGUAGE c STRICT;
 COMMENT ON FUNCTION ivm.counters IS 'the work done for an incremental view since the server started';
 
+-- Sketches.
+
+CREATE TYPE ivm.sketch;
+CREATE FUNCTION ivm.sketch_in(cstring) RETURNS ivm.sketch
+AS 'MODULE_PATHNAME', 'ivm_sketch_in' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_out(ivm.sketch) RETURNS cstring
+AS 'MODULE_PATHNAME', 'ivm_sketch_out' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_recv(internal) RETURNS ivm.sketch
+AS 'MODULE_PATHNAME', 'ivm_sketch_recv' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_send(ivm.sketch) RETURNS bytea
+AS 'byteasend' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE TYPE ivm.sketch (INPUT = ivm.sketch_in, OUTPUT = ivm.sketch_out, RECEIVE = ivm.sketch_recv,
+    SEND = ivm.sketch_send, STORAGE = main);
+COMMENT ON TYPE ivm.sketch IS 'a summary of numbers that gives any percentile within a relative error';
+
+CREATE FUNCTION ivm.quantile(sketch ivm.sketch, fraction float8) RETURNS float8
+AS 'MODULE_PATHNAME', 'ivm_quantile' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.quantile IS 'a percentile of the values that a sketch summarises';
+
+CREATE FUNCTION ivm.sketch_step(internal, float8) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_sketch_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_step(internal, float8, float8) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_sketch_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.percentile_step(internal, float8, float8) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_percentile_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.percentile_step(internal, float8, float8, float8) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_percentile_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_merge_step(internal, ivm.sketch) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_sketch_merge_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_combine(internal, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_sketch_combine' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_serialize(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'ivm_sketch_serialize' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_deserialize(bytea, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_sketch_deserialize' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_final(internal) RETURNS ivm.sketch
+AS 'MODULE_PATHNAME', 'ivm_sketch_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.percentile_final(internal) RETURNS float8
+AS 'MODULE_PATHNAME', 'ivm_percentile_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE AGGREGATE ivm.sketch(value float8) (
+    SFUNC = ivm.sketch_step, FINALFUNC = ivm.sketch_final, STYPE = internal, PARALLEL = SAFE,
+    COMBINEFUNC = ivm.sketch_combine, SERIALFUNC = ivm.sketch_serialize, DESERIALFUNC = ivm.sketch_deserialize);
+COMMENT ON AGGREGATE ivm.sketch(float8) IS 'a sketch of the values, accurate to 1%';
+CREATE AGGREGATE ivm.sketch(value float8, accuracy float8) (
+    SFUNC = ivm.sketch_step, FINALFUNC = ivm.sketch_final, STYPE = internal, PARALLEL = SAFE,
+    COMBINEFUNC = ivm.sketch_combine, SERIALFUNC = ivm.sketch_serialize, DESERIALFUNC = ivm.sketch_deserialize);
+COMMENT ON AGGREGATE ivm.sketch(float8, float8) IS 'a sketch of the values, with the given relative error';
+CREATE AGGREGATE ivm.sketch_merge(sketch ivm.sketch) (
+    SFUNC = ivm.sketch_merge_step, FINALFUNC = ivm.sketch_final, STYPE = internal, PARALLEL = SAFE,
+    COMBINEFUNC = ivm.sketch_combine, SERIALFUNC = ivm.sketch_serialize, DESERIALFUNC = ivm.sketch_deserialize);
+COMMENT ON AGGREGATE ivm.sketch_merge(ivm.sketch) IS 'the sketch of all the values that the sketches summarise';
+CREATE AGGREGATE ivm.approx_percentile(value float8, fraction float8) (
+    SFUNC = ivm.percentile_step, FINALFUNC = ivm.percentile_final, STYPE = internal, PARALLEL = SAFE,
+    COMBINEFUNC = ivm.sketch_combine, SERIALFUNC = ivm.sketch_serialize, DESERIALFUNC = ivm.sketch_deserialize);
+COMMENT ON AGGREGATE ivm.approx_percentile(float8, float8) IS 'percentile_disc, within 1%';
+CREATE AGGREGATE ivm.approx_percentile(value float8, fraction float8, accuracy float8) (
+    SFUNC = ivm.percentile_step, FINALFUNC = ivm.percentile_final, STYPE = internal, PARALLEL = SAFE,
+    COMBINEFUNC = ivm.sketch_combine, SERIALFUNC = ivm.sketch_serialize, DESERIALFUNC = ivm.sketch_deserialize);
+COMMENT ON AGGREGATE ivm.approx_percentile(float8, float8, float8) IS 'percentile_disc, within the given relative error';
+
+-- Equal sketches have equal bytes. Their order means nothing, but DISTINCT in an aggregate needs one.
+-- The operators go to pg_catalog, where every search path finds them.
+CREATE FUNCTION ivm.sketch_eq(ivm.sketch, ivm.sketch) RETURNS boolean
+AS 'byteaeq' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_ne(ivm.sketch, ivm.sketch) RETURNS boolean
+AS 'byteane' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_lt(ivm.sketch, ivm.sketch) RETURNS boolean
+AS 'bytealt' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_le(ivm.sketch, ivm.sketch) RETURNS boolean
+AS 'byteale' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_gt(ivm.sketch, ivm.sketch) RETURNS boolean
+AS 'byteagt' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_ge(ivm.sketch, ivm.sketch) RETURNS boolean
+AS 'byteage' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_cmp(ivm.sketch, ivm.sketch) RETURNS integer
+AS 'byteacmp' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_hash(ivm.sketch) RETURNS integer
+AS 'hashvarlena' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.sketch_hash_extended(ivm.sketch, bigint) RETURNS bigint
+AS 'hashvarlenaextended' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE OPERATOR = (FUNCTION = ivm.sketch_eq, LEFTARG = ivm.sketch, RIGHTARG = ivm.sketch,
+    COMMUTATOR = =, NEGATOR = <>, RESTRICT = eqsel, JOIN = eqjoinsel, HASHES, MERGES);
+CREATE OPERATOR <> (FUNCTION = ivm.sketch_ne, LEFTARG = ivm.sketch, RIGHTARG = ivm.sketch,
+    COMMUTATOR = <>, NEGATOR = =, RESTRICT = neqsel, JOIN = neqjoinsel);
+CREATE OPERATOR < (FUNCTION = ivm.sketch_lt, LEFTARG = ivm.sketch, RIGHTARG = ivm.sketch,
+    COMMUTATOR = >, NEGATOR = >=, RESTRICT = scalarltsel, JOIN = scalarltjoinsel);
+CREATE OPERATOR <= (FUNCTION = ivm.sketch_le, LEFTARG = ivm.sketch, RIGHTARG = ivm.sketch,
+    COMMUTATOR = >=, NEGATOR = >, RESTRICT = scalarlesel, JOIN = scalarlejoinsel);
+CREATE OPERATOR > (FUNCTION = ivm.sketch_gt, LEFTARG = ivm.sketch, RIGHTARG = ivm.sketch,
+    COMMUTATOR = <, NEGATOR = <=, RESTRICT = scalargtsel, JOIN = scalargtjoinsel);
+CREATE OPERATOR >= (FUNCTION = ivm.sketch_ge, LEFTARG = ivm.sketch, RIGHTARG = ivm.sketch,
+    COMMUTATOR = <=, NEGATOR = <, RESTRICT = scalargesel, JOIN = scalargejoinsel);
+CREATE OPERATOR CLASS ivm.sketch_ops DEFAULT FOR TYPE ivm.sketch USING btree AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
+    FUNCTION 1 ivm.sketch_cmp(ivm.sketch, ivm.sketch), FUNCTION 4 btequalimage(oid);
+CREATE OPERATOR CLASS ivm.sketch_ops DEFAULT FOR TYPE ivm.sketch USING hash AS
+    OPERATOR 1 =, FUNCTION 1 ivm.sketch_hash(ivm.sketch), FUNCTION 2 ivm.sketch_hash_extended(ivm.sketch, bigint);
+
 -- For generated SQL. Indexes store the two hashes, so their results can never change.
 
 CREATE FUNCTION ivm.part_of(view regclass, part text) RETURNS boolean
@@ -71,4 +170,4 @@ ALTER EVENT TRIGGER ivm_ddl_end ENABLE ALWAYS;
 
 -- Default privileges must not keep writers and owners from these.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA ivm TO PUBLIC;
-GRANT USAGE ON TYPE ivm.box TO PUBLIC;
+GRANT USAGE ON TYPE ivm.box, ivm.sketch TO PUBLIC;

@@ -80,6 +80,8 @@ struct Aggregate {
     kBitAnd,
     kBitOr,
     kBitXor,
+    kSketch,  // of a value, and optionally an accuracy
+    kSketchMerge,
     kMin,       // has no inverse: looked up again when the extreme leaves
     kMax,       // likewise
     kHolistic,  // anything else: evaluated again for each changed group

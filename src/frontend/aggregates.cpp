@@ -5,7 +5,7 @@
 namespace ivm::frontend {
 namespace {
 
-enum class Family { kOther, kCount, kSum, kAverage, kAll, kAny, kBits, kSpread, kRegression, kMin, kMax };
+enum class Family { kOther, kCount, kSum, kAverage, kAll, kAny, kBits, kSpread, kRegression, kSketch, kMin, kMax };
 
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 bool is_float(Oid type) { return type == FLOAT4OID || type == FLOAT8OID; }
@@ -26,6 +26,7 @@ Family extreme(const Aggref& call, Oid type) {
 
 Family family_of(const Aggref& call) {
   if (call.aggkind != AGGKIND_NORMAL) return Family::kOther;
+  if (accumulable_sketch(call)) return Family::kSketch;
   const Oid type = call.aggargtypes != NIL ? linitial_oid(call.aggargtypes) : InvalidOid;
   const std::string name = built_in(call.aggfnoid) ? name_of(call) : "";
   if (name == "count") return Family::kCount;
@@ -141,6 +142,8 @@ Scalar Accumulators::add(const Aggref& call, const Exprs& args) {
       result = name == "regr_count" ? count(pair[0]) : float_statistic(name, pair);
       break;
     }
+    case Family::kSketch:
+      return sketch(call, value);
     default:
       return primitive(family == Family::kMin ? Kind::kMin : Kind::kMax,
                        pg::qualify(pg::call(get_func_namespace, call.aggfnoid), name), {value}, type);

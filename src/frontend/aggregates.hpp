@@ -7,6 +7,8 @@ namespace ivm::frontend {
 
 // Whether an aggregate can be kept up to date without its group's rows, DISTINCT aside.
 bool accumulable(const Aggref& call);
+// Whether it is one of the sketch aggregates, with a constant fraction and accuracy.
+bool accumulable_sketch(const Aggref& call);
 
 // Collects the accumulators of one Reduce.
 class Accumulators {
@@ -29,6 +31,7 @@ class Accumulators {
   Scalar sum(const Scalar& value);
   Scalar cast(const Scalar& value, Oid type);
   Scalar float_statistic(const std::string& name, const Exprs& args);
+  Scalar sketch(const Aggref& call, const Scalar& value);
 
   Context& context_;
   algebra::Builder& builder_;

@@ -80,13 +80,18 @@ class Aggregation {
     }
   }
 
+  // Calls with the same argument read the same column, so that they can share accumulators.
+  Col shared_column(const Scalar& value) {
+    Col& known = arguments_[{value.sql(), value.type}];
+    return known != 0 ? known : known = builder_.compute(scope_.rel_, value);
+  }
+
   // Computes the call's arguments as columns of the input, NULL in the rows that its FILTER rejects.
   void prepare(Call& call) {
     scope_.context_.admit(pg::node(call.local));
-    if (call.local->aggfilter != nullptr) call.filter = scope_.column(call.local->aggfilter);
+    if (call.local->aggfilter != nullptr) call.filter = shared_column(scope_.translate(call.local->aggfilter));
     const auto add = [&](const Scalar& value) {
-      call.args.push_back(
-          builder_.compute(scope_.rel_, call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
+      call.args.push_back(shared_column(call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
     };
     for (const TargetEntry* arg : pg::items<TargetEntry>(call.local->args)) {
       if (call.holistic && IsA(arg->expr, Const)) {
@@ -251,6 +256,7 @@ class Aggregation {
   const Query& query_;
   std::vector<Key> keys_;
   std::vector<Call> calls_;
+  std::map<std::pair<std::string, algebra::TypePtr>, Col> arguments_;
   std::vector<const GroupingFunc*> functions_;
 };
 

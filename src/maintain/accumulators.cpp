@@ -323,6 +323,9 @@ std::unique_ptr<Accumulator> make_accumulator(const AccumulatorSpec& spec) {
       if (spec.argument_type == INT2OID) return std::make_unique<Invertible<BitCounts<16>>>(spec);
       if (spec.argument_type == INT4OID) return std::make_unique<Invertible<BitCounts<32>>>(spec);
       return std::make_unique<Invertible<BitCounts<64>>>(spec);
+    case Kind::kSketch:
+    case Kind::kSketchMerge:
+      return make_sketches(spec);
     case Kind::kMin:
     case Kind::kMax:
       return make_extreme(spec);

@@ -34,5 +34,7 @@ struct AccumulatorSpec {
 std::unique_ptr<Accumulator> make_accumulator(const AccumulatorSpec& spec);
 // One for min or max.
 std::unique_ptr<Accumulator> make_extreme(const AccumulatorSpec& spec);
+// One for a sketch of values or a merge of sketches.
+std::unique_ptr<Accumulator> make_sketches(const AccumulatorSpec& spec);
 
 }  // namespace ivm::maintain

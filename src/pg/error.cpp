@@ -1,6 +1,7 @@
 #include "pg/error.hpp"
 
 #include "algebra/expr.hpp"
+#include "algebra/sketch.hpp"
 
 namespace ivm::pg {
 namespace {
@@ -52,6 +53,8 @@ ErrorData* detail::current_error() noexcept {
   } catch (const algebra::Unsupported& refusal) {
     return describe(
         {ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot use ", refusal.what(), refusal.hint.c_str()});
+  } catch (const algebra::OutOfRange& refusal) {
+    return describe({ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "", refusal.what(), ""});
   } catch (const std::bad_alloc&) {
     return describe({ERRCODE_OUT_OF_MEMORY, "", "out of memory", ""});
   } catch (const std::exception& bug) {
