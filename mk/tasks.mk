@@ -8,6 +8,9 @@
 #   make test-isolation [T=name]      test/isolation/; ACCEPT=1 likewise
 #   make test-python [T=test/path]    pytest, test/**/test_*.py
 #   make bench [B=name] [ARGS=...]    tpch, recursion or upkeep, from bench/; ARGS=--help lists the options
+#   make test-versions                the regression tests on PostgreSQL 16 to 18, and pg_upgrade
+#   make test-sanitize                the regression and operations tests under AddressSanitizer and UBSan
+#   make dist, make deb               a source archive for PGXN, and a Debian package, in build/
 #   make stage DIR=directory          a private copy of the server's installation, with ivm in it
 #   make lint, make format
 
@@ -15,8 +18,8 @@ export PG_CONFIG
 
 TEST_SUITES := unit regress isolation python
 
-.PHONY: demo psql test $(TEST_SUITES:%=test-%) bench stage lint format
-demo psql lint format:
+.PHONY: demo psql test $(TEST_SUITES:%=test-%) test-versions test-sanitize bench dist deb stage lint format
+demo psql test-versions dist deb lint format:
 	@scripts/$@
 
 test:
@@ -27,6 +30,10 @@ $(TEST_SUITES:%=test-%): test-%:
 
 bench:
 	@scripts/bench $(B) $(ARGS)
+
+test-sanitize:
+	@IVM_SANITIZE=1 scripts/test regress
+	@IVM_SANITIZE=1 scripts/test python test/operations
 
 stage:
 	@scripts/stage '$(DIR)'

@@ -130,6 +130,25 @@ CREATE OPERATOR CLASS ivm.sketch_ops DEFAULT FOR TYPE ivm.sketch USING btree AS
     FUNCTION 1 ivm.sketch_cmp(ivm.sketch, ivm.sketch), FUNCTION 4 btequalimage(oid);
 CREATE OPERATOR CLASS ivm.sketch_ops DEFAULT FOR TYPE ivm.sketch USING hash AS
     OPERATOR 1 =, FUNCTION 1 ivm.sketch_hash(ivm.sketch), FUNCTION 2 ivm.sketch_hash_extended(ivm.sketch, bigint);
+CREATE FUNCTION ivm.status(view regclass, OUT mode text, OUT state text, OUT reason text, OUT strategy text,
+    OUT bases regclass[], OUT size bigint)
+AS 'MODULE_PATHNAME', 'ivm_status' LANGUAGE c STRICT;
+COMMENT ON FUNCTION ivm.status IS 'the first columns of ivm.views';
+
+CREATE VIEW ivm.views AS
+SELECT c.oid::regclass AS view, status.*, counters.*
+FROM pg_class c, ivm.status(c.oid) status, ivm.counters(c.oid) counters
+WHERE c.relkind = 'm' AND c.relam = (SELECT oid FROM pg_am WHERE amname = 'incremental');
+COMMENT ON VIEW ivm.views IS 'every incremental view, with its state, size and counters';
+
+-- See src/maintain/progress.cpp for the parameters.
+CREATE VIEW ivm.progress AS
+SELECT pid, relid::regclass AS view, param18 AS step, param19 AS steps, param3 AS rows
+FROM pg_stat_get_progress_info('COPY')
+WHERE param20 = x'69766d'::bigint AND datid = (SELECT oid FROM pg_database WHERE datname = current_database());
+COMMENT ON VIEW ivm.progress IS 'the builds of incremental views that are running';
+
+GRANT SELECT ON ivm.views, ivm.progress TO PUBLIC;
 
 -- For generated SQL. Indexes store the two hashes, so their results can never change.
 

@@ -1,5 +1,6 @@
 #include "api/ddl.hpp"
 
+#include "api/children.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
 #include "catalog/registry.hpp"
@@ -49,12 +50,12 @@ Oid owner_table(Oid catalog, Oid index, Oid object, const std::function<Oid(Heap
 void relation_dropped(Oid oid, Command* command) {
   if (catalog::is_incremental(oid)) maintain::drop_counters(oid);
   const char kind = pg::call(get_rel_relkind, oid);
-  if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
-      command->accounted.contains(oid))
-    return;
-  // By now the rows cannot be read.
+  if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)) return;
   for (const Oid ancestor : pg::with_ancestors(oid)) {
     if (ancestor == oid || catalog::views_using(RelationRelationId, ancestor).empty()) continue;
+    command->altered.insert(ancestor);
+    if (command->accounted.contains(oid)) continue;
+    // By now the rows cannot be read.
     pg::call(LockRelationOid, ancestor, RowExclusiveLock);
     capture::note_replaced(ancestor);
   }
@@ -69,6 +70,8 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
   }
   if (catalog == RewriteRelationId && created) catalog::link_part(object);
   if (command == nullptr) return;
+  // No event will mark the end of DROP EXTENSION.
+  if (catalog == ProcedureRelationId && dropped && object == catalog::own_function("on_ddl")) return commands().clear();
 
   if (catalog == RelationRelationId && (!dropped || column != 0)) {
     command->altered.insert(object);
@@ -84,6 +87,8 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
   } else if (catalog == ProcedureRelationId &&
              (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt))) {
     command->redefined.merge(catalog::views_using(catalog, object));
+  } else if (IsA(command->statement, AlterTSConfigurationStmt)) {
+    command->redefined.merge(catalog::views_using(TSConfigRelationId, object));
   }
 }
 
@@ -104,11 +109,11 @@ void start(Node* statement) {
 }
 
 void end(Node* statement) {
-  // CREATE EXTENSION ends without having started.
-  if (commands().empty() || commands().back()->statement != statement) return;
+  const pg::Override<bool> own(own_work, true);
+  // CREATE EXTENSION ends without having started, and some commands end in another transaction.
+  if (commands().empty() || commands().back()->statement != statement) return after_concurrent_command(statement);
   const std::shared_ptr<Command> command = std::move(commands().back());
   commands().pop_back();
-  const pg::Override<bool> own(own_work, true);
   pg::call(CommandCounterIncrement);
   after_view_command(*command);
   after_schema_command(*command);
@@ -120,6 +125,11 @@ void install_object_hook() { next_hook = std::exchange(object_access_hook, on_ob
 
 void abandon_commands(SubTransactionId subtransaction) {
   std::erase_if(commands(), [&](const auto& command) { return command->subtransaction >= subtransaction; });
+}
+
+std::vector<AlterTableCmd*> actions_of(Node* statement) {
+  const AlterTableStmt* alter = IVM_AS(AlterTableStmt, statement);
+  return pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL);
 }
 
 Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) {

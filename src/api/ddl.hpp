@@ -37,6 +37,8 @@ void after_view_command(Command& command);
 void before_schema_command(Command& command);
 void after_schema_command(Command& command);
 
+// Those of an ALTER TABLE, or none.
+std::vector<AlterTableCmd*> actions_of(Node* statement);
 // The relation that a statement names, locked, if it exists and the user owns it. Otherwise the server will complain.
 Oid lock_if_owned(const RangeVar* name, LOCKMODE mode);
 

@@ -1,5 +1,6 @@
 // Loading the library: hooks, settings, and the end of each transaction.
 #include "api/ddl.hpp"
+#include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/direct.hpp"
@@ -44,6 +45,8 @@ void define_settings() {
   flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.",
        &maintain::recursion_ranks);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
+  DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
+                          &max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   MarkGUCPrefixReserved("ivm");
 }
 

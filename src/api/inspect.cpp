@@ -3,6 +3,7 @@
 
 #include "catalog/advice.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
 #include "client/rewriter.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/program.hpp"
@@ -23,6 +24,7 @@ catalog::ViewPtr readable_view(Oid oid, bool must_be_populated) {
   }
   pg::call(LockRelationOid, oid, AccessShareLock);
   if (must_be_populated && !catalog::is_populated(oid)) {
+    catalog::refuse_if_suspended(oid);
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               "materialized view " + pg::relation_label(oid) + " has not been populated",
               "Use the REFRESH MATERIALIZED VIEW command.");
@@ -96,6 +98,8 @@ IVM_FUNCTION(ivm_counts) {
 
 IVM_FUNCTION(ivm_counters) {
   const Oid oid = PG_GETARG_OID(0);
+  // ivm.views may come across a view that has just been dropped.
+  if (!pg::class_row(oid)) PG_RETURN_NULL();
   if (!catalog::is_incremental(oid)) api::readable_view(oid, false);
   const maintain::Tally tally = maintain::read_counters(oid);
   std::array<Datum, maintain::kCounters> values{};

@@ -3,29 +3,22 @@
 #include "capture/changes.hpp"
 #include "catalog/advice.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
+#include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "frontend/context.hpp"
 #include "maintain/commit.hpp"
 #include "render/explain.hpp"
 
 namespace ivm::api {
-namespace {
 
-// The tables that hold the view's rows, and the views that it reads.
-std::vector<Oid> sources_of(const catalog::View& view) {
-  std::set<Oid> all = view.uses.tables;
-  for (const Oid table : view.uses.with_children) {
-    for (const Oid child : pg::with_descendants(table)) all.insert(child);
-  }
-  std::vector<Oid> result(all.begin(), all.end());
-  // A committing writer holds its tables while it waits for a view.
-  std::stable_partition(result.begin(), result.end(), [](Oid source) { return !catalog::is_incremental(source); });
-  return result;
-}
+int max_views_per_table = 0;
+
+namespace {
 
 // Waits for all writers of the relations. They take the relations in any order, so holding one while waiting for
 // another could deadlock with them: in that case let go, and start with the other.
-void exclude_writers(std::vector<Oid> relations) {
+void lock_together(std::vector<Oid> relations) {
   constexpr int kRounds = 200, kPolls = 20, kPollMicroseconds = 500;
   const auto poll = [](Oid relation) {
     for (int i = 0; i < kPolls; ++i) {
@@ -45,30 +38,13 @@ void exclude_writers(std::vector<Oid> relations) {
   for (const Oid relation : relations) pg::call(LockRelationOid, relation, ShareRowExclusiveLock);
 }
 
-// A view can make a table's writers wait or fail, as a trigger can.
-std::optional<std::string> missing_privilege(const catalog::View& view) {
-  for (const Oid table : view.uses.tables) {
-    if (pg::call(pg_class_aclcheck, table, view.owner, ACL_TRIGGER) != ACLCHECK_OK)
-      return "TRIGGER on " + pg::relation_label(table);
-    if (pg::call(pg_class_aclcheck, table, view.owner, ACL_SELECT) == ACLCHECK_OK) continue;
-    for (const plan::Step& step : view.plan.steps) {
-      const auto* scan = step.rel->as<algebra::Scan>();
-      if (!scan || scan->table->oid != table) continue;
-      const auto denied = [&](const algebra::Scan::Attribute& attribute) {
-        return pg::call(pg_attribute_aclcheck, table, static_cast<AttrNumber>(attribute.number), view.owner,
-                        ACL_SELECT) != ACLCHECK_OK;
-      };
-      if (pg::call(pg_attribute_aclcheck_all, table, view.owner, ACL_SELECT, ACLMASK_ANY) != ACLCHECK_OK ||
-          std::any_of(scan->attributes.begin(), scan->attributes.end(), denied)) {
-        return "SELECT on " + pg::relation_label(table);
-      }
-    }
+void admit_source(Oid source) {
+  if (!catalog::is_populated(source)) {
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "materialized view " + pg::relation_label(source) + " has not been populated",
+              "Use the REFRESH MATERIALIZED VIEW command on it first.");
   }
-  return std::nullopt;
-}
-
-void set_populated(Oid view, bool populated) {
-  pg::call(SetMatViewPopulatedState, static_cast<Relation>(pg::Table(view, NoLock)), populated);
+  frontend::admit_storage(source);
 }
 
 }  // namespace
@@ -76,29 +52,24 @@ void set_populated(Oid view, bool populated) {
 void populate(Oid oid, Rows rows, bool capturing) {
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
-  if (const auto privilege = missing_privilege(*view)) {
+  catalog::refuse_row_security(*view);
+  if (const auto privilege = catalog::missing_privilege(*view)) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
               "permission denied: the owner of incremental view " + pg::relation_label(oid) + " needs " + *privilege);
   }
-  if (!capturing) exclude_writers(sources_of(*view));
+  if (!capturing) lock_together(catalog::sources_of(*view));
   pg::call(LockRelationOid, oid, ExclusiveLock);
   std::vector<Oid> busy;
-  for (const Oid source : sources_of(*view)) {
-    if (!capturing) pg::call(LockRelationOid, source, ShareRowExclusiveLock);
-    if (!catalog::is_populated(source)) {
-      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "materialized view " + pg::relation_label(source) + " has not been populated",
-                "Use the REFRESH MATERIALIZED VIEW command on it first.");
-    }
-    frontend::admit_storage(source);
+  for (const Oid source : catalog::sources_of(*view, capturing ? AccessShareLock : ShareRowExclusiveLock)) {
+    admit_source(source);
     catalog::ensure_triggers(source);
     if (!capturing) pg::call(CacheInvalidateRelcacheByRelid, source);
     // A statement that is still running has written rows that the build will see, and will report them afterwards.
     if (pg::Table(source, AccessShareLock)->rd_refcnt > 1) busy.push_back(source);
   }
-  const bool was_populated = catalog::is_populated(oid);
-  if (!was_populated) set_populated(oid, true);
-  maintain::build(oid, rows == Rows::kEmpty);
+  if (!catalog::is_populated(oid)) catalog::set_populated(oid, true);
+  catalog::align_parts(oid);
+  maintain::build_for_command(*view, rows == Rows::kEmpty);
   for (const Oid source : busy) {
     for (const Oid scanned : pg::with_ancestors(source)) capture::note_replaced(scanned);
   }
@@ -106,51 +77,71 @@ void populate(Oid oid, Rows rows, bool capturing) {
   for (const Oid reader : catalog::views_using(RelationRelationId, oid)) resume(reader);
 }
 
-void suspend(Oid view, const std::string& reason) {
-  if (!catalog::is_populated(view)) return;
-  pg::call(LockRelationOid, view, AccessExclusiveLock);
-  set_populated(view, false);
-  catalog::Label label = catalog::Label::read(view);
-  label.suspended = true;
-  label.write(view);
-  pg::notify(NOTICE, "incremental view " + pg::relation_label(view) + " cannot be read while " + reason,
-             "It is rebuilt when that changes, or by REFRESH MATERIALIZED VIEW.");
-  suspend_readers(view);
-}
-
-void suspend_readers(Oid view) {
-  for (const Oid reader : catalog::views_using(RelationRelationId, view))
-    suspend(reader, pg::relation_label(view) + " is not populated");
-}
-
 void resume(Oid view) {
-  if (catalog::is_populated(view) || !catalog::Label::read(view).suspended || obstacle(*catalog::load_view(view)))
-    return;
+  if (!catalog::is_suspended(view)) return;
+  // Two transactions may each remove one of the last two obstacles. The second must see the work of the first.
+  pg::call(LockRelationOid, view, AccessExclusiveLock);
+  const auto ready = [&] { return catalog::is_suspended(view) && !catalog::obstacle(*catalog::load_view(view)); };
+  if (!ready()) return;
+  lock_together(catalog::sources_of(*catalog::load_view(view)));
+  if (!ready()) return;
   catalog::truncate(view);
   populate(view, Rows::kEmpty, false);
 }
 
-std::optional<std::string> obstacle(const catalog::View& view) {
-  for (const Oid source : sources_of(view)) {
-    if (!catalog::is_populated(source)) return pg::relation_label(source) + " is not populated";
-    if (!catalog::captures(source)) return "its triggers on " + pg::relation_label(source) + " are disabled or missing";
+void exclude_writers(const std::set<Oid>& views) {
+  // Writers reach the views above too, and through the views below.
+  std::set<Oid> above, below, tables;
+  for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
+    const Oid view = pending.back();
+    pending.pop_back();
+    if (!(catalog::is_populated(view) || catalog::is_suspended(view)) || !above.insert(view).second) continue;
+    for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
   }
-  const auto privilege = missing_privilege(view);
-  return privilege ? std::optional("its owner lacks " + *privilege) : std::nullopt;
+  for (std::vector<Oid> pending(above.begin(), above.end()); !pending.empty();) {
+    const Oid relation = pending.back();
+    pending.pop_back();
+    if (!catalog::is_incremental(relation)) {
+      tables.insert(relation);
+    } else if (below.insert(relation).second) {
+      for (const Oid source : tables_beneath(relation)) pending.push_back(source);
+    }
+  }
+  lock_together({tables.begin(), tables.end()});
 }
 
-std::set<Oid> tables_beneath(Oid view) {
+std::set<Oid> tables_named_by(Oid view) {
   std::set<Oid> result, seen{view};
   for (std::vector<Oid> pending{view}; !pending.empty();) {
     const Oid current = pending.back();
     pending.pop_back();
     for (const Oid used : catalog::relations_in_rule_of(current)) {
       if (!seen.insert(used).second) continue;
-      if (pg::call(get_rel_relkind, used) == RELKIND_VIEW) pending.push_back(used);
-      for (const Oid table : pg::with_descendants(used)) result.insert(table);
+      const char kind = pg::call(get_rel_relkind, used);
+      if (kind == RELKIND_VIEW) pending.push_back(used);
+      if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_MATVIEW) result.insert(used);
     }
   }
   return result;
+}
+
+std::set<Oid> tables_beneath(Oid view) {
+  std::set<Oid> result;
+  for (const Oid named : tables_named_by(view)) {
+    for (const Oid table : pg::with_descendants(named)) result.insert(table);
+  }
+  return result;
+}
+
+void check_views_per_table(const catalog::View& view) {
+  for (const Oid table : view.uses.tables) {
+    if (std::ssize(catalog::views_using(RelationRelationId, table)) <= max_views_per_table) continue;
+    pg::raise(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+              pg::relation_label(table) + " cannot have more than " + std::to_string(max_views_per_table) +
+                  " incremental views",
+              "Each commit locks all of them. Merge some views, or raise ivm.max_views_per_table together with "
+              "max_locks_per_transaction.");
+  }
 }
 
 void advise(const catalog::View& view) {

@@ -7,20 +7,26 @@ namespace ivm::api {
 
 enum class Rows { kEmpty, kStale };
 
+// The setting ivm.max_views_per_table.
+extern int max_views_per_table;
+
 // Sets up whatever the view lacks, and computes it. `capturing` says that its tables' writes were being recorded
 // for it all along, so that running writers need not be waited for.
 void populate(Oid view, Rows rows, bool capturing);
-
-// Marks the view and those above it unpopulated, so that reads fail until resume() rebuilds them.
-void suspend(Oid view, const std::string& reason);
-void suspend_readers(Oid view);
 // Rebuilds a suspended view if nothing keeps it from being maintained any longer.
 void resume(Oid view);
 
-// Why a view cannot be maintained now, if it cannot.
-std::optional<std::string> obstacle(const catalog::View& view);
-// The tables that carry capture triggers for a view, found without planning it.
+// Waits for the writers of the views' tables, and keeps new ones out. A command calls this before it locks what their
+// commits need, because it would deadlock with them if its transaction came to wait for them later.
+void exclude_writers(const std::set<Oid>& views);
+
+// The tables and views that a view's query scans, found without planning it.
+std::set<Oid> tables_named_by(Oid view);
+// The same with their children: all that carry capture triggers for it.
 std::set<Oid> tables_beneath(Oid view);
+
+// Refuses a new view that is one too many for a table.
+void check_views_per_table(const catalog::View& view);
 // Tells the user, once at creation, what will make upkeep slow.
 void advise(const catalog::View& view);
 

@@ -1,129 +1,46 @@
-// Changes to what views read: children that come and go, triggers, privileges, and replaced definitions.
-#include "api/ddl.hpp"
+// Changes to what views read: columns, triggers, privileges, and replaced definitions.
+#include "api/children.hpp"
 #include "api/lifecycle.hpp"
-#include "capture/routes.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
+#include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
-#include "frontend/context.hpp"
+#include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::api {
 namespace {
 
-// The views that read the table's rows, through it or an ancestor.
-std::set<Oid> views_over(Oid table) {
-  std::set<Oid> views;
-  for (const Oid scanned : pg::with_ancestors(table)) views.merge(catalog::views_using(RelationRelationId, scanned));
-  return views;
-}
-
-bool is_read(const std::vector<Oid>& relations) {
-  return std::any_of(relations.begin(), relations.end(), [](Oid relation) {
-    const std::vector<catalog::ViewPtr> readers = catalog::readers_of(relation);
-    return std::any_of(readers.begin(), readers.end(),
-                       [&](const catalog::ViewPtr& view) { return view->uses.with_children.contains(relation); });
+bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds) {
+  const std::vector<AlterTableCmd*> actions = actions_of(statement);
+  return std::any_of(actions.begin(), actions.end(), [&](const AlterTableCmd* action) {
+    return std::count(kinds.begin(), kinds.end(), action->subtype) > 0;
   });
 }
 
-// Records all rows of `table` as entering or leaving some of its ancestors.
-void move_rows(Oid table, const std::vector<Oid>& ancestors, int64 weight) {
-  for (const Oid ancestor : ancestors) pg::call(LockRelationOid, ancestor, RowExclusiveLock);
-  capture::Routes(table, ancestors, false).record_all(table, weight);
-}
-
-// Called while the rows of a table that is about to leave its ancestors can still be read.
-void record_leaving(Command& command, Oid child) {
-  std::vector<Oid> ancestors = pg::with_ancestors(child);
-  ancestors.erase(ancestors.begin());
-  if (!is_read(ancestors)) return;
-  const bool partitioned = pg::call(get_rel_relkind, child) == RELKIND_PARTITIONED_TABLE;
-  for (const Oid table : partitioned ? pg::with_descendants(child, ShareRowExclusiveLock) : std::vector{child}) {
-    if (command.accounted.insert(table).second) move_rows(table, ancestors, -1);
-  }
-}
-
-void before_drop(Command& command, const DropStmt& drop) {
-  for (List* name : pg::items<List>(drop.objects)) {
-    const RangeVar* relation = pg::call(makeRangeVarFromNameList, name);
-    const Oid table = lock_if_owned(relation, NoLock);
-    const std::vector<Oid> ancestors = table != InvalidOid ? pg::with_ancestors(table) : std::vector<Oid>();
-    if (ancestors.size() < 2 || !is_read(ancestors)) continue;
-    // The server's own order: a partition's parent, then the partition.
-    if (pg::call(get_rel_relispartition, table)) pg::call(LockRelationOid, ancestors[1], AccessExclusiveLock);
-    if (lock_if_owned(relation, AccessExclusiveLock) == table) record_leaving(command, table);
-  }
-}
-
-// DETACH CONCURRENTLY commits once in the middle, and queries stop seeing the partition then.
-void before_detach(Command& command, const AlterTableStmt& alter, const AlterTableCmd& action) {
-  const auto* detach = castNode(PartitionCmd, action.def);
-  if (action.subtype == AT_DetachPartition && !detach->concurrent) return;
-  const Oid parent = lock_if_owned(alter.relation, ShareUpdateExclusiveLock);
-  const Oid child = pg::call([&] { return RangeVarGetRelid(detach->name, NoLock, true); });
-  if (parent == InvalidOid || child == InvalidOid) return;
-  const std::vector<Oid> ancestors = pg::with_ancestors(child);
-  if (action.subtype == AT_DetachPartition && ancestors.size() > 1 && ancestors[1] == parent && is_read(ancestors)) {
-    pg::call(LockRelationOid, child, ShareRowExclusiveLock);
-    record_leaving(command, child);
-  }
-  command.accounted.insert(child);
-}
-
-void after_move(Command& command, Oid child, Oid parent) {
-  const std::vector<Oid> targets = pg::with_ancestors(parent);
-  if (!pg::class_row(child) || views_over(parent).empty()) return;
-  const std::vector<Oid> ancestors = pg::with_ancestors(child);
-  const bool joined = std::count(ancestors.begin(), ancestors.end(), parent) > 0;
-  const std::vector<Oid> tables = pg::with_descendants(child, ShareRowExclusiveLock);
-  for (const Oid target : targets) pg::call(CacheInvalidateRelcacheByRelid, target);
-  for (const Oid table : tables) pg::call(CacheInvalidateRelcacheByRelid, table);
-  pg::call(CommandCounterIncrement);
-  if (!joined) command.released.insert(tables.begin(), tables.end());
-  if (!is_read(targets)) {
-    // A suspended view will need the triggers.
-    for (const Oid table : tables) {
-      if (joined) command.retriggered.insert(table);
-    }
-    return;
-  }
-  for (const Oid table : tables) {
-    if (joined) {
-      frontend::admit_storage(table);
-      catalog::ensure_triggers(table);
-    }
-    if (command.accounted.contains(child)) continue;
-    // With several parents a table may reach an ancestor by another way too.
-    if (catalog::has_several_parents(table) || (!joined && table == child && ancestors.size() > 1)) {
-      for (const Oid target : targets) capture::note_replaced(target);
-    } else {
-      move_rows(table, targets, joined ? 1 : -1);
-    }
-  }
-}
-
 // Loading a view refuses what it can no longer be maintained with, and that fails the command.
-void reconsider(Oid oid) {
-  if (!catalog::is_incremental(oid)) return;
-  if (!catalog::is_populated(oid)) return resume(oid);
-  const catalog::ViewPtr view = catalog::load_view(oid);
-  if (const auto reason = obstacle(*view)) return suspend(oid, *reason);
-  if (!view->stores) populate(oid, Rows::kStale, false);
+void reconsider(const Command& command, Oid oid) {
+  const catalog::ViewPtr view = catalog::live_view(oid);
+  if (!view) return resume(oid);
+  if (has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity})) catalog::refuse_row_security(*view);
+  if (view->denial) return catalog::suspend(oid, *view->denial);
+  if (!view->stores) populate(oid, Rows::kStale, true);
 }
 
 bool changes_columns(Node* statement) {
   if (const RenameStmt* rename = IVM_AS(RenameStmt, statement))
     return rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE;
-  const AlterTableStmt* alter = IVM_AS(AlterTableStmt, statement);
-  const std::vector<AlterTableCmd*> actions = pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL);
-  return std::any_of(actions.begin(), actions.end(), [](const AlterTableCmd* action) {
-    return action->subtype == AT_AddColumn || action->subtype == AT_DropColumn || action->subtype == AT_AlterColumnType;
-  });
+  return has_action(statement, {AT_AddColumn, AT_DropColumn, AT_AlterColumnType});
 }
 
 // Adds the views whose results change although neither their query nor their tables' rows do.
 void find_redefined(Command& command) {
   if (const ViewStmt* replace = IVM_AS(ViewStmt, command.statement); replace && replace->replace) {
     command.redefined.merge(catalog::views_using(RelationRelationId, lock_if_owned(replace->view, NoLock)));
+  }
+  const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
+  if (std::any_of(actions.begin(), actions.end(), pg::regenerates_column)) {
+    for (const Oid relation : command.altered) command.redefined.merge(views_over(relation));
   }
   const AlterEnumStmt* relabel = IVM_AS(AlterEnumStmt, command.statement);
   const bool renames_label = relabel != nullptr && relabel->oldVal != nullptr;
@@ -147,56 +64,115 @@ void find_redefined(Command& command) {
   }
 }
 
-}  // namespace
-
-void before_schema_command(Command& command) {
-  if (const DropStmt* drop = IVM_AS(DropStmt, command.statement); drop && drop->removeType == OBJECT_TABLE)
-    before_drop(command, *drop);
-  if (const ViewStmt* replace = IVM_AS(ViewStmt, command.statement); replace && replace->replace) {
-    const Oid plain = lock_if_owned(replace->view, NoLock);
-    if (plain != InvalidOid && !catalog::views_using(RelationRelationId, plain).empty())
-      command.released.merge(tables_beneath(plain));
-  }
-  const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement);
-  for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL)) {
-    if (action->subtype == AT_DetachPartition || action->subtype == AT_DetachPartitionFinalize)
-      before_detach(command, *alter, *action);
+void rebuild_redefined(Command& command) {
+  find_redefined(command);
+  for (const Oid oid : command.redefined) pg::call(CacheInvalidateRelcacheByRelid, oid);
+  pg::call(CommandCounterIncrement);
+  for (const Oid oid : command.redefined) {
+    if (!catalog::is_populated(oid) && !catalog::is_suspended(oid)) continue;
+    const catalog::ViewPtr view = catalog::load_view(oid);
+    // Only a replaced plain view can bring in other tables.
+    const bool same_tables = !IsA(command.statement, ViewStmt);
+    if (!catalog::is_populated(oid)) {
+      for (const Oid source : same_tables ? std::vector<Oid>() : catalog::sources_of(*view)) {
+        if (!view->denial && !command.released.contains(source)) catalog::ensure_triggers(source);
+      }
+      resume(oid);
+    } else if (same_tables && view->denial) {
+      catalog::suspend(oid, *view->denial);
+    } else {
+      populate(oid, Rows::kStale, same_tables);
+    }
   }
 }
 
-void after_schema_command(Command& command) {
-  for (const auto& [child, parent] : command.moved) after_move(command, child, parent);
-  find_redefined(command);
-  for (const Oid view : command.redefined) {
-    pg::call(CacheInvalidateRelcacheByRelid, view);
-    if (catalog::is_populated(view)) populate(view, Rows::kStale, false);
-  }
-
+void add_altered(Command& command, std::set<Oid>& affected) {
   if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement))
     command.altered.insert(lock_if_owned(alter->relation, NoLock));
-  std::set<Oid> affected;
-  for (const Oid relation : command.altered) {
+  for (Oid relation : command.altered) {
     if (!pg::class_row(relation) || relation == command.view) continue;
+    if (catalog::is_part(relation)) relation = catalog::view_of_part(relation);
     if (catalog::is_incremental(relation)) {
       catalog::align_parts(relation);
       affected.insert(relation);
     }
-    const std::set<Oid> views = views_over(relation);
-    if (!views.empty() && pg::call(get_rel_relkind, relation) == RELKIND_RELATION &&
-        is_read(pg::with_ancestors(relation)))
-      frontend::admit_storage(relation);
-    affected.insert(views.begin(), views.end());
+    admit_child(relation);
+    affected.merge(views_over(relation));
   }
+}
+
+// A GRANT or REVOKE matters only to the views of its grantees. What this overlooks, the next write notices.
+void add_granted(const GrantStmt& grant, std::set<Oid>& affected) {
+  const std::vector<RoleSpec*> grantees = pg::items<RoleSpec>(grant.grantees);
+  for (const Oid view : catalog::all_views()) {
+    if (grant.objtype == OBJECT_TABLE) catalog::align_parts(view);
+    const std::optional<pg::ClassRow> row = pg::class_row(view);
+    if (!row || row->relispopulated == grant.is_grant || pg::call(superuser_arg, row->relowner)) continue;
+    const auto includes_owner = [&](const RoleSpec* grantee) {
+      return grantee->roletype == ROLESPEC_PUBLIC ||
+             pg::call(has_privs_of_role, row->relowner, pg::call(get_rolespec_oid, grantee, false));
+    };
+    if (std::any_of(grantees.begin(), grantees.end(), includes_owner)) affected.insert(view);
+  }
+}
+
+// A loader may enable the triggers again in the same transaction.
+void before_disabling(Node* statement) {
+  for (const AlterTableCmd* action : actions_of(statement)) {
+    const bool named = action->subtype == AT_DisableTrig && std::string_view(action->name).starts_with(catalog::kRowTrigger);
+    if (!named && action->subtype != AT_DisableTrigAll && action->subtype != AT_DisableTrigUser) continue;
+    std::set<Oid> views = views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock));
+    std::erase_if(views, catalog::is_suspended);
+    exclude_writers(views);
+  }
+}
+
+// Returns the views that the command has cut off from a table.
+std::set<Oid> follow_triggers(const Command& command, std::set<Oid>& affected) {
+  std::set<Oid> stopped;
   for (const Oid table : command.retriggered) {
-    const std::set<Oid> views = pg::class_row(table) ? views_over(table) : std::set<Oid>();
-    // ENABLE TRIGGER turns them on, but not for replication.
-    if (!views.empty() && catalog::captures(table)) catalog::ensure_triggers(table);
-    affected.insert(views.begin(), views.end());
+    if (!pg::class_row(table) || !catalog::is_needed(table)) continue;
+    if (catalog::captures(table)) {
+      // ENABLE TRIGGER turns them on, but not for replication.
+      catalog::ensure_triggers(table);
+      affected.merge(views_over(table));
+      continue;
+    }
+    for (const Oid oid : views_over(table)) {
+      // Loading the view first would take a lock that must then be upgraded.
+      if (catalog::is_populated(oid)) pg::call(LockRelationOid, oid, AccessExclusiveLock);
+      const catalog::ViewPtr view = catalog::live_view(oid);
+      if (view && !view->upstream.contains(table)) continue;
+      catalog::suspend(oid, catalog::triggers_obstacle(table));
+      stopped.insert(oid);
+    }
   }
-  if (const GrantStmt* grant = IVM_AS(GrantStmt, command.statement); grant && grant->objtype == OBJECT_TABLE) {
-    for (const Oid view : catalog::all_views()) affected.insert(view);
+  return stopped;
+}
+
+}  // namespace
+
+void before_schema_command(Command& command) {
+  before_children_change(command);
+  before_disabling(command.statement);
+  const ViewStmt* replace = IVM_AS(ViewStmt, command.statement);
+  const Oid plain = replace != nullptr && replace->replace ? lock_if_owned(replace->view, NoLock) : InvalidOid;
+  if (plain == InvalidOid) return;
+  const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
+  exclude_writers(views);
+  for (const Oid view : views) command.released.merge(tables_beneath(view));
+}
+
+void after_schema_command(Command& command) {
+  after_children_change(command);
+  rebuild_redefined(command);
+  std::set<Oid> affected;
+  const std::set<Oid> stopped = follow_triggers(command, affected);
+  add_altered(command, affected);
+  if (const GrantStmt* grant = IVM_AS(GrantStmt, command.statement)) add_granted(*grant, affected);
+  for (const Oid view : affected) {
+    if (!stopped.contains(view)) reconsider(command, view);
   }
-  for (const Oid view : affected) reconsider(view);
   for (const Oid table : command.released) catalog::release_triggers(table);
 }
 

@@ -1,9 +1,11 @@
-// CREATE, REFRESH and SET ACCESS METHOD. The server is told to skip the data, and the view is built afterwards,
+// CREATE, REFRESH, DROP and SET ACCESS METHOD. The server is told to skip the data, and the view is built afterwards,
 // once, from the latest snapshot.
 #include "api/ddl.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
+#include "catalog/suspension.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::api {
@@ -17,15 +19,31 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
     refresh.relation = pg::call(makeRangeVar, pg::call(get_namespace_name, pg::call(get_rel_namespace, oid)),
                                 pg::call(get_rel_name, oid), -1);
     refresh.concurrent = false;
-    refresh.skipData = !catalog::is_populated(oid);
+    refresh.skipData = !catalog::is_populated(oid) && !catalog::is_suspended(oid);
   }
   if (!catalog::is_incremental(oid)) return;
+  if (refresh.skipData) exclude_writers({oid});
   // As a committing writer does: the tables first, then the view.
   for (const Oid table : tables_beneath(oid)) pg::call(LockRelationOid, table, AccessShareLock);
   command.view = lock_if_owned(refresh.relation, refresh.concurrent ? ExclusiveLock : AccessExclusiveLock);
   command.with_data = !refresh.skipData;
   command.was_populated = catalog::is_populated(command.view);
   if (!refresh.concurrent) refresh.skipData = true;
+}
+
+void before_drop(const DropStmt& drop) {
+  if (drop.removeType != OBJECT_MATVIEW && drop.removeType != OBJECT_VIEW && drop.removeType != OBJECT_TABLE) return;
+  std::vector<Oid> doomed;
+  for (List* name : pg::items<List>(drop.objects)) {
+    if (const Oid oid = lock_if_owned(pg::call(makeRangeVarFromNameList, name), NoLock)) doomed.push_back(oid);
+  }
+  std::set<Oid> views;
+  for (size_t i = 0; i < doomed.size(); ++i) {
+    if (catalog::is_incremental(doomed[i]) && !views.insert(doomed[i]).second) continue;
+    if (drop.behavior != DROP_CASCADE) continue;
+    for (const Oid reader : catalog::views_using(RelationRelationId, doomed[i])) doomed.push_back(reader);
+  }
+  exclude_writers(views);
 }
 
 void stop_maintaining(Command& command, Oid view) {
@@ -39,7 +57,7 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
     label.suspended = false;
     label.write(command.view);
     stop_maintaining(command, command.view);
-    return suspend_readers(command.view);
+    return catalog::suspend_readers(command.view);
   }
   // CONCURRENTLY cannot skip its data, which comes from an older snapshot and bypasses the views above.
   populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty, command.was_populated);
@@ -48,6 +66,8 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
 
 void adopt(Oid view, bool with_data) {
   catalog::Label::of_this_session().write(view);
+  check_views_per_table(*catalog::load_view(view));
+  catalog::refuse_row_security(*catalog::load_view(view));
   if (with_data) populate(view, Rows::kEmpty, false);
   advise(*catalog::load_view(view));
 }
@@ -85,9 +105,13 @@ void before_view_command(Command& command) {
       command.with_data = !std::exchange(create->into->skipData, true);
   } else if (RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) {
     before_refresh(command, *refresh);
+  } else if (const DropStmt* drop = IVM_AS(DropStmt, command.statement)) {
+    before_drop(*drop);
   } else if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) {
     for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter->cmds)) {
       if (action->subtype != AT_SetAccessMethod) continue;
+      if (const Oid oid = lock_if_owned(alter->relation, NoLock); catalog::is_incremental(oid))
+        exclude_writers({oid});
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
       if (catalog::is_part(command.converted))

@@ -29,6 +29,43 @@ std::optional<Claim> claim_of(const Query* query) {
   return Claim{DatumGetObjectId(view->constvalue), std::string(pg::contents(part->constvalue))};
 }
 
+// A lock for reading a part's description. Kept to the end of a writer's transaction, it would deadlock with a rebuild,
+// which empties the part while it holds the lock on the view that the writer's commit needs.
+class Glance {
+ public:
+  explicit Glance(Oid relation) : relation_(relation) { pg::call(LockRelationOid, relation, AccessShareLock); }
+  Glance(const Glance&) = delete;
+  ~Glance() noexcept(false) {
+    if (!unwinding_) pg::call(UnlockRelationOid, relation_, AccessShareLock);
+  }
+
+ private:
+  Oid relation_;
+  pg::Unwinding unwinding_;
+};
+
+// Nobody can read a part, but a role with SELECT on it could read its values in pg_stats.
+void reset_privileges(Oid part) {
+  pg::call([&] {
+    Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(part));
+    int column = Anum_pg_class_relacl;
+    bool null = false;
+    Datum list = heap_getattr(tuple, column, RelationGetDescr(classes), &null);
+    if (!null) {
+      Oid* members = nullptr;
+      const int count = aclmembers(DatumGetAclP(list), &members);
+      updateAclDependencies(RelationRelationId, part, 0, pg::form<FormData_pg_class>(tuple).relowner, count, members, 0,
+                            nullptr);
+      null = true;
+      CatalogTupleUpdate(classes, &tuple->t_self,
+                         heap_modify_tuple_by_cols(tuple, RelationGetDescr(classes), 1, &column, &list, &null));
+    }
+    table_close(classes, RowExclusiveLock);
+    CommandCounterIncrement();
+  });
+}
+
 std::string part_name(int step) { return "step " + std::to_string(step); }
 
 std::string free_name(const View& view, const std::string& base, const std::string& suffix) {
@@ -61,7 +98,9 @@ Store describe_store(Relation table, AttrNumber hash_column) {
   Store store;
   store.table = RelationGetRelid(table);
   for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, table))) {
-    const pg::Table index(oid, AccessShareLock);
+    const Glance glance(oid);
+    if (!pg::class_row(oid)) continue;
+    const pg::Table index(oid, NoLock);
     const IndexInfo& info = *pg::call(BuildIndexInfo, static_cast<Relation>(index));
     const bool plain = info.ii_Am == BTREE_AM_OID && info.ii_NumIndexAttrs == 1 && info.ii_Predicate == NIL &&
                        !info.ii_Unique && index->rd_index->indisvalid && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID;
@@ -121,6 +160,7 @@ void create_part(const View& view, int position) {
                   " AS SELECT " + algebra::join(columns, ", ").sql() + " WHERE ivm.part_of('" +
                   std::to_string(view.oid) + "'::regclass, '" + part_name(position) + "') WITH NO DATA");
   const Oid part = pg::call(get_relname_relid, name.c_str(), view.schema);
+  reset_privileges(part);
   if (plan::has_hash_field(step)) {
     create_index(view, part, "rows", {"hash"});
   } else {
@@ -139,8 +179,11 @@ void create_part(const View& view, int position) {
 std::optional<std::map<int, Store>> find_parts(const View& view) {
   if (view.label.layout != view.layout) return std::nullopt;
   std::map<std::string, Oid> existing;
+  std::list<Glance> glances;
   for (const Oid part : parts_of(view.oid)) {
-    const pg::Table table(part, AccessShareLock);
+    glances.emplace_back(part);
+    if (!pg::class_row(part)) return std::nullopt;
+    const pg::Table table(part, NoLock);
     if (const auto claim = claim_of(pg::stored_query(table))) existing[claim->part] = part;
   }
   std::map<int, Store> result;
@@ -154,7 +197,8 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
     AttrNumber hash_column = 0;
     for (int i = 0; i < static_cast<int>(fields.size()); ++i) {
       const Oid wanted = fields[i].type->anonymous ? box_type() : fields[i].type->oid;
-      if (TupleDescAttr(RelationGetDescr(table), i)->atttypid != wanted) return std::nullopt;
+      const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(table), i);
+      if (column.atttypid != wanted || NameStr(column.attname) != fields[i].name) return std::nullopt;
       if (fields[i].name == "hash") hash_column = static_cast<AttrNumber>(i + 1);
     }
     const Store& store = result[position] = describe_store(table, hash_column);
@@ -261,6 +305,7 @@ void align_parts(Oid view) {
     const pg::ClassRow row = pg::class_row(part).value();
     if (row.relowner != wanted.relowner) pg::call(ATExecChangeOwner, part, wanted.relowner, true, AccessExclusiveLock);
     pg::call(CommandCounterIncrement);
+    reset_privileges(part);
     if (row.relnamespace == wanted.relnamespace) continue;
     const pg::Table table(part, AccessExclusiveLock);
     pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), row.relnamespace, wanted.relnamespace,

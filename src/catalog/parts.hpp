@@ -38,7 +38,7 @@ std::vector<Oid> parts_of(Oid view);
 Oid view_of_part(Oid part);
 // Called for each new rule. If it defines a part, ties that to its view.
 void link_part(Oid rule);
-// Gives the parts their view's owner and schema.
+// Gives the parts their view's owner and schema, and takes away all grants on them.
 void align_parts(Oid view);
 
 }  // namespace ivm::catalog

@@ -34,6 +34,10 @@ bool is_populated(Oid relation) {
   return row && row->relispopulated;
 }
 
+void set_populated(Oid view, bool populated) {
+  pg::call(SetMatViewPopulatedState, static_cast<Relation>(pg::Table(view, NoLock)), populated);
+}
+
 Oid own_function(const char* name) {
   return pg::call([&] {
     const Oid schema = get_namespace_oid("ivm", true);
@@ -95,11 +99,10 @@ bool has_several_parents(Oid table) {
 
 std::vector<Oid> all_views() {
   std::vector<Oid> result;
-  pg::scan_catalog(RelationRelationId, InvalidOid, {{Anum_pg_class_relam, pg::call(get_am_oid, kViewMethod, true)}},
-                   [&](HeapTuple tuple, TupleDesc) {
-                     const auto& row = pg::form<FormData_pg_class>(tuple);
-                     if (row.relkind == RELKIND_MATVIEW) result.push_back(row.oid);
-                   });
+  for (const FormData_pg_depend& row :
+       pg::dependants(AccessMethodRelationId, pg::call(get_am_oid, kViewMethod, true))) {
+    if (row.classid == RelationRelationId && is_incremental(row.objid)) result.push_back(row.objid);
+  }
   return result;
 }
 

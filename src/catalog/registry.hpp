@@ -13,6 +13,7 @@ bool is_part_method(Oid access_method);
 bool is_incremental(Oid relation);
 bool is_part(Oid relation);
 bool is_populated(Oid relation);
+void set_populated(Oid view, bool populated);
 // One of the extension's functions, by name.
 Oid own_function(const char* name);
 

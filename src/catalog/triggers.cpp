@@ -1,7 +1,7 @@
 #include "catalog/triggers.hpp"
 
-#include "catalog/label.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -32,15 +32,6 @@ char state_of(Oid table, const Kind& kind) {
 }
 
 bool holds_rows(Oid table) { return pg::call(get_rel_relkind, table) == RELKIND_RELATION; }
-
-bool is_read(Oid table) {
-  for (const Oid scanned : pg::with_ancestors(table)) {
-    for (const Oid view : views_using(RelationRelationId, scanned)) {
-      if (is_populated(view) || Label::read(view).suspended) return true;
-    }
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -74,13 +65,25 @@ void ensure_triggers(Oid table) {
   }
 }
 
+bool is_needed(Oid table) {
+  for (const Oid scanned : pg::with_ancestors(table)) {
+    for (const Oid view : views_using(RelationRelationId, scanned)) {
+      if (is_populated(view) || is_suspended(view)) return true;
+    }
+  }
+  return false;
+}
+
 void release_triggers(Oid table) {
-  if (!holds_rows(table) || is_read(table)) return;
+  if (!holds_rows(table)) return;
+  // Two transactions may each drop one of the last two views. The second must see the work of the first.
+  pg::call(LockDatabaseObject, RelationRelationId, pg::with_ancestors(table).back(), uint16{0}, ExclusiveLock);
+  if (!holds_rows(table) || is_needed(table)) return;
   for (const Kind& kind : kKinds) {
     if (state_of(table, kind) == 0) continue;
     // A view that is being created holds a conflicting lock, so ask again once it is ours.
     pg::call(LockRelationOid, table, AccessExclusiveLock);
-    if (!holds_rows(table) || is_read(table) || state_of(table, kind) == 0) return;
+    if (!holds_rows(table) || is_needed(table) || state_of(table, kind) == 0) return;
     const ObjectAddress trigger{TriggerRelationId, pg::call(get_trigger_oid, table, kind.name, false), 0};
     pg::call(performDeletion, &trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
   }

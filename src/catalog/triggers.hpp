@@ -14,6 +14,8 @@ bool is_capture_trigger(const Trigger& trigger);
 bool captures(Oid table);
 // Creates the triggers that are missing, and sets both to fire always.
 void ensure_triggers(Oid table);
+// Whether a view reads the table, or will when it is no longer suspended.
+bool is_needed(Oid table);
 // Drops the triggers if no view reads the table any longer.
 void release_triggers(Oid table);
 

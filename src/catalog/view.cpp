@@ -1,6 +1,7 @@
 #include "catalog/view.hpp"
 
 #include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
 #include "pg/memory.hpp"
 #include "plan/layout.hpp"
 
@@ -83,6 +84,7 @@ ViewPtr read_view(Oid oid) {
   view->layout = std::to_string(
       hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0));
   view->stores = find_stores(*view);
+  view->denial = find_denial(*view);
   add_relations(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
   if (view->uses.settings || view->uses.user_code) {
@@ -158,7 +160,8 @@ void forget_view(Oid oid) { on_relation(0, oid); }
 void register_invalidations() {
   pg::call([] {
     CacheRegisterRelcacheCallback(on_relation, 0);
-    for (const int id : {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID}) {
+    for (const int id :
+         {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID, AUTHMEMROLEMEM}) {
       CacheRegisterSyscacheCallback(id, on_object, 0);
     }
   });

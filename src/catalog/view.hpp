@@ -16,6 +16,9 @@ struct View {
   plan::Plan plan;
   std::string layout;            // the plan's fingerprint
   std::optional<Stores> stores;  // absent if a piece is missing, or has another layout
+  // Set if the owner may not do what maintenance does. Roles change without an event trigger firing, so this can
+  // be true of a populated view until the next write.
+  std::optional<std::string> denial;
 
   // Views are maintained in the order of (depth, oid). One that reads no other has depth 0.
   int depth = 0;

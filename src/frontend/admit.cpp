@@ -10,7 +10,8 @@ using algebra::Unsupported;
 namespace {
 
 constexpr const char* kClockHint =
-    "Keep the time in a one-row table that a job updates, and join that table; or filter when you read the view.";
+    "Keep the time in a one-row table that a job updates, and join that table (see docs/recent-rows.md); or "
+    "filter when you read the view.";
 constexpr const char* kSessionHint = "Keep that value as a column of the view, and filter when you read the view.";
 
 bool one_of(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -219,10 +220,8 @@ void Context::admit_table(const RangeTblEntry& entry) {
         "the materialized view " + name + ", whose changes cannot be captured",
         "Convert it: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) + " SET ACCESS METHOD incremental.");
   }
-  if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED) {
-    throw Unsupported("the table " + name + ", whose row security applies to the view's owner",
-                      "Give the view to the table's owner, or to a role with BYPASSRLS.");
-  }
+  if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED)
+    definition.secured = entry.relid;
   admit_storage(entry.relid);
   definition.tables.insert(entry.relid);
   if (entry.inh) definition.with_children.insert(entry.relid);

@@ -13,6 +13,7 @@ struct Uses {
   std::set<Oid> relations;         // the tables, plain views, and composite types
   std::set<Oid> row_types;         // the relations whose row type it uses, and so all of whose columns
   std::set<Oid> types, functions;  // that it names, if they are not built in
+  Oid secured = InvalidOid;        // a table whose row security applies, and is missing from the algebra
   bool settings = false;           // the result may depend on settings such as TimeZone
   bool user_code = false;          // it calls a function that is not built in
 };

@@ -1,6 +1,7 @@
 #include "maintain/commit.hpp"
 
 #include "capture/routes.hpp"
+#include "catalog/suspension.hpp"
 #include "maintain/gates.hpp"
 
 namespace ivm::maintain {
@@ -55,6 +56,7 @@ void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
 
 void maintain(catalog::ViewPtr view) {
   const Oid oid = view->oid;
+  if (view->denial) return catalog::suspend(oid, *view->denial, catalog::Occasion::kCommit);
   const auto must_rebuild = [&] { return !view->stores || capture::replaced_since_built(oid, view->uses.tables); };
   pg::call(LockRelationOid, oid, must_rebuild() ? ExclusiveLock : RowExclusiveLock);
   if (view->generation > 0) view = catalog::live_view(oid);
@@ -86,6 +88,16 @@ void build(Oid oid, bool is_empty) {
     program.tally[kRebuilds] = is_empty ? 0 : 1;
   });
   pg::call(CommandCounterIncrement);
+}
+
+void build_for_command(const catalog::View& view, bool is_empty) {
+  const bool trusted = pg::call(has_privs_of_role, GetUserId(), view.owner) || sees_everything(view);
+  try {
+    build(view.oid, is_empty);
+  } catch (const pg::Error& error) {
+    if (!trusted) blame(*error.data, view, false);
+    throw;
+  }
 }
 
 void maintain_before_commit() {

@@ -18,6 +18,8 @@ class AsOwner {
 // Computes a view and its backing tables from scratch, creating those that are missing. The caller holds at least
 // an ExclusiveLock on it. A view that has rows is changed row by row, so readers need not wait.
 void build(Oid view, bool is_empty);
+// The same for DDL, which may be that of a role that cannot read all of the view's tables.
+void build_for_command(const catalog::View& view, bool is_empty);
 
 void maintain_before_commit();
 

@@ -3,6 +3,7 @@
 #include "capture/changes.hpp"
 #include "maintain/bag.hpp"
 #include "maintain/gates.hpp"
+#include "maintain/progress.hpp"
 #include "pg/compat.hpp"
 #include "plan/layout.hpp"
 
@@ -97,6 +98,8 @@ Delta Program::evaluate(int position, const std::vector<Delta>& deltas) {
 
 void Program::pass_gates(int position, Arguments inputs) {
   gates_[position]->pass(inputs);
+  // The writer that we waited for may have attached or detached a partition, which no lock of ours prevents.
+  pg::call(AcceptInvalidationMessages);
   pg::LatestSnapshot::advance();
 }
 
@@ -117,12 +120,15 @@ void Program::apply(std::vector<Delta> deltas, pg::Consumer observe) {
 
 void Program::build(bool view_is_empty, pg::Consumer observe) {
   const catalog::Stores& stores = view.stores.value();
+  BuildProgress progress(view.oid, stores.parts.size() + 1);
   for (const auto& [position, store] : stores.parts) {
+    progress.next_step();
     operators_[position]->build();
     pg::LatestSnapshot::advance();
     if (!view.plan.steps[position].indexes.empty()) pg::call(pg::analyze_table, store.table);
   }
   pg::LatestSnapshot::advance();
+  progress.next_step();
   Statement fresh(view, queries.contents(*view.plan.root, view.plan.root->cols), rows_);
   if (view_is_empty) return load_bag(stores.rows, *rows_, [&](pg::Consumer load) { fresh.run({}, load); });
 

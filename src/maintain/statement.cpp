@@ -1,6 +1,7 @@
 #include "maintain/statement.hpp"
 
 #include "maintain/direct.hpp"
+#include "maintain/progress.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
@@ -101,6 +102,7 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
     return slot;
   };
   while (const TupleTableSlot* slot = pg::call(next)) {
+    BuildProgress::count_row();
     consume({slot->tts_values, slot->tts_isnull}, DatumGetInt64(slot->tts_values[width]));
     scratch.reset();
   }

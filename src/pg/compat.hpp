@@ -23,6 +23,31 @@ inline bool owns_relation(Oid relation, Oid role) {
 #endif
 }
 
+inline bool may_execute(Oid function, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+inline bool has_schema_privilege(Oid schema, Oid role, AclMode privilege) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(NamespaceRelationId, schema, role, privilege) == ACLCHECK_OK;
+#else
+  return pg_namespace_aclcheck(schema, role, privilege) == ACLCHECK_OK;
+#endif
+}
+
+// Whether the action gives a generated column another expression.
+inline bool regenerates_column([[maybe_unused]] const AlterTableCmd* action) {
+#if PG_VERSION_NUM >= 170000
+  return action->subtype == AT_SetExpression;
+#else
+  return false;
+#endif
+}
+
 inline bool holds_lock(const LOCKTAG* tag, LOCKMODE weakest) {
 #if PG_VERSION_NUM >= 170000
   return LockHeldByMe(tag, weakest, true);

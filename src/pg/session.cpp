@@ -29,6 +29,7 @@ const Settings& portable_settings() {
                                  {"transform_null_equals", "off"},
                                  {"quote_all_identifiers", "off"},
                                  {"lc_monetary", "C"},
+                                 {"row_security", "on"},
                                  {"xmloption", "content"}};
   return settings;
 }

@@ -2,7 +2,7 @@
 #include "read/hooks.hpp"
 
 #include "catalog/registry.hpp"
-#include "catalog/view.hpp"
+#include "catalog/suspension.hpp"
 #include "maintain/statement.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -98,11 +98,13 @@ bool must_bypass(Oid view, Snapshot snapshot) {
 }
 
 void replan_if_needed(QueryDesc* statement, const Query* copy, int flags) {
+  // A commit can suspend a view on which this transaction already has its lock.
+  pg::call(AcceptInvalidationMessages);
   std::set<Oid> views;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
-    if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW &&
-        must_bypass(entry->relid, statement->snapshot))
-      views.insert(entry->relid);
+    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) continue;
+    if ((flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0) catalog::refuse_if_suspended(entry->relid);
+    if (must_bypass(entry->relid, statement->snapshot)) views.insert(entry->relid);
   }
   if (views.empty()) return;
   const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;

@@ -176,6 +176,23 @@ std::string explain(const plan::Plan& plan, const std::map<int, std::string>& pa
   return Explainer(plan, parts).run();
 }
 
+std::string strategies(const plan::Plan& plan) {
+  std::set<std::string> names;
+  for (const plan::Step& step : plan.steps) {
+    const Rel& rel = *step.rel;
+    const auto* reduce = rel.as<Reduce>();
+    const auto* fixpoint = rel.as<Fixpoint>();
+    if (why_whole(rel)) {
+      names.insert("recompute");
+    } else if (rel.as<Window>() || rel.as<Limit>() || (reduce && has_kind(*reduce, Kind::kHolistic))) {
+      names.insert("rescope");
+    } else if (reduce || fixpoint) {
+      names.insert(fixpoint && !fixpoint->all ? "dred" : "counting");
+    }
+  }
+  return names.empty() ? "counting" : join(Exprs(names.begin(), names.end()), ", ").sql();
+}
+
 std::vector<std::string> whole_recomputes(const plan::Plan& plan) {
   std::vector<std::string> result;
   for (const plan::Step& step : plan.steps) {

@@ -1,0 +1,99 @@
+// ivm.status, the source of ivm.views. It waits for no lock, so that monitoring goes on during a long build.
+#include "api/lifecycle.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
+#include "pg/value.hpp"
+#include "render/explain.hpp"
+
+extern "C" {
+#include "utils/fmgrprotos.h"
+}
+
+namespace ivm::api {
+namespace {
+
+enum Column : size_t { kMode, kState, kReason, kStrategy, kBases, kSize, kColumns };
+
+// Holds off DDL on all that loading a view opens, if that takes no wait.
+class Peek {
+ public:
+  explicit Peek(Oid view) : granted_(lock(view)) {}
+  Peek(const Peek&) = delete;
+  ~Peek() noexcept(false) {
+    if (unwinding_) return;
+    for (const Oid relation : held_) pg::call(UnlockRelationOid, relation, AccessShareLock);
+  }
+  explicit operator bool() const { return granted_; }
+
+ private:
+  bool lock(Oid relation) {
+    if (held_.contains(relation)) return true;
+    if (!pg::call(ConditionalLockRelationOid, relation, AccessShareLock)) return false;
+    held_.insert(relation);
+    if (!pg::class_row(relation)) return false;
+    std::set<Oid> beneath = catalog::relations_in_rule_of(relation);
+    for (const Oid part : catalog::parts_of(relation)) beneath.insert(part);
+    return std::all_of(beneath.begin(), beneath.end(), [&](Oid other) { return lock(other); });
+  }
+
+  std::set<Oid> held_;
+  pg::Unwinding unwinding_;
+  bool granted_;
+};
+
+Datum bases_of(Oid view) {
+  std::vector<Datum> bases;
+  for (const Oid table : tables_named_by(view)) bases.push_back(ObjectIdGetDatum(table));
+  return PointerGetDatum(pg::call(construct_array, bases.data(), static_cast<int>(bases.size()), Oid{REGCLASSOID},
+                                  static_cast<int>(sizeof(Oid)), true, TYPALIGN_INT));
+}
+
+Datum size_of(Oid view) {
+  std::vector<Oid> relations = catalog::parts_of(view);
+  relations.push_back(view);
+  int64 bytes = 0;
+  for (const Oid relation : relations) {
+    bytes += DatumGetInt64(
+        pg::call(DirectFunctionCall1Coll, pg_total_relation_size, InvalidOid, ObjectIdGetDatum(relation)));
+  }
+  return Int64GetDatum(bytes);
+}
+
+std::map<Column, Datum> status_of(Oid oid) {
+  const Peek peek(oid);
+  if (!catalog::is_incremental(oid)) return {};
+  const bool populated = catalog::is_populated(oid), suspended = catalog::is_suspended(oid);
+  std::map<Column, Datum> status{{kMode, pg::make_bytes("immediate")},
+                                 {kState, pg::make_bytes(populated   ? "current"
+                                                         : suspended ? "suspended"
+                                                                     : "unpopulated")},
+                                 {kBases, bases_of(oid)}};
+  if (!peek) return status;
+  status[kSize] = size_of(oid);
+  // Nothing keeps the query of an unpopulated view maintainable.
+  if (!populated && !suspended) return status;
+  const catalog::ViewPtr view = catalog::load_view(oid);
+  status[kStrategy] = pg::make_bytes(render::strategies(view->plan));
+  if (const auto reason = suspended ? catalog::obstacle(*view) : view->denial)
+    status[kReason] = pg::make_bytes(*reason);
+  return status;
+}
+
+}  // namespace
+}  // namespace ivm::api
+
+IVM_FUNCTION(ivm_status) {
+  using namespace ivm;
+  std::array<Datum, api::kColumns> values{};
+  std::array<bool, api::kColumns> nulls{};
+  nulls.fill(true);
+  for (const auto& [column, value] : api::status_of(PG_GETARG_OID(0))) {
+    values[column] = value;
+    nulls[column] = false;
+  }
+  return pg::call([&] {
+    TupleDesc columns = nullptr;
+    get_call_result_type(fcinfo, nullptr, &columns);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values.data(), nulls.data()));
+  });
+}

@@ -1,0 +1,123 @@
+"""Schema changes, as a session that has already cached its plans sees them."""
+
+import pytest
+
+from operations.database import TRADE, fails
+
+
+@pytest.fixture
+def other(shop):
+    session = shop.session()
+    session.execute(TRADE)
+    return session
+
+
+@pytest.mark.parametrize("command", [
+    "ALTER TABLE sale ADD extra int DEFAULT 1",
+    "ALTER TABLE sale ADD extra float DEFAULT random()",
+    "ALTER TABLE customer ALTER spare TYPE text",
+    "ALTER TABLE sale DROP note",
+    "ALTER TABLE customer DROP CONSTRAINT customer_pkey; INSERT INTO customer VALUES (2, 'twin')",
+    "VACUUM FULL",
+    "CLUSTER sale USING sale_pkey",
+    "REINDEX SCHEMA public",
+    "REINDEX TABLE CONCURRENTLY v",
+    "CREATE UNIQUE INDEX CONCURRENTLY ON v (region)",
+    "ALTER MATERIALIZED VIEW v RENAME total TO amount",
+    "ALTER MATERIALIZED VIEW v RENAME TO w",
+    "CREATE SCHEMA reports; ALTER MATERIALIZED VIEW v SET SCHEMA reports",
+    "ALTER TABLE sale OWNER TO alice; ALTER TABLE customer OWNER TO alice; ALTER MATERIALIZED VIEW v OWNER TO alice",
+])
+def test_other_sessions_follow(shop, other, command):
+    for part in command.split(";"):
+        shop.execute(part)
+    other.execute(TRADE)
+    shop.check()
+    assert shop.value("SELECT count(DISTINCT (relowner, relnamespace)) FROM pg_class WHERE relkind = 'm'") == 1
+
+
+def test_renamed_and_moved_tables(shop, other):
+    shop.execute("""CREATE SCHEMA old; ALTER TABLE sale SET SCHEMA old; ALTER TABLE old.sale RENAME amount TO cents;
+                    ALTER TABLE customer RENAME TO client; CREATE TABLE sale (id int, customer int, amount int)""")
+    other.execute("UPDATE client SET region = 'x' WHERE id < 4; DELETE FROM old.sale WHERE cents > 90")
+    shop.check()
+    assert shop.status("v", "rebuilds") == 0
+
+
+def test_change_between_a_write_and_its_commit(shop, other):
+    other.execute("BEGIN; UPDATE sale SET amount = amount + 1")
+    shop.execute("ALTER MATERIALIZED VIEW v RENAME total TO sum; ALTER TABLE customer RENAME region TO area")
+    other.execute("ALTER TABLE sale DROP note, ADD fresh int; DELETE FROM sale WHERE id < 9; COMMIT")
+    shop.check()
+
+
+def test_a_dropped_key_is_no_longer_relied_on(shop, other):
+    shop.create("w", "SELECT s.id, region FROM sale s LEFT JOIN customer c ON c.id = s.customer")
+    other.execute(TRADE)
+    shop.execute("ALTER TABLE customer DROP CONSTRAINT customer_pkey")
+    for command in "INSERT INTO customer VALUES (2, 'twin')", "DELETE FROM customer WHERE region = 'twin'":
+        other.execute(command)
+        shop.check()
+
+
+@pytest.mark.parametrize("setup, query, change", [
+    ("CREATE VIEW large AS SELECT id FROM sale WHERE amount > 50", "SELECT id FROM large",
+     "CREATE OR REPLACE VIEW large AS SELECT id FROM customer WHERE region LIKE '%+'"),
+    ("CREATE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 10", "SELECT sum(tax(amount)) FROM sale",
+     "CREATE OR REPLACE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 5"),
+    ("CREATE TYPE mood AS ENUM ('low', 'high'); ALTER TABLE sale ADD mood mood DEFAULT 'low'",
+     "SELECT mood::text, count(*) FROM sale WHERE mood < 'high' GROUP BY mood",
+     "ALTER TYPE mood RENAME VALUE 'low' TO 'calm'; ALTER TYPE mood RENAME TO temper; "
+     "CREATE SCHEMA types; ALTER TYPE temper SET SCHEMA types"),
+    ("SELECT", "SELECT to_jsonb(s) FROM sale s", "ALTER TABLE sale ADD extra int DEFAULT 5, DROP note"),
+    ("CREATE TEXT SEARCH CONFIGURATION words (COPY = simple); UPDATE sale SET note = 'running'",
+     "SELECT id, to_tsvector('words', note) FROM sale",
+     "ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH english_stem"),
+])
+def test_a_changed_meaning_rebuilds(shop, other, setup, query, change):
+    shop.execute(setup)
+    shop.create("w", query)
+    shop.create("above", "SELECT DISTINCT * FROM w")
+    other.execute(TRADE)
+    shop.execute(change)
+    shop.check()
+    other.execute(TRADE)
+    shop.check()
+
+
+def test_a_new_expression_for_a_generated_column(shop):
+    if shop.value("SELECT current_setting('server_version_num')::int") < 170000:
+        pytest.skip("SET EXPRESSION came with PostgreSQL 17")
+    shop.execute("ALTER TABLE sale ADD gross int GENERATED ALWAYS AS (amount * 2) STORED")
+    shop.create("w", "SELECT sum(gross) FROM sale")
+    shop.execute("ALTER TABLE sale ALTER gross SET EXPRESSION AS (amount * 3)")
+    shop.check()
+
+
+@pytest.mark.parametrize("suspended", [False, True])
+@pytest.mark.parametrize("change, message", [
+    ("ALTER FUNCTION tax VOLATILE", "volatile function tax"),
+    ("CREATE OR REPLACE VIEW taxed AS SELECT (now() IS NULL)::int AS due", "reads the clock"),
+    ("ALTER TABLE sale SET UNLOGGED", "unlogged"),
+])
+def test_a_change_that_the_view_cannot_follow_is_refused(shop, change, message, suspended):
+    shop.execute("""CREATE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 10;
+                    CREATE VIEW taxed AS SELECT tax(amount) AS due FROM sale""")
+    shop.create("w", "SELECT sum(due) FROM taxed")
+    if suspended:
+        shop.execute("ALTER TABLE sale DISABLE TRIGGER ALL")
+    with fails("0A000", message):
+        shop.execute(change)
+
+
+@pytest.mark.parametrize("damage", ["DROP MATERIALIZED VIEW {part}", "DROP INDEX {part}_rows", "DROP INDEX v_ivm_rows",
+                                    "ALTER MATERIALIZED VIEW {part} RENAME hash TO other",
+                                    "ALTER MATERIALIZED VIEW {part} OWNER TO alice",
+                                    "REFRESH MATERIALIZED VIEW {part}"])
+def test_backing_tables_are_repaired(shop, other, damage):
+    part = shop.value("SELECT max(matviewname::text) FROM pg_matviews")
+    shop.execute(damage.format(part=part))
+    shop.check()
+    other.execute(TRADE)
+    shop.check()
+    assert shop.execute("SELECT matviewowner FROM pg_matviews WHERE matviewname = %s", [part]) == [("postgres",)]

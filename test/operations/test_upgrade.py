@@ -1,0 +1,68 @@
+"""pg_upgrade, and ALTER EXTENSION ivm UPDATE."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from operations import estate
+from operations.database import Database
+from support.cluster import Cluster
+
+ROOT = Path(__file__).parents[2]
+CURRENT = re.search(r"default_version = '(.*)'", (ROOT / "ivm.control").read_text())[1]
+# A release keeps its installation script, and the next one adds ivm--OLD--NEW.sql. That puts it in this list.
+RELEASES = [script.stem.split("--")[1] for script in sorted(ROOT.glob("sql/ivm--*.sql")) if script.stem.count("--") == 1]
+
+MEMBERS = """
+SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text),
+       CASE WHEN p.prokind = 'f' THEN pg_get_functiondef(p.oid) WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) END,
+       coalesce(p.proacl, c.relacl)::text
+FROM pg_depend LEFT JOIN pg_proc p ON (classid, objid) = (p.tableoid, p.oid)
+               LEFT JOIN pg_class c ON (classid, objid) = (c.tableoid, c.oid)
+WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'ivm') ORDER BY 1
+"""
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_update_gives_what_a_new_installation_has(db, new_database, release):
+    old = new_database("template0")
+    old.execute("CREATE EXTENSION ivm VERSION %s", [release])
+    estate.fill(old)
+    old.execute("ALTER EXTENSION ivm UPDATE")
+    assert old.value("SELECT extversion FROM pg_extension WHERE extname = 'ivm'") == CURRENT
+    assert old.execute(MEMBERS) == db.execute(MEMBERS)
+    estate.check_maintained(old)
+
+
+def test_backing_tables_of_another_release_are_replaced(shop):
+    shop.execute("UPDATE pg_seclabel SET label = regexp_replace(label, 'layout=[0-9]+', 'layout=0')")
+    shop.session().execute(estate.TRADE)
+    assert shop.status("v", "rebuilds") == 1
+    shop.check()
+
+
+@pytest.mark.skipif("IVM_OLD_BINDIR" not in os.environ,
+                    reason="IVM_OLD_BINDIR names no older installation to upgrade from; make test-versions sets it")
+@pytest.mark.parametrize("mode", ["--copy", "--link"])
+def test_pg_upgrade(mode):
+    with Cluster(bindir=os.environ["IVM_OLD_BINDIR"]) as old, Cluster() as new:
+        with Database(old) as db:
+            db.execute("CREATE EXTENSION ivm; CREATE ROLE alice LOGIN SUPERUSER")
+            estate.fill(db, db.session("alice"))
+            db.execute("ALTER ROLE alice NOSUPERUSER")
+            estate.write(db)
+            before, checksums = estate.objects(db), db.value("SHOW data_checksums")
+        old.stop()
+        new.stop()
+        new.run("pg_checksums", "--enable" if checksums == "on" else "--disable", "--no-sync", new.data_directory,
+                as_server=True, check=False)
+        new.run("pg_upgrade", mode, "--no-sync", "-b", old.bindir, "-B", new.bindir, "-d", old.data_directory,
+                "-D", new.data_directory, as_server=True)
+        new.start()
+        with Database(new) as db:
+            assert estate.objects(db) == before
+            estate.check_maintained(db)
+            db.execute("DROP MATERIALIZED VIEW unfilled, " + ", ".join(estate.VIEWS))
+            assert db.leftovers() == []
