@@ -3,10 +3,12 @@
 CREATE SCHEMA ivm;
 GRANT USAGE ON SCHEMA ivm TO PUBLIC;
 
--- Both access methods are the heap's. Opening a relation that has one loads the library.
+-- The access methods are the heap's. Opening a relation that has one loads the library.
 CREATE FUNCTION ivm.handler(internal) RETURNS table_am_handler AS 'MODULE_PATHNAME', 'ivm_handler' LANGUAGE c;
 CREATE ACCESS METHOD incremental TYPE TABLE HANDLER ivm.handler;
 COMMENT ON ACCESS METHOD incremental IS 'a materialized view that every transaction keeps up to date';
+CREATE ACCESS METHOD incremental_deferred TYPE TABLE HANDLER ivm.handler;
+COMMENT ON ACCESS METHOD incremental_deferred IS 'a materialized view that catches up from a log of changes';
 CREATE ACCESS METHOD ivm_part TYPE TABLE HANDLER ivm.handler;
 COMMENT ON ACCESS METHOD ivm_part IS 'a backing table of an incremental view';
 
@@ -135,10 +137,37 @@ CREATE FUNCTION ivm.status(view regclass, OUT mode text, OUT state text, OUT rea
 AS 'MODULE_PATHNAME', 'ivm_status' LANGUAGE c STRICT;
 COMMENT ON FUNCTION ivm.status IS 'the first columns of ivm.views';
 
+CREATE FUNCTION ivm.refresh(view regclass) RETURNS void AS 'MODULE_PATHNAME', 'ivm_refresh' LANGUAGE c;
+COMMENT ON FUNCTION ivm.refresh IS 'brings a deferred view, and those beneath it, up to date from the log';
+
+CREATE FUNCTION ivm.set_lag(view regclass, lag interval) RETURNS void AS 'MODULE_PATHNAME', 'ivm_set_lag' LANGUAGE c;
+COMMENT ON FUNCTION ivm.set_lag IS 'how far a deferred view may fall behind; NULL to refresh it by hand';
+
+CREATE FUNCTION ivm.backlog(view regclass, OUT max_lag interval, OUT lag interval, OUT backlog bigint, OUT error text)
+AS 'MODULE_PATHNAME', 'ivm_backlog' LANGUAGE c STRICT;
+COMMENT ON FUNCTION ivm.backlog IS 'the columns of ivm.views that concern deferred views';
+
+CREATE FUNCTION ivm.subscribe(name text, view regclass) RETURNS void AS 'MODULE_PATHNAME', 'ivm_subscribe' LANGUAGE c;
+COMMENT ON FUNCTION ivm.subscribe IS 'starts a change feed of an incremental view';
+
+CREATE FUNCTION ivm.unsubscribe(name text) RETURNS void AS 'MODULE_PATHNAME', 'ivm_unsubscribe' LANGUAGE c;
+COMMENT ON FUNCTION ivm.unsubscribe IS 'ends a change feed';
+
+CREATE FUNCTION ivm.changes(view anyelement, name text) RETURNS TABLE (tuple anyelement, count bigint)
+AS 'MODULE_PATHNAME', 'ivm_changes' LANGUAGE c;
+COMMENT ON FUNCTION ivm.changes IS 'the net change of a view since the last committed call';
+
+CREATE FUNCTION ivm.list_subscriptions(OUT name text, OUT view regclass, OUT owner regrole, OUT state text,
+    OUT last_read timestamptz, OUT backlog bigint, OUT backlog_bytes bigint) RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'ivm_list_subscriptions' LANGUAGE c;
+CREATE VIEW ivm.subscriptions AS SELECT * FROM ivm.list_subscriptions();
+COMMENT ON VIEW ivm.subscriptions IS 'every change feed, with what it has yet to read';
+
 CREATE VIEW ivm.views AS
-SELECT c.oid::regclass AS view, status.*, counters.*
-FROM pg_class c, ivm.status(c.oid) status, ivm.counters(c.oid) counters
-WHERE c.relkind = 'm' AND c.relam = (SELECT oid FROM pg_am WHERE amname = 'incremental');
+SELECT c.oid::regclass AS view, status.*, backlog.*, counters.*
+FROM pg_class c, ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters
+WHERE c.relam IN (SELECT oid FROM pg_am WHERE amname IN ('incremental', 'incremental_deferred'))
+    AND c.relkind = 'm';
 COMMENT ON VIEW ivm.views IS 'every incremental view, with its state, size and counters';
 
 -- See src/maintain/progress.cpp for the parameters.
@@ -148,7 +177,7 @@ FROM pg_stat_get_progress_info('COPY')
 WHERE param20 = x'69766d'::bigint AND datid = (SELECT oid FROM pg_database WHERE datname = current_database());
 COMMENT ON VIEW ivm.progress IS 'the builds of incremental views that are running';
 
-GRANT SELECT ON ivm.views, ivm.progress TO PUBLIC;
+GRANT SELECT ON ivm.views, ivm.subscriptions, ivm.progress TO PUBLIC;
 
 -- For generated SQL. Indexes store the two hashes, so their results can never change.
 
@@ -177,6 +206,20 @@ CREATE FUNCTION ivm.box_out(ivm.box) RETURNS cstring AS 'byteaout' LANGUAGE inte
 CREATE TYPE ivm.box (INPUT = ivm.box_in, OUTPUT = ivm.box_out, STORAGE = extended);
 CREATE FUNCTION ivm.unbox(value ivm.box, sample anyelement) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'ivm_unbox' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+
+-- The log of changes, and how far each consumer has read it. See src/log/ledger.hpp.
+
+CREATE MATERIALIZED VIEW ivm.log USING heap WITH (autovacuum_vacuum_scale_factor = 0.05) AS
+SELECT NULL::oid AS relation, NULL::bigint AS transaction, NULL::bigint AS command, NULL::timestamptz AS written_at,
+    NULL::bigint AS rows, NULL::bytea AS payload
+WITH NO DATA;
+CREATE INDEX log_order ON ivm.log (relation, transaction);
+
+CREATE MATERIALIZED VIEW ivm.positions USING heap WITH (fillfactor = 50) AS
+SELECT NULL::oid AS view, NULL::bytea AS name, NULL::oid AS role, NULL::bytea AS cursor, NULL::boolean AS lost,
+    NULL::timestamptz AS moved_at, NULL::text AS error
+WITH NO DATA;
+CREATE INDEX positions_order ON ivm.positions (view);
 
 -- Triggers.
 

@@ -16,7 +16,7 @@ struct Command {
 
   // For ALTER ... SET ACCESS METHOD: the relation, and whether it was incremental.
   Oid converted = InvalidOid;
-  bool was_incremental = false;
+  bool was_incremental = false, was_deferred = false;
 
   std::set<Oid> altered;                // relations
   std::set<Oid> retriggered;            // tables whose triggers changed

@@ -13,12 +13,32 @@
 
 namespace ivm::api {
 
+void check_incremental(Oid oid) {
+  if (catalog::is_incremental(oid)) return;
+  const std::string name = pg::class_row(oid) ? pg::relation_label(oid) : "relation " + std::to_string(oid);
+  pg::raise(ERRCODE_WRONG_OBJECT_TYPE, name + " is not an incremental view");
+}
+
+void check_may_write(const char* function) {
+  pg::call(PreventCommandIfReadOnly, function);
+  pg::call(PreventCommandIfParallelMode, function);
+}
+
+Datum make_result(FunctionCallInfo call, pg::Row row) {
+  return pg::call([&] {
+    TupleDesc columns = nullptr;
+    get_call_result_type(call, nullptr, &columns);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
+  });
+}
+
+void add_result(FunctionCallInfo call, pg::Row row) {
+  const auto& result = *reinterpret_cast<ReturnSetInfo*>(call->resultinfo);
+  pg::call(tuplestore_putvalues, result.setResult, result.setDesc, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
+}
+
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated) {
-  if (!catalog::is_incremental(oid)) {
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
-              (pg::class_row(oid) ? pg::relation_label(oid) : "relation " + std::to_string(oid)) +
-                  " is not an incremental view");
-  }
+  check_incremental(oid);
   if (pg::call(pg_class_aclcheck, oid, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for materialized view " + pg::relation_label(oid));
   }
@@ -64,7 +84,7 @@ IVM_FUNCTION(ivm_explain) {
     if (view->plan.steps[step].stored)
       parts[step] = view->stores ? pg::relation_sql(view->stores->parts.at(step).table) : "(not built)";
   }
-  std::string text = "Incremental view " + pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts);
+  std::string text = (view->deferred ? "Deferred incremental view " : "Incremental view ") + pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts, view->deferred);
   const std::vector<std::string> indexes = catalog::missing_indexes(*view);
   text += indexes.empty() ? "No index is missing." : "Missing indexes:";
   for (const std::string& statement : indexes) text += "\n  " + statement;
@@ -107,11 +127,7 @@ IVM_FUNCTION(ivm_counters) {
   std::transform(tally.begin(), tally.end(), values.begin(), [](int64 count) { return Int64GetDatum(count); });
   Interval time{tally[maintain::kMicroseconds], 0, 0};
   values[maintain::kMicroseconds] = PointerGetDatum(&time);
-  return pg::call([&] {
-    TupleDesc columns = nullptr;
-    get_call_result_type(fcinfo, nullptr, &columns);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values.data(), nulls.data()));
-  });
+  return api::make_result(fcinfo, {values.data(), nulls.data()});
 }
 
 IVM_FUNCTION(ivm_execute) {

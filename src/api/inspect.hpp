@@ -6,6 +6,13 @@
 
 namespace ivm::api {
 
+void check_incremental(Oid oid);
+// Refuses a function that writes in a read-only transaction, and so on a standby, or in a parallel query.
+void check_may_write(const char* function);
+// A function's result of several columns, and one row of a result set that InitMaterializedSRF has begun.
+Datum make_result(FunctionCallInfo call, pg::Row row);
+void add_result(FunctionCallInfo call, pg::Row row);
+
 // Checks that the relation is an incremental view, and that the user may read it.
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated);
 

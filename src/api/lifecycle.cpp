@@ -1,5 +1,6 @@
 #include "api/lifecycle.hpp"
 
+#include "api/feed.hpp"
 #include "capture/changes.hpp"
 #include "catalog/advice.hpp"
 #include "catalog/registry.hpp"
@@ -73,7 +74,10 @@ void populate(Oid oid, Rows rows, bool capturing) {
   for (const Oid source : busy) {
     for (const Oid scanned : pg::with_ancestors(source)) capture::note_replaced(scanned);
   }
-  if (rows == Rows::kEmpty) capture::note_replaced(oid);
+  if (rows == Rows::kEmpty) {
+ record_for_subscribers(oid, 1);
+ capture::note_replaced(oid);
+}
   for (const Oid reader : catalog::views_using(RelationRelationId, oid)) resume(reader);
 }
 
@@ -85,6 +89,7 @@ void resume(Oid view) {
   if (!ready()) return;
   lock_together(catalog::sources_of(*catalog::load_view(view)));
   if (!ready()) return;
+  record_for_subscribers(view, -1);
   catalog::truncate(view);
   populate(view, Rows::kEmpty, false);
 }

@@ -1,4 +1,5 @@
 // ivm.status, the source of ivm.views. It waits for no lock, so that monitoring goes on during a long build.
+#include "api/inspect.hpp"
 #include "api/lifecycle.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
@@ -63,7 +64,7 @@ std::map<Column, Datum> status_of(Oid oid) {
   const Peek peek(oid);
   if (!catalog::is_incremental(oid)) return {};
   const bool populated = catalog::is_populated(oid), suspended = catalog::is_suspended(oid);
-  std::map<Column, Datum> status{{kMode, pg::make_bytes("immediate")},
+  std::map<Column, Datum> status{{kMode, pg::make_bytes(catalog::is_deferred(oid) ? "deferred" : "immediate")},
                                  {kState, pg::make_bytes(populated   ? "current"
                                                          : suspended ? "suspended"
                                                                      : "unpopulated")},
@@ -91,9 +92,5 @@ IVM_FUNCTION(ivm_status) {
     values[column] = value;
     nulls[column] = false;
   }
-  return pg::call([&] {
-    TupleDesc columns = nullptr;
-    get_call_result_type(fcinfo, nullptr, &columns);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values.data(), nulls.data()));
-  });
+  return api::make_result(fcinfo, {values.data(), nulls.data()});
 }

@@ -1,11 +1,14 @@
 // CREATE, REFRESH, DROP and SET ACCESS METHOD. The server is told to skip the data, and the view is built afterwards,
 // once, from the latest snapshot.
 #include "api/ddl.hpp"
+#include "api/feed.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
+#include "log/ledger.hpp"
+#include "maintain/deferred.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::api {
@@ -13,6 +16,10 @@ namespace {
 
 void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   Oid oid = lock_if_owned(refresh.relation, NoLock);
+  if (log::is_ledger(oid)) {
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_sql(oid) + " holds the extension's own state, and cannot be refreshed",
+              "Leave out the materialized views that are not populated.");
+  }
   // Scripts that refresh every materialized view will name backing tables too.
   if (catalog::is_part(oid)) {
     oid = catalog::view_of_part(oid);
@@ -29,6 +36,7 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   command.with_data = !refresh.skipData;
   command.was_populated = catalog::is_populated(command.view);
   if (!refresh.concurrent) refresh.skipData = true;
+  record_for_subscribers(command.view, -1);
 }
 
 void before_drop(const DropStmt& drop) {
@@ -48,6 +56,7 @@ void before_drop(const DropStmt& drop) {
 
 void stop_maintaining(Command& command, Oid view) {
   catalog::drop_stores(view);
+  maintain::drop_positions(view, !catalog::is_incremental(view));
   command.released.merge(tables_beneath(view));
 }
 
@@ -59,6 +68,7 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
     stop_maintaining(command, command.view);
     return catalog::suspend_readers(command.view);
   }
+  if (refresh.concurrent) record_for_subscribers(command.view, 1);
   // CONCURRENTLY cannot skip its data, which comes from an older snapshot and bypasses the views above.
   populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty, command.was_populated);
   if (refresh.concurrent) capture::note_replaced(command.view);
@@ -78,6 +88,11 @@ void after_conversion(Command& command) {
   if (catalog::is_part_method(row.relam) || (catalog::is_view_method(row.relam) && row.relkind != RELKIND_MATVIEW)) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, pg::relation_label(oid) + " cannot have this access method",
               "Only a materialized view can be made incremental.");
+  }
+  if (command.was_incremental && catalog::is_incremental(oid)) {
+    if (catalog::is_deferred(oid) == command.was_deferred || !row.relispopulated) return;
+    maintain::drop_positions(oid, false);
+    return populate(oid, Rows::kStale, false);
   }
   if (catalog::is_incremental(oid) == command.was_incremental) return;
   if (!command.was_incremental) {
@@ -101,7 +116,7 @@ void before_view_command(Command& command) {
       create && create->objtype == OBJECT_MATVIEW) {
     const std::string_view method =
         create->into->accessMethod != nullptr ? create->into->accessMethod : default_table_access_method;
-    if (method == catalog::kViewMethod || method == catalog::kPartMethod)
+    if (method == catalog::kViewMethod || method == catalog::kDeferredMethod || method == catalog::kPartMethod)
       command.with_data = !std::exchange(create->into->skipData, true);
   } else if (RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) {
     before_refresh(command, *refresh);
@@ -114,6 +129,7 @@ void before_view_command(Command& command) {
         exclude_writers({oid});
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
+      command.was_deferred = catalog::is_deferred(command.converted);
       if (catalog::is_part(command.converted))
         pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "a backing table cannot change its access method");
       // It keeps the rows that its query gives now, this transaction's writes included.

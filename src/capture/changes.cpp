@@ -13,7 +13,7 @@ struct Segment {
 };
 
 struct Event {
-  enum class Kind { kReplaced, kBuilt } kind;
+  enum class Kind { kReplaced, kBuilt, kMoved } kind;
   Oid relation;
   uint64 sequence;
   SubTransactionId subtransaction;
@@ -23,6 +23,7 @@ struct State {
   std::vector<Segment> segments;
   std::vector<Event> events;
   uint64 sequence = 0;
+  CommandId last_command = FirstCommandId;
   size_t first_open = 0;  // earlier segments take no more rows
   bool writing = false;   // stays set if an error, such as a full disk, cuts a row short
 };
@@ -44,6 +45,20 @@ void note(Event::Kind kind, Oid relation) {
   state().events.push_back({kind, relation, ++state().sequence, GetCurrentSubTransactionId()});
 }
 
+// Copies some columns of the rows that no rollback has voided.
+void copy_rows(const Segment& segment, const std::vector<size_t>& positions, pg::Rows& out) {
+  pg::RowBuffer buffer(positions.size());
+  auto voided = segment.voided.begin();
+  int64 number = -1;
+  segment.rows->for_each([&](pg::Row row, int64 weight) {
+    ++number;
+    while (voided != segment.voided.end() && voided->second <= number) ++voided;
+    if (voided != segment.voided.end() && voided->first <= number) return;
+    for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
+    out.put(buffer, weight);
+  });
+}
+
 void check_whole() {
   if (state().writing)
     pg::raise(ERRCODE_IO_ERROR, "an earlier error cut short the record of this transaction's changes",
@@ -58,7 +73,8 @@ void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
   auto segment = std::find_if(
       all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(), [&](const Segment& open) {
         return open.layout == layout ||
-               (open.layout->source == layout->source && open.layout->attributes == layout->attributes);
+               (open.layout->source == layout->source && open.layout->attributes == layout->attributes &&
+                open.layout->logged == layout->logged);
       });
   if (segment == all.segments.end()) {
     segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<pg::Rows>(layout->shape), {}, {}});
@@ -67,6 +83,7 @@ void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
   if (current != TopSubTransactionId && (segment->starts.empty() || segment->starts.back().first != current)) {
     segment->starts.emplace_back(current, segment->rows->size());
   }
+  all.last_command = GetCurrentCommandId(false);
   all.writing = true;
   segment->rows->put(row, weight);
   all.writing = false;
@@ -77,6 +94,14 @@ void note_replaced(Oid relation) { note(Event::Kind::kReplaced, relation); }
 void note_built(Oid view) {
   note(Event::Kind::kBuilt, view);
   state().first_open = state().segments.size();
+}
+
+void note_moved() { note(Event::Kind::kMoved, InvalidOid); }
+
+bool complete_before(CommandId command, int64 most_rows) {
+  const State& all = state();
+  for (const Segment& segment : all.segments) most_rows -= segment.rows->size();
+  return all.events.empty() && !all.writing && most_rows >= 0 && (all.segments.empty() || all.last_command < command);
 }
 
 bool pending() { return !state().segments.empty() || !state().events.empty(); }
@@ -98,8 +123,9 @@ bool replaced_since_built(Oid view, const std::set<Oid>& relations) {
   });
 }
 
-std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, Source source, const std::vector<int>& attributes,
-                                                     const pg::ShapePtr& shape) {
+std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, const Layout& wanted) {
+  const Source source = wanted.source;
+  const std::vector<int>& attributes = wanted.attributes;
   const uint64 built = built_at(view);
   const auto relevant = [&](const Segment& segment) {
     return segment.layout->source == source && segment.sequence > built;
@@ -115,19 +141,31 @@ std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, Source source, co
       positions.push_back(std::find(stored.begin(), stored.end(), attribute) - stored.begin());
       if (positions.back() == stored.size()) return std::nullopt;
     }
-    if (!result) result = std::make_shared<pg::Rows>(shape);
-    pg::RowBuffer buffer(attributes.size());
-    auto voided = segment.voided.begin();
-    int64 number = -1;
-    segment.rows->for_each([&](pg::Row row, int64 weight) {
-      ++number;
-      while (voided != segment.voided.end() && voided->second <= number) ++voided;
-      if (voided != segment.voided.end() && voided->first <= number) return;
-      for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
-      result->put(buffer, weight);
-    });
+    if (!result) result = std::make_shared<pg::Rows>(wanted.shape);
+    copy_rows(segment, positions, *result);
   }
   return result && result->size() > 0 ? result : nullptr;
+}
+
+// The logs read the transition tables as a view does, under the name InvalidOid.
+void take_unlogged(pg::Callback<void(Oid)> replaced,
+                   pg::Callback<void(const Layout&, const std::shared_ptr<pg::Rows>&)> changed) {
+  check_whole();
+  const uint64 taken = built_at(InvalidOid);
+  bool any = false;
+  for (const Event& event : state().events) {
+    if (event.kind != Event::Kind::kReplaced || event.sequence < taken) continue;
+    replaced(event.relation);
+    any = true;
+  }
+  for (const Segment& segment : state().segments) {
+    if (!segment.layout->logged || segment.sequence < taken) continue;
+    const auto rows = segment.voided.empty() ? segment.rows : std::make_shared<pg::Rows>(segment.layout->shape);
+    if (rows != segment.rows) copy_rows(segment, rows->shape().all(), *rows);
+    if (rows->size() > 0) changed(*segment.layout, rows);
+    any = true;
+  }
+  if (any) note_built(InvalidOid);
 }
 
 void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent) {

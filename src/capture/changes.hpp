@@ -17,6 +17,8 @@ struct Layout {
   Source source;
   std::vector<int> attributes;
   pg::ShapePtr shape;
+  bool logged = false;  // a deferred view or a subscription reads it
+  bool timed = false;   // and one of those needs the worker
 };
 using LayoutPtr = std::shared_ptr<const Layout>;
 
@@ -26,6 +28,11 @@ void note_replaced(Oid relation);
 // The view has just been computed from scratch, and must ignore all that was recorded before.
 void note_built(Oid view);
 
+// Rows were recorded that no snapshot of this transaction need agree with, as when a partition is attached.
+void note_moved();
+// Whether the record is just that of the commands before `command`, and has at most so many rows.
+bool complete_before(CommandId command, int64 most_rows);
+
 // Whether anything is recorded.
 bool pending();
 // The relations for which something is.
@@ -33,8 +40,11 @@ std::set<Oid> changed_relations();
 bool replaced_since_built(Oid view, const std::set<Oid>& relations);
 // The rows that a view has yet to see, with the given attributes, or null if there are none. No value means that
 // some rows lack one of the attributes.
-std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, Source source, const std::vector<int>& attributes,
-                                                     const pg::ShapePtr& shape);
+std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, const Layout& wanted);
+
+// Hands over what has been recorded for the logs since the last call.
+void take_unlogged(pg::Callback<void(Oid)> replaced,
+                   pg::Callback<void(const Layout&, const std::shared_ptr<pg::Rows>&)> changed);
 
 void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent);
 // `failed` leaves memory and files for the abort to release.

@@ -1,7 +1,9 @@
 #include "capture/routes.hpp"
 
+#include "catalog/registry.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/view.hpp"
+#include "log/positions.hpp"
 
 namespace ivm::capture {
 namespace {
@@ -18,23 +20,39 @@ Cache& cache() {
   return *instance;
 }
 
-// Null if no view scans the source.
+}  // namespace
+
+bool has_subscribers(Oid relation) {
+  if (!catalog::is_incremental(relation)) return false;
+  const pg::LatestSnapshot snapshot;
+  const std::vector<log::Position> positions = log::positions_of(relation);
+  return std::any_of(positions.begin(), positions.end(), std::mem_fn(&log::Position::is_subscription));
+}
+
 LayoutPtr layout_of(Source source) {
   if (const auto known = cache().layouts.find(source); known != cache().layouts.end()) return known->second;
   const uint64 generation = catalog::cache_generation();
   std::optional<std::map<int, pg::Column>> wanted;
+  Layout layout{source, {}, nullptr};
+  if (!source.only && has_subscribers(source.relation)) {
+    layout.logged = layout.timed = true;
+    wanted.emplace();
+    for (const pg::Column& column : pg::columns_of(pg::Table(source.relation, AccessShareLock)))
+      wanted->emplace(wanted->size() + 1, column);
+  }
   for (const catalog::ViewPtr& view : catalog::readers_of(source.relation)) {
     for (const plan::Step& step : view->plan.steps) {
       const auto* scan = step.rel->as<algebra::Scan>();
       if (!scan || Source{scan->table->oid, scan->table->only} != source) continue;
       if (!wanted) wanted.emplace();
+      layout.logged |= view->deferred;
+      layout.timed |= view->deferred && view->label.lag;
       const std::vector<pg::Column> columns = pg::columns_of(view->plan.columns, step.rel->cols);
       for (size_t i = 0; i < columns.size(); ++i) wanted->emplace(scan->attributes[i].number, columns[i]);
     }
   }
   LayoutPtr result;
   if (wanted) {
-    Layout layout{source, {}, nullptr};
     std::vector<pg::Column> columns;
     for (const auto& [attribute, column] : *wanted) {
       layout.attributes.push_back(attribute);
@@ -46,8 +64,6 @@ LayoutPtr layout_of(Source source) {
   if (generation == catalog::cache_generation()) cache().layouts[source] = result;
   return result;
 }
-
-}  // namespace
 
 std::shared_ptr<Routes> Routes::of(Oid table) {
   if (const auto known = cache().routes.find(table); known != cache().routes.end()) return known->second;
@@ -118,7 +134,9 @@ void Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
 }
 
 void Routes::record_all(Oid table, int64 weight) {
-  if (empty() || pg::call(get_rel_relkind, table) != RELKIND_RELATION) return;
+  const char kind = pg::call(get_rel_relkind, table);
+  if (empty() || (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW)) return;
+  note_moved();
   const pg::Table relation(table, ShareLock);
   const pg::LatestSnapshot snapshot;
   TupleTableSlot* slot = pg::call(table_slot_create, static_cast<Relation>(relation), nullptr);

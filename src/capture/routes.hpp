@@ -5,6 +5,10 @@
 
 namespace ivm::capture {
 
+// Null if nothing reads the source. It is cached.
+LayoutPtr layout_of(Source source);
+bool has_subscribers(Oid relation);
+
 class Routes {
  public:
   // The routes of a table's rows. They are cached.

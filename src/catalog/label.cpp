@@ -47,6 +47,11 @@ Label parse(std::string_view text) {
       if (value != kFormat) malformed("format " + value + " needs a later version of the extension");
     } else if (name == "layout") {
       label.layout = value;
+    } else if (name == "lag") {
+      const bool number =
+          !value.empty() && value.size() < 17 && value.find_first_not_of("0123456789") == std::string::npos;
+      if (!number && value != "manual") malformed("the lag must be a number of microseconds, or manual");
+      label.lag = number ? std::optional<int64>(std::stoll(value)) : std::nullopt;
     } else if (name == "suspended") {
       label.suspended = value == "true";
     } else if (std::find(kSettings.begin(), kSettings.end(), name) != kSettings.end()) {
@@ -95,6 +100,7 @@ void Label::write(Oid view) const {
       text += character == '\n' || character == '\\' ? std::string{'\\', character} : std::string{character};
   };
   if (!layout.empty()) add("layout", layout);
+  if (lag != Label().lag) add("lag", lag ? std::to_string(*lag) : "manual");
   if (suspended) add("suspended", "true");
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);

@@ -10,6 +10,9 @@ struct Label {
   std::string layout;      // identifies the form of the backing tables
   bool suspended = false;  // it was unpopulated because capture stopped, and is rebuilt when that resumes
 
+  // For a deferred view, in microseconds. Absent if it is refreshed by hand.
+  std::optional<int64> lag = USECS_PER_SEC;
+
   static Label of_this_session();
   // That of this session if the view has none.
   static Label read(Oid view);

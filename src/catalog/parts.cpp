@@ -1,5 +1,7 @@
 #include "catalog/parts.hpp"
 
+#include <list>
+
 #include "catalog/registry.hpp"
 #include "catalog/view.hpp"
 #include "pg/compat.hpp"

@@ -24,9 +24,12 @@ Oid relation_of_rule(Oid rule) {
 
 }  // namespace
 
-bool is_view_method(Oid access_method) { return is_method(access_method, kViewMethod); }
+bool is_view_method(Oid access_method) { return is_method(access_method, kViewMethod) || is_method(access_method, kDeferredMethod); }
 bool is_part_method(Oid access_method) { return is_method(access_method, kPartMethod); }
 bool is_incremental(Oid relation) { return has_method(relation, is_view_method); }
+bool is_deferred(Oid relation) {
+ return has_method(relation, [](Oid method) { return is_method(method, kDeferredMethod); });
+}
 bool is_part(Oid relation) { return has_method(relation, is_part_method); }
 
 bool is_populated(Oid relation) {
@@ -99,9 +102,10 @@ bool has_several_parents(Oid table) {
 
 std::vector<Oid> all_views() {
   std::vector<Oid> result;
-  for (const FormData_pg_depend& row :
-       pg::dependants(AccessMethodRelationId, pg::call(get_am_oid, kViewMethod, true))) {
-    if (row.classid == RelationRelationId && is_incremental(row.objid)) result.push_back(row.objid);
+  for (const char* method : {kViewMethod, kDeferredMethod}) {
+    for (const FormData_pg_depend& row : pg::dependants(AccessMethodRelationId, pg::call(get_am_oid, method, true))) {
+      if (row.classid == RelationRelationId && is_incremental(row.objid)) result.push_back(row.objid);
+    }
   }
   return result;
 }

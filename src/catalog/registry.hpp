@@ -6,11 +6,13 @@
 namespace ivm::catalog {
 
 inline constexpr const char* kViewMethod = "incremental";
+inline constexpr const char* kDeferredMethod = "incremental_deferred";
 inline constexpr const char* kPartMethod = "ivm_part";
 
 bool is_view_method(Oid access_method);
 bool is_part_method(Oid access_method);
-bool is_incremental(Oid relation);
+bool is_incremental(Oid relation);  // in either mode
+bool is_deferred(Oid relation);
 bool is_part(Oid relation);
 bool is_populated(Oid relation);
 void set_populated(Oid view, bool populated);

@@ -54,7 +54,7 @@ void add_relations(View& view) {
     if (is_incremental(table)) {
       const ViewPtr base = load_view(table);
       view.depth = std::max(view.depth, base->depth + 1);
-      view.upstream.insert(base->upstream.begin(), base->upstream.end());
+      if (!base->deferred) view.upstream.insert(base->upstream.begin(), base->upstream.end());
     } else if (view.uses.with_children.contains(table)) {
       for (const Oid child : pg::with_descendants(table)) view.upstream.insert(child);
     }
@@ -73,6 +73,7 @@ ViewPtr read_view(Oid oid) {
   view->owner = relation->rd_rel->relowner;
   view->schema = RelationGetNamespace(relation);
   view->name = RelationGetRelationName(relation);
+  view->deferred = is_deferred(oid);
   view->label = Label::read(oid);
   {
     const pg::AsRole owner(view->owner);

@@ -11,6 +11,7 @@ namespace ivm::catalog {
 struct View {
   Oid oid = InvalidOid, owner = InvalidOid, schema = InvalidOid;
   std::string name;
+  bool deferred = false;
   Label label;
   frontend::Uses uses;
   plan::Plan plan;
@@ -22,7 +23,8 @@ struct View {
 
   // Views are maintained in the order of (depth, oid). One that reads no other has depth 0.
   int depth = 0;
-  // Every relation through which a write reaches it: its tables with their children, and the same for views below.
+  // Every relation through which a write reaches it: its tables with their children, and the same for
+  // immediate views below.
   std::set<Oid> upstream;
   // What maintenance and dirty reads must run under. Empty if nothing in the view depends on settings.
   pg::Settings settings;

@@ -22,8 +22,11 @@ class Rewriter {
   void rewrite_statement_head() {
     const bool creates = accept("create");
     if (!creates && !accept("drop") && !accept("alter") && !accept("refresh")) return;
+    const Token first = token_;
+    const bool deferred = accept("deferred");
     const Token incremental = token_;
     if (!accept("incremental") || !accept("view")) return;
+    if (deferred) replace(first.offset, first.end(), "");
     replace(incremental.offset, incremental.end(), "MATERIALIZED");
     if (!creates) return;
 
@@ -36,7 +39,7 @@ class Rewriter {
     skip_qualified_name();
     if (token_.is_symbol('(')) skip_parenthesized();
     // Added even to a malformed statement, which must never become a plain materialized view.
-    replace(consumed_, consumed_, " USING incremental");
+    replace(consumed_, consumed_, deferred ? " USING incremental_deferred" : " USING incremental");
     if (token_.offset == consumed_ && token_.is_identifier()) output_ += ' ';
   }
 

@@ -49,6 +49,8 @@ class Scope {
   void filter(const void* condition);
   void expand_set_functions(const std::vector<Node*>& expressions);
   void windows();
+  RelPtr distinct_on(const std::function<Col(SortGroupClause*)>& column_of, const RelPtr& input);
+  bool distinct_before_sets();
   void distinct(Lowered& result);
   void limit(Lowered& result);
   algebra::Order order_of(const std::vector<Sorted>& order) const;

@@ -124,6 +124,7 @@ Lowered Scope::select() {
   }
   if (query_->hasWindowFuncs) windows();
   const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
+  const bool made_distinct = query_->hasTargetSRFs && distinct_before_sets();
   if (query_->hasTargetSRFs) expand_set_functions({pg::node(query_->targetList)});
 
   // Every target gets a new column, and so does an inherited order.
@@ -144,7 +145,7 @@ Lowered Scope::select() {
   const bool one_input = grouped ? query_->groupClause == NIL && list_length(query_->groupingSets) <= 1
                                  : query_->jointree->fromlist == NIL && query_->setOperations == nullptr;
   result.single = one_input && !query_->hasTargetSRFs && query_->groupingSets == NIL;
-  if (query_->distinctClause != NIL) distinct(result);
+  if (query_->distinctClause != NIL && !made_distinct) distinct(result);
   limit(result);
   return result;
 }
@@ -265,24 +266,48 @@ void Scope::windows() {
   }
 }
 
-void Scope::distinct(Lowered& result) {
-  if (!query_->hasDistinctOn) {
-    const Cols before = result.outputs;
-    result.rel = builder_.distinct(result.rel, before);
-    result.outputs = result.rel->cols;
-    for (Sorted& key : result.order) key.col = result.outputs[algebra::position(before, key.col)];
-    return;
-  }
+RelPtr Scope::distinct_on(const std::function<Col(SortGroupClause*)>& column_of, const RelPtr& input) {
   algebra::Limit first;
   first.count = "1";
-  std::vector<Sorted> order = result.order;
+  std::vector<Sorted> order;
+  for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause))
+    order.push_back({column_of(clause), clause});
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->distinctClause)) {
-    const Col key = placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column();
+    const Col key = column_of(clause);
     first.keys.push_back({key});
     std::erase_if(order, [&](const Sorted& sorted) { return sorted.col == key; });
   }
   first.order = order_of(order);
-  result.rel = algebra::make(std::move(first), result.rel->cols, {result.rel});
+  return algebra::make(std::move(first), input->cols, {input});
+}
+
+// With ORDER BY, the server expands sets after DISTINCT ON, unless it has to sort by one.
+bool Scope::distinct_before_sets() {
+  const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
+  const auto sorts_set = [](const TargetEntry* target) {
+    return target->ressortgroupref != 0 && pg::call(expression_returns_set, pg::node(target->expr));
+  };
+  if (!query_->hasDistinctOn || query_->sortClause == NIL || std::any_of(targets.begin(), targets.end(), sorts_set))
+    return false;
+  for (const TargetEntry* target : targets) {
+    if (target->ressortgroupref != 0) placed_[target->expr] = builder_.ref(column(target->expr));
+  }
+  rel_ = distinct_on([&](SortGroupClause* clause) { return placed_.at(expression_of(clause)).as_column(); }, rel_);
+  return true;
+}
+
+void Scope::distinct(Lowered& result) {
+  if (query_->hasDistinctOn) {
+    const auto output = [&](SortGroupClause* clause) {
+      return placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column();
+    };
+    result.rel = distinct_on(output, result.rel);
+    return;
+  }
+  const Cols before = result.outputs;
+  result.rel = builder_.distinct(result.rel, before);
+  result.outputs = result.rel->cols;
+  for (Sorted& key : result.order) key.col = result.outputs[algebra::position(before, key.col)];
 }
 
 void Scope::limit(Lowered& result) {

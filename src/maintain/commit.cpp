@@ -2,6 +2,7 @@
 
 #include "capture/routes.hpp"
 #include "catalog/suspension.hpp"
+#include "maintain/deferred.hpp"
 #include "maintain/gates.hpp"
 
 namespace ivm::maintain {
@@ -57,21 +58,77 @@ void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
 void maintain(catalog::ViewPtr view) {
   const Oid oid = view->oid;
   if (view->denial) return catalog::suspend(oid, *view->denial, catalog::Occasion::kCommit);
-  const auto must_rebuild = [&] { return !view->stores || capture::replaced_since_built(oid, view->uses.tables); };
-  pg::call(LockRelationOid, oid, must_rebuild() ? ExclusiveLock : RowExclusiveLock);
-  if (view->generation > 0) view = catalog::live_view(oid);
-  if (!view) return;
-  if (std::optional<std::vector<Delta>> deltas = must_rebuild() ? std::nullopt : Program::of(*view).captured()) {
-    if (std::all_of(deltas->begin(), deltas->end(), [](const Delta& delta) { return !delta; })) return;
-    return run(*view, [&](Program& program, pg::Consumer observe) { program.apply(std::move(*deltas), observe); });
+  // No value means a rebuild. That decides the lock, and waiting for the lock may outdate the view.
+  const auto changes = [&]() -> std::optional<std::vector<Delta>> {
+    if (!view->stores || capture::replaced_since_built(oid, view->uses.tables)) return std::nullopt;
+    return Program::of(*view).gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
+  };
+  std::optional<std::vector<Delta>> deltas = changes();
+  const bool rebuild = !deltas || Program::of(*view).cheaper_to_rebuild(*deltas);
+  pg::call(LockRelationOid, oid, rebuild ? ExclusiveLock : RowExclusiveLock);
+  if (view->generation > 0) {
+    view = catalog::live_view(oid);
+    if (!view || view->deferred) return;
+    deltas = changes();
   }
+  if (!rebuild && deltas) return apply(*view, std::move(*deltas));
   pg::call(LockRelationOid, oid, ExclusiveLock);
   build(oid, false);
 }
 
+// With `early` the transaction goes on, so each view notes how far it has come.
+void maintain_immediate(bool early) {
+  std::map<std::pair<int, Oid>, catalog::ViewPtr> views;
+  std::vector<Oid> changed;
+  const auto add_readers = [&](Oid relation) {
+    for (const catalog::ViewPtr& view : catalog::readers_of(relation)) {
+      if (view->deferred || !views.emplace(std::pair(view->depth, view->oid), view).second) continue;
+      // Wait for schema changes now, while holding nothing that their own commits could wait for.
+      for (const Oid table : view->uses.tables) pg::call(LockRelationOid, table, AccessShareLock);
+      changed.push_back(view->oid);
+    }
+  };
+  for (const Oid relation : capture::changed_relations()) add_readers(relation);
+  for (size_t i = 0; i < changed.size(); ++i) add_readers(changed[i]);
+  reset_lock_budget();
+  for (const auto& entry : views) {
+    const catalog::ViewPtr& view = entry.second;
+    if (early) check_not_being_written(*view);
+    attribute_errors(*view, [&] { maintain(view); });
+    if (early) capture::note_built(view->oid);
+    // A view may have been stacked on this one while we waited for its lock.
+    if (view->generation > 0) add_readers(view->oid);
+  }
+}
+
 }  // namespace
 
+// The rows of a statement that is still running are in the table, but have not been captured yet.
+void check_not_being_written(const catalog::View& view) {
+  for (const Oid table : view.upstream) {
+    if (!pg::is_being_written(table)) continue;
+    pg::raise(ERRCODE_OBJECT_IN_USE, "cannot bring " + pg::relation_label(view.oid) + " up to date while a statement is writing " + pg::relation_label(table));
+  }
+}
+
+void attribute_errors(const catalog::View& view, pg::Callback<void()> work) {
+  const bool trusted = sees_everything(view);
+  try {
+    work();
+  } catch (const pg::Error& error) {
+    catalog::forget_view(view.oid);
+    blame(*error.data, view, trusted);
+    throw;
+  }
+}
+
+void apply(catalog::View& view, std::vector<Delta> deltas) {
+  if (std::all_of(deltas.begin(), deltas.end(), [](const Delta& delta) { return !delta; })) return;
+  run(view, [&](Program& program, pg::Consumer observe) { program.apply(std::move(deltas), observe); });
+}
+
 void build(Oid oid, bool is_empty) {
+  if (catalog::is_deferred(oid) && !pg::LatestSnapshot::Fixed::active()) return at_one_moment(oid, [&] { build(oid, is_empty); });
   const pg::LatestSnapshot snapshot;
   catalog::ViewPtr view = catalog::load_view(oid);
   catalog::reset_stores(*view);
@@ -81,6 +138,7 @@ void build(Oid oid, bool is_empty) {
   label.write(oid);
   view = catalog::load_view(oid);
   capture::note_built(oid);
+  if (view->deferred) save_position(*view);
   pg::LatestSnapshot::advance();
   run(*view, [&](Program& program, pg::Consumer observe) {
     program.validate();
@@ -100,35 +158,18 @@ void build_for_command(const catalog::View& view, bool is_empty) {
   }
 }
 
+void maintain_immediate_views() {
+  const pg::LatestSnapshot snapshot;
+  maintain_immediate(true);
+}
+
 void maintain_before_commit() {
+  trim_after_drops();
   if (!capture::pending()) return;
   const pg::Use transaction(TopTransactionContext);
   const pg::LatestSnapshot snapshot;
-  std::map<std::pair<int, Oid>, catalog::ViewPtr> views;
-  std::vector<Oid> changed;
-  const auto add_readers = [&](Oid relation) {
-    for (const catalog::ViewPtr& view : catalog::readers_of(relation)) {
-      if (!views.emplace(std::pair(view->depth, view->oid), view).second) continue;
-      // Wait for schema changes now, while holding nothing that their own commits could wait for.
-      for (const Oid table : view->uses.tables) pg::call(LockRelationOid, table, AccessShareLock);
-      changed.push_back(view->oid);
-    }
-  };
-  for (const Oid relation : capture::changed_relations()) add_readers(relation);
-  for (size_t i = 0; i < changed.size(); ++i) add_readers(changed[i]);
-  reset_lock_budget();
-  for (const auto& [order, view] : views) {
-    const bool trusted = sees_everything(*view);
-    try {
-      maintain(view);
-    } catch (const pg::Error& error) {
-      catalog::forget_view(view->oid);
-      blame(*error.data, *view, trusted);
-      throw;
-    }
-    // A view may have been stacked on this one while we waited for its lock.
-    if (view->generation > 0) add_readers(view->oid);
-  }
+  maintain_immediate(false);
+  log_changes();
   capture::end_transaction(false);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/view.hpp"
+#include "maintain/grouper.hpp"
 
 namespace ivm::maintain {
 
@@ -16,11 +17,19 @@ class AsOwner {
 };
 
 // Computes a view and its backing tables from scratch, creating those that are missing. The caller holds at least
-// an ExclusiveLock on it. A view that has rows is changed row by row, so readers need not wait.
+// an ExclusiveLock on it, or a deferred view's position. A view that has rows is changed row by row, so readers need not wait.
 void build(Oid view, bool is_empty);
 // The same for DDL, which may be that of a role that cannot read all of the view's tables.
 void build_for_command(const catalog::View& view, bool is_empty);
 
+// Runs a view's program on the deltas of its scans, and passes its change on to whatever reads the view.
+void apply(catalog::View& view, std::vector<Delta> deltas);
+// Makes an error in `work` name the view.
+void attribute_errors(const catalog::View& view, pg::Callback<void()> work);
+void check_not_being_written(const catalog::View& view);
+
 void maintain_before_commit();
+// The same in the middle of a transaction, which then holds the locks for longer.
+void maintain_immediate_views();
 
 }  // namespace ivm::maintain

@@ -59,21 +59,32 @@ Slot* find(Oid view, Slot** vacant = nullptr) {
   return nullptr;
 }
 
+Slot* find_or_take(Oid view) {
+  for (;;) {
+    Slot* vacant = nullptr;
+    if (Slot* slot = find(view, &vacant); slot != nullptr || vacant == nullptr) return slot;
+    uint64 held = std::min(pg_atomic_read_u64(&vacant->key), kFreed);
+    if (pg_atomic_compare_exchange_u64(&vacant->key, &held, key_of(view))) return vacant;
+  }
+}
+
 }  // namespace
 
 void add_to_counters(Oid view, const Tally& tally) {
-  Slot* slot = nullptr;
-  while (slot == nullptr) {
-    Slot* vacant = nullptr;
-    slot = find(view, &vacant);
-    if (slot != nullptr) break;
-    if (vacant == nullptr) return;
-    uint64 held = std::min(pg_atomic_read_u64(&vacant->key), kFreed);
-    if (pg_atomic_compare_exchange_u64(&vacant->key, &held, key_of(view))) slot = vacant;
-  }
-  for (size_t i = 0; i < kCounters; ++i) {
+  Slot* slot = find_or_take(view);
+  for (size_t i = 0; slot != nullptr && i < kCounters; ++i) {
     if (tally[i] != 0) pg_atomic_fetch_add_u64(&slot->values[i], tally[i]);
   }
+}
+
+// The slot of no view holds the time of the last launch.
+bool claim_launch(int64 microseconds) {
+  Slot* slot = find_or_take(InvalidOid);
+  if (slot == nullptr) return true;
+  const TimestampTz now = GetCurrentTimestamp();
+  uint64 last = pg_atomic_read_u64(slot->values.data());
+  return std::abs(now - static_cast<int64>(last)) >= microseconds &&
+         pg_atomic_compare_exchange_u64(slot->values.data(), &last, now);
 }
 
 Tally read_counters(Oid view) {

@@ -24,4 +24,7 @@ void add_to_counters(Oid view, const Tally& tally);
 Tally read_counters(Oid view);
 void drop_counters(Oid view);
 
+// True for at most one session of the database in each period, so that they do not all start a worker.
+bool claim_launch(int64 microseconds);
+
 }  // namespace ivm::maintain

@@ -4,14 +4,13 @@
 // own side's lock. One that touches too many buckets takes none, and shuts out the other side's lock instead.
 #include "maintain/gates.hpp"
 
+#include "pg/locks.hpp"
+
 namespace ivm::maintain {
 namespace {
 
 constexpr uint64 kBuckets = 1024;
 constexpr size_t kMaxBucketsPerSide = 32;
-
-// The last field of an advisory lock's tag. SQL's own advisory locks use 1 and 2.
-constexpr uint16 kCreation = 8, kFirstSide = 9, kSecondSide = 10, kFirstBucket = 16;
 
 int budget = 0;
 
@@ -83,21 +82,20 @@ void Gates::collect(size_t input, const Delta& delta, std::vector<std::array<Tou
 void Gates::lock(size_t gate, Touched first, Touched second) const {
   const auto acquire = [&](uint16 object, LOCKMODE mode) {
     if (mode == NoLock) return;
-    LOCKTAG tag;
-    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, view_, static_cast<uint32>(position_) << 16U | gate, object);
+    const LOCKTAG tag = pg::own_lock(view_, static_cast<uint32>(position_) << 16U | gate, object);
     pg::call(LockAcquire, &tag, mode, false, false);
   };
   const bool exclusive = step_.gates[gate].exclusive;
   if (step_.gates[gate].second.keys.empty())
-    return acquire(kFirstSide, mode_of(first.all || (exclusive && second.all), second.all));
+    return acquire(pg::kFirstSideLock, mode_of(first.all || (exclusive && second.all), second.all));
 
   for (Touched* side : {&first, &second}) {
     side->all |= static_cast<int>(side->buckets.size()) > std::max(budget, 1);
     if (side->all) side->buckets.clear();
     budget -= static_cast<int>(side->buckets.size());
   }
-  acquire(kFirstSide, mode_of(first.any(), second.all));
-  acquire(kSecondSide, mode_of(second.any(), first.all || (exclusive && second.all)));
+  acquire(pg::kFirstSideLock, mode_of(first.any(), second.all));
+  acquire(pg::kSecondSideLock, mode_of(second.any(), first.all || (exclusive && second.all)));
   std::vector<uint16> buckets = first.buckets;
   buckets.insert(buckets.end(), second.buckets.begin(), second.buckets.end());
   std::sort(buckets.begin(), buckets.end());
@@ -106,7 +104,7 @@ void Gates::lock(size_t gate, Touched first, Touched second) const {
     const auto in = [&](const Touched& side) {
       return std::find(side.buckets.begin(), side.buckets.end(), bucket) != side.buckets.end();
     };
-    acquire(kFirstBucket + bucket, mode_of(in(first) || (exclusive && in(second)), in(second)));
+    acquire(pg::kFirstBucketLock + bucket, mode_of(in(first) || (exclusive && in(second)), in(second)));
   }
 }
 
@@ -122,8 +120,8 @@ void Gates::pass(Arguments inputs) {
   }
 }
 
-CreationLock::CreationLock(Oid table, int64 hash) {
-  SET_LOCKTAG_ADVISORY(tag_, MyDatabaseId, table, static_cast<uint32>(hash), kCreation);
+CreationLock::CreationLock(Oid table, int64 hash)
+    : tag_(pg::own_lock(table, static_cast<uint32>(hash), pg::kCreationLock)) {
   pg::call(LockAcquire, &tag_, ExclusiveLock, false, false);
 }
 

@@ -88,13 +88,14 @@ void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
   std::vector<Group> merged;
   for (auto first = groups_.begin();;) {
     pg::check_interrupts();
-    const std::optional<int64> spilled = overflow_ ? overflow_->next_key() : std::nullopt;
+    const bool spilled = overflow_ && overflow_->next_key();
     if (first == groups_.end() && !spilled) break;
-    const int64 hash = first != groups_.end() ? std::min(first->hash, spilled.value_or(first->hash)) : *spilled;
+    const int64 spilled_hash = spilled ? overflow_->next_key().value() : PG_INT64_MAX;
+    const int64 hash = first != groups_.end() ? std::min(first->hash, spilled_hash) : spilled_hash;
     const auto last = std::find_if(first, groups_.end(), [&](const Group& group) { return group.hash != hash; });
     std::span<Group> run(first, last);
     const pg::Use per_run(scratch);
-    if (spilled.value_or(~hash) == hash) {
+    if (spilled && spilled_hash == hash) {
       merged.assign(std::make_move_iterator(first), std::make_move_iterator(last));
       overflow_->take([&](pg::Row row, int64 weight) {
         const auto found =

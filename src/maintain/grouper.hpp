@@ -63,5 +63,7 @@ class Grouper {
 
 // Adds up the weights of identical rows, and drops those that cancel.
 Delta net(const Delta& delta);
+// The same, but it may leave identical rows apart if nothing cancels.
+inline Delta cancel(const Delta& delta) { return delta && delta->has_both_signs() ? net(delta) : delta; }
 
 }  // namespace ivm::maintain

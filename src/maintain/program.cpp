@@ -1,14 +1,28 @@
 #include "maintain/program.hpp"
 
-#include "capture/changes.hpp"
 #include "maintain/bag.hpp"
 #include "maintain/gates.hpp"
 #include "maintain/progress.hpp"
 #include "pg/compat.hpp"
 #include "plan/layout.hpp"
 
+extern "C" {
+#include "optimizer/plancat.h"
+}
+
 namespace ivm::maintain {
+
+double rebuild_threshold = 0;
+
 namespace {
+
+double estimated_rows(Oid table) {
+  BlockNumber pages = 0;
+  double rows = 0, visible = 0;
+  pg::call(estimate_rel_size, static_cast<Relation>(pg::Table(table, AccessShareLock)), nullptr, &pages, &rows,
+           &visible);
+  return pages > 0 ? rows : 0;
+}
 
 std::map<int, std::string> part_names(const catalog::View& view) {
   std::map<int, std::string> names;
@@ -59,9 +73,9 @@ Program::Program(const catalog::View& own)
     operators_.push_back(make_operator(*this, position));
     gates_.push_back(std::make_unique<Gates>(*this, position));
     if (const auto* scan = step.rel->as<algebra::Scan>()) {
-      scans_.push_back({position, {}, shape_of(step.rel->cols)});
-      for (const algebra::Scan::Attribute& attribute : scan->attributes)
-        scans_.back().attributes.push_back(attribute.number);
+      capture::Layout wanted{{scan->table->oid, scan->table->only}, {}, shape_of(step.rel->cols)};
+      for (const algebra::Scan::Attribute& attribute : scan->attributes) wanted.attributes.push_back(attribute.number);
+      scans_.emplace_back(position, std::move(wanted));
     }
   }
 }
@@ -72,16 +86,31 @@ pg::ShapePtr Program::shape_of(const algebra::Cols& cols) const {
   return pg::make_shape(pg::columns_of(view.plan.columns, cols));
 }
 
-std::optional<std::vector<Delta>> Program::captured() const {
+std::optional<std::vector<Delta>> Program::gather(
+    pg::Callback<std::optional<Delta>(const capture::Layout&)> changes) const {
   std::vector<Delta> deltas(view.plan.steps.size());
-  for (const Input& input : scans_) {
-    const algebra::Table& table = *view.plan.steps[input.position].rel->as<algebra::Scan>()->table;
-    const std::optional<Delta> rows =
-        capture::changes_for(view.oid, {table.oid, table.only}, input.attributes, input.shape);
+  for (const auto& [position, wanted] : scans_) {
+    std::optional<Delta> rows = changes(wanted);
     if (!rows) return std::nullopt;
-    deltas[input.position] = *rows;
+    deltas[position] = std::move(*rows);
   }
   return deltas;
+}
+
+// Either way costs about the same for each row that it reads. The tables' sizes include the row versions that the
+// change has just replaced, so rewriting everything comes to a share of 1.
+bool Program::cheaper_to_rebuild(const std::vector<Delta>& deltas) const {
+  constexpr double kFewestRows = 10'000;  // below this a rebuild's fixed cost and its lock decide
+  double changed = 0, all = 0;
+  for (const auto& [position, wanted] : scans_)
+    changed += deltas[position] ? static_cast<double>(deltas[position]->size()) : 0;
+  if (rebuild_threshold == 0 || changed < kFewestRows) return false;
+  for (const auto& [position, wanted] : scans_) {
+    const Oid relation = wanted.source.relation;
+    for (const Oid table : wanted.source.only ? std::vector{relation} : pg::with_descendants(relation, AccessShareLock))
+      all += estimated_rows(table);
+  }
+  return changed >= rebuild_threshold * all;
 }
 
 Delta Program::evaluate(int position, const std::vector<Delta>& deltas) {
@@ -96,10 +125,30 @@ Delta Program::evaluate(int position, const std::vector<Delta>& deltas) {
   return operators_[position]->apply(inputs);
 }
 
+std::optional<Delta> Program::foresee(std::vector<Delta> deltas) {
+  const pg::Override<bool> reading(foreseeing_, true);
+  std::vector<bool> outdated(deltas.size());
+  for (size_t position = 0; position < deltas.size(); ++position) {
+    const plan::Step& step = view.plan.steps[position];
+    std::vector<Delta> inputs;
+    std::vector<bool> behind;
+    for (const int input : step.inputs) {
+      inputs.push_back(input != plan::kConstant ? deltas[input] : nullptr);
+      behind.push_back(input != plan::kConstant && outdated[input]);
+    }
+    outdated[position] = !step.stored && std::count(behind.begin(), behind.end(), true) > 0;
+    if (std::count(inputs.begin(), inputs.end(), nullptr) == std::ssize(inputs)) continue;
+    std::optional<Delta> own = step.recursion < 0 ? operators_[position]->foresee(inputs, behind) : std::nullopt;
+    if (!own) return std::nullopt;
+    deltas[position] = std::move(*own);
+    if (step.stored) outdated[position] = deltas[position] != nullptr;
+  }
+  return deltas.empty() ? nullptr : net(deltas.back());
+}
+
 void Program::pass_gates(int position, Arguments inputs) {
-  gates_[position]->pass(inputs);
-  // The writer that we waited for may have attached or detached a partition, which no lock of ours prevents.
-  pg::call(AcceptInvalidationMessages);
+  if (foreseeing_) return;
+  if (!view.deferred) gates_[position]->pass(inputs);
   pg::LatestSnapshot::advance();
 }
 

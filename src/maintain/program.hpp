@@ -1,11 +1,15 @@
 // A view's plan, made runnable: an operator for each step, with its prepared queries.
 #pragma once
 
+#include "capture/changes.hpp"
 #include "maintain/counters.hpp"
 #include "maintain/statement.hpp"
 #include "render/queries.hpp"
 
 namespace ivm::maintain {
+
+// The setting ivm.rebuild_threshold.
+extern double rebuild_threshold;
 
 class Program;
 class Gates;
@@ -17,6 +21,11 @@ class Operator {
 
   // Turns the deltas of the inputs, at least one of which is not null, into the step's own, and updates its state.
   virtual Delta apply(std::span<Delta> inputs) = 0;
+  // The same delta, under the active snapshot and without touching the state. `outdated` marks the inputs whose
+  // stored rows lack their own delta. No value if the step cannot do that.
+  virtual std::optional<Delta> foresee(std::span<Delta> /*inputs*/, const std::vector<bool>& /*outdated*/) {
+    return std::nullopt;
+  }
   // Fills the step's empty backing table from its inputs.
   virtual void build() {}
   // Has the server check the step's queries.
@@ -42,10 +51,14 @@ class Program {
   explicit Program(const catalog::View& view);
   ~Program();
 
-  // The delta of each Scan step, from the transition tables. No value if they lack a column.
-  std::optional<std::vector<Delta>> captured() const;
+  // The delta of each Scan step, from the transition tables or the log. No value if one cannot be had.
+  std::optional<std::vector<Delta>> gather(pg::Callback<std::optional<Delta>(const capture::Layout&)> changes) const;
+  // Whether so much has changed that computing the view anew should cost less.
+  bool cheaper_to_rebuild(const std::vector<Delta>& deltas) const;
   // Runs every step that the scans' deltas reach, and writes the view. Reports its net change to `observe`.
   void apply(std::vector<Delta> deltas, pg::Consumer observe);
+  // The view's net change alone, if every step that it reaches can foresee its own.
+  std::optional<Delta> foresee(std::vector<Delta> deltas);
   // Fills the empty backing tables. Then it loads the view if that is empty too, or else writes the difference.
   void build(bool view_is_empty, pg::Consumer observe);
   // Refuses the view if the server rejects one of its queries.
@@ -63,15 +76,11 @@ class Program {
   const std::vector<Delta>* current = nullptr;  // the deltas of the run in progress
 
  private:
+  bool foreseeing_ = false;
   pg::ShapePtr rows_;
   std::vector<std::unique_ptr<Operator>> operators_;
   std::vector<std::unique_ptr<Gates>> gates_;
-  struct Input {
-    int position;
-    std::vector<int> attributes;
-    pg::ShapePtr shape;
-  };
-  std::vector<Input> scans_;
+  std::vector<std::pair<int, capture::Layout>> scans_;
 };
 
 std::unique_ptr<Operator> make_stateless(Program& program, int position);

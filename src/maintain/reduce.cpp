@@ -74,7 +74,7 @@ class Reduce : public Operator {
 
   Delta apply(std::span<Delta> inputs) override {
     // Netting spares the rescans that rows which came and went would cause.
-    const Delta input = rescan_ ? net(inputs[0]) : inputs[0];
+    const Delta input = rescan_ ? cancel(inputs[0]) : inputs[0];
     if (!input) return nullptr;
     Grouper grouper = make_grouper();
     grouper.add(*input);
@@ -86,6 +86,30 @@ class Reduce : public Operator {
     });
     finish(pass);
     return or_null(pass.out);
+  }
+
+  std::optional<Delta> foresee(std::span<Delta> inputs, const std::vector<bool>& /*outdated*/) override {
+    if (holistic_) return std::nullopt;
+    Grouper grouper = make_grouper();
+    if (const Delta input = cancel(inputs[0])) grouper.add(*input);
+    Pass pass(*this, Storage::Mode::kRead, std::make_shared<pg::Rows>(shape_));
+    bool known = true;
+    grouper.drain([&](std::span<Group> groups) {
+      for (const Group& group : groups) {
+        std::optional<pg::Row> stored;
+        pass.storage.probe(group.hash, pg::call(GetActiveSnapshot), [&](pg::Row row, ItemPointer) {
+          if (is_row_of(group, row)) stored = row;
+          return !stored;
+        });
+        if (stored) pass.out->put(*stored, -1);
+        const int64 rows = rows_after(group, stored);
+        if (rows == 0 && !op_.scalar) continue;
+        known &= rows >= 0 && !revise(group, stored, rows, false);
+        if (known) pass.out->put(row_, 1);
+      }
+    });
+    pass.storage.close();
+    return known ? std::optional(or_null(pass.out)) : std::nullopt;
   }
 
   void build() override {
@@ -167,6 +191,10 @@ class Reduce : public Operator {
     }
   }
 
+  int64 rows_after(const Group& group, const std::optional<pg::Row>& stored) const {
+    return group.weight + (stored ? DatumGetInt64(stored->values[width_ + plan::kGroupRows]) : 0);
+  }
+
   // Computes the group's new row into row_. Returns whether its input must be read again.
   bool revise(const Group& group, const std::optional<pg::Row>& stored, int64 rows, bool stale) {
     const GroupChange& change = change_of(group);
@@ -187,7 +215,7 @@ class Reduce : public Operator {
 
   // Returns false if another transaction changed the stored row first.
   bool write(Pass& pass, const Group& group, const std::optional<pg::Row>& stored, ItemPointer place) {
-    const int64 rows = group.weight + (stored ? DatumGetInt64(stored->values[width_ + plan::kGroupRows]) : 0);
+    const int64 rows = rows_after(group, stored);
     if (rows < 0) report_damage();
     if (rows == 0 && !op_.scalar) {
       if (stored && !pass.storage.remove(place)) return false;

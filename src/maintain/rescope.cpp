@@ -23,7 +23,7 @@ class Rescope : public Operator {
             shape_) {}
 
   Delta apply(std::span<Delta> inputs) override {
-    for (Delta& input : inputs) input = net(input);
+    for (Delta& input : inputs) input = cancel(input);
     const auto changed =
         std::find_if(inputs.begin(), inputs.end(), [](const Delta& input) { return input != nullptr; });
     if (changed == inputs.end()) return nullptr;

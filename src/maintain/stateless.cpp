@@ -11,11 +11,22 @@ class Stateless : public Operator {
   using Operator::Operator;
 
   Delta apply(std::span<Delta> inputs) override {
-    Delta result = rel_.as<algebra::Union>() ? concatenate(inputs) : query(inputs);
+    Delta result = compute(inputs);
     if (!result || !step_.stored) return result;
     BagChange change(store(), shape_);
     result->for_each([&](pg::Row row, int64 weight) { change.add(row, weight); });
     return change.apply();
+  }
+
+  // An input's rows are read if another input has changed, and a padded one's to count its matches.
+  std::optional<Delta> foresee(std::span<Delta> inputs, const std::vector<bool>& outdated) override {
+    const auto changed =
+        std::count_if(inputs.begin(), inputs.end(), [](const Delta& input) { return input != nullptr; });
+    for (size_t i = 0; i < inputs.size() && !rel_.as<algebra::Union>(); ++i) {
+      const bool counted = i == 1 && rel_.as<algebra::LeftJoin>() && !step_.single_match;
+      if (outdated[i] && (counted || changed > (inputs[i] ? 1 : 0))) return std::nullopt;
+    }
+    return compute(inputs);
   }
 
   void build() override {
@@ -82,6 +93,8 @@ class Stateless : public Operator {
     });
   }
 
+  Delta compute(std::span<Delta> inputs) { return rel_.as<algebra::Union>() ? concatenate(inputs) : query(inputs); }
+
   Delta concatenate(Arguments inputs) const {
     const bool alone = std::count(inputs.begin(), inputs.end(), nullptr) + 1 == static_cast<ptrdiff_t>(inputs.size());
     Delta result;
@@ -99,7 +112,7 @@ class Stateless : public Operator {
     }
     render::InputSet changed = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (nets_) inputs[i] = net(inputs[i]);
+      if (nets_) inputs[i] = cancel(inputs[i]);
       if (inputs[i]) changed |= render::InputSet{1} << i;
     }
     if (changed == 0) return nullptr;
@@ -115,7 +128,7 @@ class Stateless : public Operator {
     std::vector<Delta> arguments;
     for (size_t i = 1; i < stages.size(); ++i) {
       // A later stage still reads the other inputs' deltas if the one before gave nothing.
-      const Delta previous = net(result);
+      const Delta previous = cancel(result);
       arguments.assign(inputs.begin(), inputs.end());
       arguments.push_back(previous ? previous : stages[i - 1].no_rows());
       result = stages[i].collect(arguments);

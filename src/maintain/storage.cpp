@@ -25,7 +25,7 @@ Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
     : store_(store), shape_(shape), mode_(mode) {
   const pg::Use own(memory_);
   pg::call([&] {
-    table_ = table_open(store.table, RowExclusiveLock);
+    table_ = table_open(store.table, mode == Mode::kRead ? AccessShareLock : RowExclusiveLock);
     read_ = table_slot_create(table_, nullptr);
     write_ = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsHeapTuple);
     if (mode == Mode::kLoad) bulk_ = GetBulkInsertState();
@@ -62,7 +62,8 @@ void Storage::close() {
 }
 
 void Storage::open_locator() {
-  if (locator_ == nullptr) locator_ = pg::call(index_open, store_.locator, RowExclusiveLock);
+  if (locator_ == nullptr)
+    locator_ = pg::call(index_open, store_.locator, mode_ == Mode::kRead ? AccessShareLock : RowExclusiveLock);
 }
 
 pg::Row Storage::unboxed() {

@@ -10,6 +10,7 @@ namespace ivm::maintain {
 class Storage {
  public:
   enum class Mode {
+    kRead,
     kChange,
     kLoad,  // the table is empty and nobody else can see it; its indexes are built at the end
   };

@@ -28,6 +28,15 @@ std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols&
   return result;
 }
 
+std::vector<Column> columns_of(Relation view) {
+  std::vector<Column> result;
+  for (int i = 0; i < RelationGetNumberOfAttributes(view); ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(view), i);
+    result.push_back({column.atttypid, column.atttypmod, column.attcollation});
+  }
+  return result;
+}
+
 Shape::Shape(std::vector<Column> columns) : columns_(std::move(columns)), all_(columns_.size()) {
   for (const Column& column : columns_) codecs_.emplace_back(column.type, column.typmod, column.collation);
   std::iota(all_.begin(), all_.end(), 0);
@@ -80,6 +89,8 @@ void Rows::put(Row row, int64 weight) {
   values_[width] = Int64GetDatum(weight);
   call(tuplestore_putvalues, store_, shape_->descriptor(), values_, nulls_);
   ++size_;
+  (weight > 0 ? adds_ : removes_) = true;
+  netted_copy = nullptr;
 }
 
 void Rows::for_each(Consumer consume) const {

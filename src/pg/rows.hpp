@@ -62,6 +62,9 @@ struct Column {
 };
 std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols& cols);
 
+// Those of a view, which has no dropped ones.
+std::vector<Column> columns_of(Relation view);
+
 // The columns of some rows. The descriptor has one more, the weight.
 class Shape {
  public:
@@ -108,6 +111,9 @@ class Rows {
   const ShapePtr& shape_ptr() const { return shape_; }
   Tuplestorestate* store();
 
+  // Whether some rows could cancel others.
+  bool has_both_signs() const { return adds_ && removes_; }
+
   // Set if no two rows have the same image, and no weight is zero.
   bool netted = false;
   std::shared_ptr<Rows> netted_copy;
@@ -118,6 +124,7 @@ class Rows {
   Datum* values_ = nullptr;
   bool* nulls_ = nullptr;
   int64 size_ = 0;
+  bool adds_ = false, removes_ = false;
 };
 
 // Orders weighted rows by a number.

@@ -1,6 +1,18 @@
 #include "pg/session.hpp"
 
 namespace ivm::pg {
+namespace {
+
+Snapshot fixed = nullptr;
+
+void push_latest() {
+  CommandCounterIncrement();
+  if (fixed == nullptr) return PushActiveSnapshot(GetLatestSnapshot());
+  PushCopiedSnapshot(fixed);
+  UpdateActiveSnapshotCommandId();
+}
+
+}  // namespace
 
 WithSettings::WithSettings(const Settings& settings, bool isolate) {
   if (isolate) level_ = NewGUCNestLevel();
@@ -39,12 +51,7 @@ AsRole::AsRole(Oid role) {
   SetUserIdAndSecContext(role, context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 }
 
-LatestSnapshot::LatestSnapshot() {
-  call([] {
-    CommandCounterIncrement();
-    PushActiveSnapshot(GetLatestSnapshot());
-  });
-}
+LatestSnapshot::LatestSnapshot() { call(push_latest); }
 
 LatestSnapshot::~LatestSnapshot() noexcept(false) {
   if (!unwinding_) call(PopActiveSnapshot);
@@ -53,10 +60,23 @@ LatestSnapshot::~LatestSnapshot() noexcept(false) {
 void LatestSnapshot::advance() {
   call([] {
     PopActiveSnapshot();
-    CommandCounterIncrement();
-    PushActiveSnapshot(GetLatestSnapshot());
+    push_latest();
+    // A transaction that we waited for may have attached a partition, and no new lock will tell us.
+    AcceptInvalidationMessages();
   });
 }
+
+LatestSnapshot::Fixed::Fixed() : outer_(fixed) {
+  advance();
+  fixed = call([] { return RegisterSnapshot(GetActiveSnapshot()); });
+}
+
+LatestSnapshot::Fixed::~Fixed() noexcept(false) {
+  Snapshot own = std::exchange(fixed, outer_);
+  if (!unwinding_) call(UnregisterSnapshot, own);
+}
+
+bool LatestSnapshot::Fixed::active() { return fixed != nullptr; }
 
 // The server's only switch for this is the one by which a parallel worker joins a transaction. It asserts that it
 // is used once, so a server built with assertions keeps tracking, and may report more serialization failures.

@@ -44,6 +44,19 @@ class LatestSnapshot {
   // Moves the innermost one forward. No query may be running on it.
   static void advance();
 
+  // While one of these exists, "latest" means its own moment, plus this transaction's later work.
+  class Fixed {
+   public:
+    Fixed();
+    Fixed(const Fixed&) = delete;
+    ~Fixed() noexcept(false);
+    static bool active();
+
+   private:
+    Snapshot outer_;
+    Unwinding unwinding_;
+  };
+
  private:
   Unwinding unwinding_;
 };

@@ -30,15 +30,7 @@ std::string definition_sql(Oid view) {
   return pg::call(pg_get_querydef, pg::stored_query(pg::Table(view, AccessShareLock)), false);
 }
 
-pg::ShapePtr shape_of(Oid view) {
-  const pg::Table relation(view, AccessShareLock);
-  std::vector<pg::Column> columns;
-  for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
-    const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(relation), i);
-    columns.push_back({column.atttypid, column.atttypmod, column.attcollation});
-  }
-  return pg::make_shape(std::move(columns));
-}
+pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table(view, AccessShareLock))); }
 
 void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
                   Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume) {

@@ -4,8 +4,10 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "maintain/statement.hpp"
+#include "maintain/worker.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+#include "read/own_delta.hpp"
 #include "read/scan.hpp"
 
 namespace ivm::read {
@@ -93,35 +95,51 @@ bool written_by_this_transaction(Oid oid) {
 
 bool must_bypass(Oid view, Snapshot snapshot) {
   if (!catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
+  if (catalog::is_deferred(view)) {
+    maintain::wake_worker_for(view);
+    return refreshed_after(view, snapshot);
+  }
   return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
          refreshed_after(view, snapshot);
 }
 
-void replan_if_needed(QueryDesc* statement, const Query* copy, int flags) {
+void start_next(QueryDesc* statement, int flags) { (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags); }
+
+void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   // A commit can suspend a view on which this transaction already has its lock.
   pg::call(AcceptInvalidationMessages);
+  const bool runs = (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0;
+  // A row that is checked again after a concurrent update must come from the same source as at first.
+  const bool only_reads = statement->operation == CMD_SELECT && !statement->plannedstmt->hasModifyingCTE && statement->plannedstmt->rowMarks == NIL;
   std::set<Oid> views;
+  std::map<Oid, maintain::Delta> deltas;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) continue;
-    if ((flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0) catalog::refuse_if_suspended(entry->relid);
-    if (must_bypass(entry->relid, statement->snapshot)) views.insert(entry->relid);
+    const Oid view = entry->relid;
+    if (runs) catalog::refuse_if_suspended(view);
+    if (views.contains(view) || !must_bypass(view, statement->snapshot)) continue;
+    const auto delta = runs && only_reads && !refreshed_after(view, statement->snapshot) ? own_delta(view, statement->snapshot) : std::nullopt;
+    if (delta && !*delta) continue;
+    if (delta) deltas[view] = *delta;
+    views.insert(view);
   }
-  if (views.empty()) return;
-  const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
-  statement->plannedstmt = pg::call(plan_with, &views, pg::copy(copy), statement->sourceText, options, nullptr);
+  if (!views.empty()) {
+    const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
+    statement->plannedstmt = pg::call(plan_with, &views, pg::copy(copy), statement->sourceText, options, nullptr);
+  }
+  const pg::Override<const std::map<Oid, maintain::Delta>*> offered(starting_deltas, &deltas);
+  pg::call(start_next, statement, flags);
 }
 
 void start(QueryDesc* statement, int flags) {
   const List* entries = statement->plannedstmt->rtable;
-  for (int i = 0; i < list_length(entries); ++i) {
+  // REFRESH CONCURRENTLY compares the stored rows with new ones.
+  for (int i = 0; i < list_length(entries) && !stored_rows_only && !MatViewIncrementalMaintenanceIsEnabled(); ++i) {
     const auto* entry = list_nth_node(RangeTblEntry, entries, i);
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || entry->subquery == nullptr) continue;
-    // REFRESH CONCURRENTLY compares the stored rows with new ones.
-    if (!stored_rows_only && !MatViewIncrementalMaintenanceIsEnabled())
-      pg::entry([&] { replan_if_needed(statement, entry->subquery, flags); });
-    break;
+    return pg::entry([&] { start_with_views(statement, entry->subquery, flags); });
   }
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
+  start_next(statement, flags);
 }
 
 #if PG_VERSION_NUM >= 180000

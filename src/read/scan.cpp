@@ -2,21 +2,26 @@
 
 #include "pg/nodes.hpp"
 #include "read/definition.hpp"
+#include "read/hooks.hpp"
 
 namespace ivm::read {
+
+const std::map<Oid, maintain::Delta>* starting_deltas = nullptr;
+
 namespace {
 
 constexpr const char* kName = "IncrementalView";
 
 struct State : CustomScanState {
   Tuplestorestate* rows;
+  bytea* delta;  // for each changed row: its weight, its size and its image
   TupleTableSlot* stored;
   uint64 number;  // of rows returned; it stands in for the ctid
   List* tables;   // held open, so that this transaction cannot truncate them under a cursor
 };
 
 bool from_definition(const State& state) {
-  return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0;
+  return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0 && state.delta == nullptr;
 }
 
 Node* bare(Node* node) { return IsA(node, RelabelType) ? bare(pg::node(castNode(RelabelType, node)->arg)) : node; }
@@ -59,6 +64,41 @@ std::optional<std::string> pushed_down(Node* clause, ExprContext* context, std::
   return text[0] + " " + pg::operator_sql(op) + (list ? " ANY " : " ") + text[1];
 }
 
+std::string image_of(const pg::Shape& shape, pg::Row row) {
+  std::string image;
+  for (const size_t column : shape.all()) shape.codec(column).write(row[column], image);
+  return image;
+}
+
+bytea* pack(const pg::Rows& delta) {
+  std::string packed;
+  delta.for_each([&](pg::Row row, int64 weight) {
+    const std::string image = image_of(delta.shape(), row);
+    pg::append(packed, weight);
+    pg::append(packed, image.size());
+    packed += image;
+  });
+  return reinterpret_cast<bytea*>(DatumGetPointer(pg::make_bytes(packed)));
+}
+
+// Stores the rows that the delta adds, and returns those that it removes.
+std::unordered_map<std::string, int64> unpack(const State& state, const pg::Shape& shape, Tuplestorestate* rows) {
+  std::unordered_map<std::string, int64> removed;
+  pg::RowBuffer buffer(shape.width());
+  for (std::string_view packed = pg::contents(PointerGetDatum(state.delta)); !packed.empty();) {
+    auto weight = pg::take<int64>(packed);
+    std::string_view image = pg::take(packed, pg::take<size_t>(packed));
+    if (weight < 0) removed.emplace(image, -weight);
+    for (const size_t column : shape.all()) buffer.set(column, shape.codec(column).read(image));
+    const pg::Row row = buffer;
+    while (weight-- > 0) {
+      pg::call(tuplestore_putvalues, rows, state.stored->tts_tupleDescriptor, const_cast<Datum*>(row.values),
+               const_cast<bool*>(row.nulls));
+    }
+  }
+  return removed;
+}
+
 void compute(State& state) {
   const Relation relation = state.ss.ss_currentRelation;
   const Oid oid = RelationGetRelid(relation);
@@ -75,14 +115,25 @@ void compute(State& state) {
     if (const auto condition = pushed_down(clause, state.ss.ps.ps_ExprContext, parameters)) sql += " AND " + *condition;
   }
   Tuplestorestate* rows = pg::call(tuplestore_begin_heap, false, false, work_mem);
-  run_as_owner(*catalog::load_view(oid), sql, parameters, executor.es_snapshot,
-               [&](TupleTableSlot* slot) { pg::call(tuplestore_puttupleslot, rows, slot); });
+  const pg::Shape shape(pg::columns_of(relation));
+  auto removed = state.delta != nullptr ? unpack(state, shape, rows) : std::unordered_map<std::string, int64>();
+  const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
+  run_as_owner(*catalog::load_view(oid), sql, parameters, executor.es_snapshot, [&](TupleTableSlot* slot) {
+    const auto gone =
+        removed.empty() ? removed.end() : removed.find(image_of(shape, {slot->tts_values, slot->tts_isnull}));
+    if (gone == removed.end()) return pg::call(tuplestore_puttupleslot, rows, slot);
+    if (--gone->second == 0) removed.erase(gone);
+  });
   state.rows = rows;
 }
 
 void begin(CustomScanState* node, EState* /*executor*/, int flags) {
   auto& state = *static_cast<State*>(node);
   state.stored = MakeSingleTupleTableSlot(RelationGetDescr(state.ss.ss_currentRelation), &TTSOpsMinimalTuple);
+  if (const Oid oid = RelationGetRelid(state.ss.ss_currentRelation);
+      starting_deltas != nullptr && starting_deltas->contains(oid)) {
+    state.delta = pg::entry([&] { return pack(*starting_deltas->at(oid)); });
+  }
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !from_definition(state)) return;
   pg::entry([&] {
     for (const Oid table : catalog::load_view(RelationGetRelid(state.ss.ss_currentRelation))->upstream) {

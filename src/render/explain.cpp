@@ -30,7 +30,7 @@ class Explainer {
     for (const plan::Step& step : plan.steps) name_columns(*step.rel);
   }
 
-  std::string run() {
+  std::string run(bool deferred) {
     int stratum = 0;
     std::vector<int> steps;
     for (int position = 0; position < static_cast<int>(plan_.steps.size()); ++position) {
@@ -42,6 +42,7 @@ class Explainer {
       for (const int own : std::exchange(steps, {})) describe(own);
     }
     if (plan_.steps.empty()) line(0, "The view reads no table, so it never changes.");
+    if (deferred) return text_ + "Writers only append to the log, and never wait.\n";
     line(0, "Writers wait only at commit.");
     line(1, waits_.empty() ? "No writer waits for another." : "");
     for (const std::string& wait : waits_) line(1, wait);
@@ -172,8 +173,8 @@ class Explainer {
 
 }  // namespace
 
-std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts) {
-  return Explainer(plan, parts).run();
+std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts, bool deferred) {
+  return Explainer(plan, parts).run(deferred);
 }
 
 std::string strategies(const plan::Plan& plan) {

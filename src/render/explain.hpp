@@ -6,7 +6,7 @@
 namespace ivm::render {
 
 // `parts` names the backing table of each stored step.
-std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts);
+std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts, bool deferred = false);
 
 // The strategies of its strata, a word for each.
 std::string strategies(const plan::Plan& plan);

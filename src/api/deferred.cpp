@@ -1,0 +1,88 @@
+// ivm.refresh, ivm.set_lag, and the columns of ivm.views that concern deferred views.
+#include "maintain/deferred.hpp"
+
+#include "api/inspect.hpp"
+#include "catalog/registry.hpp"
+#include "maintain/worker.hpp"
+#include "pg/compat.hpp"
+
+using namespace ivm;
+
+namespace {
+
+Oid owned_view(FunctionCallInfo fcinfo, const char* function) {
+  if (PG_ARGISNULL(0)) pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view must not be null");
+  const Oid oid = PG_GETARG_OID(0);
+  api::check_incremental(oid);
+  if (!pg::call(pg::owns_relation, oid, GetUserId())) {
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(oid));
+  }
+  api::check_may_write(function);
+  return oid;
+}
+
+pg::Value interval_of(std::optional<int64> microseconds) {
+  if (!microseconds) return {};
+  auto* value = pg::allocate<Interval>();
+  value->time = *microseconds;
+  return {PointerGetDatum(value), false};
+}
+
+}  // namespace
+
+IVM_FUNCTION(ivm_refresh) {
+  const Oid oid = owned_view(fcinfo, "ivm.refresh()");
+  api::readable_view(oid, true);
+  maintain::catch_up(oid);
+  return 0;
+}
+
+IVM_FUNCTION(ivm_set_lag) {
+  constexpr double kLongestLag = 1e15;  // about thirty years
+  const Oid oid = owned_view(fcinfo, "ivm.set_lag()");
+  if (!catalog::is_deferred(oid)) {
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_label(oid) + " is not a deferred view",
+              "Use ALTER MATERIALIZED VIEW ... SET ACCESS METHOD incremental_deferred.");
+  }
+  std::optional<int64> lag;
+  if (!PG_ARGISNULL(1)) {
+    const Interval& span = *PG_GETARG_INTERVAL_P(1);
+    const double microseconds =
+        static_cast<double>(span.time) + (span.day + static_cast<double>(span.month) * DAYS_PER_MONTH) * USECS_PER_DAY;
+    if (microseconds < 0 || microseconds > kLongestLag) {
+      pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "the lag must be between zero and thirty years",
+                "Use NULL to refresh the view by hand.");
+    }
+    lag = static_cast<int64>(microseconds);
+  }
+  pg::call(LockRelationOid, oid, AccessShareLock);
+  log::lock_position(oid, "");
+  pg::call(AcceptInvalidationMessages);
+  catalog::Label label = catalog::Label::read(oid);
+  label.lag = lag;
+  label.write(oid);
+  maintain::wake_worker_for(oid);
+  return 0;
+}
+
+// The view's setting, the age of the oldest change that it lacks, the number of such changes, and the last error.
+IVM_FUNCTION(ivm_backlog) {
+  const Oid oid = PG_GETARG_OID(0);
+  if (!catalog::is_deferred(oid)) PG_RETURN_NULL();
+  const auto position = catalog::is_populated(oid) ? log::find_position(oid, "") : std::nullopt;
+  pg::RowBuffer row(4);
+  for (size_t i = 0; i < 4; ++i) row.set(i, pg::Value());
+  row.set(0, interval_of(catalog::Label::read(oid).lag));
+  if (position) {
+    const log::Backlog backlog = maintain::backlog_of(*position);
+    const TimestampTz now = GetCurrentTimestamp();
+    row.set(1, interval_of(now - (position->cursor ? backlog.oldest.value_or(now) : position->moved_at)));
+    if (position->cursor) row.set(2, backlog.rows);
+    // The message may quote a row.
+    const bool may_see = pg::call(pg::owns_relation, oid, GetUserId());
+    if (!position->error.empty())
+      row.set(3, {pg::make_bytes(may_see ? position->error : "only the view's owner can see the message"), false});
+    maintain::wake_worker_for(oid);
+  }
+  return api::make_result(fcinfo, row);
+}

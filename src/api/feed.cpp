@@ -1,0 +1,165 @@
+#include "api/feed.hpp"
+
+#include "api/inspect.hpp"
+#include "capture/routes.hpp"
+#include "catalog/registry.hpp"
+#include "maintain/commit.hpp"
+#include "maintain/deferred.hpp"
+#include "maintain/statement.hpp"
+#include "maintain/worker.hpp"
+#include "pg/compat.hpp"
+
+namespace ivm::api {
+namespace {
+
+constexpr size_t kLongestName = 200;
+
+std::string name_argument(FunctionCallInfo fcinfo, int number) {
+  std::string name(PG_ARGISNULL(number) ? "" : pg::contents(PG_GETARG_DATUM(number)));
+  if (name.empty() || name.size() > kLongestName) {
+    pg::raise(ERRCODE_INVALID_NAME, "a subscription's name must have 1 to " + std::to_string(kLongestName) + " bytes");
+  }
+  return name;
+}
+
+// Waits for the transaction that is using the subscription, if there is one.
+std::optional<log::Position> lock_subscription(const std::string& name) {
+  log::lock_position(InvalidOid, name);
+  pg::LatestSnapshot::advance();
+  for (log::Position& position : log::positions_of(InvalidOid)) {
+    if (position.name == name) return std::move(position);
+  }
+  return std::nullopt;
+}
+
+log::Position own_subscription(const std::string& name, bool or_view_owner) {
+  std::optional<log::Position> position = lock_subscription(name);
+  if (!position) {
+    pg::raise(ERRCODE_UNDEFINED_OBJECT, "subscription \"" + name + "\" does not exist",
+              "A dump does not keep subscriptions. Start again: call ivm.subscribe, and replace your copy with the "
+              "first result of ivm.changes.");
+  }
+  if (!pg::call(has_privs_of_role, GetUserId(), position->role) &&
+      !(or_view_owner && pg::call(pg::owns_relation, position->view, GetUserId()))) {
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "subscription \"" + name + "\" belongs to another role");
+  }
+  return std::move(*position);
+}
+
+void read_changes(const catalog::View& view, const log::Position& position, const capture::Layout& layout,
+                  pg::Consumer consume) {
+  if (!position.cursor) {
+    const maintain::AsOwner owner(view);
+    return maintain::Statement(view, "SELECT *, 1::bigint FROM " + pg::relation_sql(view.oid), layout.shape)
+        .run({}, consume);
+  }
+  if (!log::read(layout, *position.cursor, log::Gaps::kIgnored, consume))
+    throw std::logic_error("a view was logged without one of its columns");
+}
+
+}  // namespace
+
+void record_for_subscribers(Oid view, int64 weight) {
+  if (!capture::has_subscribers(view)) return;
+  capture::Routes::of(view)->record_all(view, weight);
+  // The views above must not apply these rows as well as being rebuilt.
+  capture::note_replaced(view);
+}
+
+}  // namespace ivm::api
+
+using namespace ivm;
+
+IVM_FUNCTION(ivm_subscribe) {
+  api::check_may_write("ivm.subscribe()");
+  const std::string name = api::name_argument(fcinfo, 0);
+  if (PG_ARGISNULL(1)) pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view must not be null");
+  const Oid view = api::readable_view(PG_GETARG_OID(1), true)->oid;
+  const pg::LatestSnapshot snapshot;
+  if (api::lock_subscription(name)) pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists");
+  // Every transaction that changes the view after this one must know to log its changes.
+  pg::call(LockRelationOid, view, ShareRowExclusiveLock);
+  log::Position{view, name, GetUserId(), std::nullopt, false, GetCurrentTimestamp(), ""}.save();
+  pg::call(CacheInvalidateRelcacheByRelid, view);
+  pg::call(CommandCounterIncrement);
+  return 0;
+}
+
+IVM_FUNCTION(ivm_unsubscribe) {
+  api::check_may_write("ivm.unsubscribe()");
+  const pg::LatestSnapshot snapshot;
+  const log::Position position = api::own_subscription(api::name_argument(fcinfo, 0), true);
+  position.erase();
+  pg::call(CacheInvalidateRelcacheByRelid, position.view);
+  pg::LatestSnapshot::advance();
+  maintain::trim_log(position.view);
+  return 0;
+}
+
+IVM_FUNCTION(ivm_changes) {
+  api::check_may_write("ivm.changes()");
+  const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 0);
+  const Oid oid = pg::call(get_typ_typrelid, type);
+  if (oid == InvalidOid)
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "the first argument must have a view's row type", "Write NULL::view_name.");
+  const catalog::ViewPtr view = api::readable_view(oid, true);
+  const pg::LatestSnapshot snapshot;
+  log::Position position = api::own_subscription(api::name_argument(fcinfo, 1), false);
+  if (position.view != oid)
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "subscription \"" + position.name + "\" is to another view");
+  if (position.lost) {
+    pg::raise(
+        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        "subscription \"" + position.name + "\" fell further behind than ivm.max_backlog, and has lost its position",
+        "Start again: call ivm.unsubscribe and ivm.subscribe, and replace your copy with the first result of "
+        "ivm.changes.");
+  }
+  maintain::log_changes();
+  pg::call(GetTopFullTransactionId);
+  pg::LatestSnapshot::advance();
+
+  const capture::LayoutPtr layout = capture::layout_of({oid, false});
+  const maintain::Delta rows = std::make_shared<pg::Rows>(layout->shape);
+  api::read_changes(*view, position, *layout, [&](pg::Row row, int64 weight) { rows->put(row, weight); });
+  position.cursor = log::Cursor::now();
+  position.moved_at = GetCurrentTimestamp();
+  position.save();
+  pg::LatestSnapshot::advance();
+  maintain::trim_log(oid);
+  maintain::wake_worker();
+
+  pg::call(InitMaterializedSRF, fcinfo, bits32{0});
+  TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, -1);
+  const maintain::Delta netted = maintain::net(maintain::or_null(rows));
+  if (!netted) return 0;
+  pg::RowBuffer result(2);
+  netted->for_each([&](pg::Row row, int64 count) {
+    result.set(0, {pg::call([&] {
+                     return HeapTupleGetDatum(
+                         heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
+                   }),
+                   false});
+    result.set(1, count);
+    api::add_result(fcinfo, result);
+  });
+  return 0;
+}
+
+IVM_FUNCTION(ivm_list_subscriptions) {
+  enum Column : size_t { kName, kView, kOwner, kState, kLastRead, kRows, kBytes, kColumns };
+  pg::call(InitMaterializedSRF, fcinfo, bits32{0});
+  pg::RowBuffer row(kColumns);
+  for (const log::Position& position : log::positions_of(InvalidOid)) {
+    if (!position.is_subscription()) continue;
+    const log::Backlog backlog = maintain::backlog_of(position);
+    row.set(kName, {pg::make_bytes(position.name), false});
+    row.set(kView, {ObjectIdGetDatum(position.view), false});
+    row.set(kOwner, {ObjectIdGetDatum(position.role), false});
+    row.set(kState, {pg::make_bytes(position.lost ? "lost" : position.cursor ? "active" : "new"), false});
+    row.set(kLastRead, {TimestampTzGetDatum(position.moved_at), !position.lost && !position.cursor});
+    row.set(kRows, backlog.rows);
+    row.set(kBytes, backlog.bytes);
+    api::add_result(fcinfo, row);
+  }
+  return 0;
+}

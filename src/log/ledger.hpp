@@ -1,0 +1,34 @@
+// The extension's own two tables, ivm.log and ivm.positions.
+//
+// They are unpopulated materialized views, like backing tables: no publication, dump or user reads them.
+#pragma once
+
+#include "pg/catalog.hpp"
+#include "pg/rows.hpp"
+
+namespace ivm::log {
+
+bool is_ledger(Oid relation);
+// False while the extension is being created or dropped.
+bool has_ledgers();
+
+// One of them, open. Its only index starts with the OID of a relation.
+class Ledger {
+ public:
+  explicit Ledger(const char* name);
+
+  void insert(pg::Row row) const;
+  void update(ItemPointer place, pg::Row row) const;
+  // Does nothing if another transaction has removed the row, or is removing it.
+  void remove(ItemPointer place) const;
+  // Visits in index order the rows that the active snapshot sees, until `visit` returns false.
+  void scan(std::span<ScanKeyData> keys, pg::Callback<bool(pg::Row, ItemPointer)> visit) const;
+  int64 bytes() const;
+
+  static ScanKeyData relation_is(Oid relation, StrategyNumber strategy = BTEqualStrategyNumber);
+
+ private:
+  pg::Table table_;
+};
+
+}  // namespace ivm::log

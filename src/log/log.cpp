@@ -1,0 +1,153 @@
+// An entry's payload is a header (ONLY, and each attribute's number and type), then rows: a weight, and for each
+// attribute a size and an image. An entry without a payload marks a replacement.
+#include "log/log.hpp"
+
+#include "log/ledger.hpp"
+
+namespace ivm::log {
+namespace {
+
+enum Field : size_t { kRelation, kTransaction, kCommand, kWrittenAt, kRows, kPayload, kFields };
+
+// Small enough to stay out of TOAST.
+constexpr size_t kBatchBytes = 1800;
+
+size_t insert(const Ledger& table, Oid relation, int rows, const std::string* payload) {
+  pg::RowBuffer entry(kFields);
+  entry.set(kRelation, {ObjectIdGetDatum(relation), false});
+  entry.set(kTransaction, static_cast<int64>(U64FromFullTransactionId(pg::call(GetTopFullTransactionId))));
+  entry.set(kCommand, pg::call(GetCurrentCommandId, true));
+  entry.set(kWrittenAt, GetCurrentTimestamp());
+  entry.set(kRows, rows);
+  entry.set(kPayload, payload != nullptr ? pg::Value{pg::make_bytes(*payload), false} : pg::Value());
+  table.insert(entry);
+  return payload != nullptr ? payload->size() : 1;
+}
+
+bool covers(const Cursor& cursor, pg::Row entry) {
+  return cursor.covers(DatumGetUInt64(entry.values[kTransaction]), DatumGetInt64(entry.values[kCommand]));
+}
+
+void scan_after(Oid relation, const Cursor& after, pg::Callback<bool(pg::Row)> visit) {
+  std::array<ScanKeyData, 2> keys{Ledger::relation_is(relation)};
+  pg::call(ScanKeyInit, &keys[1], AttrNumber{kTransaction + 1}, StrategyNumber{BTGreaterEqualStrategyNumber},
+           Oid{F_INT8GE}, UInt64GetDatum(after.low()));
+  Ledger("log").scan(keys, [&](pg::Row entry, ItemPointer) { return covers(after, entry) || visit(entry); });
+}
+
+bool decode(std::string_view payload, const capture::Layout& wanted, pg::RowBuffer& row, pg::Consumer consume) {
+  if (pg::take<bool>(payload) != wanted.source.only) return true;
+  std::vector<size_t> targets;  // for each logged attribute, its place in the row; past the end if it is not wanted
+  size_t found = 0;
+  for (auto left = pg::take<uint16>(payload); left > 0; --left) {
+    const int attribute = pg::take<int16>(payload);
+    const Oid type = pg::take<Oid>(payload);
+    targets.push_back(std::find(wanted.attributes.begin(), wanted.attributes.end(), attribute) -
+                      wanted.attributes.begin());
+    found += targets.back() < wanted.attributes.size() && wanted.shape->columns()[targets.back()].type == type ? 1 : 0;
+  }
+  if (found < wanted.attributes.size()) return false;
+  while (!payload.empty()) {
+    const auto weight = pg::take<int64>(payload);
+    for (const size_t target : targets) {
+      std::string_view image = pg::take(payload, pg::take<uint32>(payload));
+      if (target < found) row.set(target, wanted.shape->codec(target).read(image));
+    }
+    consume(row, weight);
+  }
+  return true;
+}
+
+}  // namespace
+
+size_t append(const capture::Layout& layout, const pg::Rows& rows) {
+  std::string payload;
+  pg::append(payload, layout.source.only);
+  pg::append(payload, static_cast<uint16>(layout.attributes.size()));
+  for (size_t i = 0; i < layout.attributes.size(); ++i) {
+    pg::append(payload, static_cast<int16>(layout.attributes[i]));
+    pg::append(payload, layout.shape->columns()[i].type);
+  }
+  const size_t header = payload.size();
+  const Ledger table("log");
+  size_t written = 0;
+  int count = 0;
+  const auto flush = [&] {
+    if (count > 0) written += insert(table, layout.source.relation, std::exchange(count, 0), &payload);
+    payload.resize(header);
+  };
+  std::string encoded, image;
+  rows.for_each([&](pg::Row row, int64 weight) {
+    encoded.clear();
+    pg::append(encoded, weight);
+    for (const size_t column : layout.shape->all()) {
+      image.clear();
+      layout.shape->codec(column).write(row[column], image);
+      pg::append(encoded, static_cast<uint32>(image.size()));
+      encoded += image;
+    }
+    if (payload.size() + encoded.size() > kBatchBytes) flush();
+    payload += encoded;
+    ++count;
+  });
+  flush();
+  return written;
+}
+
+size_t append_replacement(Oid relation) { return insert(Ledger("log"), relation, 0, nullptr); }
+
+bool read(const capture::Layout& wanted, const Cursor& after, Gaps gaps, pg::Consumer consume) {
+  bool whole = true;
+  pg::RowBuffer row(wanted.attributes.size());
+  scan_after(wanted.source.relation, after, [&](pg::Row entry) {
+    return whole = entry.nulls[kPayload] ? gaps == Gaps::kIgnored
+                                         : decode(pg::contents(entry.values[kPayload]), wanted, row, consume);
+  });
+  return whole;
+}
+
+void add_backlog(Oid relation, const Cursor& after, Backlog& backlog) {
+  scan_after(relation, after, [&](pg::Row entry) {
+    const TimestampTz written = DatumGetTimestampTz(entry.values[kWrittenAt]);
+    backlog.rows += DatumGetInt64(entry.values[kRows]);
+    backlog.bytes +=
+        entry.nulls[kPayload] ? 0 : static_cast<int64>(pg::call(toast_raw_datum_size, entry.values[kPayload]));
+    backlog.oldest = std::min(backlog.oldest.value_or(written), written);
+    return true;
+  });
+}
+
+std::optional<TimestampTz> first_unread(Oid relation, const Cursor& after) {
+  std::optional<TimestampTz> found;
+  scan_after(relation, after, [&](pg::Row entry) { return !(found = DatumGetTimestampTz(entry.values[kWrittenAt])); });
+  return found;
+}
+
+void trim(Oid relation, const std::vector<Cursor>& cursors) {
+  uint64 end = PG_UINT64_MAX;
+  for (const Cursor& cursor : cursors) end = std::min(end, cursor.high());
+  const Ledger table("log");
+  ScanKeyData key = Ledger::relation_is(relation);
+  table.scan({&key, 1}, [&](pg::Row entry, ItemPointer place) {
+    if (std::all_of(cursors.begin(), cursors.end(), [&](const Cursor& cursor) { return covers(cursor, entry); }))
+      table.remove(place);
+    return DatumGetUInt64(entry.values[kTransaction]) < end;
+  });
+}
+
+std::vector<Oid> logged_relations() {
+  std::vector<Oid> result;
+  const Ledger table("log");
+  for (size_t known = SIZE_MAX; known != result.size();) {
+    known = result.size();
+    ScanKeyData key = Ledger::relation_is(result.empty() ? InvalidOid : result.back(), BTGreaterStrategyNumber);
+    table.scan({&key, 1}, [&](pg::Row entry, ItemPointer) {
+      return result.push_back(DatumGetObjectId(entry.values[kRelation])), false;
+    });
+  }
+  return result;
+}
+
+int64 size_on_disk() { return Ledger("log").bytes(); }
+
+}  // namespace ivm::log

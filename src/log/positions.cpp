@@ -1,0 +1,74 @@
+#include "log/positions.hpp"
+
+#include "log/ledger.hpp"
+#include "pg/locks.hpp"
+
+namespace ivm::log {
+namespace {
+
+enum Field : size_t { kView, kName, kRole, kCursor, kLost, kMovedAt, kError, kFields };
+
+// Calls `visit` with the place of the position's row, if it has one.
+bool with_row(const Ledger& table, const Position& position, pg::Callback<void(ItemPointer)> visit) {
+  bool found = false;
+  ScanKeyData key = Ledger::relation_is(position.view);
+  table.scan({&key, 1}, [&](pg::Row row, ItemPointer place) {
+    found = pg::contents(row.values[kName]) == position.name;
+    if (found) visit(place);
+    return !found;
+  });
+  return found;
+}
+
+}  // namespace
+
+void Position::save() const {
+  pg::RowBuffer row(kFields);
+  row.set(kView, {ObjectIdGetDatum(view), false});
+  row.set(kName, {pg::make_bytes(name), false});
+  row.set(kRole, {ObjectIdGetDatum(role), false});
+  row.set(kCursor, cursor ? pg::Value{pg::make_bytes(cursor->bytes()), false} : pg::Value());
+  row.set(kLost, {BoolGetDatum(lost), false});
+  row.set(kMovedAt, moved_at);
+  row.set(kError, {pg::make_bytes(error), false});
+  const Ledger table("positions");
+  if (!with_row(table, *this, [&](ItemPointer place) { table.update(place, row); })) table.insert(row);
+}
+
+void Position::erase() const {
+  const Ledger table("positions");
+  with_row(table, *this, [&](ItemPointer place) { table.remove(place); });
+}
+
+std::vector<Position> positions_of(Oid view) {
+  std::vector<Position> result;
+  ScanKeyData key = Ledger::relation_is(view);
+  Ledger("positions").scan({&key, view != InvalidOid ? 1U : 0U}, [&](pg::Row row, ItemPointer) {
+    Position& position = result.emplace_back();
+    position.view = DatumGetObjectId(row.values[kView]);
+    position.name = pg::contents(row.values[kName]);
+    position.role = DatumGetObjectId(row.values[kRole]);
+    if (!row.nulls[kCursor]) position.cursor = Cursor::from_bytes(pg::contents(row.values[kCursor]));
+    position.lost = DatumGetBool(row.values[kLost]);
+    position.moved_at = DatumGetTimestampTz(row.values[kMovedAt]);
+    position.error = pg::contents(row.values[kError]);
+    return true;
+  });
+  return result;
+}
+
+std::optional<Position> find_position(Oid view, const std::string& name) {
+  for (Position& position : positions_of(view)) {
+    if (position.name == name) return std::move(position);
+  }
+  return std::nullopt;
+}
+
+// Subscriptions have unique names, so their lock also keeps a name from being taken twice.
+bool lock_position(Oid view, const std::string& name, bool wait) {
+  const uint32 hash = hash_bytes(reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size()));
+  const LOCKTAG tag = pg::own_lock(name.empty() ? view : InvalidOid, hash, pg::kPositionLock);
+  return pg::call(LockAcquire, &tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+}  // namespace ivm::log

@@ -1,0 +1,35 @@
+#include "read/own_delta.hpp"
+
+#include "maintain/commit.hpp"
+#include "maintain/program.hpp"
+
+namespace ivm::read {
+namespace {
+
+// Each read works through all of the transaction's changes, so a loop of writes and reads is quadratic up to here.
+constexpr int64 kMostRows = 1000;
+
+}  // namespace
+
+std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
+  // A serializable reader must be seen to read the other side of a join.
+  if (IsolationIsSerializable() || IsInParallelMode() || !capture::complete_before(snapshot->curcid, kMostRows))
+    return std::nullopt;
+  const catalog::ViewPtr view = catalog::load_view(oid);
+  if (view->depth > 0 || !view->stores || view->denial) return std::nullopt;
+  if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
+  maintain::Program& program = maintain::Program::of(*view);
+  auto deltas = program.gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
+  if (!deltas) return std::nullopt;
+  try {
+    const maintain::AsOwner owner(*view);
+    pg::call(PushActiveSnapshot, snapshot);
+    const pg::OnSuccess pop(PopActiveSnapshot);
+    return program.foresee(std::move(*deltas));
+  } catch (const pg::Error&) {
+    catalog::forget_view(oid);
+    throw;
+  }
+}
+
+}  // namespace ivm::read
