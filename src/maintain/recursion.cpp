@@ -18,7 +18,7 @@ pg::ShapePtr with_rank(const pg::Shape& shape) {
 [[noreturn]] void endless(const std::string& what, const char* setting, int limit) {
   pg::raise(
       ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-      "its recursion " + what + " than " + setting + " (" + std::to_string(limit) + ") allows",
+      "the recursion " + what + " than " + setting + " (" + std::to_string(limit) + ") allows",
       std::string("The data may have a cycle. Stop at cycles with UNION or a CYCLE clause, or raise ") + setting + ".");
 }
 

@@ -1,0 +1,62 @@
+-- A small change costs a small number of rows, read or written in any table, however large the view is.
+\i sql/include/begin.sql
+
+CREATE TABLE parent (id int PRIMARY KEY, up int, name text) WITH (autovacuum_enabled = off);
+CREATE TABLE child (id int PRIMARY KEY, parent int, value int) WITH (autovacuum_enabled = off);
+INSERT INTO parent SELECT i, i / 2, 'p' || i FROM generate_series(1, 4000) i;
+INSERT INTO child SELECT i, i / 3, i FROM generate_series(3, 12000) i;
+CREATE INDEX ON parent (up);
+CREATE INDEX ON child (parent, value);
+CREATE INDEX ON child (value);
+
+-- A session's own counts are flushed when it next goes idle, so within one call they only grow.
+CREATE FUNCTION rows_touched() RETURNS numeric LANGUAGE sql AS $$
+  SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_inserted(oid) +
+             pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
+  FROM pg_class WHERE relnamespace = 'test'::regnamespace $$;
+
+CREATE PROCEDURE measure(query text) LANGUAGE plpgsql AS $$
+DECLARE
+  start numeric;
+  most numeric := 0;
+  change text;
+BEGIN
+  EXECUTE 'CREATE MATERIALIZED VIEW v USING incremental AS ' || query;
+  ANALYZE parent, child;
+  COMMIT;
+  FOREACH change IN ARRAY ARRAY[
+    'INSERT INTO parent VALUES (5000, 3000, ''new''); INSERT INTO child VALUES (20000, 5000, 20000)',
+    'UPDATE child SET parent = 7 WHERE id = 20000',
+    'UPDATE parent SET up = 2999, name = ''renamed'' WHERE id = 5000',
+    'DELETE FROM child WHERE id = 20000',
+    'DELETE FROM parent WHERE id = 5000']
+  LOOP
+    start := rows_touched();
+    EXECUTE change;
+    COMMIT;
+    most := greatest(most, rows_touched() - start);
+  END LOOP;
+  PERFORM compare_views('at the end');
+  DROP MATERIALIZED VIEW v;
+  RAISE INFO '% 200 rows', CASE WHEN most < 200 THEN 'under' ELSE 'over' END;
+END $$;
+
+CALL measure('SELECT value % 10 FROM child');
+CALL measure('SELECT name, value FROM parent p JOIN child ON parent = p.id');
+CALL measure('SELECT count(*), avg(value), max(value) FROM child');
+CALL measure('SELECT parent, max(value), count(DISTINCT value), array_agg(id ORDER BY id) FROM child GROUP BY parent');
+CALL measure('SELECT name, value FROM parent p FULL JOIN child ON parent = p.id');
+CALL measure('SELECT name FROM parent p WHERE NOT EXISTS (SELECT FROM child WHERE parent = p.id)');
+CALL measure('SELECT name FROM parent WHERE id NOT IN (SELECT parent FROM child)');
+CALL measure('SELECT name, (SELECT sum(value) FROM child WHERE parent = p.id) FROM parent p');
+CALL measure('SELECT id FROM parent EXCEPT ALL SELECT parent FROM child');
+CALL measure('SELECT id, rank() OVER (PARTITION BY parent ORDER BY value) FROM child');
+CALL measure('SELECT id FROM child ORDER BY value DESC LIMIT 5');
+CALL measure('SELECT DISTINCT ON (parent) id FROM child ORDER BY parent, value DESC');
+CALL measure('WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT p.id FROM r JOIN parent p ON up = r.id) TABLE r');
+CALL measure('WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT p.id FROM r JOIN parent p ON up = r.id) TABLE r');
+
+-- The measure does notice a recomputation.
+CALL measure('SELECT id, rank() OVER (ORDER BY name) FROM parent');
+
+\i sql/include/end.sql
