@@ -7,11 +7,11 @@ import sys
 
 from support.cluster import Cluster
 
-from . import recursion, tpch, upkeep
+from . import recursion, sketch, tpch, upkeep
 from .report import Report
 from .server import SETTINGS, Server
 
-BENCHMARKS = {"tpch": tpch, "recursion": recursion, "upkeep": upkeep}
+BENCHMARKS = {"tpch": tpch, "recursion": recursion, "upkeep": upkeep, "sketch": sketch}
 
 
 def main() -> int:

@@ -7,7 +7,7 @@
 #   make test-regress [T=name]        pg_regress, sql/ and expected/; ACCEPT=1 takes the output as expected
 #   make test-isolation [T=name]      test/isolation/; ACCEPT=1 likewise
 #   make test-python [T=test/path]    pytest, test/**/test_*.py
-#   make bench [B=name] [ARGS=...]    tpch, recursion or upkeep, from bench/; ARGS=--help lists the options
+#   make bench [B=name] [ARGS=...]    one of the benchmarks in bench/; ARGS=--help lists the options
 #   make test-versions                the regression tests on PostgreSQL 16 to 18, and pg_upgrade
 #   make test-sanitize                the regression and operations tests under AddressSanitizer and UBSan
 #   make dist, make deb               a source archive for PGXN, and a Debian package, in build/
