@@ -7,11 +7,11 @@ import sys
 
 from support.cluster import Cluster
 
-from . import recursion, sketch, tpch, upkeep
+from . import delta, recursion, sketch, tpch, upkeep
 from .report import Report
 from .server import SETTINGS, Server
 
-BENCHMARKS = {"tpch": tpch, "recursion": recursion, "upkeep": upkeep, "sketch": sketch}
+BENCHMARKS = {"tpch": tpch, "recursion": recursion, "upkeep": upkeep, "sketch": sketch, "delta": delta}
 
 
 def main() -> int:

@@ -221,6 +221,85 @@ SELECT NULL::oid AS view, NULL::bytea AS name, NULL::oid AS role, NULL::bytea AS
 WITH NO DATA;
 CREATE INDEX positions_order ON ivm.positions (view);
 
+-- Deltas as values.
+
+CREATE TYPE ivm.delta;
+CREATE FUNCTION ivm.delta_in(cstring) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_delta_in' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.delta_out(ivm.delta) RETURNS cstring
+AS 'MODULE_PATHNAME', 'ivm_delta_out' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.delta_recv(internal) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_delta_recv' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.delta_send(ivm.delta) RETURNS bytea
+AS 'MODULE_PATHNAME', 'ivm_delta_send' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE TYPE ivm.delta (
+    INPUT = ivm.delta_in, OUTPUT = ivm.delta_out, RECEIVE = ivm.delta_recv, SEND = ivm.delta_send, STORAGE = extended);
+COMMENT ON TYPE ivm.delta IS 'a set of rows to insert into tables and rows to delete from them';
+GRANT USAGE ON TYPE ivm.delta TO PUBLIC;
+
+CREATE FUNCTION ivm.delta_to_jsonb(ivm.delta) RETURNS jsonb
+AS 'MODULE_PATHNAME', 'ivm_delta_to_jsonb' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.delta_from_jsonb(jsonb) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_delta_from_jsonb' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE CAST (ivm.delta AS jsonb) WITH FUNCTION ivm.delta_to_jsonb AS ASSIGNMENT;
+CREATE CAST (jsonb AS ivm.delta) WITH FUNCTION ivm.delta_from_jsonb AS ASSIGNMENT;
+
+CREATE FUNCTION ivm.plus(tuple record) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_plus' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.plus IS 'the delta that inserts a row into its table';
+CREATE FUNCTION ivm.minus(tuple record) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_minus' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.minus IS 'the delta that deletes a row from its table';
+CREATE FUNCTION ivm.diff(old_table regclass, new_table regclass) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_diff' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION ivm.diff IS 'the delta that gives the first table the rows of the second';
+
+CREATE FUNCTION ivm.atoms(delta ivm.delta) RETURNS TABLE (sign text, relation text, tuple jsonb)
+AS 'MODULE_PATHNAME', 'ivm_atoms' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.atoms IS 'the atoms of a delta';
+CREATE FUNCTION ivm.inserted(sample anyelement, delta ivm.delta) RETURNS SETOF anyelement
+AS 'MODULE_PATHNAME', 'ivm_inserted' LANGUAGE c STABLE;
+COMMENT ON FUNCTION ivm.inserted IS 'the rows that a delta inserts into a table';
+CREATE FUNCTION ivm.deleted(sample anyelement, delta ivm.delta) RETURNS SETOF anyelement
+AS 'MODULE_PATHNAME', 'ivm_deleted' LANGUAGE c STABLE;
+COMMENT ON FUNCTION ivm.deleted IS 'the rows that a delta deletes from a table';
+CREATE FUNCTION ivm.is_consistent(delta ivm.delta) RETURNS boolean
+AS 'MODULE_PATHNAME', 'ivm_is_consistent' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION ivm.is_consistent IS 'whether a delta is free of conflicts';
+
+CREATE FUNCTION ivm.smash(a ivm.delta, b ivm.delta) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_smash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.smash IS 'the union of two deltas, in which the second wins';
+CREATE FUNCTION ivm.merge(a ivm.delta, b ivm.delta) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_merge' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.merge IS 'the union of two deltas';
+CREATE FUNCTION ivm.invert(delta ivm.delta) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_invert' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION ivm.invert IS 'a delta with its signs flipped';
+CREATE OPERATOR pg_catalog.! (FUNCTION = ivm.smash, LEFTARG = ivm.delta, RIGHTARG = ivm.delta);
+CREATE OPERATOR pg_catalog.& (FUNCTION = ivm.merge, LEFTARG = ivm.delta, RIGHTARG = ivm.delta);
+
+CREATE FUNCTION ivm.smash_step(internal, ivm.delta) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_smash_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.merge_step(internal, ivm.delta) RETURNS internal
+AS 'MODULE_PATHNAME', 'ivm_merge_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION ivm.delta_final(internal) RETURNS ivm.delta
+AS 'MODULE_PATHNAME', 'ivm_delta_final' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE AGGREGATE ivm.smash_agg(ivm.delta) (
+    SFUNC = ivm.smash_step, STYPE = internal, FINALFUNC = ivm.delta_final, PARALLEL = SAFE);
+CREATE AGGREGATE ivm.merge_agg(ivm.delta) (
+    SFUNC = ivm.merge_step, STYPE = internal, FINALFUNC = ivm.delta_final, PARALLEL = SAFE);
+
+CREATE FUNCTION ivm.apply(delta ivm.delta) RETURNS bigint
+AS 'MODULE_PATHNAME', 'ivm_apply' LANGUAGE c STRICT;
+COMMENT ON FUNCTION ivm.apply IS 'applies a delta, and returns the number of rows written';
+CREATE FUNCTION ivm.preview(sample anyelement, delta ivm.delta) RETURNS TABLE (tuple anyelement, count bigint)
+AS 'MODULE_PATHNAME', 'ivm_preview' LANGUAGE c;
+COMMENT ON FUNCTION ivm.preview IS 'the signed rows by which a delta would change an incremental view';
+-- For generated SQL: a row as the tuple of an atom.
+CREATE FUNCTION ivm.spell(record) RETURNS bytea
+AS 'MODULE_PATHNAME', 'ivm_spell' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
 -- Triggers.
 
 CREATE FUNCTION ivm.capture() RETURNS trigger AS 'MODULE_PATHNAME', 'ivm_capture' LANGUAGE c;

@@ -104,6 +104,16 @@ bool complete_before(CommandId command, int64 most_rows) {
   return all.events.empty() && !all.writing && most_rows >= 0 && (all.segments.empty() || all.last_command < command);
 }
 
+void seal() {
+  check_whole();
+  std::erase_if(state().segments, [](const Segment& segment) {
+    int64 left = segment.rows->size();
+    for (const auto& [start, end] : segment.voided) left -= end - start;
+    return left == 0;
+  });
+  state().first_open = state().segments.size();
+}
+
 bool pending() { return !state().segments.empty() || !state().events.empty(); }
 
 std::set<Oid> changed_relations() {

@@ -27,6 +27,9 @@ void record(const LayoutPtr& layout, pg::Row row, int64 weight);
 void note_replaced(Oid relation);
 // The view has just been computed from scratch, and must ignore all that was recorded before.
 void note_built(Oid view);
+// Call before reading changes in a transaction that will go on: what changes_for returns must never grow. Also frees
+// what rollbacks have made void.
+void seal();
 
 // Rows were recorded that no snapshot of this transaction need agree with, as when a partition is attached.
 void note_moved();

@@ -31,21 +31,6 @@ std::optional<Claim> claim_of(const Query* query) {
   return Claim{DatumGetObjectId(view->constvalue), std::string(pg::contents(part->constvalue))};
 }
 
-// A lock for reading a part's description. Kept to the end of a writer's transaction, it would deadlock with a rebuild,
-// which empties the part while it holds the lock on the view that the writer's commit needs.
-class Glance {
- public:
-  explicit Glance(Oid relation) : relation_(relation) { pg::call(LockRelationOid, relation, AccessShareLock); }
-  Glance(const Glance&) = delete;
-  ~Glance() noexcept(false) {
-    if (!unwinding_) pg::call(UnlockRelationOid, relation_, AccessShareLock);
-  }
-
- private:
-  Oid relation_;
-  pg::Unwinding unwinding_;
-};
-
 // Nobody can read a part, but a role with SELECT on it could read its values in pg_stats.
 void reset_privileges(Oid part) {
   pg::call([&] {
@@ -100,7 +85,7 @@ Store describe_store(Relation table, AttrNumber hash_column) {
   Store store;
   store.table = RelationGetRelid(table);
   for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, table))) {
-    const Glance glance(oid);
+    const pg::BriefLock glance(oid);
     if (!pg::class_row(oid)) continue;
     const pg::Table index(oid, NoLock);
     const IndexInfo& info = *pg::call(BuildIndexInfo, static_cast<Relation>(index));
@@ -181,7 +166,9 @@ void create_part(const View& view, int position) {
 std::optional<std::map<int, Store>> find_parts(const View& view) {
   if (view.label.layout != view.layout) return std::nullopt;
   std::map<std::string, Oid> existing;
-  std::list<Glance> glances;
+  // A lock kept to the end of a writer's transaction would deadlock with a rebuild, which empties the part while it
+  // holds the lock on the view that the writer's commit needs.
+  std::list<pg::BriefLock> glances;
   for (const Oid part : parts_of(view.oid)) {
     glances.emplace_back(part);
     if (!pg::class_row(part)) return std::nullopt;

@@ -29,3 +29,7 @@ def test_recursion():
 
 def test_upkeep():
     assert "Many updates of one group" in bench("upkeep", "--rows=5000", "--updates=50", "--clients=2")
+
+
+def test_delta():
+    assert "| apply: delete |" in bench("delta", "--atoms=100")
