@@ -81,6 +81,8 @@ CALL checked($$INSERT INTO shards VALUES (0.5, 'v1:0{0:1}')$$);
 DROP INCREMENTAL VIEW merged;
 
 -- The error bound, after nine rows in ten and then the largest of the rest have gone. The fine sketches are toasted.
+-- Large deletes must be absorbed, not answered with a rebuild.
+SET ivm.rebuild_threshold = 0;
 CREATE TABLE sample (id int, shape text, x float8);
 CREATE INCREMENTAL VIEW summary AS
 SELECT shape, ivm.sketch(x) AS coarse, ivm.sketch(x, 0.0001) AS fine, ivm.approx_percentile(x, 0.99) AS p99

@@ -50,9 +50,9 @@ Oid owner_table(Oid catalog, Oid index, Oid object, const std::function<Oid(Heap
 
 void relation_dropped(Oid oid, Command* command) {
   if (catalog::is_incremental(oid)) {
- maintain::drop_counters(oid);
- maintain::drop_positions(oid, true);
-}
+    maintain::drop_counters(oid);
+    maintain::drop_positions(oid, true);
+  }
   const char kind = pg::call(get_rel_relkind, oid);
   if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)) return;
   for (const Oid ancestor : pg::with_ancestors(oid)) {

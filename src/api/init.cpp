@@ -48,10 +48,13 @@ void define_settings() {
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-  DefineCustomRealVariable("ivm.rebuild_threshold", "The share of its tables' rows that must change for a view to be rebuilt instead; 0 for never.",
-                           nullptr, &maintain::rebuild_threshold, 0.7, 0, 1000, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-  DefineCustomIntVariable("ivm.max_backlog", "How much of the log a deferred view or a subscription may hold back.", nullptr,
-                          &maintain::max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
+  DefineCustomRealVariable(
+      "ivm.rebuild_threshold",
+      "The share of its tables' rows that must change for a view to be rebuilt instead; 0 for never.", nullptr,
+      &maintain::rebuild_threshold, 0.7, 0, 1000, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("ivm.max_backlog", "How much of the log a deferred view or a subscription may hold back.",
+                          nullptr, &maintain::max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr,
+                          nullptr, nullptr);
   MarkGUCPrefixReserved("ivm");
 }
 

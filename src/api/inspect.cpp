@@ -28,13 +28,15 @@ Datum make_result(FunctionCallInfo call, pg::Row row) {
   return pg::call([&] {
     TupleDesc columns = nullptr;
     get_call_result_type(call, nullptr, &columns);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
+    return HeapTupleGetDatum(
+        heap_form_tuple(BlessTupleDesc(columns), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
   });
 }
 
 void add_result(FunctionCallInfo call, pg::Row row) {
   const auto& result = *reinterpret_cast<ReturnSetInfo*>(call->resultinfo);
-  pg::call(tuplestore_putvalues, result.setResult, result.setDesc, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
+  pg::call(tuplestore_putvalues, result.setResult, result.setDesc, const_cast<Datum*>(row.values),
+           const_cast<bool*>(row.nulls));
 }
 
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated) {
@@ -84,7 +86,8 @@ IVM_FUNCTION(ivm_explain) {
     if (view->plan.steps[step].stored)
       parts[step] = view->stores ? pg::relation_sql(view->stores->parts.at(step).table) : "(not built)";
   }
-  std::string text = (view->deferred ? "Deferred incremental view " : "Incremental view ") + pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts, view->deferred);
+  std::string text = (view->deferred ? "Deferred incremental view " : "Incremental view ") +
+                     pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts, view->deferred);
   const std::vector<std::string> indexes = catalog::missing_indexes(*view);
   text += indexes.empty() ? "No index is missing." : "Missing indexes:";
   for (const std::string& statement : indexes) text += "\n  " + statement;

@@ -75,9 +75,9 @@ void populate(Oid oid, Rows rows, bool capturing) {
     for (const Oid scanned : pg::with_ancestors(source)) capture::note_replaced(scanned);
   }
   if (rows == Rows::kEmpty) {
- record_for_subscribers(oid, 1);
- capture::note_replaced(oid);
-}
+    record_for_subscribers(oid, 1);
+    capture::note_replaced(oid);
+  }
   for (const Oid reader : catalog::views_using(RelationRelationId, oid)) resume(reader);
 }
 

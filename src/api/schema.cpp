@@ -119,7 +119,8 @@ void add_granted(const GrantStmt& grant, std::set<Oid>& affected) {
 // A loader may enable the triggers again in the same transaction.
 void before_disabling(Node* statement) {
   for (const AlterTableCmd* action : actions_of(statement)) {
-    const bool named = action->subtype == AT_DisableTrig && std::string_view(action->name).starts_with(catalog::kRowTrigger);
+    const bool named =
+        action->subtype == AT_DisableTrig && std::string_view(action->name).starts_with(catalog::kRowTrigger);
     if (!named && action->subtype != AT_DisableTrigAll && action->subtype != AT_DisableTrigUser) continue;
     std::set<Oid> views = views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock));
     std::erase_if(views, catalog::is_suspended);

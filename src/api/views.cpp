@@ -17,7 +17,8 @@ namespace {
 void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   Oid oid = lock_if_owned(refresh.relation, NoLock);
   if (log::is_ledger(oid)) {
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_sql(oid) + " holds the extension's own state, and cannot be refreshed",
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
+              pg::relation_sql(oid) + " holds the extension's own state, and cannot be refreshed",
               "Leave out the materialized views that are not populated.");
   }
   // Scripts that refresh every materialized view will name backing tables too.
@@ -125,8 +126,7 @@ void before_view_command(Command& command) {
   } else if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) {
     for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter->cmds)) {
       if (action->subtype != AT_SetAccessMethod) continue;
-      if (const Oid oid = lock_if_owned(alter->relation, NoLock); catalog::is_incremental(oid))
-        exclude_writers({oid});
+      if (const Oid oid = lock_if_owned(alter->relation, NoLock); catalog::is_incremental(oid)) exclude_writers({oid});
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
       command.was_deferred = catalog::is_deferred(command.converted);

@@ -278,8 +278,8 @@ void link_part(Oid rule) {
   if (!claim || query->setOperations != nullptr || query->hasAggs || query->groupingSets != NIL || query->havingQual ||
       !is_incremental(claim->view)) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-              std::string("access method ") + kPartMethod + " is only for the backing tables of incremental views",
-              std::string("Use the access method ") + kViewMethod + ".");
+              "access method ivm_part is only for the backing tables of incremental views",
+              "Use the access method incremental.");
   }
   if (!pg::call(pg::owns_relation, claim->view, GetUserId())) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(claim->view));

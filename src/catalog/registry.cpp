@@ -24,11 +24,13 @@ Oid relation_of_rule(Oid rule) {
 
 }  // namespace
 
-bool is_view_method(Oid access_method) { return is_method(access_method, kViewMethod) || is_method(access_method, kDeferredMethod); }
+bool is_view_method(Oid access_method) {
+  return is_method(access_method, kViewMethod) || is_method(access_method, kDeferredMethod);
+}
 bool is_part_method(Oid access_method) { return is_method(access_method, kPartMethod); }
 bool is_incremental(Oid relation) { return has_method(relation, is_view_method); }
 bool is_deferred(Oid relation) {
- return has_method(relation, [](Oid method) { return is_method(method, kDeferredMethod); });
+  return has_method(relation, [](Oid method) { return is_method(method, kDeferredMethod); });
 }
 bool is_part(Oid relation) { return has_method(relation, is_part_method); }
 

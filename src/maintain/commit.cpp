@@ -1,6 +1,7 @@
 #include "maintain/commit.hpp"
 
 #include "capture/routes.hpp"
+#include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/gates.hpp"
@@ -107,7 +108,8 @@ void maintain_immediate(bool early) {
 void check_not_being_written(const catalog::View& view) {
   for (const Oid table : view.upstream) {
     if (!pg::is_being_written(table)) continue;
-    pg::raise(ERRCODE_OBJECT_IN_USE, "cannot bring " + pg::relation_label(view.oid) + " up to date while a statement is writing " + pg::relation_label(table));
+    pg::raise(ERRCODE_OBJECT_IN_USE, "cannot bring " + pg::relation_label(view.oid) +
+                                         " up to date while a statement is writing " + pg::relation_label(table));
   }
 }
 
@@ -128,7 +130,8 @@ void apply(catalog::View& view, std::vector<Delta> deltas) {
 }
 
 void build(Oid oid, bool is_empty) {
-  if (catalog::is_deferred(oid) && !pg::LatestSnapshot::Fixed::active()) return at_one_moment(oid, [&] { build(oid, is_empty); });
+  if (catalog::is_deferred(oid) && !pg::LatestSnapshot::Fixed::active())
+    return at_one_moment(oid, [&] { build(oid, is_empty); });
   const pg::LatestSnapshot snapshot;
   catalog::ViewPtr view = catalog::load_view(oid);
   catalog::reset_stores(*view);

@@ -17,7 +17,8 @@ class AsOwner {
 };
 
 // Computes a view and its backing tables from scratch, creating those that are missing. The caller holds at least
-// an ExclusiveLock on it, or a deferred view's position. A view that has rows is changed row by row, so readers need not wait.
+// an ExclusiveLock on it, or a deferred view's position. A view that has rows is changed row by row, so readers need
+// not wait.
 void build(Oid view, bool is_empty);
 // The same for DDL, which may be that of a role that cannot read all of the view's tables.
 void build_for_command(const catalog::View& view, bool is_empty);

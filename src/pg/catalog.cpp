@@ -82,7 +82,8 @@ std::vector<Oid> with_ancestors(Oid table) {
 bool is_being_written(Oid table) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
-  return holds_lock(&tag, RowExclusiveLock) && call(get_rel_relkind, table) == RELKIND_RELATION && Table(table, NoLock)->rd_refcnt > 1;
+  return holds_lock(&tag, RowExclusiveLock) && call(get_rel_relkind, table) == RELKIND_RELATION &&
+         Table(table, NoLock)->rd_refcnt > 1;
 }
 
 void scan_catalog(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNumber, Oid>> keys,
