@@ -2,6 +2,7 @@
 # make demo | psql | test use a private server and install nothing of ivm; see mk/tasks.mk
 #
 # CXX, CXXFLAGS, LDFLAGS and DESTDIR have their usual meanings. WERROR=1 makes warnings in src/ errors.
+# UNIFIED=1 makes a full build quicker, and a rebuild after a small change slower.
 
 PG_CONFIG ?= pg_config
 CXXFLAGS ?= -O2 -g1

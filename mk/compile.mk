@@ -71,7 +71,24 @@ $(PRECOMPILED).gch: $(PRECOMPILED) $(SERVER_BUILD)/flags
 $(SERVER_OBJECTS): $(SERVER_BUILD)/%.o: %.cpp $(PRECOMPILED).gch
 	$(call compile,$(SERVER_FLAGS) $(SOURCE_FLAGS) -Winvalid-pch -include $(PRECOMPILED))
 
+# With UNIFIED=1 each directory of server-side code is one translation unit, which makes a full build several times
+# quicker. If the private names of its files clash, they are compiled apart.
+SERVER_DIRECTORIES := $(patsubst %/,%,$(sort $(dir $(SERVER_SOURCES))))
+UNIFIED_OBJECTS := $(SERVER_DIRECTORIES:%=$(SERVER_BUILD)/%.o)
+unified_command = $(CXX) $(SERVER_FLAGS) $(SOURCE_FLAGS) -Winvalid-pch -include $(PRECOMPILED) -o $@
+sources_in = $(filter $(1)/%,$(SERVER_SOURCES))
+unify = printf '$(hash)include "%s"\n' $(call sources_in,$(1))
+hash := \#
+
+# A directory changes when a file is added to it or removed.
+$(UNIFIED_OBJECTS): $(SERVER_BUILD)/%.o: % $(PRECOMPILED).gch
+	$(call announce,CXX $*) mkdir -p $(@D) && \
+		$(call unify,$*) | $(CXX) $(SERVER_FLAGS) -x c++ -MM -MP -MT $@ -MF $@.d - && \
+		{ $(call unify,$*) | $(unified_command) -x c++ -c - 2>/dev/null || \
+		$(unified_command) -r -nostdlib $(call sources_in,$*); }
+
 $(COMMON_BUILD)/unit_tests: $(UNIT_OBJECTS) $(PURE_OBJECTS)
 	$(call announce,LINK $@) $(CXX) $(CXXFLAGS) $(LDFLAGS) $^ -lgmock -lgtest_main -lgtest -pthread -o $@
 
--include $(addsuffix .d,$(PURE_OBJECTS) $(UNIT_OBJECTS) $(SERVER_OBJECTS) $(SHIM_OBJECTS) $(PRECOMPILED).gch)
+-include $(addsuffix .d,$(PURE_OBJECTS) $(UNIT_OBJECTS) $(SERVER_OBJECTS) $(UNIFIED_OBJECTS) $(SHIM_OBJECTS) \
+	$(PRECOMPILED).gch)

@@ -28,7 +28,9 @@ SET ROLE regress_ivm_reader;
 TABLE payroll;
 TABLE pay;
 SELECT * FROM ivm.counts('payroll');
+\set VERBOSITY sqlstate
 REFRESH INCREMENTAL VIEW payroll;
+\set VERBOSITY default
 DROP INCREMENTAL VIEW payroll;
 
 -- Reading one's own writes needs no right to read the table.

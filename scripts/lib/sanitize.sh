@@ -6,7 +6,7 @@ sanitize_image() {
   local library runtime=() objects server
   objects=build/pg$(pg_major)-sanitized
   server=$1$(pg_path bindir)/postgres
-  build extension SERVER_BUILD="$objects" COMMON_BUILD=build/common-sanitized \
+  build extension UNIFIED=1 SERVER_BUILD="$objects" COMMON_BUILD=build/common-sanitized \
     CXXFLAGS='-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
   install "$objects/ivm.so" "$1$(pg_path pkglibdir)"
 

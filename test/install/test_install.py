@@ -24,8 +24,8 @@ pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a gi
 
 def run(*command, cwd=ROOT):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "IVM_"))}
-    return subprocess.run(command, cwd=cwd, env={**environment, "CXXFLAGS": "-O0"}, check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+    environment.update(CXXFLAGS="-O0", UNIFIED="1")
+    return subprocess.run(command, cwd=cwd, env=environment, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
 def install(source, stage):
