@@ -165,9 +165,10 @@ COMMENT ON VIEW ivm.subscriptions IS 'every change feed, with what it has yet to
 
 CREATE VIEW ivm.views AS
 SELECT c.oid::regclass AS view, status.*, backlog.*, counters.*
-FROM pg_class c, ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters
-WHERE c.relam IN (SELECT oid FROM pg_am WHERE amname IN ('incremental', 'incremental_deferred'))
-    AND c.relkind = 'm';
+FROM (SELECT oid FROM pg_class
+      WHERE relkind = 'm' AND relam IN (SELECT oid FROM pg_am WHERE amname IN ('incremental', 'incremental_deferred'))
+      OFFSET 0) c, -- The functions must not be called for other relations.
+    ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters;
 COMMENT ON VIEW ivm.views IS 'every incremental view, with its state, size and counters';
 
 -- See src/maintain/progress.cpp for the parameters.

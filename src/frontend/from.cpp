@@ -14,6 +14,17 @@ std::vector<std::string> column_names(const RangeTblEntry& entry) {
   return names;
 }
 
+// A stored query has the names of the day on which it was written.
+std::vector<std::string> present_column_names(Oid relation) {
+  const pg::Table table(relation, AccessShareLock);
+  std::vector<std::string> names;
+  for (int i = 0; i < table->rd_att->natts; ++i) {
+    const FormData_pg_attribute& attribute = *TupleDescAttr(table->rd_att, i);
+    names.emplace_back(attribute.attisdropped ? "" : NameStr(attribute.attname));
+  }
+  return names;
+}
+
 std::vector<int> primary_key(Oid table) {
   Oid constraint = InvalidOid;
   const Bitmapset* columns = pg::call(get_primary_key_attnos, table, true, &constraint);
@@ -78,7 +89,9 @@ RelPtr Scope::with_whole_row(RelPtr rel, int index) {
   const auto used = whole_rows_.find(index);
   if (used == whole_rows_.end()) return rel;
   const Oid type = used->second->vartype;
-  const std::vector<std::string> all_names = column_names(*rt_fetch(index, query_->rtable));
+  const Oid composite = pg::call(get_typ_typrelid, type);
+  const std::vector<std::string> all_names =
+      composite != InvalidOid ? present_column_names(composite) : column_names(*rt_fetch(index, query_->rtable));
   Exprs fields;
   std::vector<std::string> names;
   for (size_t i = 0; i < all_names.size(); ++i) {
@@ -86,7 +99,9 @@ RelPtr Scope::with_whole_row(RelPtr rel, int index) {
     field.varlevelsup = 0;
     field.varattno = static_cast<AttrNumber>(i + 1);
     if (all_names[i].empty()) continue;
-    fields.push_back(variable(field));
+    // A function's result keeps the columns that it had when the query was written.
+    const bool added = composite != InvalidOid && !variables_.contains({index, field.varattno});
+    fields.push_back(added ? Scalar("NULL") : variable(field));
     names.push_back(all_names[i]);
   }
   Scalar value;

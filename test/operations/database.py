@@ -28,7 +28,7 @@ UPDATE customer SET region = region || '+' WHERE id = 3;
 
 LEFTOVERS = """
 SELECT relname::text FROM pg_class WHERE relnamespace <> 'pg_catalog'::regnamespace AND relname LIKE '%ivm%'
-UNION ALL SELECT relname FROM pg_class WHERE relkind = 'm'
+UNION ALL SELECT relname FROM pg_class WHERE relkind = 'm' AND relnamespace::regnamespace::text <> 'ivm'
 UNION ALL SELECT tgname || ' on ' || tgrelid::regclass FROM pg_trigger WHERE tgname LIKE 'ivm%'
 UNION ALL SELECT 'label of ' || objoid FROM pg_seclabel
 """

@@ -14,7 +14,8 @@ def test_columns(shop):
     assert shop.status("v", "rows_out") == 6
     assert shop.status("v", "total_time") > timedelta()
     assert shop.status("v", "size") == shop.value(
-        "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'm'")
+        "SELECT sum(pg_total_relation_size(oid)) FROM pg_class "
+        "WHERE relkind = 'm' AND relnamespace <> 'ivm'::regnamespace")
 
 
 def test_strategies(shop):

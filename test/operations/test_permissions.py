@@ -164,7 +164,7 @@ def test_backing_tables_show_nothing(tables, grant):
     tables.execute(grant)
     tables.create("v", "SELECT count(*) FROM (SELECT DISTINCT amount FROM sale) amounts", tables.bob)
     tables.execute(grant + "; ANALYZE")
-    parts = tuple(name for (name,) in tables.execute("SELECT matviewname FROM pg_matviews WHERE matviewname <> 'v'"))
+    parts = tuple(name for (name,) in tables.execute("SELECT matviewname FROM pg_matviews WHERE matviewname ~ 'ivm'"))
     statistics = "SELECT count(*) FROM pg_stats WHERE tablename IN %s"
     assert tables.value(statistics, [parts]) > 0
     assert tables.carol.value(statistics, [parts]) == 0

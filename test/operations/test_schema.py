@@ -33,7 +33,8 @@ def test_other_sessions_follow(shop, other, command):
         shop.execute(part)
     other.execute(TRADE)
     shop.check()
-    assert shop.value("SELECT count(DISTINCT (relowner, relnamespace)) FROM pg_class WHERE relkind = 'm'") == 1
+    assert shop.value("SELECT count(DISTINCT (relowner, relnamespace)) FROM pg_class "
+                      "WHERE relkind = 'm' AND relnamespace <> 'ivm'::regnamespace") == 1
 
 
 def test_renamed_and_moved_tables(shop, other):
@@ -70,6 +71,9 @@ def test_a_dropped_key_is_no_longer_relied_on(shop, other):
      "ALTER TYPE mood RENAME VALUE 'low' TO 'calm'; ALTER TYPE mood RENAME TO temper; "
      "CREATE SCHEMA types; ALTER TYPE temper SET SCHEMA types"),
     ("SELECT", "SELECT to_jsonb(s) FROM sale s", "ALTER TABLE sale ADD extra int DEFAULT 5, DROP note"),
+    ("SELECT", "SELECT to_jsonb(s) FROM sale s", "ALTER TABLE sale ADD extra int DEFAULT 5"),
+    ("CREATE VIEW plain AS SELECT id FROM sale", "SELECT to_jsonb(p) FROM plain p",
+     "CREATE OR REPLACE VIEW plain AS SELECT id, amount FROM sale"),
     ("CREATE TEXT SEARCH CONFIGURATION words (COPY = simple); UPDATE sale SET note = 'running'",
      "SELECT id, to_tsvector('words', note) FROM sale",
      "ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH english_stem"),
