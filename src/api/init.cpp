@@ -2,6 +2,7 @@
 #include "api/ddl.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
+#include "capture/shortcut.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/direct.hpp"
 #include "maintain/recursion.hpp"
@@ -45,6 +46,8 @@ void define_settings() {
          &maintain::max_recursion_rows, 10'000'000);
   flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.",
        &maintain::recursion_ranks);
+  flag("ivm.inline_capture", "Captures rows as they are written, without queueing a trigger event.",
+       &capture::inline_capture);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
@@ -69,6 +72,7 @@ void _PG_init() {
   pg::entry([] {
     catalog::register_invalidations();
     catalog::Label::register_provider();
+    capture::install_shortcut();
     read::install_hooks();
     api::install_object_hook();
   });

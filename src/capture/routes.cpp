@@ -96,16 +96,14 @@ void Routes::add(Oid table, Source source) {
 }
 
 void Routes::record(Route& route, pg::Row row, int64 weight) {
-  const TupleDesc columns = route.layout->shape->descriptor();
-  for (size_t i = 0; i < route.positions.size(); ++i) {
-    pg::Value value = row[route.positions[i]];
+  const pg::Shape& shape = *route.layout->shape;
+  for (size_t i = 0; i < route.positions.size(); ++i) route.buffer.set(i, row[route.positions[i]]);
+  for (const size_t i : shape.indirect()) {
+    auto* value = reinterpret_cast<varlena*>(DatumGetPointer(route.buffer[i].datum));
     // The table's TOAST data may be truncated or rewritten before the commit.
-    if (!value.null && TupleDescAttr(columns, static_cast<int>(i))->attlen == -1 &&
-        VARATT_IS_EXTERNAL(DatumGetPointer(value.datum))) {
-      value.datum =
-          PointerGetDatum(pg::call(detoast_external_attr, reinterpret_cast<varlena*>(DatumGetPointer(value.datum))));
-    }
-    route.buffer.set(i, value);
+    if (!route.buffer[i].null && TupleDescAttr(shape.descriptor(), static_cast<int>(i))->attlen == -1 &&
+        VARATT_IS_EXTERNAL(value))
+      route.buffer.set(i, {PointerGetDatum(pg::call(detoast_external_attr, value)), false});
   }
   capture::record(route.layout, route.buffer, weight);
 }
@@ -120,7 +118,16 @@ pg::Row Routes::read(TupleTableSlot* slot) const {
   return {slot->tts_values, slot->tts_isnull};
 }
 
-void Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
+bool Routes::reads_any(const Bitmapset* columns) const {
+  return std::any_of(routes_.begin(), routes_.end(), [&](const Route& route) {
+    return std::any_of(route.positions.begin(), route.positions.end(), [&](size_t position) {
+      return bms_is_member(static_cast<int>(position) + 1 - FirstLowInvalidHeapAttributeNumber, columns);
+    });
+  });
+}
+
+bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
+  bool recorded = false;
   const pg::Row old = read(removed), row = read(added);
   for (Route& route : routes_) {
     bool unchanged = removed != nullptr && added != nullptr;
@@ -130,7 +137,9 @@ void Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
     if (unchanged) continue;
     if (removed != nullptr) record(route, old, -1);
     if (added != nullptr) record(route, row, 1);
+    recorded = true;
   }
+  return recorded;
 }
 
 void Routes::record_all(Oid table, int64 weight) {

@@ -19,8 +19,10 @@ class Routes {
   bool empty() const { return routes_.empty(); }
   // A row of the table, which has at least the columns that the routes need.
   void record(pg::Row row, int64 weight);
-  // Either slot may be null.
-  void record(TupleTableSlot* removed, TupleTableSlot* added);
+  // Either slot may be null. Returns whether it recorded anything.
+  bool record(TupleTableSlot* removed, TupleTableSlot* added);
+  // The set is numbered as the executor's are, with room for the system columns.
+  bool reads_any(const Bitmapset* columns) const;
   // Every row that the table has now.
   void record_all(Oid table, int64 weight);
   void truncating(Relation table);

@@ -14,8 +14,6 @@ namespace ivm::catalog {
 namespace {
 
 constexpr size_t kMaxHashedColumns = 16;
-// Groups are updated in place. Room on the page keeps that off the index.
-constexpr int kGroupFillFactor = 80;
 
 struct Claim {
   Oid view;
@@ -141,9 +139,7 @@ void create_part(const View& view, int position) {
     columns.emplace_back((field.type->anonymous ? "NULL::ivm.box" : field.type->null) + " AS " + field.name);
   }
   const std::string name = free_name(view, view.name, "ivm" + std::to_string(position));
-  const std::string options =
-      plan::has_hash_field(step) ? " WITH (fillfactor = " + std::to_string(kGroupFillFactor) + ")" : "";
-  pg::run_utility("CREATE MATERIALIZED VIEW " + pg::qualify(view.schema, name) + " USING " + kPartMethod + options +
+  pg::run_utility("CREATE MATERIALIZED VIEW " + pg::qualify(view.schema, name) + " USING " + kPartMethod +
                   " AS SELECT " + algebra::join(columns, ", ").sql() + " WHERE ivm.part_of('" +
                   std::to_string(view.oid) + "'::regclass, '" + part_name(position) + "') WITH NO DATA");
   const Oid part = pg::call(get_relname_relid, name.c_str(), view.schema);
@@ -190,7 +186,8 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
       if (column.atttypid != wanted || NameStr(column.attname) != fields[i].name) return std::nullopt;
       if (fields[i].name == "hash") hash_column = static_cast<AttrNumber>(i + 1);
     }
-    const Store& store = result[position] = describe_store(table, hash_column);
+    Store& store = result[position] = describe_store(table, hash_column);
+    store.often_updated = hash_column != 0;
     const bool needs_locator = hash_column != 0 || !identity_of(view, *step.rel).empty();
     if ((needs_locator && store.locator == InvalidOid) || store.other_indexes.size() < step.indexes.size())
       return std::nullopt;
@@ -199,7 +196,8 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
 }
 
 std::optional<Store> find_rows(const View& view) {
-  const Store store = describe_store(pg::Table(view.oid, AccessShareLock), 0);
+  Store store = describe_store(pg::Table(view.oid, AccessShareLock), 0);
+  store.often_updated = plan::shows_aggregates(view.plan);
   return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store)
                                                                                    : std::nullopt;
 }

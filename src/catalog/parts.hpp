@@ -19,6 +19,7 @@ struct Store {
   std::vector<Oid> other_indexes;
   std::vector<size_t> unique_columns;  // those that a unique index reads
   bool runs_user_code = false;         // an index has an expression or a predicate
+  bool often_updated = false;          // its rows are counts or aggregates, so its pages keep some room
 };
 
 struct Stores {

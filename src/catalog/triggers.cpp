@@ -36,7 +36,8 @@ bool holds_rows(Oid table) { return pg::call(get_rel_relkind, table) == RELKIND_
 }  // namespace
 
 bool is_capture_trigger(const Trigger& trigger) {
-  return trigger.tgnattr == 0 && trigger.tgqual == nullptr && !trigger.tgdeferrable &&
+  // An empty condition is the mark of capture/shortcut.cpp.
+  return trigger.tgnattr == 0 && (trigger.tgqual == nullptr || *trigger.tgqual == '\0') && !trigger.tgdeferrable &&
          std::any_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) {
            return trigger.tgtype == kind.type && strcmp(trigger.tgname, kind.name) == 0;
          });

@@ -13,9 +13,10 @@ constexpr int kMaxStackDepth = 100;
 // Invalidations arrive in the middle of anything, so they only set marks.
 struct Cache {
   std::map<Oid, ViewPtr> views;
-  std::map<Oid, std::optional<std::set<Oid>>> users;  // of a relation; absent once invalidated
-  std::set<Oid> relations;                            // all that anything here depends on
-  std::set<uint32> objects;                           // hashes of the types and functions that views name
+  std::map<Oid, std::optional<std::set<Oid>>> users;                           // of a relation; absent once invalidated
+  std::map<Oid, std::pair<uint64, std::vector<std::weak_ptr<View>>>> readers;  // good for one generation
+  std::set<Oid> relations;                                                     // all that anything here depends on
+  std::set<uint32> objects;  // hashes of the types and functions that views name
   uint64 generation = 1;
   // While a view loads, its dependencies are not known yet.
   int loading = 0;
@@ -138,6 +139,15 @@ ViewPtr live_view(Oid oid) {
 }
 
 std::vector<ViewPtr> readers_of(Oid relation) {
+  const uint64 generation = cache().generation;
+  std::vector<ViewPtr> result;
+  if (const auto known = cache().readers.find(relation);
+      known != cache().readers.end() && known->second.first == generation) {
+    for (const std::weak_ptr<View>& view : known->second.second) result.emplace_back(view);
+    for (const ViewPtr& view : result) pg::call(LockRelationOid, view->oid, AccessShareLock);
+    if (cache().generation == generation) return result;
+    result.clear();
+  }
   watch(relation);
   std::optional<std::set<Oid>> users = cache().users[relation];
   if (!users) {
@@ -145,10 +155,10 @@ std::vector<ViewPtr> readers_of(Oid relation) {
     users = views_using(RelationRelationId, relation);
     if (cache().generation == before) cache().users[relation] = users;
   }
-  std::vector<ViewPtr> result;
   for (const Oid oid : *users) {
     if (ViewPtr view = live_view(oid); view && view->uses.tables.contains(relation)) result.push_back(std::move(view));
   }
+  cache().readers[relation] = {generation, {result.begin(), result.end()}};
   return result;
 }
 

@@ -65,42 +65,27 @@ class ReadArgument : public Step {
       : Step(plan.scan.plan, parameters), position_(std::stoul(plan.enrname + 1)), memory_(CurrentMemoryContext) {}
 
   bool produce(Arguments arguments, Emit emit) override {
-    pg::Rows& rows = *arguments[position_];
-    Tuplestorestate* store = rows.store();
-    pg::call([&] {
-      if (context_->ecxt_scantuple == nullptr) {
-        MemoryContext previous = MemoryContextSwitchTo(memory_);
-        context_->ecxt_scantuple =
-            MakeSingleTupleTableSlot(CreateTupleDescCopy(rows.shape().descriptor()), &TTSOpsMinimalTuple);
-        MemoryContextSwitchTo(previous);
-      }
-      if (reader_ < 0) reader_ = tuplestore_alloc_read_pointer(store, EXEC_FLAG_REWIND);
-      tuplestore_select_read_pointer(store, reader_);
-      tuplestore_rescan(store);
-    });
-    for (int64 left = rows.size(); left > 0; --left) {
-      pg::call([&] {
-        CHECK_FOR_INTERRUPTS();
-        // A row that is read from disk must outlive the contexts that are reset for each row.
-        MemoryContext previous = MemoryContextSwitchTo(memory_);
-        tuplestore_select_read_pointer(store, reader_);
-        tuplestore_gettupleslot(store, true, false, context_->ecxt_scantuple);
-        MemoryContextSwitchTo(previous);
+    const pg::Rows& rows = *arguments[position_];
+    TupleTableSlot*& slot = context_->ecxt_scantuple;
+    if (slot == nullptr) {
+      const pg::Use lasting(memory_);
+      slot = pg::call([&] {
+        return ExecStoreAllNullTuple(
+            MakeSingleTupleTableSlot(CreateTupleDescCopy(rows.shape().descriptor()), &TTSOpsVirtual));
       });
+    }
+    pg::Rows::Reader reader(rows);
+    for (pg::Row row{}; reader.next(row);) {
+      std::copy_n(row.values, slot->tts_nvalid, slot->tts_values);
+      std::copy_n(row.nulls, slot->tts_nvalid, slot->tts_isnull);
       if (!output(emit)) return false;
     }
     return true;
   }
 
-  void finish() override {
-    reader_ = -1;
-    if (context_->ecxt_scantuple != nullptr) pg::call(ExecClearTuple, context_->ecxt_scantuple);
-  }
-
  private:
   size_t position_;
   MemoryContext memory_;
-  int reader_ = -1;
 };
 
 class ProbeIndex : public Step {

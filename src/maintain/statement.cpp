@@ -36,13 +36,14 @@ void add_argument(QueryEnvironment* environment, size_t position, const pg::Shap
   pg::call(register_ENR, environment, relation);
 }
 
-QueryEnvironment* environment_of(Arguments arguments) {
+// Planning needs only the sizes.
+QueryEnvironment* environment_of(Arguments arguments, bool with_rows) {
   QueryEnvironment* environment = pg::call(create_queryEnv);
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i]) continue;
     const int rows_class = size_class(arguments[i]->size());
     add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1),
-                 arguments[i]->store());
+                 with_rows ? arguments[i]->store() : nullptr);
   }
   return environment;
 }
@@ -83,7 +84,7 @@ BlockNumber blocks_of(Oid table) {
 void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments, size_t width, pg::Consumer consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
-  QueryEnvironment* environment = environment_of(arguments);
+  QueryEnvironment* environment = environment_of(arguments, true);
   QueryDesc* query = pg::call([&] {
     QueryDesc* started = CreateQueryDesc(statement, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
                                          nullptr, environment, 0);
@@ -178,7 +179,7 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
-    Query* query = analyze(environment_of(arguments));
+    Query* query = analyze(environment_of(arguments, false));
     const PlannedStmt* planned = plan(linitial_node(Query, pg::call(QueryRewrite, query)), sql_, probing);
     const pg::Use lasting(fresh->memory);
     fresh->statement = pg::copy(planned);

@@ -3,10 +3,43 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
+extern "C" {
+#include "access/heaptoast.h"
+}
+
 namespace ivm::maintain {
 namespace {
 
 constexpr size_t kBatchRows = 500, kBatchBytes = 65536;
+
+// Leaves room on the pages that inserts in this scope fill, so that updates stay on their page and off the indexes.
+// A stored fillfactor would do that too, but it also makes the server prune a page whenever it has less room than
+// that, which is at every update.
+class Headroom {
+ public:
+  // The inserts must not toast a value: that takes locks, which may rebuild the table's cache entry.
+  Headroom(Relation table, bool wanted) : table_(table), saved_(table->rd_options) {
+    constexpr int kFillFactor = 70;
+    if (!wanted || RelationGetFillFactor(table, HEAP_DEFAULT_FILLFACTOR) != HEAP_DEFAULT_FILLFACTOR) return;
+    options_.fillfactor = kFillFactor;
+    options_.toast_tuple_target = TOAST_TUPLE_TARGET;
+    table->rd_options = reinterpret_cast<bytea*>(&options_);
+  }
+  Headroom(const Headroom&) = delete;
+  ~Headroom() {
+    if (table_->rd_options == reinterpret_cast<bytea*>(&options_)) table_->rd_options = saved_;
+  }
+
+ private:
+  Relation table_;
+  bytea* saved_;
+  StdRdOptions options_{};
+};
+
+bool needs_toasting(TupleTableSlot* slot) {
+  const HeapTuple tuple = pg::call(ExecFetchSlotHeapTuple, slot, true, nullptr);
+  return HeapTupleHasExternal(tuple) || tuple->t_len > TOAST_TUPLE_THRESHOLD;
+}
 
 bool changed_by_another(TM_Result result) {
   if (result == TM_SelfModified || result == TM_Invisible)
@@ -164,6 +197,8 @@ void Storage::index(int64 hash, bool only_summarizing) {
 
 void Storage::flush_load() {
   if (batched_ == 0) return;
+  const Headroom room(table_,
+                      store_.often_updated && std::none_of(batch_.data(), batch_.data() + batched_, needs_toasting));
   pg::call([&] {
     table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true),
                        TABLE_INSERT_SKIP_FSM, bulk_);
@@ -174,7 +209,10 @@ void Storage::flush_load() {
 ItemPointerData Storage::insert(pg::Row row, int64 hash) {
   fill(row);
   if (mode_ == Mode::kChange) {
-    pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
+    {
+      const Headroom room(table_, store_.often_updated && !needs_toasting(write_));
+      pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
+    }
     index(hash, false);
     return write_->tts_tid;
   }

@@ -40,6 +40,8 @@ std::vector<Column> columns_of(Relation view) {
 Shape::Shape(std::vector<Column> columns) : columns_(std::move(columns)), all_(columns_.size()) {
   for (const Column& column : columns_) codecs_.emplace_back(column.type, column.typmod, column.collation);
   std::iota(all_.begin(), all_.end(), 0);
+  std::copy_if(all_.begin(), all_.end(), std::back_inserter(indirect_),
+               [&](size_t column) { return !codecs_[column].by_value(); });
   const Use lasting(CacheMemoryContext);
   descriptor_ = describe(columns_, 1);
 }
@@ -55,64 +57,6 @@ uint64 Shape::hash(Row row, std::span<const size_t> columns, Sameness sameness) 
     result = Codec::combine(result, row.nulls[column] ? 1 : codecs_[column].hash(row.values[column], sameness));
   }
   return result;
-}
-
-// After an error the file may already be closed, so it is left to the abort.
-Rows::~Rows() noexcept(false) {
-  if (store_ == nullptr || std::uncaught_exceptions() > 0) return;
-  pfree(values_);
-  call(tuplestore_end, store_);
-}
-
-void Rows::abandon() {
-  store_ = nullptr;
-  if (netted_copy) netted_copy->abandon();
-}
-
-Tuplestorestate* Rows::store() {
-  if (store_ == nullptr) {
-    const size_t width = shape_->width();
-    const Use lasting(TopTransactionContext);
-    const Override<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
-    values_ = allocate<Datum>(2 * (width + 1));
-    nulls_ = reinterpret_cast<bool*>(values_ + width + 1);
-    store_ = call(tuplestore_begin_heap, false, false, work_mem);
-  }
-  return store_;
-}
-
-void Rows::put(Row row, int64 weight) {
-  const size_t width = shape_->width();
-  store();
-  std::copy_n(row.values, width, values_);
-  std::copy_n(row.nulls, width, nulls_);
-  values_[width] = Int64GetDatum(weight);
-  call(tuplestore_putvalues, store_, shape_->descriptor(), values_, nulls_);
-  ++size_;
-  (weight > 0 ? adds_ : removes_) = true;
-  netted_copy = nullptr;
-}
-
-void Rows::for_each(Consumer consume) const {
-  if (store_ == nullptr) return;
-  TupleTableSlot* slot = call([&] {
-    tuplestore_select_read_pointer(store_, 0);
-    tuplestore_rescan(store_);
-    return MakeSingleTupleTableSlot(shape_->descriptor(), &TTSOpsMinimalTuple);
-  });
-  Arena scratch;
-  for (int64 left = size_; left > 0; --left) {
-    call([&] {
-      CHECK_FOR_INTERRUPTS();
-      tuplestore_select_read_pointer(store_, 0);
-      tuplestore_gettupleslot(store_, true, false, slot);
-      slot_getallattrs(slot);
-    });
-    const Use per_row(scratch);
-    consume({slot->tts_values, slot->tts_isnull}, DatumGetInt64(slot->tts_values[shape_->width()]));
-    scratch.reset();
-  }
-  call(ExecDropSingleTupleTableSlot, slot);
 }
 
 // The key goes last. Sorting reads it once per row, and compares the cached value.

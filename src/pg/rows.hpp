@@ -83,11 +83,13 @@ class Shape {
   bool same(Row a, Row b, Sameness sameness = Sameness::kImage) const;
   uint64 hash(Row row, std::span<const size_t> columns, Sameness sameness) const;
   const std::vector<size_t>& all() const { return all_; }
+  // The columns whose values are pointers.
+  const std::vector<size_t>& indirect() const { return indirect_; }
 
  private:
   std::vector<Column> columns_;
   std::vector<Codec> codecs_;
-  std::vector<size_t> all_;
+  std::vector<size_t> all_, indirect_;
   TupleDesc descriptor_;
 };
 using ShapePtr = std::shared_ptr<const Shape>;
@@ -96,6 +98,8 @@ inline ShapePtr make_shape(std::vector<Column> columns) { return std::make_share
 
 // A list of weighted rows. It may outlive a subtransaction, but not the transaction.
 class Rows {
+  struct Block;
+
  public:
   explicit Rows(ShapePtr shape) : shape_(std::move(shape)) {}
   Rows(const Rows&) = delete;
@@ -103,12 +107,29 @@ class Rows {
 
   void put(Row row, int64 weight);
   void for_each(Consumer consume) const;
-  // The transaction is aborting, and releases the memory and the file itself.
+  // The transaction is aborting, and releases the memory and the files itself.
   void abandon();
+
+  // Visits the rows in order. Each has its weight as one more column, and lasts until the next call.
+  class Reader {
+   public:
+    explicit Reader(const Rows& rows) : rows_(rows), left_(rows.size_), block_(rows.first_) {}
+    bool next(Row& row);
+
+   private:
+    void open_block();
+
+    const Rows& rows_;
+    int64 left_, offset_ = 0;
+    const Block* block_;
+    const char *at_ = nullptr, *end_ = nullptr;
+    std::vector<Datum> loaded_;
+  };
 
   int64 size() const { return size_; }
   const Shape& shape() const { return *shape_; }
   const ShapePtr& shape_ptr() const { return shape_; }
+  // A copy for the executor. It lasts until the next row is put.
   Tuplestorestate* store();
 
   // Whether some rows could cancel others.
@@ -119,10 +140,15 @@ class Rows {
   std::shared_ptr<Rows> netted_copy;
 
  private:
+  char* reserve(size_t bytes);
+  void spill();
+
   ShapePtr shape_;
+  Block *first_ = nullptr, *last_ = nullptr;
+  size_t allocated_ = 0;
+  File file_ = -1;  // the rows between the last block and those before it
+  int64 spilled_ = 0;
   Tuplestorestate* store_ = nullptr;
-  Datum* values_ = nullptr;
-  bool* nulls_ = nullptr;
   int64 size_ = 0;
   bool adds_ = false, removes_ = false;
 };

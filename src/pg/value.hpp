@@ -39,9 +39,11 @@ class Codec {
   // The bytes that a value points to, after flattening it if need be; 0 if it is passed by value.
   size_t size(Datum& value) const {
     if (by_value_) return 0;
-    if (length_ == -1 && VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value))) value = copy(value);
-    return call(datumGetSize, value, false, length_);
+    if (length_ != -1) return length_ > 0 ? length_ : strlen(DatumGetCString(value)) + 1;
+    if (VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value))) value = copy(value);
+    return VARSIZE_ANY(DatumGetPointer(value));
   }
+  bool by_value() const { return by_value_; }
   Datum copy(Datum value) const { return by_value_ ? value : call(datumCopy, value, false, length_); }
 
   // Appends a value's image. It is free of compression, and means the same in every session.

@@ -90,6 +90,12 @@ bool rescans(const Reduce& reduce) {
                      [](const Aggregate& aggregate) { return aggregate.kind >= Aggregate::Kind::kMin; });
 }
 
+bool shows_aggregates(const Plan& plan) {
+  const Rel* rel = plan.root.get();
+  while (rel->inputs.size() == 1 && !rel->as<Reduce>()) rel = rel->inputs[0].get();
+  return rel->as<Reduce>() && !rel->as<Reduce>()->aggregates.empty();
+}
+
 const Keys& keys_of(const Rel& rel) {
   static const Keys none;
   if (const auto* reduce = rel.as<Reduce>()) return reduce->keys;

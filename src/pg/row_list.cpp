@@ -1,0 +1,180 @@
+// Rows lie in blocks as they are used, so reading one takes no decoding. Each is its values and weight, their NULL
+// flags, its size, and then what the values point to. Past work_mem the last block is written out whenever it is full.
+#include "pg/rows.hpp"
+
+extern "C" {
+#include "commands/tablespace.h"
+}
+
+namespace ivm::pg {
+
+struct Rows::Block {
+  Block* next;
+  size_t room, used;
+  char* start;  // where the rows are, or were before they were written out
+};
+
+namespace {
+
+constexpr size_t kFirstBlock = 512, kLargestBlock = 65536;
+
+size_t size_offset(size_t width) { return INTALIGN((width + 1) * (sizeof(Datum) + sizeof(bool))); }
+
+size_t fixed_size(size_t width) { return MAXALIGN(size_offset(width) + sizeof(uint32)); }
+
+uint32 size_of(const char* record, size_t width) {
+  return *reinterpret_cast<const uint32*>(record + size_offset(width));
+}
+
+Row row_at(const char* record, size_t width) {
+  const auto* values = reinterpret_cast<const Datum*>(record);
+  return {values, reinterpret_cast<const bool*>(values + width + 1)};
+}
+
+template <class Transfer>
+void transfer(Transfer function, const char* verb, File file, void* data, size_t bytes, int64 offset) {
+  call([&] {
+    for (size_t done = 0; done < bytes;) {
+      const auto count =
+          function(file, static_cast<char*>(data) + done, static_cast<int>(std::min(bytes - done, MaxAllocSize)),
+                   offset + static_cast<int64>(done), PG_WAIT_EXTENSION);
+      if (count <= 0) ereport(ERROR, errcode_for_file_access(), errmsg("could not %s temporary file: %m", verb));
+      done += count;
+    }
+  });
+}
+
+}  // namespace
+
+// After an error the files may already be closed, so they are left to the abort.
+Rows::~Rows() noexcept(false) {
+  if (std::uncaught_exceptions() > 0) return;
+  while (first_ != nullptr) pfree(std::exchange(first_, first_->next));
+  if (file_ >= 0) call(FileClose, file_);
+  if (store_ != nullptr) call(tuplestore_end, store_);
+}
+
+void Rows::abandon() {
+  first_ = last_ = nullptr;
+  file_ = -1;
+  store_ = nullptr;
+  if (netted_copy) netted_copy->abandon();
+}
+
+void Rows::spill() {
+  if (file_ < 0) {
+    const Override<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
+    call(PrepareTempTablespaces);
+    file_ = call(OpenTemporaryFile, false);
+  }
+  const size_t bytes = sizeof(Block) + last_->used;
+  transfer(FileWrite, "write", file_, last_, bytes, spilled_);
+  spilled_ += static_cast<int64>(bytes);
+  last_->used = 0;
+}
+
+char* Rows::reserve(size_t bytes) {
+  if (last_ != nullptr && last_->used + bytes > last_->room && allocated_ > work_mem_bytes()) spill();
+  if (last_ == nullptr || last_->used + bytes > last_->room) {
+    const size_t size = std::max(sizeof(Block) + bytes, std::clamp(allocated_, kFirstBlock, kLargestBlock));
+    auto* block = static_cast<Block*>(call(MemoryContextAllocHuge, TopTransactionContext, size));
+    *block = {nullptr, size - sizeof(Block), 0, reinterpret_cast<char*>(block + 1)};
+    allocated_ += size;
+    Block** place = last_ != nullptr ? &last_->next : &first_;
+    if (file_ >= 0) {
+      // The last block has just been written out, and is too small for this row.
+      for (place = &first_; *place != last_;) place = &(*place)->next;
+      pfree(last_);
+    }
+    *place = last_ = block;
+  }
+  return last_->start + std::exchange(last_->used, last_->used + bytes);
+}
+
+void Rows::put(Row row, int64 weight) {
+  if (store_ != nullptr) call(tuplestore_end, std::exchange(store_, nullptr));
+  const size_t width = shape_->width(), fixed = fixed_size(width);
+  size_t size = fixed;
+  for (const size_t column : shape_->indirect()) {
+    Datum value = row.values[column];
+    if (!row.nulls[column]) size += MAXALIGN(shape_->codec(column).size(value));
+  }
+  if (size > PG_UINT32_MAX) raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row is larger than 4 GB");
+  char* const record = reserve(size);
+  auto* values = reinterpret_cast<Datum*>(record);
+  auto* nulls = reinterpret_cast<bool*>(values + width + 1);
+  for (size_t column = 0; column < width; ++column) {
+    values[column] = row.values[column];
+    nulls[column] = row.nulls[column];
+  }
+  values[width] = Int64GetDatum(weight);
+  nulls[width] = false;
+  *reinterpret_cast<uint32*>(record + size_offset(width)) = size;
+  char* data = record + fixed;
+  for (const size_t column : shape_->indirect()) {
+    if (nulls[column]) continue;
+    const size_t bytes = shape_->codec(column).size(values[column]);
+    values[column] = PointerGetDatum(memcpy(data, DatumGetPointer(values[column]), bytes));
+    data += MAXALIGN(bytes);
+  }
+  ++size_;
+  (weight > 0 ? adds_ : removes_) = true;
+  if (netted_copy) netted_copy = nullptr;
+}
+
+void Rows::Reader::open_block() {
+  check_interrupts();
+  if (block_ != rows_.last_ || offset_ == rows_.spilled_) {
+    at_ = block_->start;
+    end_ = at_ + block_->used;
+    block_ = block_->next;
+    return;
+  }
+  Block header{};
+  transfer(FileRead, "read", rows_.file_, &header, sizeof header, offset_);
+  loaded_.resize(header.used / sizeof(Datum));
+  auto* start = reinterpret_cast<char*>(loaded_.data());
+  transfer(FileRead, "read", rows_.file_, start, header.used, offset_ + static_cast<int64>(sizeof header));
+  offset_ += static_cast<int64>(sizeof header + header.used);
+  at_ = start;
+  end_ = start + header.used;
+  const Shape& shape = *rows_.shape_;
+  const Datum moved = PointerGetDatum(start) - PointerGetDatum(header.start);
+  for (char* record = start; record != end_ && !shape.indirect().empty(); record += size_of(record, shape.width())) {
+    for (const size_t column : shape.indirect()) reinterpret_cast<Datum*>(record)[column] += moved;
+  }
+}
+
+bool Rows::Reader::next(Row& row) {
+  if (left_-- <= 0) return false;
+  while (at_ == end_) open_block();
+  const size_t width = rows_.shape_->width();
+  row = row_at(at_, width);
+  at_ += size_of(at_, width);
+  return true;
+}
+
+void Rows::for_each(Consumer consume) const {
+  if (size_ == 0) return;
+  Arena scratch;
+  const Use per_row(scratch);
+  Reader reader(*this);
+  for (Row row{}; reader.next(row); scratch.reset()) {
+    check_interrupts();
+    consume(row, DatumGetInt64(row.values[shape_->width()]));
+  }
+}
+
+Tuplestorestate* Rows::store() {
+  if (store_ != nullptr) return store_;
+  const Use lasting(TopTransactionContext);
+  const Override<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
+  Tuplestorestate* copy = call(tuplestore_begin_heap, false, false, work_mem);
+  Reader reader(*this);
+  for (Row row{}; reader.next(row);)
+    call(tuplestore_putvalues, copy, shape_->descriptor(), const_cast<Datum*>(row.values),
+         const_cast<bool*>(row.nulls));
+  return store_ = copy;
+}
+
+}  // namespace ivm::pg
