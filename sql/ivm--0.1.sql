@@ -217,7 +217,7 @@ WITH NO DATA;
 CREATE INDEX log_order ON ivm.log (relation, transaction);
 
 CREATE MATERIALIZED VIEW ivm.positions USING heap WITH (fillfactor = 50) AS
-SELECT NULL::oid AS view, NULL::bytea AS name, NULL::oid AS role, NULL::bytea AS cursor, NULL::boolean AS lost,
+SELECT NULL::oid AS view, NULL::bytea AS name, NULL::oid AS role, NULL::bytea AS cursor, NULL::"char" AS state,
     NULL::timestamptz AS moved_at, NULL::text AS error
 WITH NO DATA;
 CREATE INDEX positions_order ON ivm.positions (view);

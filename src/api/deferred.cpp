@@ -3,6 +3,7 @@
 
 #include "api/inspect.hpp"
 #include "catalog/registry.hpp"
+#include "log/ledger.hpp"
 #include "maintain/worker.hpp"
 #include "pg/compat.hpp"
 
@@ -61,7 +62,9 @@ IVM_FUNCTION(ivm_set_lag) {
   catalog::Label label = catalog::Label::read(oid);
   label.lag = lag;
   label.write(oid);
-  maintain::wake_worker_for(oid);
+  // The lock keeps the worker from leaving before this commits.
+  const log::Ledger positions("positions", RowExclusiveLock);
+  if (lag) maintain::wake_worker();
   return 0;
 }
 
@@ -76,13 +79,13 @@ IVM_FUNCTION(ivm_backlog) {
   if (position) {
     const log::Backlog backlog = maintain::backlog_of(*position);
     const TimestampTz now = GetCurrentTimestamp();
-    row.set(1, interval_of(now - (position->cursor ? backlog.oldest.value_or(now) : position->moved_at)));
-    if (position->cursor) row.set(2, backlog.rows);
+    row.set(1, interval_of(now - (position->is_lost() ? position->moved_at : backlog.oldest.value_or(now))));
+    if (!position->is_lost()) row.set(2, backlog.rows);
     // The message may quote a row.
     const bool may_see = pg::call(pg::owns_relation, oid, GetUserId());
     if (!position->error.empty())
       row.set(3, {pg::make_bytes(may_see ? position->error : "only the view's owner can see the message"), false});
-    maintain::wake_worker_for(oid);
+    maintain::wake_worker_if_needed();
   }
   return api::make_result(fcinfo, row);
 }

@@ -48,12 +48,12 @@ log::Position own_subscription(const std::string& name, bool or_view_owner) {
 
 void read_changes(const catalog::View& view, const log::Position& position, const capture::Layout& layout,
                   pg::Consumer consume) {
-  if (!position.cursor) {
+  if (position.state == log::Position::State::kNew) {
     const maintain::AsOwner owner(view);
     return maintain::Statement(view, "SELECT *, 1::bigint FROM " + pg::relation_sql(view.oid), layout.shape)
         .run({}, consume);
   }
-  if (!log::read(layout, *position.cursor, log::Gaps::kIgnored, consume))
+  if (!log::read(layout, position.cursor, log::Gaps::kIgnored, consume))
     throw std::logic_error("a view was logged without one of its columns");
 }
 
@@ -79,7 +79,9 @@ IVM_FUNCTION(ivm_subscribe) {
   if (api::lock_subscription(name)) pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists");
   // Every transaction that changes the view after this one must know to log its changes.
   pg::call(LockRelationOid, view, ShareRowExclusiveLock);
-  log::Position{view, name, GetUserId(), std::nullopt, false, GetCurrentTimestamp(), ""}.save();
+  pg::LatestSnapshot::advance();
+  log::Position{view, name, GetUserId(), log::Cursor::now(), log::Position::State::kNew, GetCurrentTimestamp(), ""}
+      .save();
   pg::call(CacheInvalidateRelcacheByRelid, view);
   pg::call(CommandCounterIncrement);
   return 0;
@@ -90,7 +92,7 @@ IVM_FUNCTION(ivm_unsubscribe) {
   const pg::LatestSnapshot snapshot;
   const log::Position position = api::own_subscription(api::name_argument(fcinfo, 0), true);
   position.erase();
-  pg::call(CacheInvalidateRelcacheByRelid, position.view);
+  if (pg::class_row(position.view)) pg::call(CacheInvalidateRelcacheByRelid, position.view);
   pg::LatestSnapshot::advance();
   maintain::trim_log(position.view);
   return 0;
@@ -107,7 +109,7 @@ IVM_FUNCTION(ivm_changes) {
   log::Position position = api::own_subscription(api::name_argument(fcinfo, 1), false);
   if (position.view != oid)
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "subscription \"" + position.name + "\" is to another view");
-  if (position.lost) {
+  if (position.is_lost()) {
     pg::raise(
         ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
         "subscription \"" + position.name + "\" fell further behind than ivm.max_backlog, and has lost its position",
@@ -121,11 +123,12 @@ IVM_FUNCTION(ivm_changes) {
   const capture::LayoutPtr layout = capture::layout_of({oid, false});
   const maintain::Delta rows = std::make_shared<pg::Rows>(layout->shape);
   api::read_changes(*view, position, *layout, [&](pg::Row row, int64 weight) { rows->put(row, weight); });
-  position.cursor = log::Cursor::now();
+  const log::Cursor old = std::exchange(position.cursor, log::Cursor::now());
+  position.state = log::Position::State::kActive;
   position.moved_at = GetCurrentTimestamp();
   position.save();
   pg::LatestSnapshot::advance();
-  maintain::trim_log(oid);
+  maintain::trim_log(oid, old);
   maintain::wake_worker();
 
   pg::call(InitMaterializedSRF, fcinfo, bits32{0});
@@ -155,8 +158,9 @@ IVM_FUNCTION(ivm_list_subscriptions) {
     row.set(kName, {pg::make_bytes(position.name), false});
     row.set(kView, {ObjectIdGetDatum(position.view), false});
     row.set(kOwner, {ObjectIdGetDatum(position.role), false});
-    row.set(kState, {pg::make_bytes(position.lost ? "lost" : position.cursor ? "active" : "new"), false});
-    row.set(kLastRead, {TimestampTzGetDatum(position.moved_at), !position.lost && !position.cursor});
+    const bool is_new = position.state == log::Position::State::kNew;
+    row.set(kState, {pg::make_bytes(position.is_lost() ? "lost" : is_new ? "new" : "active"), false});
+    row.set(kLastRead, {TimestampTzGetDatum(position.moved_at), is_new});
     row.set(kRows, backlog.rows);
     row.set(kBytes, backlog.bytes);
     api::add_result(fcinfo, row);

@@ -26,7 +26,8 @@ bool has_subscribers(Oid relation) {
   if (!catalog::is_incremental(relation)) return false;
   const pg::LatestSnapshot snapshot;
   const std::vector<log::Position> positions = log::positions_of(relation);
-  return std::any_of(positions.begin(), positions.end(), std::mem_fn(&log::Position::is_subscription));
+  return std::any_of(positions.begin(), positions.end(),
+                     [](const log::Position& position) { return position.is_subscription() && !position.is_lost(); });
 }
 
 LayoutPtr layout_of(Source source) {

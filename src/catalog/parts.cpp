@@ -165,9 +165,12 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
   // A lock kept to the end of a writer's transaction would deadlock with a rebuild, which empties the part while it
   // holds the lock on the view that the writer's commit needs.
   std::list<pg::BriefLock> glances;
+  // The writers of a deferred view's tables must not wait for a rebuild at all, and have no use for the parts.
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, view.oid);
+  const bool wait = !view.deferred || pg::holds_lock(&tag, RowExclusiveLock);
   for (const Oid part : parts_of(view.oid)) {
-    glances.emplace_back(part);
-    if (!pg::class_row(part)) return std::nullopt;
+    if (!glances.emplace_back(part, wait) || !pg::class_row(part)) return std::nullopt;
     const pg::Table table(part, NoLock);
     if (const auto claim = claim_of(pg::stored_query(table))) existing[claim->part] = part;
   }

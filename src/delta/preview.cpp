@@ -5,8 +5,10 @@
 #include "delta/apply.hpp"
 #include "delta/target.hpp"
 #include "maintain/commit.hpp"
+#include "maintain/deferred.hpp"
 #include "maintain/gates.hpp"
 #include "read/definition.hpp"
+#include "read/hooks.hpp"
 
 namespace ivm::delta {
 namespace {
@@ -38,32 +40,66 @@ ErrorData* rolled_back(pg::Callback<void()> work) {
 // A view and the views below it, maintained as a commit would, but with nothing counted or passed further up.
 class Stack {
  public:
-  explicit Stack(const catalog::ViewPtr& top) {
-    for (const Oid oid : top->upstream) {
-      if (oid != top->oid && catalog::is_incremental(oid)) views_.push_back(catalog::live_view(oid));
+  explicit Stack(const catalog::ViewPtr& top) : views_{top} {
+    for (size_t i = 0; i < views_.size(); ++i) {
+      const catalog::ViewPtr view = views_[i];
+      for (const Oid oid : view->upstream) {
+        if (!upstream_.insert(oid).second || oid == top->oid || !catalog::is_incremental(oid)) continue;
+        if (catalog::ViewPtr base = catalog::live_view(oid)) {
+          views_.push_back(std::move(base));
+        } else {
+          populated_ = false;
+        }
+      }
     }
-    views_.push_back(top);
-    if (std::count(views_.begin(), views_.end(), nullptr) > 0) return;
     std::sort(views_.begin(), views_.end(),
               [](const auto& a, const auto& b) { return std::tie(a->depth, a->oid) < std::tie(b->depth, b->oid); });
   }
 
+  bool has_deferred() const {
+    return std::any_of(views_.begin(), views_.end(), [](const catalog::ViewPtr& view) { return view->deferred; });
+  }
+
   // The maintainer reads the latest rows, not those of a transaction's snapshot. It also must know of every write,
-  // and a statement that is still running has yet to fire its triggers.
+  // and a statement that is still running has yet to fire its triggers. Deferred views need one snapshot throughout
+  // and immediate ones a new one after each lock, so the two cannot be maintained together.
   bool is_sound() const {
-    const std::set<Oid>& upstream = views_.back()->upstream;
-    return !IsolationUsesXactSnapshot() && std::none_of(upstream.begin(), upstream.end(), AfterTriggerPendingOnRel) &&
-           std::all_of(views_.begin(), views_.end(), [](const catalog::ViewPtr& view) {
-             return view && view->stores && view->generation == 0 &&
+    return populated_ && !IsolationUsesXactSnapshot() &&
+           std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
+           std::all_of(views_.begin(), views_.end(), [&](const catalog::ViewPtr& view) {
+             return view->stores && view->generation == 0 && view->deferred == views_.back()->deferred &&
                     !capture::replaced_since_built(view->oid, view->uses.tables);
            });
   }
 
   bool is_behind() const {
     const std::set<Oid> changed = capture::changed_relations();
-    return std::any_of(changed.begin(), changed.end(), [&](Oid oid) { return views_.back()->upstream.contains(oid); });
+    return has_deferred() ||
+           std::any_of(changed.begin(), changed.end(), [&](Oid oid) { return upstream_.contains(oid); });
   }
 
+  // Applies all that came before the delta. False if that would take a rebuild.
+  bool catch_up() const {
+    if (!has_deferred()) return maintain([](pg::Row, int64) {});
+    maintain::catch_up(views_.back()->oid);
+    for (const catalog::ViewPtr& view : views_) capture::note_built(view->oid);
+    return true;
+  }
+
+  // Reports the change that the delta makes to the top view. Deferred views take it from the transition tables too,
+  // which is right only if nobody else has logged a change since they caught up.
+  bool follow(pg::Consumer observe) const {
+    if (!has_deferred()) return maintain(observe);
+    const pg::LatestSnapshot snapshot;
+    const pg::LatestSnapshot::Fixed fixed;
+    return !maintain::behind_since(*views_.back()) && maintain(observe) && is_sound();
+  }
+
+  void forget() const {
+    for (const catalog::ViewPtr& view : views_) catalog::forget_view(view->oid);
+  }
+
+ private:
   // Brings the views up to date, and reports the change of the top one. False if that would take a rebuild.
   bool maintain(pg::Consumer observe) const {
     const pg::LatestSnapshot snapshot;
@@ -90,17 +126,13 @@ class Stack {
     return true;
   }
 
-  void forget() const {
-    for (const catalog::ViewPtr& view : views_) catalog::forget_view(view->oid);
-  }
-
- private:
   std::vector<catalog::ViewPtr> views_;
+  std::set<Oid> upstream_;
+  bool populated_ = true;
 };
 
 // Costs what the change costs. Returns false, perhaps after reporting some rows, if it cannot give the answer.
-bool by_maintaining(const catalog::ViewPtr& view, Datum delta, pg::Consumer report) {
-  const Stack stack(view);
+bool by_maintaining(const Stack& stack, Datum delta, pg::Consumer report) {
   if (!stack.is_sound()) return false;
   capture::seal();
   const bool behind = stack.is_behind();
@@ -108,11 +140,11 @@ bool by_maintaining(const catalog::ViewPtr& view, Datum delta, pg::Consumer repo
   ErrorData* error = rolled_back([&] {
     // Catching up first takes locks out of the order that rules out deadlocks, so this gives way instead of waiting.
     const pg::WithSettings impatient(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});
-    if (behind && !stack.maintain([](pg::Row, int64) {})) return;
+    if (behind && !stack.catch_up()) return;
     applying = true;
     apply(delta);
     applying = false;
-    done = stack.maintain(report);
+    done = stack.follow(report);
   });
   if (error == nullptr) return done;
   if (!applying) stack.forget();
@@ -124,7 +156,7 @@ bool by_maintaining(const catalog::ViewPtr& view, Datum delta, pg::Consumer repo
 }
 
 // Runs the view's query twice under one snapshot, the first time without the commands that applied the delta.
-void by_comparing(const catalog::View& view, Datum delta, pg::Consumer report) {
+void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, pg::Consumer report) {
   ErrorData* error = rolled_back([&] {
     pg::call(CommandCounterIncrement);
     const CommandId before = pg::call(GetCurrentCommandId, false);
@@ -134,6 +166,7 @@ void by_comparing(const catalog::View& view, Datum delta, pg::Consumer report) {
     const maintain::Grouping grouping = maintain::Grouping::rows(*shape, shape->all());
     maintain::Grouper grouper(*shape, grouping);
     const std::string sql = read::definition_sql(view.oid);
+    const pg::Override<bool> caught_up(read::definitions_only, has_deferred);
     const auto add = [&](int64 weight) {
       read::run_as_owner(view, sql, {}, GetActiveSnapshot(), [&](TupleTableSlot* slot) {
         grouper.add({slot->tts_values, slot->tts_isnull}, weight);
@@ -174,8 +207,9 @@ IVM_FUNCTION(ivm_preview) {
       tuplestore_putvalues(result.setResult, result.setDesc, values.data(), nulls.data());
     });
   };
-  if (delta::by_maintaining(view, PG_GETARG_DATUM(1), report)) return 0;
+  const delta::Stack stack(view);
+  if (delta::by_maintaining(stack, PG_GETARG_DATUM(1), report)) return 0;
   pg::call(tuplestore_clear, result.setResult);
-  delta::by_comparing(*view, PG_GETARG_DATUM(1), report);
+  delta::by_comparing(*view, stack.has_deferred(), PG_GETARG_DATUM(1), report);
   return 0;
 }

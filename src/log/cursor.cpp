@@ -7,7 +7,6 @@ Cursor Cursor::now() {
   const uint64 next = U64FromFullTransactionId(pg::call(ReadNextFullTransactionId));
   const auto widen = [&](TransactionId id) { return next - static_cast<uint32>(static_cast<uint32>(next) - id); };
   Cursor result;
-  result.xmin_ = widen(snapshot.xmin);
   result.xmax_ = widen(snapshot.xmax);
   result.own_ = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
   result.command_ = snapshot.curcid;
@@ -18,7 +17,7 @@ Cursor Cursor::now() {
 
 Cursor Cursor::from_bytes(std::string_view bytes) {
   Cursor result;
-  for (uint64* field : {&result.xmin_, &result.xmax_, &result.own_}) *field = pg::take<uint64>(bytes);
+  for (uint64* field : {&result.xmax_, &result.own_}) *field = pg::take<uint64>(bytes);
   result.command_ = pg::take<CommandId>(bytes);
   while (!bytes.empty()) result.running_.push_back(pg::take<uint64>(bytes));
   return result;
@@ -26,7 +25,7 @@ Cursor Cursor::from_bytes(std::string_view bytes) {
 
 std::string Cursor::bytes() const {
   std::string out;
-  for (const uint64 field : {xmin_, xmax_, own_}) pg::append(out, field);
+  for (const uint64 field : {xmax_, own_}) pg::append(out, field);
   pg::append(out, command_);
   for (const uint64 id : running_) pg::append(out, id);
   return out;
@@ -35,6 +34,12 @@ std::string Cursor::bytes() const {
 bool Cursor::covers(uint64 transaction, CommandId command) const {
   if (transaction == own_) return command < command_;
   return transaction < xmax_ && !std::binary_search(running_.begin(), running_.end(), transaction);
+}
+
+std::vector<uint64> Cursor::open() const {
+  std::vector<uint64> result = running_;
+  if (own_ != 0 && own_ < xmax_) result.insert(std::lower_bound(result.begin(), result.end(), own_), own_);
+  return result;
 }
 
 }  // namespace ivm::log

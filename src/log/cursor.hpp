@@ -7,6 +7,7 @@
 
 namespace ivm::log {
 
+// A new one covers nothing.
 class Cursor {
  public:
   // The moment of the active snapshot. It includes what this transaction has logged so far.
@@ -15,12 +16,14 @@ class Cursor {
   std::string bytes() const;
 
   bool covers(uint64 transaction, CommandId command) const;
-  // Everything by a transaction below the first is covered, and nothing from the second on.
-  uint64 low() const { return own_ != 0 ? std::min(xmin_, own_) : xmin_; }
+  // Nothing is covered from this transaction on.
   uint64 high() const { return std::max(xmax_, own_ + 1); }
+  // Everything below this transaction is covered, except for the open ones, which are listed in order.
+  uint64 horizon() const { return xmax_; }
+  std::vector<uint64> open() const;
 
  private:
-  uint64 xmin_ = 0, xmax_ = 0, own_ = 0;
+  uint64 xmax_ = 0, own_ = 0;
   CommandId command_ = 0;
   std::vector<uint64> running_;  // sorted
 };

@@ -21,7 +21,19 @@ bool is_ledger(Oid relation) {
 
 bool has_ledgers() { return find("log_order") != InvalidOid && find("positions_order") != InvalidOid; }
 
-Ledger::Ledger(const char* name) : table_(find(name), RowExclusiveLock) {}
+bool ledgers_have_writers() {
+  int total = 0;
+  for (const char* name : {"log", "positions"}) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, find(name));
+    int count = 0;
+    pg::call(GetLockConflicts, &tag, ShareLock, &count);
+    total += count;
+  }
+  return total > 0;
+}
+
+Ledger::Ledger(const char* name, LOCKMODE lock) : table_(find(name), lock) {}
 
 // The catalog routines suit any table whose indexes are plain.
 void Ledger::insert(pg::Row row) const {
@@ -57,16 +69,6 @@ void Ledger::scan(std::span<ScanKeyData> keys, pg::Callback<bool(pg::Row, ItemPo
     if (!visit({values, nulls}, &tuple->t_self)) break;
   }
   pg::call(systable_endscan_ordered, scan);
-}
-
-int64 Ledger::bytes() const {
-  return static_cast<int64>(pg::call([&] {
-    uint64 size = table_relation_size(table_, MAIN_FORKNUM);
-    Relation toast = table_open(table_->rd_rel->reltoastrelid, AccessShareLock);
-    size += table_relation_size(toast, MAIN_FORKNUM);
-    table_close(toast, AccessShareLock);
-    return size;
-  }));
 }
 
 ScanKeyData Ledger::relation_is(Oid relation, StrategyNumber strategy) {

@@ -11,11 +11,13 @@ namespace ivm::log {
 bool is_ledger(Oid relation);
 // False while the extension is being created or dropped.
 bool has_ledgers();
+// Whether another transaction, running or prepared, has opened one of them for writing.
+bool ledgers_have_writers();
 
 // One of them, open. Its only index starts with the OID of a relation.
 class Ledger {
  public:
-  explicit Ledger(const char* name);
+  Ledger(const char* name, LOCKMODE lock);
 
   void insert(pg::Row row) const;
   void update(ItemPointer place, pg::Row row) const;
@@ -23,7 +25,6 @@ class Ledger {
   void remove(ItemPointer place) const;
   // Visits in index order the rows that the active snapshot sees, until `visit` returns false.
   void scan(std::span<ScanKeyData> keys, pg::Callback<bool(pg::Row, ItemPointer)> visit) const;
-  int64 bytes() const;
 
   static ScanKeyData relation_is(Oid relation, StrategyNumber strategy = BTEqualStrategyNumber);
 

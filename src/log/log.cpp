@@ -11,6 +11,8 @@ enum Field : size_t { kRelation, kTransaction, kCommand, kWrittenAt, kRows, kPay
 
 // Small enough to stay out of TOAST.
 constexpr size_t kBatchBytes = 1800;
+// What an entry takes on disk besides its payload, in the table and in the index.
+constexpr size_t kEntryBytes = 100;
 
 size_t insert(const Ledger& table, Oid relation, int rows, const std::string* payload) {
   pg::RowBuffer entry(kFields);
@@ -21,18 +23,31 @@ size_t insert(const Ledger& table, Oid relation, int rows, const std::string* pa
   entry.set(kRows, rows);
   entry.set(kPayload, payload != nullptr ? pg::Value{pg::make_bytes(*payload), false} : pg::Value());
   table.insert(entry);
-  return payload != nullptr ? payload->size() : 1;
+  return kEntryBytes + (payload != nullptr ? payload->size() : 0);
 }
 
 bool covers(const Cursor& cursor, pg::Row entry) {
   return cursor.covers(DatumGetUInt64(entry.values[kTransaction]), DatumGetInt64(entry.values[kCommand]));
 }
 
+using Visitor = pg::Callback<bool(pg::Row, ItemPointer)>;
+
+// Looks up each open transaction by itself. A scan from the oldest would cross all that was logged since it began.
+void scan_after(const Ledger& table, Oid relation, const Cursor& after, Visitor visit) {
+  bool more = true;
+  const auto scan = [&](StrategyNumber strategy, Oid function, uint64 transaction) {
+    if (!more) return;
+    std::array<ScanKeyData, 2> keys{Ledger::relation_is(relation)};
+    pg::call(ScanKeyInit, &keys[1], AttrNumber{kTransaction + 1}, strategy, function, UInt64GetDatum(transaction));
+    table.scan(keys,
+               [&](pg::Row entry, ItemPointer place) { return more = covers(after, entry) || visit(entry, place); });
+  };
+  for (const uint64 transaction : after.open()) scan(BTEqualStrategyNumber, F_INT8EQ, transaction);
+  scan(BTGreaterEqualStrategyNumber, F_INT8GE, after.horizon());
+}
+
 void scan_after(Oid relation, const Cursor& after, pg::Callback<bool(pg::Row)> visit) {
-  std::array<ScanKeyData, 2> keys{Ledger::relation_is(relation)};
-  pg::call(ScanKeyInit, &keys[1], AttrNumber{kTransaction + 1}, StrategyNumber{BTGreaterEqualStrategyNumber},
-           Oid{F_INT8GE}, UInt64GetDatum(after.low()));
-  Ledger("log").scan(keys, [&](pg::Row entry, ItemPointer) { return covers(after, entry) || visit(entry); });
+  scan_after(Ledger("log", AccessShareLock), relation, after, [&](pg::Row entry, ItemPointer) { return visit(entry); });
 }
 
 bool decode(std::string_view payload, const capture::Layout& wanted, pg::RowBuffer& row, pg::Consumer consume) {
@@ -69,7 +84,7 @@ size_t append(const capture::Layout& layout, const pg::Rows& rows) {
     pg::append(payload, layout.shape->columns()[i].type);
   }
   const size_t header = payload.size();
-  const Ledger table("log");
+  const Ledger table("log", RowExclusiveLock);
   size_t written = 0;
   int count = 0;
   const auto flush = [&] {
@@ -94,7 +109,7 @@ size_t append(const capture::Layout& layout, const pg::Rows& rows) {
   return written;
 }
 
-size_t append_replacement(Oid relation) { return insert(Ledger("log"), relation, 0, nullptr); }
+size_t append_replacement(Oid relation) { return insert(Ledger("log", RowExclusiveLock), relation, 0, nullptr); }
 
 bool read(const capture::Layout& wanted, const Cursor& after, Gaps gaps, pg::Consumer consume) {
   bool whole = true;
@@ -110,8 +125,8 @@ void add_backlog(Oid relation, const Cursor& after, Backlog& backlog) {
   scan_after(relation, after, [&](pg::Row entry) {
     const TimestampTz written = DatumGetTimestampTz(entry.values[kWrittenAt]);
     backlog.rows += DatumGetInt64(entry.values[kRows]);
-    backlog.bytes +=
-        entry.nulls[kPayload] ? 0 : static_cast<int64>(pg::call(toast_raw_datum_size, entry.values[kPayload]));
+    const size_t payload = entry.nulls[kPayload] ? 0 : pg::call(toast_raw_datum_size, entry.values[kPayload]);
+    backlog.bytes += static_cast<int64>(kEntryBytes + payload);
     backlog.oldest = std::min(backlog.oldest.value_or(written), written);
     return true;
   });
@@ -123,12 +138,11 @@ std::optional<TimestampTz> first_unread(Oid relation, const Cursor& after) {
   return found;
 }
 
-void trim(Oid relation, const std::vector<Cursor>& cursors) {
+void trim(Oid relation, const std::vector<Cursor>& cursors, const Cursor& after) {
   uint64 end = PG_UINT64_MAX;
   for (const Cursor& cursor : cursors) end = std::min(end, cursor.high());
-  const Ledger table("log");
-  ScanKeyData key = Ledger::relation_is(relation);
-  table.scan({&key, 1}, [&](pg::Row entry, ItemPointer place) {
+  const Ledger table("log", RowExclusiveLock);
+  scan_after(table, relation, after, [&](pg::Row entry, ItemPointer place) {
     if (std::all_of(cursors.begin(), cursors.end(), [&](const Cursor& cursor) { return covers(cursor, entry); }))
       table.remove(place);
     return DatumGetUInt64(entry.values[kTransaction]) < end;
@@ -137,7 +151,7 @@ void trim(Oid relation, const std::vector<Cursor>& cursors) {
 
 std::vector<Oid> logged_relations() {
   std::vector<Oid> result;
-  const Ledger table("log");
+  const Ledger table("log", AccessShareLock);
   for (size_t known = SIZE_MAX; known != result.size();) {
     known = result.size();
     ScanKeyData key = Ledger::relation_is(result.empty() ? InvalidOid : result.back(), BTGreaterStrategyNumber);
@@ -147,7 +161,5 @@ std::vector<Oid> logged_relations() {
   }
   return result;
 }
-
-int64 size_on_disk() { return Ledger("log").bytes(); }
 
 }  // namespace ivm::log

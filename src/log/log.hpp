@@ -28,9 +28,8 @@ void add_backlog(Oid relation, const Cursor& after, Backlog& backlog);
 // When the first entry that `after` does not cover was written, if there is one.
 std::optional<TimestampTz> first_unread(Oid relation, const Cursor& after);
 
-// Removes the entries that all the cursors cover.
-void trim(Oid relation, const std::vector<Cursor>& cursors);
+// Removes the entries that all the cursors cover, among those that `after` does not.
+void trim(Oid relation, const std::vector<Cursor>& cursors, const Cursor& after);
 std::vector<Oid> logged_relations();
-int64 size_on_disk();
 
 }  // namespace ivm::log

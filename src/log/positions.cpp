@@ -6,7 +6,7 @@
 namespace ivm::log {
 namespace {
 
-enum Field : size_t { kView, kName, kRole, kCursor, kLost, kMovedAt, kError, kFields };
+enum Field : size_t { kView, kName, kRole, kCursor, kState, kMovedAt, kError, kFields };
 
 // Calls `visit` with the place of the position's row, if it has one.
 bool with_row(const Ledger& table, const Position& position, pg::Callback<void(ItemPointer)> visit) {
@@ -27,29 +27,29 @@ void Position::save() const {
   row.set(kView, {ObjectIdGetDatum(view), false});
   row.set(kName, {pg::make_bytes(name), false});
   row.set(kRole, {ObjectIdGetDatum(role), false});
-  row.set(kCursor, cursor ? pg::Value{pg::make_bytes(cursor->bytes()), false} : pg::Value());
-  row.set(kLost, {BoolGetDatum(lost), false});
+  row.set(kCursor, {pg::make_bytes(cursor.bytes()), false});
+  row.set(kState, {CharGetDatum(static_cast<char>(state)), false});
   row.set(kMovedAt, moved_at);
   row.set(kError, {pg::make_bytes(error), false});
-  const Ledger table("positions");
+  const Ledger table("positions", RowExclusiveLock);
   if (!with_row(table, *this, [&](ItemPointer place) { table.update(place, row); })) table.insert(row);
 }
 
 void Position::erase() const {
-  const Ledger table("positions");
+  const Ledger table("positions", RowExclusiveLock);
   with_row(table, *this, [&](ItemPointer place) { table.remove(place); });
 }
 
 std::vector<Position> positions_of(Oid view) {
   std::vector<Position> result;
   ScanKeyData key = Ledger::relation_is(view);
-  Ledger("positions").scan({&key, view != InvalidOid ? 1U : 0U}, [&](pg::Row row, ItemPointer) {
+  Ledger("positions", AccessShareLock).scan({&key, view != InvalidOid ? 1U : 0U}, [&](pg::Row row, ItemPointer) {
     Position& position = result.emplace_back();
     position.view = DatumGetObjectId(row.values[kView]);
     position.name = pg::contents(row.values[kName]);
     position.role = DatumGetObjectId(row.values[kRole]);
-    if (!row.nulls[kCursor]) position.cursor = Cursor::from_bytes(pg::contents(row.values[kCursor]));
-    position.lost = DatumGetBool(row.values[kLost]);
+    position.cursor = Cursor::from_bytes(pg::contents(row.values[kCursor]));
+    position.state = static_cast<Position::State>(DatumGetChar(row.values[kState]));
     position.moved_at = DatumGetTimestampTz(row.values[kMovedAt]);
     position.error = pg::contents(row.values[kError]);
     return true;

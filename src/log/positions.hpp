@@ -5,16 +5,25 @@
 
 namespace ivm::log {
 
+// A position holds the log back from the moment that it is made, which must be while the relations that it reads have
+// no writers. Otherwise another consumer could trim an entry that this one, not yet committed, will need.
 struct Position {
+  enum class State : char {
+    kNew = 'n',  // a subscription that has yet to read the whole view
+    kActive = 'a',
+    kLost = 'l',  // it fell too far behind, and the log has moved on
+  };
+
   Oid view = InvalidOid;
   std::string name;  // of the subscription; empty for the view itself
   Oid role = InvalidOid;
-  std::optional<Cursor> cursor;  // absent before a subscription's first read, and once it is lost
-  bool lost = false;             // it fell too far behind, and the log has moved on
+  Cursor cursor;
+  State state = State::kActive;
   TimestampTz moved_at = 0;
   std::string error;  // why the worker's last attempt failed
 
   bool is_subscription() const { return !name.empty(); }
+  bool is_lost() const { return state == State::kLost; }
   // These two need the position's lock, and a snapshot taken after it.
   void save() const;
   void erase() const;

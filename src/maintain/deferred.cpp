@@ -7,12 +7,16 @@
 #include "maintain/program.hpp"
 #include "maintain/worker.hpp"
 
+extern "C" {
+#include "common/pg_prng.h"
+}
+
 namespace ivm::maintain {
 namespace {
 
-// Someone must enforce the cap even if every consumer is manual, so such writers now and then wake the worker too.
-constexpr size_t kLargeWrite = 256 * 1024;
-constexpr TransactionId kWakingTransactions = 4096;
+// Someone must enforce the cap even if every consumer is manual, so their writers wake the worker too: at random, and
+// about this often while they fill the log to the cap.
+constexpr uint64 kWakingsPerCap = 16;
 
 bool dropped_consumer = false;
 
@@ -29,10 +33,11 @@ void collect(const catalog::View& view, Stack& direct, Stack& indirect) {
 }
 
 void lock(Oid view) {
-  pg::call(LockRelationOid, view, AccessShareLock);
-  log::lock_position(view, "");
+  // In the order of DDL, which holds a stronger lock on the view when it comes to the position.
   pg::call(LockRelationOid, view, RowExclusiveLock);
+  log::lock_position(view, "");
   pg::call(AcceptInvalidationMessages);
+  // A session that does not maintain the view loads it without waiting for its backing tables.
   if (catalog::is_populated(view) && !catalog::load_view(view)->stores) catalog::forget_view(view);
 }
 
@@ -41,9 +46,9 @@ std::optional<TimestampTz> earlier(std::optional<TimestampTz> a, std::optional<T
 }
 
 std::optional<TimestampTz> unread_since(const catalog::View& view, const std::optional<log::Position>& position) {
-  if (!position || !position->cursor || !position->error.empty()) return position ? position->moved_at : 0;
+  if (!position || position->is_lost() || !position->error.empty()) return position ? position->moved_at : 0;
   std::optional<TimestampTz> since;
-  for (const Oid table : view.uses.tables) since = earlier(since, log::first_unread(table, *position->cursor));
+  for (const Oid table : view.uses.tables) since = earlier(since, log::first_unread(table, position->cursor));
   return since;
 }
 
@@ -52,18 +57,18 @@ void advance(Oid oid) {
   if (!view || !view->deferred) return;
   const std::optional<log::Position> position = log::find_position(oid, "");
   if (!unread_since(*view, position)) return;
-  const bool has_cursor = position && position->cursor;
+  const bool has_log = position && !position->is_lost();
 
   attribute_errors(*view, [&] {
     if (view->denial) pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + *view->denial);
     const auto from_log = [&](const capture::Layout& wanted) -> std::optional<Delta> {
       const Delta rows = std::make_shared<pg::Rows>(wanted.shape);
-      const bool whole = log::read(wanted, *position->cursor, log::Gaps::kMatter,
+      const bool whole = log::read(wanted, position->cursor, log::Gaps::kMatter,
                                    [&](pg::Row row, int64 weight) { rows->put(row, weight); });
-      return whole ? std::optional(or_null(rows)) : std::nullopt;
+      return whole ? std::optional(cancel(or_null(rows))) : std::nullopt;
     };
     std::optional<std::vector<Delta>> deltas =
-        has_cursor && view->stores ? Program::of(*view).gather(from_log) : std::nullopt;
+        has_log && view->stores ? Program::of(*view).gather(from_log) : std::nullopt;
     if (!deltas || Program::of(*view).cheaper_to_rebuild(*deltas)) return build(oid, false);
     save_position(*view);
     apply(*view, std::move(*deltas));
@@ -89,8 +94,8 @@ void log_changes() {
     if (const Delta netted = cancel(rows)) written += log::append(layout, *netted);
     timed |= layout.timed;
   });
-  if (written > 0 && (timed || written > kLargeWrite || GetTopTransactionIdIfAny() % kWakingTransactions == 0))
-    wake_worker();
+  const uint64 bytes_per_waking = static_cast<uint64>(max_backlog) * 1024 / kWakingsPerCap;
+  if (written > 0 && (timed || pg_prng_uint64(&pg_global_prng_state) % bytes_per_waking < written)) wake_worker();
 }
 
 std::optional<TimestampTz> behind_since(const catalog::View& view) {
@@ -104,10 +109,10 @@ std::optional<TimestampTz> behind_since(const catalog::View& view) {
 
 log::Backlog backlog_of(const log::Position& position) {
   log::Backlog backlog;
-  if (!position.cursor) return backlog;
+  if (position.is_subscription() && position.is_lost()) return backlog;
   for (const Oid relation : position.is_subscription() ? std::vector{position.view} : log::logged_relations()) {
     if (position.is_subscription() || catalog::views_using(RelationRelationId, relation).contains(position.view)) {
-      log::add_backlog(relation, *position.cursor, backlog);
+      log::add_backlog(relation, position.cursor, backlog);
     }
   }
   return backlog;
@@ -135,6 +140,8 @@ void at_one_moment(Oid oid, const std::function<void()>& work) {
     view = catalog::load_view(view->oid);
     check_not_being_written(*view);
   }
+  // The views will change from a state that this transaction's own snapshot may not have seen.
+  if (IsolationUsesXactSnapshot()) capture::note_moved();
   const pg::LatestSnapshot snapshot;
   log_changes();
   const pg::LatestSnapshot::Fixed fixed;
@@ -162,22 +169,24 @@ void catch_up(Oid view) {
 void save_position(const catalog::View& view) {
   // The cursor must name this transaction, whose later writes it does not cover.
   pg::call(GetTopFullTransactionId);
-  log::Position{view.oid, "", view.owner, log::Cursor::now(), false, GetCurrentTimestamp(), ""}.save();
+  const std::optional<log::Position> old = log::find_position(view.oid, "");
+  log::Position{view.oid, "", view.owner, log::Cursor::now(), log::Position::State::kActive, GetCurrentTimestamp(), ""}
+      .save();
   pg::LatestSnapshot::advance();
-  for (const Oid table : view.uses.tables) trim_log(table);
+  for (const Oid table : view.uses.tables) trim_log(table, old ? old->cursor : log::Cursor());
 }
 
-void trim_log(Oid relation) {
+void trim_log(Oid relation, const log::Cursor& after) {
   std::vector<log::Cursor> cursors;
   for (const log::Position& position : log::positions_of(relation)) {
-    if (position.is_subscription() && position.cursor) cursors.push_back(*position.cursor);
+    if (position.is_subscription() && !position.is_lost()) cursors.push_back(position.cursor);
   }
   for (const Oid reader : catalog::views_using(RelationRelationId, relation)) {
     const auto position =
         catalog::is_deferred(reader) && catalog::is_populated(reader) ? log::find_position(reader, "") : std::nullopt;
-    if (position && position->cursor) cursors.push_back(*position->cursor);
+    if (position) cursors.push_back(position->cursor);
   }
-  log::trim(relation, cursors);
+  log::trim(relation, cursors, after);
 }
 
 void drop_positions(Oid view, bool subscriptions) {

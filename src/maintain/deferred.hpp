@@ -22,8 +22,9 @@ void at_one_moment(Oid view, const std::function<void()>& work);
 // Records that a deferred view has seen all that the active snapshot does, and trims its tables' logs.
 void save_position(const catalog::View& view);
 
-// Removes the entries of a relation's log that no consumer needs.
-void trim_log(Oid relation);
+// Removes the entries of a relation's log that no consumer needs. One that has moved need only look `after` its old
+// cursor; what two that move at once leave behind, the worker removes.
+void trim_log(Oid relation, const log::Cursor& after = {});
 // Forgets a view's own position, and with `subscriptions` those too. The log is trimmed at commit.
 void drop_positions(Oid view, bool subscriptions);
 void trim_after_drops();

@@ -4,6 +4,7 @@
 #include "log/ledger.hpp"
 #include "log/log.hpp"
 #include "log/positions.hpp"
+#include "maintain/commit.hpp"
 #include "maintain/counters.hpp"
 #include "maintain/deferred.hpp"
 #include "pg/locks.hpp"
@@ -25,7 +26,7 @@ namespace {
 
 constexpr int64 kMillisecond = 1000, kSecond = 1000 * kMillisecond;
 constexpr int64 kTick = 50 * kMillisecond, kLookAgain = 100 * kMillisecond, kLaunchAgain = 500 * kMillisecond;
-constexpr int64 kSweepEvery = 2 * kSecond, kLongestBackOff = 30 * kSecond;
+constexpr int64 kSweepEvery = 2 * kSecond, kFirstBackOff = kSecond / 4, kLongestBackOff = 30 * kSecond;
 // The worker gives its slot back when it has had no work for this long, or nothing to look after for that long.
 constexpr int64 kIdleLife = 60 * kSecond, kUnneededLife = 3 * kSecond;
 
@@ -39,16 +40,40 @@ bool is_free(const LOCKTAG& tag, LOCKMODE mode) {
 
 LOCKTAG worker_lock() { return pg::own_lock(InvalidOid, 0, pg::kWorkerLock); }
 
-bool time_to_look() {
-  static TimestampTz next = 0;
+bool time_to_look(TimestampTz& next) {
   const TimestampTz now = GetCurrentTimestamp();
   if (now < next || RecoveryInProgress() || !IsUnderPostmaster || IsInParallelMode() || IsBinaryUpgrade) return false;
   next = now + kLookAgain;
   return true;
 }
 
+// Sessions hold the lock for an instant when they look for a worker.
+bool become_the_worker() {
+  for (int attempts = 0; attempts < 20; ++attempts, pg_usleep(kMillisecond)) {
+    if (try_session_lock(worker_lock(), ExclusiveLock)) return true;
+  }
+  return false;
+}
+
+// The subscriptions that are not lost, and the deferred views that have a lag to keep.
+std::vector<log::Position> clients() {
+  if (!log::has_ledgers()) return {};
+  std::vector<log::Position> positions = log::positions_of(InvalidOid);
+  std::erase_if(positions, [](const log::Position& position) {
+    if (position.is_subscription()) return position.is_lost();
+    return !catalog::is_deferred(position.view) || !catalog::is_populated(position.view) ||
+           !catalog::Label::read(position.view).lag;
+  });
+  return positions;
+}
+
+std::optional<TimestampTz> behind_since(Oid oid) {
+  const catalog::ViewPtr view = catalog::live_view(oid);
+  return view && view->deferred ? maintain::behind_since(*view) : std::nullopt;
+}
+
 void launch() {
-  if (!is_free(worker_lock(), ShareLock) || !claim_launch(kLaunchAgain)) return;
+  if (!claim_launch(kLaunchAgain)) return;
   BackgroundWorker worker{};
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
@@ -65,7 +90,7 @@ void launch() {
 
 struct Failure {
   int sqlstate;
-  std::string message;
+  std::string message, hidden;  // the second is for the server log alone
 };
 
 std::optional<Failure> in_transaction(const std::function<void()>& work) {
@@ -80,7 +105,7 @@ std::optional<Failure> in_transaction(const std::function<void()>& work) {
     pg::call(CommitTransactionCommand);
   } catch (...) {
     const ErrorData* error = pg::detail::current_error();
-    failure = {error->sqlerrcode, error->message};
+    failure = {error->sqlerrcode, error->message, error->detail_log != nullptr ? error->detail_log : ""};
   }
   if (failure) pg::call(AbortOutOfAnyTransaction);
   return failure;
@@ -96,7 +121,20 @@ class Worker {
       for (const log::Position& position : positions)
         position.is_subscription() ? announce(position) : serve(position.view);
       if (now >= next_sweep_) sweep();
-      if (now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) return;
+      if ((now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) && retire()) return;
+      pause(kTick);
+    }
+  }
+
+ private:
+  struct Schedule {
+    int64 lag = 0;
+    TimestampTz look_at = 0;
+    int failures = 0;
+  };
+
+  static void pause(int64 microseconds) {
+    for (const TimestampTz end = GetCurrentTimestamp() + microseconds; GetCurrentTimestamp() < end;) {
       pg::call([] {
         pgstat_report_stat(false);
         WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kTick / kMillisecond, PG_WAIT_EXTENSION);
@@ -107,13 +145,6 @@ class Worker {
     }
   }
 
- private:
-  struct Schedule {
-    std::optional<int64> lag;
-    TimestampTz look_at = 0;
-    int failures = 0;
-  };
-
   // DROP DATABASE, and copying it as a template, wait only a few seconds for its sessions to leave.
   static bool database_is_wanted() {
     LOCKTAG tag;
@@ -121,45 +152,75 @@ class Worker {
     return !is_free(tag, RowExclusiveLock);
   }
 
-  // The subscriptions that have a position, and the views that are due.
-  std::vector<log::Position> list() {
-    std::vector<log::Position> positions =
-        log::has_ledgers() ? log::positions_of(InvalidOid) : std::vector<log::Position>();
-    const TimestampTz now = GetCurrentTimestamp();
-    std::erase_if(positions, [&](const log::Position& position) {
-      if (position.is_subscription()) {
-        if (position.cursor) needed_at_ = now;
-        return !position.cursor;
-      }
-      if (!catalog::is_deferred(position.view) || !catalog::is_populated(position.view)) return true;
-      Schedule& schedule = schedules_[position.view];
-      schedule.lag = catalog::Label::read(position.view).lag;
-      if (schedule.lag) needed_at_ = now;
-      return !schedule.lag || now < schedule.look_at;
+  // A writer that has just seen this worker relies on it. So give up the post, wait until no such sighting is still
+  // trusted, and come back if any writer has yet to commit or has left work behind.
+  bool retire() {
+    const LOCKTAG tag = worker_lock();
+    pg::call(LockRelease, &tag, ExclusiveLock, true);
+    pause(2 * kLookAgain);
+    bool wanted = true;
+    in_transaction([&] {
+      if (log::ledgers_have_writers()) return;
+      pg::LatestSnapshot::advance();
+      const std::vector<log::Position> all = clients();
+      wanted = std::any_of(all.begin(), all.end(), [&](const log::Position& position) {
+        return position.is_subscription() ? has_news(position) : behind_since(position.view).has_value();
+      });
     });
-    return positions;
+    needed_at_ = worked_at_ = GetCurrentTimestamp();
+    return !wanted || !become_the_worker();
+  }
+
+  // The subscriptions, and the views that are due.
+  std::vector<log::Position> list() {
+    std::vector<log::Position> due;
+    std::map<Oid, Schedule> schedules;
+    std::map<std::string, log::Cursor> told;
+    const TimestampTz now = GetCurrentTimestamp();
+    for (log::Position& position : clients()) {
+      needed_at_ = now;
+      if (position.is_subscription()) {
+        told[position.name] = told_[position.name];
+      } else {
+        Schedule& schedule = schedules[position.view] = schedules_[position.view];
+        schedule.lag = catalog::Label::read(position.view).lag.value_or(0);
+        if (now < schedule.look_at) continue;
+      }
+      due.push_back(std::move(position));
+    }
+    schedules_ = std::move(schedules);
+    told_ = std::move(told);
+    return due;
   }
 
   // A change may wait for half the lag, which leaves the other half for the work.
   void serve(Oid oid) {
     Schedule& schedule = schedules_[oid];
     const TimestampTz now = GetCurrentTimestamp();
-    const int64 lag = schedule.lag.value_or(0);
-    schedule.look_at = now + std::min(lag / 10, kSecond);
+    schedule.look_at = now + std::min(schedule.lag / 10, kSecond);
     const std::optional<Failure> failure = in_transaction([&] {
-      const catalog::ViewPtr view = catalog::live_view(oid);
-      const std::optional<TimestampTz> since = view && view->deferred ? behind_since(*view) : std::nullopt;
+      const std::optional<TimestampTz> since = behind_since(oid);
       if (since) worked_at_ = now;
-      if (!since || now < *since + lag / 2) return;
-      pg::call(pgstat_report_activity, STATE_RUNNING, ("ivm.refresh(" + pg::relation_sql(oid) + ")").c_str());
+      if (!since || now < *since + schedule.lag / 2) return;
+      const std::string activity = "ivm.refresh(" + pg::relation_sql(oid) + ")";
+      pg::call(pgstat_report_activity, STATE_RUNNING, activity.c_str());
+      // The owner reads the error, so one from a view beneath or above must hide what the owner may not see.
+      const pg::AsRole owner(catalog::load_view(oid)->owner);
       catch_up(oid);
+      maintain_before_commit();
     });
     pg::call(pgstat_report_activity, STATE_IDLE, nullptr);
-    if (!failure) schedule.failures = 0;
-    if (!failure || failure->sqlstate == ERRCODE_LOCK_NOT_AVAILABLE) return;
+    if (!failure) {
+      schedule.failures = 0;
+      return;
+    }
     worked_at_ = GetCurrentTimestamp();
-    schedule.look_at = worked_at_ + std::min(kLongestBackOff, (kSecond / 4) << std::min(schedule.failures++, 10));
-    pg::notify(LOG, failure->message);
+    const int64 back_off = std::min(kLongestBackOff, kFirstBackOff << std::min(schedule.failures, 10));
+    schedule.look_at = worked_at_ + back_off;
+    if (failure->sqlstate == ERRCODE_LOCK_NOT_AVAILABLE) return;
+    ++schedule.failures;
+    pg::notify(LOG, failure->message + (failure->hidden.empty() ? "" : " (" + failure->hidden + ")"),
+               "The ivm worker tries again in " + std::to_string(back_off / kMillisecond) + " ms.");
     change_position(oid, "", [&](log::Position& position) { position.error = failure->message; });
   }
 
@@ -175,44 +236,51 @@ class Worker {
     });
   }
 
-  // One notification for each batch of changes that the subscriber has not been told of.
-  void announce(const log::Position& position) {
-    in_transaction([&] {
-      const auto told = told_.find(position.name);
-      if (!log::first_unread(position.view, *position.cursor)) return;
-      if (told != told_.end() && !log::first_unread(position.view, told->second)) return;
-      told_.insert_or_assign(position.name, log::Cursor::now());
-      worked_at_ = GetCurrentTimestamp();
-      pg::call(Async_Notify, kFeedChannel, position.name.c_str());
-    });
+  // Whether there is a change that the subscriber has neither read nor been told of.
+  bool has_news(const log::Position& position) {
+    return log::first_unread(position.view, position.cursor) && log::first_unread(position.view, told_[position.name]);
   }
 
-  // Gives up on the consumers that are further behind than the cap, so that the log can move on.
+  void announce(const log::Position& position) {
+    std::optional<log::Cursor> told;
+    const std::optional<Failure> failure = in_transaction([&] {
+      if (!has_news(position)) return;
+      told = log::Cursor::now();
+      pg::call(Async_Notify, kFeedChannel, position.name.c_str());
+    });
+    if (failure || !told) return;
+    told_[position.name] = std::move(*told);
+    worked_at_ = GetCurrentTimestamp();
+  }
+
+  // Gives up on the consumers that are further behind than the cap, and removes what nobody needs from the log.
   void sweep() {
     const TimestampTz start = GetCurrentTimestamp();
     const int64 cap = int64{max_backlog} * 1024;
     std::vector<log::Position> behind;
-    bool large = false;
     in_transaction([&] {
-      large = log::has_ledgers() && log::size_on_disk() > cap;
-      for (log::Position& position : large ? log::positions_of(InvalidOid) : std::vector<log::Position>()) {
+      if (!log::has_ledgers()) return;
+      for (log::Position& position : log::positions_of(InvalidOid)) {
         if (backlog_of(position).bytes > cap) behind.push_back(std::move(position));
       }
     });
     for (const log::Position& old : behind) {
       change_position(old.view, old.name, [&](log::Position& position) {
-        if (backlog_of(position).bytes <= cap) return;
-        position.cursor.reset();
-        position.lost = true;
+        const log::Backlog backlog = backlog_of(position);
+        if (backlog.bytes <= cap) return;
+        if (!position.is_subscription() && !position.is_lost()) position.moved_at = backlog.oldest.value_or(start);
+        position.state = log::Position::State::kLost;
+        // A view keeps a cursor, which holds back what is logged while it is being rebuilt.
+        position.cursor = log::Cursor::now();
+        if (position.is_subscription()) pg::call(CacheInvalidateRelcacheByRelid, position.view);
       });
     }
-    if (large) {
-      in_transaction([] {
-        for (const Oid relation : log::logged_relations()) trim_log(relation);
-      });
-    }
+    in_transaction([] {
+      if (!log::has_ledgers()) return;
+      for (const Oid relation : log::logged_relations()) trim_log(relation);
+    });
     const TimestampTz end = GetCurrentTimestamp();
-    next_sweep_ = end + std::max(kSweepEvery, 20 * (end - start));
+    next_sweep_ = end + std::max(kSweepEvery, 50 * (end - start));
   }
 
   std::map<Oid, Schedule> schedules_;
@@ -239,11 +307,13 @@ void prepare_session() {
 }  // namespace
 
 void wake_worker() {
-  if (time_to_look()) launch();
+  static TimestampTz next = 0;
+  if (time_to_look(next) && is_free(worker_lock(), ShareLock)) launch();
 }
 
-void wake_worker_for(Oid view) {
-  if (time_to_look() && catalog::Label::read(view).lag) launch();
+void wake_worker_if_needed() {
+  static TimestampTz next = 0;
+  if (ActiveSnapshotSet() && time_to_look(next) && is_free(worker_lock(), ShareLock) && !clients().empty()) launch();
 }
 
 }  // namespace ivm::maintain
@@ -255,11 +325,7 @@ void ivm_worker_main(Datum database) {
   BackgroundWorkerUnblockSignals();
   BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
   pg::entry([] {
-    // Sessions hold the lock for an instant when they look for a worker.
-    for (int attempts = 0; !maintain::try_session_lock(maintain::worker_lock(), ExclusiveLock);
-         pg_usleep(maintain::kMillisecond)) {
-      if (++attempts == 20) return;
-    }
+    if (!maintain::become_the_worker()) return;
     maintain::prepare_session();
     maintain::Worker().run();
   });

@@ -13,7 +13,7 @@ inline constexpr const char* kFeedChannel = "ivm_changes";
 
 // Starts the worker unless it is running. It is cheap enough for every commit.
 void wake_worker();
-// The same, if a deferred view that is being read has a lag to keep.
-void wake_worker_for(Oid view);
+// The same, if a view has a lag to keep or a subscriber to tell. It is cheap enough for every read.
+void wake_worker_if_needed();
 
 }  // namespace ivm::maintain

@@ -12,7 +12,7 @@
 
 namespace ivm::read {
 
-bool stored_rows_only = false;
+bool stored_rows_only = false, definitions_only = false;
 
 namespace {
 
@@ -93,12 +93,19 @@ bool written_by_this_transaction(Oid oid) {
   });
 }
 
+// Catching up changes the latest rows. An older snapshot would see the new ones beside those that they replace.
+bool caught_up_past_snapshot(Oid view) {
+  if (!IsolationUsesXactSnapshot() || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
+  return IsParallelWorker() || pg::holds_lock(&tag, RowExclusiveLock);
+}
+
 bool must_bypass(Oid view, Snapshot snapshot) {
   if (!catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
-  if (catalog::is_deferred(view)) {
-    maintain::wake_worker_for(view);
-    return refreshed_after(view, snapshot);
-  }
+  if (definitions_only) return true;
+  maintain::wake_worker_if_needed();
+  if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
   return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
          refreshed_after(view, snapshot);
 }
@@ -121,7 +128,7 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     const Oid view = entry->relid;
     if (runs) catalog::refuse_if_suspended(view);
     if (views.contains(view) || !must_bypass(view, statement->snapshot)) continue;
-    const auto delta = runs && only_reads && !refreshed_after(view, statement->snapshot)
+    const auto delta = runs && only_reads && !definitions_only && !refreshed_after(view, statement->snapshot)
                            ? own_delta(view, statement->snapshot)
                            : std::nullopt;
     if (delta && !*delta) continue;

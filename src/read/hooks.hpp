@@ -15,5 +15,7 @@ bool refreshed_after(Oid view, Snapshot snapshot);
 
 // While set, views are read as they are stored.
 extern bool stored_rows_only;
+// While set, views are answered from their queries, so deferred ones are as if they had caught up.
+extern bool definitions_only;
 
 }  // namespace ivm::read

@@ -16,7 +16,7 @@ std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
   if (IsolationIsSerializable() || IsInParallelMode() || !capture::complete_before(snapshot->curcid, kMostRows))
     return std::nullopt;
   const catalog::ViewPtr view = catalog::load_view(oid);
-  if (view->depth > 0 || !view->stores || view->denial) return std::nullopt;
+  if (view->deferred || view->depth > 0 || !view->stores || view->denial) return std::nullopt;
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
   maintain::Program& program = maintain::Program::of(*view);
   auto deltas = program.gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
