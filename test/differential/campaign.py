@@ -109,7 +109,8 @@ class Campaign:
         failure = shrinker.failure
         header = [f"Failure {len(self.findings) + 1}: {failure.kind}" + (f" ({failure.view})" if failure.view else ""),
                   f"Found with --seed {options.seed} --first-case {number} --views {VIEWS_PER_CASE} "
-                  f"--grammar {options.level.name.lower()}" + " --concurrent" * options.concurrent,
+                  f"--grammar {options.level.name.lower()}" + " --concurrent" * options.concurrent
+                  + " --engine deferred" * bool(options.engine.catch_up),
                   *failure.detail.splitlines()]
         text = "\n".join([*(f"-- {line}" for line in header), shrinker.case.script(options.engine, options.settings)])
         self.findings.append(Finding(failure, shrinker.case, text))

@@ -14,11 +14,14 @@ class Engine:
 
     create: str
     setup: str = None
+    catch_up: str = None  # Run before a view is compared. Such a view is not compared while others write.
 
 
 ENGINES = {
     "incremental": Engine("CREATE MATERIALIZED VIEW {name} USING incremental AS {query}",
                           "CREATE EXTENSION IF NOT EXISTS ivm"),
+    "deferred": Engine("CREATE MATERIALIZED VIEW {name} USING incremental_deferred AS {query}",
+                       "CREATE EXTENSION IF NOT EXISTS ivm", "SELECT ivm.refresh('{name}')"),
     # These two test the test. The first is always right, and the second is wrong as soon as its result changes.
     "view": Engine("CREATE VIEW {name} AS {query}"),
     "stale": Engine("CREATE MATERIALIZED VIEW {name} AS {query}"),
@@ -76,8 +79,9 @@ class Case:
 
     def script(self, engine, settings):
         """The case for psql, in an empty database. Wherever it was compared, it shows each view and its query."""
-        comparison = [statement for view in self.tested_views
-                      for statement in (f"TABLE {view.name};", f"{view.query};")]
+        comparison = [f"{statement};" for view in self.tested_views
+                      for statement in (engine.catch_up and engine.catch_up.format(name=view.name),
+                                        f"TABLE {view.name}", view.query) if statement]
         lines = [f"{engine.setup};"] if engine.setup else []
         lines += [f"SET {name} = '{value}';" for name, value in settings.items()]
         lines += [f"{statement};" for statement in self.setup]

@@ -53,7 +53,7 @@ class Runner:
         except psycopg2.OperationalError as error:
             raise Abort(Failure(CONNECTION_LOST, "while connecting")) from error
         with session:
-            trial = Trial(session, outcome)
+            trial = Trial(session, outcome, self.engine)
             for name, value in {"search_path": schema, **self.settings}.items():
                 trial.execute(f"SET {name} = '{value}'", "setting up")
             yield trial
@@ -61,7 +61,7 @@ class Runner:
     def _play(self, case, trial, schema):
         for statement in case.setup:
             trial.execute(statement, "setting up")
-        views = trial.create(case.views, self.engine)
+        views = trial.create(case.views)
         trial.compare(views, "after creation")
         if case.concurrent:
             self._write_concurrently(case, trial, views, schema)
@@ -89,7 +89,7 @@ class Runner:
             try:
                 with self._trial(schema, reader.outcome) as trial:
                     for transaction in transactions:
-                        trial.write(transaction, views, rendezvous)
+                        trial.write(transaction, [] if self.engine.catch_up else views, rendezvous)
                     for _ in range(rounds - len(transactions)):
                         rendezvous()
             except Abort:
@@ -102,6 +102,9 @@ class Runner:
             for view in itertools.cycle(views):
                 if all(writer.done() for writer in writers):
                     break
+                if self.engine.catch_up:
+                    reader.catch_up(view)
+                    continue
                 reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ", "reading a view")
                 reader.compare([view], "between transactions")
                 reader.execute("COMMIT", "reading a view")

@@ -3,6 +3,7 @@
 import pytest
 
 from differential.campaign import Campaign, Options
+from differential.case import ENGINES
 from differential.scope import Level
 
 RUNS = [
@@ -12,10 +13,16 @@ RUNS = [
     Options(seed=4, level=Level.CORE, views=100, concurrent=True),
     Options(seed=5, level=Level.FULL, views=100, concurrent=True),
     Options(seed=6, level=Level.RECURSIVE, views=50, concurrent=True),
+    Options(seed=7, level=Level.RECURSIVE, views=100, engine=ENGINES["deferred"]),
+    Options(seed=8, level=Level.RECURSIVE, views=50, concurrent=True, engine=ENGINES["deferred"]),
 ]
 
 
-@pytest.mark.parametrize("options", RUNS, ids=lambda run: run.level.name.lower() + "-concurrent" * run.concurrent)
+def name_of(run):
+    return run.level.name.lower() + "-concurrent" * run.concurrent + "-deferred" * bool(run.engine.catch_up)
+
+
+@pytest.mark.parametrize("options", RUNS, ids=name_of)
 def test_views_equal_their_queries(options):
     campaign = Campaign(options).run()
     if campaign.findings:

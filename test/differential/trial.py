@@ -45,8 +45,8 @@ def _generalize(message):
 
 
 class Trial:
-    def __init__(self, session, outcome):
-        self.connection, self.outcome = session.connection, outcome
+    def __init__(self, session, outcome, engine):
+        self.connection, self.outcome, self.engine = session.connection, outcome, engine
         # Every value stays the text that the server sent.
         self.connection.string_types.update(dict.fromkeys(psycopg2.extensions.string_types,
                                                           psycopg2.extensions.UNICODE))
@@ -79,14 +79,14 @@ class Trial:
             self.outcome.changed.add(view.name)
         return result
 
-    def create(self, views, engine):
+    def create(self, views):
         """Create the views, and return those to be tested. One that fails does not stop the others."""
         created = {}
         for view in views:
             try:
                 if view.views_read <= created.keys():
                     self.expected(view)  # First, so that an invalid query is never blamed on the engine.
-                    self.execute(view.creation(engine), "creating a view", view.name)
+                    self.execute(view.creation(self.engine), "creating a view", view.name)
                     created[view.name] = view
                 else:
                     self.outcome.skipped.add(view.name)
@@ -96,17 +96,23 @@ class Trial:
                 self.outcome.failures.append(abort.failure)
         return [view for view in created.values() if not view.plain]
 
+    def catch_up(self, view):
+        if self.engine.catch_up:
+            self.execute(self.engine.catch_up.format(name=view.name), "catching up", view.name)
+
     def compare(self, views, when):
         """Compare each view that has not failed yet with its query."""
         failed = {failure.view for failure in self.outcome.failures}
         for view in views:
             if view.name not in failed:
+                self.catch_up(view)
                 expected = self.expected(view)
                 detail = difference(self.execute(f"TABLE {view.name}", "reading a view", view.name), expected)
                 if detail:
                     self.outcome.failures.append(Failure(f"wrong result {when}", detail, view.name))
 
     def write(self, transaction, views, before_end=lambda: None):
+        """Run a transaction, and compare the views wherever it reads."""
         if transaction.begin:
             self.execute(transaction.begin, "writing")
         for step in transaction.steps:
