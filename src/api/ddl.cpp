@@ -3,6 +3,7 @@
 #include "api/children.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
+#include "catalog/callers.hpp"
 #include "catalog/registry.hpp"
 #include "maintain/counters.hpp"
 #include "maintain/deferred.hpp"
@@ -89,8 +90,11 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
                                  [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
     if (catalog::is_incremental(view)) command->released.merge(tables_beneath(view));
   } else if (catalog == ProcedureRelationId &&
-             (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt))) {
-    command->redefined.merge(catalog::views_using(catalog, object));
+             (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt) ||
+              IsA(command->statement, DefineStmt))) {
+    command->functions.insert(object);
+  } else if (IsA(command->statement, AlterTSDictionaryStmt)) {
+    command->redefined.merge(catalog::views_using_dictionary(object));
   } else if (IsA(command->statement, AlterTSConfigurationStmt)) {
     command->redefined.merge(catalog::views_using(TSConfigRelationId, object));
   }

@@ -22,6 +22,7 @@ struct Command {
   std::set<Oid> retriggered;            // tables whose triggers changed
   std::set<std::pair<Oid, Oid>> moved;  // children that joined or left a parent
   std::set<Oid> accounted;              // children whose leaving rows are already recorded
+  std::set<Oid> functions;  // created or altered
   std::set<Oid> redefined;              // views whose query now means something else
   std::set<Oid> released;               // tables that may no longer need triggers
 };

@@ -1,6 +1,7 @@
 // Changes to what views read: columns, triggers, privileges, and replaced definitions.
 #include "api/children.hpp"
 #include "api/lifecycle.hpp"
+#include "catalog/callers.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -33,11 +34,18 @@ bool changes_columns(Node* statement) {
   return has_action(statement, {AT_AddColumn, AT_DropColumn, AT_AlterColumnType});
 }
 
+// The plain view whose query the statement replaces, if any.
+Oid replaced_view(Node* statement) {
+  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace) return lock_if_owned(view->view, NoLock);
+  const RuleStmt* rule = IVM_AS(RuleStmt, statement);
+  return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, NoLock) : InvalidOid;
+}
+
 // Adds the views whose results change although neither their query nor their tables' rows do.
 void find_redefined(Command& command) {
-  if (const ViewStmt* replace = IVM_AS(ViewStmt, command.statement); replace && replace->replace) {
-    command.redefined.merge(catalog::views_using(RelationRelationId, lock_if_owned(replace->view, NoLock)));
-  }
+  if (const Oid plain = replaced_view(command.statement))
+    command.redefined.merge(catalog::views_using(RelationRelationId, plain));
+  for (const Oid function : command.functions) command.redefined.merge(catalog::views_calling(function));
   const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
   if (std::any_of(actions.begin(), actions.end(), pg::regenerates_column)) {
     for (const Oid relation : command.altered) command.redefined.merge(views_over(relation));
@@ -72,7 +80,7 @@ void rebuild_redefined(Command& command) {
     if (!catalog::is_populated(oid) && !catalog::is_suspended(oid)) continue;
     const catalog::ViewPtr view = catalog::load_view(oid);
     // Only a replaced plain view can bring in other tables.
-    const bool same_tables = !IsA(command.statement, ViewStmt);
+    const bool same_tables = replaced_view(command.statement) == InvalidOid;
     if (!catalog::is_populated(oid)) {
       for (const Oid source : same_tables ? std::vector<Oid>() : catalog::sources_of(*view)) {
         if (!view->denial && !command.released.contains(source)) catalog::ensure_triggers(source);
@@ -156,8 +164,7 @@ std::set<Oid> follow_triggers(const Command& command, std::set<Oid>& affected) {
 void before_schema_command(Command& command) {
   before_children_change(command);
   before_disabling(command.statement);
-  const ViewStmt* replace = IVM_AS(ViewStmt, command.statement);
-  const Oid plain = replace != nullptr && replace->replace ? lock_if_owned(replace->view, NoLock) : InvalidOid;
+  const Oid plain = replaced_view(command.statement);
   if (plain == InvalidOid) return;
   const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
   exclude_writers(views);

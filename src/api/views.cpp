@@ -9,6 +9,7 @@
 #include "catalog/suspension.hpp"
 #include "log/ledger.hpp"
 #include "maintain/deferred.hpp"
+#include "pg/memory.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::api {
@@ -24,6 +25,8 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   // Scripts that refresh every materialized view will name backing tables too.
   if (catalog::is_part(oid)) {
     oid = catalog::view_of_part(oid);
+    // The current context ends with the event trigger.
+    const pg::Use statement(GetMemoryChunkContext(&refresh));
     refresh.relation = pg::call(makeRangeVar, pg::call(get_namespace_name, pg::call(get_rel_namespace, oid)),
                                 pg::call(get_rel_name, oid), -1);
     refresh.concurrent = false;

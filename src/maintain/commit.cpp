@@ -65,12 +65,14 @@ void maintain(catalog::ViewPtr view) {
     return Program::of(*view).gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
   };
   std::optional<std::vector<Delta>> deltas = changes();
-  const bool rebuild = !deltas || Program::of(*view).cheaper_to_rebuild(*deltas);
+  bool rebuild = !deltas || Program::of(*view).cheaper_to_rebuild(*deltas);
   pg::call(LockRelationOid, oid, rebuild ? ExclusiveLock : RowExclusiveLock);
   if (view->generation > 0) {
     view = catalog::live_view(oid);
     if (!view || view->deferred) return;
     deltas = changes();
+    // Another transaction may have repaired it.
+    rebuild = rebuild && (!deltas || Program::of(*view).cheaper_to_rebuild(*deltas));
   }
   if (!rebuild && deltas) return apply(*view, std::move(*deltas));
   pg::call(LockRelationOid, oid, ExclusiveLock);

@@ -56,7 +56,7 @@ def test_nesting(shop):
 
 
 def test_a_large_write_takes_few_locks(db):
-    db.execute("CREATE TABLE a (k int); CREATE TABLE b (k int)")
+    db.execute("CREATE TABLE a (k int); CREATE TABLE b (k int); SET ivm.rebuild_threshold = 0")
     for number in range(10):
         db.create(f"v{number}", "SELECT k FROM a JOIN b USING (k)")
     for rows in 30, 10_000:

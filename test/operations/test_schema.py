@@ -4,6 +4,13 @@ import pytest
 
 from operations.database import TRADE, fails
 
+# The server records no dependency for a body that is a string.
+NESTED_FUNCTIONS = """
+CREATE SCHEMA rates; CREATE FUNCTION rates.rate() RETURNS int IMMUTABLE RETURN 10;
+CREATE FUNCTION tax(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 / rates.rate()';
+CREATE FUNCTION gross(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 + TAX($1); END'
+"""
+
 
 @pytest.fixture
 def other(shop):
@@ -74,6 +81,17 @@ def test_a_dropped_key_is_no_longer_relied_on(shop, other):
     ("SELECT", "SELECT to_jsonb(s) FROM sale s", "ALTER TABLE sale ADD extra int DEFAULT 5"),
     ("CREATE VIEW plain AS SELECT id FROM sale", "SELECT to_jsonb(p) FROM plain p",
      "CREATE OR REPLACE VIEW plain AS SELECT id, amount FROM sale"),
+    ("CREATE VIEW large AS SELECT id FROM sale WHERE amount > 50", "SELECT id FROM large",
+     'CREATE OR REPLACE RULE "_RETURN" AS ON SELECT TO large DO INSTEAD SELECT id FROM customer'),
+    (NESTED_FUNCTIONS, "SELECT sum(gross(amount)) FROM sale",
+     "CREATE OR REPLACE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 5"),
+    (NESTED_FUNCTIONS, "SELECT sum(gross(amount)) FROM sale",
+     "DROP FUNCTION rates.rate; CREATE FUNCTION rates.rate() RETURNS int IMMUTABLE RETURN 2"),
+    ("CREATE AGGREGATE fold(int) (SFUNC = int4pl, STYPE = int)", "SELECT customer, fold(amount) FROM sale GROUP BY 1",
+     "CREATE OR REPLACE AGGREGATE fold(int) (SFUNC = int4larger, STYPE = int)"),
+    ("CREATE TEXT SEARCH DICTIONARY plain (TEMPLATE = simple); CREATE TEXT SEARCH CONFIGURATION words (COPY = simple); "
+     "ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH plain; UPDATE sale SET note = 'the end'",
+     "SELECT id, to_tsvector('words', note) FROM sale", "ALTER TEXT SEARCH DICTIONARY plain (STOPWORDS = english)"),
     ("CREATE TEXT SEARCH CONFIGURATION words (COPY = simple); UPDATE sale SET note = 'running'",
      "SELECT id, to_tsvector('words', note) FROM sale",
      "ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH english_stem"),
@@ -87,6 +105,14 @@ def test_a_changed_meaning_rebuilds(shop, other, setup, query, change):
     shop.check()
     other.execute(TRADE)
     shop.check()
+
+
+def test_a_function_that_a_view_cannot_reach_rebuilds_nothing(shop):
+    shop.execute(NESTED_FUNCTIONS)
+    shop.create("w", "SELECT sum(gross(amount)) FROM sale")
+    shop.execute("""CREATE SCHEMA elsewhere; CREATE FUNCTION elsewhere.tax(int) RETURNS int RETURN 1;
+                    CREATE FUNCTION ta(int) RETURNS int RETURN 1""")
+    assert shop.status("w", "runs") == 1
 
 
 def test_a_new_expression_for_a_generated_column(shop):

@@ -1,0 +1,97 @@
+#include "catalog/callers.hpp"
+
+#include "catalog/label.hpp"
+#include "catalog/registry.hpp"
+#include "pg/catalog.hpp"
+#include "pg/value.hpp"
+
+extern "C" {
+#include "catalog/pg_language.h"
+#include "catalog/pg_ts_dict.h"
+}
+
+namespace ivm::catalog {
+namespace {
+
+std::string lowered(std::string_view text) {
+  std::string result(text);
+  for (char& character : result) character = static_cast<char>(pg_ascii_tolower(static_cast<unsigned char>(character)));
+  return result;
+}
+
+bool has_word(std::string_view text, const std::string& name) {
+  const std::string word = lowered(name);
+  const auto letter_at = [&](size_t i) {
+    return i < text.size() && (isalnum(static_cast<unsigned char>(text[i])) != 0 || text[i] == '_');
+  };
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if (!letter_at(at - 1) && !letter_at(at + word.size())) return true;
+  }
+  return false;
+}
+
+// The bodies of the users' functions in lower case, each with the settings that it runs under.
+std::map<Oid, std::string> string_bodies() {
+  std::map<Oid, std::string> bodies;
+  pg::scan_catalog(ProcedureRelationId, ProcedureOidIndexId, {}, [&](HeapTuple tuple, TupleDesc columns) {
+    const auto& row = pg::form<FormData_pg_proc>(tuple);
+    if (row.oid < FirstNormalObjectId || row.prolang == INTERNALlanguageId || row.prolang == ClanguageId) return;
+    for (const int column : {Anum_pg_proc_prosrc, Anum_pg_proc_proconfig}) {
+      bool null = false;
+      const Datum value = pg::call(heap_getattr, tuple, column, columns, &null);
+      if (!null) bodies[row.oid] += lowered(pg::contents(value)) + " ";
+    }
+  });
+  return bodies;
+}
+
+}  // namespace
+
+std::set<Oid> views_calling(Oid function) {
+  std::set<Oid> views = views_using(ProcedureRelationId, function);
+  if (all_views().empty()) return views;
+  const std::map<Oid, std::string> bodies = string_bodies();
+
+  // `schemas` are those that a view's search path must have for the calls to reach the function.
+  using Call = std::pair<Oid, std::set<std::string>>;
+  std::set<Call> seen{{function, {}}};
+  for (std::vector<Call> pending(seen.begin(), seen.end()); !pending.empty();) {
+    const auto [callee, schemas] = pending.back();
+    pending.pop_back();
+    pg::check_interrupts();
+    const auto add = [&](const Call& call) {
+      if (seen.insert(call).second) pending.push_back(call);
+    };
+    for (const Oid view : views_using(ProcedureRelationId, callee)) {
+      const std::optional<pg::ClassRow> row = pg::class_row(view);
+      if (!row) continue;
+      std::string path = lowered(Label::read(view).settings["search_path"]);
+      if (has_word(path, "$user")) path += "," + lowered(pg::call(GetUserNameFromId, row->relowner, false));
+      if (std::all_of(schemas.begin(), schemas.end(), [&](const std::string& one) { return has_word(path, one); }))
+        views.insert(view);
+    }
+    for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, callee)) {
+      if (row.classid == ProcedureRelationId) add({row.objid, schemas});
+    }
+    const char* callee_name = pg::call(get_func_name, callee);
+    const char* schema = pg::call(get_namespace_name, pg::call(get_func_namespace, callee));
+    if (callee_name == nullptr || schema == nullptr) continue;
+    for (const auto& [caller, body] : bodies) {
+      if (!has_word(body, callee_name)) continue;
+      Call call{caller, schemas};
+      if (!has_word(body, schema)) call.second.insert(schema);
+      add(call);
+    }
+  }
+  return views;
+}
+
+std::set<Oid> views_using_dictionary(Oid dictionary) {
+  std::set<Oid> views = views_using(TSDictionaryRelationId, dictionary);
+  for (const FormData_pg_depend& row : pg::dependants(TSDictionaryRelationId, dictionary)) {
+    if (row.classid == TSConfigRelationId) views.merge(views_using(TSConfigRelationId, row.objid));
+  }
+  return views;
+}
+
+}  // namespace ivm::catalog

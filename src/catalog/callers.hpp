@@ -1,0 +1,13 @@
+// The views that a change to a function or a dictionary reaches, beyond what pg_depend records directly.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::catalog {
+
+// The server records no dependencies for a body that is a string, so such a body counts as calling every function
+// that it names and could find.
+std::set<Oid> views_calling(Oid function);
+std::set<Oid> views_using_dictionary(Oid dictionary);
+
+}  // namespace ivm::catalog
