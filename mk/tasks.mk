@@ -8,8 +8,9 @@
 #   make test-isolation [T=name]      test/isolation/; ACCEPT=1 likewise
 #   make test-python [T=test/path]    pytest, test/**/test_*.py
 #   make bench [B=name] [ARGS=...]    one of the benchmarks in bench/; ARGS=--help lists the options
-#   make test-versions                the regression tests on PostgreSQL 16 to 18, and pg_upgrade
-#   make test-sanitize                the regression and operations tests under AddressSanitizer and UBSan
+#   make test-versions                the regression and isolation tests on PostgreSQL 16 to 18, and pg_upgrade
+#   make test-sanitize                the regression, isolation and operations tests under AddressSanitizer and UBSan
+#   make fuzz [ARGS=--seconds=60]     sqlsmith's queries as view definitions
 #   make dist, make deb               a source archive for PGXN, and a Debian package, in build/
 #   make stage DIR=directory          a private copy of the server's installation, with ivm in it
 #   make lint, make format
@@ -18,7 +19,7 @@ export PG_CONFIG
 
 TEST_SUITES := unit regress isolation python
 
-.PHONY: demo psql test $(TEST_SUITES:%=test-%) test-versions test-sanitize bench dist deb stage lint format
+.PHONY: demo psql test $(TEST_SUITES:%=test-%) test-versions test-sanitize fuzz bench dist deb stage lint format
 demo psql test-versions dist deb lint format:
 	@scripts/$@
 
@@ -33,7 +34,11 @@ bench:
 
 test-sanitize:
 	@IVM_SANITIZE=1 scripts/test regress
+	@IVM_SANITIZE=1 scripts/test isolation
 	@IVM_SANITIZE=1 scripts/test python test/operations
+
+fuzz:
+	@scripts/fuzz $(ARGS)
 
 stage:
 	@scripts/stage '$(DIR)'

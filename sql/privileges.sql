@@ -7,11 +7,12 @@ CREATE ROLE regress_ivm_reader;
 CREATE TABLE pay (team text, amount text);
 INSERT INTO pay VALUES ('red', '10');
 GRANT INSERT ON pay TO regress_ivm_writer;
+GRANT SELECT ON pay TO regress_ivm_owner;
 
 SET ROLE regress_ivm_owner;
 CALL fails('CREATE MATERIALIZED VIEW payroll USING incremental AS SELECT team FROM pay');
 RESET ROLE;
-GRANT SELECT, TRIGGER ON pay TO regress_ivm_owner;
+GRANT TRIGGER ON pay TO regress_ivm_owner;
 SET ROLE regress_ivm_owner;
 CREATE INCREMENTAL VIEW payroll AS SELECT team, max(amount::int) FROM pay GROUP BY team;
 GRANT SELECT ON payroll TO regress_ivm_reader;

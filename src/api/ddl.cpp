@@ -33,8 +33,7 @@ void relation_created(Oid oid, Command* command) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "this access method is only for materialized views",
               "Use CREATE MATERIALIZED VIEW ... USING incremental.");
   }
-  const CreateTableAsStmt* create = command != nullptr ? IVM_AS(CreateTableAsStmt, command->statement) : nullptr;
-  if (create == nullptr || !create->into->skipData || command->view != InvalidOid) {
+  if (command == nullptr || !command->creates || command->view != InvalidOid) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
               "an incremental view cannot be created under EXPLAIN ANALYZE, or with event triggers off",
               "Run CREATE MATERIALIZED VIEW by itself.");

@@ -12,7 +12,7 @@ struct Command {
 
   // For CREATE and REFRESH of a view.
   Oid view = InvalidOid;
-  bool with_data = false, was_populated = false;
+  bool creates = false, with_data = false, was_populated = false;
 
   // For ALTER ... SET ACCESS METHOD: the relation, and whether it was incremental.
   Oid converted = InvalidOid;
@@ -22,7 +22,7 @@ struct Command {
   std::set<Oid> retriggered;            // tables whose triggers changed
   std::set<std::pair<Oid, Oid>> moved;  // children that joined or left a parent
   std::set<Oid> accounted;              // children whose leaving rows are already recorded
-  std::set<Oid> functions;  // created or altered
+  std::set<Oid> functions;              // created or altered
   std::set<Oid> redefined;              // views whose query now means something else
   std::set<Oid> released;               // tables that may no longer need triggers
 };

@@ -36,7 +36,8 @@ bool changes_columns(Node* statement) {
 
 // The plain view whose query the statement replaces, if any.
 Oid replaced_view(Node* statement) {
-  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace) return lock_if_owned(view->view, NoLock);
+  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace)
+    return lock_if_owned(view->view, NoLock);
   const RuleStmt* rule = IVM_AS(RuleStmt, statement);
   return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, NoLock) : InvalidOid;
 }

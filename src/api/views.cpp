@@ -12,8 +12,21 @@
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
 
+extern "C" {
+#include "tcop/pquery.h"
+}
+
 namespace ivm::api {
 namespace {
+
+// In a function, a server with assertions insists that a CREATE that asked for data has computed some.
+bool may_skip_data() {
+#ifdef USE_ASSERT_CHECKING
+  return ActivePortal != nullptr && ActivePortal->commandTag == CMDTAG_CREATE_MATERIALIZED_VIEW;
+#else
+  return true;
+#endif
+}
 
 void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   Oid oid = lock_if_owned(refresh.relation, NoLock);
@@ -120,8 +133,10 @@ void before_view_command(Command& command) {
       create && create->objtype == OBJECT_MATVIEW) {
     const std::string_view method =
         create->into->accessMethod != nullptr ? create->into->accessMethod : default_table_access_method;
-    if (method == catalog::kViewMethod || method == catalog::kDeferredMethod || method == catalog::kPartMethod)
-      command.with_data = !std::exchange(create->into->skipData, true);
+    command.creates =
+        method == catalog::kViewMethod || method == catalog::kDeferredMethod || method == catalog::kPartMethod;
+    command.with_data = !create->into->skipData;
+    if (command.creates && may_skip_data()) create->into->skipData = true;
   } else if (RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) {
     before_refresh(command, *refresh);
   } else if (const DropStmt* drop = IVM_AS(DropStmt, command.statement)) {
@@ -147,6 +162,7 @@ void after_view_command(Command& command) {
   if (command.view == InvalidOid) return;
   if (const RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement))
     return after_refresh(command, *refresh);
+  if (catalog::is_populated(command.view)) catalog::truncate(command.view);
   adopt(command.view, command.with_data);
 }
 

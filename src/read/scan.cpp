@@ -176,8 +176,16 @@ void supply_rechecked_row(State& state) {
 }
 
 TupleTableSlot* execute(CustomScanState* node) {
-  if (node->ss.ps.state->es_epq_active != nullptr) supply_rechecked_row(*static_cast<State*>(node));
-  return ExecScan(&node->ss, next, [](ScanState*, TupleTableSlot*) { return true; });
+  const auto scan = [&] { return ExecScan(&node->ss, next, [](ScanState*, TupleTableSlot*) { return true; }); };
+  EPQState* recheck = node->ss.ps.state->es_epq_active;
+  if (recheck == nullptr) return scan();
+  supply_rechecked_row(*static_cast<State*>(node));
+  // The server expects either a supplied row or a mark.
+  ExecAuxRowMark*& place = recheck->relsubs_rowmark[reinterpret_cast<Scan*>(node->ss.ps.plan)->scanrelid - 1];
+  ExecAuxRowMark* const mark = std::exchange(place, nullptr);
+  TupleTableSlot* slot = scan();
+  place = mark;
+  return slot;
 }
 
 void rescan(CustomScanState* node) {

@@ -1,6 +1,7 @@
 """One server for all the tests that need no other, and a new database for each."""
 
 import itertools
+import os
 
 import pytest
 
@@ -16,7 +17,9 @@ numbers = itertools.count()
 @pytest.fixture(scope="session")
 def cluster():
     # Autovacuum would disturb the counts of rows read.
-    with Cluster({"autovacuum": "off", "jit": "off"}) as own:
+    settings = {"autovacuum": "off", "jit": "off"}
+    settings.update(setting.split("=", 1) for setting in os.environ.get("IVM_SETTINGS", "").split())
+    with Cluster(settings) as own:
         own.run("psql", "-Xc", "CREATE EXTENSION ivm; GRANT CREATE ON SCHEMA public TO PUBLIC", database="template1")
         yield own
 
