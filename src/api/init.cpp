@@ -48,6 +48,9 @@ void define_settings() {
        &maintain::recursion_ranks);
   flag("ivm.inline_capture", "Captures rows as they are written, without queueing a trigger event.",
        &capture::inline_capture);
+  DefineCustomIntVariable("ivm.batch_rows",
+                          "A change of more rows than this is planned as a batch, not as index probes.", nullptr,
+                          &maintain::batch_rows, 64, 0, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);

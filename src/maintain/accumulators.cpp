@@ -2,6 +2,7 @@
 #include "maintain/accumulators.hpp"
 
 #include "algebra/exact.hpp"
+#include "pg/decimal.hpp"
 
 namespace ivm::maintain {
 using algebra::Exact;
@@ -9,7 +10,7 @@ using Kind = algebra::Aggregate::Kind;
 
 namespace {
 
-__extension__ using Wide = __int128;
+using pg::Wide;
 
 [[noreturn]] void out_of_range(const std::string& type) {
   pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, type + " out of range");
@@ -23,14 +24,6 @@ Narrow narrow(Wide value, const char* type) {
 
 Datum numeric_call(PGFunction function, Datum a, Datum b) {
   return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b);
-}
-Datum numeric_of(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, value)); }
-
-Datum numeric_of_wide(Wide value) {
-  if (value == static_cast<int64>(value)) return numeric_of(static_cast<int64>(value));
-  constexpr int64 kBase = 1'000'000'000'000'000'000;
-  const Datum high = numeric_call(numeric_mul, numeric_of_wide(value / kBase), numeric_of(kBase));
-  return numeric_call(numeric_add, high, numeric_of(static_cast<int64>(value % kBase)));
 }
 
 int64 integer_of(Datum value, Oid type) {
@@ -100,7 +93,7 @@ struct IntegerSum {
     sum[0] += static_cast<Wide>(integer_of(row.values[spec.args[0]], spec.argument_type)) * weight;
   }
   Datum value(const AccumulatorSpec& spec, int64) const {
-    if (spec.result_type == NUMERICOID) return numeric_of_wide(sum[0]);
+    if (spec.result_type == NUMERICOID) return pg::Decimal{sum[0]}.numeric();
     return Int64GetDatum(narrow<int64>(sum[0], spec.result_type == INT8OID ? "bigint" : "money"));
   }
   auto parts() { return std::tie(sum); }
@@ -201,39 +194,71 @@ struct BitCounts {
 
 // A sum has the scale of its finest value, so the values are counted by scale.
 struct NumericSum {
+  // The sum of `small`, and of `large` for whatever has not fitted that.
   struct Total {
-    Datum get() const { return digits.empty() ? numeric_of(0) : pg::make_bytes(digits); }
-    void add(PGFunction operation, Datum value) { digits = pg::contents(numeric_call(operation, get(), value)); }
+    void add(const std::optional<pg::Decimal>& decimal, Datum value, int64 weight) {
+      if (decimal && small.add(*decimal, weight)) return;
+      if (decimal) value = decimal->numeric();
+      value = numeric_call(numeric_mul, value, pg::Decimal{weight}.numeric());
+      large = pg::contents(large.empty() ? value : numeric_call(numeric_add, pg::make_bytes(large), value));
+    }
     void merge(std::string_view& in) {
-      add(numeric_add, pg::make_bytes(pg::take(in, pg::take<uint32>(in))));
+      if (const auto size = pg::take<uint32>(in); size > 0) {
+        const Datum value = pg::make_bytes(pg::take(in, size));
+        add(pg::Decimal::of(value), value, 1);
+      } else {
+        const auto units = pg::take<Wide>(in);
+        add(pg::Decimal{units, pg::take<uint8>(in)}, 0, 1);
+      }
       for (auto count = pg::take<uint16>(in); count > 0; --count) {
         const auto scale = pg::take<uint16>(in);
         count_scale(scale, pg::take<int64>(in));
       }
     }
     void write(std::string& out) const {
-      const std::string_view exact = pg::contents(scaled());
-      pg::append(out, static_cast<uint32>(exact.size()));
-      out += exact;
+      const std::optional<pg::Decimal> decimal = fitted();
+      const std::string_view digits = decimal ? "" : pg::contents(numeric());
+      pg::append(out, static_cast<uint32>(digits.size()));
+      out += digits;
+      if (decimal) {
+        pg::append(out, decimal->units);
+        pg::append(out, static_cast<uint8>(decimal->scale));
+      }
       pg::append(out, static_cast<uint16>(scales.size()));
       for (const auto& [scale, count] : scales) {
         pg::append(out, scale);
         pg::append(out, count);
       }
     }
-    bool zero() const { return scales.empty() && DatumGetBool(numeric_call(numeric_eq, get(), numeric_of(0))); }
+    bool zero() const { return scales.empty() && large.empty() && small.units == 0; }
     void count_scale(uint16 scale, int64 weight) {
-      if ((scales[scale] += weight) == 0) scales.erase(scale);
+      auto place = std::find_if(scales.begin(), scales.end(), [&](const auto& entry) { return entry.first >= scale; });
+      if (place == scales.end() || place->first != scale) place = scales.emplace(place, scale, 0);
+      if ((place->second += weight) == 0) scales.erase(place);
     }
-    Datum scaled() const {
-      return numeric_call(numeric_round, get(), Int32GetDatum(scales.empty() ? 0 : scales.rbegin()->first));
+    int scale() const { return scales.empty() ? 0 : scales.back().first; }
+    std::optional<pg::Decimal> fitted() const {
+      pg::Decimal result = small;
+      return large.empty() && scale() <= PG_UINT8_MAX && result.set_scale(scale()) ? std::optional(result)
+                                                                                   : std::nullopt;
+    }
+    Datum numeric() const {
+      if (const auto decimal = fitted()) return decimal->numeric();
+      const Datum sum =
+          large.empty() ? small.numeric() : numeric_call(numeric_add, pg::make_bytes(large), small.numeric());
+      return numeric_call(numeric_round, sum, Int32GetDatum(scale()));
     }
 
-    std::string digits;
-    std::map<uint16, int64> scales;
+    pg::Decimal small;
+    std::string large;
+    std::vector<std::pair<uint16, int64>> scales;  // in order
   };
 
   void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
+    if (const std::optional<pg::Decimal> decimal = pg::Decimal::of(row.values[spec.args[0]])) {
+      total.count_scale(decimal->scale, weight);
+      return total.add(decimal, 0, weight);
+    }
     Numeric value = pg::call([&] { return DatumGetNumeric(row.values[spec.args[0]]); });
     const Datum datum = NumericGetDatum(value);
     if (numeric_is_nan(value) || numeric_is_inf(value)) {
@@ -241,12 +266,11 @@ struct NumericSum {
       return;
     }
     total.count_scale(DatumGetInt32(pg::call(DirectFunctionCall1Coll, numeric_scale, InvalidOid, datum)), weight);
-    total.add(weight == -1 ? numeric_sub : numeric_add,
-              weight == 1 || weight == -1 ? datum : numeric_call(numeric_mul, datum, numeric_of(weight)));
+    total.add(std::nullopt, datum, weight);
   }
   Datum value(const AccumulatorSpec&, int64) const {
     return specials.zero()
-               ? total.scaled()
+               ? total.numeric()
                : pg::call(DirectFunctionCall1Coll, float8_numeric, InvalidOid, Float8GetDatum(specials.value()));
   }
   auto parts() { return std::tie(total, specials); }

@@ -76,7 +76,14 @@ void Gates::collect(size_t input, const Delta& delta, std::vector<std::array<Tou
   };
   if (sides.empty()) return;
   if (keys.computed) return keys.computed->run({&delta, 1}, add_row);
-  delta->for_each(add_row);
+  // A large delta soon touches too many buckets, and then its other rows do not matter.
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  const auto open = [&] {
+    return std::any_of(sides.begin(), sides.end(), [](const auto& side) { return !side.second->all; });
+  };
+  pg::Rows::Reader reader(*delta);
+  for (pg::Row row{}; open() && reader.next(row); MemoryContextReset(scratch)) add_row(row, 0);
 }
 
 void Gates::lock(size_t gate, Touched first, Touched second) const {
@@ -120,8 +127,7 @@ void Gates::pass(Arguments inputs) {
   }
 }
 
-CreationLock::CreationLock(Oid table, int64 hash)
-    : tag_(pg::own_lock(table, static_cast<uint32>(hash), pg::kCreationLock)) {
+CreationLock::CreationLock(Oid table, int64 hash) : tag_(pg::own_lock(table, range_of(hash), pg::kCreationLock)) {
   pg::call(LockAcquire, &tag_, ExclusiveLock, false, false);
 }
 

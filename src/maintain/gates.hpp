@@ -38,14 +38,18 @@ class Gates {
 // Starts a transaction's budget of bucket locks.
 void reset_lock_budget();
 
-// A short lock under which a transaction may create the stored row with this hash.
+// A short lock under which a transaction may create stored rows whose hashes are near this one. Its holder must not
+// wait for anything.
 class CreationLock {
  public:
   CreationLock(Oid table, int64 hash);
   CreationLock(const CreationLock&) = delete;
   ~CreationLock() noexcept(false);
+  bool covers(int64 hash) const { return tag_.locktag_field3 == range_of(hash); }
 
  private:
+  static uint32 range_of(int64 hash) { return static_cast<uint64>(hash) >> 58U; }
+
   LOCKTAG tag_{};
   pg::Unwinding unwinding_;
 };

@@ -24,6 +24,14 @@ double estimated_rows(Oid table) {
   return pages > 0 ? rows : 0;
 }
 
+// It goes to the server log alone: a writer may have no right to know how many rows its change has joined.
+void trace(const catalog::View& view, int position, const Delta& delta, TimestampTz start) {
+  pg::call([&] {
+    elog(LOG_SERVER_ONLY, "ivm: view \"%s\", step %d: " INT64_FORMAT " rows in %.3f ms", view.name.c_str(), position,
+         delta ? delta->size() : 0, static_cast<double>(GetCurrentTimestamp() - start) / 1000);
+  });
+}
+
 std::map<int, std::string> part_names(const catalog::View& view) {
   std::map<int, std::string> names;
   for (const auto& [step, store] : view.stores.value().parts) names[step] = pg::relation_sql(store.table);
@@ -100,11 +108,11 @@ std::optional<std::vector<Delta>> Program::gather(
 // Either way costs about the same for each row that it reads. The tables' sizes include the row versions that the
 // change has just replaced, so rewriting everything comes to a share of 1.
 bool Program::cheaper_to_rebuild(const std::vector<Delta>& deltas) const {
-  constexpr double kFewestRows = 10'000;  // below this a rebuild's fixed cost and its lock decide
+  constexpr double kFixedCost = 15'000;  // of a rebuild and its lock, in rows
   double changed = 0, all = 0;
   for (const auto& [position, wanted] : scans_)
     changed += deltas[position] ? static_cast<double>(deltas[position]->size()) : 0;
-  if (rebuild_threshold == 0 || changed < kFewestRows) return false;
+  if (rebuild_threshold == 0 || changed < rebuild_threshold * kFixedCost) return false;
   for (const auto& [position, wanted] : scans_) {
     const Oid relation = wanted.source.relation;
     for (const Oid table : wanted.source.only ? std::vector{relation} : pg::with_descendants(relation, AccessShareLock))
@@ -154,11 +162,14 @@ void Program::pass_gates(int position, Arguments inputs) {
 
 void Program::apply(std::vector<Delta> deltas, pg::Consumer observe) {
   const pg::Override<const std::vector<Delta>*> running(current, &deltas);
+  const bool tracing = log_min_messages <= DEBUG1;
   for (int position = 0; position < static_cast<int>(deltas.size()); ++position) {
     if (!operators_[position]) {
       tally[kRowsIn] += deltas[position] ? deltas[position]->size() : 0;
     } else if (view.plan.steps[position].recursion < 0) {
+      const TimestampTz start = tracing ? GetCurrentTimestamp() : 0;
       deltas[position] = evaluate(position, deltas);
+      if (tracing) trace(view, position, deltas[position], start);
     }
   }
   if (deltas.empty() || !deltas.back()) return;

@@ -84,6 +84,8 @@ class Reduce : public Operator {
         if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
       }
     });
+    pass.creating.reset();
+    pass.out->netted = pass.stale.parts().empty();
     finish(pass);
     return or_null(pass.out);
   }
@@ -141,6 +143,8 @@ class Reduce : public Operator {
     Storage storage;
     Delta out;
     KeySet stale;  // groups to read again, each with the place of its row
+    // New groups tend to come together, so the lock is kept for as long as they do.
+    std::optional<CreationLock> creating;
   };
 
   static const GroupChange& change_of(const Group& group) { return static_cast<const GroupChange&>(*group.summary); }
@@ -165,7 +169,8 @@ class Reduce : public Operator {
   }
 
   void apply_group(Pass& pass, const Group& group) {
-    std::optional<CreationLock> creating;
+    std::optional<CreationLock>& creating = pass.creating;
+    if (creating && !creating->covers(group.hash)) creating.emplace(store().table, group.hash);
     for (bool done = false; !done; pg::check_interrupts()) {
       // A dirty snapshot also shows the rows of running transactions, and says whose they are.
       InitDirtySnapshot(dirty_);

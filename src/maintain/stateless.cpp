@@ -118,10 +118,11 @@ class Stateless : public Operator {
     if (changed == 0) return nullptr;
     if (!step_.gates.empty()) program_.pass_gates(position_, inputs);
 
-    if (!stages_.contains(changed) && stages_.size() == kMaxVariants) stages_.clear();
-    std::vector<Statement>& stages = stages_[changed];
+    const bool batch = is_batch(inputs);
+    if (!stages_.contains({changed, batch}) && stages_.size() == kMaxVariants) stages_.clear();
+    std::vector<Statement>& stages = stages_[{changed, batch}];
     if (stages.empty()) {
-      for (const render::Stage& stage : program_.queries.delta(step_, changed))
+      for (const render::Stage& stage : program_.queries.delta(step_, changed, batch))
         stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
     }
     Delta result = stages[0].collect(inputs);
@@ -138,7 +139,7 @@ class Stateless : public Operator {
 
   const bool nets_ = nets_inputs();
   const std::optional<std::vector<size_t>> picked_ = picked_columns();
-  std::map<render::InputSet, std::vector<Statement>> stages_;
+  std::map<std::pair<render::InputSet, bool>, std::vector<Statement>> stages_;
 };
 
 }  // namespace

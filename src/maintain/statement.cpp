@@ -1,11 +1,11 @@
 #include "maintain/statement.hpp"
 
+#include "maintain/arguments.hpp"
 #include "maintain/direct.hpp"
 #include "maintain/progress.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
-#include "render/queries.hpp"
 
 extern "C" {
 #include "optimizer/planmain.h"
@@ -14,39 +14,9 @@ extern "C" {
 namespace ivm::maintain {
 namespace {
 
-// A plan made for 100,000 rows is slow for one, and the reverse. Each class holds four times the rows of the last.
-int size_class(int64 rows) {
-  return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2;
-}
-
-// Up to this class a plan uses an index wherever there is one, even on a table that is small today.
-constexpr int kLargestProbingClass = 3;
 constexpr size_t kMaxPlans = 24;
 
 bool planning = false;
-
-void add_argument(QueryEnvironment* environment, size_t position, const pg::Shape& shape, double rows,
-                  Tuplestorestate* store) {
-  auto* relation = pg::allocate<EphemeralNamedRelationData>();
-  relation->md.name = pg::call(pstrdup, render::argument_name(position).data());
-  relation->md.tupdesc = shape.descriptor();
-  relation->md.enrtype = ENR_NAMED_TUPLESTORE;
-  relation->md.enrtuples = rows;
-  relation->reldata = store;
-  pg::call(register_ENR, environment, relation);
-}
-
-// Planning needs only the sizes.
-QueryEnvironment* environment_of(Arguments arguments, bool with_rows) {
-  QueryEnvironment* environment = pg::call(create_queryEnv);
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!arguments[i]) continue;
-    const int rows_class = size_class(arguments[i]->size());
-    add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1),
-                 with_rows ? arguments[i]->store() : nullptr);
-  }
-  return environment;
-}
 
 PlannedStmt* plan(Query* query, const std::string& sql, bool probing) {
   const pg::Override<bool> flag(planning, true);
@@ -84,7 +54,7 @@ BlockNumber blocks_of(Oid table) {
 void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments, size_t width, pg::Consumer consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
-  QueryEnvironment* environment = environment_of(arguments, true);
+  QueryEnvironment* environment = environment_of(arguments, pg::call(tuplestore_begin_heap, false, false, work_mem));
   QueryDesc* query = pg::call([&] {
     QueryDesc* started = CreateQueryDesc(statement, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
                                          nullptr, environment, 0);
@@ -92,6 +62,7 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
     standard_ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
     return started;
   });
+  const ArgumentScans scans(*query, arguments);
   pg::Arena scratch;
   const auto next = [&] {
     MemoryContextSwitchTo(query->estate->es_query_cxt);
@@ -116,6 +87,13 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
 }
 
 }  // namespace
+
+int batch_rows = 0;
+
+bool is_batch(Arguments arguments) {
+  return std::any_of(arguments.begin(), arguments.end(),
+                     [](const Delta& delta) { return delta && delta->size() > batch_rows; });
+}
 
 bool planning_maintenance() { return planning; }
 
@@ -160,26 +138,24 @@ Query* Statement::analyze(QueryEnvironment* environment) const {
 void Statement::validate(std::span<const pg::ShapePtr> arguments) const {
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
-  QueryEnvironment* environment = pg::call(create_queryEnv);
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i]) add_argument(environment, i, *arguments[i], 1, nullptr);
-  }
-  analyze(environment);
+  analyze(environment_of(arguments));
 }
 
 Statement::Prepared& Statement::prepared(Arguments arguments) {
-  std::string classes;
+  // A small change uses an index wherever there is one, even on a table that is small today.
+  const bool probing = !arguments.empty() && !is_batch(arguments);
+  std::string classes(probing ? "p" : "b");
   for (const Delta& argument : arguments) classes += static_cast<char>(argument ? size_class(argument->size()) : 0);
   if (const auto known = plans_.find(classes); known != plans_.end() && known->second->lock_and_check(view_))
     return *known->second;
 
   auto fresh = std::make_unique<Prepared>();
-  const bool probing = !classes.empty() && *std::max_element(classes.begin(), classes.end()) <= kLargestProbingClass;
   {
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
-    Query* query = analyze(environment_of(arguments, false));
+    Query* query = analyze(environment_of(arguments));
+    const DeltaStatistics statistics(view_.plan);
     const PlannedStmt* planned = plan(linitial_node(Query, pg::call(QueryRewrite, query)), sql_, probing);
     const pg::Use lasting(fresh->memory);
     fresh->statement = pg::copy(planned);

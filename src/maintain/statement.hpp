@@ -9,6 +9,10 @@ namespace ivm::maintain {
 // Arguments are the named relations d0, d1, ...; one that the query does not read may be null.
 using Arguments = std::span<const Delta>;
 
+// The setting ivm.batch_rows, and whether an argument has more rows than that.
+extern int batch_rows;
+bool is_batch(Arguments arguments);
+
 class Statement {
  public:
   // The query returns the columns of `result`, then a bigint.

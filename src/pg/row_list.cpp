@@ -46,18 +46,16 @@ void transfer(Transfer function, const char* verb, File file, void* data, size_t
 
 }  // namespace
 
-// After an error the files may already be closed, so they are left to the abort.
+// After an error the file may already be closed, so it is left to the abort.
 Rows::~Rows() noexcept(false) {
   if (std::uncaught_exceptions() > 0) return;
   while (first_ != nullptr) pfree(std::exchange(first_, first_->next));
   if (file_ >= 0) call(FileClose, file_);
-  if (store_ != nullptr) call(tuplestore_end, store_);
 }
 
 void Rows::abandon() {
   first_ = last_ = nullptr;
   file_ = -1;
-  store_ = nullptr;
   if (netted_copy) netted_copy->abandon();
 }
 
@@ -92,7 +90,6 @@ char* Rows::reserve(size_t bytes) {
 }
 
 void Rows::put(Row row, int64 weight) {
-  if (store_ != nullptr) call(tuplestore_end, std::exchange(store_, nullptr));
   const size_t width = shape_->width(), fixed = fixed_size(width);
   size_t size = fixed;
   for (const size_t column : shape_->indirect()) {
@@ -163,18 +160,6 @@ void Rows::for_each(Consumer consume) const {
     check_interrupts();
     consume(row, DatumGetInt64(row.values[shape_->width()]));
   }
-}
-
-Tuplestorestate* Rows::store() {
-  if (store_ != nullptr) return store_;
-  const Use lasting(TopTransactionContext);
-  const Override<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
-  Tuplestorestate* copy = call(tuplestore_begin_heap, false, false, work_mem);
-  Reader reader(*this);
-  for (Row row{}; reader.next(row);)
-    call(tuplestore_putvalues, copy, shape_->descriptor(), const_cast<Datum*>(row.values),
-         const_cast<bool*>(row.nulls));
-  return store_ = copy;
 }
 
 }  // namespace ivm::pg

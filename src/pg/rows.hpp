@@ -107,7 +107,7 @@ class Rows {
 
   void put(Row row, int64 weight);
   void for_each(Consumer consume) const;
-  // The transaction is aborting, and releases the memory and the files itself.
+  // The transaction is aborting, and releases the memory and the file itself.
   void abandon();
 
   // Visits the rows in order. Each has its weight as one more column, and lasts until the next call.
@@ -129,8 +129,6 @@ class Rows {
   int64 size() const { return size_; }
   const Shape& shape() const { return *shape_; }
   const ShapePtr& shape_ptr() const { return shape_; }
-  // A copy for the executor. It lasts until the next row is put.
-  Tuplestorestate* store();
 
   // Whether some rows could cancel others.
   bool has_both_signs() const { return adds_ && removes_; }
@@ -148,7 +146,6 @@ class Rows {
   size_t allocated_ = 0;
   File file_ = -1;  // the rows between the last block and those before it
   int64 spilled_ = 0;
-  Tuplestorestate* store_ = nullptr;
   int64 size_ = 0;
   bool adds_ = false, removes_ = false;
 };

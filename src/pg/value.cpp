@@ -53,12 +53,7 @@ bool has_equal_images(const TypeCacheEntry& type, int32 typmod, Oid collation) {
 
 }  // namespace
 
-std::string_view take(std::string_view& in, size_t size) {
-  if (in.size() < size) raise(ERRCODE_DATA_CORRUPTED, "stored state is cut short", "Refresh the view.");
-  const std::string_view front = in.substr(0, size);
-  in.remove_prefix(size);
-  return front;
-}
+void report_cut_short() { raise(ERRCODE_DATA_CORRUPTED, "stored state is cut short", "Refresh the view."); }
 
 std::string_view contents(Datum value) {
   auto* packed = reinterpret_cast<varlena*>(DatumGetPointer(value));

@@ -82,7 +82,13 @@ template <class T>
 void append(std::string& out, const T& field) {
   out.append(reinterpret_cast<const char*>(&field), sizeof field);
 }
-std::string_view take(std::string_view& in, size_t size);
+[[noreturn]] void report_cut_short();
+inline std::string_view take(std::string_view& in, size_t size) {
+  if (in.size() < size) report_cut_short();
+  const std::string_view front(in.data(), size);
+  in.remove_prefix(size);
+  return front;
+}
 template <class T>
 T take(std::string_view& in) {
   T field;

@@ -7,6 +7,8 @@
 
 namespace ivm::plan {
 
+struct Plan;
+
 // Operands, each of which reads one input of a join, that the join's conditions make equal.
 struct JoinClass {
   struct Member {
@@ -27,6 +29,13 @@ std::vector<JoinClass> join_classes(const algebra::Rel& join);
 
 // Whether no left row of a LeftJoin can match two right rows. It relies on no table constraint.
 bool matches_once(const algebra::Rel& left_join);
+
+// The table's column whose values a column of the plan, given by its name in SQL, repeats. All zeros if there is none.
+struct Origin {
+  uint32_t table = 0;
+  int attribute = 0;
+};
+Origin origin_of(const Plan& plan, const std::string& column);
 
 // Few columns that should tell the rows apart, and stay the same when a row is updated; all of them if none are
 // known. It trusts primary keys, so it may only guide speed.

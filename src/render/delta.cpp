@@ -22,8 +22,8 @@ bool has(InputSet set, size_t input) { return ((set >> input) & 1U) != 0; }
 // and the new state of the rest, with the sign (-1)^(|S|+1).
 class JoinDelta {
  public:
-  JoinDelta(const Queries& queries, const Rel& rel, InputSet changed)
-      : queries_(queries), rel_(rel), block_(std::get<Block>(rel.op)), changed_(changed) {}
+  JoinDelta(const Queries& queries, const Rel& rel, InputSet changed, bool batch)
+      : queries_(queries), rel_(rel), block_(std::get<Block>(rel.op)), changed_(changed), batch_(batch) {}
 
   std::vector<Stage> stages() const {
     // The terms pair rows that never existed together. Whatever might raise an error for such a pair waits
@@ -92,6 +92,16 @@ class JoinDelta {
                                                       [&](const auto& member) { return has(placed, member.input); });
       });
     };
+    // Changes that join each other, such as orders and their items, give terms that mostly cancel. In a batch it pays
+    // to let them, and to join the other inputs once.
+    const int changes = std::popcount(changed_);
+    if (batch_ && changes > 1 && changes <= kChangedPerStage && static_cast<size_t>(changes) < count) {
+      placed = InputSet{1} << std::countr_zero(changed_);
+      for (size_t i = 0; i < count * kChangedPerStage; ++i) {
+        if (has(changed_, i % count) && connected(i % count)) placed |= InputSet{1} << (i % count);
+      }
+      if (std::exchange(placed, 0) == changed_) return {changed_, ((InputSet{1} << count) - 1) & ~changed_};
+    }
     for (int room = kChangedPerStage; static_cast<size_t>(std::popcount(placed)) < count;) {
       size_t next = placed == 0 ? static_cast<size_t>(std::countr_zero(changed_)) : count;
       for (size_t i = 0; i < count && next == count; ++i) {
@@ -139,6 +149,7 @@ class JoinDelta {
   const Rel& rel_;
   const Block& block_;
   InputSet changed_;
+  bool batch_;
 };
 
 // d(L outer R) = dL outer R + G(L) - G(dL), where G(X) is what dR does to X outer R: it adds X join dR, and
@@ -180,9 +191,9 @@ std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet cha
   return {{join(terms, "\nUNION ALL ").sql(), rel.cols}};
 }
 
-std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed) const {
+std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, bool batch) const {
   const Rel& rel = *step.rel;
-  if (rel.as<Block>()) return JoinDelta(*this, rel, changed).stages();
+  if (rel.as<Block>()) return JoinDelta(*this, rel, changed, batch).stages();
   if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
   const Exprs outputs = columns().refs(rel.cols);
   const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);

@@ -44,8 +44,8 @@ class Queries : public algebra::SqlWriter {
   // recursion. Otherwise that number is just how often the view holds the row.
   std::optional<std::string> derivations() const;
 
-  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed.
-  std::vector<Stage> delta(const plan::Step& step, InputSet changed) const;
+  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed, by many rows if `batch`.
+  std::vector<Stage> delta(const plan::Step& step, InputSet changed, bool batch = false) const;
   // The lock keys of an input's delta, which is argument 0.
   std::string lock_keys(const plan::Step& step, size_t input) const;
 

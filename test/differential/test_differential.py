@@ -16,10 +16,15 @@ RUNS = [
     Options(seed=7, level=Level.RECURSIVE, views=100, engine=ENGINES["deferred"]),
     Options(seed=8, level=Level.RECURSIVE, views=50, concurrent=True, engine=ENGINES["deferred"]),
 ]
+# Each fast path on its own off, or on for changes of any size.
+RUNS += [Options(seed=seed, views=150, settings={f"ivm.{name}": value}) for seed, (name, value) in enumerate([
+    ("direct_evaluation", "off"), ("inline_capture", "off"), ("recursion_ranks", "off"), ("batch_rows", "0"),
+    ("rebuild_threshold", "1e-9")], 10)]
 
 
 def name_of(run):
-    return run.level.name.lower() + "-concurrent" * run.concurrent + "-deferred" * bool(run.engine.catch_up)
+    return "-".join([run.level.name.lower(), *["concurrent"] * run.concurrent,
+                     *["deferred"] * bool(run.engine.catch_up), *run.settings])
 
 
 @pytest.mark.parametrize("options", RUNS, ids=name_of)

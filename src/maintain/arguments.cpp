@@ -1,0 +1,126 @@
+#include "maintain/arguments.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "plan/keys.hpp"
+#include "render/queries.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+const plan::Plan* planned = nullptr;
+get_relation_stats_hook_type next_statistics = nullptr;
+set_rel_pathlist_hook_type next_paths = nullptr;
+
+void add_argument(QueryEnvironment* environment, size_t position, const pg::Shape& shape, double rows,
+                  Tuplestorestate* store) {
+  auto* relation = pg::allocate<EphemeralNamedRelationData>();
+  relation->md.name = pg::call(pstrdup, render::argument_name(position).data());
+  relation->md.tupdesc = shape.descriptor();
+  relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+  relation->md.enrtuples = rows;
+  relation->reldata = store;
+  pg::call(register_ENR, environment, relation);
+}
+
+// The query names a delta's columns as the plan does.
+bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber column, VariableStatData* found) {
+  if (entry->rtekind != RTE_NAMEDTUPLESTORE || column <= 0)
+    return next_statistics != nullptr && next_statistics(root, entry, column, found);
+  const char* name = strVal(list_nth(entry->eref->colnames, column - 1));
+  const plan::Origin origin = pg::entry([&] { return plan::origin_of(*planned, name); });
+  for (const bool inherited : {true, false}) {
+    if (found->statsTuple != nullptr || origin.table == InvalidOid) break;
+    found->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(origin.table),
+                                        Int16GetDatum(static_cast<int16>(origin.attribute)), BoolGetDatum(inherited));
+  }
+  found->freefunc = ReleaseSysCache;
+  found->acl_ok = true;  // the owner may read the column, and no row security applies
+  return true;
+}
+
+// New rows may well pass a filter that few old ones do, and a plan that expects none can take quadratic time.
+void doubt_filters(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
+  constexpr double kLeastShare = 0.03;
+  if (next_paths != nullptr) next_paths(root, relation, number, entry);
+  if (entry->rtekind != RTE_NAMEDTUPLESTORE) return;
+  relation->rows = std::max(relation->rows, clamp_row_est(kLeastShare * relation->tuples));
+  for (int i = 0; i < list_length(relation->pathlist); ++i)
+    static_cast<Path*>(list_nth(relation->pathlist, i))->rows = relation->rows;
+}
+
+// The node's own store is empty. A rescan rewinds it, and that is the sign to start over.
+TupleTableSlot* next_row(ScanState* node) {
+  const auto& state = *reinterpret_cast<NamedTuplestoreScanState*>(node);
+  auto& scan = *reinterpret_cast<ArgumentScans::Scan*>(node->ss_currentScanDesc);
+  tuplestore_select_read_pointer(state.relation, state.readptr);
+  if (!tuplestore_ateof(state.relation)) {
+    tuplestore_advance(state.relation, true);
+    scan.reader.emplace(scan.rows);
+  }
+  TupleTableSlot* slot = ExecClearTuple(node->ss_ScanTupleSlot);
+  pg::Row row{};
+  if (!pg::entry([&] { return scan.reader && scan.reader->next(row); })) return slot;
+  for (int i = 0; i < slot->tts_tupleDescriptor->natts; ++i) {
+    slot->tts_values[i] = row.values[i];
+    slot->tts_isnull[i] = row.nulls[i];
+  }
+  return ExecStoreVirtualTuple(slot);
+}
+
+TupleTableSlot* scan_argument(PlanState* node) {
+  return ExecScan(reinterpret_cast<ScanState*>(node), next_row, [](ScanState*, TupleTableSlot*) { return true; });
+}
+
+bool find_scans(PlanState* node, List** found) {
+  if (node == nullptr) return false;
+  if (IsA(node, NamedTuplestoreScanState)) *found = lappend(*found, node);
+  return planstate_tree_walker(node, IVM_CALLBACK(bool, find_scans), found);
+}
+
+}  // namespace
+
+QueryEnvironment* environment_of(Arguments arguments, Tuplestorestate* empty) {
+  QueryEnvironment* environment = pg::call(create_queryEnv);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i]) continue;
+    const int rows_class = size_class(arguments[i]->size());
+    add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1), empty);
+  }
+  return environment;
+}
+
+QueryEnvironment* environment_of(std::span<const pg::ShapePtr> shapes) {
+  QueryEnvironment* environment = pg::call(create_queryEnv);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (shapes[i]) add_argument(environment, i, *shapes[i], 1, nullptr);
+  }
+  return environment;
+}
+
+// Planning may run a function that plans a query of ours in turn, and then the hooks are there already.
+DeltaStatistics::DeltaStatistics(const plan::Plan& plan)
+    : plan_(planned, &plan),
+      next_statistics_(next_statistics,
+                       get_relation_stats_hook == supply_statistics ? next_statistics : get_relation_stats_hook),
+      statistics_(get_relation_stats_hook, supply_statistics),
+      next_paths_(next_paths, set_rel_pathlist_hook == doubt_filters ? next_paths : set_rel_pathlist_hook),
+      paths_(set_rel_pathlist_hook, doubt_filters) {}
+
+ArgumentScans::ArgumentScans(const QueryDesc& query, Arguments arguments) {
+  if (arguments.empty()) return;
+  List* found = NIL;
+  pg::call([&] {
+    find_scans(query.planstate, &found);
+    for (int i = 0; i < list_length(query.estate->es_subplanstates); ++i)
+      find_scans(static_cast<PlanState*>(list_nth(query.estate->es_subplanstates, i)), &found);
+  });
+  for (ScanState* node : pg::items<ScanState>(found)) {
+    const size_t position = std::stoul(reinterpret_cast<const NamedTuplestoreScan*>(node->ps.plan)->enrname + 1);
+    scans_.push_back({*arguments[position], std::nullopt});
+    node->ss_currentScanDesc = reinterpret_cast<TableScanDesc>(&scans_.back());
+    ExecSetExecProcNode(&node->ps, scan_argument);
+  }
+}
+
+}  // namespace ivm::maintain

@@ -1,0 +1,44 @@
+// How the server's planner and executor see the deltas that a query reads.
+#pragma once
+
+#include <list>
+
+#include "maintain/statement.hpp"
+
+namespace ivm::maintain {
+
+// A plan made for 100,000 rows is slow for one, and the reverse. Each class holds four times the rows of the last.
+inline int size_class(int64 rows) {
+  return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2;
+}
+
+// Named relations with the arguments' columns and sizes, but no rows. For a plan that runs, give an empty store.
+QueryEnvironment* environment_of(Arguments arguments, Tuplestorestate* empty = nullptr);
+QueryEnvironment* environment_of(std::span<const pg::ShapePtr> shapes);
+
+// In this scope the planner takes a delta for a sample of the tables that its columns come from.
+class DeltaStatistics {
+ public:
+  explicit DeltaStatistics(const plan::Plan& plan);
+
+ private:
+  pg::Override<const plan::Plan*> plan_;
+  pg::Override<get_relation_stats_hook_type> next_statistics_, statistics_;
+  pg::Override<set_rel_pathlist_hook_type> next_paths_, paths_;
+};
+
+// Makes the scans of a started query read the arguments' rows where they are.
+class ArgumentScans {
+ public:
+  ArgumentScans(const QueryDesc& query, Arguments arguments);
+
+  struct Scan {
+    const pg::Rows& rows;
+    std::optional<pg::Rows::Reader> reader;
+  };
+
+ private:
+  std::list<Scan> scans_;
+};
+
+}  // namespace ivm::maintain
