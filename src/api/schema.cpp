@@ -25,7 +25,8 @@ void reconsider(const Command& command, Oid oid) {
   if (!view) return resume(oid);
   if (has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity})) catalog::refuse_row_security(*view);
   if (view->denial) return catalog::suspend(oid, *view->denial);
-  if (!view->stores) populate(oid, Rows::kStale, true);
+  // A deferred view's stores may only be busy. If they are missing, it is rebuilt when it next catches up.
+  if (!view->stores && !view->deferred) populate(oid, Rows::kStale, true);
 }
 
 bool changes_columns(Node* statement) {

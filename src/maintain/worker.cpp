@@ -322,6 +322,7 @@ void ivm_worker_main(Datum database) {
   using namespace ivm;
   pqsignal(SIGTERM, die);
   pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  ConfigReloadPending = 1;  // the signal was ignored until now
   BackgroundWorkerUnblockSignals();
   BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
   pg::entry([] {

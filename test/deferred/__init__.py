@@ -1,0 +1,1 @@
+"""Tests of deferred views and their worker."""
