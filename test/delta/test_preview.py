@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg2
 import pytest
@@ -17,10 +18,16 @@ VIEWS = {
 }
 
 
-def create_views(session):
+# The mode of each view: immediate or deferred.
+STACKS = ["iii", "ddd", "did", "idi"]
+
+
+def create_views(session, modes):
     session.execute(model.SCHEMA + "; CREATE SCHEMA plain")
-    for name, query in VIEWS.items():
-        session.execute(f"CREATE MATERIALIZED VIEW {name} USING incremental AS {query}")
+    for (name, query), mode in zip(VIEWS.items(), modes):
+        session.execute(f"CREATE MATERIALIZED VIEW {name} USING incremental{'_deferred' * (mode == 'd')} AS {query}")
+        if mode == "d":
+            session.execute(f"SELECT ivm.set_lag('{name}', NULL)")
         session.execute(f"SET search_path = plain, public; CREATE VIEW {name} AS {query}; RESET search_path")
 
 
@@ -34,11 +41,12 @@ def preview(session, view, delta):
     return dict(rows)
 
 
+@pytest.mark.parametrize("modes", STACKS)
 @pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
-def test_preview_is_the_change_and_leaves_none(session, isolation):
+def test_preview_is_the_change_and_leaves_none(session, isolation, modes):
     rng = random.Random(7)
     session.execute("DROP SCHEMA IF EXISTS plain CASCADE")
-    create_views(session)
+    create_views(session, modes)
     changes = 0
     for _ in range(25):
         session.execute(f"BEGIN ISOLATION LEVEL {isolation}")
@@ -54,8 +62,9 @@ def test_preview_is_the_change_and_leaves_none(session, isolation):
                     preview(session, view, model.sql(delta))
                 session.execute("ROLLBACK TO trial")
                 continue
+            stored = bag(session, view)
             previewed = preview(session, view, model.sql(delta))
-            assert model.read(session) == state
+            assert model.read(session) == state and bag(session, view) == stored
             before = bag(session, f"plain.{view}")
             session.execute(f"SELECT ivm.apply({model.sql(delta)})")
             after = bag(session, f"plain.{view}")
@@ -65,7 +74,10 @@ def test_preview_is_the_change_and_leaves_none(session, isolation):
             if rng.random() < 0.5:
                 session.execute("ROLLBACK TO trial")
         session.execute("COMMIT")
+        if "d" in modes and rng.random() < 0.5:
+            continue  # The next previews meet a backlog.
         for view in VIEWS:
+            session.execute(f"SELECT ivm.refresh('{view}')")
             assert bag(session, view) == bag(session, f"plain.{view}")
     assert changes > 10
 
@@ -115,3 +127,33 @@ def test_preview_after_own_writes_does_not_block_the_commit_that_it_waits_for(cl
         thread.join()
     assert results == [{"(1,506)": -1, "(1,505)": 1}]
     assert "deadlock" not in cluster.log()
+
+
+@pytest.fixture
+def deferred_totals(session, totals):
+    session.execute("""ALTER MATERIALIZED VIEW totals SET ACCESS METHOD incremental_deferred;
+        SELECT ivm.set_lag('totals', NULL)""")
+    session.execute("INSERT INTO sales VALUES (0, 1, 7)")
+
+
+def test_preview_of_a_deferred_view_reads_only_the_backlog_and_the_change(session, deferred_totals):
+    rows_read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'sales'"
+    read = session.value(f"BEGIN; {rows_read}")
+    assert preview(session, "totals", "ivm.minus(ROW(1, 1, 1)::sales)") == {"(1,507)": -1, "(1,506)": 1}
+    assert session.value(rows_read) - read < 10
+    session.execute("COMMIT")
+    assert session.value("SELECT backlog FROM ivm.views") == 1
+
+
+def test_preview_of_a_deferred_view_leaves_out_a_commit_in_its_midst(cluster, session, deferred_totals):
+    session.execute("""CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            WHILE NOT pg_try_advisory_xact_lock(1) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN OLD; END $$;
+        CREATE TRIGGER stall BEFORE DELETE ON sales FOR EACH ROW EXECUTE FUNCTION stall()""")
+    with cluster.session() as other, ThreadPoolExecutor() as pool:
+        other.execute("SELECT pg_advisory_lock(1)")
+        result = pool.submit(preview, session, "totals", "ivm.minus(ROW(1, 1, 1)::sales)")
+        while not result.done() and not other.execute("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"):
+            time.sleep(0.01)
+        other.execute("INSERT INTO sales VALUES (-1, 1, 100), (-2, 2, 100)")
+        other.execute("SELECT pg_advisory_unlock(1)")
+    assert result.result() == {"(1,607)": -1, "(1,606)": 1}
