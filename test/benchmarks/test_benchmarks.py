@@ -33,3 +33,7 @@ def test_upkeep():
 
 def test_delta():
     assert "| apply: delete |" in bench("delta", "--atoms=100")
+
+
+def test_deferred():
+    assert re.search(r"^\| deferred \|( [\d,.]+ \|){5}$", bench("deferred", "--clients=2"), re.MULTILINE)
