@@ -13,6 +13,7 @@ struct Command {
   // For CREATE and REFRESH of a view.
   Oid view = InvalidOid;
   bool creates = false, with_data = false, was_populated = false;
+  std::optional<pg::Override<Oid>> compared;  // sets read::being_refreshed
 
   // For ALTER ... SET ACCESS METHOD: the relation, and whether it was incremental.
   Oid converted = InvalidOid;

@@ -11,6 +11,7 @@
 #include "maintain/deferred.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
+#include "read/hooks.hpp"
 
 extern "C" {
 #include "tcop/pquery.h"
@@ -54,6 +55,7 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   command.was_populated = catalog::is_populated(command.view);
   if (!refresh.concurrent) refresh.skipData = true;
   record_for_subscribers(command.view, -1);
+  if (refresh.concurrent) command.compared.emplace(read::being_refreshed, command.view);
 }
 
 void before_drop(const DropStmt& drop) {
@@ -78,6 +80,7 @@ void stop_maintaining(Command& command, Oid view) {
 }
 
 void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
+  command.compared.reset();
   if (!command.with_data) {
     catalog::Label label = catalog::Label::read(command.view);
     label.suspended = false;

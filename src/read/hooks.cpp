@@ -13,6 +13,7 @@
 namespace ivm::read {
 
 bool stored_rows_only = false, definitions_only = false;
+Oid being_refreshed = InvalidOid;
 
 namespace {
 
@@ -102,7 +103,7 @@ bool caught_up_past_snapshot(Oid view) {
 }
 
 bool must_bypass(Oid view, Snapshot snapshot) {
-  if (!catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
+  if (view == being_refreshed || !catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
   if (definitions_only) return true;
   maintain::wake_worker_if_needed();
   if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);

@@ -15,6 +15,8 @@ bool refreshed_after(Oid view, Snapshot snapshot);
 
 // While set, views are read as they are stored.
 extern bool stored_rows_only;
+// REFRESH CONCURRENTLY compares this view's stored rows with new ones, and deletes them by ctid.
+extern Oid being_refreshed;
 // While set, views are answered from their queries, so deferred ones are as if they had caught up.
 extern bool definitions_only;
 

@@ -65,7 +65,8 @@ def test_source_archive(unpacked, stage):
 
 
 def test_debian_package(unpacked, stage):
-    if not shutil.which("dpkg") or not run(os.environ.get("PG_CONFIG", "pg_config"), "--bindir").startswith("/usr/lib/"):
+    bindir = run(os.environ.get("PG_CONFIG", "pg_config"), "--bindir")
+    if not shutil.which("dpkg") or not bindir.startswith("/usr/lib/"):
         pytest.skip("needs a server from a Debian package")
     run("make", "deb", cwd=unpacked)
     [package] = unpacked.glob("build/*.deb")

@@ -27,7 +27,8 @@ def test_nothing_is_left(db, command, suspended):
         GRANT SELECT, TRIGGER ON sale, customer, plain TO alice;
         CREATE SCHEMA reports AUTHORIZATION alice""")
     alice, writer = db.session("alice"), db.session()
-    db.create("reports.v", "SELECT region, due, count(*) FROM plain JOIN customer ON id = customer GROUP BY 1, 2", alice)
+    db.create("reports.v", "SELECT region, due, count(*) FROM plain JOIN customer ON id = customer GROUP BY 1, 2",
+              alice)
     db.create("reports.above", "SELECT max(count) FROM reports.v", alice)
     writer.execute(TRADE)
     if suspended:

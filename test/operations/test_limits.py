@@ -55,6 +55,16 @@ def test_nesting(shop):
         shop.create("deeper", nested(101))
 
 
+def test_stacked_views(db):
+    db.execute("CREATE TABLE v0 (x int)")
+    for depth in range(101):
+        db.create(f"v{depth + 1}", f"SELECT x + 1 AS x FROM v{depth}")
+    db.execute("INSERT INTO v0 VALUES (0)")
+    assert db.execute("TABLE v101") == [(101,)]
+    with fails("0A000", "a stack of more than 100 views"):
+        db.create("v102", "TABLE v101")
+
+
 def test_a_large_write_takes_few_locks(db):
     db.execute("CREATE TABLE a (k int); CREATE TABLE b (k int); SET ivm.rebuild_threshold = 0")
     for number in range(10):

@@ -43,6 +43,17 @@ def test_an_open_writer(live, command, cached):
     live.check()
 
 
+@pytest.mark.parametrize("first", ["SELECT", "UPDATE sale SET amount = 500 WHERE id = 1"])
+def test_a_concurrent_refresh_that_waits_for_a_commit(live, first):
+    admin = live.session()
+    live.execute("BEGIN; UPDATE sale SET amount = 0 WHERE customer = 1; PREPARE TRANSACTION 'first'")
+    refreshing = live.start_blocked(admin, f"BEGIN; {first}; REFRESH MATERIALIZED VIEW CONCURRENTLY v")
+    live.execute("COMMIT PREPARED 'first'")
+    refreshing.result()
+    admin.execute("COMMIT")
+    live.check()
+
+
 def test_a_stream_of_writers(live):
     done = threading.Event()
 
@@ -81,6 +92,18 @@ def test_creation_under_an_old_snapshot(shop):
     shop.execute("DELETE FROM sale WHERE id < 50")
     shop.create("w", BY_REGION, admin)
     admin.execute("COMMIT")
+    shop.check()
+
+
+def test_cancel_while_maintenance_waits_for_a_lock(shop):
+    shop.execute("BEGIN; UPDATE customer SET region = 'moved' WHERE id = 1; PREPARE TRANSACTION 'holder'")
+    writer = shop.session()
+    committing = shop.start_blocked(writer, "INSERT INTO sale VALUES (1000, 1, 1)")
+    writer.connection.cancel()
+    with fails("57014", "canceling statement"):
+        committing.result()
+    shop.execute("COMMIT PREPARED 'holder'")
+    assert writer.execute("SELECT FROM sale WHERE id = 1000") == []
     shop.check()
 
 

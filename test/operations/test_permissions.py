@@ -52,8 +52,8 @@ def test_column_privileges_suffice(tables):
         tables.create("w", "SELECT note FROM sale", tables.bob)
 
 
-@pytest.mark.parametrize("sql", ["TABLE v", "SELECT ivm.verify('v')", "SELECT ivm.counts('v')", "SELECT ivm.explain('v')",
-                                 "REFRESH MATERIALIZED VIEW v", WRITE + "; TABLE v"])
+@pytest.mark.parametrize("sql", ["TABLE v", "SELECT ivm.verify('v')", "SELECT ivm.counts('v')",
+                                 "SELECT ivm.explain('v')", "REFRESH MATERIALIZED VIEW v", WRITE + "; TABLE v"])
 def test_a_writer_has_no_rights_on_the_view(shared, sql):
     with fails("42501", "permission denied|must be owner"):
         shared.carol.execute(sql)
@@ -61,7 +61,8 @@ def test_a_writer_has_no_rights_on_the_view(shared, sql):
 
 def test_maintenance_runs_as_the_owner_on_its_search_path(tables):
     tables.bob.execute("""CREATE FUNCTION helper() RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT current_user::text';
-                          CREATE FUNCTION who(int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN helper(); END'""")
+                          CREATE FUNCTION who(int) RETURNS text IMMUTABLE LANGUAGE plpgsql
+                          AS 'BEGIN RETURN helper(); END'""")
     tables.create("v", "SELECT DISTINCT who(id) FROM sale", tables.bob)
     tables.execute("CREATE SCHEMA own AUTHORIZATION carol")
     tables.carol.execute("CREATE FUNCTION own.helper() RETURNS text RETURN 'other'; SET search_path = own, public")

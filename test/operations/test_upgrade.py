@@ -13,7 +13,8 @@ from support.cluster import Cluster
 ROOT = Path(__file__).parents[2]
 CURRENT = re.search(r"default_version = '(.*)'", (ROOT / "ivm.control").read_text())[1]
 # A release keeps its installation script, and the next one adds ivm--OLD--NEW.sql. That puts it in this list.
-RELEASES = [script.stem.split("--")[1] for script in sorted(ROOT.glob("sql/ivm--*.sql")) if script.stem.count("--") == 1]
+RELEASES = [script.stem.split("--")[1] for script in sorted(ROOT.glob("sql/ivm--*.sql"))
+            if script.stem.count("--") == 1]
 
 MEMBERS = """
 SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text),
@@ -34,6 +35,24 @@ def test_update_gives_what_a_new_installation_has(db, new_database, release):
     assert old.value("SELECT extversion FROM pg_extension WHERE extname = 'ivm'") == CURRENT
     assert old.execute(MEMBERS) == db.execute(MEMBERS)
     estate.check_maintained(old)
+
+
+@pytest.mark.skipif("IVM_BINDIR" not in os.environ, reason="adds a file to the installation, so it needs a private one")
+def test_update_to_a_next_release(db):
+    """The event triggers see an update script replace the functions and views that they work with."""
+    script = Path(db.run("pg_config", "--sharedir").stdout.strip()) / "extension" / f"ivm--{CURRENT}--next.sql"
+    estate.fill(db)
+    script.write_text("""
+        CREATE OR REPLACE FUNCTION ivm.capture() RETURNS trigger AS 'MODULE_PATHNAME', 'ivm_capture' LANGUAGE c;
+        CREATE OR REPLACE FUNCTION ivm.on_ddl() RETURNS event_trigger AS 'MODULE_PATHNAME', 'ivm_on_ddl' LANGUAGE c;
+        CREATE VIEW ivm.added AS SELECT view FROM ivm.views;""")
+    script.chmod(0o644)
+    try:
+        db.execute("ALTER EXTENSION ivm UPDATE TO 'next'")
+    finally:
+        script.unlink()
+    assert db.value("SELECT count(*) FROM ivm.added") == len(estate.VIEWS) + 1
+    estate.check_maintained(db)
 
 
 def test_backing_tables_of_another_release_are_replaced(shop):
