@@ -77,7 +77,7 @@ SERVER_DIRECTORIES := $(patsubst %/,%,$(sort $(dir $(SERVER_SOURCES))))
 UNIFIED_OBJECTS := $(SERVER_DIRECTORIES:%=$(SERVER_BUILD)/%.o)
 unified_command = $(CXX) $(SERVER_FLAGS) $(SOURCE_FLAGS) -Winvalid-pch -include $(PRECOMPILED) -o $@
 sources_in = $(filter $(1)/%,$(SERVER_SOURCES))
-unify = printf '$(hash)include "%s"\n' $(call sources_in,$(1))
+unify = printf '$(hash)include "%s"\n' src/pg/server.hpp $(call sources_in,$(1))
 hash := \#
 
 # A directory changes when a file is added to it or removed.

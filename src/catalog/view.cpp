@@ -69,7 +69,7 @@ ViewPtr read_view(Oid oid) {
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
   const pg::Table relation(oid, AccessShareLock);
-  const ViewPtr view = std::make_shared<View>();
+  ViewPtr view = std::make_shared<View>();
   view->oid = oid;
   view->owner = relation->rd_rel->relowner;
   view->schema = RelationGetNamespace(relation);
