@@ -59,4 +59,32 @@ CALL measure('WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT p.id FROM r JO
 -- The measure does notice a recomputation.
 CALL measure('SELECT id, rank() OVER (ORDER BY name) FROM parent');
 
+-- So does reading one's own write. A window has no delta to add, so there the join's keys go to the view's query.
+CREATE PROCEDURE measure_read(query text, reading text) LANGUAGE plpgsql AS $$
+DECLARE
+  start numeric;
+  found_rows text[];
+BEGIN
+  EXECUTE 'CREATE MATERIALIZED VIEW v USING incremental AS ' || query;
+  CREATE INDEX ON v (parent);
+  ANALYZE v;
+  COMMIT;
+  INSERT INTO child VALUES (20000, 7, 20000);
+  start := rows_touched();
+  found_rows := rows_of(reading);
+  RAISE INFO '% 200 rows: %', CASE WHEN rows_touched() - start < 200 THEN 'under' ELSE 'over' END, found_rows;
+  ROLLBACK;
+  DROP MATERIALIZED VIEW v;
+END $$;
+
+\set sums 'SELECT parent, sum(value) AS x FROM child GROUP BY parent'
+\set ranks 'SELECT parent, rank() OVER (PARTITION BY parent ORDER BY value) AS x FROM child'
+CALL measure_read(:'sums', 'SELECT x FROM v WHERE parent = 7');
+CALL measure_read(:'sums', 'SELECT name, x FROM parent p JOIN v ON v.parent = p.id WHERE up = 3');
+CALL measure_read(:'ranks', 'SELECT x FROM v WHERE parent = 7');
+CALL measure_read(:'ranks', 'SELECT name, x FROM parent p LEFT JOIN v ON v.parent = p.id + 1 WHERE up = 3');
+CALL measure_read(:'ranks', 'SELECT name, (SELECT max(x) FROM v WHERE v.parent = p.id) FROM parent p WHERE up = 3');
+-- With many keys it reads the whole view once.
+CALL measure_read(:'ranks', 'SELECT sum((SELECT max(x) FROM v WHERE v.parent = p.id)) FROM parent p WHERE id <= 500');
+
 \i sql/include/end.sql

@@ -17,7 +17,10 @@ struct Parameter {
 };
 
 // Runs a SELECT as the view's owner, under the view's settings and the given snapshot.
-void run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
+// It returns the planner's estimate of the cost.
+Cost run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
                   Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume);
+
+Cost cost_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters);
 
 }  // namespace ivm::read

@@ -119,9 +119,6 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   // A commit can suspend a view on which this transaction already has its lock.
   pg::call(AcceptInvalidationMessages);
   const bool runs = (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0;
-  // A row that is checked again after a concurrent update must come from the same source as at first.
-  const bool only_reads = statement->operation == CMD_SELECT && !statement->plannedstmt->hasModifyingCTE &&
-                          statement->plannedstmt->rowMarks == NIL;
   std::set<Oid> views;
   std::map<Oid, maintain::Delta> deltas;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
@@ -129,9 +126,10 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     const Oid view = entry->relid;
     if (runs) catalog::refuse_if_suspended(view);
     if (views.contains(view) || !must_bypass(view, statement->snapshot)) continue;
-    const auto delta = runs && only_reads && !definitions_only && !refreshed_after(view, statement->snapshot)
-                           ? own_delta(view, statement->snapshot)
-                           : std::nullopt;
+    const auto delta =
+        runs && only_reads(*statement->plannedstmt) && !definitions_only && !refreshed_after(view, statement->snapshot)
+            ? own_delta(view, statement->snapshot)
+            : std::nullopt;
     if (delta && !*delta) continue;
     if (delta) deltas[view] = *delta;
     views.insert(view);

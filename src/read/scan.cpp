@@ -1,8 +1,12 @@
 #include "read/scan.hpp"
 
 #include "pg/nodes.hpp"
-#include "read/definition.hpp"
 #include "read/hooks.hpp"
+#include "read/pushdown.hpp"
+
+extern "C" {
+#include "optimizer/joininfo.h"
+}
 
 namespace ivm::read {
 
@@ -11,57 +15,22 @@ const std::map<Oid, maintain::Delta>* starting_deltas = nullptr;
 namespace {
 
 constexpr const char* kName = "IncrementalView";
+constexpr Cost kCostOfPlanning = 10;
+// The planner asks key by key if it expects no more keys than this.
+constexpr double kMostKeys = 100;
 
 struct State : CustomScanState {
   Tuplestorestate* rows;
   bytea* delta;  // for each changed row: its weight, its size and its image
   TupleTableSlot* stored;
   uint64 number;  // of rows returned; it stands in for the ctid
-  List* tables;   // held open, so that this transaction cannot truncate them under a cursor
+  bool keyed;     // the rows are those for one key, and a rescan must get others
+  Cost spent, cost_of_all;
+  List* tables;  // held open, so that this transaction cannot truncate them under a cursor
 };
 
 bool from_definition(const State& state) {
   return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0 && state.delta == nullptr;
-}
-
-Node* bare(Node* node) { return IsA(node, RelabelType) ? bare(pg::node(castNode(RelabelType, node)->arg)) : node; }
-
-bool is_constant(Node* node) {
-  const Param* parameter = IVM_AS(Param, bare(node));
-  return IsA(bare(node), Const) || (parameter != nullptr && parameter->paramkind == PARAM_EXTERN);
-}
-
-// `column op constant` as a condition on the query's result. Only comparisons that can reveal nothing qualify,
-// since the query may evaluate them on rows that are not in the view.
-std::optional<std::string> pushed_down(Node* clause, ExprContext* context, std::vector<Parameter>& parameters) {
-  const OpExpr* plain = IVM_AS(OpExpr, clause);
-  const ScalarArrayOpExpr* list = IVM_AS(ScalarArrayOpExpr, clause);
-  const List* args = plain ? plain->args : list && list->useOr ? list->args : NIL;
-  if (list_length(args) != 2) return std::nullopt;
-  const Oid op = plain ? plain->opno : list->opno, function = pg::call(get_opcode, op);
-  const Oid estimator = op < FirstNormalObjectId ? pg::call(get_oprrest, op) : InvalidOid;
-  if ((!pg::call(get_func_leakproof, function) && estimator != F_EQSEL) ||
-      pg::call(func_volatile, function) != PROVOLATILE_IMMUTABLE)
-    return std::nullopt;
-
-  const std::vector<Node*> operands = pg::items<Node>(args);
-  const size_t side = IsA(bare(operands[0]), Var) || list ? 0 : 1;
-  const Var* column = IVM_AS(Var, bare(operands[side]));
-  if (column == nullptr || column->varattno <= 0 || !is_constant(operands[1 - side])) return std::nullopt;
-  Parameter parameter{pg::call(exprType, operands[1 - side]), {}};
-  if (pg::call(get_typtype, parameter.type) == TYPTYPE_PSEUDO) return std::nullopt;
-  pg::call([&] {
-    parameter.value.datum = ExecEvalExpr(ExecInitExpr(reinterpret_cast<Expr*>(operands[1 - side]), nullptr), context,
-                                         &parameter.value.null);
-  });
-  parameters.push_back(parameter);
-
-  std::array<std::string, 2> text;
-  text.at(side) =
-      "(c" + std::to_string(column->varattno) + "::" + pg::type_sql(pg::call(exprType, operands[side])) +
-      (column->varcollid != InvalidOid ? pg::collate_sql(plain ? plain->inputcollid : list->inputcollid) : "") + ")";
-  text.at(1 - side) = "($" + std::to_string(parameters.size()) + ")";
-  return text[0] + " " + pg::operator_sql(op) + (list ? " ANY " : " ") + text[1];
 }
 
 std::string image_of(const pg::Shape& shape, pg::Row row) {
@@ -103,27 +72,43 @@ void compute(State& state) {
   const Relation relation = state.ss.ss_currentRelation;
   const Oid oid = RelationGetRelid(relation);
   const EState& executor = *state.ss.ps.state;
-  const pg::Use lasting(executor.es_query_cxt);
+  const pg::Arena scratch(executor.es_query_cxt);
+  const pg::Use temporary(scratch);
+  const catalog::ViewPtr view = catalog::load_view(oid);
   std::string names;
   for (int i = 1; i <= RelationGetNumberOfAttributes(relation); ++i)
     names += (i > 1 ? ", c" : "(c") + std::to_string(i);
-  std::string sql = "SELECT * FROM " +
-                    (from_definition(state) ? "(" + definition_sql(oid) + ")" : pg::relation_sql(oid)) + " v" +
-                    (names.empty() ? "" : names + ")") + " WHERE true";
-  std::vector<Parameter> parameters;
-  for (Node* clause : pg::items<Node>(state.ss.ps.plan->qual)) {
-    if (const auto condition = pushed_down(clause, state.ss.ps.ps_ExprContext, parameters)) sql += " AND " + *condition;
+  const std::string sql = "SELECT * FROM " +
+                          (from_definition(state) ? "(" + definition_sql(oid) + ")" : pg::relation_sql(oid)) + " v" +
+                          (names.empty() ? "" : names + ")");
+  const auto conditions = [&](bool keyed) {
+    return Pushdown(state.ss.ps.plan->qual, state.ss.ps.ps_ExprContext, keyed);
+  };
+  // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
+  if (state.spent > 0 && state.cost_of_all == 0) {
+    const Pushdown all = conditions(false);
+    state.cost_of_all = cost_as_owner(*view, sql + all.where, all.parameters);
   }
-  Tuplestorestate* rows = pg::call(tuplestore_begin_heap, false, false, work_mem);
+  const Pushdown pushed = conditions(only_reads(*executor.es_plannedstmt) && state.spent <= state.cost_of_all);
+  state.keyed = pushed.changes;
+
+  Tuplestorestate* rows = pg::call([&] {
+    MemoryContextSwitchTo(executor.es_query_cxt);
+    Tuplestorestate* store = tuplestore_begin_heap(false, false, work_mem);
+    MemoryContextSwitchTo(scratch);
+    return store;
+  });
   const pg::Shape shape(pg::columns_of(relation));
   auto removed = state.delta != nullptr ? unpack(state, shape, rows) : std::unordered_map<std::string, int64>();
   const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
-  run_as_owner(*catalog::load_view(oid), sql, parameters, executor.es_snapshot, [&](TupleTableSlot* slot) {
-    const auto gone =
-        removed.empty() ? removed.end() : removed.find(image_of(shape, {slot->tts_values, slot->tts_isnull}));
-    if (gone == removed.end()) return pg::call(tuplestore_puttupleslot, rows, slot);
-    if (--gone->second == 0) removed.erase(gone);
-  });
+  state.spent +=
+      kCostOfPlanning +
+      run_as_owner(*view, sql + pushed.where, pushed.parameters, executor.es_snapshot, [&](TupleTableSlot* slot) {
+        const auto gone =
+            removed.empty() ? removed.end() : removed.find(image_of(shape, {slot->tts_values, slot->tts_isnull}));
+        if (gone == removed.end()) return pg::call(tuplestore_puttupleslot, rows, slot);
+        if (--gone->second == 0) removed.erase(gone);
+      });
   state.rows = rows;
 }
 
@@ -190,6 +175,10 @@ TupleTableSlot* execute(CustomScanState* node) {
 
 void rescan(CustomScanState* node) {
   auto& state = *static_cast<State*>(node);
+  if (state.rows != nullptr && state.keyed) {
+    ExecClearTuple(state.stored);
+    tuplestore_end(std::exchange(state.rows, nullptr));
+  }
   if (state.rows != nullptr) tuplestore_rescan(state.rows);
   state.number = 0;
   ExecScanReScan(&node->ss);
@@ -231,24 +220,52 @@ Plan* create_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path,
   return &plan->scan.plan;
 }
 
-}  // namespace
-
-void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition) {
+Path* make_path(PlannerInfo* root, RelOptInfo* relation, Relids outer, Cost cost, bool from_definition) {
   static const CustomPathMethods methods{kName, create_plan, nullptr};
   CustomPath* custom = makeNode(CustomPath);
   Path& path = custom->path;
   path.pathtype = T_CustomScan;
   path.parent = relation;
   path.pathtarget = relation->reltarget;
-  path.param_info = get_baserel_parampathinfo(root, relation, relation->lateral_relids);
-  path.rows = relation->rows;
-  path.startup_cost = path.total_cost =
-      static_cast<double>(relation->pages) * seq_page_cost + relation->tuples * cpu_tuple_cost;
+  path.param_info = get_baserel_parampathinfo(root, relation, outer);
+  path.rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
+  path.startup_cost = path.total_cost = cost;
   custom->custom_private = lappend(NIL, makeInteger(from_definition ? 1 : 0));
   custom->methods = &methods;
+  return &path;
+}
+
+bool has_join_key(const Path& path) {
+  for (int i = 0; i < list_length(path.param_info->ppi_clauses); ++i) {
+    Node* clause = pg::node(list_nth_node(RestrictInfo, path.param_info->ppi_clauses, i)->clause);
+    if (pg::entry([&] { return is_join_key(clause, path.parent->relid); })) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool only_reads(const PlannedStmt& statement) {
+  return statement.commandType == CMD_SELECT && !statement.hasModifyingCTE && statement.rowMarks == NIL;
+}
+
+void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition) {
+  const Cost whole = kCostOfPlanning * kMostKeys + static_cast<double>(relation->pages) * seq_page_cost +
+                     relation->tuples * cpu_tuple_cost;
   relation->pathlist = relation->partial_pathlist = NIL;
   relation->consider_parallel = false;
-  add_path(relation, &path);
+  add_path(relation, make_path(root, relation, relation->lateral_relids, whole, from_definition));
+  if (relation->reloptkind != RELOPT_BASEREL || root->rowMarks != NIL) return;
+  for (int i = 1; i < root->simple_rel_array_size; ++i) {
+    RelOptInfo* other = root->simple_rel_array[i];
+    if (other == nullptr || other == relation || other->reloptkind != RELOPT_BASEREL ||
+        bms_is_member(i, relation->lateral_referencers) || !have_relevant_joinclause(root, relation, other)) {
+      continue;
+    }
+    Path* keyed = make_path(root, relation, bms_union(other->relids, relation->lateral_relids), whole / kMostKeys,
+                            from_definition);
+    if (has_join_key(*keyed)) add_path(relation, keyed);
+  }
 }
 
 }  // namespace ivm::read

@@ -12,4 +12,7 @@ void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition
 // While the executor starts: the views for which the scan should return the stored rows plus a delta instead.
 extern const std::map<Oid, maintain::Delta>* starting_deltas;
 
+// Any other statement may check a row again after a concurrent update, and must find it where it was at first.
+bool only_reads(const PlannedStmt& statement);
+
 }  // namespace ivm::read

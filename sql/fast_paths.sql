@@ -1,0 +1,84 @@
+-- The edges of the shortcuts: inline capture, integer sums of numerics, deltas on disk, and joins of batches.
+\i sql/include/begin.sql
+
+-- An update may reach a column that it does not name, through a trigger or a generated column.
+CREATE TABLE t (id int, shown int, hidden int, doubled int GENERATED ALWAYS AS (2 * hidden) STORED, unread int);
+INSERT INTO t (id, shown, hidden) SELECT i, i, i FROM generate_series(1, 9) i;
+CREATE INCREMENTAL VIEW shown AS SELECT id, shown FROM t;
+CREATE INCREMENTAL VIEW doubled AS SELECT sum(doubled) FROM t;
+CALL checked('UPDATE t SET unread = 1');
+CALL checked('UPDATE t SET hidden = CASE WHEN id > 5 THEN 0 ELSE hidden END');
+CALL checked('UPDATE t SET shown = CASE WHEN id > 5 THEN 0 ELSE shown END');
+CALL checked($$MERGE INTO t USING generate_series(1, 9) i ON id = i
+               WHEN MATCHED AND i < 5 THEN UPDATE SET unread = 2 WHEN MATCHED THEN UPDATE SET shown = 1$$);
+CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  IF NEW.id > 5 THEN NEW.shown := NEW.shown + 1; END IF;
+  RETURN NEW;
+END $$;
+CREATE TRIGGER meddle BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION meddle();
+CALL checked('UPDATE t SET unread = 3');
+DROP TRIGGER meddle ON t;
+
+-- The user's own triggers still see every row.
+CREATE TABLE seen (id int);
+CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO seen VALUES (NEW.id); RETURN NULL; END $$;
+CREATE TRIGGER note AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note();
+UPDATE t SET unread = 4;
+SELECT count(*) FROM seen;
+DROP TABLE t CASCADE;
+
+-- One statement writes a partition both directly and through its parent, and a cascade writes the statement's table.
+CREATE TABLE p (k int, x int) PARTITION BY LIST (k);
+CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
+CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2);
+INSERT INTO p VALUES (1, 1), (2, 2);
+CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree ON DELETE CASCADE ON UPDATE CASCADE);
+INSERT INTO tree SELECT i, nullif(i / 2, 0) FROM generate_series(1, 15) i;
+CREATE INCREMENTAL VIEW parts AS TABLE p;
+CREATE INCREMENTAL VIEW nodes AS TABLE tree;
+CALL checked('WITH old AS (UPDATE p1 SET x = x + 1 RETURNING *) INSERT INTO p TABLE old');
+CALL checked('UPDATE p SET k = 3 - k');
+CALL checked('UPDATE tree SET id = 100 WHERE id = 3');
+CALL checked('DELETE FROM tree WHERE id = 2');
+DROP TABLE p, tree CASCADE;
+
+-- Sums that leave 64 and 128 bits and come back, in every form that a numeric is stored in.
+CREATE TABLE n (id int, x numeric);
+CREATE INCREMENTAL VIEW sums AS SELECT sum(x) AS whole, sum(x) FILTER (WHERE id % 2 = 0) AS even FROM n;
+CREATE INCREMENTAL VIEW singly AS SELECT id, sum(x) FROM n GROUP BY id;
+CALL checked($$INSERT INTO n VALUES (1, 0), (2, 0.000), (3, -0.00001), (4, 10000), (5, 1e8), (6, -12345.678), (7, 1e-30)$$);
+CALL checked($$INSERT INTO n VALUES (8, 9223372036854775807), (9, -92233720368547758.09), (10, 1e35), (11, 1e37)$$);
+CALL checked($$INSERT INTO n SELECT 12, 9e37 FROM generate_series(1, 5)$$);
+CALL checked($$INSERT INTO n VALUES (13, 1e-63), (14, 1e-64), (15, -1e300), (16, round(0, 300)), (17, 1 / 3::numeric)$$);
+CALL checked('DELETE FROM n WHERE id > 11');
+CALL checked('DELETE FROM n WHERE id > 6');
+TABLE sums;
+DROP TABLE n CASCADE;
+
+-- Deltas far larger than work_mem, with rows larger than a block, read twice at once by a self join.
+SET work_mem = '64kB';
+SET ivm.rebuild_threshold = 0;
+CREATE TABLE wide (id int PRIMARY KEY, body text);
+ALTER TABLE wide ALTER body SET STORAGE EXTERNAL;
+CREATE INCREMENTAL VIEW pairs AS
+SELECT a.id, md5(a.body) AS own, md5(b.body) AS next FROM wide a LEFT JOIN wide b ON b.id = a.id + 1;
+CALL checked($$INSERT INTO wide SELECT i, CASE WHEN i % 7 > 0 THEN repeat(i::text, CASE WHEN i % 500 = 0 THEN 40000 ELSE i % 50 END) END
+               FROM generate_series(1, 3000) i$$);
+CALL checked($$UPDATE wide SET body = body || '.' WHERE id % 2 = 0$$);
+DROP TABLE wide CASCADE;
+RESET work_mem;
+
+-- A batch of orders and their items is joined first, and only then to the other tables.
+CREATE TABLE customer AS SELECT i AS id, i % 3 AS region FROM generate_series(0, 9) i;
+CREATE TABLE orders AS SELECT i AS id, i % 10 AS customer FROM generate_series(1, 100) i;
+CREATE TABLE item AS SELECT i % 150 AS order_id, i AS price FROM generate_series(1, 400) i;
+ANALYZE customer, orders, item;
+CREATE INCREMENTAL VIEW sales AS
+SELECT region, price FROM customer c JOIN orders o ON o.customer = c.id JOIN item ON order_id = o.id WHERE price > region;
+CALL checked($$INSERT INTO orders SELECT i, i % 11 FROM generate_series(90, 200) i;
+               INSERT INTO item SELECT i, i FROM generate_series(50, 250) i$$);
+CALL checked('DELETE FROM orders WHERE id % 2 = 0; UPDATE item SET order_id = order_id + 1 WHERE price % 3 = 0');
+CALL checked('DELETE FROM orders WHERE id > 20; UPDATE customer SET region = 5 WHERE id < 4');
+
+\i sql/include/end.sql
