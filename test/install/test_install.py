@@ -28,9 +28,9 @@ def run(*command, cwd=ROOT):
     return subprocess.run(command, cwd=cwd, env=environment, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
-def install(source, stage):
-    run("make", f"-j{os.cpu_count()}", cwd=source)
-    run("make", "install", f"DESTDIR={stage}/image", cwd=source)
+def install(source, stage, *variables):
+    run("make", f"-j{os.cpu_count()}", *variables, cwd=source)
+    run("make", "install", f"DESTDIR={stage}/image", *variables, cwd=source)
 
 
 def assert_runs_a_view(stage):
@@ -77,5 +77,5 @@ def test_debian_package(unpacked, stage):
 
 def test_clone(tmp_path, stage):
     run("git", "clone", "-q", ROOT.as_uri(), tmp_path)
-    install(tmp_path, stage)
+    install(tmp_path, stage, "UNIFIED=")
     assert_runs_a_view(stage)
