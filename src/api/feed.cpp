@@ -66,6 +66,20 @@ void record_for_subscribers(Oid view, int64 weight) {
   capture::note_replaced(view);
 }
 
+void type_changed_for_subscribers(Oid view, Oid type) {
+  const Oid own = pg::call(get_rel_type_id, view);
+  if (own == type || !capture::has_subscribers(view) || !pg::types_within(own).contains(type)) return;
+  const pg::LatestSnapshot snapshot;
+  for (const log::Position& listed : log::positions_of(view)) {
+    std::optional<log::Position> position = listed.is_subscription() ? lock_subscription(listed.name) : std::nullopt;
+    if (!position || position->view != view) continue;
+    position->state = log::Position::State::kLost;
+    position->save();
+  }
+  pg::call(CacheInvalidateRelcacheByRelid, view);
+  pg::call(CommandCounterIncrement);
+}
+
 }  // namespace ivm::api
 
 using namespace ivm;
@@ -110,11 +124,12 @@ IVM_FUNCTION(ivm_changes) {
   if (position.view != oid)
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "subscription \"" + position.name + "\" is to another view");
   if (position.is_lost()) {
-    pg::raise(
-        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-        "subscription \"" + position.name + "\" fell further behind than ivm.max_backlog, and has lost its position",
-        "Start again: call ivm.unsubscribe and ivm.subscribe, and replace your copy with the first result of "
-        "ivm.changes.");
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "subscription \"" + position.name +
+                  "\" has lost its position: it fell further behind than ivm.max_backlog, "
+                  "or the type of a column was altered",
+              "Start again: call ivm.unsubscribe and ivm.subscribe, and replace your copy with the first result of "
+              "ivm.changes.");
   }
   maintain::log_changes();
   pg::call(GetTopFullTransactionId);

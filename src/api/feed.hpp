@@ -9,4 +9,8 @@ namespace ivm::api {
 // so that subscribers get the difference.
 void record_for_subscribers(Oid view, int64 weight);
 
+// Called when a type of the user's has changed in a way that changes its values. If the view has a column of it,
+// neither the logged rows nor the consumers' copies fit any longer, so its subscriptions are lost.
+void type_changed_for_subscribers(Oid view, Oid type);
+
 }  // namespace ivm::api

@@ -1,5 +1,6 @@
 // Changes to what views read: columns, triggers, privileges, and replaced definitions.
 #include "api/children.hpp"
+#include "api/feed.hpp"
 #include "api/lifecycle.hpp"
 #include "catalog/callers.hpp"
 #include "catalog/registry.hpp"
@@ -8,6 +9,10 @@
 #include "catalog/triggers.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+
+extern "C" {
+#include "parser/parse_type.h"
+}
 
 namespace ivm::api {
 namespace {
@@ -55,15 +60,20 @@ void find_redefined(Command& command) {
   const AlterEnumStmt* relabel = IVM_AS(AlterEnumStmt, command.statement);
   const bool renames_label = relabel != nullptr && relabel->oldVal != nullptr;
   if (!renames_label && !changes_columns(command.statement)) return;
-  std::set<Oid> candidates;
+  std::set<Oid> candidates, changed_types;
+  if (renames_label)
+    changed_types.insert(
+        pg::call([&] { return typenameTypeId(nullptr, makeTypeNameFromNameList(relabel->typeName)); }));
   bool any_view = renames_label;
   for (const Oid relation : command.altered) {
     candidates.merge(catalog::views_using(RelationRelationId, relation));
+    if (!IsA(command.statement, RenameStmt)) changed_types.insert(pg::call(get_rel_type_id, relation));
     // Its array type always depends on a row type. Anything more may lead to any view.
     any_view |= pg::dependants(TypeRelationId, pg::call(get_rel_type_id, relation)).size() > 1;
   }
   for (const Oid view : any_view ? catalog::all_views() : std::vector<Oid>()) candidates.insert(view);
   for (const Oid oid : candidates) {
+    for (const Oid type : changed_types) type_changed_for_subscribers(oid, type);
     const catalog::ViewPtr view = catalog::live_view(oid);
     if (!view) continue;
     const auto altered = [&](Oid relation) { return command.altered.contains(relation); };

@@ -47,7 +47,7 @@ algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
   result.bounded = entry->lt_opr != InvalidOid && bounded(oid, typmod);
   result.hashable = entry->hash_proc != InvalidOid && !anonymous && deterministic(collation);
 
-  for (const Oid named : {oid, base, pg::call(get_element_type, base)}) {
+  for (const Oid named : pg::types_within(oid)) {
     if (built_in(named)) continue;
     definition.types.insert(named);
     if (const Oid fields = pg::call(get_typ_typrelid, named)) {

@@ -56,6 +56,21 @@ std::string collate_sql(Oid collation) {
   return " COLLATE " + qualify(row.collnamespace, NameStr(row.collname));
 }
 
+std::set<Oid> types_within(Oid type) {
+  std::set<Oid> result;
+  for (std::vector<Oid> pending{type}; !pending.empty();) {
+    const Oid current = pending.back();
+    pending.pop_back();
+    if (current == InvalidOid || !result.insert(current).second) continue;
+    for (const auto inner : {getBaseType, get_element_type, get_range_subtype, get_multirange_range})
+      pending.push_back(call(inner, current));
+    if (call(get_typtype, current) != TYPTYPE_COMPOSITE) continue;
+    const TupleDesc fields = call(lookup_rowtype_tupdesc_copy, current, -1);
+    for (int i = 0; i < fields->natts; ++i) pending.push_back(TupleDescAttr(fields, i)->atttypid);
+  }
+  return result;
+}
+
 std::optional<ClassRow> class_row(Oid relation) {
   return cached<ClassRow>(RELOID, relation,
                           [](ClassRow& row, HeapTuple tuple) { row.xmin = HeapTupleHeaderGetXmin(tuple->t_data); });

@@ -17,6 +17,9 @@ std::string operator_sql(Oid op);
 // " COLLATE name", or nothing for InvalidOid.
 std::string collate_sql(Oid collation);
 
+// A type, and those of all the values inside its own: through domains, arrays, ranges and rows.
+std::set<Oid> types_within(Oid type);
+
 // A relation's row in pg_class, as of now, without a lock.
 struct ClassRow : FormData_pg_class {
   TransactionId xmin;

@@ -1,7 +1,8 @@
 import pytest
 
-from deferred.database import fresh_database, server
-from operations.database import SHOP
+pytest.register_assert_rewrite("operations.database", "deferred.database")
+from deferred.database import fresh_database, server  # noqa: E402
+from operations.database import SHOP  # noqa: E402
 
 
 @pytest.fixture(scope="package")

@@ -107,3 +107,14 @@ def test_what_is_logged_during_the_rebuild_is_kept_for_it(db):
     rebuild.result()
     db.execute("SELECT ivm.refresh('lost')")
     db.check()
+
+
+def test_a_backlog_survives_a_change_to_a_nested_type(db):
+    db.execute("""CREATE TYPE pair AS (a text, b int); CREATE TYPE wrapped AS (pairs pair[]);
+        CREATE TABLE t (w wrapped)""")
+    db.defer("v", "SELECT w FROM t", lag=None)
+    for change in "DROP ATTRIBUTE a", "ADD ATTRIBUTE c int":
+        db.execute("INSERT INTO t (w.pairs[1].b) VALUES (7)")
+        db.execute(f"ALTER TYPE pair {change}")
+        db.execute("SELECT ivm.refresh('v')")
+        db.check()

@@ -179,6 +179,26 @@ def test_an_abandoned_subscription_shows_and_is_capped(db, read):
     assert Subscriber(feed.session).follow() == db.bag("TABLE v")
 
 
+@pytest.mark.parametrize("change", ["pair ADD ATTRIBUTE c int", "pair DROP ATTRIBUTE a",
+                                    "mood RENAME VALUE 'low' TO 'x'"])
+def test_altering_the_type_of_a_column_tells_the_consumer_to_start_again(db, create, change):
+    db.execute("CREATE TYPE mood AS ENUM ('low'); CREATE TYPE pair AS (a text, b mood); CREATE TABLE t (p pair)")
+    create("SELECT p FROM t")
+    db.create("counted", "SELECT count(p) FROM t")
+    feed, unaffected = Subscriber(db.session()), Subscriber(db.session(), "other", "counted")
+    feed.follow()
+    settle(db, "INSERT INTO t VALUES (ROW('a', 'low')); ALTER TABLE t ADD spare int")
+    feed.follow()
+    settle(db, "INSERT INTO t VALUES (ROW('b', 'low'))")
+    db.execute("INSERT INTO t VALUES (ROW('c', 'low'))")
+    settle(db, f"ALTER TYPE {change}")
+    with fails("55000", "type of a column was altered.*Start again"):
+        feed.changes()
+    assert unaffected.follow() == {"(3)": 1}
+    db.execute("SELECT ivm.unsubscribe('feed')")
+    assert Subscriber(feed.session).follow() == db.bag("SELECT p FROM t")
+
+
 def test_after_a_restore_the_consumer_is_told_to_start_again(db, create):
     create(BY_REGION)
     Subscriber(db.session()).follow()
