@@ -16,7 +16,7 @@ from .report import Report, ms
 from .server import Database, Failure, Server
 
 SETUP = """CREATE TABLE hit (id bigserial PRIMARY KEY, page int, amount int, at timestamptz DEFAULT clock_timestamp());
-    INSERT INTO hit (page, amount) VALUES (1, 0)"""
+    INSERT INTO hit (page, amount) SELECT 1, 0 FROM generate_series(1, {rows})"""
 QUERY = "SELECT page, count(*) AS n, sum(amount) AS total FROM hit GROUP BY page"
 WRITE = "\\set amount random(1, 100)\nINSERT INTO hit (page, amount) VALUES (1, :amount);\n"
 NONE, DEFERRED = "no view", "deferred"
@@ -28,6 +28,7 @@ READ_EVERY = 0.01
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clients", type=at_least(1), default=16)
+    parser.add_argument("--rows", type=at_least(1), default=200_000, help="in the group at the start")
     parser.add_argument("--lag", default="1 second", help="for ivm.set_lag")
     parser.add_argument("--turns", type=at_least(1), default=5, help="of each contender, which share --seconds")
     add_common(parser, seconds=25)
@@ -74,19 +75,20 @@ def turn(server: Server, database: Database, name: str, options: argparse.Namesp
     if name != DEFERRED:
         return rate, []
     counts = [count for count, _ in readings]
-    written = database.execute("SELECT extract(epoch FROM at)::float8 FROM hit ORDER BY at OFFSET 1")
-    return rate, [readings[bisect.bisect_left(counts, number)][1] - at for number, (at,) in enumerate(written, 2)]
+    written = database.execute("SELECT extract(epoch FROM at)::float8 FROM hit WHERE amount > 0 ORDER BY at")
+    return rate, [readings[bisect.bisect_left(counts, count)][1] - at
+                  for count, (at,) in enumerate(written, options.rows + 1)]
 
 
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section("One hot group", f"""{options.clients} pgbench clients insert rows of one group, one to a
         transaction, with autovacuum on. The rate is the median of the turns, and so is its ratio to the same turn's
         rate with no view. Only the worker maintains the deferred view, whose lag is set to {options.lag}. A reader
-        looks at the view every {ms(READ_EVERY)} ms; the lag of the n-th write lasts until it finds a count of n.""")
+        looks at the view every {ms(READ_EVERY)} ms; the lag of the n-th write lasts until it finds n more rows.""")
     report.table("view", "transactions/s", "of no view", "median lag ms", "99th percentile ms", "longest ms")
     rates: dict[str, list[float]] = {name: [] for name in CREATE}
     lags: dict[str, list[float]] = {name: [] for name in CREATE}
-    with report.case("hot group"), server.template(SETUP) as template, server.autovacuum():
+    with report.case("hot group"), server.template(SETUP.format(rows=options.rows)) as template, server.autovacuum():
         for _ in rounds(options.turns, options.seconds, least=options.turns):
             for name in CREATE:
                 with server.database(template) as database:

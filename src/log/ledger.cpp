@@ -9,6 +9,22 @@ Oid find(const char* name) {
   return pg::call([&] { return get_relname_relid(name, get_namespace_oid("ivm", true)); });
 }
 
+// Every commit that logs opens a ledger, so their OIDs are kept until the server invalidates them.
+Oid find_cached(const char* name) {
+  static std::map<std::string_view, Oid>* known = nullptr;
+  if (known == nullptr) {
+    known = new std::map<std::string_view, Oid>;
+    const RelcacheCallbackFunction forget = [](Datum /*argument*/, Oid relation) {
+      for (auto& entry : *known)
+        entry.second = relation == InvalidOid || relation == entry.second ? InvalidOid : entry.second;
+    };
+    pg::call(CacheRegisterRelcacheCallback, forget, Datum{0});
+  }
+  Oid& oid = (*known)[name];
+  if (oid == InvalidOid) oid = find(name);
+  return oid;
+}
+
 HeapTuple form(Relation table, pg::Row row) {
   return heap_form_tuple(RelationGetDescr(table), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
 }
@@ -33,7 +49,7 @@ bool ledgers_have_writers() {
   return total > 0;
 }
 
-Ledger::Ledger(const char* name, LOCKMODE lock) : table_(find(name), lock) {}
+Ledger::Ledger(const char* name, LOCKMODE lock) : table_(find_cached(name), lock) {}
 
 // The catalog routines suit any table whose indexes are plain.
 void Ledger::insert(pg::Row row) const {

@@ -17,6 +17,7 @@ bool ledgers_have_writers();
 // One of them, open. Its only index starts with the OID of a relation.
 class Ledger {
  public:
+  // The name must be a literal.
   Ledger(const char* name, LOCKMODE lock);
 
   void insert(pg::Row row) const;

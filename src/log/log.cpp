@@ -10,20 +10,20 @@ namespace {
 enum Field : size_t { kRelation, kTransaction, kCommand, kWrittenAt, kRows, kPayload, kFields };
 
 // Small enough to stay out of TOAST.
-constexpr size_t kBatchBytes = 1800;
+constexpr size_t kBatchBytes = 1800, kUsualBytes = 256;
 // What an entry takes on disk besides its payload, in the table and in the index.
 constexpr size_t kEntryBytes = 100;
 
-size_t insert(const Ledger& table, Oid relation, int rows, const std::string* payload) {
+size_t insert(const Ledger& table, Oid relation, int rows, std::optional<std::string_view> payload) {
   pg::RowBuffer entry(kFields);
   entry.set(kRelation, {ObjectIdGetDatum(relation), false});
   entry.set(kTransaction, static_cast<int64>(U64FromFullTransactionId(pg::call(GetTopFullTransactionId))));
   entry.set(kCommand, pg::call(GetCurrentCommandId, true));
   entry.set(kWrittenAt, GetCurrentTimestamp());
   entry.set(kRows, rows);
-  entry.set(kPayload, payload != nullptr ? pg::Value{pg::make_bytes(*payload), false} : pg::Value());
+  entry.set(kPayload, payload ? pg::Value{pg::make_bytes(*payload), false} : pg::Value());
   table.insert(entry);
-  return kEntryBytes + (payload != nullptr ? payload->size() : 0);
+  return kEntryBytes + (payload ? payload->size() : 0);
 }
 
 bool covers(const Cursor& cursor, pg::Row entry) {
@@ -77,6 +77,7 @@ bool decode(std::string_view payload, const capture::Layout& wanted, pg::RowBuff
 
 size_t append(const capture::Layout& layout, const pg::Rows& rows) {
   std::string payload;
+  payload.reserve(kUsualBytes);
   pg::append(payload, layout.source.only);
   pg::append(payload, static_cast<uint16>(layout.attributes.size()));
   for (size_t i = 0; i < layout.attributes.size(); ++i) {
@@ -87,29 +88,28 @@ size_t append(const capture::Layout& layout, const pg::Rows& rows) {
   const Ledger table("log", RowExclusiveLock);
   size_t written = 0;
   int count = 0;
-  const auto flush = [&] {
-    if (count > 0) written += insert(table, layout.source.relation, std::exchange(count, 0), &payload);
-    payload.resize(header);
-  };
-  std::string encoded, image;
   rows.for_each([&](pg::Row row, int64 weight) {
-    encoded.clear();
-    pg::append(encoded, weight);
+    const size_t start = payload.size();
+    pg::append(payload, weight);
     for (const size_t column : layout.shape->all()) {
-      image.clear();
-      layout.shape->codec(column).write(row[column], image);
-      pg::append(encoded, static_cast<uint32>(image.size()));
-      encoded += image;
+      const size_t place = payload.size();
+      pg::append(payload, uint32{0});
+      layout.shape->codec(column).write(row[column], payload);
+      const auto size = static_cast<uint32>(payload.size() - place - sizeof(uint32));
+      memcpy(&payload[place], &size, sizeof size);
     }
-    if (payload.size() + encoded.size() > kBatchBytes) flush();
-    payload += encoded;
+    if (count > 0 && payload.size() > kBatchBytes) {
+      written +=
+          insert(table, layout.source.relation, std::exchange(count, 0), std::string_view(payload).substr(0, start));
+      payload.erase(header, start - header);
+    }
     ++count;
   });
-  flush();
+  if (count > 0) written += insert(table, layout.source.relation, count, payload);
   return written;
 }
 
-size_t append_replacement(Oid relation) { return insert(Ledger("log", RowExclusiveLock), relation, 0, nullptr); }
+size_t append_replacement(Oid relation) { return insert(Ledger("log", RowExclusiveLock), relation, 0, std::nullopt); }
 
 bool read(const capture::Layout& wanted, const Cursor& after, Gaps gaps, pg::Consumer consume) {
   bool whole = true;

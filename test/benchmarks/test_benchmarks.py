@@ -36,4 +36,5 @@ def test_delta():
 
 
 def test_deferred():
-    assert re.search(r"^\| deferred \|( [\d,.]+ \|){5}$", bench("deferred", "--clients=2"), re.MULTILINE)
+    output = bench("deferred", "--clients=2", "--rows=10")
+    assert re.search(r"^\| deferred \|( [\d,.]+ \|){5}$", output, re.MULTILINE)
