@@ -107,6 +107,7 @@ IVM_FUNCTION(ivm_counts) {
   const maintain::Grouping grouping = maintain::Grouping::rows(*shape, shape->all());
   maintain::Grouper grouper(*shape, grouping);
   {
+    const pg::TransientLocks locks;
     const maintain::AsOwner owner(*view);
     const std::string sql = maintain::Program::of(*view).queries.derivations().value_or("SELECT *, 1::bigint FROM " +
                                                                                         pg::relation_sql(view->oid));

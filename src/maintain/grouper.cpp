@@ -68,7 +68,7 @@ void Grouper::add(pg::Row row, int64 weight) {
       Group& group = groups_[slots_[slot] - 1];
       if (group.hash == hash && matches(group, row)) return absorb(group, row, weight);
     }
-    if (!overflow_ && arena_.size() + groups_.size() * group_size_ > pg::work_mem_bytes()) {
+    if (!overflow_ && arena_.size() + groups_.size() * group_size_ > memory_limit_) {
       overflow_ = std::make_unique<pg::Sorter>(shape_);
     }
     if (overflow_) return overflow_->put(hash, row, weight);

@@ -1,5 +1,5 @@
-// Gathers weighted rows by key within work_mem, and hands the groups over in the order of their hashes.
-// That order is the same in every session, so writers that lock rows in it cannot deadlock.
+// Gathers weighted rows by key within the memory of one hash table, and hands the groups over in the order of their
+// hashes. That order is the same in every session, so writers that lock rows in it cannot deadlock.
 #pragma once
 
 #include "pg/rows.hpp"
@@ -53,7 +53,7 @@ class Grouper {
   const pg::Shape& shape_;
   const Grouping& grouping_;
   Summarize summarize_;
-  size_t group_size_;
+  size_t group_size_, memory_limit_ = get_hash_memory_limit();
   pg::Arena arena_;
   std::vector<Group> groups_;
   std::vector<uint32> slots_;  // open addressing: a position in groups_ plus one. Empty while groups are few.

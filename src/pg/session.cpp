@@ -99,6 +99,17 @@ Untracked::~Untracked() noexcept(false) {
   if (stale != nullptr) MemoryContextDelete(stale);
 }
 
+// Releasing as for an abort drops the locks, where a commit would hand them to the parent.
+TransientLocks::~TransientLocks() noexcept(false) {
+  current_.reset();
+  if (unwinding_) return;
+  call([&] {
+    for (const auto phase : {RESOURCE_RELEASE_BEFORE_LOCKS, RESOURCE_RELEASE_LOCKS, RESOURCE_RELEASE_AFTER_LOCKS})
+      ResourceOwnerRelease(own_, phase, false, false);
+    ResourceOwnerDelete(own_);
+  });
+}
+
 Query* analyze(const std::string& sql, QueryEnvironment* environment, std::span<const Oid> parameters) {
   return call([&] {
     const List* statements = raw_parser(sql.c_str(), RAW_PARSE_DEFAULT);

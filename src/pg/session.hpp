@@ -72,6 +72,21 @@ class Untracked {
   SerializableXactHandle transaction_ = nullptr;
 };
 
+// The locks that are taken in this scope end with it.
+class TransientLocks {
+ public:
+  TransientLocks()
+      : own_(call(ResourceOwnerCreate, CurrentResourceOwner, "ivm")),
+        current_(std::in_place, CurrentResourceOwner, own_) {}
+  TransientLocks(const TransientLocks&) = delete;
+  ~TransientLocks() noexcept(false);
+
+ private:
+  ResourceOwner own_;
+  std::optional<Override<ResourceOwner>> current_;
+  Unwinding unwinding_;
+};
+
 // Parses and analyses one statement.
 Query* analyze(const std::string& sql, QueryEnvironment* environment = nullptr, std::span<const Oid> parameters = {});
 // Runs one DDL statement as part of the current one, so that it fires no event trigger.

@@ -9,6 +9,13 @@ namespace {
 // Each read works through all of the transaction's changes, so a loop of writes and reads is quadratic up to here.
 constexpr int64 kMostRows = 1000;
 
+// A rebuild empties the backing tables in a way that ignores snapshots.
+bool is_intact(Oid part, Snapshot snapshot) {
+  if (!pg::call(ConditionalLockRelationOid, part, AccessShareLock)) return false;
+  const auto row = pg::class_row(part);
+  return row && !(TransactionIdIsNormal(row->xmin) && pg::call(XidInMVCCSnapshot, row->xmin, snapshot));
+}
+
 }  // namespace
 
 std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
@@ -18,6 +25,11 @@ std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
   const catalog::ViewPtr view = catalog::load_view(oid);
   if (view->deferred || view->depth > 0 || !view->stores || view->denial) return std::nullopt;
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
+  // A rebuild waits for locks on the backing tables while it holds the one that this transaction's commit needs.
+  const pg::TransientLocks locks;
+  for (const auto& [step, part] : view->stores->parts) {
+    if (!is_intact(part.table, snapshot)) return std::nullopt;
+  }
   maintain::Program& program = maintain::Program::of(*view);
   auto deltas = program.gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
   if (!deltas) return std::nullopt;
