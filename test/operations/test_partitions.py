@@ -111,8 +111,11 @@ def test_partitions_that_a_crash_would_empty_are_refused(events):
             events.execute(command)
 
 
-def test_foreign_partitions_are_refused(events):
+def test_foreign_tables_are_refused(events):
     events.execute("CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing")
+    events.execute("CREATE FOREIGN TABLE alone (x int) SERVER nowhere")
+    with fails("0A000", "foreign table"):
+        events.create("w", "TABLE alone")
     with fails("0A000", "foreign table"):
         events.execute("CREATE FOREIGN TABLE far PARTITION OF event FOR VALUES FROM (30) TO (40) SERVER nowhere")
 
