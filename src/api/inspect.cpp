@@ -59,7 +59,7 @@ TupleList::TupleList(FunctionCallInfo call, const pg::Shape& shape)
   pg::call([&] {
     InitMaterializedSRF(call, 0);
     columns_ = CreateTemplateTupleDesc(static_cast<int>(shape.width()));
-    for (AttrNumber i = 1; i <= columns_->natts; ++i) TupleDescCopyEntry(columns_, i, shape.descriptor(), i);
+    for (int i = 1; i <= columns_->natts; ++i) TupleDescCopyEntry(columns_, i, shape.descriptor(), i);
     BlessTupleDesc(columns_);
   });
 }

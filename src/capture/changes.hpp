@@ -9,7 +9,7 @@ namespace ivm::capture {
 struct Source {
   Oid relation;
   bool only;
-  auto operator<=>(const Source&) const = default;
+  auto operator<=>(const Source&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The columns that are captured for a source: all that any view reads.

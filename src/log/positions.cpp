@@ -6,7 +6,7 @@
 namespace ivm::log {
 namespace {
 
-enum Field : size_t { kView, kName, kRole, kCursor, kState, kMovedAt, kError, kFields };
+enum PositionField : size_t { kView, kName, kRole, kCursor, kState, kMovedAt, kError, kPositionFields };
 
 // Calls `visit` with the place of the position's row, if it has one.
 bool with_row(const Ledger& table, const Position& position, pg::Callback<void(ItemPointer)> visit) {
@@ -23,7 +23,7 @@ bool with_row(const Ledger& table, const Position& position, pg::Callback<void(I
 }  // namespace
 
 void Position::save() const {
-  pg::RowBuffer row(kFields);
+  pg::RowBuffer row(kPositionFields);
   row.set(kView, {ObjectIdGetDatum(view), false});
   row.set(kName, {pg::make_bytes(name), false});
   row.set(kRole, {ObjectIdGetDatum(role), false});

@@ -99,7 +99,7 @@ void Recursion::add_derivations(size_t input, const Delta& delta, pg::Rows& out)
 
 Delta Recursion::run_step(std::vector<Delta>& deltas) {
   for (const int inner : inner_) deltas[inner] = program_.evaluate(inner, deltas);
-  const Delta result = make_rows();
+  Delta result = make_rows();
   add_derivations(1, deltas[step_.inputs[1]], *result);
   return result;
 }

@@ -57,7 +57,7 @@ class Decorrelator {
   RelPtr run(const RelPtr& rel) {
     if (rel->constant()) return rel;
     if (const auto known = done_.find(rel); known != done_.end()) return known->second;
-    const RelPtr result = rewrite(rel);
+    RelPtr result = rewrite(rel);
     done_[result] = result;
     return done_[rel] = result;
   }
@@ -72,7 +72,7 @@ class Decorrelator {
     }
     Rels inputs;
     for (const RelPtr& input : rel->inputs) inputs.push_back(run(input));
-    const RelPtr result = with_inputs(rel, std::move(inputs));
+    RelPtr result = with_inputs(rel, std::move(inputs));
     const auto* fixpoint = result->as<Fixpoint>();
     if (!fixpoint || !result->selves.empty() || linear(*result->inputs[1], fixpoint->id)) return result;
 

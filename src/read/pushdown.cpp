@@ -32,7 +32,7 @@ std::optional<Comparison> comparison_of(Node* clause, Index relation) {
   const OpExpr* plain = IVM_AS(OpExpr, clause);
   const ScalarArrayOpExpr* list = IVM_AS(ScalarArrayOpExpr, clause);
   const List* args = plain ? plain->args : list && list->useOr ? list->args : NIL;
-  if (list_length(args) != 2) return std::nullopt;
+  if (args == NIL || list_length(args) != 2) return std::nullopt;
   const Oid op = plain ? plain->opno : list->opno, function = pg::call(get_opcode, op);
   const Oid estimator = op < FirstNormalObjectId ? pg::call(get_oprrest, op) : InvalidOid;
   if ((!pg::call(get_func_leakproof, function) && estimator != F_EQSEL) ||
