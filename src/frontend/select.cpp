@@ -314,7 +314,7 @@ void Scope::limit(Lowered& result) {
   rel_ = Builder::unit();
   const auto bound = [&](Node* expression) {
     if (expression == nullptr) return Scalar();
-    const Scalar value = translate(expression);
+    Scalar value = translate(expression);
     if (pg::contains(expression, T_SubLink) || pg::contains(expression, T_Var)) return value;
     Node* folded = pg::call(eval_const_expressions, nullptr, expression);
     const Const* number = IVM_AS(Const, folded);
