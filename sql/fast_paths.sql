@@ -51,6 +51,12 @@ CALL checked($$INSERT INTO n VALUES (1, 0), (2, 0.000), (3, -0.00001), (4, 10000
 CALL checked($$INSERT INTO n VALUES (8, 9223372036854775807), (9, -92233720368547758.09), (10, 1e35), (11, 1e37)$$);
 CALL checked($$INSERT INTO n SELECT 12, 9e37 FROM generate_series(1, 5)$$);
 CALL checked($$INSERT INTO n VALUES (13, 1e-63), (14, 1e-64), (15, -1e300), (16, round(0, 300)), (17, 1 / 3::numeric)$$);
+-- A build starts from subtotals, and must be able to take each value out of them again.
+INSERT INTO n VALUES (18, 'NaN'), (19, 'Infinity'), (19, 'Infinity'), (20, '-Infinity'), (21, NULL), (22, 1.50), (22, -1.5);
+REFRESH INCREMENTAL VIEW sums;
+REFRESH INCREMENTAL VIEW singly;
+CALL checked('DELETE FROM n WHERE id = 18');
+CALL checked('DELETE FROM n WHERE id = 20 OR x = 1.50');
 CALL checked('DELETE FROM n WHERE id > 11');
 CALL checked('DELETE FROM n WHERE id > 6');
 TABLE sums;
@@ -68,6 +74,19 @@ CALL checked($$INSERT INTO wide SELECT i, CASE WHEN i % 7 > 0 THEN repeat(i::tex
 CALL checked($$UPDATE wide SET body = body || '.' WHERE id % 2 = 0$$);
 DROP TABLE wide CASCADE;
 RESET work_mem;
+
+-- Builds in parallel: of groups, of a stored join that only ivm may read, and at a commit.
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+CREATE TABLE many AS SELECT i, i % 50 AS g FROM generate_series(1, 5000) i;
+CREATE INCREMENTAL VIEW spread AS
+SELECT n, count(*), max(top) FROM (SELECT g, count(*) AS n, sum(i::bigint) AS top FROM many GROUP BY g) s GROUP BY n;
+CREATE INCREMENTAL VIEW thinned AS SELECT i FROM many WHERE g = 7;
+CALL checked('DELETE FROM many WHERE i % 7 = 0');
+CALL checked('TRUNCATE many; INSERT INTO many SELECT i, i % 9 FROM generate_series(1, 3000) i');
+DROP TABLE many CASCADE;
+RESET parallel_setup_cost;
 
 -- A batch of orders and their items is joined first, and only then to the other tables.
 CREATE TABLE customer AS SELECT i AS id, i % 3 AS region FROM generate_series(0, 9) i;

@@ -17,6 +17,9 @@ CREATE INCREMENTAL VIEW two_levels AS
 SELECT x FROM o WHERE EXISTS (SELECT FROM i WHERE i.k = o.k AND NOT EXISTS (SELECT FROM i j WHERE j.y = i.y + o.x));
 CREATE INCREMENTAL VIEW lateral_top AS
 SELECT x, y FROM o LEFT JOIN LATERAL (SELECT y FROM i WHERE i.k = o.k ORDER BY y DESC LIMIT 1) top ON true;
+-- Only the keys of outer rows that pass the filter have a group.
+CREATE INCREMENTAL VIEW narrowed AS
+SELECT x, y FROM o JOIN i USING (k) WHERE x < 6 AND y >= (SELECT avg(y) FROM i j WHERE j.k = o.k);
 
 -- Even NULL is not in an empty set.
 TABLE not_in ORDER BY x;
@@ -29,6 +32,9 @@ TABLE three_valued ORDER BY x;
 CALL checked($$DELETE FROM i WHERE y = 2 OR k IS NULL$$);
 CALL checked($$UPDATE i SET k = 2, y = 7; INSERT INTO o VALUES (2, 6); DELETE FROM o WHERE k IS NULL$$);
 TABLE counted ORDER BY x;
+CALL checked($$UPDATE o SET x = 6 WHERE k = 2$$);
+CALL checked($$INSERT INTO i VALUES (2, 1); UPDATE o SET x = 0$$);
+TABLE narrowed;
 CALL checked($$DELETE FROM i$$);
 
 \i sql/include/end.sql

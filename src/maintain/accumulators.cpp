@@ -85,12 +85,16 @@ struct Count {
   static Datum value(const AccumulatorSpec& spec, int64 count) {
     return spec.kind == Kind::kCount ? Int64GetDatum(count) : BoolGetDatum(count > 0);
   }
+  void add_subtotal(const AccumulatorSpec&, Datum, int64) {}
   static auto parts() { return std::tie(); }
 };
 
 struct IntegerSum {
   void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
     sum[0] += static_cast<Wide>(integer_of(row.values[spec.args[0]], spec.argument_type)) * weight;
+  }
+  void add_subtotal(const AccumulatorSpec& spec, Datum subtotal, int64) {
+    sum[0] += spec.result_type == NUMERICOID ? pg::Decimal::of(subtotal).value().units : DatumGetInt64(subtotal);
   }
   Datum value(const AccumulatorSpec& spec, int64) const {
     if (spec.result_type == NUMERICOID) return pg::Decimal{sum[0]}.numeric();
@@ -254,19 +258,22 @@ struct NumericSum {
     std::vector<std::pair<uint16, int64>> scales;  // in order
   };
 
-  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) {
-    if (const std::optional<pg::Decimal> decimal = pg::Decimal::of(row.values[spec.args[0]])) {
-      total.count_scale(decimal->scale, weight);
-      return total.add(decimal, 0, weight);
+  void add(const AccumulatorSpec& spec, pg::Row row, int64 weight) { add(row.values[spec.args[0]], weight, weight); }
+  void add_subtotal(const AccumulatorSpec&, Datum subtotal, int64 count) { add(subtotal, 1, count); }
+  // Adds `times` of a number that stands for `count` values of its scale.
+  void add(Datum number, int64 times, int64 count) {
+    if (const std::optional<pg::Decimal> decimal = pg::Decimal::of(number)) {
+      total.count_scale(decimal->scale, count);
+      return total.add(decimal, 0, times);
     }
-    Numeric value = pg::call([&] { return DatumGetNumeric(row.values[spec.args[0]]); });
+    Numeric value = pg::call([&] { return DatumGetNumeric(number); });
     const Datum datum = NumericGetDatum(value);
     if (numeric_is_nan(value) || numeric_is_inf(value)) {
-      specials.add(DatumGetFloat8(pg::call(DirectFunctionCall1Coll, numeric_float8, InvalidOid, datum)), weight);
+      specials.add(DatumGetFloat8(pg::call(DirectFunctionCall1Coll, numeric_float8, InvalidOid, datum)), count);
       return;
     }
-    total.count_scale(DatumGetInt32(pg::call(DirectFunctionCall1Coll, numeric_scale, InvalidOid, datum)), weight);
-    total.add(std::nullopt, datum, weight);
+    total.count_scale(DatumGetInt32(pg::call(DirectFunctionCall1Coll, numeric_scale, InvalidOid, datum)), count);
+    total.add(std::nullopt, datum, times);
   }
   Datum value(const AccumulatorSpec&, int64) const {
     return specials.zero()
@@ -289,6 +296,13 @@ class Invertible : public Accumulator {
     }
     count_ += weight;
     state_.add(spec_, row, weight);
+  }
+
+  void add_subtotal(pg::Value subtotal, int64 count) override {
+    if constexpr (requires { state_.add_subtotal(spec_, subtotal.datum, count); }) {
+      count_ += count;
+      if (count > 0) state_.add_subtotal(spec_, subtotal.datum, count);
+    }
   }
 
   bool idle() const override {

@@ -19,6 +19,8 @@ class Accumulator : public Summary {
  public:
   // Whether the change leaves the aggregate as it was, whatever other transactions do to the group.
   virtual bool idle() const = 0;
+  // Adds `count` values that SQL has aggregated to `subtotal`, for the kinds that plan::has_subtotals accepts.
+  virtual void add_subtotal(pg::Value /*subtotal*/, int64 /*count*/) {}
   // Returns the new value, given the stored one.
   virtual pg::Value revise(Revision& group, pg::Value stored) const = 0;
 };

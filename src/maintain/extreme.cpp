@@ -13,8 +13,14 @@ class Extreme : public Accumulator {
         sign_(spec.kind == algebra::Aggregate::Kind::kMax ? 1 : -1) {}
 
   void add(pg::Row row, int64 weight) override {
-    if (row.nulls[column_]) return;
-    const Datum value = row.values[column_];
+    if (!row.nulls[column_]) add(row.values[column_], weight);
+  }
+
+  void add_subtotal(pg::Value subtotal, int64 /*count*/) override {
+    if (!subtotal.null) add(subtotal.datum, 1);
+  }
+
+  void add(Datum value, int64 weight) {
     Best& best = weight > 0 ? added_ : removed_;
     const int order = best.copies == 0 ? 1 : rank(value, best.value);
     if (order > 0) {

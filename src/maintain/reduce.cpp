@@ -28,6 +28,11 @@ ItemPointerData unpack(int64 number) {
 
 struct GroupChange : Summary {
   void add(pg::Row row, int64 weight) override {
+    if (subtotals) {
+      for (size_t i = 0, column = *subtotals; i < accumulators.size(); ++i, column += 2)
+        accumulators[i]->add_subtotal(row[column], DatumGetInt64(row.values[column + 1]));
+      return;
+    }
     for (const auto& accumulator : accumulators) accumulator->add(row, weight);
     if (spellings) spellings->add(row, weight);
   }
@@ -37,6 +42,7 @@ struct GroupChange : Summary {
   }
   std::vector<std::unique_ptr<Accumulator>> accumulators;
   std::unique_ptr<Spellings> spellings;
+  std::optional<size_t> subtotals;  // where they start, if rows hold those instead of values
 };
 
 class Reduce : public Operator {
@@ -76,7 +82,7 @@ class Reduce : public Operator {
     // Netting spares the rescans that rows which came and went would cause.
     const Delta input = rescan_ ? cancel(inputs[0]) : inputs[0];
     if (!input) return nullptr;
-    Grouper grouper = make_grouper();
+    Grouper grouper = make_grouper(*input_);
     grouper.add(*input);
     Pass pass(*this, Storage::Mode::kChange, std::make_shared<pg::Rows>(shape_));
     grouper.drain([&](std::span<Group> groups) {
@@ -92,7 +98,7 @@ class Reduce : public Operator {
 
   std::optional<Delta> foresee(std::span<Delta> inputs, const std::vector<bool>& /*outdated*/) override {
     if (holistic_) return std::nullopt;
-    Grouper grouper = make_grouper();
+    Grouper grouper = make_grouper(*input_);
     if (const Delta input = cancel(inputs[0])) grouper.add(*input);
     Pass pass(*this, Storage::Mode::kRead, std::make_shared<pg::Rows>(shape_));
     bool known = true;
@@ -115,14 +121,30 @@ class Reduce : public Operator {
   }
 
   void build() override {
-    Grouper grouper = make_grouper();
-    const auto add = [&](pg::Row row, int64 weight) { grouper.add(row, weight); };
-    statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_).run({}, add);
-    if (op_.scalar) {
-      // Its one group exists even without rows.
-      pg::RowBuffer nothing(input_->width());
-      for (const size_t column : input_->all()) nothing.set(column, pg::Value());
-      add(nothing, 0);
+    const bool summed = plan::has_subtotals(op_) && !many_spellings_;
+    // The keys keep their places in the input's row, and the subtotals follow it.
+    std::vector<pg::Column> subtotals = keys_->columns(), columns = input_->columns();
+    for (size_t i = 0; summed && i < specs_.size(); ++i) {
+      for (auto* list : {&subtotals, &columns})
+        list->insert(list->end(), {shape_->columns()[key_columns_.size() + i], {INT8OID}});
+    }
+    const pg::Shape shape(std::move(columns));
+    pg::RowBuffer row(shape.width());
+    for (const size_t column : shape.all()) row.set(column, pg::Value());
+    Grouper grouper = make_grouper(shape, summed ? std::optional(input_->width()) : std::nullopt);
+    // Its one group exists even without rows.
+    if (op_.scalar) grouper.add(row, 0);
+    if (summed) {
+      const size_t keys = key_columns_.size();
+      statement(program_.queries.subtotals(rel_), pg::make_shape(std::move(subtotals)))
+          .run({}, [&](pg::Row own, int64 rows) {
+            for (size_t i = 0; i < keys; ++i) row.set(key_columns_[i], own[i]);
+            for (size_t i = 0; i < 2 * specs_.size(); ++i) row.set(input_->width() + i, own[keys + i]);
+            if (rows > 0) grouper.add(row, rows);
+          });
+    } else {
+      statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_)
+          .run({}, [&](pg::Row own, int64 weight) { grouper.add(own, weight); });
     }
     Pass pass(*this, holistic_ ? Storage::Mode::kChange : Storage::Mode::kLoad, nullptr);
     grouper.drain([&](std::span<Group> groups) {
@@ -149,15 +171,16 @@ class Reduce : public Operator {
 
   static const GroupChange& change_of(const Group& group) { return static_cast<const GroupChange&>(*group.summary); }
 
-  Grouper make_grouper() const {
-    const auto summarize = [this](pg::Row key) {
+  Grouper make_grouper(const pg::Shape& shape, std::optional<size_t> subtotals = std::nullopt) const {
+    const auto summarize = [this, subtotals](pg::Row key) {
       auto change = std::make_unique<GroupChange>();
+      change->subtotals = subtotals;
       change->accumulators.reserve(specs_.size());
       for (const AccumulatorSpec& spec : specs_) change->accumulators.push_back(make_accumulator(spec));
       if (many_spellings_) change->spellings = std::make_unique<Spellings>(*input_, key_columns_, key);
       return change;
     };
-    return {*input_, grouping_, summarize, (specs_.size() + 1) * kBytesPerAccumulator};
+    return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAccumulator};
   }
 
   bool is_row_of(const Group& group, pg::Row stored) const {

@@ -18,7 +18,7 @@ constexpr size_t kMaxPlans = 24;
 
 bool planning = false;
 
-PlannedStmt* plan(Query* query, const std::string& sql, bool probing) {
+PlannedStmt* plan(Query* query, const std::string& sql, bool probing, bool parallel) {
   const pg::Override<bool> flag(planning, true);
   // The writer's own choices must not decide a plan that later writes reuse.
   const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
@@ -26,7 +26,7 @@ PlannedStmt* plan(Query* query, const std::string& sql, bool probing) {
       loops(enable_nestloop, true), hashing(enable_hashjoin, true);
   const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
-  PlannedStmt* result = pg::call(standard_planner, query, sql.c_str(), 0, nullptr);
+  PlannedStmt* result = pg::call(standard_planner, query, sql.c_str(), parallel ? CURSOR_OPT_PARALLEL_OK : 0, nullptr);
   // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
   if (probing) result->jitFlags = 0;
   return result;
@@ -63,6 +63,10 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
     return started;
   });
   const ArgumentScans scans(*query, arguments);
+  // Workers would take predicate locks of their own. Without them the plan runs in this process.
+  const bool parallel = statement->parallelModeNeeded && !IsolationIsSerializable() && !IsInParallelMode();
+  query->estate->es_use_parallel_mode = parallel;
+  if (parallel) pg::call(EnterParallelMode);
   pg::Arena scratch;
   const auto next = [&] {
     MemoryContextSwitchTo(query->estate->es_query_cxt);
@@ -80,6 +84,10 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
   }
   pg::call([&] {
     MemoryContextSwitchTo(memory);
+    if (parallel) {
+      ExecShutdownNode(query->planstate);
+      ExitParallelMode();
+    }
     standard_ExecutorFinish(query);
     standard_ExecutorEnd(query);
     FreeQueryDesc(query);
@@ -156,7 +164,8 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
     fresh->generation = view_.generation;
     Query* query = analyze(environment_of(arguments));
     const DeltaStatistics statistics(view_.plan);
-    const PlannedStmt* planned = plan(linitial_node(Query, pg::call(QueryRewrite, query)), sql_, probing);
+    const PlannedStmt* planned =
+        plan(linitial_node(Query, pg::call(QueryRewrite, query)), sql_, probing, arguments.empty());
     const pg::Use lasting(fresh->memory);
     fresh->statement = pg::copy(planned);
     fresh->direct = DirectPlan::compile(fresh->statement);

@@ -20,7 +20,8 @@ class Statement {
   Statement(Statement&&) noexcept;
   ~Statement();
 
-  // Runs under the active snapshot, as the current user.
+  // Runs under the active snapshot, as the current user. With no arguments it may run in parallel, so then `consume`
+  // must not update or delete a row.
   void run(Arguments arguments, pg::Consumer consume);
   Delta collect(Arguments arguments);
   Delta no_rows() const { return std::make_shared<pg::Rows>(result_); }

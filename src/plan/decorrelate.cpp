@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "plan/domain.hpp"
+#include "plan/narrow.hpp"
 #include "plan/simplify.hpp"
 
 namespace ivm::plan {
@@ -103,7 +104,7 @@ class Decorrelator {
 
     const std::optional<Lifted> lifted = lift(right);
     if (lifted && !(op.outer && raises_for_pairs(lifted->conjuncts, *left, *lifted->rel))) {
-      return joined(left, *lifted, op.outer);
+      return joined(left, {narrow_groups(left, lifted->rel, lifted->conjuncts, builder_), lifted->conjuncts}, op.outer);
     }
     return by_domain(left, right, op);
   }

@@ -90,6 +90,18 @@ bool rescans(const Reduce& reduce) {
                      [](const Aggregate& aggregate) { return aggregate.kind >= Aggregate::Kind::kMin; });
 }
 
+bool has_subtotals(const Reduce& reduce) {
+  using Kind = Aggregate::Kind;
+  constexpr size_t kMostColumns = 400;  // each becomes up to four in a query, which may have 1,664
+  if (reduce.keys.size() + reduce.aggregates.size() > kMostColumns) return false;
+  if (std::any_of(reduce.keys.begin(), reduce.keys.end(), [](const Key& key) { return key.dependent; })) return false;
+  return std::all_of(reduce.aggregates.begin(), reduce.aggregates.end(), [](const Aggregate& aggregate) {
+    const Kind kind = aggregate.kind;
+    return kind == Kind::kCount || kind == Kind::kExists || kind == Kind::kIntegerSum || kind == Kind::kNumericSum ||
+           kind >= Kind::kMin;
+  });
+}
+
 bool shows_aggregates(const Plan& plan) {
   const Rel* rel = plan.root.get();
   while (rel->inputs.size() == 1 && !rel->as<Reduce>()) rel = rel->inputs[0].get();

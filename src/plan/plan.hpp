@@ -69,6 +69,8 @@ Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns);
 
 // Whether a changed group may have to be read again.
 bool rescans(const algebra::Reduce& reduce);
+// Whether the groups can be built from the subtotals that SQL's own aggregates give.
+bool has_subtotals(const algebra::Reduce& reduce);
 // Whether the view's rows are made from those of an aggregation with no join in between.
 bool shows_aggregates(const Plan& plan);
 // The keys of a Reduce, Window or Limit.

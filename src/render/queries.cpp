@@ -65,6 +65,24 @@ std::string Queries::contents(const Rel& rel, const Cols& cols) const {
   return (select_weighted(columns().refs(cols), "1::bigint") + " FROM " + from(rel)).sql();
 }
 
+std::string Queries::subtotals(const Rel& rel) const {
+  const auto& reduce = std::get<Reduce>(rel.op);
+  Exprs outputs = columns().refs(columns_of(reduce.keys)), keys = outputs;
+  for (const Aggregate& aggregate : reduce.aggregates) {
+    const bool holistic = aggregate.kind == Aggregate::Kind::kHolistic;
+    const Expr argument = aggregate.args.empty() || holistic ? Expr("*") : columns().ref(aggregate.args[0]);
+    outputs.push_back(holistic ? null_of(aggregate.call.type) : aggregate.call);
+    outputs.push_back("pg_catalog.count(" + argument + ")");
+    if (aggregate.kind != Aggregate::Kind::kNumericSum) continue;
+    // NaN and the infinities have no scale, and each gets a subtotal of its own.
+    const Expr scale = "pg_catalog.scale(" + argument + ")";
+    keys.insert(keys.end(), {scale, when(scale + " IS NULL", argument)});
+  }
+  return (select_weighted(outputs, "pg_catalog.count(*)") + " FROM " + from(*rel.inputs[0]) +
+          (keys.empty() ? Expr() : " GROUP BY " + join(keys, ", ")))
+      .sql();
+}
+
 std::optional<std::string> Queries::derivations() const {
   const Rel& root = *plan_.root;
   if (root.constant() || root.inputs.size() != 1 || !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])]))

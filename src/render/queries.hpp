@@ -40,6 +40,10 @@ class Queries : public algebra::SqlWriter {
   // A step's rows computed anew from its inputs, each with the weight 1.
   std::string recomputed(const algebra::Rel& rel) const;
 
+  // For a Reduce that has them: its keys, then for each aggregate a subtotal and how many values that covers, weighted
+  // by the number of rows. A group has several if its numerics differ in scale. A holistic aggregate's is NULL.
+  std::string subtotals(const algebra::Rel& rel) const;
+
   // The view's rows, each weighted by its number of derivations, if it is a projection of groups or of a UNION
   // recursion. Otherwise that number is just how often the view holds the row.
   std::optional<std::string> derivations() const;
