@@ -20,7 +20,7 @@ def test_postgres_fdw_merges_sketches_on_either_side():
                 CREATE EXTENSION ivm;
                 CREATE EXTENSION postgres_fdw;
                 CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %s, port %s, dbname 'postgres');
-                CREATE USER MAPPING FOR CURRENT_USER SERVER shard;
+                CREATE USER MAPPING FOR CURRENT_USER SERVER shard OPTIONS (user 'postgres');
                 CREATE FOREIGN TABLE v (g int, s ivm.sketch) SERVER shard""", [str(cluster.directory), str(PORT)])
             query = "SELECT ivm.sketch_merge(s) FROM v"
 
