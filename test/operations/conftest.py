@@ -5,10 +5,8 @@ import os
 
 import pytest
 
+from operations.database import BY_REGION, SHOP, Database
 from support.cluster import Cluster
-
-pytest.register_assert_rewrite("operations.database")
-from operations.database import BY_REGION, SHOP, Database  # noqa: E402
 
 ROLES = "alice", "bob", "carol"
 numbers = itertools.count()
