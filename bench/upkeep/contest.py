@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 from ..measure import rounds
@@ -57,6 +58,7 @@ class Contest:
     seconds: float
     clients: int
     updates: int
+    chart: Path | None
 
     @property
     def groups(self) -> int:

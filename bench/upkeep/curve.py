@@ -1,7 +1,8 @@
-"""Upkeep as a write grows from one row to the whole table."""
+"""Upkeep as a write grows from one row to the whole table, and the cost of the first build."""
 
 from statistics import median
 
+from ..chart import Point, line_chart
 from ..measure import UPKEEP, Writes, refresh_time, rounds
 from ..report import ms, us
 from .contest import Contest
@@ -16,10 +17,12 @@ def curve(contest: Contest) -> None:
     report.table("view", "rows", "groups", "write", "upkeep", "upkeep a row, µs", "rebuild", "REFRESH",
                  "upkeep / rebuild", "rebuilt")
     powers = [10 ** power for power in range(10) if 10 ** power < contest.rows // 2]
+    series: dict[str, tuple[list[Point], float]] = {}
     for name, query in {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE, "join": JOIN}.items():
         with report.case(name), contest.databases(query) as (plain, viewed):
             refresh = refresh_time(plain, query, contest.seconds)
             rebuild = median(viewed.time("REFRESH MATERIALIZED VIEW v") for _ in rounds(7, contest.seconds))
+            series[name] = [], 1e3 * refresh
             for rows in [*powers, contest.rows // 2, contest.rows]:
                 writes, before = Writes(plain, viewed), viewed.counters()
                 for _ in rounds(21, contest.seconds):
@@ -28,7 +31,28 @@ def curve(contest: Contest) -> None:
                         for database in (plain, viewed):
                             database.execute("VACUUM")
                 viewed.verify(query)
+                series[name][0].append((rows, 1e3 * writes.upkeep))
                 groups = {AGGREGATE: min(rows, contest.groups), JOIN_AGGREGATE: min(rows, contest.groups, 100)}
                 report.row(name, rows, groups.get(query, "-"), ms(writes.write), ms(writes.upkeep),
                            us(writes.upkeep / rows), ms(rebuild), ms(refresh), writes.upkeep / rebuild,
                            f"{viewed.counters().rebuilds - before.rebuilds} of {len(writes.upkeeps)}")
+    if contest.chart and series:
+        contest.chart.write_text(line_chart(series, "REFRESH", "rows updated", "upkeep, ms"))
+
+
+def create(contest: Contest) -> None:
+    report = contest.report
+    report.section("Creating a view", "Median ms. The size includes backing tables and indexes.")
+    report.table("view", "plain materialized view", "ivm", "ivm / plain", "plain, kB", "ivm, kB")
+    size = "SELECT sum(pg_total_relation_size(oid))::bigint / 1024 FROM pg_class WHERE relkind = 'm' AND relname ~ '^v'"
+    with contest.server.database(contest.template) as database:
+        for name, query in {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE, "join": JOIN}.items():
+            times: dict[str, list[float]] = {"heap": [], "incremental": []}
+            sizes = {}
+            for _ in rounds(9, contest.seconds):
+                for method, own in times.items():
+                    own.append(database.time(f"CREATE MATERIALIZED VIEW v USING {method} AS {query}"))
+                    sizes[method] = database.value(size)
+                    database.execute("DROP MATERIALIZED VIEW v")
+            plain, viewed = map(median, times.values())
+            report.row(name, ms(plain), ms(viewed), viewed / plain, *sizes.values())

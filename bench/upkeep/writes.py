@@ -24,8 +24,8 @@ def _updates(contest: Contest, assignment: str, rows: int = 1) -> Callable[[int]
 
 def one_row(contest: Contest) -> None:
     report, contenders = contest.report, contest.everyone()
-    report.section("One-row writes", """Median µs for a transaction of one statement, COMMIT included. A ratio is of
-        what each adds to the time with no view. The trigger is PL/pgSQL written for that view. For min and max, fact
+    report.section("One-row writes", """Median µs for a transaction of one-row statements, COMMIT included. A ratio is
+        of what each adds to the time with no view. The trigger is PL/pgSQL written for that view. For min and max, fact
         has an index on (grp, val), and each delete takes a group's minimum.""")
     report.table("view, write", *contenders, *(f"{name} / trigger" for name in contenders[2:]))
 
@@ -46,8 +46,9 @@ def one_row(contest: Contest) -> None:
                     [[key % (contest.groups if query == MIN_MAX else contest.rows) for key in ids(number)]])
                 return [f"DELETE FROM fact WHERE id = {key}" for key, in victims]
 
-            for kind, work in {"insert": inserts, "update": _updates(contest, "val = val + 1"),
-                               "delete": deletes}.items():
+            updates = _updates(contest, "val = val + 1")
+            for kind, work in {"insert": inserts, "update": updates, "delete": deletes,
+                               f"{PER_ROUND} updates at once": lambda number: [";".join(updates(number))]}.items():
                 times = dict(zip(contenders, contest.take_turns(databases, work)))
                 report.row(f"{name}, {kind}", *map(us, times.values()),
                            *(ratio(times[other] - times[NONE], times[TRIGGER] - times[NONE])
