@@ -72,6 +72,9 @@ SELECT a.id, md5(a.body) AS own, md5(b.body) AS next FROM wide a LEFT JOIN wide 
 CALL checked($$INSERT INTO wide SELECT i, CASE WHEN i % 7 > 0 THEN repeat(i::text, CASE WHEN i % 500 = 0 THEN 40000 ELSE i % 50 END) END
                FROM generate_series(1, 3000) i$$);
 CALL checked($$UPDATE wide SET body = body || '.' WHERE id % 2 = 0$$);
+-- More memory comes after rows have been written out.
+CALL checked($$INSERT INTO wide SELECT i, 'a' FROM generate_series(4000, 9000) i; SET LOCAL work_mem = '64MB';
+               INSERT INTO wide SELECT i, 'b' FROM generate_series(10000, 15000) i$$);
 DROP TABLE wide CASCADE;
 RESET work_mem;
 

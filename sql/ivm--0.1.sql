@@ -188,6 +188,8 @@ CREATE FUNCTION ivm.row_hash(VARIADIC "any") RETURNS bigint
 AS 'MODULE_PATHNAME', 'ivm_row_hash' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 CREATE FUNCTION ivm.key_hash("any") RETURNS bigint
 AS 'MODULE_PATHNAME', 'ivm_key_hash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.is_short("any") RETURNS boolean
+AS 'MODULE_PATHNAME', 'ivm_is_short' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 CREATE FUNCTION ivm.image(VARIADIC "any") RETURNS bytea
 AS 'MODULE_PATHNAME', 'ivm_image' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 CREATE FUNCTION ivm.field(value record, number integer, sample anyelement) RETURNS anyelement

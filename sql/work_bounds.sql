@@ -55,6 +55,14 @@ CALL measure('SELECT id FROM child ORDER BY value DESC LIMIT 5');
 CALL measure('SELECT DISTINCT ON (parent) id FROM child ORDER BY parent, value DESC');
 CALL measure('WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT p.id FROM r JOIN parent p ON up = r.id) TABLE r');
 CALL measure('WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT p.id FROM r JOIN parent p ON up = r.id) TABLE r');
+-- Text may not fit an index entry, and a join's key may be computed from an intermediate result.
+UPDATE parent SET name = 'z' || (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 500) i) WHERE id = 9;
+CALL measure('SELECT name, value FROM parent p JOIN child ON parent = p.id ORDER BY name, value LIMIT 5 OFFSET 2');
+CALL measure('SELECT name, count(*) FROM parent GROUP BY name ORDER BY 2 DESC, 1 DESC FETCH FIRST 3 ROWS WITH TIES');
+CALL measure('SELECT min(name), max(name), max(value) AS top FROM parent p JOIN child ON parent = p.id');
+CALL measure('SELECT DISTINCT ON (value % 2) name FROM parent p JOIN child ON parent = p.id ORDER BY value % 2, name');
+CALL measure('SELECT * FROM parent FULL JOIN child USING (id) JOIN (SELECT parent AS id FROM child) q USING (id)');
+CALL measure('SELECT name FROM parent p JOIN (SELECT sum(value) FROM child GROUP BY parent) q ON sum + 1 = p.id');
 
 -- The measure does notice a recomputation.
 CALL measure('SELECT id, rank() OVER (ORDER BY name) FROM parent');

@@ -112,4 +112,41 @@ CALL checked($$TRUNCATE reading_1$$);
 CALL checked($$INSERT INTO bird VALUES (2, 2)$$);
 CALL checked($$INSERT INTO animal VALUES (4); UPDATE animal SET legs = legs + 1$$);
 
+-- A trigger of one table of a TRUNCATE writes to a partition that the same statement then empties.
+CREATE TABLE journal (k int, note text) PARTITION BY LIST (k);
+CREATE TABLE journal1 PARTITION OF journal FOR VALUES IN (1);
+CREATE TABLE journal2 PARTITION OF journal FOR VALUES IN (2);
+CREATE TABLE watched ();
+CREATE FUNCTION write_journal() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  EXECUTE format('INSERT INTO %I VALUES (1, ''truncated'')', TG_ARGV[0]);
+  RETURN NULL;
+END $$;
+CREATE INCREMENTAL VIEW entries AS TABLE journal;
+CREATE TRIGGER write_journal BEFORE TRUNCATE ON watched EXECUTE FUNCTION write_journal('journal');
+CALL checked($$INSERT INTO journal VALUES (1, 'a'), (2, 'b'); TRUNCATE journal1, watched$$);
+CREATE OR REPLACE TRIGGER write_journal BEFORE TRUNCATE ON watched EXECUTE FUNCTION write_journal('journal1');
+CALL checked('TRUNCATE journal, watched');
+-- Filling it again afterwards is an ordinary change.
+CALL checked($$TRUNCATE journal1; INSERT INTO journal VALUES (1, 'c'); INSERT INTO journal1 VALUES (1, 'd')$$);
+SELECT rebuilds FROM ivm.counters('entries');
+
+-- A trigger reads and refreshes a view after a cascade has written its table, but before the rows are captured.
+CREATE TABLE owner (id int PRIMARY KEY);
+CREATE TABLE owned (owner int REFERENCES owner ON DELETE CASCADE);
+INSERT INTO owner VALUES (1), (2), (3);
+INSERT INTO owned TABLE owner;
+CREATE INCREMENTAL VIEW belongings AS SELECT count(*) FROM owned;
+CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE INFO 'view %, table %', (TABLE belongings), (SELECT count(*) FROM owned);
+  REFRESH MATERIALIZED VIEW belongings;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER look AFTER DELETE ON owner EXECUTE FUNCTION look();
+SET ivm.inline_capture = off;
+CALL checked('DELETE FROM owner WHERE id = 1');
+RESET ivm.inline_capture;
+CALL checked('DELETE FROM owner WHERE id = 2');
+
 \i sql/include/end.sql

@@ -51,6 +51,12 @@ Expr from_item(const Expr& query, const Cols& cols) {
 
 Expr where(const Exprs& conjuncts) { return conjuncts.empty() ? Expr() : " WHERE " + conjunction(conjuncts); }
 
+Expr all_short(const Exprs& values) {
+  Exprs tests;
+  for (const Expr& value : values) tests.push_back("ivm.is_short(" + value + ")");
+  return "(" + join(tests, " AND ") + ")";
+}
+
 Expr order_by(const Order& order) {
   Exprs items;
   for (const SortKey& key : order) items.push_back(Expr::column(key.col) + " " + key.direction);

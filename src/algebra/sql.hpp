@@ -13,6 +13,9 @@ Expr order_by(const Order& order);
 // The clauses from ORDER BY on, for the rows of one key.
 Expr limit_clauses(const Limit& limit);
 
+// Whether all the values fit an index entry.
+Expr all_short(const Exprs& values);
+
 class SqlWriter {
  public:
   explicit SqlWriter(const Columns& columns) : columns_(columns) {}

@@ -66,7 +66,7 @@ void populate(Oid oid, Rows rows, bool capturing) {
     catalog::ensure_triggers(source);
     if (!capturing) pg::call(CacheInvalidateRelcacheByRelid, source);
     // A statement that is still running has written rows that the build will see, and will report them afterwards.
-    if (pg::Table(source, AccessShareLock)->rd_refcnt > 1) busy.push_back(source);
+    if (pg::is_being_written(source)) busy.push_back(source);
   }
   if (!catalog::is_populated(oid)) catalog::set_populated(oid, true);
   catalog::align_parts(oid);

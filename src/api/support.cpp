@@ -50,6 +50,13 @@ IVM_FUNCTION(ivm_key_hash) {
   return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), pg::Sameness::kEquality));
 }
 
+// Whether eight such values fit a B-tree entry. Indexes rely on the answer, so it can never change.
+IVM_FUNCTION(ivm_is_short) {
+  constexpr size_t kMostBytes = 300;
+  const bool varies = !PG_ARGISNULL(0) && codecs_of(fcinfo)->is_varlena();
+  return BoolGetDatum(!varies || pg::call(toast_raw_datum_size, PG_GETARG_DATUM(0)) <= kMostBytes);
+}
+
 IVM_FUNCTION(ivm_image) {
   const pg::Codec* codecs = codecs_of(fcinfo);
   std::string image;

@@ -69,12 +69,12 @@ struct Candidates : maintain::Summary {
 
 maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape) {
   const maintain::Delta rows = std::make_shared<pg::Rows>(shape);
-  const auto add = [&](const std::string& sql, int64 weight) {
-    read::run_as_owner(view, sql, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) {
+  const auto add = [&](read::From from, int64 weight) {
+    read::run_as_owner(view, from, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) {
       rows->put({slot->tts_values, slot->tts_isnull}, weight);
     });
   };
-  add(read::definition_sql(view.oid), -1);
+  add(read::From::kQuery, -1);
   // With changes of this transaction still to be applied, the view is what a read of it returns.
   const std::set<Oid> changed = capture::changed_relations();
   const bool behind = std::any_of(changed.begin(), changed.end(), [&](Oid relation) {
@@ -82,7 +82,7 @@ maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape)
   });
   const pg::Override<bool> stored(read::stored_rows_only,
                                   !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot)));
-  add("SELECT * FROM " + pg::relation_sql(view.oid), 1);
+  add(read::From::kView, 1);
   return maintain::net(maintain::or_null(rows));
 }
 

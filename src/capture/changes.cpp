@@ -22,6 +22,7 @@ struct Event {
 struct State {
   std::vector<Segment> segments;
   std::vector<Event> events;
+  std::map<Oid, int> truncations;
   uint64 sequence = 0;
   CommandId last_command = FirstCommandId;
   size_t first_open = 0;  // earlier segments take no more rows
@@ -89,14 +90,34 @@ void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
   all.writing = false;
 }
 
-void note_replaced(Oid relation) { note(Event::Kind::kReplaced, relation); }
+void note_replaced(Oid relation) {
+  // Once is enough, until a view is built.
+  for (auto event = state().events.rbegin(); event != state().events.rend() && event->kind != Event::Kind::kBuilt;
+       ++event) {
+    if (event->kind == Event::Kind::kReplaced && event->relation == relation) return;
+  }
+  note(Event::Kind::kReplaced, relation);
+}
 
 void note_built(Oid view) {
   note(Event::Kind::kBuilt, view);
   state().first_open = state().segments.size();
 }
 
-void note_moved() { note(Event::Kind::kMoved, InvalidOid); }
+void note_moved(Oid relation) { note(Event::Kind::kMoved, relation); }
+
+bool ignored_snapshots(const std::set<Oid>& relations) {
+  return std::any_of(state().events.begin(), state().events.end(), [&](const Event& event) {
+    return event.kind != Event::Kind::kBuilt && relations.contains(event.relation);
+  });
+}
+
+void note_truncating(Oid table, int depth) { state().truncations[table] = depth; }
+
+std::optional<int> truncated_at(Oid table) {
+  const auto found = state().truncations.find(table);
+  return found != state().truncations.end() ? std::optional(found->second) : std::nullopt;
+}
 
 bool complete_before(CommandId command, int64 most_rows) {
   const State& all = state();
@@ -201,6 +222,7 @@ void end_transaction(bool failed) {
   }
   all.segments.clear();
   all.events.clear();
+  all.truncations.clear();
   all.first_open = 0;
   all.writing = false;
 }

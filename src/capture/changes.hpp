@@ -32,7 +32,13 @@ void note_built(Oid view);
 void seal();
 
 // Rows were recorded that no snapshot of this transaction need agree with, as when a partition is attached.
-void note_moved();
+void note_moved(Oid relation = InvalidOid);
+// Whether that has happened to one of the relations, or its rows were replaced.
+bool ignored_snapshots(const std::set<Oid>& relations);
+// The rows of a table that is about to be truncated were recorded as deleted, by a trigger at this depth.
+void note_truncating(Oid table, int depth);
+// That depth, if this has happened.
+std::optional<int> truncated_at(Oid table);
 // Whether the record is just that of the commands before `command`, and has at most so many rows.
 bool complete_before(CommandId command, int64 most_rows);
 

@@ -75,7 +75,7 @@ std::shared_ptr<Routes> Routes::of(Oid table) {
   return routes;
 }
 
-Routes::Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself) {
+Routes::Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself) : table_(table) {
   if (to_itself) add(table, {table, true});
   for (const Oid ancestor : ancestors) add(table, {ancestor, false});
 }
@@ -127,7 +127,9 @@ bool Routes::reads_any(const Bitmapset* columns) const {
   });
 }
 
-bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
+bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added, bool in_trigger) {
+  // Another trigger of a TRUNCATE may write between the recording of the rows and their removal.
+  if (const auto depth = truncated_at(table_); depth && pg::trigger_depth() >= *depth + (in_trigger ? 1 : 0)) replace();
   bool recorded = false;
   const pg::Row old = read(removed), row = read(added);
   for (Route& route : routes_) {
@@ -146,14 +148,14 @@ bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added) {
 void Routes::record_all(Oid table, int64 weight) {
   const char kind = pg::call(get_rel_relkind, table);
   if (empty() || (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW)) return;
-  note_moved();
   const pg::Table relation(table, ShareLock);
   const pg::LatestSnapshot snapshot;
   TupleTableSlot* slot = pg::call(table_slot_create, static_cast<Relation>(relation), nullptr);
   TableScanDesc scan =
       pg::call(table_beginscan, static_cast<Relation>(relation), pg::call(GetActiveSnapshot), 0, nullptr);
   pg::Arena scratch;
-  while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
+  for (bool first = true; pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); first = false) {
+    for (size_t i = 0; first && i < routes_.size(); ++i) note_moved(routes_[i].layout->source.relation);
     pg::check_interrupts();
     const pg::Use per_row(scratch);
     record(read(slot), weight);
@@ -164,17 +166,18 @@ void Routes::record_all(Oid table, int64 weight) {
 }
 
 // Emptying a whole source leaves nothing worth keeping, so its views are rebuilt. Emptying one partition costs
-// what deleting its rows costs, unless another trigger might write to it between now and then.
+// what deleting its rows costs.
 void Routes::truncating(Relation table) {
-  const TriggerDesc& all = *table->trigdesc;
-  const bool alone = std::count_if(all.triggers, all.triggers + all.numtriggers, [](const Trigger& trigger) {
-                       return TRIGGER_FOR_TRUNCATE(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
-                     }) == 1;
   const Oid oid = RelationGetRelid(table);
   const bool whole = !table->rd_rel->relhassubclass &&
                      std::all_of(routes_.begin(), routes_.end(),
                                  [&](const Route& route) { return route.layout->source.relation == oid; });
-  if (alone && !whole) return record_all(oid, -1);
+  if (whole) return replace();
+  record_all(oid, -1);
+  note_truncating(oid, pg::trigger_depth());
+}
+
+void Routes::replace() const {
   for (const Route& route : routes_) note_replaced(route.layout->source.relation);
 }
 
@@ -191,11 +194,11 @@ IVM_FUNCTION(ivm_capture) {
 
   const std::shared_ptr<capture::Routes> routes = capture::Routes::of(RelationGetRelid(event.tg_relation));
   if (TRIGGER_FIRED_BY_UPDATE(event.tg_event)) {
-    routes->record(event.tg_trigslot, event.tg_newslot);
+    routes->record(event.tg_trigslot, event.tg_newslot, true);
   } else if (TRIGGER_FIRED_BY_INSERT(event.tg_event)) {
-    routes->record(nullptr, event.tg_trigslot);
+    routes->record(nullptr, event.tg_trigslot, true);
   } else if (TRIGGER_FIRED_BY_DELETE(event.tg_event)) {
-    routes->record(event.tg_trigslot, nullptr);
+    routes->record(event.tg_trigslot, nullptr, true);
   } else {
     routes->truncating(event.tg_relation);
   }

@@ -20,7 +20,7 @@ class Routes {
   // A row of the table, which has at least the columns that the routes need.
   void record(pg::Row row, int64 weight);
   // Either slot may be null. Returns whether it recorded anything.
-  bool record(TupleTableSlot* removed, TupleTableSlot* added);
+  bool record(TupleTableSlot* removed, TupleTableSlot* added, bool in_trigger);
   // The set is numbered as the executor's are, with room for the system columns.
   bool reads_any(const Bitmapset* columns) const;
   // Every row that the table has now.
@@ -34,9 +34,11 @@ class Routes {
     pg::RowBuffer buffer;
   };
   void add(Oid table, Source source);
+  void replace() const;
   static void record(Route& route, pg::Row row, int64 weight);
   pg::Row read(TupleTableSlot* slot) const;
 
+  Oid table_;
   std::vector<Route> routes_;
   int width_ = 0;
 };

@@ -1,11 +1,11 @@
 #include "catalog/parts.hpp"
 
-#include <list>
-
+#include "algebra/sql.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/view.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+#include "pg/outline.hpp"
 #include "pg/value.hpp"
 #include "plan/keys.hpp"
 #include "plan/layout.hpp"
@@ -65,9 +65,8 @@ Oid box_type() {
 }
 
 // The columns of ivm.row_hash(...), if that is all that the index holds.
-std::optional<std::vector<size_t>> hashed_columns(const IndexInfo& info) {
-  const FuncExpr* call =
-      list_length(info.ii_Expressions) == 1 ? IVM_AS(FuncExpr, linitial(info.ii_Expressions)) : nullptr;
+std::optional<std::vector<size_t>> hashed_columns(const pg::IndexOutline& index) {
+  const FuncExpr* call = list_length(index.expressions) == 1 ? IVM_AS(FuncExpr, linitial(index.expressions)) : nullptr;
   if (call == nullptr || call->funcid != own_function("row_hash") || call->funcvariadic) return std::nullopt;
   std::vector<size_t> columns;
   for (Node* argument : pg::items<Node>(call->args)) {
@@ -79,30 +78,24 @@ std::optional<std::vector<size_t>> hashed_columns(const IndexInfo& info) {
 }
 
 // `hash_column` is the number of the column that holds the hash, or 0.
-Store describe_store(Relation table, AttrNumber hash_column) {
+Store describe_store(Oid table, AttrNumber hash_column) {
   Store store;
-  store.table = RelationGetRelid(table);
-  for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, table))) {
-    const pg::BriefLock glance(oid);
-    if (!pg::class_row(oid)) continue;
-    const pg::Table index(oid, NoLock);
-    const IndexInfo& info = *pg::call(BuildIndexInfo, static_cast<Relation>(index));
-    const bool plain = info.ii_Am == BTREE_AM_OID && info.ii_NumIndexAttrs == 1 && info.ii_Predicate == NIL &&
-                       !info.ii_Unique && index->rd_index->indisvalid && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID;
-    const auto hashed = hash_column == 0 ? hashed_columns(info) : std::nullopt;
+  store.table = table;
+  for (const pg::IndexOutline& index : pg::indexes_of(table)) {
+    const bool plain = index.method == BTREE_AM_OID && index.keys.size() == 1 && !index.partial && !index.unique &&
+                       index.valid && index.first_class == INT8_BTREE_OPS_OID;
+    const auto hashed = hash_column == 0 ? hashed_columns(index) : std::nullopt;
     if (plain && store.locator == InvalidOid &&
-        (hash_column != 0 ? info.ii_IndexAttrNumbers[0] == hash_column : hashed.has_value())) {
-      store.locator = oid;
+        (hash_column != 0 ? index.keys[0] == hash_column : hashed.has_value())) {
+      store.locator = index.oid;
       store.identity = hashed.value_or(std::vector<size_t>());
       continue;
     }
-    store.other_indexes.push_back(oid);
-    const bool computed = info.ii_Expressions != NIL || info.ii_Predicate != NIL;
-    store.runs_user_code |= computed && is_incremental(store.table);
-    for (int i = 0; info.ii_Unique && i < (computed ? RelationGetNumberOfAttributes(table) : info.ii_NumIndexKeyAttrs);
-         ++i) {
-      store.unique_columns.push_back(computed ? i : info.ii_IndexAttrNumbers[i] - 1);
-    }
+    store.other_indexes.push_back(index.oid);
+    const bool computed = index.expressions != NIL || index.partial;
+    store.runs_user_code |= computed && is_incremental(table);
+    const size_t count = !index.unique ? 0 : computed ? pg::attributes_of(table).size() : index.keys.size();
+    for (size_t i = 0; i < count; ++i) store.unique_columns.push_back(computed ? i : index.keys[i] - 1);
   }
   return store;
 }
@@ -116,10 +109,11 @@ std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
   return result;
 }
 
-void create_index(const View& view, Oid table, const std::string& suffix, const std::vector<algebra::Expr>& keys) {
+void create_index(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
+                  const std::string& where = "") {
   const std::string name = free_name(view, pg::call(get_rel_name, table), suffix);
   pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" +
-                  algebra::join(keys, ", ").sql() + ")");
+                  algebra::join(keys, ", ").sql() + ")" + where);
 }
 
 void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
@@ -155,38 +149,37 @@ void create_part(const View& view, int position) {
       const std::string field = plan::stored_name(algebra::position(step.rel->cols, column.key.as_column()));
       keys.emplace_back(column.hashed ? "ivm.key_hash(" + field + ")" : field + " " + column.direction);
     }
-    create_index(view, part, "key", keys);
+    algebra::Exprs unbounded;
+    for (const algebra::Col col : index.unbounded)
+      unbounded.emplace_back(plan::stored_name(algebra::position(step.rel->cols, col)));
+    if (keys.empty()) keys.emplace_back("(true)");
+    create_index(
+        view, part, "key", keys,
+        unbounded.empty() ? "" : (index.others ? " WHERE NOT " : " WHERE ") + algebra::all_short(unbounded).sql());
   }
 }
 
+// This takes no lock: a rebuild holds the parts exclusively, and readers and writers must not wait for it here.
 std::optional<std::map<int, Store>> find_parts(const View& view) {
   if (view.label.layout != view.layout) return std::nullopt;
   std::map<std::string, Oid> existing;
-  // A lock kept to the end of a writer's transaction would deadlock with a rebuild, which empties the part while it
-  // holds the lock on the view that the writer's commit needs.
-  std::list<pg::BriefLock> glances;
-  // The writers of a deferred view's tables must not wait for a rebuild at all, and have no use for the parts.
-  LOCKTAG tag;
-  SET_LOCKTAG_RELATION(tag, MyDatabaseId, view.oid);
-  const bool wait = !view.deferred || pg::holds_lock(&tag, RowExclusiveLock);
   for (const Oid part : parts_of(view.oid)) {
-    if (!glances.emplace_back(part, wait) || !pg::class_row(part)) return std::nullopt;
-    const pg::Table table(part, NoLock);
-    if (const auto claim = claim_of(pg::stored_query(table))) existing[claim->part] = part;
+    const Query* query = pg::rule_query_of(part);
+    if (const auto claim = query != nullptr ? claim_of(query) : std::nullopt) existing[claim->part] = part;
   }
   std::map<int, Store> result;
   for (int position = 0; position < static_cast<int>(view.plan.steps.size()); ++position) {
     const plan::Step& step = view.plan.steps[position];
     if (!step.stored) continue;
     if (!existing.contains(part_name(position))) return std::nullopt;
-    const pg::Table table(existing[part_name(position)], NoLock);
+    const Oid table = existing[part_name(position)];
+    const auto attributes = pg::attributes_of(table);
     const std::vector<plan::Field> fields = plan::fields_of(view.plan, step);
-    if (static_cast<size_t>(RelationGetNumberOfAttributes(table)) != fields.size()) return std::nullopt;
+    if (attributes.size() != fields.size()) return std::nullopt;
     AttrNumber hash_column = 0;
     for (int i = 0; i < static_cast<int>(fields.size()); ++i) {
       const Oid wanted = fields[i].type->anonymous ? box_type() : fields[i].type->oid;
-      const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(table), i);
-      if (column.atttypid != wanted || NameStr(column.attname) != fields[i].name) return std::nullopt;
+      if (attributes[i] != std::pair(fields[i].name, wanted)) return std::nullopt;
       if (fields[i].name == "hash") hash_column = static_cast<AttrNumber>(i + 1);
     }
     Store& store = result[position] = describe_store(table, hash_column);
@@ -199,7 +192,7 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
 }
 
 std::optional<Store> find_rows(const View& view) {
-  Store store = describe_store(pg::Table(view.oid, AccessShareLock), 0);
+  Store store = describe_store(view.oid, 0);
   store.often_updated = plan::shows_aggregates(view.plan);
   return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store)
                                                                                    : std::nullopt;
@@ -243,7 +236,8 @@ void reset_stores(const View& view) {
 
 void drop_stores(Oid view) {
   for (const Oid part : parts_of(view)) drop(part);
-  const Oid locator = describe_store(pg::Table(view, AccessExclusiveLock), 0).locator;
+  pg::call(LockRelationOid, view, AccessExclusiveLock);
+  const Oid locator = describe_store(view, 0).locator;
   if (locator != InvalidOid) drop(locator);
 }
 
@@ -266,12 +260,7 @@ void link_part(Oid rule) {
   const Query* query = nullptr;
   const auto read_rule = [&](HeapTuple tuple, TupleDesc columns) {
     part = pg::form<FormData_pg_rewrite>(tuple).ev_class;
-    if (!is_part(part)) return;
-    query = pg::call([&] {
-      bool null = false;
-      const Datum action = heap_getattr(tuple, Anum_pg_rewrite_ev_action, columns, &null);
-      return linitial_node(Query, static_cast<List*>(stringToNode(TextDatumGetCString(action))));
-    });
+    if (is_part(part)) query = pg::rule_query(tuple, columns);
   };
   pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}}, read_rule, SnapshotSelf);
   if (query == nullptr) return;

@@ -165,10 +165,9 @@ void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, pg:
     const pg::ShapePtr shape = read::shape_of(view.oid);
     const maintain::Grouping grouping = maintain::Grouping::rows(*shape, shape->all());
     maintain::Grouper grouper(*shape, grouping);
-    const std::string sql = read::definition_sql(view.oid);
     const pg::Override<bool> caught_up(read::definitions_only, has_deferred);
     const auto add = [&](int64 weight) {
-      read::run_as_owner(view, sql, {}, GetActiveSnapshot(), [&](TupleTableSlot* slot) {
+      read::run_as_owner(view, read::From::kQuery, {}, GetActiveSnapshot(), [&](TupleTableSlot* slot) {
         grouper.add({slot->tts_values, slot->tts_isnull}, weight);
       });
     };

@@ -112,7 +112,8 @@ RelPtr Scope::with_whole_row(RelPtr rel, int index) {
   } else {
     value = fields.at(0);
   }
-  variables_[{index, 0}] = builder_.ref(builder_.compute(rel, value));
+  const bool padded = pg::kJoinRowsArePadded || rt_fetch(index, query_->rtable)->rtekind != RTE_JOIN;
+  variables_[{index, 0}] = padded ? builder_.ref(builder_.compute(rel, value)) : value;
   return rel;
 }
 

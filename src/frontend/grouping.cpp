@@ -97,7 +97,7 @@ class Aggregation {
       if (call.holistic && IsA(arg->expr, Const)) {
         call.args.push_back(0);
       } else if (call.holistic || !arg->resjunk) {
-        add(scope_.translate(arg->expr));
+        call.args.push_back(shared_column(scope_.translate_if(call.filter, arg->expr)));
       }
     }
     if (call.local->aggstar && !call.holistic) add(Scalar("true").typed(algebra::boolean()));

@@ -131,9 +131,13 @@ std::optional<Scalar> Scope::resolve(Node* node) {
   if (const CaseExpr* choice = IVM_AS(CaseExpr, node); choice && !choice->arg && pg::contains(node, T_SubLink)) {
     return guarded_case(*choice);
   }
+  if (((IsA(node, BoolExpr) && !is_notclause(node)) || IsA(node, CoalesceExpr)) && pg::contains(node, T_SubLink))
+    return guarded_list(node);
   if (const RowExpr* row = IVM_AS(RowExpr, node); row && row->row_typeid == RECORDOID) {
     const std::vector<std::string> names = field_names(*row);
-    if (names.empty()) return std::nullopt;
+    // Bare, two of them would compare field by field, where a NULL is unknown. As values, NULL equals NULL.
+    if (names.empty() && pg::call(expression_returns_set, node)) return std::nullopt;
+    if (names.empty()) return ("COALESCE(" + deparse(node) + ")").typed(context_.type(RECORDOID));
     Exprs fields;
     for (const Node* field : pg::items<Node>(row->args)) fields.push_back(translate(field));
     return named_record(fields, names);
@@ -255,6 +259,29 @@ Scalar Scope::guarded_case(const CaseExpr& expression) {
     guard_.back() = "(" + condition + ") IS NOT TRUE";
   }
   return (result + " ELSE " + translate(expression.defresult) + " END").typed(context_.type_of(&expression));
+}
+
+// The same for AND, OR and COALESCE, which stop at the first operand that decides.
+Scalar Scope::guarded_list(Node* node) {
+  const pg::Override<Exprs> restore(guard_, guard_);
+  const BoolExpr* logic = IVM_AS(BoolExpr, node);
+  const char* undecided = !logic                      ? ") IS NOT DISTINCT FROM NULL"
+                          : logic->boolop == AND_EXPR ? ") IS NOT FALSE"
+                                                      : ") IS NOT TRUE";
+  Exprs operands;
+  for (const Node* operand : pg::items<Node>(logic ? logic->args : castNode(CoalesceExpr, node)->args)) {
+    operands.push_back(translate(operand));
+    guard_.push_back("(" + operands.back() + undecided);
+  }
+  const char* separator = !logic ? "), (" : logic->boolop == AND_EXPR ? ") AND (" : ") OR (";
+  return ((logic ? "((" : "COALESCE((") + algebra::join(operands, separator) + "))").typed(context_.type_of(node));
+}
+
+Scalar Scope::translate_if(Col condition, const void* expression) {
+  if (condition == 0) return translate(expression);
+  const pg::Override<Exprs> restore(guard_, guard_);
+  guard_.push_back(builder_.ref(condition));
+  return when(builder_.ref(condition), translate(expression));
 }
 
 // ROW() would call the fields f1, f2, ..., which shows in JSON.

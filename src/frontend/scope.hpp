@@ -82,6 +82,9 @@ class Scope {
   Scalar variable(const Var& var);
   std::optional<Scalar> equality(const OpExpr& op);
   Scalar guarded_case(const CaseExpr& expression);
+  Scalar guarded_list(Node* node);
+  // NULL, and not evaluated, unless the column is true. 0 stands for no condition.
+  Scalar translate_if(Col condition, const void* expression);
   Scalar named_record(const Exprs& fields, const std::vector<std::string>& names);
 
   // subquery.cpp
@@ -98,7 +101,7 @@ class Scope {
   // The rows at the current point of the query. Translating a subquery joins it on.
   RelPtr rel_;
   std::vector<Sorted> input_order_;
-  Exprs guard_;  // the CASE conditions around the expression being translated
+  Exprs guard_;  // the conditions under which the expression being translated is evaluated
 
   std::map<std::pair<int, int>, Scalar> variables_;  // by range table index and attribute
   std::map<int, const Var*> whole_rows_;

@@ -190,7 +190,18 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
     cols.push_back(builder_.add(calls.back().type));
   }
   for (size_t i = 0; i < found.size(); ++i) computed_.emplace_back(found[i], builder_.ref(cols[i]));
-  rel_ = Builder::apply(rel_, algebra::make(algebra::Source{"SELECT " + algebra::join(calls, ", ")}, cols));
+  if (!rel_->constant() || rel_->inputs.empty()) {
+    rel_ = Builder::apply(rel_, algebra::make(algebra::Source{"SELECT " + algebra::join(calls, ", ")}, cols));
+    return;
+  }
+  // They may read no column of these rows, and in a join the server could then call them before the rows' filter.
+  algebra::ColSet outer = algebra::columns_of(calls);
+  for (const Col col : rel_->cols) outer.erase(col);
+  outer.insert(rel_->free.begin(), rel_->free.end());
+  Exprs outputs = builder_.refs(rel_->cols);
+  outputs.insert(outputs.end(), calls.begin(), calls.end());
+  const Scalar query = "SELECT " + algebra::join(outputs, ", ") + " FROM " + algebra::SqlWriter(builder_).from(*rel_);
+  rel_ = algebra::make(algebra::Source{query.close(outer).may_raise()}, algebra::concat(rel_->cols, cols));
 }
 
 algebra::Order Scope::order_of(const std::vector<Sorted>& order) const {
@@ -237,8 +248,8 @@ void Scope::windows() {
     const Scalar condition = call->aggfilter != nullptr ? builder_.ref(column(call->aggfilter)) : Scalar();
     for (Node* argument : pg::items<Node>(call->args)) {
       if (IsA(argument, Const)) continue;
-      const Scalar value = translate(argument);
-      placed_[argument] = builder_.ref(builder_.compute(rel_, condition.empty() ? value : when(condition, value)));
+      const Scalar value = translate_if(condition.as_column(), argument);
+      placed_[argument] = builder_.ref(builder_.compute(rel_, value));
     }
     if (!condition.empty()) placed_[call->aggfilter] = condition;
     algebra::Window::Function function{deparse(node), order_of(numbers_input ? input_order_ : order), {}};

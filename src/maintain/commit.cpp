@@ -66,7 +66,10 @@ void maintain(catalog::ViewPtr view) {
   };
   std::optional<std::vector<Delta>> deltas = changes();
   bool rebuild = !deltas || Program::of(*view).cheaper_to_rebuild(*deltas);
-  pg::call(LockRelationOid, oid, rebuild ? ExclusiveLock : RowExclusiveLock);
+  // TRUNCATE and ATTACH show at once in every snapshot. Writing the view's row in pg_class sends the older ones to its
+  // query.
+  const bool outdates = capture::ignored_snapshots(view->upstream);
+  pg::call(LockRelationOid, oid, rebuild || outdates ? ExclusiveLock : RowExclusiveLock);
   if (view->generation > 0) {
     view = catalog::live_view(oid);
     if (!view || view->deferred) return;
@@ -74,9 +77,13 @@ void maintain(catalog::ViewPtr view) {
     // Another transaction may have repaired it.
     rebuild = rebuild && (!deltas || Program::of(*view).cheaper_to_rebuild(*deltas));
   }
-  if (!rebuild && deltas) return apply(*view, std::move(*deltas));
-  pg::call(LockRelationOid, oid, ExclusiveLock);
-  build(oid, false);
+  if (!rebuild && deltas) {
+    apply(*view, std::move(*deltas));
+  } else {
+    pg::call(LockRelationOid, oid, ExclusiveLock);
+    build(oid, false);
+  }
+  if (outdates) catalog::set_populated(oid, true);
 }
 
 // With `early` the transaction goes on, so each view notes how far it has come.

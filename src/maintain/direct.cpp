@@ -107,7 +107,7 @@ class ProbeIndex : public Step {
   bool produce(Arguments /*arguments*/, Emit emit) override {
     pg::call([&] {
       // The scan stays open for the run, so it must not allocate in a context that is reset for each row.
-      MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+      MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
       if (scan_ == nullptr) {
         Relation table = table_open(table_oid_, NoLock);
         context_->ecxt_scantuple = table_slot_create(table, nullptr);
@@ -119,7 +119,7 @@ class ProbeIndex : public Step {
       MemoryContextSwitchTo(previous);
     });
     const auto next = [&] {
-      MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+      MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
       bool found = false;
       while (!found && index_getnext_slot(scan_, direction_, context_->ecxt_scantuple)) {
         CHECK_FOR_INTERRUPTS();

@@ -86,6 +86,8 @@ class Reduce : public Operator {
     grouper.add(*input);
     Pass pass(*this, Storage::Mode::kChange, std::make_shared<pg::Rows>(shape_));
     grouper.drain([&](std::span<Group> groups) {
+      // Groups are locked in the order of their hashes, and some differ in nothing but their keys, as 5 and -5 do.
+      std::sort(groups.begin(), groups.end(), [&](const Group& a, const Group& b) { return precedes(a.key, b.key); });
       for (const Group& group : groups) {
         if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
       }
@@ -181,6 +183,13 @@ class Reduce : public Operator {
       return change;
     };
     return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAccumulator};
+  }
+
+  bool precedes(pg::Row a, pg::Row b) const {
+    for (const size_t column : grouping_.hashed) {
+      if (const int order = input_->codec(column).order(a[column], b[column]); order != 0) return order < 0;
+    }
+    return false;
   }
 
   bool is_row_of(const Group& group, pg::Row stored) const {

@@ -94,12 +94,15 @@ std::vector<Oid> with_ancestors(Oid table) {
   return result;
 }
 
+// A cascade closes its table, but leaves its trigger events to the statement that caused it.
 bool is_being_written(Oid table) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
   return holds_lock(&tag, RowExclusiveLock) && call(get_rel_relkind, table) == RELKIND_RELATION &&
-         Table(table, NoLock)->rd_refcnt > 1;
+         (Table(table, NoLock)->rd_refcnt > 1 || (trigger_depth() > 0 && call(AfterTriggerPendingOnRel, table)));
 }
+
+int trigger_depth() { return DatumGetInt32(call(DirectFunctionCall1Coll, pg_trigger_depth, InvalidOid, Datum{0})); }
 
 void scan_catalog(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNumber, Oid>> keys,
                   const std::function<void(HeapTuple, TupleDesc)>& visit, Snapshot snapshot) {

@@ -47,27 +47,10 @@ class Table {
   Unwinding unwinding_;
 };
 
-// An AccessShareLock for a scope.
-class BriefLock {
- public:
-  explicit BriefLock(Oid relation, bool wait = true) : relation_(relation) {
-    if (wait) call(LockRelationOid, relation, AccessShareLock);
-    held_ = wait || call(ConditionalLockRelationOid, relation, AccessShareLock);
-  }
-  BriefLock(const BriefLock&) = delete;
-  ~BriefLock() {
-    if (held_ && !unwinding_) UnlockRelationOid(relation_, AccessShareLock);
-  }
-  explicit operator bool() const { return held_; }
-
- private:
-  Oid relation_;
-  bool held_ = false;
-  Unwinding unwinding_;
-};
-
 // Whether a statement of this transaction is in the middle of writing the table.
 bool is_being_written(Oid table);
+// How many triggers are running, one inside another.
+int trigger_depth();
 
 // Calls `visit` for the rows of a catalog whose given columns have the given OIDs.
 void scan_catalog(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNumber, Oid>> keys,

@@ -12,6 +12,8 @@
 
 namespace ivm::pg {
 
+// Before 16 an outer join pads the fields of a join's whole-row value, and not the value itself.
+inline constexpr bool kJoinRowsArePadded = PG_VERSION_NUM >= 160000;
 // Before 16 the server takes no predicate locks on materialized views.
 inline constexpr bool kViewsTakePredicateLocks = PG_VERSION_NUM >= 160000;
 

@@ -48,9 +48,8 @@ void transfer(Transfer function, const char* verb, File file, void* data, size_t
 
 // After an error the file may already be closed, so it is left to the abort.
 Rows::~Rows() noexcept(false) {
-  if (std::uncaught_exceptions() > 0) return;
   while (first_ != nullptr) pfree(std::exchange(first_, first_->next));
-  if (file_ >= 0) call(FileClose, file_);
+  if (file_ >= 0 && std::uncaught_exceptions() == 0) call(FileClose, file_);
 }
 
 void Rows::abandon() {
@@ -72,7 +71,7 @@ void Rows::spill() {
 }
 
 char* Rows::reserve(size_t bytes) {
-  if (last_ != nullptr && last_->used + bytes > last_->room && allocated_ > work_mem_bytes()) spill();
+  if (last_ != nullptr && last_->used + bytes > last_->room && (file_ >= 0 || allocated_ > work_mem_bytes())) spill();
   if (last_ == nullptr || last_->used + bytes > last_->room) {
     const size_t size = std::max(sizeof(Block) + bytes, std::clamp(allocated_, kFirstBlock, kLargestBlock));
     auto* block = static_cast<Block*>(call(MemoryContextAllocHuge, TopTransactionContext, size));

@@ -144,6 +144,16 @@ int Codec::compare(Datum a, Datum b) const {
   return DatumGetInt32(call(FunctionCall2Coll, &cache_->cmp_proc_finfo, collation_, a, b));
 }
 
+int Codec::order(Value a, Value b) const {
+  if (a.null || b.null) return static_cast<int>(a.null) - static_cast<int>(b.null);
+  if (call(lookup_type_cache, type_, TYPECACHE_CMP_PROC)->cmp_proc != InvalidOid) return compare(a.datum, b.datum);
+  if (same(a.datum, b.datum, Sameness::kEquality)) return 0;
+  std::string first, second;
+  write(a, first);
+  write(b, second);
+  return first.compare(second);
+}
+
 void Codec::write(Value value, std::string& out) const {
   call(check_stack_depth);
   append(out, value.null);

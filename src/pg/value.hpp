@@ -32,6 +32,8 @@ class Codec {
     return sameness == Sameness::kImage || exact_ ? same_image(a, b) : same_equality(a, b);
   }
   int compare(Datum a, Datum b) const;
+  // An order that every session agrees on, also for a type that cannot be sorted.
+  int order(Value a, Value b) const;
 
   // Whether equal values always have the same image.
   bool exact() const { return exact_; }
@@ -43,6 +45,7 @@ class Codec {
     if (VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value))) value = copy(value);
     return VARSIZE_ANY(DatumGetPointer(value));
   }
+  bool is_varlena() const { return length_ == -1; }
   bool by_value() const { return by_value_; }
   Datum copy(Datum value) const { return by_value_ ? value : call(datumCopy, value, false, length_); }
 

@@ -18,9 +18,11 @@ struct Probe {
     std::string direction;                    // set if the rows are wanted in this order, after the equalities
     std::vector<const Equality*> equalities;  // the join conditions behind it
     Col origin = 0;                           // or the key of the step that rescans
+    Col sorted = 0;                           // or the column that it sorts by
   };
   std::vector<Key> keys;
-  bool rescan = false;  // every key must reach one index as a bare column
+  bool rescan = false;                     // every key must reach one index as a bare column
+  std::pair<const Rel*, Col> reader = {};  // set if it can read its first rows from two indexes; see Plan::split
 };
 
 bool is_token(const Expr& expr) { return expr.type == bytes(); }
@@ -36,7 +38,9 @@ Probe substituted(Probe probe, const Cols& cols, const Exprs& values) {
 }
 
 std::string signature(const Index& index) {
-  std::string result;
+  std::string result = index.others ? "others " : "";
+  for (const Col col : index.unbounded) result += "short " + name_of(col) + ",";
+  if (!result.empty()) result += ":";
   for (const Index::Column& column : index.columns) result += column.key.sql() + " " + column.direction + ",";
   return result;
 }
@@ -51,6 +55,7 @@ class Chooser {
     stored_more_ = false;
     plan_.hashed.clear();
     plan_.hashed_keys.clear();
+    plan_.split.clear();
     for (Step& step : plan_.steps) step.indexes.clear();
     for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
       const Rel& rel = *step->rel;
@@ -91,11 +96,16 @@ class Chooser {
   }
 
   void group(const Rel& rel, const Reduce& reduce) {
-    for (const Aggregate& aggregate : reduce.aggregates) {
+    const bool reads_all =
+        std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
+                    [](const Aggregate& aggregate) { return aggregate.kind == Aggregate::Kind::kHolistic; });
+    for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
+      const Aggregate& aggregate = reduce.aggregates[i];
       if (aggregate.kind < Aggregate::Kind::kMin) continue;
       Probe probe = by_keys(reduce.keys);
       if (aggregate.kind != Aggregate::Kind::kHolistic && probe.rescan) {
-        probe.keys.push_back({plan_.columns.ref(aggregate.args[0]), "ASC NULLS LAST", {}});
+        probe.keys.push_back({plan_.columns.ref(aggregate.args[0]), "ASC NULLS LAST", {}, 0, aggregate.args[0]});
+        if (!reads_all) probe.reader = {&rel, rel.cols[reduce.keys.size() + i]};
       }
       demand(*rel.inputs[0], probe);
     }
@@ -109,8 +119,10 @@ class Chooser {
     if (const auto* limit = rel.as<Limit>(); limit && probe.rescan) {
       for (const SortKey& key : limit->order) {
         if (!key.indexable) break;
-        probe.keys.push_back({plan_.columns.ref(key.col), key.direction, {}});
+        probe.keys.push_back({plan_.columns.ref(key.col), key.direction, {}, 0, key.col});
       }
+      if (!limit->count.empty() && limit->count.columns().empty() && limit->offset.columns().empty())
+        probe.reader = {&rel, 0};
     }
     demand(*rel.inputs[0], probe);
   }
@@ -127,6 +139,9 @@ class Chooser {
       const int position = plan_.step_of(rel);
       stored_more_ |= !std::exchange(plan_.steps[position].stored, true);
       wanted = {{position, probe}};
+    }
+    if (wanted.size() > 1) {
+      for (auto& branch : wanted) branch.second.reader = {};
     }
     for (const auto& [position, keys] : wanted) add_index(plan_.steps[position], keys);
   }
@@ -186,7 +201,14 @@ class Chooser {
     ColSet seen;
     for (const Probe::Key& key : probe.keys) {
       const Type& type = *key.value.type;
-      const bool hashed = step.stored && !type.bounded;
+      const bool split = step.stored && !type.bounded && !type.anonymous && key.sorted != 0 &&
+                         probe.reader.first != nullptr && index.columns.size() < kMaxIndexColumns &&
+                         !seen.contains(key.value.as_column());
+      if (split) {
+        index.unbounded.push_back(key.value.as_column());
+        plan_.split[probe.reader].push_back(key.sorted);
+      }
+      const bool hashed = step.stored && !type.bounded && !split;
       if (type.anonymous || (hashed && (!type.hashable || !key.direction.empty()))) {
         if (key.direction.empty()) continue;
         break;
@@ -196,6 +218,16 @@ class Chooser {
       if (hashed) plan_.hashed_keys.insert(key.origin);
       if (index.columns.size() < kMaxIndexColumns) index.columns.push_back({key.value, hashed, key.direction});
     }
+    if (!index.unbounded.empty()) {
+      Index others = index;
+      others.others = true;
+      std::erase_if(others.columns, [](const Index::Column& column) { return !column.direction.empty(); });
+      keep(step, std::move(others));
+    }
+    keep(step, std::move(index));
+  }
+
+  static void keep(Step& step, Index index) {
     const std::string own = signature(index);
     if (own.empty()) return;
     for (const Index& other : step.indexes) {

@@ -42,7 +42,8 @@ std::string describe_layout(const Plan& plan) {
       }
     }
     for (const Index& index : step.indexes) {
-      text += "i";
+      text += index.others ? "o" : "i";
+      for (const Col col : index.unbounded) add('s', position(rel.cols, col));
       for (const Index::Column& column : index.columns)
         add(column.hashed ? 'h' : 'c', position(rel.cols, column.key.as_column()));
     }

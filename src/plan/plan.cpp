@@ -6,6 +6,7 @@
 #include "plan/decorrelate.hpp"
 #include "plan/gates.hpp"
 #include "plan/keys.hpp"
+#include "plan/operands.hpp"
 #include "plan/simplify.hpp"
 
 namespace ivm::plan {
@@ -78,7 +79,7 @@ Plan make_plan(const RelPtr& definition, Builder columns) {
   Builder& builder = plan.columns;
   RelPtr rel = prune(simplify(builder.product({definition}), builder));
   rel = prune(simplify(decorrelate(rel, builder), builder));
-  plan.root = add_ranks(rel, builder);
+  plan.root = add_ranks(compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
   choose_access(plan);
   for (Step& step : plan.steps) choose_gates(step, builder);

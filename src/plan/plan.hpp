@@ -18,6 +18,10 @@ struct Index {
     std::string direction;  // set on the columns that give an order, which follow the equality columns
   };
   std::vector<Column> columns;
+  // Sort keys that may exceed an index entry. The index has only the rows in which they are all short, or with
+  // `others` only the rest.
+  algebra::Cols unbounded;
+  bool others = false;
 };
 
 // A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their
@@ -60,6 +64,8 @@ struct Plan {
   // Equalities that reach a hashed index, and so must be written with the hashes too.
   std::set<const algebra::Equality*> hashed;
   algebra::ColSet hashed_keys;  // the same for the keys by which a step reads its input again
+  // For a Limit, or an extreme given by its output: the columns of the input that split such a pair of indexes.
+  std::map<std::pair<const algebra::Rel*, algebra::Col>, algebra::Cols> split;
 
   int step_of(const algebra::Rel& rel) const;
   std::map<const algebra::Rel*, int> positions;

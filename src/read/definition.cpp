@@ -30,7 +30,31 @@ ParamListInfo values_of(std::span<const Parameter> parameters) {
   return values;
 }
 
-PlannedStmt* plan(const std::string& sql, ParamListInfo values) {
+// The query goes in as it is stored. Printing and parsing it again would rename columns, which shows in JSON.
+Query* definition_of(Relation view) {
+  Query* query = pg::stored_query(view);
+  // Before 16 a rule has two entries for its own relation, which nothing reads.
+  for (int i = 0; i < list_length(query->rtable); ++i) {
+    if (list_nth_node(RangeTblEntry, query->rtable, i)->relid != RelationGetRelid(view)) continue;
+    pg::call([&] {
+      RangeTblEntry* unused = makeNode(RangeTblEntry);
+      unused->rtekind = RTE_RESULT;
+      unused->eref = makeAlias("unused", NIL);
+      lfirst(list_nth_cell(query->rtable, i)) = unused;
+    });
+  }
+  pg::call(AcquireRewriteLocks, query, true, false);
+  return query;
+}
+
+std::string sql_of(Oid view, const Filter& filter) {
+  std::string names;
+  for (int i = 1, count = pg::class_row(view).value().relnatts; i <= count; ++i)
+    names += (i > 1 ? ", c" : "(c") + std::to_string(i);
+  return "SELECT * FROM (TABLE " + pg::relation_sql(view) + ") v" + (names.empty() ? "" : names + ")") + filter.where;
+}
+
+PlannedStmt* plan(Oid view, From from, const std::string& sql, ParamListInfo values) {
   std::vector<Oid> types(values->numParams);
   for (size_t i = 0; i < types.size(); ++i) types[i] = values->params[i].ptype;
   Query* query = nullptr;
@@ -38,34 +62,32 @@ PlannedStmt* plan(const std::string& sql, ParamListInfo values) {
     const pg::WithSettings portable(pg::portable_settings());
     query = pg::analyze(sql, nullptr, types);
   }
+  if (from == From::kQuery)
+    linitial_node(RangeTblEntry, query->rtable)->subquery = definition_of(pg::Table(view, AccessShareLock));
   return pg::call([&] { return pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), 0, values); });
 }
 
 }  // namespace
 
-std::string definition_sql(Oid view) {
-  const pg::WithSettings portable(pg::portable_settings());
-  return pg::call(pg_get_querydef, pg::stored_query(pg::Table(view, AccessShareLock)), false);
-}
-
 pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table(view, AccessShareLock))); }
 
-Cost cost_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters) {
+Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
   const pg::Arena memory;
   const pg::Use own(memory);
   const maintain::AsOwner owner(view);
-  return plan(sql, values_of(parameters))->planTree->total_cost;
+  return plan(view.oid, from, sql_of(view.oid, filter), values_of(filter.parameters))->planTree->total_cost;
 }
 
-Cost run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
-                  Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume) {
+Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Snapshot snapshot,
+                  pg::Callback<void(TupleTableSlot*)> consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
   const maintain::AsOwner owner(view);
-  ParamListInfo values = values_of(parameters);
+  ParamListInfo values = values_of(filter.parameters);
+  const std::string sql = sql_of(view.oid, filter);
   Receiver receiver(consume);
   pg::call(PushActiveSnapshot, snapshot);
-  PlannedStmt* planned = plan(sql, values);
+  PlannedStmt* planned = plan(view.oid, from, sql, values);
   pg::call([&] {
     QueryDesc* running =
         CreateQueryDesc(planned, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, values, nullptr, 0);

@@ -6,8 +6,6 @@
 
 namespace ivm::read {
 
-// The view's query, as SQL that parses under the portable settings.
-std::string definition_sql(Oid view);
 // The shape of the view's rows.
 pg::ShapePtr shape_of(Oid view);
 
@@ -16,11 +14,18 @@ struct Parameter {
   pg::Value value;
 };
 
-// Runs a SELECT as the view's owner, under the view's settings and the given snapshot.
-// It returns the planner's estimate of the cost.
-Cost run_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters,
-                  Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume);
+enum class From { kQuery, kView };
 
-Cost cost_as_owner(const catalog::View& view, const std::string& sql, std::span<const Parameter> parameters);
+// A condition on columns named c1, c2, ..., with its WHERE.
+struct Filter {
+  std::string where;
+  std::vector<Parameter> parameters;
+};
+
+// Reads as the view's owner, under the view's settings and the given snapshot. Returns the planner's estimate of the
+// cost.
+Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Snapshot snapshot,
+                  pg::Callback<void(TupleTableSlot*)> consume);
+Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter);
 
 }  // namespace ivm::read

@@ -126,6 +126,8 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     const Oid view = entry->relid;
     if (runs) catalog::refuse_if_suspended(view);
     if (views.contains(view) || !must_bypass(view, statement->snapshot)) continue;
+    const pg::Arena scratch;
+    const pg::Use temporary(scratch);
     const auto delta =
         runs && only_reads(*statement->plannedstmt) && !definitions_only && !refreshed_after(view, statement->snapshot)
             ? own_delta(view, statement->snapshot)
@@ -134,12 +136,17 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     if (delta) deltas[view] = *delta;
     views.insert(view);
   }
+  // The caller's memory may last for many runs, so the plan is given to this run's.
+  MemoryContext memory = nullptr;
   if (!views.empty()) {
+    memory = pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
+    const pg::Use own(memory);
     const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
     statement->plannedstmt = pg::call(plan_with, &views, pg::copy(copy), statement->sourceText, options, nullptr);
   }
   const pg::Override<const std::map<Oid, maintain::Delta>*> offered(starting_deltas, &deltas);
   pg::call(start_next, statement, flags);
+  if (memory != nullptr) MemoryContextSetParent(memory, statement->estate->es_query_cxt);
 }
 
 void start(QueryDesc* statement, int flags) {

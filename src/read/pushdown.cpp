@@ -77,7 +77,8 @@ Pushdown::Pushdown(const List* clauses, ExprContext* context, bool changing) {
     text.at(side) = "(c" + std::to_string(column->varattno) + "::" + pg::type_sql(pg::call(exprType, operands[side])) +
                     (column->varcollid != InvalidOid ? pg::collate_sql(collation) : "") + ")";
     text.at(1 - side) = "($" + std::to_string(parameters.size()) + ")";
-    where += " AND " + text[0] + " " + pg::operator_sql(op) + (any ? " ANY " : " ") + text[1];
+    where +=
+        (where.empty() ? " WHERE " : " AND ") + text[0] + " " + pg::operator_sql(op) + (any ? " ANY " : " ") + text[1];
   }
 }
 

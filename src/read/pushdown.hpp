@@ -8,12 +8,10 @@ namespace ivm::read {
 // Whether a clause, as the planner has it, equates a column of the relation with a value from elsewhere.
 bool is_join_key(Node* clause, Index relation);
 
-struct Pushdown {
-  // The view's columns are c1, c2, ... With `changing`, values that differ from one scan to the next qualify too.
+struct Pushdown : Filter {
+  // With `changing`, values that differ from one scan to the next qualify too.
   Pushdown(const List* clauses, ExprContext* context, bool changing);
 
-  std::string where = " WHERE true";
-  std::vector<Parameter> parameters;
   bool changes = false;
 };
 

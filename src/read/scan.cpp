@@ -60,7 +60,7 @@ std::unordered_map<std::string, int64> unpack(const State& state, const pg::Shap
     if (weight < 0) removed.emplace(image, -weight);
     for (const size_t column : shape.all()) buffer.set(column, shape.codec(column).read(image));
     const pg::Row row = buffer;
-    while (weight-- > 0) {
+    for (; weight > 0; --weight, pg::check_interrupts()) {
       pg::call(tuplestore_putvalues, rows, state.stored->tts_tupleDescriptor, const_cast<Datum*>(row.values),
                const_cast<bool*>(row.nulls));
     }
@@ -75,20 +75,12 @@ void compute(State& state) {
   const pg::Arena scratch(executor.es_query_cxt);
   const pg::Use temporary(scratch);
   const catalog::ViewPtr view = catalog::load_view(oid);
-  std::string names;
-  for (int i = 1; i <= RelationGetNumberOfAttributes(relation); ++i)
-    names += (i > 1 ? ", c" : "(c") + std::to_string(i);
-  const std::string sql = "SELECT * FROM " +
-                          (from_definition(state) ? "(" + definition_sql(oid) + ")" : pg::relation_sql(oid)) + " v" +
-                          (names.empty() ? "" : names + ")");
+  const From from = from_definition(state) ? From::kQuery : From::kView;
   const auto conditions = [&](bool keyed) {
     return Pushdown(state.ss.ps.plan->qual, state.ss.ps.ps_ExprContext, keyed);
   };
   // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
-  if (state.spent > 0 && state.cost_of_all == 0) {
-    const Pushdown all = conditions(false);
-    state.cost_of_all = cost_as_owner(*view, sql + all.where, all.parameters);
-  }
+  if (state.spent > 0 && state.cost_of_all == 0) state.cost_of_all = cost_as_owner(*view, from, conditions(false));
   const Pushdown pushed = conditions(only_reads(*executor.es_plannedstmt) && state.spent <= state.cost_of_all);
   state.keyed = pushed.changes;
 
@@ -101,14 +93,13 @@ void compute(State& state) {
   const pg::Shape shape(pg::columns_of(relation));
   auto removed = state.delta != nullptr ? unpack(state, shape, rows) : std::unordered_map<std::string, int64>();
   const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
-  state.spent +=
-      kCostOfPlanning +
-      run_as_owner(*view, sql + pushed.where, pushed.parameters, executor.es_snapshot, [&](TupleTableSlot* slot) {
-        const auto gone =
-            removed.empty() ? removed.end() : removed.find(image_of(shape, {slot->tts_values, slot->tts_isnull}));
-        if (gone == removed.end()) return pg::call(tuplestore_puttupleslot, rows, slot);
-        if (--gone->second == 0) removed.erase(gone);
-      });
+  state.spent += kCostOfPlanning + run_as_owner(*view, from, pushed, executor.es_snapshot, [&](TupleTableSlot* slot) {
+                   const auto gone = removed.empty()
+                                         ? removed.end()
+                                         : removed.find(image_of(shape, {slot->tts_values, slot->tts_isnull}));
+                   if (gone == removed.end()) return pg::call(tuplestore_puttupleslot, rows, slot);
+                   if (--gone->second == 0) removed.erase(gone);
+                 });
   state.rows = rows;
 }
 

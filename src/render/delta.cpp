@@ -30,8 +30,10 @@ class JoinDelta {
     // until netting has cancelled it.
     Exprs early, late;
     for (const Expr& conjunct : block_.conjuncts) (raises_for_pairs(conjunct) ? late : early).push_back(conjunct);
-    const bool wait = !late.empty() || std::any_of(block_.outputs.begin(), block_.outputs.end(),
-                                                   [&](const Expr& output) { return raises_for_pairs(output); });
+    const bool wait =
+        !late.empty() || std::any_of(block_.outputs.begin(), block_.outputs.end(), [&](const Expr& output) {
+          return raises_for_pairs(output) || (output.partial && std::popcount(changed_) > 1);
+        });
     std::vector<Stage> result;
     InputSet done = 0;
     Cols carried;
@@ -71,7 +73,9 @@ class JoinDelta {
   }
 
   bool raises_for_pairs(const Expr& expr) const {
-    return std::any_of(expr.hazards.begin(), expr.hazards.end(), [&](const ColSet& hazard) {
+    // One input may decide whether the part that reads another is evaluated at all.
+    const std::vector<ColSet> hazards = expr.partial && !expr.equality ? std::vector{expr.columns()} : expr.hazards;
+    return std::any_of(hazards.begin(), hazards.end(), [&](const ColSet& hazard) {
       int sides = 0;
       for (size_t i = 0; i < rel_.inputs.size(); ++i) {
         sides += has(changed_, i) && overlaps(hazard, set_of(rel_.inputs[i]->cols)) ? 1 : 0;

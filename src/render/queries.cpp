@@ -135,6 +135,15 @@ Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, bool own_rows)
   return result;
 }
 
+// The first of the rows whose sort keys are short, and all the others.
+Expr Queries::candidates(const Rel& rel, Exprs conjuncts, const Cols& unbounded, const Limit& first) const {
+  const Expr select = "SELECT * FROM " + from(*rel.inputs[0]), are_short = all_short(columns().refs(unbounded));
+  conjuncts.push_back(are_short);
+  const Expr ordered = select + where(conjuncts) + limit_clauses(first);
+  conjuncts.back() = "NOT " + are_short;
+  return "((" + ordered + ") UNION ALL " + select + where(conjuncts) + ") scope";
+}
+
 KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
   const auto& reduce = std::get<Reduce>(rel.op);
   const ColSet own = set_of(rel.cols);
@@ -147,6 +156,21 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
   }
   const Expr input = from(*rel.inputs[0]), matches = where(matches_key(rel, nulls));
   KeyedQuery result;
+  if (const auto split = plan_.split.lower_bound({&rel, 0}); split != plan_.split.end() && split->first.first == &rel) {
+    Exprs extremes;
+    for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
+      const Aggregate& aggregate = reduce.aggregates[i];
+      if (aggregate.kind < Aggregate::Kind::kMin) continue;
+      const auto own = plan_.split.find({&rel, rel.cols[reduce.keys.size() + i]});
+      Exprs conjuncts = matches_key(rel, nulls);
+      conjuncts.push_back(columns().ref(aggregate.args[0]) + " IS DISTINCT FROM NULL");
+      const Limit first{{}, {{aggregate.args[0], aggregate.kind == Aggregate::Kind::kMin ? "ASC" : "DESC"}}, "1", {}};
+      extremes.push_back("(SELECT " + aggregate.call + " FROM " +
+                         (own != plan_.split.end() ? candidates(rel, conjuncts, own->second, first) : input + matches) +
+                         ")");
+    }
+    return {(select_weighted(extremes, "id") + " FROM " + key_item(rel)).sql(), ""};
+  }
   result.per_key = ("SELECT fresh.*, id FROM " + key_item(rel) + ", LATERAL (SELECT " + join(calls, ", ") + " FROM " +
                     input + matches + ") fresh")
                        .sql();
@@ -159,6 +183,17 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
 
 KeyedQuery Queries::rescope(const Rel& rel, const NullKeys& nulls) const {
   const Keys& keys = plan::keys_of(rel);
+  if (const auto split = plan_.split.find({&rel, 0}); split != plan_.split.end()) {
+    Limit limit = std::get<Limit>(rel.op), first = limit;
+    limit.keys.clear();
+    if (!limit.offset.empty())
+      first.count =
+          "LEAST(COALESCE((" + limit.count + ")::numeric, 9e18) + COALESCE(" + limit.offset + ", 0), 9e18)::bigint";
+    first.offset = {};
+    const Expr rows =
+        partitioned(*make(limit, rel.cols, rel.inputs), candidates(rel, matches_key(rel, nulls), split->second, first));
+    return {("SELECT fresh.*, 1::bigint FROM " + key_item(rel) + ", LATERAL (" + rows + ") fresh").sql(), ""};
+  }
   if (keys.empty()) return {recomputed(rel), ""};
   const Expr input = from(*rel.inputs[0]), matches = where(matches_key(rel, nulls));
 

@@ -70,6 +70,8 @@ class Queries : public algebra::SqlWriter {
   friend class JoinDelta;
   algebra::Expr stored(const algebra::Rel& rel, int position, const std::string& extra) const;
   std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed) const;
+  algebra::Expr candidates(const algebra::Rel& rel, algebra::Exprs conjuncts, const algebra::Cols& unbounded,
+                           const algebra::Limit& first) const;
   algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, bool own_rows = false) const;
 
   const plan::Plan& plan_;

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from . import aggregates, expressions, recursion, sources
 from .datatypes import INT, ROUNDED, column_names
 from .scope import Column, Level, Relation
-from .tree import listing, node, optional
+from .tree import constructs, listing, node, optional
 
 SET_OPERATIONS = [(4, Level.CORE, "UNION ALL"), (2, Level.FULL, "UNION"), (1, Level.FULL, "INTERSECT"),
                   (1, Level.FULL, "INTERSECT ALL"), (2, Level.FULL, "EXCEPT"), (2, Level.FULL, "EXCEPT ALL")]
@@ -33,8 +33,11 @@ def query(scope, types, columns=None, first=None):
         result = _top(scope, columns, first)
     else:
         distinct = all(each.canonical for each in types) and scope.chance(0.2)
-        prefix = optional("DISTINCT ", construct="DISTINCT") if distinct else None
-        result = _Select(scope, columns, first).relation(prefix)
+        select = _Select(scope, columns, first)
+        result = select.relation(None)
+        # PostgreSQL 15 drops a grouping set's NULL under DISTINCT if WHERE fixes the key.
+        if distinct and not {"ROLLUP", "CUBE", "GROUPING SETS"} & set(constructs(result.text)):
+            result = select.relation(optional("DISTINCT ", construct="DISTINCT"))
     return replace(result, text=node(result.text, sort=QuerySort(tuple(column.text for column in columns))))
 
 

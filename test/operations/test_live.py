@@ -119,3 +119,17 @@ def test_cancel_during_maintenance(shop):
         committing.result()
     writer.execute("INSERT INTO sale VALUES (1000, 1, 1)")
     shop.check()
+
+
+def test_groups_that_hash_alike_are_locked_in_one_order(shop):
+    shop.execute("CREATE TABLE signed (k numeric); INSERT INTO signed VALUES (5), (-5)")
+    shop.create("twins", "SELECT k, count(*) FROM signed GROUP BY k")
+
+    def write(values):
+        session = shop.session()
+        for _ in range(1000):
+            session.execute(f"INSERT INTO signed VALUES {values}")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, ["(5), (-5)", "(-5), (5)"] * 2))
+    shop.check()
