@@ -91,6 +91,15 @@ CALL checked('TRUNCATE many; INSERT INTO many SELECT i, i % 9 FROM generate_seri
 DROP TABLE many CASCADE;
 RESET parallel_setup_cost;
 
+-- Most groups change at once, and are found by one pass over the index. Some are new, and some go.
+CREATE TABLE dense AS SELECT i % 1000 AS g, i FROM generate_series(1, 3000) i;
+CREATE INCREMENTAL VIEW totals AS SELECT g, sum(i), count(*) FROM dense GROUP BY g;
+CREATE INCREMENTAL VIEW copies AS SELECT g % 500 FROM dense;
+CALL checked('UPDATE dense SET i = i + 1');
+CALL checked('UPDATE dense SET g = g + 300');
+CALL checked('DELETE FROM dense WHERE g % 3 > 0');
+DROP TABLE dense CASCADE;
+
 -- A batch of orders and their items is joined first, and only then to the other tables.
 CREATE TABLE customer AS SELECT i AS id, i % 3 AS region FROM generate_series(0, 9) i;
 CREATE TABLE orders AS SELECT i AS id, i % 10 AS customer FROM generate_series(1, 100) i;

@@ -54,5 +54,5 @@ def create(contest: Contest) -> None:
                     own.append(database.time(f"CREATE MATERIALIZED VIEW v USING {method} AS {query}"))
                     sizes[method] = database.value(size)
                     database.execute("DROP MATERIALIZED VIEW v")
-            plain, viewed = map(median, times.values())
+            plain, viewed = median(times["heap"]), median(times["incremental"])
             report.row(name, ms(plain), ms(viewed), viewed / plain, *sizes.values())

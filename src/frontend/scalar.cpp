@@ -264,7 +264,7 @@ Scalar Scope::guarded_case(const CaseExpr& expression) {
 // The same for AND, OR and COALESCE, which stop at the first operand that decides.
 Scalar Scope::guarded_list(Node* node) {
   const pg::Override<Exprs> restore(guard_, guard_);
-  const BoolExpr* logic = IVM_AS(BoolExpr, node);
+  const BoolExpr* logic = IsA(node, BoolExpr) ? castNode(BoolExpr, node) : nullptr;
   const char* undecided = !logic                      ? ") IS NOT DISTINCT FROM NULL"
                           : logic->boolop == AND_EXPR ? ") IS NOT FALSE"
                                                       : ") IS NOT TRUE";

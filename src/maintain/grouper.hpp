@@ -42,6 +42,8 @@ class Grouper {
 
   void add(pg::Row row, int64 weight);
   void add(const pg::Rows& rows);
+  // The number of groups, leaving out those that have not fitted in memory.
+  size_t size() const { return groups_.size(); }
   // Calls `visit` once for each hash, with the groups that have it. The grouper is spent afterwards.
   void drain(pg::Callback<void(std::span<Group>)> visit);
 

@@ -73,6 +73,7 @@ void Storage::close() {
   if (mode_ == Mode::kLoad) flush_load();
   pg::call([&] {
     if (scan_ != nullptr) index_endscan(scan_);
+    if (sweep_ != nullptr) index_endscan(sweep_);
     if (locator_ != nullptr) index_close(locator_, NoLock);
     for (const OtherIndex& other : others_) {
       pg::finish_index_inserts(other.relation, other.info);
@@ -113,6 +114,43 @@ pg::Row Storage::unboxed() {
   return *unboxed_;
 }
 
+// When probes are dense, one pass over the locator costs less than a descent for each.
+void Storage::expect_probes(size_t count) {
+  constexpr size_t kFewestProbes = 128, kProbesPerPage = 40;
+  if (count < kFewestProbes || store_.locator == InvalidOid) return;
+  open_locator();
+  sweeping_ = count >= kProbesPerPage * pg::call(RelationGetNumberOfBlocksInFork, locator_, MAIN_FORKNUM);
+}
+
+// Returns whether `visit` has had enough. The pass misses entries that are added behind it, so it proves no absence.
+bool Storage::sweep_to(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
+  const auto fetch = [&] {
+    const pg::Use own(memory_);
+    return pg::call([&] {
+      if (sweep_ == nullptr) {
+        sweep_ = pg::begin_index_scan(table_, locator_, snapshot, 0);
+        sweep_->xs_want_itup = true;
+        index_rescan(sweep_, nullptr, 0, nullptr, 0);
+      }
+      for (;; swept_.reset()) {
+        if (!swept_) {
+          if (index_getnext_tid(sweep_, ForwardScanDirection) == nullptr) return sweeping_ = false;
+          bool null = false;
+          swept_ = DatumGetInt64(index_getattr(sweep_->xs_itup, 1, sweep_->xs_itupdesc, &null));
+        }
+        if (*swept_ > hash) return false;
+        if (*swept_ < hash || !index_fetch_heap(sweep_, read_)) continue;
+        swept_.reset();
+        return true;
+      }
+    });
+  };
+  while (fetch()) {
+    if (!visit()) return true;
+  }
+  return false;
+}
+
 void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit) {
   const auto visit_current = [&] {
     pg::check_interrupts();
@@ -126,6 +164,7 @@ void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, It
     pg::call(table_endscan, scan);
     return;
   }
+  if (sweeping_ && sweep_to(hash, snapshot, visit_current)) return;
   open_locator();
   pg::call([&] {
     MemoryContext previous = MemoryContextSwitchTo(memory_);

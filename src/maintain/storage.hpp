@@ -23,6 +23,8 @@ class Storage {
 
   // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them.
   void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
+  // So many probes follow, in the order of their hashes, and each may be shown a row twice.
+  void expect_probes(size_t count);
   // A row that this transaction wrote. It lasts until the next probe or fetch.
   pg::Row fetch(ItemPointer place);
 
@@ -40,6 +42,7 @@ class Storage {
     ExprState* predicate;
   };
 
+  bool sweep_to(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
   pg::Row unboxed();
   void fill(pg::Row row);
   void open_locator();
@@ -52,7 +55,9 @@ class Storage {
   pg::Arena memory_{TopTransactionContext};
   Relation table_ = nullptr, locator_ = nullptr;
   TupleTableSlot *read_ = nullptr, *write_ = nullptr;
-  IndexScanDesc scan_ = nullptr;
+  IndexScanDesc scan_ = nullptr, sweep_ = nullptr;
+  std::optional<int64> swept_;  // the hash of the entry at which the sweep waits
+  bool sweeping_ = false;
   std::optional<pg::RowBuffer> unboxed_;
   EState* executor_ = nullptr;
   std::vector<OtherIndex> others_;

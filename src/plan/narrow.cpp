@@ -13,20 +13,20 @@ using namespace algebra;
 namespace {
 
 // The column of a table that a node's column repeats, and the join, if any, that scans the table.
-struct Source {
+struct Scanned {
   const Rel *join = nullptr, *scan = nullptr;
   Col col = 0;
 
-  bool same_attribute(const Source& other) const {
+  bool same_attribute(const Scanned& other) const {
     return scan->as<Scan>()->table->oid == other.scan->as<Scan>()->table->oid && number() == other.number();
   }
   int number() const { return scan->as<Scan>()->attributes[position(scan->cols, col)].number; }
 };
 
 // Every row of `rel` has passed the conditions of the join that this finds.
-std::optional<Source> source_of(const Rel& rel, Col col, const Rel* join = nullptr) {
+std::optional<Scanned> source_of(const Rel& rel, Col col, const Rel* join = nullptr) {
   if (!set_of(rel.cols).contains(col)) return std::nullopt;
-  if (rel.as<Scan>()) return Source{join, &rel, col};
+  if (rel.as<Scan>()) return Scanned{join, &rel, col};
   if (rel.as<LeftJoin>() || rel.as<Apply>()) return source_of(*rel.inputs[0], col);
   const auto* block = rel.as<Block>();
   for (size_t i = 0; block && i < rel.inputs.size(); ++i) {
@@ -36,7 +36,7 @@ std::optional<Source> source_of(const Rel& rel, Col col, const Rel* join = nullp
 }
 
 // The distinct values of a column among the rows of its table that pass the join's filters. Null if there are none.
-RelPtr wanted_keys(const Source& source, Builder& builder) {
+RelPtr wanted_keys(const Scanned& source, Builder& builder) {
   const Cols cols = builder.copy(source.scan->cols);
   std::map<Col, Expr> renamed;
   for (size_t i = 0; i < cols.size(); ++i) renamed[source.scan->cols[i]] = builder.ref(cols[i]);
@@ -50,11 +50,11 @@ RelPtr wanted_keys(const Source& source, Builder& builder) {
   return builder.distinct(builder.filter(make(source.scan->op, cols), filters), {renamed[source.col].as_column()});
 }
 
-bool joins_too(const Source& outer, const Source& inner) {
+bool joins_too(const Scanned& outer, const Scanned& inner) {
   for (const JoinClass& equal : join_classes(*outer.join)) {
     bool has_outer = false, has_inner = false;
     for (const JoinClass::Member& member : equal.members) {
-      const Source own{outer.join, outer.join->inputs[member.input].get(), member.operand.as_column()};
+      const Scanned own{outer.join, outer.join->inputs[member.input].get(), member.operand.as_column()};
       if (own.col == 0 || !own.scan->as<Scan>()) continue;
       has_outer |= own.col == outer.col;
       has_inner |= own.scan != outer.scan && own.same_attribute(inner);
@@ -70,7 +70,7 @@ RelPtr narrow_groups(const RelPtr& outer, const RelPtr& groups, const Exprs& con
   const auto* reduce = groups->as<Reduce>();
   for (size_t i = 0; reduce && i < reduce->keys.size(); ++i) {
     const Col key = reduce->keys[i].col;
-    const std::optional<Source> inner = source_of(*groups->inputs[0], key);
+    const std::optional<Scanned> inner = source_of(*groups->inputs[0], key);
     for (const Expr& conjunct : conjuncts) {
       // An input row must match one wanted key at most.
       const Equality* equality = conjunct.equality.get();

@@ -74,14 +74,17 @@ TEST_F(JoinDelta, DefersWhatMayRaiseForAPairOfChangedRows) {
     ASSERT_EQ(both.size(), 2U);
     EXPECT_THAT(both[0].sql, Not(HasSubstr(" / ")));
     EXPECT_THAT(both[1].sql, HasSubstr(" / "));
-    // With one operand unchanged, every pair is real.
-    EXPECT_EQ(stages(0b101).size(), 1U);
+    // With one input changed, every row is real.
+    EXPECT_EQ(stages(0b001).size(), 1U);
   }
 }
 
-TEST_F(JoinDelta, DoesNotDeferWhatMayRaiseForOneRow) {
+TEST_F(JoinDelta, DefersAnOutputOfOneRowButNotAFilter) {
   const RelPtr r = scan("r"), s = scan("s");
-  plan_for(b.project(b.product({r, s}), {less(divide("1", x(r)), divide("1", x(s)))}));
+  // The row may join only one that has just left.
+  plan_for(b.project(b.product({r, s}), {divide("1", x(r))}));
+  EXPECT_EQ(stages(0b11).size(), 2U);
+  plan_for(b.filter(b.product({r, s}), {less(divide("1", x(r)), "1")}));
   EXPECT_EQ(stages(0b11).size(), 1U);
 }
 
