@@ -4,17 +4,6 @@
 namespace ivm::delta {
 namespace {
 
-Datum combine(Datum a, Datum b, bool smash) {
-  const std::vector<Atom> first = atoms_of(a);
-  std::vector<Atom> second = atoms_of(b), both(first.size() + second.size());
-  for (Atom& atom : second) atom.round = smash ? 1 : 0;
-  std::merge(first.begin(), first.end(), second.begin(), second.end(), both.begin(), [](const Atom& x, const Atom& y) {
-    pg::check_interrupts();
-    return precedes(x, y);
-  });
-  return make_delta(std::move(both));
-}
-
 // An aggregate's state: its inputs end to end. They are combined whenever they have grown fourfold, which bounds the
 // memory by the size of the result and the time by that of two sorts.
 class Pile {

@@ -14,11 +14,13 @@ std::string_view take_string(std::string_view& in) {
   return result;
 }
 
-void append_record(std::string& out, char tag, std::string_view body) {
+template <class String>
+void append_record(String& out, char tag, std::string_view body) {
   if (out.size() + body.size() + sizeof(uint32) + VARHDRSZ >= MaxAllocSize)
     pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a delta cannot be larger than 1 GB");
-  out += tag;
-  pg::append(out, static_cast<uint32>(body.size()));
+  const auto size = static_cast<uint32>(body.size());
+  out += std::string_view(&tag, 1);
+  out += std::string_view(reinterpret_cast<const char*>(&size), sizeof size);
   out += body;
 }
 
@@ -26,6 +28,49 @@ int compare_tuples(const Atom& a, const Atom& b) {
   const int order = a.heading.data() == b.heading.data() ? 0 : a.heading.compare(b.heading);
   return order != 0 ? order : a.tuple.compare(b.tuple);
 }
+
+// A value that is written in place, into room that is known to suffice.
+class Output {
+ public:
+  explicit Output(size_t room)
+      : value_(static_cast<varlena*>(pg::call(palloc, std::min(VARHDRSZ + room, MaxAllocSize)))) {}
+  size_t size() const { return size_; }
+  void operator+=(std::string_view bytes) { size_ += bytes.copy(VARDATA(value_) + size_, bytes.size()); }
+  Datum finish() {
+    SET_VARSIZE(value_, VARHDRSZ + size_);
+    return PointerGetDatum(value_);
+  }
+
+ private:
+  varlena* value_;
+  size_t size_ = 0;
+};
+
+// Walks a finished delta.
+class Walk {
+ public:
+  explicit Walk(std::string_view bytes) : bytes_(bytes) { advance(); }
+  const std::optional<Atom>& next() const { return next_; }
+  // Passes the atoms of one tuple, and returns whether they have a minus and a plus.
+  std::array<bool, 2> take(const Atom& tuple) {
+    std::array<bool, 2> signs{};
+    for (; next_ && compare_tuples(*next_, tuple) == 0; advance()) signs[next_->plus ? 1 : 0] = true;
+    return signs;
+  }
+
+ private:
+  void advance() {
+    for (next_.reset(); !next_ && !bytes_.empty();) {
+      const char tag = pg::take<char>(bytes_);
+      const std::string_view body = pg::take(bytes_, pg::take<uint32>(bytes_));
+      if (tag == kHeading) heading_ = body;
+      if (tag != kHeading) next_ = Atom{heading_, body, tag == kPlus};
+    }
+  }
+
+  std::string_view bytes_, heading_;
+  std::optional<Atom> next_;
+};
 
 }  // namespace
 
@@ -95,6 +140,21 @@ std::vector<Atom> read_atoms(std::string_view bytes) {
 bool precedes(const Atom& a, const Atom& b) {
   const int order = compare_tuples(a, b);
   return order != 0 ? order < 0 : !a.plus && b.plus;
+}
+
+Datum combine(Datum first, Datum second, bool smash) {
+  const std::string_view first_bytes = pg::contents(first), second_bytes = pg::contents(second);
+  Output out(first_bytes.size() + second_bytes.size());
+  std::string_view heading;
+  for (Walk a(first_bytes), b(second_bytes); a.next() || b.next(); pg::check_interrupts()) {
+    const Atom tuple = *(!b.next() || (a.next() && compare_tuples(*a.next(), *b.next()) <= 0) ? a : b).next();
+    const std::array<bool, 2> earlier = a.take(tuple), later = b.take(tuple);
+    const bool replaced = smash && (later[0] || later[1]);
+    if (tuple.heading != heading) append_record(out, kHeading, heading = tuple.heading);
+    if (later[0] || (earlier[0] && !replaced)) append_record(out, kMinus, tuple.tuple);
+    if (later[1] || (earlier[1] && !replaced)) append_record(out, kPlus, tuple.tuple);
+  }
+  return out.finish();
 }
 
 Datum make_delta(std::vector<Atom> atoms) {

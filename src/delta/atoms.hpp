@@ -51,6 +51,9 @@ bool precedes(const Atom& a, const Atom& b);
 // Sorts the atoms, and drops those that repeat or are replaced. Equal sets give equal bytes.
 Datum make_delta(std::vector<Atom> atoms);
 
+// The union of two finished deltas, in one pass. With `smash` the second's atoms of a tuple replace the first's.
+Datum combine(Datum first, Datum second, bool smash);
+
 // A sort that can be cancelled.
 template <class T, class Less>
 void sort(std::vector<T>& items, const Less& less) {
