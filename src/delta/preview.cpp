@@ -112,8 +112,7 @@ class Stack {
       pg::call(LockRelationOid, view->oid, RowExclusiveLock);
       if (!is_sound()) return false;
       maintain::Program& program = maintain::Program::of(*view);
-      std::optional<std::vector<maintain::Delta>> deltas =
-          program.gather([&](const capture::Layout& wanted) { return capture::changes_for(view->oid, wanted); });
+      std::optional<std::vector<maintain::Delta>> deltas = program.captured();
       if (!deltas) return false;
       const std::shared_ptr<capture::Routes> above = capture::Routes::of(view->oid);
       const maintain::AsOwner owner(*view);

@@ -62,7 +62,7 @@ void maintain(catalog::ViewPtr view) {
   // No value means a rebuild. That decides the lock, and waiting for the lock may outdate the view.
   const auto changes = [&]() -> std::optional<std::vector<Delta>> {
     if (!view->stores || capture::replaced_since_built(oid, view->uses.tables)) return std::nullopt;
-    return Program::of(*view).gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
+    return Program::of(*view).captured();
   };
   std::optional<std::vector<Delta>> deltas = changes();
   bool rebuild = !deltas || Program::of(*view).cheaper_to_rebuild(*deltas);

@@ -105,6 +105,10 @@ std::optional<std::vector<Delta>> Program::gather(
   return deltas;
 }
 
+std::optional<std::vector<Delta>> Program::captured() const {
+  return gather([&](const capture::Layout& wanted) { return capture::changes_for(view.oid, wanted); });
+}
+
 // Either way costs about the same for each row that it reads. The tables' sizes include the row versions that the
 // change has just replaced, so rewriting everything comes to a share of 1.
 bool Program::cheaper_to_rebuild(const std::vector<Delta>& deltas) const {

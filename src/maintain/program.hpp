@@ -53,6 +53,8 @@ class Program {
 
   // The delta of each Scan step, from the transition tables or the log. No value if one cannot be had.
   std::optional<std::vector<Delta>> gather(pg::Callback<std::optional<Delta>(const capture::Layout&)> changes) const;
+  // The same, of what this transaction has captured.
+  std::optional<std::vector<Delta>> captured() const;
   // Whether so much has changed that computing the view anew should cost less.
   bool cheaper_to_rebuild(const std::vector<Delta>& deltas) const;
   // Runs every step that the scans' deltas reach, and writes the view. Reports its net change to `observe`.

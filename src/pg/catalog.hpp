@@ -23,6 +23,10 @@ std::set<Oid> types_within(Oid type);
 // A relation's row in pg_class, as of now, without a lock.
 struct ClassRow : FormData_pg_class {
   TransactionId xmin;
+
+  bool written_after(Snapshot snapshot) const {
+    return TransactionIdIsNormal(xmin) && call(XidInMVCCSnapshot, xmin, snapshot);
+  }
 };
 std::optional<ClassRow> class_row(Oid relation);
 

@@ -196,8 +196,7 @@ void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUt
 
 bool refreshed_after(Oid view, Snapshot snapshot) {
   if (!IsolationUsesXactSnapshot() || snapshot == nullptr) return false;
-  const TransactionId changer = pg::class_row(view).value().xmin;
-  return TransactionIdIsNormal(changer) && pg::call(XidInMVCCSnapshot, changer, snapshot);
+  return pg::class_row(view).value().written_after(snapshot);
 }
 
 void install_hooks() {

@@ -13,7 +13,7 @@ constexpr int64 kMostRows = 1000;
 bool is_intact(Oid part, Snapshot snapshot) {
   if (!pg::call(ConditionalLockRelationOid, part, AccessShareLock)) return false;
   const auto row = pg::class_row(part);
-  return row && !(TransactionIdIsNormal(row->xmin) && pg::call(XidInMVCCSnapshot, row->xmin, snapshot));
+  return row && !row->written_after(snapshot);
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
     if (!is_intact(part.table, snapshot)) return std::nullopt;
   }
   maintain::Program& program = maintain::Program::of(*view);
-  auto deltas = program.gather([&](const capture::Layout& wanted) { return capture::changes_for(oid, wanted); });
+  auto deltas = program.captured();
   if (!deltas) return std::nullopt;
   try {
     const maintain::AsOwner owner(*view);
