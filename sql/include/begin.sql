@@ -44,6 +44,13 @@ BEGIN
   RETURN digests;
 END $$;
 
+-- The judge is not what debug_discard_caches is there to test, and would take most of the time.
+SELECT current_setting('debug_discard_caches') <> '0' AS discarding \gset
+\if :discarding
+GRANT SET ON PARAMETER debug_discard_caches TO PUBLIC;
+ALTER FUNCTION compare_views SET debug_discard_caches = 0;
+\endif
+
 -- Runs statements as one transaction, and compares every view with its query before them, after them, and after
 -- the commit. Lists the views that they changed, which shows that the comparison had something to find.
 CREATE PROCEDURE checked(statements text) LANGUAGE plpgsql AS $$

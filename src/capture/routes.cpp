@@ -30,9 +30,11 @@ bool has_subscribers(Oid relation) {
                      [](const log::Position& position) { return position.is_subscription() && !position.is_lost(); });
 }
 
-LayoutPtr layout_of(Source source) {
+namespace {
+
+// `readers` are the relation's, once they have been looked up, which was no earlier than `generation`.
+LayoutPtr layout_of(Source source, std::optional<std::vector<catalog::ViewPtr>>& readers, uint64 generation) {
   if (const auto known = cache().layouts.find(source); known != cache().layouts.end()) return known->second;
-  const uint64 generation = catalog::cache_generation();
   std::optional<std::map<int, pg::Column>> wanted;
   Layout layout{source, {}, nullptr};
   if (!source.only && has_subscribers(source.relation)) {
@@ -41,7 +43,8 @@ LayoutPtr layout_of(Source source) {
     for (const pg::Column& column : pg::columns_of(pg::Table(source.relation, AccessShareLock)))
       wanted->emplace(wanted->size() + 1, column);
   }
-  for (const catalog::ViewPtr& view : catalog::readers_of(source.relation)) {
+  if (!readers) readers = catalog::readers_of(source.relation);
+  for (const catalog::ViewPtr& view : *readers) {
     for (const plan::Step& step : view->plan.steps) {
       const auto* scan = step.rel->as<algebra::Scan>();
       if (!scan || Source{scan->table->oid, scan->table->only} != source) continue;
@@ -66,6 +69,29 @@ LayoutPtr layout_of(Source source) {
   return result;
 }
 
+}  // namespace
+
+LayoutPtr layout_of(Source source) {
+  std::optional<std::vector<catalog::ViewPtr>> readers;
+  return layout_of(source, readers, catalog::cache_generation());
+}
+
+// Within one command the routes cannot change: the table's lock keeps others from changing them, and a change of our
+// own starts a new command.
+Routes& Routes::of_written(Oid table) {
+  struct Last {
+    std::shared_ptr<Routes> routes;
+    uint64 transaction;
+    CommandId command;
+  };
+  static auto* const last = new Last{};
+  const uint64 transaction = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+  const CommandId command = GetCurrentCommandId(false);
+  if (!last->routes || last->routes->table_ != table || last->transaction != transaction || last->command != command)
+    *last = {of(table), transaction, command};
+  return *last->routes;
+}
+
 std::shared_ptr<Routes> Routes::of(Oid table) {
   if (const auto known = cache().routes.find(table); known != cache().routes.end()) return known->second;
   const uint64 generation = catalog::cache_generation();
@@ -76,13 +102,16 @@ std::shared_ptr<Routes> Routes::of(Oid table) {
 }
 
 Routes::Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself) : table_(table) {
-  if (to_itself) add(table, {table, true});
-  for (const Oid ancestor : ancestors) add(table, {ancestor, false});
+  const uint64 generation = catalog::cache_generation();
+  std::optional<std::vector<catalog::ViewPtr>> readers;
+  if (to_itself) add(table, layout_of({table, true}, readers, generation));
+  for (const Oid ancestor : ancestors)
+    add(table, ancestor == table ? layout_of({table, false}, readers, generation) : layout_of({ancestor, false}));
 }
 
-void Routes::add(Oid table, Source source) {
-  const LayoutPtr layout = layout_of(source);
+void Routes::add(Oid table, const LayoutPtr& layout) {
   if (!layout) return;
+  const Source source = layout->source;
   std::vector<size_t> positions;
   for (int attribute : layout->attributes) {
     // A child has its parent's columns under the same names, but perhaps in another order.
@@ -192,15 +221,15 @@ IVM_FUNCTION(ivm_capture) {
   if (fcinfo->flinfo->fn_extra == nullptr && !catalog::is_capture_trigger(*event.tg_trigger)) return 0;
   fcinfo->flinfo->fn_extra = fcinfo->flinfo;
 
-  const std::shared_ptr<capture::Routes> routes = capture::Routes::of(RelationGetRelid(event.tg_relation));
+  const Oid table = RelationGetRelid(event.tg_relation);
   if (TRIGGER_FIRED_BY_UPDATE(event.tg_event)) {
-    routes->record(event.tg_trigslot, event.tg_newslot, true);
+    capture::Routes::of_written(table).record(event.tg_trigslot, event.tg_newslot, true);
   } else if (TRIGGER_FIRED_BY_INSERT(event.tg_event)) {
-    routes->record(nullptr, event.tg_trigslot, true);
+    capture::Routes::of_written(table).record(nullptr, event.tg_trigslot, true);
   } else if (TRIGGER_FIRED_BY_DELETE(event.tg_event)) {
-    routes->record(event.tg_trigslot, nullptr, true);
+    capture::Routes::of_written(table).record(event.tg_trigslot, nullptr, true);
   } else {
-    routes->truncating(event.tg_relation);
+    capture::Routes::of(table)->truncating(event.tg_relation);
   }
   return 0;
 }

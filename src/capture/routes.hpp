@@ -13,6 +13,8 @@ class Routes {
  public:
   // The routes of a table's rows. They are cached.
   static std::shared_ptr<Routes> of(Oid table);
+  // The same, for a row that the running command has written. The result lasts until the next call.
+  static Routes& of_written(Oid table);
   // Only those that lead to the given relations, read with their children.
   Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself);
 
@@ -33,7 +35,7 @@ class Routes {
     std::vector<size_t> positions;  // of the layout's columns in the table's rows
     pg::RowBuffer buffer;
   };
-  void add(Oid table, Source source);
+  void add(Oid table, const LayoutPtr& layout);
   void replace() const;
   static void record(Route& route, pg::Row row, int64 weight);
   pg::Row read(TupleTableSlot* slot) const;

@@ -37,10 +37,10 @@ Datum record_row(ExprState* state, ExprContext* context, bool* null) {
   pg::entry([&] {
     auto& condition = *reinterpret_cast<Condition*>(state);
     TupleTableSlot *removed = context->ecxt_innertuple, *added = context->ecxt_outertuple;
-    const std::shared_ptr<Routes> routes = Routes::of(RelationGetRelid(condition.target->ri_RelationDesc));
-    if (!routes->record(removed, added, false) && removed != nullptr && added != nullptr &&
+    Routes& routes = Routes::of_written(RelationGetRelid(condition.target->ri_RelationDesc));
+    if (!routes.record(removed, added, false) && removed != nullptr && added != nullptr &&
         !std::exchange(condition.has_updated, true)) {
-      skip_unread_updates(condition, *routes);
+      skip_unread_updates(condition, routes);
     }
   });
   *null = false;

@@ -6,6 +6,7 @@
 #include "pg/value.hpp"
 
 extern "C" {
+#include "catalog/pg_cast.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_ts_dict.h"
 }
@@ -70,18 +71,31 @@ std::set<Oid> views_calling(Oid function) {
       if (std::all_of(schemas.begin(), schemas.end(), [&](const std::string& one) { return has_word(path, one); }))
         views.insert(view);
     }
+    const auto add_bodies = [&](Oid namespace_oid, const auto& reaches) {
+      const char* schema = pg::call(get_namespace_name, namespace_oid);
+      for (const auto& [caller, body] : bodies) {
+        if (schema == nullptr || !reaches(body)) continue;
+        Call call{caller, schemas};
+        if (!has_word(body, schema)) call.second.insert(schema);
+        add(call);
+      }
+    };
+    const char* name = pg::call(get_func_name, callee);
+    if (name == nullptr) continue;
+    bool casts = false;
     for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, callee)) {
       if (row.classid == ProcedureRelationId) add({row.objid, schemas});
+      casts |= row.classid == CastRelationId;
+      const char* symbol = row.classid == OperatorRelationId ? pg::call(get_opname, row.objid) : nullptr;
+      if (symbol == nullptr) continue;
+      const ObjectAddress address{OperatorRelationId, row.objid, 0};
+      add_bodies(pg::call(get_object_namespace, &address),
+                 [&](const std::string& body) { return body.find(symbol) != std::string::npos; });
     }
-    const char* callee_name = pg::call(get_func_name, callee);
-    const char* schema = pg::call(get_namespace_name, pg::call(get_func_namespace, callee));
-    if (callee_name == nullptr || schema == nullptr) continue;
-    for (const auto& [caller, body] : bodies) {
-      if (!has_word(body, callee_name)) continue;
-      Call call{caller, schemas};
-      if (!has_word(body, schema)) call.second.insert(schema);
-      add(call);
-    }
+    // An implicit cast leaves no trace in a body, and dynamic SQL may put any name together.
+    add_bodies(pg::call(get_func_namespace, callee), [&](const std::string& body) {
+      return casts || has_word(body, name) || has_word(body, "execute") || body.find("spi_exec") != std::string::npos;
+    });
   }
   return views;
 }

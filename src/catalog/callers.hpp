@@ -6,7 +6,7 @@
 namespace ivm::catalog {
 
 // The server records no dependencies for a body that is a string, so such a body counts as calling every function
-// that it names and could find.
+// that it could find and that it names, or may reach through an operator, a cast or dynamic SQL.
 std::set<Oid> views_calling(Oid function);
 std::set<Oid> views_using_dictionary(Oid dictionary);
 

@@ -68,17 +68,21 @@ void add_relations(View& view) {
 ViewPtr read_view(Oid oid) {
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
-  const pg::Table relation(oid, AccessShareLock);
   ViewPtr view = std::make_shared<View>();
   view->oid = oid;
-  view->owner = relation->rd_rel->relowner;
-  view->schema = RelationGetNamespace(relation);
-  view->name = RelationGetRelationName(relation);
+  Query* query = nullptr;
+  {
+    const pg::Table relation(oid, AccessShareLock);
+    view->owner = relation->rd_rel->relowner;
+    view->schema = RelationGetNamespace(relation);
+    view->name = RelationGetRelationName(relation);
+    query = pg::stored_query(relation);
+  }
   view->deferred = is_deferred(oid);
   view->label = Label::read(oid);
   {
     const pg::AsRole owner(view->owner);
-    frontend::Definition definition = frontend::lower(pg::stored_query(relation), is_incremental);
+    frontend::Definition definition = frontend::lower(query, is_incremental);
     view->plan = plan::make_plan(definition.rel, std::move(definition.columns));
     view->uses = std::move(definition);
   }

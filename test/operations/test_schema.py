@@ -107,6 +107,21 @@ def test_a_changed_meaning_rebuilds(shop, other, setup, query, change):
     shop.check()
 
 
+@pytest.mark.parametrize("setup, body", [
+    ("CREATE OPERATOR ~# (FUNCTION = rates.worth, RIGHTARG = coin)", "RETURN ~# ROW($1)::coin;"),
+    ("CREATE CAST (coin AS int) WITH FUNCTION rates.worth AS IMPLICIT", "RETURN 0 + ROW($1)::coin; -- rates\n"),
+    ("", "EXECUTE 'SELECT rates.wor' || 'th(ROW($1))' INTO result USING $1; RETURN result;"),
+], ids=["operator", "cast", "dynamic"])
+def test_a_function_that_a_body_reaches_without_naming_it(shop, setup, body):
+    worth = "CREATE OR REPLACE FUNCTION rates.worth(coin) RETURNS int IMMUTABLE RETURN $1.n * {}"
+    shop.execute(f"CREATE SCHEMA rates; CREATE TYPE coin AS (n int); {worth.format(2)}; {setup}")
+    shop.execute(f"""CREATE FUNCTION price(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                     AS $$ DECLARE result int; BEGIN {body} END $$""")
+    shop.create("w", "SELECT sum(price(amount)) FROM sale")
+    shop.execute(worth.format(3))
+    assert shop.value("TABLE w") == shop.value("SELECT 3 * sum(amount) FROM sale")
+
+
 def test_a_function_that_a_view_cannot_reach_rebuilds_nothing(shop):
     shop.execute(NESTED_FUNCTIONS)
     shop.create("w", "SELECT sum(gross(amount)) FROM sale")
