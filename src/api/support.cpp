@@ -37,13 +37,11 @@ Datum number(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, va
 
 IVM_FUNCTION(ivm_part_of) { return BoolGetDatum(false); }
 
-// It must agree with Shape::hash.
 IVM_FUNCTION(ivm_row_hash) {
   const pg::Codec* codecs = codecs_of(fcinfo);
-  uint64 hash = 0;
-  for (int i = 0; i < PG_NARGS(); ++i)
-    hash = pg::Codec::combine(hash, PG_ARGISNULL(i) ? 1 : codecs[i].hash(PG_GETARG_DATUM(i), pg::Sameness::kImage));
-  return UInt64GetDatum(hash);
+  return UInt64GetDatum(pg::Codec::hash_row(PG_NARGS(), pg::Sameness::kImage, [&](size_t i) {
+    return std::pair(&codecs[i], argument(fcinfo, static_cast<int>(i)));
+  }));
 }
 
 IVM_FUNCTION(ivm_key_hash) {

@@ -71,12 +71,15 @@ void check_whole() {
 void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
   State& all = state();
   check_whole();
-  auto segment = std::find_if(
-      all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(), [&](const Segment& open) {
-        return open.layout == layout ||
-               (open.layout->source == layout->source && open.layout->attributes == layout->attributes &&
-                open.layout->logged == layout->logged);
-      });
+  const bool latest = all.segments.size() > all.first_open && all.segments.back().layout == layout;
+  auto segment = latest
+                     ? all.segments.end() - 1
+                     : std::find_if(all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(),
+                                    [&](const Segment& open) {
+                                      return open.layout == layout || (open.layout->source == layout->source &&
+                                                                       open.layout->attributes == layout->attributes &&
+                                                                       open.layout->logged == layout->logged);
+                                    });
   if (segment == all.segments.end()) {
     segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<pg::Rows>(layout->shape), {}, {}});
   }

@@ -125,7 +125,7 @@ void Routes::add(Oid table, const LayoutPtr& layout) {
   routes_.push_back({layout, positions, pg::RowBuffer(positions.size())});
 }
 
-void Routes::record(Route& route, pg::Row row, int64 weight) {
+inline void Routes::record(Route& route, pg::Row row, int64 weight) {
   const pg::Shape& shape = *route.layout->shape;
   for (size_t i = 0; i < route.positions.size(); ++i) route.buffer.set(i, row[route.positions[i]]);
   for (const size_t i : shape.indirect()) {

@@ -6,6 +6,7 @@
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/triggers.hpp"
+#include "pg/nodes.hpp"
 
 namespace ivm::capture {
 
@@ -19,32 +20,68 @@ struct Condition {
   ExprState state;
   ResultRelInfo* target;
   EState* executor;
-  bool has_updated;
+  bool has_updated, idle;
 };
 
-// If the statement sets no column that is read, and only capture looks at its updates, the server can skip them all.
-void skip_unread_updates(const Condition& condition, const Routes& routes) {
-  TriggerDesc& all = *condition.target->ri_TrigDesc;
+bool only_capture_sees_updates(const TriggerDesc& all) {
   const auto count = std::count_if(all.triggers, all.triggers + all.numtriggers, [](const Trigger& trigger) {
     return TRIGGER_FOR_ROW(trigger.tgtype) && TRIGGER_FOR_UPDATE(trigger.tgtype);
   });
-  if (count > 1 || all.trig_update_old_table || all.trig_update_new_table) return;
-  if (!routes.reads_any(pg::call(ExecGetAllUpdatedCols, condition.target, condition.executor)))
-    all.trig_update_after_row = false;
+  return count == 1 && !all.trig_update_old_table && !all.trig_update_new_table;
 }
 
-Datum record_row(ExprState* state, ExprContext* context, bool* null) {
-  pg::entry([&] {
-    auto& condition = *reinterpret_cast<Condition*>(state);
-    TupleTableSlot *removed = context->ecxt_innertuple, *added = context->ecxt_outertuple;
+// Returns whether the statement's other updates need no capture, because it sets no column that is read.
+bool record(Condition& condition, TupleTableSlot* removed, TupleTableSlot* added) {
+  return pg::entry([&] {
     Routes& routes = Routes::of_written(RelationGetRelid(condition.target->ri_RelationDesc));
-    if (!routes.record(removed, added, false) && removed != nullptr && added != nullptr &&
-        !std::exchange(condition.has_updated, true)) {
-      skip_unread_updates(condition, routes);
-    }
+    return !routes.record(removed, added, false) && removed != nullptr && added != nullptr &&
+           !std::exchange(condition.has_updated, true) && only_capture_sees_updates(*condition.target->ri_TrigDesc) &&
+           !routes.reads_any(pg::call(ExecGetAllUpdatedCols, condition.target, condition.executor));
   });
+}
+
+Datum on_trigger(ExprState* state, ExprContext* context, bool* null) {
+  auto& condition = *reinterpret_cast<Condition*>(state);
+  if (record(condition, context->ecxt_innertuple, context->ecxt_outertuple))
+    condition.target->ri_TrigDesc->trig_update_after_row = false;
   *null = false;
   return BoolGetDatum(false);
+}
+
+Datum on_check(ExprState* state, ExprContext* context, bool* null) {
+  auto& condition = *reinterpret_cast<Condition*>(state);
+  condition.idle = condition.idle || record(condition, condition.target->ri_oldTupleSlot, context->ecxt_scantuple);
+  *null = false;
+  return BoolGetDatum(true);
+}
+
+ExprState* make_condition(ResultRelInfo* target, EState* executor, ExprStateEvalFunc function) {
+  auto* condition = static_cast<Condition*>(MemoryContextAllocZero(executor->es_query_cxt, sizeof(Condition)));
+  condition->state.type = T_ExprState;
+  condition->state.flags = EEO_FLAG_IS_QUAL;
+  condition->state.evalfunc = function;
+  condition->target = target;
+  condition->executor = executor;
+  return &condition->state;
+}
+
+// A trigger makes the server fetch the old row once more, although a plain UPDATE still has it. A check option is
+// evaluated at the same moment and does not. Rows that move between partitions would pass for updates there.
+bool can_check(const QueryDesc& statement, const ResultRelInfo& target) {
+  const auto* top = IVM_AS(ModifyTableState, statement.planstate);
+  return top != nullptr && top->operation == CMD_UPDATE && top->mt_nrels == 1 && top->resultRelInfo == &target &&
+         !target.ri_RelationDesc->rd_rel->relispartition && target.ri_WithCheckOptions == NIL &&
+         only_capture_sees_updates(*target.ri_TrigDesc);
+}
+
+void add_check(ResultRelInfo* target, EState* executor) {
+  MemoryContext previous = MemoryContextSwitchTo(executor->es_query_cxt);
+  WithCheckOption* option = makeNode(WithCheckOption);
+  option->kind = WCO_VIEW_CHECK;
+  target->ri_WithCheckOptions = lappend(NIL, option);
+  target->ri_WithCheckOptionExprs = lappend(NIL, make_condition(target, executor, on_check));
+  target->ri_TrigDesc->trig_update_after_row = false;
+  MemoryContextSwitchTo(previous);
 }
 
 bool is_row_capture(const Trigger& trigger) {
@@ -54,19 +91,15 @@ bool is_row_capture(const Trigger& trigger) {
   return trigger.tgfoid == function;
 }
 
-void divert(ResultRelInfo* target, EState* executor) {
+void divert(const QueryDesc& statement, ResultRelInfo* target) {
   if (target->ri_TrigDesc == nullptr || target->ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION) return;
   for (int i = 0; i < target->ri_TrigDesc->numtriggers; ++i) {
     Trigger& trigger = target->ri_TrigDesc->triggers[i];
     if (!is_row_capture(trigger)) continue;
-    auto* condition = static_cast<Condition*>(MemoryContextAllocZero(executor->es_query_cxt, sizeof(Condition)));
-    condition->state.type = T_ExprState;
-    condition->state.flags = EEO_FLAG_IS_QUAL;
-    condition->state.evalfunc = record_row;
-    condition->target = target;
-    condition->executor = executor;
+    if (trigger.tgenabled == TRIGGER_FIRES_ALWAYS && can_check(statement, *target))
+      return add_check(target, statement.estate);
     trigger.tgqual = const_cast<char*>("");
-    target->ri_TrigWhenExprs[i] = &condition->state;
+    target->ri_TrigWhenExprs[i] = make_condition(target, statement.estate, on_trigger);
   }
 }
 
@@ -75,8 +108,7 @@ void start(QueryDesc* statement, int flags) {
   (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
   if (!inline_capture) return;
   const List* targets = statement->estate->es_opened_result_relations;
-  for (int i = 0; i < list_length(targets); ++i)
-    divert(static_cast<ResultRelInfo*>(list_nth(targets, i)), statement->estate);
+  for (int i = 0; i < list_length(targets); ++i) divert(*statement, static_cast<ResultRelInfo*>(list_nth(targets, i)));
 }
 
 }  // namespace

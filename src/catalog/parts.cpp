@@ -14,6 +14,8 @@ namespace ivm::catalog {
 namespace {
 
 constexpr size_t kMaxHashedColumns = 16;
+// For the locator of groups. Their duplicates are old versions, which could not be marked dead in a shared entry.
+constexpr const char* kUnshared = " WITH (deduplicate_items = off)";
 
 struct Claim {
   Oid view;
@@ -110,10 +112,10 @@ std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
 }
 
 void create_index(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
-                  const std::string& where = "") {
+                  const std::string& clauses = "") {
   const std::string name = free_name(view, pg::call(get_rel_name, table), suffix);
   pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" +
-                  algebra::join(keys, ", ").sql() + ")" + where);
+                  algebra::join(keys, ", ").sql() + ")" + clauses);
 }
 
 void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
@@ -123,7 +125,8 @@ void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
   }
   if (!names.empty())
     create_index(view, table, table == view.oid ? "ivm_rows" : "rows",
-                 {"ivm.row_hash(" + algebra::join(names, ", ") + ")"});
+                 {"ivm.row_hash(" + algebra::join(names, ", ") + ")"},
+                 table == view.oid && plan::shows_aggregates(view.plan) ? kUnshared : "");
 }
 
 void create_part(const View& view, int position) {
@@ -139,7 +142,7 @@ void create_part(const View& view, int position) {
   const Oid part = pg::call(get_relname_relid, name.c_str(), view.schema);
   reset_privileges(part);
   if (plan::has_hash_field(step)) {
-    create_index(view, part, "rows", {"hash"});
+    create_index(view, part, "rows", {"hash"}, kUnshared);
   } else {
     create_locator(view, part, *step.rel);
   }
@@ -231,7 +234,14 @@ void reset_stores(const View& view) {
       if (view.plan.steps[step].stored) create_part(view, step);
     }
   }
-  if (!find_rows(view)) create_locator(view, view.oid, *view.plan.root);
+  const std::optional<Store> rows = find_rows(view);
+  if (!rows) return create_locator(view, view.oid, *view.plan.root);
+  // Another layout may have hashed the rows in another way.
+  if (view.label.layout != view.layout && rows->locator != InvalidOid) {
+    drop(rows->locator);
+    pg::call(CommandCounterIncrement);
+    create_locator(view, view.oid, *view.plan.root);
+  }
 }
 
 void drop_stores(Oid view) {

@@ -65,7 +65,7 @@ void BagChange::apply(pg::Consumer observe) {
     for (const Group& group : run) {
       if (group.weight == 0) continue;
       observe(group.key, group.weight);
-      if (!storage) storage.emplace(store_, *shape_, Storage::Mode::kChange).expect_probes(grouper_.size() / 2);
+      if (!storage) storage.emplace(store_, *shape_, Storage::Mode::kChange);
     }
     if (storage) apply_run(*storage, run, additions);
   });

@@ -6,42 +6,39 @@
 namespace ivm::maintain {
 
 DerivedRows::DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored)
-    : shape_(shape), storage_(store, stored, Storage::Mode::kChange), by_hash_(&resource_) {}
+    : shape_(shape), storage_(store, stored, Storage::Mode::kChange) {}
 
 DerivedRows::Entry* DerivedRows::add(pg::Row row, Entry*& first) {
   const pg::Use lasting(memory_);
-  const size_t width = shape_.width();
-  char* room = pg::allocate<char>(sizeof(Entry) + width * (sizeof(Datum) + sizeof(bool)));
-  auto* values = reinterpret_cast<Datum*>(room + sizeof(Entry));
-  auto* nulls = reinterpret_cast<bool*>(values + width);
-  for (const size_t column : shape_.all()) {
-    nulls[column] = row.nulls[column];
-    if (!nulls[column]) values[column] = shape_.codec(column).copy(row.values[column]);
-  }
-  return first = new (room) Entry{{values, nulls}, first};
+  auto* room = static_cast<Entry*>(memory_.take(sizeof(Entry) + shape_.width() * (sizeof(Datum) + sizeof(bool))));
+  return first = new (room) Entry{shape_.copy(row, room + 1), first};
 }
 
-std::pair<DerivedRows::Entry*, DerivedRows::Entry*> DerivedRows::find(const Group& group) {
-  if (memory_.size() > pg::work_mem_bytes()) write();
-  const auto [known, fresh] = by_hash_->try_emplace(group.hash, nullptr);
-  Entry*& first = known->second;
-  if (fresh) {
-    storage_.probe(group.hash, SnapshotSelf, [&](pg::Row stored, ItemPointer place) {
-      const auto number = [&](size_t field) { return DatumGetInt64(stored.values[shape_.width() + field]); };
-      Entry& entry = *add(stored, first);
-      entry.rank = number(plan::kRank);
-      entry.derivations = number(plan::kDerivations);
-      entry.support = number(plan::kSupport);
-      entry.top = number(plan::kTopRank);
-      entry.live = DatumGetBool(stored.values[shape_.width() + plan::kLive]);
-      entry.place = *place;
-      return true;
-    });
+DerivedRows::Entry*& DerivedRows::with_hash(int64 hash) {
+  if (const auto known = index_.find(hash, [&](size_t i) { return chains_[i].hash == hash; }))
+    return chains_[*known].first;
+  if (memory_.size() + chains_.size() * (sizeof(Chain) + pg::HashIndex::kBytesEach) > pg::work_mem_bytes()) write();
+  Entry*& first = chains_.emplace_back(Chain{hash, nullptr}).first;
+  index_.add([&](size_t i) { return chains_[i].hash; });
+  storage_.probe(hash, SnapshotSelf, [&](pg::Row stored, ItemPointer place) {
+    const auto number = [&](size_t field) { return DatumGetInt64(stored.values[shape_.width() + field]); };
+    Entry& entry = *add(stored, first);
+    entry.rank = number(plan::kRank);
+    entry.derivations = number(plan::kDerivations);
+    entry.support = number(plan::kSupport);
+    entry.top = number(plan::kTopRank);
+    entry.live = DatumGetBool(stored.values[shape_.width() + plan::kLive]);
+    entry.place = *place;
+    return true;
+  });
+  return first;
+}
+
+DerivedRows::Entry& DerivedRows::find(pg::Row row, Entry*& first) {
+  for (Entry* entry = first; entry != nullptr; entry = entry->next) {
+    if (shape_.same(row, entry->row)) return *entry;
   }
-  Entry* own = first;
-  while (own != nullptr && !shape_.same(group.key, own->row)) own = own->next;
-  if (own == nullptr) own = add(group.key, first);
-  return {own, first};
+  return *add(row, first);
 }
 
 // Until the end a deleted row is kept even without derivations, to be known if it comes back.
@@ -50,7 +47,8 @@ void DerivedRows::write() {
   pg::RowBuffer row(width + plan::kTopRank + 1);
   pg::Arena scratch;
   const pg::Use per_row(scratch);
-  for (const auto& [hash, first] : *by_hash_) {
+  std::sort(chains_.begin(), chains_.end(), [](const Chain& a, const Chain& b) { return a.hash < b.hash; });
+  for (const auto& [hash, first] : chains_) {
     pg::check_interrupts();
     for (Entry* entry = first; entry != nullptr; entry = entry->next, scratch.reset()) {
       const bool gone = entry->derivations == 0 && (sweeping_ || entry->rank == kNeverLive);
@@ -71,9 +69,9 @@ void DerivedRows::write() {
     }
   }
   pg::LatestSnapshot::advance();
-  by_hash_.reset();
+  index_ = {};
+  chains_.clear();
   memory_.reset();
-  by_hash_.emplace(&resource_);
   overflowed_ = true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "maintain/grouper.hpp"
 #include "maintain/storage.hpp"
-#include "pg/resource.hpp"
+#include "pg/hash_index.hpp"
 
 namespace ivm::maintain {
 
@@ -25,9 +25,10 @@ class DerivedRows {
   // `shape` is that of the recursion's rows, and `stored` that of the table's.
   DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored);
 
-  // The group's row, which is added if it is not stored, and the first of all with its hash. They last until the next
-  // call.
-  std::pair<Entry*, Entry*> find(const Group& group);
+  // The first of the rows that have a hash. They last until the next call.
+  Entry*& with_hash(int64 hash);
+  // A row among those, which is added if it is not stored.
+  Entry& find(pg::Row row, Entry*& first);
   // From now on a row without derivations is removed when it is written.
   void begin_sweep() { sweeping_ = true; }
   // Whether some rows have been written already, so that those without derivations must be found again to be removed.
@@ -41,8 +42,12 @@ class DerivedRows {
   const pg::Shape& shape_;
   Storage storage_;
   pg::Arena memory_{TopTransactionContext};
-  pg::ContextResource resource_{memory_};
-  std::optional<std::pmr::unordered_map<int64, Entry*>> by_hash_;
+  struct Chain {
+    int64 hash;
+    Entry* first;
+  };
+  pg::HashIndex index_;
+  std::vector<Chain> chains_;
   bool overflowed_ = false, sweeping_ = false;
 };
 

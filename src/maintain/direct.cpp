@@ -1,5 +1,6 @@
 #include "maintain/direct.hpp"
 
+#include "maintain/probe_memory.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -11,9 +12,6 @@ extern "C" {
 namespace ivm::maintain {
 
 bool direct_evaluation = true;
-
-// Receives a row of a plan node, and returns whether it wants more.
-using Emit = pg::Callback<bool(TupleTableSlot*)>;
 
 // One plan node. It pushes its rows to the node above.
 class DirectPlan::Step {
@@ -47,10 +45,10 @@ class DirectPlan::Step {
   }
 
   ExprContext* context_ = nullptr;
+  TupleTableSlot* result_ = nullptr;
 
  private:
   ExprState* filter_ = nullptr;
-  TupleTableSlot* result_ = nullptr;
   ProjectionInfo* projection_ = nullptr;
 };
 
@@ -90,7 +88,8 @@ class ReadArgument : public Step {
 
 class ProbeIndex : public Step {
  public:
-  ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters)
+  // `whole` says that its reader stops before the last row only if there is just one.
+  ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters, bool whole)
       : Step(plan.scan.plan, parameters), table_oid_(table), index_oid_(plan.indexid), direction_(plan.indexorderdir) {
     pg::call([&] {
       keys_context_ = CreateStandaloneExprContext();
@@ -102,9 +101,49 @@ class ProbeIndex : public Step {
       index_close(index, NoLock);
     });
     if (direction_ == NoMovementScanDirection) direction_ = ForwardScanDirection;
+    const Plan& own = plan.scan.plan;
+    if (!whole || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
+        pg::call(reads_parameter, pg::node(own.targetlist), nullptr))
+      return;
+    std::vector<pg::Column> keys;
+    for (int i = 0; i < runtime_count_; ++i)
+      keys.push_back({pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr))});
+    probe_.emplace(std::move(keys), descriptor());
   }
 
   bool produce(Arguments /*arguments*/, Emit emit) override {
+    pg::call([&] {
+      ResetExprContext(keys_context_);
+      ExecIndexEvalRuntimeKeys(keys_context_, runtime_keys_, runtime_count_);
+    });
+    ProbeMemory* memory = probe_ ? ProbeMemory::worth_asking(*probe_) : nullptr;
+    if (memory == nullptr) return scan(emit);
+    for (int i = 0; i < runtime_count_; ++i) {
+      const ScanKeyData& key = *runtime_keys_[i].scan_key;
+      probe_->key.set(i, {key.sk_argument, (key.sk_flags & SK_ISNULL) != 0});
+    }
+    return memory->answer(
+        *probe_, result_, [&](Emit to) { return scan(to); }, emit);
+  }
+
+  void finish() override {
+    if (scan_ == nullptr) return;
+    pg::call([&] {
+      Relation table = scan_->heapRelation, index = scan_->indexRelation;
+      ExecDropSingleTupleTableSlot(context_->ecxt_scantuple);
+      index_endscan(std::exchange(scan_, nullptr));
+      index_close(index, NoLock);
+      table_close(table, NoLock);
+    });
+  }
+
+ private:
+  static bool reads_parameter(Node* node, void* /*context*/) {
+    return node != nullptr &&
+           (IsA(node, Param) || expression_tree_walker(node, IVM_CALLBACK(bool, reads_parameter), nullptr));
+  }
+
+  bool scan(Emit emit) {
     pg::call([&] {
       // The scan stays open for the run, so it must not allocate in a context that is reset for each row.
       MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
@@ -113,8 +152,6 @@ class ProbeIndex : public Step {
         context_->ecxt_scantuple = table_slot_create(table, nullptr);
         scan_ = pg::begin_index_scan(table, index_open(index_oid_, AccessShareLock), GetActiveSnapshot(), key_count_);
       }
-      ResetExprContext(keys_context_);
-      ExecIndexEvalRuntimeKeys(keys_context_, runtime_keys_, runtime_count_);
       index_rescan(scan_, keys_, key_count_, nullptr, 0);
       MemoryContextSwitchTo(previous);
     });
@@ -134,18 +171,6 @@ class ProbeIndex : public Step {
     return true;
   }
 
-  void finish() override {
-    if (scan_ == nullptr) return;
-    pg::call([&] {
-      Relation table = scan_->heapRelation, index = scan_->indexRelation;
-      ExecDropSingleTupleTableSlot(context_->ecxt_scantuple);
-      index_endscan(std::exchange(scan_, nullptr));
-      index_close(index, NoLock);
-      table_close(table, NoLock);
-    });
-  }
-
- private:
   Oid table_oid_, index_oid_;
   ScanDirection direction_;
   ExprContext* keys_context_ = nullptr;
@@ -154,6 +179,7 @@ class ProbeIndex : public Step {
   IndexRuntimeKeyInfo* runtime_keys_ = nullptr;
   int key_count_ = 0, runtime_count_ = 0;
   IndexScanDesc scan_ = nullptr;
+  std::optional<ProbeMemory::Probe> probe_;  // set if its rows depend on nothing but its keys
 };
 
 class Loop : public Step {
@@ -248,17 +274,20 @@ std::optional<std::vector<Plan*>> inputs_of(Plan* plan) {
   return IsA(plan, Append) ? std::optional(pg::items<Plan>(castNode(Append, plan)->appendplans)) : std::nullopt;
 }
 
-std::unique_ptr<Step> compile_step(const PlannedStmt& statement, Plan* plan, ParamExecData* parameters) {
+std::unique_ptr<Step> compile_step(const PlannedStmt& statement, Plan* plan, ParamExecData* parameters, bool whole) {
   const auto children = inputs_of(plan);
   if (!children) return nullptr;
   Steps inputs;
   for (Plan* child : *children) {
-    inputs.push_back(compile_step(statement, child, parameters));
+    const auto* loop = child == plan->righttree ? IVM_AS(NestLoop, plan) : nullptr;
+    const bool first_will_do = loop && (loop->join.jointype == JOIN_SEMI || loop->join.jointype == JOIN_ANTI);
+    inputs.push_back(compile_step(statement, child, parameters, whole && !first_will_do));
     if (!inputs.back()) return nullptr;
   }
   if (const auto* scan = IVM_AS(NamedTuplestoreScan, plan)) return std::make_unique<ReadArgument>(*scan, parameters);
   if (const auto* scan = IVM_AS(IndexScan, plan)) {
-    return std::make_unique<ProbeIndex>(*scan, rt_fetch(scan->scan.scanrelid, statement.rtable)->relid, parameters);
+    return std::make_unique<ProbeIndex>(*scan, rt_fetch(scan->scan.scanrelid, statement.rtable)->relid, parameters,
+                                        whole);
   }
   if (const auto* loop = IVM_AS(NestLoop, plan)) return std::make_unique<Loop>(*loop, std::move(inputs), parameters);
   if (IsA(plan, Append)) return std::make_unique<Concatenate>(*plan, std::move(inputs));
@@ -274,13 +303,15 @@ std::unique_ptr<DirectPlan> DirectPlan::compile(const PlannedStmt* statement) {
   if (statement->subplans != NIL || std::any_of(entries.begin(), entries.end(), partitioned)) return nullptr;
   auto result = std::make_unique<DirectPlan>();
   result->root_ = compile_step(*statement, statement->planTree,
-                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)));
+                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)), true);
   return result->root_ ? std::move(result) : nullptr;
 }
 
 DirectPlan::~DirectPlan() = default;
 
 void DirectPlan::run(Arguments arguments, pg::Consumer consume) const {
+  std::optional<ProbeMemory> memory;
+  if (!ProbeMemory::exists()) memory.emplace();
   pg::Arena scratch;
   const pg::Use per_row(scratch);
   root_->produce(arguments, [&](TupleTableSlot* slot) {

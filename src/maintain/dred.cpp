@@ -10,23 +10,12 @@
 namespace ivm::maintain {
 namespace {
 
-// The change to one row's derivations, by rank.
-struct Derivations : Summary {
-  explicit Derivations(size_t rank) : rank_column(rank) {}
-  void add(pg::Row row, int64 weight) override {
-    const int64 rank = DatumGetInt64(row.values[rank_column]);
-    if ((by_rank[rank] += weight) == 0) by_rank.erase(rank);
-  }
-  size_t rank_column;
-  std::map<int64, int64> by_rank;
-};
-
 class Dred : public Recursion {
  public:
   Dred(Program& program, int position)
       : Recursion(program, position),
         stored_(stored_shape()),
-        by_image_(Grouping::rows(*shape_, shape_->all(), pg::Sameness::kEquality)),
+        by_image_(Grouping::rows(*ranked_, shape_->all(), pg::Sameness::kEquality)),
         row_(width_ + 1) {}
 
  private:
@@ -40,33 +29,48 @@ class Dred : public Recursion {
     Delta deleted;
   };
 
+  // Decides about a row whose derivations are up to date. `weight` is one of the changes to them.
+  using Decide = void (Dred::*)(Pass&, Entry&, const Entry* first, int64 weight);
+
   void settle(const Delta& seeds, pg::Rows* out) override {
     Pass pass{{store(), *shape_, *stored_}, out, nullptr, make_rows(), make_rows()};
     bool removes = false;
     seeds->for_each([&](pg::Row, int64 weight) { removes |= weight < 0; });
     Delta derivations = or_null(seeds);
     if (removes) {
-      while (derivations) derivations = round(pass, *derivations, &Dred::overdelete);
-      derivations = round(pass, *pass.undecided, &Dred::restore);
+      while (derivations) derivations = round(pass, *derivations, true, &Dred::overdelete);
+      derivations = round(pass, *pass.undecided, false, &Dred::revive);
     }
     for (int64 depth = 0; derivations; ++depth) {
-      derivations = round(pass, *derivations, &Dred::extend);
+      derivations = round(pass, *derivations, true, &Dred::revive);
       if (pass.changed->size() > 0) check_depth(depth);
     }
     pass.rows.begin_sweep();
-    if (pass.rows.overflowed()) round(pass, *pass.deleted, &Dred::sweep);
+    if (pass.rows.overflowed()) round(pass, *pass.deleted, false, nullptr);
     pass.rows.close();
   }
 
-  // Visits each row once, and returns the derivations that follow from those that came or went.
-  Delta round(Pass& pass, const pg::Rows& rows, void (Dred::*visit)(Pass&, const Group&)) {
-    Grouper grouper(
-        *ranked_, by_image_, [this](pg::Row) { return std::make_unique<Derivations>(width_); },
-        2 * sizeof(Derivations));
+  // Visits the given rows, after adding them if they are derivations. Returns the derivations that follow from the
+  // rows that came or went.
+  Delta round(Pass& pass, const pg::Rows& rows, bool are_derivations, Decide decide) {
+    Grouper grouper(*ranked_, by_image_);
     grouper.add(rows);
     pass.changed = make_rows();
+    std::vector<std::pair<Entry*, int64>> touched;
     grouper.drain([&](std::span<Group> groups) {
-      for (const Group& group : groups) (this->*visit)(pass, group);
+      touched.clear();
+      Entry** first = nullptr;
+      for (const Group& group : groups) {
+        if (group.weight == 0) continue;
+        if (first == nullptr) first = &pass.rows.with_hash(group.hash);
+        Entry& entry = pass.rows.find(group.key, *first);
+        if (are_derivations) add(DatumGetInt64(group.key.values[width_]), group.weight, entry);
+        touched.emplace_back(&entry, group.weight);
+      }
+      for (const auto& [entry, weight] : touched) {
+        if (entry->derivations < 0 || entry->support < 0) report_damage();
+        if (decide != nullptr) (this->*decide)(pass, *entry, *first, weight);
+      }
     });
     pass.changed->netted = true;
     return derive(pass.changed);
@@ -85,14 +89,11 @@ class Dred : public Recursion {
     return found;
   }
 
-  static void add(const Group& group, Entry& entry) {
-    for (const auto& [rank, weight] : static_cast<const Derivations&>(*group.summary).by_rank) {
-      entry.derivations += weight;
-      if (entry.live && rank <= entry.rank) entry.support += weight;
-      if (weight > 0) entry.top = std::max(entry.top, rank);
-      entry.changed = true;
-    }
-    if (entry.derivations < 0 || entry.support < 0) report_damage();
+  static void add(int64 rank, int64 weight, Entry& entry) {
+    entry.derivations += weight;
+    if (entry.live && rank <= entry.rank) entry.support += weight;
+    if (weight > 0) entry.top = std::max(entry.top, rank);
+    entry.changed = true;
   }
 
   void put(const Entry& entry, int64 weight, pg::Rows& rows) {
@@ -109,24 +110,19 @@ class Dred : public Recursion {
     if (pass.out != nullptr) pass.out->put(entry.row, live ? 1 : -1);
   }
 
-  void overdelete(Pass& pass, const Group& group) {
-    const auto& ranks = static_cast<const Derivations&>(*group.summary).by_rank;
-    const auto [entry, first] = pass.rows.find(group);
-    add(group, *entry);
+  void overdelete(Pass& pass, Entry& entry, const Entry* first, int64 weight) {
     // Without ranks, as in the original algorithm, losing any derivation is enough.
-    const bool lost =
-        !recursion_ranks && std::any_of(ranks.begin(), ranks.end(), [](const auto& count) { return count.second < 0; });
-    if (entry->live && (entry->support == 0 || lost)) {
-      set_live(pass, *entry, false);
+    if (entry.live && (entry.support == 0 || (!recursion_ranks && weight < 0))) {
+      set_live(pass, entry, false);
       ++program_.tally[kOverdeleted];
     }
-    if (entry->derivations == 0) put(*entry, 1, *pass.deleted);
-    for_equal(*entry, first, [&](const Entry& other) {
+    if (entry.derivations == 0) put(entry, 1, *pass.deleted);
+    for_equal(entry, first, [&](const Entry& other) {
       if (!other.live && other.derivations > 0) put(other, 1, *pass.undecided);
     });
   }
 
-  void revive(Pass& pass, Entry& entry, const Entry* first) {
+  void revive(Pass& pass, Entry& entry, const Entry* first, int64 /*weight*/) {
     if (entry.derivations == 0 || any_live(entry, first)) return;
     const bool fresh = entry.rank == DerivedRows::kNeverLive;
     if (fresh) count_rows(1);
@@ -134,19 +130,6 @@ class Dred : public Recursion {
     entry.rank = entry.top;
     set_live(pass, entry, true);
   }
-
-  void restore(Pass& pass, const Group& group) {
-    const auto [entry, first] = pass.rows.find(group);
-    revive(pass, *entry, first);
-  }
-
-  void extend(Pass& pass, const Group& group) {
-    const auto [entry, first] = pass.rows.find(group);
-    add(group, *entry);
-    revive(pass, *entry, first);
-  }
-
-  void sweep(Pass& pass, const Group& group) { pass.rows.find(group); }
 
   const pg::ShapePtr stored_;
   const Grouping by_image_;

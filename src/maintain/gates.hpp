@@ -48,7 +48,11 @@ class CreationLock {
   bool covers(int64 hash) const { return tag_.locktag_field3 == range_of(hash); }
 
  private:
-  static uint32 range_of(int64 hash) { return static_cast<uint64>(hash) >> 58U; }
+  // Hashes are small if they are one integer, and larger if they begin with one.
+  static uint32 range_of(int64 hash) {
+    const auto bits = static_cast<uint64>(hash);
+    return (bits >> (bits >> 32U == 0 ? 6U : bits >> 57U == 0 ? 38U : 58U)) % 64;
+  }
 
   LOCKTAG tag_{};
   pg::Unwinding unwinding_;

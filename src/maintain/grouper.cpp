@@ -3,7 +3,7 @@
 namespace ivm::maintain {
 namespace {
 
-constexpr size_t kSearchedInOrder = 8;
+constexpr size_t kAlwaysInMemory = 8;
 
 void absorb(Group& group, pg::Row row, int64 weight) {
   group.weight += weight;
@@ -25,16 +25,17 @@ Grouper::Grouper(const pg::Shape& shape, const Grouping& grouping, Summarize sum
       group_size_(2 * sizeof(Group) + summary_size),
       arena_(TopTransactionContext) {}
 
-bool Grouper::matches(const Group& group, pg::Row row) const {
-  return std::all_of(grouping_.compared.begin(), grouping_.compared.end(), [&](const auto& compared) {
-    return shape_.same(compared.first, group.key[compared.first], row[compared.first], compared.second);
-  });
+inline bool Grouper::matches(const Group& group, pg::Row row) const {
+  for (const auto& [column, sameness] : grouping_.compared) {
+    if (!shape_.same(column, group.key[column], row[column], sameness)) return false;
+  }
+  return true;
 }
 
-Group Grouper::start(int64 hash, pg::Row row, MemoryContext memory) const {
+Group Grouper::start(int64 hash, pg::Row row, pg::Arena& memory) const {
   const pg::Use lasting(memory);
   const size_t width = shape_.width();
-  auto* values = reinterpret_cast<Datum*>(pg::allocate<char>(width * (sizeof(Datum) + 1)));
+  auto* values = static_cast<Datum*>(memory.take(width * (sizeof(Datum) + 1)));
   auto* nulls = reinterpret_cast<bool*>(values + width);
   std::fill_n(nulls, width, true);
   for (const auto& [column, sameness] : grouping_.compared) {
@@ -45,37 +46,15 @@ Group Grouper::start(int64 hash, pg::Row row, MemoryContext memory) const {
   return {hash, key, 0, summarize_ ? summarize_(key) : nullptr};
 }
 
-void Grouper::grow() {
-  slots_.assign(std::bit_ceil(groups_.size() * 4), 0);
-  const size_t mask = slots_.size() - 1;
-  for (size_t i = 0; i < groups_.size(); ++i) {
-    size_t slot = static_cast<uint64>(groups_[i].hash) & mask;
-    while (slots_[slot] != 0) slot = (slot + 1) & mask;
-    slots_[slot] = i + 1;
-  }
-}
-
 void Grouper::add(pg::Row row, int64 weight) {
   const auto hash = static_cast<int64>(shape_.hash(row, grouping_.hashed, grouping_.hash_by));
-  size_t slot = 0;
-  if (slots_.empty()) {
-    for (Group& group : groups_) {
-      if (group.hash == hash && matches(group, row)) return absorb(group, row, weight);
-    }
-  } else {
-    const size_t mask = slots_.size() - 1;
-    for (slot = static_cast<uint64>(hash) & mask; slots_[slot] != 0; slot = (slot + 1) & mask) {
-      Group& group = groups_[slots_[slot] - 1];
-      if (group.hash == hash && matches(group, row)) return absorb(group, row, weight);
-    }
-    if (!overflow_ && arena_.size() + groups_.size() * group_size_ > memory_limit_) {
-      overflow_ = std::make_unique<pg::Sorter>(shape_);
-    }
-    if (overflow_) return overflow_->put(hash, row, weight);
-  }
+  const auto known = index_.find(hash, [&](size_t i) { return groups_[i].hash == hash && matches(groups_[i], row); });
+  if (known) return absorb(groups_[*known], row, weight);
+  if (!overflow_ && groups_.size() > kAlwaysInMemory && arena_.size() + groups_.size() * group_size_ > memory_limit_)
+    overflow_ = std::make_unique<pg::Sorter>(shape_);
+  if (overflow_) return overflow_->put(hash, row, weight);
   absorb(groups_.emplace_back(start(hash, row, arena_)), row, weight);
-  if (!slots_.empty()) slots_[slot] = groups_.size();
-  if (groups_.size() > kSearchedInOrder && groups_.size() * 2 > slots_.size()) grow();
+  index_.add([&](size_t i) { return groups_[i].hash; });
 }
 
 void Grouper::add(const pg::Rows& rows) {
@@ -83,7 +62,8 @@ void Grouper::add(const pg::Rows& rows) {
 }
 
 void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
-  std::sort(groups_.begin(), groups_.end(), [](const Group& a, const Group& b) { return a.hash < b.hash; });
+  const auto by_hash = [](const Group& a, const Group& b) { return a.hash < b.hash; };
+  if (!std::is_sorted(groups_.begin(), groups_.end(), by_hash)) std::sort(groups_.begin(), groups_.end(), by_hash);
   pg::Arena scratch;
   std::vector<Group> merged;
   for (auto first = groups_.begin();;) {

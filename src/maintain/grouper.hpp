@@ -2,6 +2,7 @@
 // hashes. That order is the same in every session, so writers that lock rows in it cannot deadlock.
 #pragma once
 
+#include "pg/hash_index.hpp"
 #include "pg/rows.hpp"
 
 namespace ivm::maintain {
@@ -42,15 +43,12 @@ class Grouper {
 
   void add(pg::Row row, int64 weight);
   void add(const pg::Rows& rows);
-  // The number of groups, leaving out those that have not fitted in memory.
-  size_t size() const { return groups_.size(); }
   // Calls `visit` once for each hash, with the groups that have it. The grouper is spent afterwards.
   void drain(pg::Callback<void(std::span<Group>)> visit);
 
  private:
   bool matches(const Group& group, pg::Row row) const;
-  Group start(int64 hash, pg::Row row, MemoryContext memory) const;
-  void grow();
+  Group start(int64 hash, pg::Row row, pg::Arena& memory) const;
 
   const pg::Shape& shape_;
   const Grouping& grouping_;
@@ -58,7 +56,7 @@ class Grouper {
   size_t group_size_, memory_limit_ = get_hash_memory_limit();
   pg::Arena arena_;
   std::vector<Group> groups_;
-  std::vector<uint32> slots_;  // open addressing: a position in groups_ plus one. Empty while groups are few.
+  pg::HashIndex index_;
   // Once memory is full, the rows of groups that are not in it.
   std::unique_ptr<pg::Sorter> overflow_;
 };

@@ -1,6 +1,7 @@
 #include "maintain/recursion.hpp"
 
 #include "maintain/bag.hpp"
+#include "maintain/probe_memory.hpp"
 
 namespace ivm::maintain {
 
@@ -110,6 +111,16 @@ Delta Recursion::derive(const Delta& rows) {
   return or_null(run_step(deltas));
 }
 
+// Round after round probes the same tables, which the gate holds still, and mostly for the same few keys. With those
+// remembered, probing pays for larger deltas than it otherwise would.
+void Recursion::start(const Delta& seeds, pg::Rows* out) {
+  constexpr int kFactor = 16;
+  const ProbeMemory memory;
+  const pg::Override<int> probing(batch_rows, std::min(batch_rows, INT_MAX / kFactor) * kFactor);
+  rows_ = 0;
+  settle(seeds, out);
+}
+
 Delta Recursion::apply(std::span<Delta> inputs) {
   std::vector<Delta> deltas = *program_.current;
   bool changed = inputs[0] != nullptr;
@@ -125,8 +136,7 @@ Delta Recursion::apply(std::span<Delta> inputs) {
   const Delta netted = net(or_null(seeds));
   if (!netted) return nullptr;
   const Delta out = std::make_shared<pg::Rows>(shape_);
-  rows_ = 0;
-  settle(netted, out.get());
+  start(netted, out.get());
   return net(or_null(out));
 }
 
@@ -135,8 +145,7 @@ void Recursion::build() {
   const Delta seeds = make_rows();
   add_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}),
                   *seeds);
-  rows_ = 0;
-  settle(seeds, nullptr);
+  start(seeds, nullptr);
 }
 
 std::unique_ptr<Operator> make_fixpoint(Program& program, int position) {

@@ -34,6 +34,7 @@ class Recursion : public Operator {
   const pg::ShapePtr ranked_;
 
  private:
+  void start(const Delta& seeds, pg::Rows* out);
   void add_derivations(size_t input, const Delta& delta, pg::Rows& out) const;
   Delta run_step(std::vector<Delta>& deltas);
 

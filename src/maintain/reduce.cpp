@@ -85,7 +85,6 @@ class Reduce : public Operator {
     Grouper grouper = make_grouper(*input_);
     grouper.add(*input);
     Pass pass(*this, Storage::Mode::kChange, std::make_shared<pg::Rows>(shape_));
-    pass.storage.expect_probes(grouper.size());
     grouper.drain([&](std::span<Group> groups) {
       // Groups are locked in the order of their hashes, and some differ in nothing but their keys, as 5 and -5 do.
       std::sort(groups.begin(), groups.end(), [&](const Group& a, const Group& b) { return precedes(a.key, b.key); });

@@ -3,43 +3,10 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
-extern "C" {
-#include "access/heaptoast.h"
-}
-
 namespace ivm::maintain {
 namespace {
 
 constexpr size_t kBatchRows = 500, kBatchBytes = 65536;
-
-// Leaves room on the pages that inserts in this scope fill, so that updates stay on their page and off the indexes.
-// A stored fillfactor would do that too, but it also makes the server prune a page whenever it has less room than
-// that, which is at every update.
-class Headroom {
- public:
-  // The inserts must not toast a value: that takes locks, which may rebuild the table's cache entry.
-  Headroom(Relation table, bool wanted) : table_(table), saved_(table->rd_options) {
-    constexpr int kFillFactor = 70;
-    if (!wanted || RelationGetFillFactor(table, HEAP_DEFAULT_FILLFACTOR) != HEAP_DEFAULT_FILLFACTOR) return;
-    options_.fillfactor = kFillFactor;
-    options_.toast_tuple_target = TOAST_TUPLE_TARGET;
-    table->rd_options = reinterpret_cast<bytea*>(&options_);
-  }
-  Headroom(const Headroom&) = delete;
-  ~Headroom() {
-    if (table_->rd_options == reinterpret_cast<bytea*>(&options_)) table_->rd_options = saved_;
-  }
-
- private:
-  Relation table_;
-  bytea* saved_;
-  StdRdOptions options_{};
-};
-
-bool needs_toasting(TupleTableSlot* slot) {
-  const HeapTuple tuple = pg::call(ExecFetchSlotHeapTuple, slot, true, nullptr);
-  return HeapTupleHasExternal(tuple) || tuple->t_len > TOAST_TUPLE_THRESHOLD;
-}
 
 bool changed_by_another(TM_Result result) {
   if (result == TM_SelfModified || result == TM_Invisible)
@@ -71,9 +38,11 @@ Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
 
 void Storage::close() {
   if (mode_ == Mode::kLoad) flush_load();
+  crowded_.reset();
   pg::call([&] {
     if (scan_ != nullptr) index_endscan(scan_);
-    if (sweep_ != nullptr) index_endscan(sweep_);
+    if (fetch_ != nullptr) table_index_fetch_end(fetch_);
+    leaf_.close();
     if (locator_ != nullptr) index_close(locator_, NoLock);
     for (const OtherIndex& other : others_) {
       pg::finish_index_inserts(other.relation, other.info);
@@ -114,41 +83,35 @@ pg::Row Storage::unboxed() {
   return *unboxed_;
 }
 
-// When probes are dense, one pass over the locator costs less than a descent for each.
-void Storage::expect_probes(size_t count) {
-  constexpr size_t kFewestProbes = 128, kProbesPerPage = 40;
-  if (count < kFewestProbes || store_.locator == InvalidOid) return;
-  open_locator();
-  sweeping_ = count >= kProbesPerPage * pg::call(RelationGetNumberOfBlocksInFork, locator_, MAIN_FORKNUM);
-}
-
-// Returns whether `visit` has had enough. The pass misses entries that are added behind it, so it proves no absence.
-bool Storage::sweep_to(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
-  const auto fetch = [&] {
+// Returns false if it takes an index scan to find the rows.
+bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
+  LeafCursor::Entries entries{};
+  int position = 0;
+  bool started = false, in_chain = false, met_dead = false;
+  const auto next = [&] {
     const pg::Use own(memory_);
     return pg::call([&] {
-      if (sweep_ == nullptr) {
-        sweep_ = pg::begin_index_scan(table_, locator_, snapshot, 0);
-        sweep_->xs_want_itup = true;
-        index_rescan(sweep_, nullptr, 0, nullptr, 0);
-      }
-      for (;; swept_.reset()) {
-        if (!swept_) {
-          if (index_getnext_tid(sweep_, ForwardScanDirection) == nullptr) return sweeping_ = false;
-          bool null = false;
-          swept_ = DatumGetInt64(index_getattr(sweep_->xs_itup, 1, sweep_->xs_itupdesc, &null));
+      if (!std::exchange(started, true)) leaf_.find(locator_, hash, entries);
+      if (fetch_ == nullptr) fetch_ = table_index_fetch_begin(table_);
+      while (position < entries.count) {
+        bool dead = false;
+        const bool found =
+            table_index_fetch_tuple(fetch_, &entries.places[position], snapshot, read_, &in_chain, &dead);
+        met_dead |= dead;
+        position += in_chain ? 0 : 1;
+        if (found) {
+          pgstat_count_heap_fetch(locator_);
+          return true;
         }
-        if (*swept_ > hash) return false;
-        if (*swept_ < hash || !index_fetch_heap(sweep_, read_)) continue;
-        swept_.reset();
-        return true;
       }
+      return false;
     });
   };
-  while (fetch()) {
-    if (!visit()) return true;
+  while (next() && visit()) {
   }
-  return false;
+  // An index scan marks the entries of dead rows, so that nobody follows them again.
+  if (met_dead && !entries.shared) scan_locator(hash, SnapshotSelf, [] { return true; });
+  return entries.count >= 0;
 }
 
 void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit) {
@@ -164,8 +127,12 @@ void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, It
     pg::call(table_endscan, scan);
     return;
   }
-  if (sweeping_ && sweep_to(hash, snapshot, visit_current)) return;
   open_locator();
+  const bool by_leaf = leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0;
+  if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, snapshot, visit_current);
+}
+
+void Storage::scan_locator(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
   pg::call([&] {
     MemoryContext previous = MemoryContextSwitchTo(memory_);
     if (scan_ == nullptr) scan_ = pg::begin_index_scan(table_, locator_, snapshot, 1);
@@ -179,7 +146,7 @@ void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, It
     const pg::Use own(memory_);
     return pg::call(index_getnext_slot, scan_, ForwardScanDirection, read_);
   };
-  while (next() && visit_current()) {
+  while (next() && visit()) {
   }
 }
 
@@ -189,7 +156,7 @@ pg::Row Storage::fetch(ItemPointer place) {
 }
 
 void Storage::fill(pg::Row row) {
-  pg::call(ExecClearTuple, write_);
+  ExecClearTuple(write_);
   std::copy_n(row.values, shape_.width(), write_->tts_values);
   std::copy_n(row.nulls, shape_.width(), write_->tts_isnull);
   for (size_t column = 0; unboxed_ && column < shape_.width(); ++column) {
@@ -199,15 +166,15 @@ void Storage::fill(pg::Row row) {
     shape_.codec(column).write(row[column], image);
     write_->tts_values[column] = pg::make_bytes(image);
   }
-  pg::call(ExecStoreVirtualTuple, write_);
+  ExecStoreVirtualTuple(write_);
 }
 
-void Storage::index(int64 hash, bool only_summarizing) {
+void Storage::index(int64 hash, bool updated, bool only_summarizing) {
   if (store_.locator != InvalidOid && !only_summarizing) {
     open_locator();
     Datum key = Int64GetDatum(hash);
     bool null = false;
-    pg::call(index_insert, locator_, &key, &null, &write_->tts_tid, table_, UNIQUE_CHECK_NO, false, nullptr);
+    pg::call(index_insert, locator_, &key, &null, &write_->tts_tid, table_, UNIQUE_CHECK_NO, updated, nullptr);
   }
   if (store_.other_indexes.empty()) return;
   if (executor_ == nullptr) {
@@ -236,8 +203,8 @@ void Storage::index(int64 hash, bool only_summarizing) {
 
 void Storage::flush_load() {
   if (batched_ == 0) return;
-  const Headroom room(table_,
-                      store_.often_updated && std::none_of(batch_.data(), batch_.data() + batched_, needs_toasting));
+  std::optional<Headroom> room;
+  if (store_.often_updated) room.emplace(table_, Headroom::kSomeChange);
   pg::call([&] {
     table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true),
                        TABLE_INSERT_SKIP_FSM, bulk_);
@@ -249,10 +216,11 @@ ItemPointerData Storage::insert(pg::Row row, int64 hash) {
   fill(row);
   if (mode_ == Mode::kChange) {
     {
-      const Headroom room(table_, store_.often_updated && !needs_toasting(write_));
+      std::optional<Headroom> room;
+      if (store_.often_updated) room.emplace(table_, Headroom::kSomeChange);
       pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
     }
-    index(hash, false);
+    index(hash, false, false);
     return write_->tts_tid;
   }
   if (batched_ == batch_.size()) {
@@ -265,11 +233,21 @@ ItemPointerData Storage::insert(pg::Row row, int64 hash) {
   return {};
 }
 
+// While much of each page changes, pages are pruned before their turn, and rows that must move get room for next time.
+void Storage::note_update(BlockNumber page, size_t bytes) {
+  constexpr size_t kMuch = BLCKSZ / 8;
+  if (std::exchange(updated_page_, page) != page && std::exchange(updated_bytes_, 0) < kMuch) crowded_.reset();
+  updated_bytes_ += bytes;
+  if (updated_bytes_ >= kMuch && !crowded_) crowded_.emplace(table_, Headroom::kAllChange);
+}
+
 std::optional<ItemPointerData> Storage::update(ItemPointer place, pg::Row row, int64 hash) {
   fill(row);
   pg::Reindex reindex = pg::Reindex::kNone;
   if (changed_by_another(pg::call(pg::update_tuple, table_, place, write_, &reindex))) return std::nullopt;
-  if (reindex != pg::Reindex::kNone) index(hash, reindex == pg::Reindex::kSummarizing);
+  if (store_.often_updated)
+    note_update(ItemPointerGetBlockNumber(place), reinterpret_cast<HeapTupleTableSlot*>(write_)->tuple->t_len);
+  if (reindex != pg::Reindex::kNone) index(hash, true, reindex == pg::Reindex::kSummarizing);
   return write_->tts_tid;
 }
 

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "catalog/parts.hpp"
+#include "maintain/headroom.hpp"
+#include "maintain/leaf.hpp"
 #include "pg/rows.hpp"
 
 namespace ivm::maintain {
@@ -23,8 +25,6 @@ class Storage {
 
   // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them.
   void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
-  // So many probes follow, in the order of their hashes, and each may be shown a row twice.
-  void expect_probes(size_t count);
   // A row that this transaction wrote. It lasts until the next probe or fetch.
   pg::Row fetch(ItemPointer place);
 
@@ -42,11 +42,13 @@ class Storage {
     ExprState* predicate;
   };
 
-  bool sweep_to(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
+  bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
+  void scan_locator(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
+  void note_update(BlockNumber page, size_t bytes);
   pg::Row unboxed();
   void fill(pg::Row row);
   void open_locator();
-  void index(int64 hash, bool only_summarizing);
+  void index(int64 hash, bool updated, bool only_summarizing);
   void flush_load();
 
   const catalog::Store& store_;
@@ -55,9 +57,12 @@ class Storage {
   pg::Arena memory_{TopTransactionContext};
   Relation table_ = nullptr, locator_ = nullptr;
   TupleTableSlot *read_ = nullptr, *write_ = nullptr;
-  IndexScanDesc scan_ = nullptr, sweep_ = nullptr;
-  std::optional<int64> swept_;  // the hash of the entry at which the sweep waits
-  bool sweeping_ = false;
+  IndexScanDesc scan_ = nullptr;
+  LeafCursor leaf_;
+  IndexFetchTableData* fetch_ = nullptr;
+  std::optional<Headroom> crowded_;
+  BlockNumber updated_page_ = InvalidBlockNumber;
+  size_t updated_bytes_ = 0;
   std::optional<pg::RowBuffer> unboxed_;
   EState* executor_ = nullptr;
   std::vector<OtherIndex> others_;

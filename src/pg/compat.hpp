@@ -147,6 +147,16 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
 #endif
 }
 
+inline BTStack search_btree(Relation index, BTScanInsert key, Buffer* leaf) {
+#if PG_VERSION_NUM >= 170000
+  return _bt_search(index, nullptr, key, leaf, BT_READ);
+#elif PG_VERSION_NUM >= 160000
+  return _bt_search(index, nullptr, key, leaf, BT_READ, nullptr);
+#else
+  return _bt_search(index, key, leaf, BT_READ, nullptr);
+#endif
+}
+
 // The expression of a virtual generated column, over varno 1; null for any other column.
 inline Node* virtual_column([[maybe_unused]] Relation table, [[maybe_unused]] AttrNumber number) {
 #if PG_VERSION_NUM >= 180000

@@ -20,11 +20,27 @@ class Arena {
   ~Arena() { MemoryContextDelete(context_); }
 
   operator MemoryContext() const { return context_; }  // NOLINT(google-explicit-constructor)
-  void reset() { MemoryContextReset(context_); }
+  // Zeroed room that cannot be freed by itself. For small pieces it costs much less than an allocation each.
+  void* take(size_t bytes) {
+    constexpr size_t kMostAtOnce = 8192;
+    bytes = MAXALIGN(bytes);
+    if (bytes > room_.size()) {
+      taken_ = std::max(bytes, std::min(2 * taken_, kMostAtOnce));
+      room_ = {static_cast<char*>(call(MemoryContextAllocZero, context_, taken_)), taken_};
+    }
+    return std::exchange(room_, room_.subspan(bytes)).data();
+  }
+  void reset() {
+    room_ = {};
+    taken_ = 0;
+    if (!context_->isReset || context_->firstchild != nullptr) MemoryContextReset(context_);
+  }
   size_t size() const { return MemoryContextMemAllocated(context_, false); }
 
  private:
   MemoryContext context_;
+  std::span<char> room_;
+  size_t taken_ = 0;
 };
 
 // An array that lives as long as the current context.

@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kFirstBlock = 512, kLargestBlock = 65536;
 
-size_t size_offset(size_t width) { return INTALIGN((width + 1) * (sizeof(Datum) + sizeof(bool))); }
+inline size_t size_offset(size_t width) { return INTALIGN((width + 1) * (sizeof(Datum) + sizeof(bool))); }
 
 size_t fixed_size(size_t width) { return MAXALIGN(size_offset(width) + sizeof(uint32)); }
 
@@ -70,8 +70,9 @@ void Rows::spill() {
   last_->used = 0;
 }
 
+// Makes room, which the last block lacks.
 char* Rows::reserve(size_t bytes) {
-  if (last_ != nullptr && last_->used + bytes > last_->room && (file_ >= 0 || allocated_ > work_mem_bytes())) spill();
+  if (last_ != nullptr && (file_ >= 0 || allocated_ > work_mem_bytes())) spill();
   if (last_ == nullptr || last_->used + bytes > last_->room) {
     const size_t size = std::max(sizeof(Block) + bytes, std::clamp(allocated_, kFirstBlock, kLargestBlock));
     auto* block = static_cast<Block*>(call(MemoryContextAllocHuge, TopTransactionContext, size));
@@ -85,7 +86,7 @@ char* Rows::reserve(size_t bytes) {
     }
     *place = last_ = block;
   }
-  return last_->start + std::exchange(last_->used, last_->used + bytes);
+  return last_->start + last_->used;
 }
 
 void Rows::put(Row row, int64 weight) {
@@ -96,7 +97,9 @@ void Rows::put(Row row, int64 weight) {
     if (!row.nulls[column]) size += MAXALIGN(shape_->codec(column).size(value));
   }
   if (size > PG_UINT32_MAX) raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row is larger than 4 GB");
-  char* const record = reserve(size);
+  char* const record =
+      last_ != nullptr && last_->used + size <= last_->room ? last_->start + last_->used : reserve(size);
+  last_->used += size;
   auto* values = reinterpret_cast<Datum*>(record);
   auto* nulls = reinterpret_cast<bool*>(values + width + 1);
   for (size_t column = 0; column < width; ++column) {

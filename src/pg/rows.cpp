@@ -47,16 +47,20 @@ Shape::Shape(std::vector<Column> columns) : columns_(std::move(columns)), all_(c
 }
 
 bool Shape::same(Row a, Row b, Sameness sameness) const {
-  return std::all_of(all_.begin(), all_.end(),
-                     [&](size_t column) { return same(column, a[column], b[column], sameness); });
+  for (const size_t column : all_) {
+    if (!same(column, a[column], b[column], sameness)) return false;
+  }
+  return true;
 }
 
-uint64 Shape::hash(Row row, std::span<const size_t> columns, Sameness sameness) const {
-  uint64 result = 0;
-  for (const size_t column : columns) {
-    result = Codec::combine(result, row.nulls[column] ? 1 : codecs_[column].hash(row.values[column], sameness));
+Row Shape::copy(Row row, void* room) const {
+  auto* values = static_cast<Datum*>(room);
+  auto* nulls = reinterpret_cast<bool*>(values + width());
+  for (const size_t column : all_) {
+    nulls[column] = row.nulls[column];
+    values[column] = nulls[column] ? 0 : codecs_[column].copy(row.values[column]);
   }
-  return result;
+  return {values, nulls};
 }
 
 // The key goes last. Sorting reads it once per row, and compares the cached value.

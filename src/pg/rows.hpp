@@ -81,7 +81,12 @@ class Shape {
     return a.null || b.null ? a.null == b.null : codecs_[column].same(a.datum, b.datum, sameness);
   }
   bool same(Row a, Row b, Sameness sameness = Sameness::kImage) const;
-  uint64 hash(Row row, std::span<const size_t> columns, Sameness sameness) const;
+  uint64 hash(Row row, std::span<const size_t> columns, Sameness sameness) const {
+    return Codec::hash_row(columns.size(), sameness,
+                           [&](size_t i) { return std::pair(&codecs_[columns[i]], row[columns[i]]); });
+  }
+  // Copies a row into `room`, which has a Datum and a bool for each column, and its values into the current context.
+  Row copy(Row row, void* room) const;
   const std::vector<size_t>& all() const { return all_; }
   // The columns whose values are pointers.
   const std::vector<size_t>& indirect() const { return indirect_; }

@@ -72,6 +72,7 @@ Codec::Codec(Oid type, int32 typmod, Oid collation)
   length_ = cache_->typlen;
   by_value_ = cache_->typbyval;
   integer_ = type_ == INT2OID || type_ == INT4OID || type_ == INT8OID;
+  ordinal_ = integer_ || type_ == DATEOID || type_ == TIMEOID || type_ == TIMESTAMPOID || type_ == TIMESTAMPTZOID;
   record_ = call(type_is_rowtype, type_);
   const Oid element = length_ == -1 ? call(get_element_type, type_) : InvalidOid;
   if (element != InvalidOid && call(type_is_rowtype, element)) element_ = element;

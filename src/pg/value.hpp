@@ -20,15 +20,11 @@ class Codec {
 
   uint64 hash(Datum value, Sameness sameness) const {
     // An integer hashes alike in every width, so that joins across widths work.
-    if (integer_)
-      return mix(length_ == 8 ? DatumGetInt64(value) : length_ == 4 ? DatumGetInt32(value) : DatumGetInt16(value));
+    if (integer_) return mix(number(value));
     return sameness == Sameness::kImage ? hash_image(value) : hash_equality(value);
   }
   bool same(Datum a, Datum b, Sameness sameness) const {
-    if (integer_)
-      return length_ == 8   ? a == b
-             : length_ == 4 ? DatumGetInt32(a) == DatumGetInt32(b)
-                            : DatumGetInt16(a) == DatumGetInt16(b);
+    if (ordinal_) return number(a) == number(b);
     return sameness == Sameness::kImage || exact_ ? same_image(a, b) : same_equality(a, b);
   }
   int compare(Datum a, Datum b) const;
@@ -61,8 +57,27 @@ class Codec {
   }
   // Folds one more column's hash into a row's. A NULL counts as 1.
   static uint64 combine(uint64 row, uint64 column) { return mix(row + 0x9e3779b97f4a7c15ULL) + column; }
+  // The hash of a row of `width` values, where `column(i)` gives a codec and a value. It keeps rows together that
+  // share their first value, and keeps the order of one or two leading integers, dates or times. Rows that change
+  // together then tend to be on the same pages. Indexes store it.
+  template <class Column>
+  static uint64 hash_row(size_t width, Sameness sameness, const Column& column) {
+    constexpr uint64 kNull = 0xffffffff9e3779b9ULL, kStride = 0x19e3779b1ULL;
+    const auto part = [&](size_t i) -> uint64 {
+      const auto [codec, value] = column(i);
+      return value.null ? kNull : codec->ordinal_ ? codec->number(value.datum) : codec->hash(value.datum, sameness);
+    };
+    if (width < 2) return width == 1 ? part(0) : 0;
+    if (width == 2 && column(1).first->ordinal_) return part(0) * kStride + part(1);
+    uint64 rest = 0;
+    for (size_t i = 1; i < width; ++i) rest = combine(rest, part(i));
+    return part(0) * kStride + (mix(rest) >> 32U);
+  }
 
  private:
+  int64 number(Datum value) const {
+    return length_ == 8 ? DatumGetInt64(value) : length_ == 4 ? DatumGetInt32(value) : DatumGetInt16(value);
+  }
   uint64 hash_image(Datum value) const;
   uint64 hash_equality(Datum value) const;
   bool same_image(Datum a, Datum b) const;
@@ -76,7 +91,7 @@ class Codec {
   Oid type_, collation_;
   Oid element_ = InvalidOid;  // of an array of records
   int16 length_ = 0;
-  bool by_value_ = false, integer_ = false, record_ = false, exact_ = false;
+  bool by_value_ = false, integer_ = false, ordinal_ = false, record_ = false, exact_ = false;
   TypeCacheEntry* cache_;
 };
 

@@ -26,7 +26,7 @@ bool has_hash_field(const Step& step) {
 }
 
 std::string describe_layout(const Plan& plan) {
-  std::string text = "1";
+  std::string text = "2";
   const auto add = [&](char tag, auto number) { text += tag + std::to_string(number); };
   for (const Step& step : plan.steps) {
     const Rel& rel = *step.rel;

@@ -91,6 +91,14 @@ bool rescans(const Reduce& reduce) {
                      [](const Aggregate& aggregate) { return aggregate.kind >= Aggregate::Kind::kMin; });
 }
 
+bool reads_inputs(const Plan& plan) {
+  return std::any_of(plan.steps.begin(), plan.steps.end(), [](const Step& step) {
+    const Rel& rel = *step.rel;
+    if (const auto* reduce = rel.as<Reduce>()) return rescans(*reduce);
+    return !rel.as<Scan>() && !rel.as<Union>() && !(rel.as<Block>() && rel.inputs.size() == 1);
+  });
+}
+
 bool has_subtotals(const Reduce& reduce) {
   using Kind = Aggregate::Kind;
   constexpr size_t kMostColumns = 400;  // each becomes up to four in a query, which may have 1,664

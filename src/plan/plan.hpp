@@ -75,6 +75,8 @@ Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns);
 
 // Whether a changed group may have to be read again.
 bool rescans(const algebra::Reduce& reduce);
+// Whether any step may read more than the deltas of its inputs.
+bool reads_inputs(const Plan& plan);
 // Whether the groups can be built from the subtotals that SQL's own aggregates give.
 bool has_subtotals(const algebra::Reduce& reduce);
 // Whether the view's rows are made from those of an aggregation with no join in between.

@@ -1,0 +1,33 @@
+// Looks hashes up in a locator, and stays on the leaf page that it has reached. Neighbouring rows have neighbouring
+// hashes, so the next lookup seldom has to descend from the root, as an index scan always does. It only reads.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::maintain {
+
+// The setting ivm.leaf_lookups.
+extern bool leaf_lookups;
+
+// Its functions may raise, and allocate in the current context, which must outlive it.
+class LeafCursor {
+ public:
+  static constexpr int kMostEntries = 8;
+  struct Entries {
+    int count;    // -1 if they are too many, or not all on one page: then it takes an index scan to find them
+    bool shared;  // some of the places are in one entry
+    std::array<ItemPointerData, kMostEntries> places;
+  };
+
+  void find(Relation index, int64 hash, Entries& found);
+  // Must be called unless there was an error.
+  void close();
+
+ private:
+  void descend(Relation index, int64 hash);
+
+  Buffer leaf_ = InvalidBuffer;  // pinned, which keeps VACUUM from reusing the places that it lists
+  BTScanInsert key_ = nullptr;
+};
+
+}  // namespace ivm::maintain

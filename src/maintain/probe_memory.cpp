@@ -1,0 +1,79 @@
+#include "maintain/probe_memory.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+uint64 last_id = 0;
+
+std::vector<pg::Column> columns_in(TupleDesc descriptor) {
+  std::vector<pg::Column> columns;
+  for (int i = 0; i < descriptor->natts; ++i) columns.push_back({TupleDescAttr(descriptor, i)->atttypid});
+  return columns;
+}
+
+}  // namespace
+
+ProbeMemory* ProbeMemory::current_ = nullptr;
+
+ProbeMemory::Probe::Probe(std::vector<pg::Column> key_columns, TupleDesc result)
+    : id(++last_id), keys(std::move(key_columns)), rows(columns_in(result)), key(keys.width()) {}
+
+ProbeMemory::ProbeMemory() : innermost_(current_, this), id_(++last_id) {}
+
+ProbeMemory* ProbeMemory::worth_asking(Probe& probe) {
+  constexpr int64 kFewest = 4, kTrial = 512, kOneIn = 16;
+  if (std::exchange(probe.memory, current_->id_) != current_->id_) probe.asked = probe.known = 0;
+  ++probe.asked;
+  return probe.asked > kFewest && probe.asked < kTrial + kOneIn * probe.known ? current_ : nullptr;
+}
+
+ProbeMemory::Kept* ProbeMemory::keep(const pg::Shape& shape, pg::Row row) {
+  const size_t width = shape.width();
+  if (!arena_) arena_.emplace(TopTransactionContext);
+  const pg::Use lasting(*arena_);
+  auto* kept = static_cast<Kept*>(arena_->take(sizeof(Kept) + width * (sizeof(Datum) + sizeof(bool))));
+  *kept = {shape.copy(row, kept + 1), nullptr};
+  return kept;
+}
+
+bool ProbeMemory::is_full() const {
+  return arena_ &&
+         arena_->size() + answers_.size() * (sizeof(Answer) + pg::HashIndex::kBytesEach) > pg::work_mem_bytes();
+}
+
+bool ProbeMemory::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit) {
+  const uint64 hash = pg::Codec::combine(probe.id, probe.keys.hash(probe.key, probe.keys.all(), pg::Sameness::kImage));
+  const auto known = index_.find(hash, [&](size_t i) {
+    return answers_[i].hash == hash && answers_[i].probe == probe.id && probe.keys.same(answers_[i].key, probe.key);
+  });
+  if (known) {
+    ++probe.known;
+    for (const Kept* kept = answers_[*known].first; kept != nullptr; kept = kept->next) {
+      pg::check_interrupts();
+      ExecClearTuple(slot);
+      for (const size_t column : probe.rows.all()) {
+        slot->tts_values[column] = kept->row.values[column];
+        slot->tts_isnull[column] = kept->row.nulls[column];
+      }
+      if (!emit(ExecStoreVirtualTuple(slot))) return false;
+    }
+    return true;
+  }
+  if (is_full()) return scan(emit);
+
+  // The scan goes on after `emit` has had enough, since only a whole answer is worth keeping.
+  Kept head{keep(probe.keys, probe.key)->row, nullptr}, *last = &head;
+  bool wanted = true, fits = true;
+  scan([&](TupleTableSlot* found) {
+    fits = fits && !is_full();
+    if (fits) last = last->next = keep(probe.rows, {found->tts_values, found->tts_isnull});
+    wanted = wanted && emit(found);
+    return wanted || fits;
+  });
+  if (!fits) return wanted;
+  answers_.push_back({hash, probe.id, head.row, head.next});
+  index_.add([&](size_t i) { return answers_[i].hash; });
+  return wanted;
+}
+
+}  // namespace ivm::maintain

@@ -1,0 +1,57 @@
+// Remembers what index probes have returned, within work_mem. The rows that they read must not change while it exists.
+#pragma once
+
+#include "pg/hash_index.hpp"
+#include "pg/rows.hpp"
+
+namespace ivm::maintain {
+
+// Receives a row of a plan node, and returns whether it wants more.
+using Emit = pg::Callback<bool(TupleTableSlot*)>;
+
+class ProbeMemory {
+ public:
+  // A place in a plan that probes an index.
+  struct Probe {
+    Probe(std::vector<pg::Column> key_columns, TupleDesc result);
+
+    const uint64 id;
+    const pg::Shape keys, rows;
+    pg::RowBuffer key;
+    uint64 memory = 0;  // in which the next two were counted
+    int64 asked = 0, known = 0;
+  };
+
+  // It serves the plans that run while it is the innermost one.
+  ProbeMemory();
+  static bool exists() { return current_ != nullptr; }
+  // Null while a probe has seldom run, and once its keys have proved not to repeat.
+  static ProbeMemory* worth_asking(Probe& probe);
+
+  // Emits the rows for the probe's key: from memory through `slot`, or else as `scan` does. Returns false if `emit`
+  // did.
+  bool answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit);
+
+ private:
+  struct Kept {
+    pg::Row row;
+    Kept* next;
+  };
+  struct Answer {
+    uint64 hash, probe;
+    pg::Row key;
+    const Kept* first;
+  };
+
+  Kept* keep(const pg::Shape& shape, pg::Row row);
+  bool is_full() const;
+
+  static ProbeMemory* current_;
+  const pg::Override<ProbeMemory*> innermost_;
+  const uint64 id_;
+  std::optional<pg::Arena> arena_;
+  std::vector<Answer> answers_;
+  pg::HashIndex index_;
+};
+
+}  // namespace ivm::maintain
