@@ -91,7 +91,7 @@ CALL checked('TRUNCATE many; INSERT INTO many SELECT i, i % 9 FROM generate_seri
 DROP TABLE many CASCADE;
 RESET parallel_setup_cost;
 
--- Most groups change at once, and are found by one pass over the index. Some are new, and some go.
+-- Most groups change at once, so that their pages overflow. Some are new, and some go.
 CREATE TABLE dense AS SELECT i % 1000 AS g, i FROM generate_series(1, 3000) i;
 CREATE INCREMENTAL VIEW totals AS SELECT g, sum(i), count(*) FROM dense GROUP BY g;
 CREATE INCREMENTAL VIEW copies AS SELECT g % 500 FROM dense;
@@ -111,5 +111,28 @@ CALL checked($$INSERT INTO orders SELECT i, i % 11 FROM generate_series(90, 200)
                INSERT INTO item SELECT i, i FROM generate_series(50, 250) i$$);
 CALL checked('DELETE FROM orders WHERE id % 2 = 0; UPDATE item SET order_id = order_id + 1 WHERE price % 3 = 0');
 CALL checked('DELETE FROM orders WHERE id > 20; UPDATE customer SET region = 5 WHERE id < 4');
+
+DROP TABLE customer, orders, item CASCADE;
+
+-- A batch gives the old and new row of each unique key in it, unless the key may not have held all along.
+SET ivm.batch_rows = 0;
+CREATE TABLE orders (id int PRIMARY KEY, note int);
+CREATE TABLE item (order_id int, price int);
+INSERT INTO orders SELECT i, i FROM generate_series(1, 6) i;
+INSERT INTO item SELECT nullif(i % 10, 0), i FROM generate_series(1, 20) i;
+CREATE INCREMENTAL VIEW by_key AS SELECT note, price FROM orders JOIN item ON order_id = id WHERE note <> 4 AND price > 2;
+CREATE INCREMENTAL VIEW by_group AS
+SELECT total, price FROM (SELECT order_id, sum(price) AS total FROM item GROUP BY order_id) s JOIN item USING (order_id);
+CALL checked($$INSERT INTO orders VALUES (7, 7); DELETE FROM orders WHERE id = 1; UPDATE orders SET note = 6 - note WHERE id IN (2, 4);
+               INSERT INTO item SELECT i, 100 + i FROM generate_series(1, 9) i; DELETE FROM item WHERE price < 9$$);
+CALL checked($$UPDATE orders SET id = id + 10 WHERE id < 4; UPDATE item SET order_id = order_id + 10 WHERE price % 2 = 0$$);
+ALTER TABLE orders DROP CONSTRAINT orders_pkey;
+INSERT INTO orders VALUES (5, 50);
+CALL checked('DELETE FROM orders WHERE note = 50; ALTER TABLE orders ADD PRIMARY KEY (id); INSERT INTO item VALUES (5, 200)');
+CREATE TABLE more_orders () INHERITS (orders);
+CALL checked('INSERT INTO more_orders VALUES (5, 51); INSERT INTO item VALUES (5, 201)');
+CALL checked('DELETE FROM more_orders; DROP TABLE more_orders; ANALYZE orders; INSERT INTO item VALUES (5, 202)');
+ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id) DEFERRABLE INITIALLY DEFERRED;
+CALL checked('INSERT INTO orders VALUES (5, 52); INSERT INTO item VALUES (5, 203); DELETE FROM orders WHERE note = 5');
 
 \i sql/include/end.sql

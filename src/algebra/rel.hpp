@@ -19,7 +19,7 @@ struct Table {
   uint32_t oid = 0;
   std::string name;      // qualified and quoted
   bool only = false;     // without its inheritance children
-  std::vector<int> key;  // attribute numbers of the primary key: a hint for speed, never relied on
+  std::vector<int> key;  // attribute numbers of the primary key, which may be deferred, or not cover children
 };
 
 // The rows of a table. Attributes are parallel to the node's columns.

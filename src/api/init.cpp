@@ -53,6 +53,7 @@ void define_settings() {
                           "A change of more rows than this is planned as a batch, not as index probes.", nullptr,
                           &maintain::batch_rows, 64, 0, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &maintain::direct_evaluation);
+  flag("ivm.keyed_joins", "Looks no row up that a batch itself gives by a unique key.", &maintain::keyed_joins);
   flag("ivm.leaf_lookups", "Finds stored rows without starting an index scan for each.", &maintain::leaf_lookups);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);

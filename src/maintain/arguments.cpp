@@ -41,10 +41,17 @@ bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber colum
 
 // New rows may well pass a filter that few old ones do, and a plan that expects none can take quadratic time.
 void doubt_filters(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
-  constexpr double kLeastShare = 0.03;
+  constexpr double kLeastShare = 0.03, kSiftedShare = 0.25;
   if (next_paths != nullptr) next_paths(root, relation, number, entry);
-  if (entry->rtekind != RTE_NAMEDTUPLESTORE) return;
-  relation->rows = std::max(relation->rows, clamp_row_est(kLeastShare * relation->tuples));
+  double least = 0;
+  if (entry->rtekind == RTE_NAMEDTUPLESTORE) least = kLeastShare * relation->tuples;
+  // Two deltas may share all their keys or none, and the statistics of their tables cannot tell.
+  if (entry->rtekind == RTE_SUBQUERY && relation->subroot != nullptr &&
+      strcmp(entry->eref->aliasname, render::kSifted) == 0 && relation->subroot->simple_rel_array != nullptr &&
+      relation->subroot->simple_rel_array[1] != nullptr)
+    least = kSiftedShare * relation->subroot->simple_rel_array[1]->rows;
+  if (least == 0) return;
+  relation->rows = std::max(relation->rows, clamp_row_est(least));
   for (int i = 0; i < list_length(relation->pathlist); ++i)
     static_cast<Path*>(list_nth(relation->pathlist, i))->rows = relation->rows;
 }

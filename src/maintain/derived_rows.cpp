@@ -5,13 +5,13 @@
 
 namespace ivm::maintain {
 
-DerivedRows::DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored)
-    : shape_(shape), storage_(store, stored, Storage::Mode::kChange) {}
+DerivedRows::DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored, pg::Rows* out)
+    : shape_(shape), out_(out), storage_(store, stored, Storage::Mode::kChange) {}
 
 DerivedRows::Entry* DerivedRows::add(pg::Row row, Entry*& first) {
   const pg::Use lasting(memory_);
   auto* room = static_cast<Entry*>(memory_.take(sizeof(Entry) + shape_.width() * (sizeof(Datum) + sizeof(bool))));
-  return first = new (room) Entry{shape_.copy(row, room + 1), first};
+  return first = new (room) Entry{{}, shape_.copy(row, room + 1), first};
 }
 
 DerivedRows::Entry*& DerivedRows::with_hash(int64 hash) {
@@ -28,6 +28,7 @@ DerivedRows::Entry*& DerivedRows::with_hash(int64 hash) {
     entry.support = number(plan::kSupport);
     entry.top = number(plan::kTopRank);
     entry.live = DatumGetBool(stored.values[shape_.width() + plan::kLive]);
+    entry.stored = entry;
     entry.place = *place;
     return true;
   });
@@ -51,9 +52,10 @@ void DerivedRows::write() {
   for (const auto& [hash, first] : chains_) {
     pg::check_interrupts();
     for (Entry* entry = first; entry != nullptr; entry = entry->next, scratch.reset()) {
+      if (out_ != nullptr && entry->live != entry->stored.live) out_->put(entry->row, entry->live ? 1 : -1);
       const bool gone = entry->derivations == 0 && (sweeping_ || entry->rank == kNeverLive);
       if (gone && entry->place && !storage_.remove(&*entry->place)) report_damage();
-      if (gone || !entry->changed) continue;
+      if (gone || entry->stored == *entry) continue;
       row.assign(entry->row, width);
       row.set(width + plan::kRank, entry->rank);
       row.set(width + plan::kRowHash, hash);
@@ -76,6 +78,7 @@ void DerivedRows::write() {
 }
 
 void DerivedRows::close() {
+  if (out_ != nullptr) out_->netted = !overflowed_;
   write();
   storage_.close();
 }

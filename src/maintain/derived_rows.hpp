@@ -12,18 +12,23 @@ class DerivedRows {
  public:
   static constexpr int64 kNeverLive = -1;
 
-  // Rows that are equal but print differently are stored apart. At most one of them is live, that is, in the result.
-  struct Entry {
-    pg::Row row;
-    Entry* next = nullptr;  // with the same hash
+  struct State {
     int64 rank = kNeverLive, derivations = 0, support = 0;
     int64 top = 0;  // no derivation has a higher rank
-    bool live = false, changed = false;
+    bool live = false;
+    bool operator==(const State&) const = default;
+  };
+  // Rows that are equal but print differently are stored apart. At most one of them is live, that is, in the result.
+  struct Entry : State {
+    pg::Row row;
+    Entry* next = nullptr;  // with the same hash
+    State stored = {};
     std::optional<ItemPointerData> place = std::nullopt;
   };
 
-  // `shape` is that of the recursion's rows, and `stored` that of the table's.
-  DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored);
+  // `shape` is that of the recursion's rows, and `stored` that of the table's. `out`, unless it is null, receives the
+  // rows that come and go.
+  DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored, pg::Rows* out);
 
   // The first of the rows that have a hash. They last until the next call.
   Entry*& with_hash(int64 hash);
@@ -40,6 +45,7 @@ class DerivedRows {
   void write();
 
   const pg::Shape& shape_;
+  pg::Rows* out_;
   Storage storage_;
   pg::Arena memory_{TopTransactionContext};
   struct Chain {

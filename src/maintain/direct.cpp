@@ -108,7 +108,9 @@ class ProbeIndex : public Step {
     std::vector<pg::Column> keys;
     for (int i = 0; i < runtime_count_; ++i)
       keys.push_back({pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr))});
-    probe_.emplace(std::move(keys), descriptor());
+    std::string description = std::to_string(index_oid_) + " " + std::to_string(direction_);
+    for (const List* part : {plan.indexqual, own.qual, own.targetlist}) description += pg::call(nodeToString, part);
+    probe_.emplace(std::move(description), std::move(keys), descriptor());
   }
 
   bool produce(Arguments /*arguments*/, Emit emit) override {

@@ -23,7 +23,7 @@ class Dred : public Recursion {
 
   struct Pass {
     DerivedRows rows;
-    pg::Rows* out;
+    bool counted;     // it is no build
     Delta changed;    // the rows that came or went in this round
     Delta undecided;  // rows that are not live but have derivations
     Delta deleted;
@@ -33,7 +33,7 @@ class Dred : public Recursion {
   using Decide = void (Dred::*)(Pass&, Entry&, const Entry* first, int64 weight);
 
   void settle(const Delta& seeds, pg::Rows* out) override {
-    Pass pass{{store(), *shape_, *stored_}, out, nullptr, make_rows(), make_rows()};
+    Pass pass{{store(), *shape_, *stored_, out}, out != nullptr, nullptr, make_rows(), make_rows()};
     bool removes = false;
     seeds->for_each([&](pg::Row, int64 weight) { removes |= weight < 0; });
     Delta derivations = or_null(seeds);
@@ -93,7 +93,6 @@ class Dred : public Recursion {
     entry.derivations += weight;
     if (entry.live && rank <= entry.rank) entry.support += weight;
     if (weight > 0) entry.top = std::max(entry.top, rank);
-    entry.changed = true;
   }
 
   void put(const Entry& entry, int64 weight, pg::Rows& rows) {
@@ -105,9 +104,7 @@ class Dred : public Recursion {
   void set_live(Pass& pass, Entry& entry, bool live) {
     entry.live = live;
     entry.support = live ? entry.derivations : 0;
-    entry.changed = true;
     put(entry, live ? 1 : -1, *pass.changed);
-    if (pass.out != nullptr) pass.out->put(entry.row, live ? 1 : -1);
   }
 
   void overdelete(Pass& pass, Entry& entry, const Entry* first, int64 weight) {
@@ -126,7 +123,7 @@ class Dred : public Recursion {
     if (entry.derivations == 0 || any_live(entry, first)) return;
     const bool fresh = entry.rank == DerivedRows::kNeverLive;
     if (fresh) count_rows(1);
-    if (pass.out != nullptr) ++program_.tally[fresh ? kInserted : kRederived];
+    if (pass.counted) ++program_.tally[fresh ? kInserted : kRederived];
     entry.rank = entry.top;
     set_live(pass, entry, true);
   }

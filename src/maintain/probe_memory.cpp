@@ -15,16 +15,18 @@ std::vector<pg::Column> columns_in(TupleDesc descriptor) {
 
 ProbeMemory* ProbeMemory::current_ = nullptr;
 
-ProbeMemory::Probe::Probe(std::vector<pg::Column> key_columns, TupleDesc result)
-    : id(++last_id), keys(std::move(key_columns)), rows(columns_in(result)), key(keys.width()) {}
+ProbeMemory::Probe::Probe(std::string what, std::vector<pg::Column> key_columns, TupleDesc result)
+    : description(std::move(what)), keys(std::move(key_columns)), rows(columns_in(result)), key(keys.width()) {}
 
 ProbeMemory::ProbeMemory() : innermost_(current_, this), id_(++last_id) {}
 
 ProbeMemory* ProbeMemory::worth_asking(Probe& probe) {
   constexpr int64 kFewest = 4, kTrial = 512, kOneIn = 16;
-  if (std::exchange(probe.memory, current_->id_) != current_->id_) probe.asked = probe.known = 0;
+  if (std::exchange(probe.memory, current_->id_) != current_->id_) probe.id = probe.asked = probe.known = 0;
   ++probe.asked;
-  return probe.asked > kFewest && probe.asked < kTrial + kOneIn * probe.known ? current_ : nullptr;
+  return (probe.asked > kFewest || !current_->answers_.empty()) && probe.asked < kTrial + kOneIn * probe.known
+             ? current_
+             : nullptr;
 }
 
 ProbeMemory::Kept* ProbeMemory::keep(const pg::Shape& shape, pg::Row row) {
@@ -42,6 +44,7 @@ bool ProbeMemory::is_full() const {
 }
 
 bool ProbeMemory::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit) {
+  if (probe.id == 0) probe.id = ids_.emplace(probe.description, ids_.size() + 1).first->second;
   const uint64 hash = pg::Codec::combine(probe.id, probe.keys.hash(probe.key, probe.keys.all(), pg::Sameness::kImage));
   const auto known = index_.find(hash, [&](size_t i) {
     return answers_[i].hash == hash && answers_[i].probe == probe.id && probe.keys.same(answers_[i].key, probe.key);

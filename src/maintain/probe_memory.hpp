@@ -13,12 +13,14 @@ class ProbeMemory {
  public:
   // A place in a plan that probes an index.
   struct Probe {
-    Probe(std::vector<pg::Column> key_columns, TupleDesc result);
+    // Probes with the same description give the same rows for a key, and share their answers.
+    Probe(std::string what, std::vector<pg::Column> key_columns, TupleDesc result);
 
-    const uint64 id;
+    const std::string description;
     const pg::Shape keys, rows;
     pg::RowBuffer key;
-    uint64 memory = 0;  // in which the next two were counted
+    uint64 memory = 0;  // to which the rest refers
+    uint64 id = 0;      // 0 until it first asks
     int64 asked = 0, known = 0;
   };
 
@@ -50,6 +52,7 @@ class ProbeMemory {
   const pg::Override<ProbeMemory*> innermost_;
   const uint64 id_;
   std::optional<pg::Arena> arena_;
+  std::map<std::string, uint64> ids_;
   std::vector<Answer> answers_;
   pg::HashIndex index_;
 };

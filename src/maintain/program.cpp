@@ -160,6 +160,18 @@ std::optional<Delta> Program::foresee(std::vector<Delta> deltas) {
   return deltas.empty() ? nullptr : net(deltas.back());
 }
 
+// A log may go back to before the key, and an old snapshot may show a row beside our own that replaces it. Others
+// cannot add a key while we are writing the table, but this transaction may have, or may have dropped a child.
+bool Program::key_has_held(Oid table) const {
+  if (view.deferred || foreseeing_) return false;
+  const pg::Table relation(table, AccessShareLock);
+  const Oid oid = pg::call(pg::primary_key_index, static_cast<Relation>(relation));
+  if (oid == InvalidOid || relation->rd_rel->relkind != RELKIND_RELATION || relation->rd_rel->relhassubclass)
+    return false;
+  const auto is_older = [](Oid own) { return !TransactionIdIsCurrentTransactionId(pg::class_row(own).value().xmin); };
+  return is_older(table) && is_older(oid);
+}
+
 void Program::pass_gates(int position, Arguments inputs) {
   if (foreseeing_) return;
   if (!view.deferred) gates_[position]->pass(inputs);

@@ -8,8 +8,9 @@
 
 namespace ivm::maintain {
 
-// The setting ivm.rebuild_threshold.
+// The settings ivm.rebuild_threshold and ivm.keyed_joins.
 extern double rebuild_threshold;
+extern bool keyed_joins;
 
 class Program;
 class Gates;
@@ -70,6 +71,8 @@ class Program {
   Delta evaluate(int position, const std::vector<Delta>& deltas);
   // Waits for the writers that the step's input deltas conflict with, and takes a snapshot that shows their work.
   void pass_gates(int position, Arguments inputs);
+  // Whether a table's primary key is sure to have told its rows apart, both before and after the change in hand.
+  bool key_has_held(Oid table) const;
   pg::ShapePtr shape_of(const algebra::Cols& cols) const;
 
   const catalog::View& view;

@@ -4,6 +4,9 @@
 #include "maintain/program.hpp"
 
 namespace ivm::maintain {
+
+bool keyed_joins = true;
+
 namespace {
 
 class Stateless : public Operator {
@@ -104,6 +107,15 @@ class Stateless : public Operator {
     return result;
   }
 
+  const plan::KeyedJoin* keyed_join(Arguments inputs) const {
+    for (const plan::KeyedJoin& join : step_.keyed_joins) {
+      if (keyed_joins && inputs[join.unique] && inputs[join.other] &&
+          (join.table == 0 || program_.key_has_held(join.table)))
+        return &join;
+    }
+    return nullptr;
+  }
+
   Delta query(std::span<Delta> inputs) {
     if (picked_) {
       Delta result;
@@ -119,10 +131,11 @@ class Stateless : public Operator {
     if (!step_.gates.empty()) program_.pass_gates(position_, inputs);
 
     const bool batch = is_batch(inputs);
-    if (!stages_.contains({changed, batch}) && stages_.size() == kMaxVariants) stages_.clear();
-    std::vector<Statement>& stages = stages_[{changed, batch}];
+    const plan::KeyedJoin* keyed = batch ? keyed_join(inputs) : nullptr;
+    if (!stages_.contains({changed, batch, keyed}) && stages_.size() == kMaxVariants) stages_.clear();
+    std::vector<Statement>& stages = stages_[{changed, batch, keyed}];
     if (stages.empty()) {
-      for (const render::Stage& stage : program_.queries.delta(step_, changed, batch))
+      for (const render::Stage& stage : program_.queries.delta(step_, changed, batch, keyed))
         stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
     }
     Delta result = stages[0].collect(inputs);
@@ -139,7 +152,7 @@ class Stateless : public Operator {
 
   const bool nets_ = nets_inputs();
   const std::optional<std::vector<size_t>> picked_ = picked_columns();
-  std::map<std::pair<render::InputSet, bool>, std::vector<Statement>> stages_;
+  std::map<std::tuple<render::InputSet, bool, const plan::KeyedJoin*>, std::vector<Statement>> stages_;
 };
 
 }  // namespace

@@ -51,13 +51,24 @@ BlockNumber blocks_of(Oid table) {
   return pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM);
 }
 
+bool logs_plans() { return log_min_messages <= DEBUG2; }
+
+// It goes to the server log alone, as a step's row count does.
+void log_plan(QueryDesc* query) {
+  ExplainState* explain = NewExplainState();
+  explain->analyze = explain->timing = true;
+  ExplainBeginOutput(explain);
+  ExplainPrintPlan(explain, query);
+  elog(LOG_SERVER_ONLY, "ivm: plan:\n%s", explain->str->data);
+}
+
 void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments, size_t width, pg::Consumer consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
   QueryEnvironment* environment = environment_of(arguments, pg::call(tuplestore_begin_heap, false, false, work_mem));
   QueryDesc* query = pg::call([&] {
     QueryDesc* started = CreateQueryDesc(statement, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
-                                         nullptr, environment, 0);
+                                         nullptr, environment, logs_plans() ? INSTRUMENT_TIMER : 0);
     // Backing tables are marked unpopulated, which keeps everyone else out.
     standard_ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
     return started;
@@ -89,6 +100,7 @@ void execute(PlannedStmt* statement, const std::string& sql, Arguments arguments
       ExitParallelMode();
     }
     standard_ExecutorFinish(query);
+    if (query->instrument_options != 0) log_plan(query);
     standard_ExecutorEnd(query);
     FreeQueryDesc(query);
   });
@@ -187,7 +199,7 @@ void Statement::run(Arguments arguments, pg::Consumer consume) {
   const Prepared& plan = prepared(arguments);
   std::optional<pg::Untracked> untracked;
   if (!plan.tables.empty()) untracked.emplace();
-  if (plan.direct && direct_evaluation) return plan.direct->run(arguments, consume);
+  if (plan.direct && direct_evaluation && !logs_plans()) return plan.direct->run(arguments, consume);
   execute(plan.statement, sql_, arguments, result_->width(), consume);
 }
 

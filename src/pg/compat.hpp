@@ -147,6 +147,15 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
 #endif
 }
 
+// InvalidOid if there is none, or it is deferrable.
+inline Oid primary_key_index(Relation table) {
+#if PG_VERSION_NUM >= 180000
+  return RelationGetPrimaryKeyIndex(table, false);
+#else
+  return RelationGetPrimaryKeyIndex(table);
+#endif
+}
+
 inline BTStack search_btree(Relation index, BTScanInsert key, Buffer* leaf) {
 #if PG_VERSION_NUM >= 170000
   return _bt_search(index, nullptr, key, leaf, BT_READ);

@@ -18,19 +18,6 @@ namespace {
 
 constexpr size_t kFirstBlock = 512, kLargestBlock = 65536;
 
-inline size_t size_offset(size_t width) { return INTALIGN((width + 1) * (sizeof(Datum) + sizeof(bool))); }
-
-size_t fixed_size(size_t width) { return MAXALIGN(size_offset(width) + sizeof(uint32)); }
-
-uint32 size_of(const char* record, size_t width) {
-  return *reinterpret_cast<const uint32*>(record + size_offset(width));
-}
-
-Row row_at(const char* record, size_t width) {
-  const auto* values = reinterpret_cast<const Datum*>(record);
-  return {values, reinterpret_cast<const bool*>(values + width + 1)};
-}
-
 template <class Transfer>
 void transfer(Transfer function, const char* verb, File file, void* data, size_t bytes, int64 offset) {
   call([&] {
@@ -90,7 +77,7 @@ char* Rows::reserve(size_t bytes) {
 }
 
 void Rows::put(Row row, int64 weight) {
-  const size_t width = shape_->width(), fixed = fixed_size(width);
+  const size_t width = shape_->width(), fixed = MAXALIGN(size_offset(width) + sizeof(uint32));
   size_t size = fixed;
   for (const size_t column : shape_->indirect()) {
     Datum value = row.values[column];
@@ -142,15 +129,6 @@ void Rows::Reader::open_block() {
   for (char* record = start; record != end_ && !shape.indirect().empty(); record += size_of(record, shape.width())) {
     for (const size_t column : shape.indirect()) reinterpret_cast<Datum*>(record)[column] += moved;
   }
-}
-
-bool Rows::Reader::next(Row& row) {
-  if (left_-- <= 0) return false;
-  while (at_ == end_) open_block();
-  const size_t width = rows_.shape_->width();
-  row = row_at(at_, width);
-  at_ += size_of(at_, width);
-  return true;
 }
 
 void Rows::for_each(Consumer consume) const {

@@ -118,13 +118,21 @@ class Rows {
   // Visits the rows in order. Each has its weight as one more column, and lasts until the next call.
   class Reader {
    public:
-    explicit Reader(const Rows& rows) : rows_(rows), left_(rows.size_), block_(rows.first_) {}
-    bool next(Row& row);
+    explicit Reader(const Rows& rows)
+        : rows_(rows), width_(rows.shape_->width()), left_(rows.size_), block_(rows.first_) {}
+    bool next(Row& row) {
+      if (left_-- <= 0) return false;
+      while (at_ == end_) open_block();
+      row = row_at(at_, width_);
+      at_ += size_of(at_, width_);
+      return true;
+    }
 
    private:
     void open_block();
 
     const Rows& rows_;
+    size_t width_;
     int64 left_, offset_ = 0;
     const Block* block_;
     const char *at_ = nullptr, *end_ = nullptr;
@@ -143,6 +151,15 @@ class Rows {
   std::shared_ptr<Rows> netted_copy;
 
  private:
+  static size_t size_offset(size_t width) { return INTALIGN((width + 1) * (sizeof(Datum) + sizeof(bool))); }
+  static uint32 size_of(const char* record, size_t width) {
+    return *reinterpret_cast<const uint32*>(record + size_offset(width));
+  }
+  static Row row_at(const char* record, size_t width) {
+    const auto* values = reinterpret_cast<const Datum*>(record);
+    return {values, reinterpret_cast<const bool*>(values + width + 1)};
+  }
+
   char* reserve(size_t bytes);
   void spill();
 

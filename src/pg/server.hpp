@@ -132,6 +132,7 @@ extern "C" {
 #include "utils/varlena.h"
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
+#include "commands/explain_state.h"
 #endif
 }
 // clang-format on

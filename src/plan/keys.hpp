@@ -8,6 +8,7 @@
 namespace ivm::plan {
 
 struct Plan;
+struct KeyedJoin;
 
 // Operands, each of which reads one input of a join, that the join's conditions make equal.
 struct JoinClass {
@@ -29,6 +30,8 @@ std::vector<JoinClass> join_classes(const algebra::Rel& join);
 
 // Whether no left row of a LeftJoin can match two right rows. It relies on no table constraint.
 bool matches_once(const algebra::Rel& left_join);
+
+std::vector<KeyedJoin> keyed_joins(const algebra::Rel& block);
 
 // The table's column whose values a column of the plan, given by its name in SQL, repeats. All zeros if there is none.
 struct Origin {

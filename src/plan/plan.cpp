@@ -52,6 +52,7 @@ int add_steps(Plan& plan, const RelPtr& rel) {
   step.stored =
       rel->as<Reduce>() || rel->as<Window>() || rel->as<Limit>() || rel->as<Fixpoint>() || rel->as<Recompute>();
   step.single_match = rel->as<LeftJoin>() && matches_once(*rel);
+  if (rel->as<Block>()) step.keyed_joins = keyed_joins(*rel);
   const int position = static_cast<int>(plan.steps.size());
   if (const auto* fixpoint = rel->as<Fixpoint>()) {
     for (Step& inner : plan.steps) {

@@ -41,6 +41,14 @@ struct LockKeys {
   algebra::Exprs filters;  // the rows on which the keys may be evaluated
 };
 
+// Two inputs of a join, of which one has at most one row for each row of the other. So where that one's delta has a
+// key, it also tells what the input held for the key before, and nothing need be looked up.
+struct KeyedJoin {
+  size_t unique, other;
+  algebra::Exprs equalities;
+  uint32_t table;  // whose primary key must have held throughout the change; 0 if the query itself is the proof
+};
+
 // One operator. It turns the deltas of its inputs into its own.
 struct Step {
   algebra::RelPtr rel;
@@ -55,6 +63,7 @@ struct Step {
   std::vector<LockKeys> lock_keys;  // parallel to inputs
 
   bool single_match = false;  // a LeftJoin in which no left row can match twice
+  std::vector<KeyedJoin> keyed_joins;
 };
 
 struct Plan {

@@ -22,8 +22,13 @@ bool has(InputSet set, size_t input) { return ((set >> input) & 1U) != 0; }
 // and the new state of the rest, with the sign (-1)^(|S|+1).
 class JoinDelta {
  public:
-  JoinDelta(const Queries& queries, const Rel& rel, InputSet changed, bool batch)
-      : queries_(queries), rel_(rel), block_(std::get<Block>(rel.op)), changed_(changed), batch_(batch) {}
+  JoinDelta(const Queries& queries, const Rel& rel, InputSet changed, bool batch, const plan::KeyedJoin* keyed)
+      : queries_(queries),
+        rel_(rel),
+        block_(std::get<Block>(rel.op)),
+        changed_(changed),
+        batch_(batch),
+        keyed_(keyed) {}
 
   std::vector<Stage> stages() const {
     // The terms pair rows that never existed together. Whatever might raise an error for such a pair waits
@@ -122,6 +127,19 @@ class JoinDelta {
     return result;
   }
 
+  // If U is unique in the key of the join, (U - dU) x dR is U x (dR without the keys of dU) - (removals of dU) x dR.
+  // This is that part of dR. The planner cannot know that little is left of it, so OFFSET keeps it from probing first.
+  Expr with_other_keys(const Exprs& conjuncts) const {
+    const Cols& cols = rel_.inputs[keyed_->other]->cols;
+    Exprs filters;
+    std::copy_if(conjuncts.begin(), conjuncts.end(), std::back_inserter(filters), [&](const Expr& conjunct) {
+      return conjunct.hazards.empty() && within(conjunct.columns(), set_of(cols));
+    });
+    filters.push_back("NOT EXISTS (SELECT FROM " + delta_item(keyed_->unique, rel_.inputs[keyed_->unique]->cols) +
+                      where(keyed_->equalities) + ")");
+    return "(SELECT * FROM " + delta_item(keyed_->other, cols) + where(filters) + " OFFSET 0) " + kSifted;
+  }
+
   // One stage. The inputs of earlier stages act as one more changed input, whose delta is the previous result.
   Expr terms(InputSet done, const Cols& carried, InputSet group, const Exprs& conjuncts, const Exprs& outputs) const {
     const size_t previous = rel_.inputs.size();
@@ -130,9 +148,13 @@ class JoinDelta {
     Exprs result;
     for (InputSet set = deltas; set != 0; set = (set - 1) & deltas) {
       Exprs items, weights, applied;
+      const bool keyed = keyed_ != nullptr && has(deltas, keyed_->unique) && has(set, keyed_->other);
+      if (keyed && has(set, keyed_->unique)) applied.emplace_back(weight_name(keyed_->unique) + " < 0");
       for (size_t i = 0; i <= previous; ++i) {
         if (has(set, i)) {
-          items.push_back(delta_item(i, i == previous ? carried : rel_.inputs[i]->cols));
+          const bool sifted = keyed && i == keyed_->other && !has(set, keyed_->unique);
+          items.push_back(sifted ? with_other_keys(conjuncts)
+                                 : delta_item(i, i == previous ? carried : rel_.inputs[i]->cols));
           weights.emplace_back(weight_name(i));
         } else if (has(group, i) || (has(done, i) && !has(set, previous))) {
           items.push_back(queries_.from(*rel_.inputs[i]));
@@ -154,6 +176,7 @@ class JoinDelta {
   const Block& block_;
   InputSet changed_;
   bool batch_;
+  const plan::KeyedJoin* keyed_;
 };
 
 // d(L outer R) = dL outer R + G(L) - G(dL), where G(X) is what dR does to X outer R: it adds X join dR, and
@@ -195,9 +218,10 @@ std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet cha
   return {{join(terms, "\nUNION ALL ").sql(), rel.cols}};
 }
 
-std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, bool batch) const {
+std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, bool batch,
+                                  const plan::KeyedJoin* keyed) const {
   const Rel& rel = *step.rel;
-  if (rel.as<Block>()) return JoinDelta(*this, rel, changed, batch).stages();
+  if (rel.as<Block>()) return JoinDelta(*this, rel, changed, batch, keyed).stages();
   if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
   const Exprs outputs = columns().refs(rel.cols);
   const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);

@@ -10,6 +10,8 @@
 namespace ivm::render {
 
 std::string argument_name(size_t position);
+// The name of a subquery that leaves out of one delta the keys of another.
+inline constexpr const char* kSifted = "sifted";
 
 // One of the queries that compute a step's delta. Argument i is the delta of input i, and the argument after
 // those is the netted result of the stage before. It returns `cols` and a weight.
@@ -49,7 +51,9 @@ class Queries : public algebra::SqlWriter {
   std::optional<std::string> derivations() const;
 
   // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed, by many rows if `batch`.
-  std::vector<Stage> delta(const plan::Step& step, InputSet changed, bool batch = false) const;
+  // `keyed` may name two of them, whose deltas must then have no rows that cancel.
+  std::vector<Stage> delta(const plan::Step& step, InputSet changed, bool batch = false,
+                           const plan::KeyedJoin* keyed = nullptr) const;
   // The lock keys of an input's delta, which is argument 0.
   std::string lock_keys(const plan::Step& step, size_t input) const;
 

@@ -19,7 +19,8 @@ RUNS = [
 # Each fast path on its own off, or on for changes of any size.
 RUNS += [Options(seed=seed, views=150, settings={f"ivm.{name}": value}) for seed, (name, value) in enumerate([
     ("direct_evaluation", "off"), ("inline_capture", "off"), ("recursion_ranks", "off"), ("batch_rows", "0"),
-    ("rebuild_threshold", "1e-9")], 10)]
+    ("rebuild_threshold", "1e-9"), ("leaf_lookups", "off")], 10)]
+RUNS += [Options(seed=20, views=150, settings={"ivm.batch_rows": "0", "ivm.keyed_joins": "off"})]
 
 
 def name_of(run):
