@@ -1,6 +1,7 @@
 """How the time of each operation on deltas grows with the number of atoms."""
 
 import argparse
+from collections import defaultdict
 from statistics import median
 
 from .measure import ratio, rounds
@@ -14,16 +15,18 @@ SETUP = """
     CREATE TABLE atoms AS SELECT ivm.plus(ROW(id, 0, md5(id::text))::t) AS original,
         ivm.plus(ROW(id, 1, md5(id::text))::t) AS changed FROM generate_series(1, {atoms}) id ORDER BY random();
     CREATE TABLE deltas AS SELECT ivm.merge_agg(original) AS original, ivm.merge_agg(changed) AS changed FROM atoms"""
-OPERATIONS = {
+COMBINATIONS = {
     "smash": "SELECT pg_column_size(original ! changed) FROM deltas",
     "merge": "SELECT pg_column_size(original & changed) FROM deltas",
     "smash_agg": "SELECT pg_column_size(ivm.smash_agg(original)) FROM atoms",
     "merge_agg": "SELECT pg_column_size(ivm.merge_agg(original)) FROM atoms",
-    "apply: insert": "SELECT ivm.apply(original) FROM deltas",
-    "apply: update": "SELECT ivm.apply(ivm.invert(original) & changed) FROM deltas",
-    "apply: delete": "SELECT ivm.apply(ivm.invert(changed)) FROM deltas",
 }
-AMOUNTS_AFTER = {"apply: insert": (1, 0), "apply: update": (1, 1), "apply: delete": (0, 0)}  # rows and sum, per atom
+# Each with the table's rows and sum afterwards, per atom.
+APPLICATIONS = {
+    "apply: insert": ("SELECT ivm.apply(original) FROM deltas", (1, 0)),
+    "apply: update": ("SELECT ivm.apply(ivm.invert(original) & changed) FROM deltas", (1, 1)),
+    "apply: delete": ("SELECT ivm.apply(ivm.invert(changed)) FROM deltas", (0, 0)),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,15 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def measure(database: Database, atoms: int, options: argparse.Namespace) -> dict[str, float]:
     database.execute(f"CREATE EXTENSION ivm; SELECT setseed(1.0 / {abs(options.seed) + 1})")
     database.execute(SETUP.format(atoms=atoms))
-    times: dict[str, list[float]] = {name: [] for name in OPERATIONS}
+    times: dict[str, list[float]] = defaultdict(list)
+    for name, sql in COMBINATIONS.items():
+        database.execute(sql)  # The first reading sets hint bits.
+        times[name] = [database.time(sql) for _ in rounds(9, options.seconds / 4)]
     for _ in rounds(5, options.seconds, least=1):
         database.execute("TRUNCATE t")
-        for name, sql in OPERATIONS.items():
+        for name, (sql, shares) in APPLICATIONS.items():
             times[name].append(database.time(sql))
-            if name in AMOUNTS_AFTER:
-                [found] = database.execute("SELECT count(*), coalesce(sum(amount), 0) FROM t")
-                if found != tuple(atoms * share for share in AMOUNTS_AFTER[name]):
-                    raise Failure(f"the table is wrong after {name}")
+            [found] = database.execute("SELECT count(*), coalesce(sum(amount), 0) FROM t")
+            if found != tuple(atoms * share for share in shares):
+                raise Failure(f"the table is wrong after {name}")
     return {name: median(samples) for name, samples in times.items()}
 
 
@@ -57,5 +62,5 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
             with server.database() as database:
                 results.append(measure(database, size, options))
         small, large = results
-        for name in OPERATIONS:
+        for name in small:
             report.row(name, ms(small[name]), ms(large[name]), ratio(large[name], small[name]))

@@ -1,59 +1,84 @@
 // Smash, merge and invert. They never look at a table, so a failed delta is a value like any other.
-#include "delta/atoms.hpp"
+#include "delta/combine.hpp"
+#include "pg/nodes.hpp"
 
 namespace ivm::delta {
 namespace {
 
-// An aggregate's state: its inputs end to end. They are combined whenever they have grown fourfold, which bounds the
-// memory by the size of the result and the time by that of two sorts.
+// An aggregate's state. Small inputs lie end to end until they fill the processor's cache, and are then sorted into a
+// run. The runs are combined whenever they have grown fourfold, which bounds the memory by the size of the result.
 class Pile {
  public:
   static Datum add(FunctionCallInfo call, bool smash) {
     MemoryContext lasting = nullptr;
     if (AggCheckCallContext(call, &lasting) == 0) throw std::logic_error("not called as an aggregate");
     auto* pile = call->args[0].isnull ? nullptr : reinterpret_cast<Pile*>(DatumGetPointer(call->args[0].value));
+    const std::string_view delta = call->args[1].isnull ? "" : pg::large_contents(call->args[1].value);
+    const pg::Use own(lasting);
     if (pile == nullptr) {
-      const pg::Use own(lasting);
       pile = pg::allocate<Pile>();
-      pg::call(initStringInfo, &pile->bytes_);
+      pile->smash_ = smash;
+      pg::call(initStringInfo, &pile->loose_);
     }
-    if (!call->args[1].isnull) pile->append(pg::contents(call->args[1].value), smash);
+    pile->append(delta);
     return PointerGetDatum(pile);
   }
 
-  Datum result() const { return make_delta(read_atoms({bytes_.data, static_cast<size_t>(bytes_.len)})); }
+  Datum result() const { return runs_ == NIL ? sorted() : combined(pg::contents(sorted())); }
 
  private:
-  static constexpr size_t kSmallest = size_t{1} << 20U;
+  static constexpr size_t kRunBytes = size_t{512} << 10U, kSmallest = size_t{16} << 20U;
 
-  void append(std::string_view delta, bool smash) {
-    const size_t size = bytes_.len + delta.size() + 1;
-    if (size > std::max(kSmallest, 4 * settled_) || size >= MaxAllocSize) settle();
+  Datum sorted() const { return make_delta(read_atoms({loose_.data, static_cast<size_t>(loose_.len)})); }
+
+  Datum combined(std::string_view last) const {
+    std::vector<std::string_view> runs;
+    for (const varlena* run : pg::items<varlena>(runs_)) runs.push_back(pg::contents(PointerGetDatum(run)));
+    runs.push_back(last);
+    return combine(runs, smash_);
+  }
+
+  void append(std::string_view delta) {
+    if (loose_.len > 0 && loose_.len + delta.size() > kRunBytes) {
+      add_run(sorted());
+      resetStringInfo(&loose_);
+    }
+    if (delta.size() > kRunBytes) return add_run(pg::make_bytes(delta));
     pg::call([&] {
-      if (smash) appendStringInfoChar(&bytes_, kNextRound);
-      appendBinaryStringInfo(&bytes_, delta.data(), static_cast<int>(delta.size()));
+      if (smash_) appendStringInfoChar(&loose_, kNextRound);
+      appendBinaryStringInfo(&loose_, delta.data(), static_cast<int>(delta.size()));
     });
   }
 
-  void settle() {
-    const std::string_view combined = pg::contents(result());
-    settled_ = combined.size();
-    resetStringInfo(&bytes_);
-    pg::call(appendBinaryStringInfo, &bytes_, combined.data(), static_cast<int>(combined.size()));
+  void add_run(Datum run) {
+    runs_ = pg::call(lappend, runs_, DatumGetPointer(run));
+    bytes_ += pg::contents(run).size();
+    if (bytes_ <= std::max({kSmallest, pg::work_mem_bytes(), 4 * settled_})) return;
+    const Datum all = combined("");
+    pg::call(list_free_deep, runs_);
+    settled_ = bytes_ = pg::contents(all).size();
+    runs_ = pg::call(lappend, NIL, DatumGetPointer(all));
   }
 
-  StringInfoData bytes_;
-  size_t settled_;
+  StringInfoData loose_;
+  List* runs_;
+  size_t bytes_, settled_;  // of the runs: now, and when they were last combined
+  bool smash_;
 };
+
+Datum combine_arguments(FunctionCallInfo call, bool smash) {
+  const std::array deltas{pg::large_contents(call->args[0].value), pg::large_contents(call->args[1].value)};
+  return combine(deltas, smash);
+}
 
 }  // namespace
 }  // namespace ivm::delta
 
 using namespace ivm;
 
-IVM_FUNCTION(ivm_smash) { return delta::combine(PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), true); }
+IVM_FUNCTION(ivm_smash) { return delta::combine_arguments(fcinfo, true); }
 
-IVM_FUNCTION(ivm_merge) { return delta::combine(PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), false); }
+IVM_FUNCTION(ivm_merge) { return delta::combine_arguments(fcinfo, false); }
 
 IVM_FUNCTION(ivm_invert) {
   std::vector<delta::Atom> atoms = delta::atoms_of(PG_GETARG_DATUM(0));

@@ -6,6 +6,7 @@ namespace ivm::delta {
 namespace {
 
 constexpr char kHeading = 'h', kPlus = '+', kMinus = '-';
+constexpr size_t kRecordHeader = 1 + sizeof(uint32);
 constexpr char kNull = 'n', kText = 't';
 
 std::string_view take_string(std::string_view& in) {
@@ -16,61 +17,13 @@ std::string_view take_string(std::string_view& in) {
 
 template <class String>
 void append_record(String& out, char tag, std::string_view body) {
-  if (out.size() + body.size() + sizeof(uint32) + VARHDRSZ >= MaxAllocSize)
+  if (out.size() + body.size() + kRecordHeader + VARHDRSZ > MaxAllocSize)
     pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a delta cannot be larger than 1 GB");
   const auto size = static_cast<uint32>(body.size());
   out += std::string_view(&tag, 1);
   out += std::string_view(reinterpret_cast<const char*>(&size), sizeof size);
   out += body;
 }
-
-int compare_tuples(const Atom& a, const Atom& b) {
-  const int order = a.heading.data() == b.heading.data() ? 0 : a.heading.compare(b.heading);
-  return order != 0 ? order : a.tuple.compare(b.tuple);
-}
-
-// A value that is written in place, into room that is known to suffice.
-class Output {
- public:
-  explicit Output(size_t room)
-      : value_(static_cast<varlena*>(pg::call(palloc, std::min(VARHDRSZ + room, MaxAllocSize)))) {}
-  size_t size() const { return size_; }
-  void operator+=(std::string_view bytes) { size_ += bytes.copy(VARDATA(value_) + size_, bytes.size()); }
-  Datum finish() {
-    SET_VARSIZE(value_, VARHDRSZ + size_);
-    return PointerGetDatum(value_);
-  }
-
- private:
-  varlena* value_;
-  size_t size_ = 0;
-};
-
-// Walks a finished delta.
-class Walk {
- public:
-  explicit Walk(std::string_view bytes) : bytes_(bytes) { advance(); }
-  const std::optional<Atom>& next() const { return next_; }
-  // Passes the atoms of one tuple, and returns whether they have a minus and a plus.
-  std::array<bool, 2> take(const Atom& tuple) {
-    std::array<bool, 2> signs{};
-    for (; next_ && compare_tuples(*next_, tuple) == 0; advance()) signs[next_->plus ? 1 : 0] = true;
-    return signs;
-  }
-
- private:
-  void advance() {
-    for (next_.reset(); !next_ && !bytes_.empty();) {
-      const char tag = pg::take<char>(bytes_);
-      const std::string_view body = pg::take(bytes_, pg::take<uint32>(bytes_));
-      if (tag == kHeading) heading_ = body;
-      if (tag != kHeading) next_ = Atom{heading_, body, tag == kPlus};
-    }
-  }
-
-  std::string_view bytes_, heading_;
-  std::optional<Atom> next_;
-};
 
 }  // namespace
 
@@ -116,23 +69,37 @@ std::optional<std::string> Writer::add(bool plus, std::string_view schema, std::
   return std::nullopt;
 }
 
-std::vector<Atom> read_atoms(std::string_view bytes) {
-  std::vector<Atom> atoms;
-  std::string_view heading;
-  uint32 round = 0;
-  while (!bytes.empty()) {
-    pg::check_interrupts();
-    const char tag = pg::take<char>(bytes);
+void Output::add(const Atom& atom) {
+  if (atom.heading.data() != heading_.data() && atom.heading != heading_) append_record(*this, kHeading, atom.heading);
+  heading_ = atom.heading;
+  append_record(*this, atom.plus ? kPlus : kMinus, atom.tuple);
+}
+
+Datum Output::finish() {
+  SET_VARSIZE(value_, VARHDRSZ + size_);
+  return PointerGetDatum(value_);
+}
+
+std::optional<Atom> Reader::next() {
+  while (!bytes_.empty()) {
+    const char tag = pg::take<char>(bytes_);
     if (tag == kNextRound) {
-      ++round;
+      ++round_;
       continue;
     }
-    const std::string_view body = pg::take(bytes, pg::take<uint32>(bytes));
-    if (tag != kHeading) {
-      atoms.push_back({heading, body, tag == kPlus, round});
-    } else if (body != heading) {
-      heading = body;
-    }
+    const std::string_view body = pg::take(bytes_, pg::take<uint32>(bytes_));
+    if (tag != kHeading) return Atom{heading_, body, tag == kPlus, round_};
+    if (body != heading_) heading_ = body;
+  }
+  return std::nullopt;
+}
+
+std::vector<Atom> read_atoms(std::string_view bytes) {
+  std::vector<Atom> atoms;
+  Reader reader(bytes);
+  while (const std::optional<Atom> atom = reader.next()) {
+    pg::check_interrupts();
+    atoms.push_back(*atom);
   }
   return atoms;
 }
@@ -142,34 +109,25 @@ bool precedes(const Atom& a, const Atom& b) {
   return order != 0 ? order < 0 : !a.plus && b.plus;
 }
 
-Datum combine(Datum first, Datum second, bool smash) {
-  const std::string_view first_bytes = pg::contents(first), second_bytes = pg::contents(second);
-  Output out(first_bytes.size() + second_bytes.size());
-  std::string_view heading;
-  for (Walk a(first_bytes), b(second_bytes); a.next() || b.next(); pg::check_interrupts()) {
-    const Atom tuple = *(!b.next() || (a.next() && compare_tuples(*a.next(), *b.next()) <= 0) ? a : b).next();
-    const std::array<bool, 2> earlier = a.take(tuple), later = b.take(tuple);
-    const bool replaced = smash && (later[0] || later[1]);
-    if (tuple.heading != heading) append_record(out, kHeading, heading = tuple.heading);
-    if (later[0] || (earlier[0] && !replaced)) append_record(out, kMinus, tuple.tuple);
-    if (later[1] || (earlier[1] && !replaced)) append_record(out, kPlus, tuple.tuple);
-  }
-  return out.finish();
-}
-
 Datum make_delta(std::vector<Atom> atoms) {
   sort(atoms, precedes);
-  Writer writer;
+  size_t room = 0;
+  for (size_t i = 0; i < atoms.size(); ++i) {
+    room += kRecordHeader + atoms[i].tuple.size();
+    if (i == 0 || atoms[i].heading != atoms[i - 1].heading) room += kRecordHeader + atoms[i].heading.size();
+  }
+  Output out(room);
   for (auto first = atoms.begin(); first != atoms.end();) {
+    pg::check_interrupts();
     auto end = first + 1;
     uint32 last_round = first->round;
     for (; end != atoms.end() && compare_tuples(*first, *end) == 0; ++end)
       last_round = std::max(last_round, end->round);
     for (std::optional<bool> written; first != end; ++first) {
-      if (first->round == last_round && std::exchange(written, first->plus) != first->plus) writer.add(*first);
+      if (first->round == last_round && std::exchange(written, first->plus) != first->plus) out.add(*first);
     }
   }
-  return pg::make_bytes(writer.bytes());
+  return out.finish();
 }
 
 }  // namespace ivm::delta

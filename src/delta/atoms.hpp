@@ -1,7 +1,7 @@
 // A delta as it is stored: sorted atoms made of names and texts, which mean the same in any database.
 #pragma once
 
-#include "pg/value.hpp"
+#include "pg/large.hpp"
 
 namespace ivm::delta {
 
@@ -40,19 +40,46 @@ class Writer {
   std::string bytes_, heading_;
 };
 
+// The same, in place, into room that is known to suffice. The atoms' bytes must outlast it.
+class Output {
+ public:
+  explicit Output(size_t room) : value_(pg::allocate_large(std::min(room, MaxAllocSize - VARHDRSZ))) {}
+  void add(const Atom& atom);
+  Datum finish();
+
+  size_t size() const { return size_; }
+  void operator+=(std::string_view bytes) { size_ += bytes.copy(VARDATA(value_) + size_, bytes.size()); }
+
+ private:
+  varlena* value_;
+  size_t size_ = 0;
+  std::string_view heading_;
+};
+
 // Between two runs of atoms, starts a new round. No finished delta has it.
 inline constexpr char kNextRound = 'r';
 
-std::vector<Atom> read_atoms(std::string_view bytes);
-inline std::vector<Atom> atoms_of(Datum delta) { return read_atoms(pg::contents(delta)); }
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : bytes_(bytes) {}
+  std::optional<Atom> next();
 
+ private:
+  std::string_view bytes_, heading_;
+  uint32 round_ = 0;
+};
+
+std::vector<Atom> read_atoms(std::string_view bytes);
+inline std::vector<Atom> atoms_of(Datum delta) { return read_atoms(pg::large_contents(delta)); }
+
+inline int compare_tuples(const Atom& a, const Atom& b) {
+  const int order = a.heading.data() == b.heading.data() ? 0 : a.heading.compare(b.heading);
+  return order != 0 ? order : a.tuple.compare(b.tuple);
+}
 // By table, by tuple, and then minus before plus.
 bool precedes(const Atom& a, const Atom& b);
 // Sorts the atoms, and drops those that repeat or are replaced. Equal sets give equal bytes.
 Datum make_delta(std::vector<Atom> atoms);
-
-// The union of two finished deltas, in one pass. With `smash` the second's atoms of a tuple replace the first's.
-Datum combine(Datum first, Datum second, bool smash);
 
 // A sort that can be cancelled.
 template <class T, class Less>

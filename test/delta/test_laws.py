@@ -53,14 +53,24 @@ def test_aggregates_are_folds_also_when_their_state_is_compacted(session):
     assert evaluate(session, "(SELECT ivm.smash_agg(d ORDER BY n) FROM steps)") == functools.reduce(model.smash, deltas)
     assert evaluate(session, "(SELECT ivm.merge_agg(d) FROM steps WHERE n < 4)") == frozenset().union(*deltas[:4])
 
-    # Several megabytes of input, in which each tuple's last sign is known.
+    # Some 40 MB of input, in which each tuple's last sign is known.
     session.execute("""CREATE TABLE wide (id int, pad text); TRUNCATE steps;
         INSERT INTO steps SELECT n, CASE WHEN n % 3 = 0 THEN ivm.plus(r) ELSE ivm.minus(r) END
-        FROM generate_series(0, 4999) n, LATERAL (SELECT ROW(n % 2000, repeat('x', 1500))::wide r) rows""")
-    inserted = "SELECT array_agg(id ORDER BY id) FROM ivm.inserted(NULL::wide, (SELECT {} FROM steps))"
-    assert session.value(inserted.format("ivm.smash_agg(d ORDER BY n)")) == sorted(
-        n % 2000 for n in range(3000, 5000) if n % 3 == 0)
-    assert session.value(inserted.format("ivm.merge_agg(d)")) == sorted({n % 2000 for n in range(0, 5000, 3)})
+        FROM generate_series(0, 4999) n, LATERAL (SELECT ROW(n % 2000, repeat('x', 8000))::wide r) rows""")
+    inserted = "SELECT array_agg(id ORDER BY id) FROM ivm.inserted(NULL::wide, (SELECT {} FROM {}))"
+    smashed = sorted(n % 2000 for n in range(3000, 5000) if n % 3 == 0)
+    merged = sorted({n % 2000 for n in range(0, 5000, 3)})
+    assert session.value(inserted.format("ivm.smash_agg(d ORDER BY n)", "steps")) == smashed
+    assert session.value(inserted.format("ivm.merge_agg(d)", "steps")) == merged
+
+    # The same in inputs of 4 MB, stored out of line with and without compression.
+    for storage in ("extended", "external"):
+        session.execute(f"""CREATE TABLE {storage} (LIKE steps); ALTER TABLE {storage} ALTER d SET STORAGE {storage};
+            INSERT INTO {storage} SELECT n / 500, ivm.merge_agg(d) FROM steps GROUP BY 1""")
+        assert session.value(inserted.format("ivm.smash_agg(d ORDER BY n)", storage)) == smashed
+        assert session.value(inserted.format("ivm.merge_agg(d)", storage)) == merged
+        pair = f"{storage} a, {storage} b WHERE a.n = 0 AND b.n = 4"
+        assert session.value(inserted.format("a.d ! b.d", pair)) == [n - 2000 for n in range(2000, 2500) if n % 3 == 0]
 
 
 def test_apply_has_set_semantics_and_smash_is_sequence(session):
