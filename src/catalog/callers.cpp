@@ -57,7 +57,8 @@ std::set<Oid> views_calling(Oid function) {
   using Call = std::pair<Oid, std::set<std::string>>;
   std::set<Call> seen{{function, {}}};
   for (std::vector<Call> pending(seen.begin(), seen.end()); !pending.empty();) {
-    const auto [callee, schemas] = pending.back();
+    const Oid callee = pending.back().first;
+    const std::set<std::string> schemas = pending.back().second;
     pending.pop_back();
     pg::check_interrupts();
     const auto add = [&](const Call& call) {

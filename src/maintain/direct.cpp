@@ -105,9 +105,9 @@ class ProbeIndex : public Step {
     if (!whole || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
         pg::call(reads_parameter, pg::node(own.targetlist), nullptr))
       return;
-    std::vector<pg::Column> keys;
+    std::vector<pg::Column> keys(runtime_count_);
     for (int i = 0; i < runtime_count_; ++i)
-      keys.push_back({pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr))});
+      keys[i].type = pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr));
     std::string description = std::to_string(index_oid_) + " " + std::to_string(direction_);
     for (const List* part : {plan.indexqual, own.qual, own.targetlist}) description += pg::call(nodeToString, part);
     probe_.emplace(std::move(description), std::move(keys), descriptor());

@@ -59,17 +59,17 @@ class Dred : public Recursion {
     std::vector<std::pair<Entry*, int64>> touched;
     grouper.drain([&](std::span<Group> groups) {
       touched.clear();
-      Entry** first = nullptr;
+      if (std::all_of(groups.begin(), groups.end(), [](const Group& group) { return group.weight == 0; })) return;
+      Entry*& first = pass.rows.with_hash(groups[0].hash);
       for (const Group& group : groups) {
         if (group.weight == 0) continue;
-        if (first == nullptr) first = &pass.rows.with_hash(group.hash);
-        Entry& entry = pass.rows.find(group.key, *first);
+        Entry& entry = pass.rows.find(group.key, first);
         if (are_derivations) add(DatumGetInt64(group.key.values[width_]), group.weight, entry);
         touched.emplace_back(&entry, group.weight);
       }
       for (const auto& [entry, weight] : touched) {
         if (entry->derivations < 0 || entry->support < 0) report_damage();
-        if (decide != nullptr) (this->*decide)(pass, *entry, *first, weight);
+        if (decide != nullptr) (this->*decide)(pass, *entry, first, weight);
       }
     });
     pass.changed->netted = true;

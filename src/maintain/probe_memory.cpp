@@ -6,8 +6,8 @@ namespace {
 uint64 last_id = 0;
 
 std::vector<pg::Column> columns_in(TupleDesc descriptor) {
-  std::vector<pg::Column> columns;
-  for (int i = 0; i < descriptor->natts; ++i) columns.push_back({TupleDescAttr(descriptor, i)->atttypid});
+  std::vector<pg::Column> columns(descriptor->natts);
+  for (int i = 0; i < descriptor->natts; ++i) columns[i].type = TupleDescAttr(descriptor, i)->atttypid;
   return columns;
 }
 
