@@ -7,9 +7,28 @@ bool is_method(Oid access_method, const char* name) {
   return access_method >= FirstNormalObjectId && access_method == pg::call(get_am_oid, name, true);
 }
 
-bool has_method(Oid relation, bool (*test)(Oid)) {
-  const auto row = relation >= FirstNormalObjectId ? pg::class_row(relation) : std::nullopt;
-  return row && row->relkind == RELKIND_MATVIEW && test(row->relam);
+struct Traits {
+  bool incremental = false, deferred = false, part = false, populated = false;
+};
+
+uint64 class_changes = 0;
+
+// Planning and starting a read ask about the same relation many times over.
+Traits traits_of(Oid relation) {
+  static std::pair<Oid, uint64> known{InvalidOid, 0};
+  static Traits last;
+  const std::pair wanted{relation, class_changes};
+  if (known == wanted) return last;
+  Traits traits;
+  const auto row = pg::class_row(relation);
+  traits.populated = row && row->relispopulated;
+  if (row && row->relkind == RELKIND_MATVIEW) {
+    traits.incremental = is_view_method(row->relam);
+    traits.deferred = is_method(row->relam, kDeferredMethod);
+    traits.part = !traits.incremental && is_part_method(row->relam);
+  }
+  known = wanted;
+  return last = traits;
 }
 
 Oid relation_of_rule(Oid rule) {
@@ -28,15 +47,13 @@ bool is_view_method(Oid access_method) {
   return is_method(access_method, kViewMethod) || is_method(access_method, kDeferredMethod);
 }
 bool is_part_method(Oid access_method) { return is_method(access_method, kPartMethod); }
-bool is_incremental(Oid relation) { return has_method(relation, is_view_method); }
-bool is_deferred(Oid relation) {
-  return has_method(relation, [](Oid method) { return is_method(method, kDeferredMethod); });
-}
-bool is_part(Oid relation) { return has_method(relation, is_part_method); }
+bool is_incremental(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).incremental; }
+bool is_deferred(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).deferred; }
+bool is_part(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).part; }
+bool is_populated(Oid relation) { return traits_of(relation).populated; }
 
-bool is_populated(Oid relation) {
-  const auto row = pg::class_row(relation);
-  return row && row->relispopulated;
+void follow_class_changes() {
+  CacheRegisterSyscacheCallback(RELOID, [](Datum, int, uint32) { ++class_changes; }, 0);
 }
 
 void set_populated(Oid view, bool populated) {

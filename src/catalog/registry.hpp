@@ -15,6 +15,8 @@ bool is_incremental(Oid relation);  // in either mode
 bool is_deferred(Oid relation);
 bool is_part(Oid relation);
 bool is_populated(Oid relation);
+// Keeps those answers current. Called once, when the library loads; it may raise.
+void follow_class_changes();
 void set_populated(Oid view, bool populated);
 // One of the extension's functions, by name.
 Oid own_function(const char* name);

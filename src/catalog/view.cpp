@@ -174,6 +174,7 @@ void forget_view(Oid oid) { on_relation(0, oid); }
 
 void register_invalidations() {
   pg::call([] {
+    follow_class_changes();
     CacheRegisterRelcacheCallback(on_relation, 0);
     for (const int id :
          {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID, AUTHMEMROLEMEM}) {
