@@ -66,15 +66,33 @@ void LeafCursor::descend(Relation index, int64 hash) {
     key_->scankeys[0].sk_flags &= ~SK_ISNULL;
   }
   key_->scankeys[0].sk_argument = Int64GetDatum(hash);
+  close();
   _bt_freestack(pg::search_btree(index, key_, &leaf_));
+  if (!BufferIsValid(leaf_)) return;
+  const Page page = BufferGetPage(leaf_);
+  const BTPageOpaque kind = BTPageGetOpaque(page);
+  if (P_FIRSTDATAKEY(kind) > PageGetMaxOffsetNumber(page)) return;
+  const BlockNumber block = BufferGetBlockNumber(leaf_);
+  auto* place = std::find_if(visited_.begin(), visited_.end(), [&](const Visited& own) { return own.block == block; });
+  if (place == visited_.end()) place = &visited_[descents_++ % visited_.size()];
+  *place = {block, hash_at(page, P_FIRSTDATAKEY(kind)), P_RIGHTMOST(kind) ? PG_INT64_MAX : hash_at(page, P_HIKEY)};
+}
+
+// The same, if it is a page that an earlier descent has reached.
+bool LeafCursor::revisit(Relation index, int64 hash) {
+  auto* known = std::find_if(visited_.begin(), visited_.end(),
+                             [&](const Visited& own) { return own.first < hash && hash < own.end; });
+  if (known == visited_.end()) return false;
+  leaf_ = ReleaseAndReadBuffer(leaf_, index, known->block);
+  _bt_lockbuf(index, leaf_, BT_READ);
+  if (surrounds(BufferGetPage(leaf_), hash)) return true;
+  _bt_unlockbuf(index, leaf_);
+  *known = {};
+  return false;
 }
 
 void LeafCursor::find(Relation index, int64 hash, Entries& found) {
-  if (BufferIsValid(leaf_)) {
-    _bt_lockbuf(index, leaf_, BT_READ);
-    if (!surrounds(BufferGetPage(leaf_), hash)) _bt_relbuf(index, std::exchange(leaf_, InvalidBuffer));
-  }
-  if (!BufferIsValid(leaf_)) descend(index, hash);
+  if (!revisit(index, hash)) descend(index, hash);
   found.count = 0;
   found.shared = false;
   if (!BufferIsValid(leaf_)) return;

@@ -1,4 +1,4 @@
-// Looks hashes up in a locator, and stays on the leaf page that it has reached. Neighbouring rows have neighbouring
+// Looks hashes up in a locator, and remembers the leaf pages that it has reached. Neighbouring rows have neighbouring
 // hashes, so the next lookup seldom has to descend from the root, as an index scan always does. It only reads.
 #pragma once
 
@@ -24,9 +24,17 @@ class LeafCursor {
   void close();
 
  private:
+  struct Visited {
+    BlockNumber block = InvalidBlockNumber;
+    int64 first = 0, end = 0;  // its hashes, at the time
+  };
+
   void descend(Relation index, int64 hash);
+  bool revisit(Relation index, int64 hash);
 
   Buffer leaf_ = InvalidBuffer;  // pinned, which keeps VACUUM from reusing the places that it lists
+  std::array<Visited, 8> visited_;
+  size_t descents_ = 0;
   BTScanInsert key_ = nullptr;
 };
 

@@ -98,6 +98,8 @@ bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> vis
         const bool found =
             table_index_fetch_tuple(fetch_, &entries.places[position], snapshot, read_, &in_chain, &dead);
         met_dead |= dead;
+        // Only a dirty snapshot shows several versions of a row.
+        in_chain &= snapshot != SnapshotSelf;
         position += in_chain ? 0 : 1;
         if (found) {
           pgstat_count_heap_fetch(locator_);
