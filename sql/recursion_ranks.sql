@@ -30,4 +30,28 @@ RESET ivm.recursion_ranks;
 CALL counted('DELETE FROM edge WHERE source = 2');
 CALL counted('INSERT INTO edge VALUES (1, 3)');
 
+-- Each of 100 nodes has an edge from node 0, and a detour. Ranks are not depths, so many of the detours are support.
+TRUNCATE edge;
+INSERT INTO edge
+SELECT unnest(ARRAY[0, 0, -i]), unnest(ARRAY[i, -i, i]) FROM generate_series(1, 100) i;
+SELECT overdeleted AS earlier FROM ivm.counters('reached') \gset
+CALL checked('DELETE FROM edge WHERE source = 0 AND target > 0');
+SELECT overdeleted - :earlier BETWEEN 30 AND 70 AS about_half FROM ivm.counters('reached');
+DROP TABLE edge CASCADE;
+
+-- Ranks and counts stay right when the rows far exceed the memory, in a build and in a change.
+SET work_mem = '64kB';
+SET maintenance_work_mem = '1MB';
+CREATE TABLE link (source numeric, target numeric);
+CREATE INDEX ON link (source);
+INSERT INTO link SELECT i, (i + 1) % 90 FROM generate_series(0, 89) i;
+INSERT INTO link SELECT i, i * 7 % 90 FROM generate_series(0, 89, 4) i;
+CREATE INCREMENTAL VIEW paths AS
+WITH RECURSIVE r AS (TABLE link UNION SELECT r.source, link.target FROM r JOIN link ON link.source = r.target) TABLE r;
+CALL checked('DELETE FROM link WHERE source = 8 AND target = 9');
+CALL checked('UPDATE link SET target = (target + 10) % 90 WHERE source % 9 = 3');
+CALL checked('INSERT INTO link SELECT i, (i + 1) % 90 FROM generate_series(0, 89) i');
+CALL checked('DELETE FROM link WHERE source <> 89');
+SELECT count(*) FROM paths;
+
 \i sql/include/end.sql

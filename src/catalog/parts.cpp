@@ -104,7 +104,7 @@ Store describe_store(Oid table, AttrNumber hash_column) {
 
 std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
   std::vector<size_t> result;
-  for (const algebra::Col col : plan::identity_of(rel)) {
+  for (const algebra::Col col : plan::in_hash_order(view.plan, rel, plan::identity_of(rel))) {
     if (!view.plan.columns.type(col)->anonymous && result.size() < kMaxHashedColumns)
       result.push_back(algebra::position(rel.cols, col));
   }

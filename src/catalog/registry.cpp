@@ -53,7 +53,8 @@ bool is_part(Oid relation) { return relation >= FirstNormalObjectId && traits_of
 bool is_populated(Oid relation) { return traits_of(relation).populated; }
 
 void follow_class_changes() {
-  CacheRegisterSyscacheCallback(RELOID, [](Datum, int, uint32) { ++class_changes; }, 0);
+  CacheRegisterSyscacheCallback(
+      RELOID, [](Datum, int, uint32) { ++class_changes; }, 0);
 }
 
 void set_populated(Oid view, bool populated) {

@@ -6,23 +6,27 @@
 namespace ivm::maintain {
 
 DerivedRows::DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored, pg::Rows* out)
-    : shape_(shape), out_(out), storage_(store, stored, Storage::Mode::kChange) {}
+    : shape_(shape),
+      out_(out),
+      room_(std::max(pg::work_mem_bytes(), out == nullptr ? static_cast<size_t>(maintenance_work_mem) * 1024 : 0)),
+      storage_(store, stored, Storage::Mode::kChange) {}
 
-DerivedRows::Entry* DerivedRows::add(pg::Row row, Entry*& first) {
+DerivedRows::Entry& DerivedRows::add(pg::Row row, size_t chain) {
   const pg::Use lasting(memory_);
   auto* room = static_cast<Entry*>(memory_.take(sizeof(Entry) + shape_.width() * (sizeof(Datum) + sizeof(bool))));
-  return first = new (room) Entry{{}, shape_.copy(row, room + 1), first};
+  Entry*& first = chains_[chain].first;
+  first = new (room) Entry{{}, shape_.copy(row, room + 1), chain, first};
+  full_ = memory_.size() + chains_.size() * (sizeof(Chain) + pg::HashIndex::kBytesEach) > room_;
+  return *first;
 }
 
-DerivedRows::Entry*& DerivedRows::with_hash(int64 hash) {
-  if (const auto known = index_.find(hash, [&](size_t i) { return chains_[i].hash == hash; }))
-    return chains_[*known].first;
-  if (memory_.size() + chains_.size() * (sizeof(Chain) + pg::HashIndex::kBytesEach) > pg::work_mem_bytes()) write();
-  Entry*& first = chains_.emplace_back(Chain{hash, nullptr}).first;
+size_t DerivedRows::load(int64 hash) {
+  const size_t chain = chains_.size();
+  chains_.push_back({hash, nullptr});
   index_.add([&](size_t i) { return chains_[i].hash; });
   storage_.probe(hash, SnapshotSelf, [&](pg::Row stored, ItemPointer place) {
     const auto number = [&](size_t field) { return DatumGetInt64(stored.values[shape_.width() + field]); };
-    Entry& entry = *add(stored, first);
+    Entry& entry = add(stored, chain);
     entry.rank = number(plan::kRank);
     entry.derivations = number(plan::kDerivations);
     entry.support = number(plan::kSupport);
@@ -32,14 +36,16 @@ DerivedRows::Entry*& DerivedRows::with_hash(int64 hash) {
     entry.place = *place;
     return true;
   });
-  return first;
+  return chain;
 }
 
-DerivedRows::Entry& DerivedRows::find(pg::Row row, Entry*& first) {
-  for (Entry* entry = first; entry != nullptr; entry = entry->next) {
+DerivedRows::Entry& DerivedRows::find(int64 hash, pg::Row row) {
+  const std::optional<size_t> known = chain_of(hash);
+  const size_t chain = known ? *known : load(hash);
+  for (Entry* entry = chains_[chain].first; entry != nullptr; entry = entry->next) {
     if (shape_.same(row, entry->row)) return *entry;
   }
-  return *add(row, first);
+  return add(row, chain);
 }
 
 // Until the end a deleted row is kept even without derivations, to be known if it comes back.
@@ -74,6 +80,7 @@ void DerivedRows::write() {
   index_ = {};
   chains_.clear();
   memory_.reset();
+  full_ = false;
   overflowed_ = true;
 }
 

@@ -1,8 +1,7 @@
 // The stored rows of a UNION recursion, behind a cache. DRed visits a row in several rounds, and this reads it once and
-// writes it once, as long as work_mem lasts.
+// writes it once, as long as work_mem lasts. A build has maintenance_work_mem: what it writes at once is in order.
 #pragma once
 
-#include "maintain/grouper.hpp"
 #include "maintain/storage.hpp"
 #include "pg/hash_index.hpp"
 
@@ -21,7 +20,9 @@ class DerivedRows {
   // Rows that are equal but print differently are stored apart. At most one of them is live, that is, in the result.
   struct Entry : State {
     pg::Row row;
-    Entry* next = nullptr;  // with the same hash
+    size_t chain = 0;
+    Entry* next = nullptr;                   // with the same hash
+    bool touched = false, lost_one = false;  // in the round in progress
     State stored = {};
     std::optional<ItemPointerData> place = std::nullopt;
   };
@@ -30,10 +31,16 @@ class DerivedRows {
   // rows that come and go.
   DerivedRows(const catalog::Store& store, const pg::Shape& shape, const pg::Shape& stored, pg::Rows* out);
 
-  // The first of the rows that have a hash. They last until the next call.
-  Entry*& with_hash(int64 hash);
-  // A row among those, which is added if it is not stored.
-  Entry& find(pg::Row row, Entry*& first);
+  // A row with its hash. It is added if it is not stored, and lasts until write().
+  Entry& find(int64 hash, pg::Row row);
+  bool has(int64 hash) const { return chain_of(hash).has_value(); }
+  int64 hash_of(const Entry& entry) const { return chains_[entry.chain].hash; }
+  // The first of the rows that have the same hash.
+  const Entry* first_beside(const Entry& entry) const { return chains_[entry.chain].first; }
+
+  bool is_full() const { return full_; }
+  // Empties the cache.
+  void write();
   // From now on a row without derivations is removed when it is written.
   void begin_sweep() { sweeping_ = true; }
   // Whether some rows have been written already, so that those without derivations must be found again to be removed.
@@ -41,11 +48,15 @@ class DerivedRows {
   void close();
 
  private:
-  Entry* add(pg::Row row, Entry*& first);
-  void write();
+  std::optional<size_t> chain_of(int64 hash) const {
+    return index_.find(hash, [&](size_t i) { return chains_[i].hash == hash; });
+  }
+  size_t load(int64 hash);
+  Entry& add(pg::Row row, size_t chain);
 
   const pg::Shape& shape_;
   pg::Rows* out_;
+  const size_t room_;
   Storage storage_;
   pg::Arena memory_{TopTransactionContext};
   struct Chain {
@@ -54,7 +65,7 @@ class DerivedRows {
   };
   pg::HashIndex index_;
   std::vector<Chain> chains_;
-  bool overflowed_ = false, sweeping_ = false;
+  bool full_ = false, overflowed_ = false, sweeping_ = false;
 };
 
 }  // namespace ivm::maintain

@@ -4,22 +4,26 @@
 // Support cannot run in a circle, so a row that has some is truly derivable. One that loses its last is deleted, and
 // takes its derivations along. Afterwards a deleted row that still has a derivation is restored, with a rank above
 // all of its sources, and then new rows are added. No step searches for derivations: the counts already say.
+//
+// How far above varies from row to row. If ranks were depths, only the shortest derivations would be support. Scattered
+// ranks make that of many longer ones too, and so spare more rows.
 #include "maintain/derived_rows.hpp"
 #include "maintain/recursion.hpp"
+#include "plan/layout.hpp"
 
 namespace ivm::maintain {
 namespace {
 
 class Dred : public Recursion {
  public:
-  Dred(Program& program, int position)
-      : Recursion(program, position),
-        stored_(stored_shape()),
-        by_image_(Grouping::rows(*ranked_, shape_->all(), pg::Sameness::kEquality)),
-        row_(width_ + 1) {}
+  Dred(Program& program, int position) : Recursion(program, position), stored_(stored_shape()), row_(width_ + 1) {
+    for (const algebra::Col col : plan::in_hash_order(program.view.plan, rel_, rel_.cols))
+      hashed_.push_back(algebra::position(rel_.cols, col));
+  }
 
  private:
   using Entry = DerivedRows::Entry;
+  using Source = pg::Callback<void(pg::Consumer)>;
 
   struct Pass {
     DerivedRows rows;
@@ -29,63 +33,75 @@ class Dred : public Recursion {
     Delta deleted;
   };
 
-  // Decides about a row whose derivations are up to date. `weight` is one of the changes to them.
-  using Decide = void (Dred::*)(Pass&, Entry&, const Entry* first, int64 weight);
+  // Decides about a row whose derivations are up to date.
+  using Decide = void (Dred::*)(Pass&, Entry&);
 
   void settle(const Delta& seeds, pg::Rows* out) override {
     Pass pass{{store(), *shape_, *stored_, out}, out != nullptr, nullptr, make_rows(), make_rows()};
+    const auto all_of = [](const Delta& rows) { return [&rows](pg::Consumer visit) { rows->for_each(visit); }; };
+    const auto next_round = [&](Decide decide) {
+      const Delta changed = pass.changed;
+      return round(
+          pass, [&](pg::Consumer visit) { derive(changed, visit); }, true, decide);
+    };
     bool removes = false;
     seeds->for_each([&](pg::Row, int64 weight) { removes |= weight < 0; });
-    Delta derivations = or_null(seeds);
+    bool more = round(pass, all_of(seeds), true, removes ? &Dred::overdelete : &Dred::revive);
     if (removes) {
-      while (derivations) derivations = round(pass, *derivations, true, &Dred::overdelete);
-      derivations = round(pass, *pass.undecided, false, &Dred::revive);
+      while (more) more = next_round(&Dred::overdelete);
+      more = round(pass, all_of(pass.undecided), false, &Dred::revive);
     }
-    for (int64 depth = 0; derivations; ++depth) {
-      derivations = round(pass, *derivations, true, &Dred::revive);
-      if (pass.changed->size() > 0) check_depth(depth);
-    }
+    for (int64 depth = removes ? 0 : 1; more && next_round(&Dred::revive); ++depth) check_depth(depth);
     pass.rows.begin_sweep();
-    if (pass.rows.overflowed()) round(pass, *pass.deleted, false, nullptr);
+    if (pass.rows.overflowed()) round(pass, all_of(pass.deleted), false, nullptr);
     pass.rows.close();
   }
 
-  // Visits the given rows, after adding them if they are derivations. Returns the derivations that follow from the
-  // rows that came or went.
-  Delta round(Pass& pass, const pg::Rows& rows, bool are_derivations, Decide decide) {
-    Grouper grouper(*ranked_, by_image_);
-    grouper.add(rows);
+  // Decides about the given rows, after adding them if they are derivations. Returns whether any came or went.
+  bool round(Pass& pass, Source rows, bool are_derivations, Decide decide) {
     pass.changed = make_rows();
-    std::vector<std::pair<Entry*, int64>> touched;
-    grouper.drain([&](std::span<Group> groups) {
-      touched.clear();
-      if (std::all_of(groups.begin(), groups.end(), [](const Group& group) { return group.weight == 0; })) return;
-      Entry*& first = pass.rows.with_hash(groups[0].hash);
-      for (const Group& group : groups) {
-        if (group.weight == 0) continue;
-        Entry& entry = pass.rows.find(group.key, first);
-        if (are_derivations) add(DatumGetInt64(group.key.values[width_]), group.weight, entry);
-        touched.emplace_back(&entry, group.weight);
-      }
-      for (const auto& [entry, weight] : touched) {
+    std::vector<Entry*> touched;
+    const auto conclude = [&] {
+      for (Entry* entry : touched) {
         if (entry->derivations < 0 || entry->support < 0) report_damage();
-        if (decide != nullptr) (this->*decide)(pass, *entry, first, weight);
+        if (decide != nullptr) (this->*decide)(pass, *entry);
+        entry->touched = entry->lost_one = false;
       }
+      touched.clear();
+      if (pass.rows.is_full()) pass.rows.write();
+    };
+    const auto touch = [&](int64 hash, pg::Row row, int64 weight) {
+      Entry& entry = pass.rows.find(hash, row);
+      if (are_derivations) add(DatumGetInt64(row.values[width_]), weight, entry);
+      if (!std::exchange(entry.touched, true)) touched.push_back(&entry);
+    };
+    // Once the cache is full, the rest is sorted, so that no row has to be read twice for it.
+    std::optional<pg::Sorter> rest;
+    rows([&](pg::Row row, int64 weight) {
+      const auto hash = static_cast<int64>(shape_->hash(row, hashed_, pg::Sameness::kEquality));
+      if (!pass.rows.is_full() || pass.rows.has(hash)) return touch(hash, row, weight);
+      if (!rest) rest.emplace(*ranked_);
+      rest->put(hash, row, weight);
     });
+    while (const std::optional<int64> hash = rest ? rest->next_key() : std::nullopt) {
+      if (pass.rows.is_full()) conclude();
+      rest->take([&](pg::Row row, int64 weight) { touch(*hash, row, weight); });
+    }
+    conclude();
     pass.changed->netted = true;
-    return derive(pass.changed);
+    return pass.changed->size() > 0;
   }
 
   // Calls `visit` for the row and its twins: those that are equal to it, but print differently.
-  void for_equal(const Entry& entry, const Entry* first, pg::Callback<void(const Entry&)> visit) const {
-    for (const Entry* other = first; other != nullptr; other = other->next) {
+  void for_equal(const Pass& pass, const Entry& entry, pg::Callback<void(const Entry&)> visit) const {
+    for (const Entry* other = pass.rows.first_beside(entry); other != nullptr; other = other->next) {
       if (other == &entry || shape_->same(entry.row, other->row, pg::Sameness::kEquality)) visit(*other);
     }
   }
 
-  bool any_live(const Entry& entry, const Entry* first) const {
+  bool any_live(const Pass& pass, const Entry& entry) const {
     bool found = false;
-    for_equal(entry, first, [&](const Entry& other) { found |= other.live; });
+    for_equal(pass, entry, [&](const Entry& other) { found |= other.live; });
     return found;
   }
 
@@ -93,6 +109,7 @@ class Dred : public Recursion {
     entry.derivations += weight;
     if (entry.live && rank <= entry.rank) entry.support += weight;
     if (weight > 0) entry.top = std::max(entry.top, rank);
+    entry.lost_one |= weight < 0;
   }
 
   void put(const Entry& entry, int64 weight, pg::Rows& rows) {
@@ -107,29 +124,31 @@ class Dred : public Recursion {
     put(entry, live ? 1 : -1, *pass.changed);
   }
 
-  void overdelete(Pass& pass, Entry& entry, const Entry* first, int64 weight) {
+  void overdelete(Pass& pass, Entry& entry) {
     // Without ranks, as in the original algorithm, losing any derivation is enough.
-    if (entry.live && (entry.support == 0 || (!recursion_ranks && weight < 0))) {
+    if (entry.live && (entry.support == 0 || (!recursion_ranks && entry.lost_one))) {
       set_live(pass, entry, false);
       ++program_.tally[kOverdeleted];
     }
     if (entry.derivations == 0) put(entry, 1, *pass.deleted);
-    for_equal(entry, first, [&](const Entry& other) {
+    for_equal(pass, entry, [&](const Entry& other) {
       if (!other.live && other.derivations > 0) put(other, 1, *pass.undecided);
     });
   }
 
-  void revive(Pass& pass, Entry& entry, const Entry* first, int64 /*weight*/) {
-    if (entry.derivations == 0 || any_live(entry, first)) return;
+  void revive(Pass& pass, Entry& entry) {
+    constexpr uint64 kMagnitudes = 21;  // with which 64 bits last for 10^13 rounds
+    if (entry.derivations == 0 || any_live(pass, entry)) return;
     const bool fresh = entry.rank == DerivedRows::kNeverLive;
     if (fresh) count_rows(1);
     if (pass.counted) ++program_.tally[fresh ? kInserted : kRederived];
-    entry.rank = entry.top;
+    const uint64 chance = pg::Codec::mix(pg::Codec::combine(pass.rows.hash_of(entry), entry.top));
+    entry.rank = entry.top + (int64{1} << (chance % kMagnitudes));
     set_live(pass, entry, true);
   }
 
   const pg::ShapePtr stored_;
-  const Grouping by_image_;
+  std::vector<size_t> hashed_;
   pg::RowBuffer row_;
 };
 

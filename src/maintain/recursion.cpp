@@ -16,6 +16,10 @@ pg::ShapePtr with_rank(const pg::Shape& shape) {
   return pg::make_shape(std::move(columns));
 }
 
+auto adding_to(pg::Rows& rows) {
+  return [&rows](pg::Row row, int64 weight) { rows.put(row, weight); };
+}
+
 [[noreturn]] void endless(const std::string& what, const char* setting, int limit) {
   pg::raise(
       ERRCODE_PROGRAM_LIMIT_EXCEEDED,
@@ -52,7 +56,9 @@ class Counting : public Recursion {
         all->put(row, weight);
         if (out != nullptr) out->put(row, weight);
       });
-      level = derive(level);
+      const Delta next = make_rows();
+      derive(level, adding_to(*next));
+      level = or_null(next);
     }
     if (out == nullptr) return load_bag(store(), *ranked_, [&](pg::Consumer load) { all->for_each(load); });
     BagChange change(store(), ranked_);
@@ -85,7 +91,7 @@ void Recursion::count_rows(int64 rows) {
   if (rows_ > max_recursion_rows) endless("adds more rows", "ivm.max_recursion_rows", max_recursion_rows);
 }
 
-void Recursion::add_derivations(size_t input, const Delta& delta, pg::Rows& out) const {
+void Recursion::as_derivations(size_t input, const Delta& delta, pg::Consumer consume) const {
   if (!delta) return;
   std::vector<size_t> columns;
   for (const algebra::Col col : rel_.as<algebra::Fixpoint>()->sources[input])
@@ -94,21 +100,19 @@ void Recursion::add_derivations(size_t input, const Delta& delta, pg::Rows& out)
   delta->for_each([&](pg::Row row, int64 weight) {
     for (size_t i = 0; i < width_; ++i) derived.set(i, row[columns[i]]);
     derived.set(width_, input == 0 ? 0 : DatumGetInt64(row.values[columns[width_]]) + 1);
-    out.put(derived, weight);
+    consume(derived, weight);
   });
 }
 
-Delta Recursion::run_step(std::vector<Delta>& deltas) {
+void Recursion::run_step(std::vector<Delta>& deltas, pg::Consumer consume) {
   for (const int inner : inner_) deltas[inner] = program_.evaluate(inner, deltas);
-  Delta result = make_rows();
-  add_derivations(1, deltas[step_.inputs[1]], *result);
-  return result;
+  as_derivations(1, deltas[step_.inputs[1]], consume);
 }
 
-Delta Recursion::derive(const Delta& rows) {
+void Recursion::derive(const Delta& rows, pg::Consumer consume) {
   std::vector<Delta> deltas(position_);
-  deltas[self_] = or_null(rows);
-  return or_null(run_step(deltas));
+  deltas[self_] = rows;
+  run_step(deltas, consume);
 }
 
 // Round after round probes the same tables, which the gate holds still, and mostly for the same few keys. With those
@@ -131,8 +135,9 @@ Delta Recursion::apply(std::span<Delta> inputs) {
   }
   if (!changed) return nullptr;
   program_.pass_gates(position_, {});
-  const Delta seeds = run_step(deltas);
-  add_derivations(0, inputs[0], *seeds);
+  const Delta seeds = make_rows();
+  run_step(deltas, adding_to(*seeds));
+  as_derivations(0, inputs[0], adding_to(*seeds));
   const Delta netted = net(or_null(seeds));
   if (!netted) return nullptr;
   const Delta out = std::make_shared<pg::Rows>(shape_);
@@ -143,8 +148,8 @@ Delta Recursion::apply(std::span<Delta> inputs) {
 void Recursion::build() {
   const algebra::Rel& base = *rel_.inputs[0];
   const Delta seeds = make_rows();
-  add_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}),
-                  *seeds);
+  as_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}),
+                 adding_to(*seeds));
   start(seeds, nullptr);
 }
 

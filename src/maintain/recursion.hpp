@@ -24,7 +24,7 @@ class Recursion : public Operator {
   virtual void settle(const Delta& seeds, pg::Rows* out) = 0;
 
   // The derivations that some rows, each with its rank, give or take away.
-  Delta derive(const Delta& rows);
+  void derive(const Delta& rows, pg::Consumer consume);
   Delta make_rows() const { return std::make_shared<pg::Rows>(ranked_); }
   // Fail once the recursion looks endless.
   static void check_depth(int64 depth);
@@ -35,8 +35,8 @@ class Recursion : public Operator {
 
  private:
   void start(const Delta& seeds, pg::Rows* out);
-  void add_derivations(size_t input, const Delta& delta, pg::Rows& out) const;
-  Delta run_step(std::vector<Delta>& deltas);
+  void as_derivations(size_t input, const Delta& delta, pg::Consumer consume) const;
+  void run_step(std::vector<Delta>& deltas, pg::Consumer consume);
 
   std::vector<int> inner_;  // the steps that read Self, in order
   int self_ = plan::kConstant;

@@ -1,7 +1,36 @@
 #include "plan/layout.hpp"
 
+#include <algorithm>
+
+#include "plan/keys.hpp"
+
 namespace ivm::plan {
 using namespace algebra;
+
+namespace {
+
+// Whether the column repeats one by which a recursion's rows are joined.
+bool is_recursion_key(const Plan& plan, const Rel& rel, Col col) {
+  if (const auto* block = rel.as<Block>()) {
+    const Expr& output = block->outputs[position(rel.cols, col)];
+    const std::optional<size_t> input = output.as_column() != 0 ? input_of(rel, output) : std::nullopt;
+    return input && is_recursion_key(plan, *rel.inputs[*input], output.as_column());
+  }
+  if (!rel.as<Fixpoint>() || rel.constant()) return false;
+  for (const Index& index : plan.steps[plan.step_of(rel)].indexes) {
+    for (const Index::Column& column : index.columns) {
+      if (column.key.as_column() == col) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Cols in_hash_order(const Plan& plan, const Rel& rel, Cols cols) {
+  std::stable_partition(cols.begin(), cols.end(), [&](Col col) { return is_recursion_key(plan, rel, col); });
+  return cols;
+}
 
 std::string stored_name(size_t position) { return "v" + std::to_string(position + 1); }
 
@@ -26,7 +55,7 @@ bool has_hash_field(const Step& step) {
 }
 
 std::string describe_layout(const Plan& plan) {
-  std::string text = "2";
+  std::string text = "3";
   const auto add = [&](char tag, auto number) { text += tag + std::to_string(number); };
   for (const Step& step : plan.steps) {
     const Rel& rel = *step.rel;

@@ -21,6 +21,9 @@ enum RecursionField : size_t { kRank, kRowHash, kLive, kDerivations, kSupport, k
 std::vector<Field> fields_of(const Plan& plan, const Step& step);
 // Whether rows are found by a column named "hash", not by an index on the hash of their values.
 bool has_hash_field(const Step& step);
+// Orders the columns that locate a row. The hash keeps rows together that share the first, and the rows of a
+// recursion's round mostly share the key by which they are joined.
+algebra::Cols in_hash_order(const Plan& plan, const algebra::Rel& rel, algebra::Cols cols);
 // Everything about a plan on which the meaning of its stored state depends, and no name.
 std::string describe_layout(const Plan& plan);
 
