@@ -54,10 +54,12 @@ class Writes:
     bare: list[float] = field(default_factory=list)
     upkeeps: list[float] = field(default_factory=list)
 
+    def turns(self) -> list[Database]:
+        return [self.plain, self.viewed] if len(self.bare) % 2 else [self.viewed, self.plain]
+
     def run(self, sql: str) -> None:
         before = self.viewed.counters().seconds
-        turns = [self.plain, self.viewed] if len(self.bare) % 2 else [self.viewed, self.plain]
-        times = {database: database.time(sql) for database in turns}
+        times = {database: database.time(sql) for database in self.turns()}
         self.bare.append(times[self.plain])
         self.upkeeps.append(max(times[self.viewed] - times[self.plain], self.viewed.counters().seconds - before))
 

@@ -9,6 +9,7 @@ from ..measure import UPKEEP, Writes, ratio, refresh_time, rounds
 from ..options import add_cases, add_common, at_least
 from ..report import Report, ms
 from ..server import Database, Failure, Server
+from .batches import METHOD, Batches, charge_capture
 from .workload import SINGLE_ORDERS, Workload
 
 KINDS = ("order", "+1%", "-1%")
@@ -20,7 +21,7 @@ class Result:
     rows: int
     create: float
     refresh: float
-    writes: list[Writes]  # In the order of KINDS.
+    writes: tuple[Writes, Batches, Batches]  # In the order of KINDS.
     reads_orders: bool
 
 
@@ -42,7 +43,7 @@ def measure(plain: Database, viewed: Database, workload: Workload, query: str, s
     if rows == 0:
         raise Failure("the query returns nothing with this scale and seed")
     refresh = refresh_time(plain, query, seconds)
-    order, insert, delete = (Writes(plain, viewed) for _ in KINDS)
+    order, insert, delete = Writes(plain, viewed), Batches(plain, viewed), Batches(plain, viewed)
 
     for number in rounds(WARM_UP, seconds, least=1):
         write(workload.insert(number, 1))
@@ -54,28 +55,36 @@ def measure(plain: Database, viewed: Database, workload: Workload, query: str, s
     write(workload.insert(0, workload.batch))
     viewed.verify(query)
     write(workload.delete(0, workload.batch))
-    for _ in rounds(7, seconds):
+    for _ in rounds(8, seconds, least=4):
         insert.run(workload.insert(0, workload.batch))
         delete.run(workload.delete(0, workload.batch))
     viewed.verify(query)
-    return Result(rows, create, refresh, [order, insert, delete], "orders" in query or "lineitem" in query
+    return Result(rows, create, refresh, (order, insert, delete), "orders" in query or "lineitem" in query
                   or "FROM revenue" in query)
 
 
-def summarize(results: list[Result], report: Report) -> None:
-    """Queries that the writes cannot affect would flatter the means, and are left out."""
-    affected = [result for result in results if result.reads_orders]
-    if not affected:
-        return
+def tabulate(results: dict[str, Result], report: Report) -> None:
+    for name, result in results.items():
+        cells: list[str | float] = []
+        for writes in result.writes:
+            cells += [ms(writes.upkeep), writes.speed_up(result.refresh),
+                      ratio(result.refresh, writes.upkeep) if result.reads_orders else "-"]
+        report.row(f"Q{name}" + "*" * (not result.reads_orders), result.rows, ms(result.create), ms(result.refresh),
+                   *cells, ms(max(result.writes[0].upkeeps)))
+
+
+def summarize(affected: list[Result], captures: list[float], report: Report) -> None:
     report.section(f"Geometric means over the {len(affected)} measured queries that read orders or lineitem")
-    report.table("write", "without a view, ms", "upkeep, ms", "speed-up", "REFRESH / upkeep", "least speed-up")
-    for index, kind in enumerate(KINDS):
+    report.table("write", "without a view, ms", "upkeep, ms", "capture in that", "speed-up", "REFRESH / upkeep",
+                 "least REFRESH / upkeep")
+    for index, (kind, capture) in enumerate(zip(KINDS, ["-", *map(ms, captures)])):
         pairs = [(result.writes[index], result.refresh) for result in affected]
-        speed_ups = [writes.speed_up(refresh) for writes, refresh in pairs]
         upkeeps = [writes.upkeep for writes, _ in pairs]
         upkeep = geometric_mean(upkeeps) if min(upkeeps) > 0 else math.nan
-        report.row(kind, ms(geometric_mean(writes.write for writes, _ in pairs)), ms(upkeep), geometric_mean(speed_ups),
-                   ratio(geometric_mean(refresh for _, refresh in pairs), upkeep), min(speed_ups))
+        report.row(kind, ms(geometric_mean(writes.write for writes, _ in pairs)), ms(upkeep), capture,
+                   geometric_mean(writes.speed_up(refresh) for writes, refresh in pairs),
+                   ratio(geometric_mean(refresh for _, refresh in pairs), upkeep),
+                   min(ratio(refresh, writes.upkeep) for writes, refresh in pairs))
 
 
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
@@ -84,10 +93,10 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section(
         f"TPC-H-derived, scale {options.scale:g}",
         f"""The writes are one new order with its line items, and a batch of {workload.batch:,} orders, inserted (+1%)
-        and deleted (-1%). {UPKEEP} Times are medians, in ms. Speed-up is (write + REFRESH) / (write + upkeep), and R/U
-        is REFRESH / upkeep. Each view is compared with its query after each kind of write. Queries marked * read
-        neither orders nor lineitem.""")
-    results = []
+        and deleted (-1%). {UPKEEP} {METHOD}""",
+        """Times are medians, in ms. Speed-up is (write + REFRESH) / (write + upkeep), and R/U is REFRESH / upkeep. Each
+        view is compared with its query after each kind of write. Queries marked * read neither orders nor lineitem.""")
+    results = {}
     with server.template(workload.setup(options.seed, options.constraints)) as template:
         report.table("query", "rows", "create", "REFRESH",
                      *(f"{kind} {column}" for kind in KINDS for column in ("upkeep", "speed-up", "R/U")),
@@ -96,12 +105,10 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
             with report.case(f"Q{name}"):
                 with server.database(template) as plain, server.database(template) as viewed:
                     with viewed.deadline(options.timeout):
-                        result = measure(plain, viewed, workload, queries[name], options.seconds)
-                results.append(result)
-                cells: list[str | float] = []
-                for writes in result.writes:
-                    cells += [ms(writes.upkeep), writes.speed_up(result.refresh),
-                              ratio(result.refresh, writes.upkeep) if result.reads_orders else "-"]
-                report.row(f"Q{name}" + "*" * (not result.reads_orders), result.rows, ms(result.create),
-                           ms(result.refresh), *cells, ms(max(result.writes[0].upkeeps)))
-    summarize(results, report)
+                        results[name] = measure(plain, viewed, workload, queries[name], options.seconds)
+    # Queries that the writes cannot affect would flatter the means, and are left out.
+    affected = [result for result in results.values() if result.reads_orders]
+    captures = [charge_capture(batches) for batches in zip(*(result.writes[1:] for result in affected))]
+    tabulate(results, report)
+    if affected:
+        summarize(affected, captures, report)

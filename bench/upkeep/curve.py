@@ -5,37 +5,49 @@ from statistics import median
 from ..chart import Point, line_chart
 from ..measure import UPKEEP, Writes, refresh_time, rounds
 from ..report import ms, us
+from ..server import Database
 from .contest import Contest
 from .tables import AGGREGATE, JOIN, JOIN_AGGREGATE
 
 
+def _update(contest: Contest, plain: Database, viewed: Database, rows: int) -> Writes:
+    writes = Writes(plain, viewed)
+    for _ in rounds(21, contest.seconds):
+        writes.run(f"UPDATE fact SET val = val + 1 WHERE id < {rows}")
+        if rows >= contest.rows // 10:
+            for database in (plain, viewed):
+                database.execute("VACUUM")
+    return writes
+
+
 def curve(contest: Contest) -> None:
     report = contest.report
-    report.section("From one row to the whole table", f"""An UPDATE of a column that the view reads. {UPKEEP} A rebuild
-        is REFRESH of the incremental view itself, and REFRESH is that of a plain materialized view. Times are medians,
-        in ms. The last column counts the writes for which the maintainer chose to rebuild.""")
-    report.table("view", "rows", "groups", "write", "upkeep", "upkeep a row, µs", "rebuild", "REFRESH",
-                 "upkeep / rebuild", "rebuilt")
+    report.section("From one row to the whole table", f"""An UPDATE of a column that the view reads. {UPKEEP} "Rebuilt"
+        counts the writes for which the maintainer chose to rebuild, and "rebuild" is the upkeep when it is made to.
+        "Reload" is REFRESH of the incremental view, which blocks readers, and REFRESH is that of a plain materialized
+        view. Times are medians, in ms.""")
+    report.table("view", "rows", "groups", "write", "upkeep", "upkeep a row, µs", "rebuilt", "rebuild", "reload",
+                 "REFRESH", "upkeep / rebuild", "upkeep / reload")
     powers = [10 ** power for power in range(10) if 10 ** power < contest.rows // 2]
     series: dict[str, tuple[list[Point], float]] = {}
     for name, query in {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE, "join": JOIN}.items():
         with report.case(name), contest.databases(query) as (plain, viewed):
             refresh = refresh_time(plain, query, contest.seconds)
-            rebuild = median(viewed.time("REFRESH MATERIALIZED VIEW v") for _ in rounds(7, contest.seconds))
+            reload = median(viewed.time("REFRESH MATERIALIZED VIEW v") for _ in rounds(7, contest.seconds))
             series[name] = [], 1e3 * refresh
             for rows in [*powers, contest.rows // 2, contest.rows]:
-                writes, before = Writes(plain, viewed), viewed.counters()
-                for _ in rounds(21, contest.seconds):
-                    writes.run(f"UPDATE fact SET val = val + 1 WHERE id < {rows}")
-                    if rows >= contest.rows // 10:
-                        for database in (plain, viewed):
-                            database.execute("VACUUM")
+                before = viewed.counters().rebuilds
+                writes = _update(contest, plain, viewed, rows)
+                rebuilt = f"{viewed.counters().rebuilds - before} of {len(writes.upkeeps)}"
                 viewed.verify(query)
+                viewed.execute("SET ivm.rebuild_threshold = 1e-9")
+                rebuild = _update(contest, plain, viewed, rows).upkeep
+                viewed.execute("RESET ivm.rebuild_threshold")
                 series[name][0].append((rows, 1e3 * writes.upkeep))
                 groups = {AGGREGATE: min(rows, contest.groups), JOIN_AGGREGATE: min(rows, contest.groups, 100)}
                 report.row(name, rows, groups.get(query, "-"), ms(writes.write), ms(writes.upkeep),
-                           us(writes.upkeep / rows), ms(rebuild), ms(refresh), writes.upkeep / rebuild,
-                           f"{viewed.counters().rebuilds - before.rebuilds} of {len(writes.upkeeps)}")
+                           us(writes.upkeep / rows), rebuilt, ms(rebuild), ms(reload), ms(refresh),
+                           writes.upkeep / rebuild, writes.upkeep / reload)
     if contest.chart and series:
         contest.chart.write_text(line_chart(series, "REFRESH", "rows updated", "upkeep, ms"))
 
