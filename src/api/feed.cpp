@@ -149,17 +149,7 @@ IVM_FUNCTION(ivm_changes) {
   pg::call(InitMaterializedSRF, fcinfo, bits32{0});
   TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, -1);
   const maintain::Delta netted = maintain::net(maintain::or_null(rows));
-  if (!netted) return 0;
-  pg::RowBuffer result(2);
-  netted->for_each([&](pg::Row row, int64 count) {
-    result.set(0, {pg::call([&] {
-                     return HeapTupleGetDatum(
-                         heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
-                   }),
-                   false});
-    result.set(1, count);
-    api::add_result(fcinfo, result);
-  });
+  if (netted) netted->for_each([&](pg::Row row, int64 count) { api::add_counted(fcinfo, columns, row, count); });
   return 0;
 }
 

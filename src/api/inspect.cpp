@@ -39,6 +39,15 @@ void add_result(FunctionCallInfo call, pg::Row row) {
            const_cast<bool*>(row.nulls));
 }
 
+void add_counted(FunctionCallInfo call, TupleDesc columns, pg::Row row, int64 count) {
+  const Datum tuple = pg::call([&] {
+    return HeapTupleGetDatum(heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)));
+  });
+  const std::array values{tuple, Int64GetDatum(count)};
+  const std::array<bool, 2> nulls{};
+  add_result(call, {values.data(), nulls.data()});
+}
+
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated) {
   check_incremental(oid);
   if (pg::call(pg_class_aclcheck, oid, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {

@@ -12,6 +12,8 @@ void check_may_write(const char* function);
 // A function's result of several columns, and one row of a result set that InitMaterializedSRF has begun.
 Datum make_result(FunctionCallInfo call, pg::Row row);
 void add_result(FunctionCallInfo call, pg::Row row);
+// The same, for one that returns a row with these columns and its count.
+void add_counted(FunctionCallInfo call, TupleDesc columns, pg::Row row, int64 count);
 
 // Checks that the relation is an incremental view, and that the user may read it.
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated);

@@ -197,14 +197,7 @@ IVM_FUNCTION(ivm_preview) {
   if (PG_ARGISNULL(1)) return 0;
   const auto& result = *reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
   const TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, -1);
-  const auto report = [&](pg::Row row, int64 count) {
-    pg::call([&] {
-      HeapTuple tuple = heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
-      std::array<Datum, 2> values{HeapTupleGetDatum(tuple), Int64GetDatum(count)};
-      std::array<bool, 2> nulls{};
-      tuplestore_putvalues(result.setResult, result.setDesc, values.data(), nulls.data());
-    });
-  };
+  const auto report = [&](pg::Row row, int64 count) { api::add_counted(fcinfo, columns, row, count); };
   const delta::Stack stack(view);
   if (delta::by_maintaining(stack, PG_GETARG_DATUM(1), report)) return 0;
   pg::call(tuplestore_clear, result.setResult);
