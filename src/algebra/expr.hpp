@@ -27,6 +27,7 @@ struct Type {
   uint32_t collation = 0;
   std::string name;
   std::string null;        // SQL for a NULL of this type and collation, which no domain constraint rejects
+  std::string fields;      // which fields the composite types within it have, on which its hash depends
   std::string equals;      // the operator by which GROUP BY compares; empty if there is none
   std::string relabel;     // a cast that operands of `equals` need, as a suffix
   bool bounded = false;    // sortable, and every value fits a B-tree entry

@@ -2,8 +2,8 @@
 
 #include "api/children.hpp"
 #include "api/lifecycle.hpp"
+#include "api/redefinition.hpp"
 #include "capture/changes.hpp"
-#include "catalog/callers.hpp"
 #include "catalog/registry.hpp"
 #include "maintain/counters.hpp"
 #include "maintain/deferred.hpp"
@@ -88,14 +88,8 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
     const Oid view = owner_table(catalog, RewriteOidIndexId, object,
                                  [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
     if (catalog::is_incremental(view)) command->released.merge(tables_beneath(view));
-  } else if (catalog == ProcedureRelationId &&
-             (IsA(command->statement, CreateFunctionStmt) || IsA(command->statement, AlterFunctionStmt) ||
-              IsA(command->statement, DefineStmt))) {
-    command->functions.insert(object);
-  } else if (IsA(command->statement, AlterTSDictionaryStmt)) {
-    command->redefined.merge(catalog::views_using_dictionary(object));
-  } else if (IsA(command->statement, AlterTSConfigurationStmt)) {
-    command->redefined.merge(catalog::views_using(TSConfigRelationId, object));
+  } else {
+    observe_definition(*command, access, catalog, object);
   }
 }
 
@@ -137,6 +131,13 @@ void abandon_commands(SubTransactionId subtransaction) {
 std::vector<AlterTableCmd*> actions_of(Node* statement) {
   const AlterTableStmt* alter = IVM_AS(AlterTableStmt, statement);
   return pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL);
+}
+
+bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds) {
+  const std::vector<AlterTableCmd*> actions = actions_of(statement);
+  return std::any_of(actions.begin(), actions.end(), [&](const AlterTableCmd* action) {
+    return std::count(kinds.begin(), kinds.end(), action->subtype) > 0;
+  });
 }
 
 Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) {

@@ -24,6 +24,8 @@ struct Command {
   std::set<std::pair<Oid, Oid>> moved;  // children that joined or left a parent
   std::set<Oid> accounted;              // children whose leaving rows are already recorded
   std::set<Oid> functions;              // created or altered
+  std::set<Oid> renamed;                // functions that go by another name, or are in another schema
+  std::set<Oid> cast_to_json;           // types whose cast to json has come, gone or changed
   std::set<Oid> redefined;              // views whose query now means something else
   std::set<Oid> released;               // tables that may no longer need triggers
 };
@@ -41,6 +43,7 @@ void after_schema_command(Command& command);
 
 // Those of an ALTER TABLE, or none.
 std::vector<AlterTableCmd*> actions_of(Node* statement);
+bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds);
 // The relation that a statement names, locked, if it exists and the user owns it. Otherwise the server will complain.
 Oid lock_if_owned(const RangeVar* name, LOCKMODE mode);
 

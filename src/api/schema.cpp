@@ -1,8 +1,7 @@
-// Changes to what views read: columns, triggers, privileges, and replaced definitions.
+// Changes to what views read: columns, triggers and privileges.
 #include "api/children.hpp"
-#include "api/feed.hpp"
 #include "api/lifecycle.hpp"
-#include "catalog/callers.hpp"
+#include "api/redefinition.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -10,19 +9,8 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
-extern "C" {
-#include "parser/parse_type.h"
-}
-
 namespace ivm::api {
 namespace {
-
-bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds) {
-  const std::vector<AlterTableCmd*> actions = actions_of(statement);
-  return std::any_of(actions.begin(), actions.end(), [&](const AlterTableCmd* action) {
-    return std::count(kinds.begin(), kinds.end(), action->subtype) > 0;
-  });
-}
 
 // Loading a view refuses what it can no longer be maintained with, and that fails the command.
 void reconsider(const Command& command, Oid oid) {
@@ -32,78 +20,6 @@ void reconsider(const Command& command, Oid oid) {
   if (view->denial) return catalog::suspend(oid, *view->denial);
   // A deferred view's stores may only be busy. If they are missing, it is rebuilt when it next catches up.
   if (!view->stores && !view->deferred) populate(oid, Rows::kStale, true);
-}
-
-bool changes_columns(Node* statement) {
-  if (const RenameStmt* rename = IVM_AS(RenameStmt, statement))
-    return rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE;
-  return has_action(statement, {AT_AddColumn, AT_DropColumn, AT_AlterColumnType});
-}
-
-// The plain view whose query the statement replaces, if any.
-Oid replaced_view(Node* statement) {
-  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace)
-    return lock_if_owned(view->view, NoLock);
-  const RuleStmt* rule = IVM_AS(RuleStmt, statement);
-  return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, NoLock) : InvalidOid;
-}
-
-// Adds the views whose results change although neither their query nor their tables' rows do.
-void find_redefined(Command& command) {
-  if (const Oid plain = replaced_view(command.statement))
-    command.redefined.merge(catalog::views_using(RelationRelationId, plain));
-  for (const Oid function : command.functions) command.redefined.merge(catalog::views_calling(function));
-  const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
-  if (std::any_of(actions.begin(), actions.end(), pg::regenerates_column)) {
-    for (const Oid relation : command.altered) command.redefined.merge(views_over(relation));
-  }
-  const AlterEnumStmt* relabel = IVM_AS(AlterEnumStmt, command.statement);
-  const bool renames_label = relabel != nullptr && relabel->oldVal != nullptr;
-  if (!renames_label && !changes_columns(command.statement)) return;
-  std::set<Oid> candidates, changed_types;
-  if (renames_label)
-    changed_types.insert(
-        pg::call([&] { return typenameTypeId(nullptr, makeTypeNameFromNameList(relabel->typeName)); }));
-  bool any_view = renames_label;
-  for (const Oid relation : command.altered) {
-    candidates.merge(catalog::views_using(RelationRelationId, relation));
-    if (!IsA(command.statement, RenameStmt)) changed_types.insert(pg::call(get_rel_type_id, relation));
-    // Its array type always depends on a row type. Anything more may lead to any view.
-    any_view |= pg::dependants(TypeRelationId, pg::call(get_rel_type_id, relation)).size() > 1;
-  }
-  for (const Oid view : any_view ? catalog::all_views() : std::vector<Oid>()) candidates.insert(view);
-  for (const Oid oid : candidates) {
-    for (const Oid type : changed_types) type_changed_for_subscribers(oid, type);
-    const catalog::ViewPtr view = catalog::live_view(oid);
-    if (!view) continue;
-    const auto altered = [&](Oid relation) { return command.altered.contains(relation); };
-    const bool prints_own_type = view->uses.settings && !view->uses.types.empty();
-    if (renames_label ? prints_own_type
-                      : std::any_of(view->uses.row_types.begin(), view->uses.row_types.end(), altered))
-      command.redefined.insert(oid);
-  }
-}
-
-void rebuild_redefined(Command& command) {
-  find_redefined(command);
-  for (const Oid oid : command.redefined) pg::call(CacheInvalidateRelcacheByRelid, oid);
-  pg::call(CommandCounterIncrement);
-  for (const Oid oid : command.redefined) {
-    if (!catalog::is_populated(oid) && !catalog::is_suspended(oid)) continue;
-    const catalog::ViewPtr view = catalog::load_view(oid);
-    // Only a replaced plain view can bring in other tables.
-    const bool same_tables = replaced_view(command.statement) == InvalidOid;
-    if (!catalog::is_populated(oid)) {
-      for (const Oid source : same_tables ? std::vector<Oid>() : catalog::sources_of(*view)) {
-        if (!view->denial && !command.released.contains(source)) catalog::ensure_triggers(source);
-      }
-      resume(oid);
-    } else if (same_tables && view->denial) {
-      catalog::suspend(oid, *view->denial);
-    } else {
-      populate(oid, Rows::kStale, same_tables);
-    }
-  }
 }
 
 void add_altered(Command& command, std::set<Oid>& affected) {
@@ -176,11 +92,7 @@ std::set<Oid> follow_triggers(const Command& command, std::set<Oid>& affected) {
 void before_schema_command(Command& command) {
   before_children_change(command);
   before_disabling(command.statement);
-  const Oid plain = replaced_view(command.statement);
-  if (plain == InvalidOid) return;
-  const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
-  exclude_writers(views);
-  for (const Oid view : views) command.released.merge(tables_beneath(view));
+  before_redefinition(command);
 }
 
 void after_schema_command(Command& command) {

@@ -46,25 +46,32 @@ std::map<Oid, std::string> string_bodies() {
   return bodies;
 }
 
-}  // namespace
+struct Call {
+  Oid function;
+  std::set<std::string> schemas;  // that a view's search path must have for the call to reach the function
+  bool by_name = false;           // only a body that has to look the function up counts
+  bool operator<(const Call& other) const {
+    return std::tie(function, schemas, by_name) < std::tie(other.function, other.schemas, other.by_name);
+  }
+};
 
-std::set<Oid> views_calling(Oid function) {
-  std::set<Oid> views = views_using(ProcedureRelationId, function);
-  if (all_views().empty()) return views;
+std::set<Oid> views_reaching(const std::set<Oid>& functions, bool by_name) {
+  std::set<Oid> views;
+  if (functions.empty() || all_views().empty()) return views;
   const std::map<Oid, std::string> bodies = string_bodies();
 
-  // `schemas` are those that a view's search path must have for the calls to reach the function.
-  using Call = std::pair<Oid, std::set<std::string>>;
-  std::set<Call> seen{{function, {}}};
+  std::set<Call> seen;
+  for (const Oid function : functions) seen.insert({function, {}, by_name});
   for (std::vector<Call> pending(seen.begin(), seen.end()); !pending.empty();) {
-    const Oid callee = pending.back().first;
-    const std::set<std::string> schemas = pending.back().second;
+    const Call current = pending.back();
+    const Oid callee = current.function;
+    const std::set<std::string>& schemas = current.schemas;
     pending.pop_back();
     pg::check_interrupts();
     const auto add = [&](const Call& call) {
       if (seen.insert(call).second) pending.push_back(call);
     };
-    for (const Oid view : views_using(ProcedureRelationId, callee)) {
+    for (const Oid view : current.by_name ? std::set<Oid>() : views_using(ProcedureRelationId, callee)) {
       const std::optional<pg::ClassRow> row = pg::class_row(view);
       if (!row) continue;
       std::string path = lowered(Label::read(view).settings["search_path"]);
@@ -77,7 +84,7 @@ std::set<Oid> views_calling(Oid function) {
       for (const auto& [caller, body] : bodies) {
         if (schema == nullptr || !reaches(body)) continue;
         Call call{caller, schemas};
-        if (!has_word(body, schema)) call.second.insert(schema);
+        if (!has_word(body, schema)) call.schemas.insert(schema);
         add(call);
       }
     };
@@ -85,6 +92,7 @@ std::set<Oid> views_calling(Oid function) {
     if (name == nullptr) continue;
     bool casts = false;
     for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, callee)) {
+      if (current.by_name) break;
       if (row.classid == ProcedureRelationId) add({row.objid, schemas});
       casts |= row.classid == CastRelationId;
       const char* symbol = row.classid == OperatorRelationId ? pg::call(get_opname, row.objid) : nullptr;
@@ -100,6 +108,12 @@ std::set<Oid> views_calling(Oid function) {
   }
   return views;
 }
+
+}  // namespace
+
+std::set<Oid> views_calling(Oid function) { return views_reaching({function}, false); }
+
+std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, true); }
 
 std::set<Oid> views_using_dictionary(Oid dictionary) {
   std::set<Oid> views = views_using(TSDictionaryRelationId, dictionary);

@@ -133,7 +133,11 @@ void create_part(const View& view, int position) {
   const plan::Step& step = view.plan.steps[position];
   algebra::Exprs columns;
   for (const plan::Field& field : plan::fields_of(view.plan, step)) {
-    columns.emplace_back((field.type->anonymous ? "NULL::ivm.box" : field.type->null) + " AS " + field.name);
+    // Never evaluated. The type's own NULL reaches a domain through its array, which would keep ALTER DOMAIN out.
+    const algebra::Type& type = *field.type;
+    const bool collated = type.collation != pg::call(get_typcollation, type.oid);
+    columns.emplace_back("NULL::" + (type.anonymous ? "ivm.box" : type.name) +
+                         (collated ? pg::collate_sql(type.collation) : "") + " AS " + field.name);
   }
   const std::string name = free_name(view, view.name, "ivm" + std::to_string(position));
   pg::run_utility("CREATE MATERIALIZED VIEW " + pg::qualify(view.schema, name) + " USING " + kPartMethod +

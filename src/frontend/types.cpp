@@ -53,6 +53,8 @@ algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
     if (const Oid fields = pg::call(get_typ_typrelid, named)) {
       definition.relations.insert(fields);
       definition.row_types.insert(fields);
+      const TupleDesc row = pg::call(lookup_rowtype_tupdesc_copy, named, -1);
+      for (int i = 0; i < row->natts; ++i) result.fields += TupleDescAttr(row, i)->attisdropped ? '-' : '+';
     }
   }
   return known = std::make_shared<const algebra::Type>(std::move(result));

@@ -57,6 +57,7 @@ bool has_hash_field(const Step& step) {
 std::string describe_layout(const Plan& plan) {
   std::string text = "3";
   const auto add = [&](char tag, auto number) { text += tag + std::to_string(number); };
+  for (const Col col : plan.root->cols) text += plan.columns.type(col)->fields;
   for (const Step& step : plan.steps) {
     const Rel& rel = *step.rel;
     add('\n', rel.op.index());

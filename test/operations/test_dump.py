@@ -62,6 +62,15 @@ def test_schema_and_data_apart(source, new_database, tmp_path):
     estate.check_maintained(target)
 
 
+def test_leaving_a_view_out(shop, new_database, tmp_path):
+    shop.create("w", "SELECT sum(amount) FROM sale")
+    target = new_database("template0")
+    restore(shop, target, tmp_path, "plain", "--exclude-table=v", "--exclude-table=v_ivm*")
+    target.execute(TRADE)
+    assert target.execute("SELECT view::text FROM ivm.views") == [("w",)]
+    target.check()
+
+
 def test_a_suspended_view_stays_so(shop, new_database, tmp_path):
     target = new_database("template0")
     shop.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC; ALTER TABLE sale DISABLE TRIGGER ALL;" + TRADE)

@@ -10,6 +10,9 @@ CREATE SCHEMA rates; CREATE FUNCTION rates.rate() RETURNS int IMMUTABLE RETURN 1
 CREATE FUNCTION tax(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 / rates.rate()';
 CREATE FUNCTION gross(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 + TAX($1); END'
 """
+MOOD = "CREATE TYPE mood AS ENUM ('low', 'high'); ALTER TABLE sale ADD mood mood DEFAULT 'low';"
+AS_JSON = """CREATE FUNCTION as_json(mood) RETURNS json IMMUTABLE RETURN '1'::json;
+             CREATE CAST (mood AS json) WITH FUNCTION as_json"""
 
 
 @pytest.fixture
@@ -73,8 +76,7 @@ def test_a_dropped_key_is_no_longer_relied_on(shop, other):
      "CREATE OR REPLACE VIEW large AS SELECT id FROM customer WHERE region LIKE '%+'"),
     ("CREATE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 10", "SELECT sum(tax(amount)) FROM sale",
      "CREATE OR REPLACE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 5"),
-    ("CREATE TYPE mood AS ENUM ('low', 'high'); ALTER TABLE sale ADD mood mood DEFAULT 'low'",
-     "SELECT mood::text, count(*) FROM sale WHERE mood < 'high' GROUP BY mood",
+    (MOOD, "SELECT mood::text, count(*) FROM sale WHERE mood < 'high' GROUP BY mood",
      "ALTER TYPE mood RENAME VALUE 'low' TO 'calm'; ALTER TYPE mood RENAME TO temper; "
      "CREATE SCHEMA types; ALTER TYPE temper SET SCHEMA types"),
     ("SELECT", "SELECT to_jsonb(s) FROM sale s", "ALTER TABLE sale ADD extra int DEFAULT 5, DROP note"),
@@ -95,6 +97,18 @@ def test_a_dropped_key_is_no_longer_relied_on(shop, other):
     ("CREATE TEXT SEARCH CONFIGURATION words (COPY = simple); UPDATE sale SET note = 'running'",
      "SELECT id, to_tsvector('words', note) FROM sale",
      "ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH english_stem"),
+    (NESTED_FUNCTIONS + "; CREATE FUNCTION duty(int) RETURNS int IMMUTABLE RETURN $1 / 2",
+     "SELECT sum(gross(amount)) FROM sale", "ALTER FUNCTION tax RENAME TO old_tax; ALTER FUNCTION duty RENAME TO tax"),
+    (NESTED_FUNCTIONS + "; CREATE FUNCTION tax(bigint) RETURNS int IMMUTABLE RETURN 1",
+     "SELECT sum(gross(amount)) FROM sale", "DROP FUNCTION tax(int)"),
+    (NESTED_FUNCTIONS + "; CREATE SCHEMA next; CREATE FUNCTION next.rate() RETURNS int IMMUTABLE RETURN 2",
+     "SELECT sum(gross(amount)) FROM sale", "ALTER SCHEMA rates RENAME TO past; ALTER SCHEMA next RENAME TO rates"),
+    (MOOD + "CREATE FUNCTION word(int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT enum_first(NULL::mood)::text'",
+     "SELECT id, word(id) FROM sale", "ALTER TYPE mood RENAME VALUE 'low' TO 'calm'"),
+    (MOOD, "SELECT id, to_jsonb(mood) FROM sale", AS_JSON),
+    (MOOD + AS_JSON, "SELECT id, to_jsonb(mood) FROM sale", "DROP CAST (mood AS json)"),
+    (MOOD + AS_JSON, "SELECT jsonb_agg(mood) FROM sale",
+     "CREATE OR REPLACE FUNCTION as_json(mood) RETURNS json IMMUTABLE RETURN '2'::json"),
 ])
 def test_a_changed_meaning_rebuilds(shop, other, setup, query, change):
     shop.execute(setup)
@@ -126,8 +140,35 @@ def test_a_function_that_a_view_cannot_reach_rebuilds_nothing(shop):
     shop.execute(NESTED_FUNCTIONS)
     shop.create("w", "SELECT sum(gross(amount)) FROM sale")
     shop.execute("""CREATE SCHEMA elsewhere; CREATE FUNCTION elsewhere.tax(int) RETURNS int RETURN 1;
-                    CREATE FUNCTION ta(int) RETURNS int RETURN 1""")
+                    CREATE FUNCTION ta(int) RETURNS int RETURN 1; DROP FUNCTION elsewhere.tax;
+                    ALTER FUNCTION gross RENAME TO total; ALTER FUNCTION total SET SCHEMA elsewhere""")
     assert shop.status("w", "runs") == 1
+
+
+@pytest.mark.parametrize("mode", ["incremental", "incremental_deferred"])
+@pytest.mark.parametrize("change", ["ALTER TYPE pair ADD ATTRIBUTE c int", "ALTER TYPE pair DROP ATTRIBUTE b",
+                                    "ALTER TYPE pair DROP ATTRIBUTE b, ADD ATTRIBUTE b int",
+                                    "ALTER TABLE crate ADD n int"])
+def test_stored_values_of_a_composite_type_that_changes(db, mode, change):
+    db.execute("""CREATE TYPE pair AS (a int, b int); CREATE TABLE crate (pairs pair[]);
+                  CREATE TABLE t AS SELECT id, ROW(id % 3, id % 2)::pair AS p FROM generate_series(1, 20) id;
+                  ALTER TABLE t ADD b crate; UPDATE t SET b.pairs = ARRAY[p]""")
+    views = {"plain": "SELECT id, p, b FROM t", "grouped": "SELECT p, b, count(*) FROM t GROUP BY 1, 2",
+             "above": "SELECT DISTINCT b FROM grouped"}
+    for name, query in views.items():
+        db.execute(f"CREATE MATERIALIZED VIEW {name} USING {mode} AS {query}")
+    for command in change, "DELETE FROM t WHERE id % 4 > 0":
+        db.execute(command)
+        db.execute("SELECT ivm.refresh(view) FROM ivm.views")
+        db.check()
+
+
+@pytest.mark.parametrize("change", ["ADD CHECK (VALUE > 0)", "SET NOT NULL"])
+def test_backing_tables_let_a_domain_change(db, change):
+    db.execute("CREATE DOMAIN size AS int; CREATE TABLE t AS SELECT 1::size AS x")
+    db.create("v", "SELECT x, count(*) FROM t GROUP BY x")
+    db.execute(f"ALTER DOMAIN size {change}; INSERT INTO t VALUES (2); REFRESH MATERIALIZED VIEW v")
+    db.check()
 
 
 def test_a_new_expression_for_a_generated_column(shop):

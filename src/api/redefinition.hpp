@@ -1,0 +1,13 @@
+// Commands that change a view's result although neither its query nor its tables' rows change. They rebuild it.
+#pragma once
+
+#include "api/ddl.hpp"
+
+namespace ivm::api {
+
+void before_redefinition(Command& command);
+// For each object that the command creates, alters or drops, other than relations and their triggers.
+void observe_definition(Command& command, ObjectAccessType access, Oid catalog, Oid object);
+void rebuild_redefined(Command& command);
+
+}  // namespace ivm::api
