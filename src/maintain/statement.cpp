@@ -3,6 +3,7 @@
 #include "maintain/arguments.hpp"
 #include "maintain/direct.hpp"
 #include "maintain/progress.hpp"
+#include "maintain/pruning.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
@@ -18,7 +19,9 @@ constexpr size_t kMaxPlans = 24;
 
 bool planning = false;
 
-PlannedStmt* plan(Query* query, const std::string& sql, bool probing, bool parallel) {
+PlannedStmt* plan(const catalog::View& view, Query* analyzed, const std::string& sql, bool probing, bool parallel) {
+  Query* query = linitial_node(Query, pg::call(QueryRewrite, analyzed));
+  const DeltaStatistics statistics(view.plan);
   const pg::Override<bool> flag(planning, true);
   // The writer's own choices must not decide a plan that later writes reuse.
   const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
@@ -174,10 +177,7 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
-    Query* query = analyze(environment_of(arguments));
-    const DeltaStatistics statistics(view_.plan);
-    const PlannedStmt* planned =
-        plan(linitial_node(Query, pg::call(QueryRewrite, query)), sql_, probing, arguments.empty());
+    const PlannedStmt* planned = plan(view_, analyze(environment_of(arguments)), sql_, probing, arguments.empty());
     const pg::Use lasting(fresh->memory);
     fresh->statement = pg::copy(planned);
     fresh->direct = DirectPlan::compile(fresh->statement);
@@ -195,7 +195,29 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
   return *(plans_[classes] = std::move(fresh));
 }
 
+// Planning costs about eight times as much for a table as starting a scan of it does.
+bool Statement::run_pruned(Arguments arguments, pg::Consumer consume) {
+  constexpr size_t kManyTables = 64, kLeastGain = 8;
+  if (view_.upstream.size() < kManyTables || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||
+      is_batch(arguments))
+    return false;
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  Query* query = analyze(environment_of(arguments));
+  if (!tables_) tables_ = tables_in(*query);
+  const std::string constants = *tables_ >= kManyTables ? insert_constants(*query, arguments) : "";
+  if (constants.empty() || futile_.contains(constants)) return false;
+  PlannedStmt* planned = plan(view_, query, sql_, true, false);
+  const std::vector<RangeTblEntry*> entries = pg::items<RangeTblEntry>(planned->rtable);
+  const auto is_table = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_RELATION; };
+  if (kLeastGain * std::count_if(entries.begin(), entries.end(), is_table) > *tables_) futile_.insert(constants);
+  const pg::Untracked untracked;
+  execute(planned, sql_, arguments, result_->width(), consume);
+  return true;
+}
+
 void Statement::run(Arguments arguments, pg::Consumer consume) {
+  if (run_pruned(arguments, consume)) return;
   const Prepared& plan = prepared(arguments);
   std::optional<pg::Untracked> untracked;
   if (!plan.tables.empty()) untracked.emplace();

@@ -32,12 +32,16 @@ class Statement {
  private:
   struct Prepared;
   Prepared& prepared(Arguments arguments);
+  // Runs a plan that is made for the arguments' values, if that is likely to leave most partitions out.
+  bool run_pruned(Arguments arguments, pg::Consumer consume);
   Query* analyze(QueryEnvironment* environment) const;
 
   const catalog::View& view_;
   std::string sql_;
   pg::ShapePtr result_;
   std::map<std::string, std::unique_ptr<Prepared>> plans_;
+  std::optional<size_t> tables_;  // that the query reads
+  std::set<std::string> futile_;  // sets of constants that have not pruned enough
 };
 
 // True while maintenance plans a query, which must read views as they are stored.

@@ -149,10 +149,39 @@ def test_work_follows_the_partition(db, command):
     db.check()
 
 
-def test_a_write_touches_one_of_a_thousand_partitions(db):
+def create_wide(db, partitions):
     db.execute("CREATE TABLE wide (k int, x int) PARTITION BY LIST (k);"
-               + "".join(f"CREATE TABLE p{k} PARTITION OF wide FOR VALUES IN ({k});" for k in range(1000))
-               + "INSERT INTO wide SELECT g % 1000, g FROM generate_series(1, 3000) g")
+               + "".join(f"CREATE TABLE p{k} PARTITION OF wide FOR VALUES IN ({k});" for k in range(partitions))
+               + f"INSERT INTO wide SELECT g % {partitions}, g FROM generate_series(1, {3 * partitions}) g")
+
+
+@pytest.mark.parametrize("query, command", [
+    ("SELECT x, y FROM wide JOIN side USING (k)", "UPDATE side SET y = y + 1 WHERE k = 7"),
+    ("SELECT x, y FROM side LEFT JOIN wide USING (k)", "INSERT INTO side VALUES (7, 0)"),
+    ("SELECT y, sum(x) FROM side JOIN wide USING (k) GROUP BY y", "UPDATE side SET y = y + 1 WHERE k = 7"),
+    ("SELECT k, max(x) FROM wide GROUP BY k", "DELETE FROM p7 WHERE x = (SELECT max(x) FROM p7)"),
+    ("SELECT x, rank() OVER (PARTITION BY k ORDER BY x) FROM wide", "INSERT INTO p7 VALUES (7, 0)"),
+    # The planner must not evaluate the division for the key that it is given.
+    ("SELECT x, 1 / CASE WHEN side.k = 7 THEN 0 ELSE 1 END FROM side JOIN wide ON wide.k = side.k AND x < y",
+     "UPDATE side SET y = y - 1 WHERE k = 7"),
+])
+def test_maintenance_opens_only_the_partition_of_its_key(db, query, command):
+    create_wide(db, 100)
+    db.execute("CREATE INDEX ON wide (k); CREATE TABLE side AS SELECT k, -k AS y FROM generate_series(0, 99) k")
+    db.create("v", query)
+    for _ in range(2):
+        db.execute(f"BEGIN; {command}; PREPARE TRANSACTION 'one'")
+        locks = db.value("SELECT count(*) FROM pg_locks WHERE pid IS NULL")
+        db.execute("COMMIT PREPARED 'one'")
+        assert 0 < locks < 25
+        db.check()
+    for other in "UPDATE side SET k = k + 1 WHERE k = 20", "DELETE FROM wide WHERE k > 97", "DELETE FROM side":
+        db.execute(other)
+        db.check()
+
+
+def test_a_write_touches_one_of_a_thousand_partitions(db):
+    create_wide(db, 1000)
     db.create("v", "SELECT x % 7 AS r, sum(x) FROM wide GROUP BY 1")
     for command in "INSERT INTO wide VALUES (500, 1)", "CREATE TABLE p1000 PARTITION OF wide FOR VALUES IN (1000)":
         # A prepared transaction has run its maintenance, and still has its locks.
