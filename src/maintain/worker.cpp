@@ -7,7 +7,7 @@
 #include "maintain/commit.hpp"
 #include "maintain/counters.hpp"
 #include "maintain/deferred.hpp"
-#include "pg/locks.hpp"
+#include "maintain/worker_post.hpp"
 
 extern "C" {
 #include "catalog/pg_database.h"
@@ -24,68 +24,14 @@ int max_backlog = 0;
 
 namespace {
 
-constexpr int64 kMillisecond = 1000, kSecond = 1000 * kMillisecond;
-constexpr int64 kTick = 50 * kMillisecond, kLookAgain = 100 * kMillisecond, kLaunchAgain = 500 * kMillisecond;
+constexpr int64 kTick = 50 * kMillisecond;
 constexpr int64 kSweepEvery = 2 * kSecond, kFirstBackOff = kSecond / 4, kLongestBackOff = 30 * kSecond;
 // The worker gives its slot back when it has had no work for this long, or nothing to look after for that long.
 constexpr int64 kIdleLife = 60 * kSecond, kUnneededLife = 3 * kSecond;
 
-bool try_session_lock(const LOCKTAG& tag, LOCKMODE mode) {
-  return pg::call(LockAcquire, &tag, mode, true, true) != LOCKACQUIRE_NOT_AVAIL;
-}
-
-bool is_free(const LOCKTAG& tag, LOCKMODE mode) {
-  return try_session_lock(tag, mode) && pg::call(LockRelease, &tag, mode, true);
-}
-
-LOCKTAG worker_lock() { return pg::own_lock(InvalidOid, 0, pg::kWorkerLock); }
-
-bool time_to_look(TimestampTz& next) {
-  const TimestampTz now = GetCurrentTimestamp();
-  if (now < next || RecoveryInProgress() || !IsUnderPostmaster || IsInParallelMode() || IsBinaryUpgrade) return false;
-  next = now + kLookAgain;
-  return true;
-}
-
-// Sessions hold the lock for an instant when they look for a worker.
-bool become_the_worker() {
-  for (int attempts = 0; attempts < 20; ++attempts, pg_usleep(kMillisecond)) {
-    if (try_session_lock(worker_lock(), ExclusiveLock)) return true;
-  }
-  return false;
-}
-
-// The subscriptions that are not lost, and the deferred views that have a lag to keep.
-std::vector<log::Position> clients() {
-  if (!log::has_ledgers()) return {};
-  std::vector<log::Position> positions = log::positions_of(InvalidOid);
-  std::erase_if(positions, [](const log::Position& position) {
-    if (position.is_subscription()) return position.is_lost();
-    return !catalog::is_deferred(position.view) || !catalog::is_populated(position.view) ||
-           !catalog::Label::read(position.view).lag;
-  });
-  return positions;
-}
-
 std::optional<TimestampTz> behind_since(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   return view && view->deferred ? maintain::behind_since(*view) : std::nullopt;
-}
-
-void launch() {
-  if (!claim_launch(kLaunchAgain)) return;
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
-  worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
-  strlcpy(worker.bgw_name, "ivm worker", sizeof worker.bgw_name);
-  strlcpy(worker.bgw_type, "ivm worker", sizeof worker.bgw_type);
-  strlcpy(worker.bgw_library_name, "ivm", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, "ivm_worker_main", sizeof worker.bgw_function_name);
-  if (!pg::call(RegisterDynamicBackgroundWorker, &worker, nullptr)) {
-    pg::notify(LOG, "could not start the ivm worker", "Raise max_worker_processes.");
-  }
 }
 
 struct Failure {
@@ -145,18 +91,10 @@ class Worker {
     }
   }
 
-  // DROP DATABASE, and copying it as a template, wait only a few seconds for its sessions to leave.
-  static bool database_is_wanted() {
-    LOCKTAG tag;
-    SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-    return !is_free(tag, RowExclusiveLock);
-  }
-
   // A writer that has just seen this worker relies on it. So give up the post, wait until no such sighting is still
   // trusted, and come back if any writer has yet to commit or has left work behind.
   bool retire() {
-    const LOCKTAG tag = worker_lock();
-    pg::call(LockRelease, &tag, ExclusiveLock, true);
+    leave_the_post();
     pause(2 * kLookAgain);
     bool wanted = true;
     in_transaction([&] {
@@ -253,6 +191,19 @@ class Worker {
     worked_at_ = GetCurrentTimestamp();
   }
 
+  // Ends the subscriptions of roles that no longer exist: DROP ROLE fires no event trigger.
+  static void end_orphans() {
+    for (const log::Position& position : log::positions_of(InvalidOid)) {
+      if (!position.is_subscription() || pg::call(GetUserNameFromId, position.role, true) != nullptr) continue;
+      if (!log::lock_position(position.view, position.name, false)) continue;
+      pg::LatestSnapshot::advance();
+      const std::optional<log::Position> latest = log::find_position(position.view, position.name);
+      if (!latest || latest->role != position.role) continue;
+      latest->erase();
+      pg::call(CacheInvalidateRelcacheByRelid, position.view);
+    }
+  }
+
   // Gives up on the consumers that are further behind than the cap, and removes what nobody needs from the log.
   void sweep() {
     const TimestampTz start = GetCurrentTimestamp();
@@ -260,6 +211,7 @@ class Worker {
     std::vector<log::Position> behind;
     in_transaction([&] {
       if (!log::has_ledgers()) return;
+      end_orphans();
       for (log::Position& position : log::positions_of(InvalidOid)) {
         if (backlog_of(position).bytes > cap) behind.push_back(std::move(position));
       }
@@ -305,16 +257,6 @@ void prepare_session() {
 }
 
 }  // namespace
-
-void wake_worker() {
-  static TimestampTz next = 0;
-  if (time_to_look(next) && is_free(worker_lock(), ShareLock)) launch();
-}
-
-void wake_worker_if_needed() {
-  static TimestampTz next = 0;
-  if (ActiveSnapshotSet() && time_to_look(next) && is_free(worker_lock(), ShareLock) && !clients().empty()) launch();
-}
 
 }  // namespace ivm::maintain
 

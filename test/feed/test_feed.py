@@ -256,3 +256,12 @@ def test_bad_input(db):
         with fails(sqlstate, message):
             db.execute(f"SELECT ivm.{call}", {"name": name})
     assert feed.follow() == db.bag(BY_REGION)
+
+
+def test_a_subscription_ends_with_its_role(db):
+    db.create("v", BY_REGION)
+    db.execute("""CREATE ROLE leaver; GRANT SELECT ON v TO leaver; SELECT ivm.subscribe('kept', 'v');
+                  SET ROLE leaver; SELECT ivm.subscribe('left', 'v'); RESET ROLE""")
+    db.execute("DROP OWNED BY leaver; DROP ROLE leaver")
+    db.execute(TRADE)
+    wait_until(lambda: db.execute("SELECT name FROM ivm.subscriptions") == [("kept",)])
