@@ -132,6 +132,9 @@ CREATE OPERATOR CLASS ivm.sketch_ops DEFAULT FOR TYPE ivm.sketch USING btree AS
     FUNCTION 1 ivm.sketch_cmp(ivm.sketch, ivm.sketch), FUNCTION 4 btequalimage(oid);
 CREATE OPERATOR CLASS ivm.sketch_ops DEFAULT FOR TYPE ivm.sketch USING hash AS
     OPERATOR 1 =, FUNCTION 1 ivm.sketch_hash(ivm.sketch), FUNCTION 2 ivm.sketch_hash_extended(ivm.sketch, bigint);
+
+-- Deferred views, the change feed and monitoring.
+
 CREATE FUNCTION ivm.status(view regclass, OUT mode text, OUT state text, OUT reason text, OUT strategy text,
     OUT bases regclass[], OUT size bigint)
 AS 'MODULE_PATHNAME', 'ivm_status' LANGUAGE c STRICT;

@@ -40,7 +40,8 @@ def test_operators_agree_with_the_model_and_obey_their_laws(session):
         assert evaluate(session, f"ivm.invert({a})") == model.invert(deltas[0])
         assert session.value(f"SELECT ivm.is_consistent({a})") == model.is_consistent(deltas[0])
         for left, right in [("(a ! b) ! c", "a ! (b ! c)"), ("(a & b) & c", "a & (b & c)"), ("a & b", "b & a"),
-                            ("ivm.invert(a ! b)", "ivm.invert(a) ! ivm.invert(b)"), ("a ! a", "a")]:
+                            ("ivm.invert(a ! b)", "ivm.invert(a) ! ivm.invert(b)"), ("a ! a", "a"),
+                            ("ivm.smash(a, b)", "a ! b"), ("ivm.merge(a, b)", "a & b")]:
             [(x, y)] = session.execute(f"SELECT {left}, {right} FROM (SELECT {a} a, {b} b, {c} c) deltas")
             assert x == y, (left, deltas)
 
