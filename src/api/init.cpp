@@ -23,6 +23,7 @@ void on_transaction(XactEvent event, void* /*argument*/) {
     pg::entry(maintain::maintain_before_commit);
   } else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT) {
     capture::end_transaction(true);
+    if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
     abandon_commands(InvalidSubTransactionId);
   }
 }

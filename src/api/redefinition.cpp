@@ -144,6 +144,7 @@ void observe_definition(Command& command, ObjectAccessType access, Oid catalog, 
 void rebuild_redefined(Command& command) {
   find_redefined(command);
   std::erase_if(command.redefined, [](Oid oid) { return !catalog::is_incremental(oid); });
+  if (!command.redefined.empty()) catalog::resolve_calls_afresh();
   for (const Oid oid : command.redefined) pg::call(CacheInvalidateRelcacheByRelid, oid);
   pg::call(CommandCounterIncrement);
   for (const Oid oid : command.redefined) {

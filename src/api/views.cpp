@@ -4,6 +4,7 @@
 #include "api/feed.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
+#include "catalog/callers.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -98,6 +99,7 @@ void adopt(Oid view, bool with_data) {
   catalog::Label::of_this_session().write(view);
   check_views_per_table(*catalog::load_view(view));
   catalog::refuse_row_security(*catalog::load_view(view));
+  if (catalog::load_view(view)->uses.user_code) catalog::resolve_calls_afresh();
   if (with_data) populate(view, Rows::kEmpty, false);
   advise(*catalog::load_view(view));
 }

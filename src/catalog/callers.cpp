@@ -115,6 +115,12 @@ std::set<Oid> views_calling(Oid function) { return views_reaching({function}, fa
 
 std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, true); }
 
+// The server discards all cached plans when pg_operator changes.
+void resolve_calls_afresh() {
+  pg::call(CacheInvalidateCatalog, OperatorRelationId);
+  pg::call(ResetPlanCache);
+}
+
 std::set<Oid> views_using_dictionary(Oid dictionary) {
   std::set<Oid> views = views_using(TSDictionaryRelationId, dictionary);
   for (const FormData_pg_depend& row : pg::dependants(TSDictionaryRelationId, dictionary)) {

@@ -10,6 +10,8 @@ namespace ivm::catalog {
 std::set<Oid> views_calling(Oid function);
 // Those of them that depend on what a function is called.
 std::set<Oid> views_naming(const std::set<Oid>& functions);
+// A session that has run a body keeps the overloads that it chose then. This makes every session choose again.
+void resolve_calls_afresh();
 std::set<Oid> views_using_dictionary(Oid dictionary);
 
 }  // namespace ivm::catalog

@@ -18,6 +18,7 @@ struct Cache {
   std::set<Oid> relations;                                                     // all that anything here depends on
   std::set<uint32> objects;  // hashes of the types and functions that views name
   uint64 generation = 1;
+  bool provisional = false;  // some of `users` were read by a transaction that has not committed
   // While a view loads, its dependencies are not known yet.
   int loading = 0;
   std::vector<Oid> missed;
@@ -32,12 +33,15 @@ Cache& cache() {
 void on_relation(Datum /*argument*/, Oid relation) {
   Cache& all = cache();
   if (all.loading > 0) pg::entry([&] { all.missed.push_back(relation); });
-  if (relation != InvalidOid && !all.relations.contains(relation)) return;
+  // A rollback may bring back a view that was dropped or redirected, and it need not invalidate the view's tables.
+  const bool undone = all.provisional && !IsTransactionState();
+  if (undone) all.provisional = false;
+  if (relation != InvalidOid && !undone && !all.relations.contains(relation)) return;
   ++all.generation;
   for (const auto& [oid, view] : all.views)
     view->generation += relation == InvalidOid || view->watched.contains(relation) ? 1 : 0;
   for (auto& [oid, users] : all.users) {
-    if (relation == InvalidOid || relation == oid) users.reset();
+    if (undone || relation == InvalidOid || relation == oid) users.reset();
   }
 }
 
@@ -158,6 +162,7 @@ std::vector<ViewPtr> readers_of(Oid relation) {
     const uint64 before = cache().generation;
     users = views_using(RelationRelationId, relation);
     if (cache().generation == before) cache().users[relation] = users;
+    cache().provisional = true;
   }
   for (const Oid oid : *users) {
     if (ViewPtr view = live_view(oid); view && view->uses.tables.contains(relation)) result.push_back(std::move(view));
@@ -171,6 +176,8 @@ uint64 cache_generation() { return cache().generation; }
 void watch(Oid relation) { cache().relations.insert(relation); }
 
 void forget_view(Oid oid) { on_relation(0, oid); }
+
+void keep_readers() { cache().provisional = false; }
 
 void register_invalidations() {
   pg::call([] {

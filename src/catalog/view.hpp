@@ -50,6 +50,8 @@ uint64 cache_generation();
 void watch(Oid relation);
 // After an error, prepared queries may be in any state.
 void forget_view(Oid oid);
+// At commit: what readers_of has found in this transaction holds from now on.
+void keep_readers();
 void register_invalidations();
 
 }  // namespace ivm::catalog

@@ -136,6 +136,37 @@ def test_a_function_that_a_body_reaches_without_naming_it(shop, setup, body):
     assert shop.value("TABLE w") == shop.value("SELECT 3 * sum(amount) FROM sale")
 
 
+@pytest.mark.parametrize("view_first", [True, False])
+def test_sessions_that_have_run_a_body_take_up_a_new_overload(shop, other, view_first):
+    shop.execute("""CREATE FUNCTION fee(numeric) RETURNS int IMMUTABLE RETURN 1;
+                    CREATE FUNCTION price(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                    AS 'BEGIN RETURN fee($1); END'""")
+    steps = [lambda: shop.create("w", "SELECT DISTINCT price(amount) FROM sale"),
+             lambda: shop.execute("CREATE FUNCTION fee(int) RETURNS int IMMUTABLE RETURN 2")]
+    for step in steps if view_first else reversed(steps):
+        for session in shop, other:
+            session.execute(TRADE + "SELECT price(1)")
+        step()
+    other.execute(TRADE)
+    assert shop.execute("TABLE w") == [(2,)]
+
+
+@pytest.mark.parametrize("change", [
+    "DROP MATERIALIZED VIEW w", "DROP VIEW plain CASCADE", "CREATE OR REPLACE VIEW plain AS SELECT id FROM customer"])
+@pytest.mark.parametrize("begin, undo", [
+    ("BEGIN", ["ROLLBACK"]),
+    ("BEGIN; SAVEPOINT s", ["ROLLBACK TO s"]),
+    ("BEGIN", ["PREPARE TRANSACTION 'undone'", "ROLLBACK PREPARED 'undone'"]),
+], ids=["rollback", "savepoint", "prepared"])
+def test_a_view_that_a_rollback_brings_back_is_maintained(shop, change, begin, undo):
+    shop.execute("CREATE VIEW plain AS SELECT id FROM sale")
+    shop.create("w", "TABLE plain")
+    fresh = shop.session()
+    for command in [begin, change, TRADE, *undo, TRADE, "COMMIT"]:
+        fresh.execute(command)
+    shop.check()
+
+
 def test_a_function_that_a_view_cannot_reach_rebuilds_nothing(shop):
     shop.execute(NESTED_FUNCTIONS)
     shop.create("w", "SELECT sum(gross(amount)) FROM sale")
