@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from operations.database import BY_REGION, SHOP, Database
+from operations.database import BY_REGION, SHOP, TRADE, Database
 from support.cluster import Cluster
 
 ROLES = "alice", "bob", "carol"
@@ -57,3 +57,11 @@ def shop(db):
     db.execute(SHOP)
     db.create("v", BY_REGION)
     return db
+
+
+@pytest.fixture
+def other(shop):
+    """A second session, which has cached its plans."""
+    session = shop.session()
+    session.execute(TRADE)
+    return session
