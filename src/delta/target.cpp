@@ -117,6 +117,7 @@ std::vector<int> Target::positions_of(const Heading& given) const {
 void Target::add(std::span<const Atom> atoms) {
   const std::vector<int> positions = positions_of(Heading::unpack(atoms[0].heading));
   const size_t width = descriptor->natts, start = tuples.size();
+  if (start == 0) tuples.reserve(atoms.size());
   {
     const pg::WithSettings fixed(speller.settings());
     pg::Arena scratch;
@@ -188,7 +189,10 @@ std::optional<std::string> Target::resolve() {
 std::optional<std::string> Target::match_keys() {
   std::vector<pg::Codec> codecs;
   for (const int i : key) codecs.emplace_back(column(i).atttypid, column(i).atttypmod, column(i).attcollation);
+  for (Tuple& tuple : tuples)
+    tuple.abbreviated_key = tuple.row.nulls[key[0]] ? PG_INT64_MAX : codecs[0].abbreviate(tuple.row.values[key[0]]);
   const auto less = [&](const Tuple& a, const Tuple& b) {
+    if (a.abbreviated_key != b.abbreviated_key) return a.abbreviated_key < b.abbreviated_key;
     for (size_t k = 0; k < key.size(); ++k) {
       const pg::Value x = a.row[key[k]], y = b.row[key[k]];
       if (const int order = x.null || y.null ? x.null - y.null : codecs[k].compare(x.datum, y.datum)) return order < 0;

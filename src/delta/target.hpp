@@ -10,6 +10,7 @@ struct Tuple {
   std::string_view text;  // spelled again from the row, so 007 is 7 in an integer column
   bool plus;
   const Tuple* successor = nullptr;  // for a minus, the plus that has its primary key
+  int64 abbreviated_key = 0;         // spares a sort most visits to the row
 };
 
 // One table with its share of a delta. The rows are in the memory context that is current.

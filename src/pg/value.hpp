@@ -28,6 +28,8 @@ class Codec {
     return sameness == Sameness::kImage || exact_ ? same_image(a, b) : same_equality(a, b);
   }
   int compare(Datum a, Datum b) const;
+  // Where these differ for two values, `compare` agrees with them.
+  int64 abbreviate(Datum value) const { return ordinal_ ? number(value) : 0; }
   // An order that every session agrees on, also for a type that cannot be sorted.
   int order(Value a, Value b) const;
 
