@@ -3,42 +3,12 @@
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "maintain/blame.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/gates.hpp"
 
 namespace ivm::maintain {
 namespace {
-
-// Names the view in an error, and keeps the values in it from a writer who may not read them.
-// The transaction has failed, so this must not look anything up.
-void blame(ErrorData& error, const catalog::View& view, bool trusted) {
-  const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
-  if (category == ERRCODE_OPERATOR_INTERVENTION) return;
-  std::string message = error.message;
-  const bool harmless = category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-                        category == ERRCODE_INSUFFICIENT_RESOURCES ||
-                        category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE ||
-                        error.sqlerrcode == ERRCODE_DATA_CORRUPTED;
-  if (!trusted && !harmless) {
-    // A message without parameters, or one that names an index, shows no value.
-    const bool fixed = error.sqlerrcode == ERRCODE_DIVISION_BY_ZERO || error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION;
-    error.detail_log = error.detail != nullptr && fixed ? error.detail : error.message;
-    if (!fixed) message = "its query failed; the server log has the message";
-    error.detail = error.hint = error.context = error.internalquery = nullptr;
-  }
-  message = "could not maintain incremental view \"" + view.name + "\": " + message;
-  error.message = pg::call(MemoryContextStrdup, TopTransactionContext, message.c_str());
-  error.cursorpos = 0;
-}
-
-// Whether the current user can see every row that maintenance of the view sees.
-bool sees_everything(const catalog::View& view) {
-  const Oid user = GetUserId();
-  return user == view.owner || std::all_of(view.uses.tables.begin(), view.uses.tables.end(), [&](Oid table) {
-           return pg::call(pg_class_aclcheck, table, user, ACL_SELECT) == ACLCHECK_OK &&
-                  pg::call(check_enable_rls, table, InvalidOid, true) != RLS_ENABLED;
-         });
-}
 
 // Runs `work` as the owner. It receives a consumer of the view's changes, which passes them on to the views above.
 void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
@@ -122,17 +92,6 @@ void check_not_being_written(const catalog::View& view) {
   }
 }
 
-void attribute_errors(const catalog::View& view, pg::Callback<void()> work) {
-  const bool trusted = sees_everything(view);
-  try {
-    work();
-  } catch (const pg::Error& error) {
-    catalog::forget_view(view.oid);
-    blame(*error.data, view, trusted);
-    throw;
-  }
-}
-
 void apply(catalog::View& view, std::vector<Delta> deltas) {
   if (std::all_of(deltas.begin(), deltas.end(), [](const Delta& delta) { return !delta; })) return;
   run(view, [&](Program& program, pg::Consumer observe) { program.apply(std::move(deltas), observe); });
@@ -161,13 +120,7 @@ void build(Oid oid, bool is_empty) {
 }
 
 void build_for_command(const catalog::View& view, bool is_empty) {
-  const bool trusted = pg::call(has_privs_of_role, GetUserId(), view.owner) || sees_everything(view);
-  try {
-    build(view.oid, is_empty);
-  } catch (const pg::Error& error) {
-    if (!trusted) blame(*error.data, view, false);
-    throw;
-  }
+  discreetly(view, "maintain", [&] { build(view.oid, is_empty); });
 }
 
 void maintain_immediate_views() {

@@ -25,8 +25,6 @@ void build_for_command(const catalog::View& view, bool is_empty);
 
 // Runs a view's program on the deltas of its scans, and passes its change on to whatever reads the view.
 void apply(catalog::View& view, std::vector<Delta> deltas);
-// Makes an error in `work` name the view.
-void attribute_errors(const catalog::View& view, pg::Callback<void()> work);
 void check_not_being_written(const catalog::View& view);
 
 void maintain_before_commit();

@@ -3,6 +3,7 @@
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
 #include "log/ledger.hpp"
+#include "maintain/blame.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/program.hpp"
 #include "maintain/worker.hpp"

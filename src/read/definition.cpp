@@ -1,5 +1,6 @@
 #include "read/definition.hpp"
 
+#include "maintain/blame.hpp"
 #include "maintain/commit.hpp"
 #include "pg/compat.hpp"
 
@@ -67,27 +68,23 @@ PlannedStmt* plan(Oid view, From from, const std::string& sql, ParamListInfo val
   return pg::call([&] { return pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), 0, values); });
 }
 
-}  // namespace
-
-pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table(view, AccessShareLock))); }
-
-Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
+Cost as_owner(const catalog::View& view, pg::Callback<Cost()> work) {
   const pg::Arena memory;
   const pg::Use own(memory);
-  const maintain::AsOwner owner(view);
-  return plan(view.oid, from, sql_of(view.oid, filter), values_of(filter.parameters))->planTree->total_cost;
+  Cost cost = 0;
+  maintain::discreetly(view, "read", [&] {
+    const maintain::AsOwner owner(view);
+    cost = work();
+  });
+  return cost;
 }
 
-Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Snapshot snapshot,
-                  pg::Callback<void(TupleTableSlot*)> consume) {
-  const pg::Arena memory;
-  const pg::Use own(memory);
-  const maintain::AsOwner owner(view);
+Cost run(Oid view, From from, const Filter& filter, Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume) {
   ParamListInfo values = values_of(filter.parameters);
-  const std::string sql = sql_of(view.oid, filter);
+  const std::string sql = sql_of(view, filter);
   Receiver receiver(consume);
   pg::call(PushActiveSnapshot, snapshot);
-  PlannedStmt* planned = plan(view.oid, from, sql, values);
+  PlannedStmt* planned = plan(view, from, sql, values);
   pg::call([&] {
     QueryDesc* running =
         CreateQueryDesc(planned, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, values, nullptr, 0);
@@ -99,6 +96,21 @@ Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Sn
     PopActiveSnapshot();
   });
   return planned->planTree->total_cost;
+}
+
+}  // namespace
+
+pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table(view, AccessShareLock))); }
+
+Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
+  return as_owner(view, [&] {
+    return plan(view.oid, from, sql_of(view.oid, filter), values_of(filter.parameters))->planTree->total_cost;
+  });
+}
+
+Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Snapshot snapshot,
+                  pg::Callback<void(TupleTableSlot*)> consume) {
+  return as_owner(view, [&] { return run(view.oid, from, filter, snapshot, consume); });
 }
 
 }  // namespace ivm::read

@@ -1,5 +1,6 @@
 #include "read/own_delta.hpp"
 
+#include "maintain/blame.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/program.hpp"
 
@@ -34,10 +35,14 @@ std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
   auto deltas = program.captured();
   if (!deltas) return std::nullopt;
   try {
-    const maintain::AsOwner owner(*view);
-    pg::call(PushActiveSnapshot, snapshot);
-    const pg::OnSuccess pop(PopActiveSnapshot);
-    return program.foresee(std::move(*deltas));
+    std::optional<maintain::Delta> result;
+    maintain::discreetly(*view, "read", [&] {
+      const maintain::AsOwner owner(*view);
+      pg::call(PushActiveSnapshot, snapshot);
+      const pg::OnSuccess pop(PopActiveSnapshot);
+      result = program.foresee(std::move(*deltas));
+    });
+    return result;
   } catch (const pg::Error&) {
     catalog::forget_view(oid);
     throw;

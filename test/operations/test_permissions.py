@@ -159,6 +159,28 @@ def test_an_error_shows_no_value_of_an_unreadable_table(tables, user, sql):
     assert "classified" in tables.cluster.log()
 
 
+@pytest.mark.parametrize("sql", [
+    "{write}; TABLE v", "{write}; TABLE above", "{write}; SELECT ivm.verify('v')",
+    "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; {write}; TABLE v",
+    "SELECT ivm.preview(NULL::v, ivm.plus((1000, 1, 5, NULL)::sale))",
+    "SELECT ivm.preview(NULL::above, ivm.plus((1000, 1, 5, NULL)::sale))",
+])
+def test_nor_does_an_error_in_a_read(tables, sql):
+    tables.bob.execute("CREATE TABLE hidden AS SELECT 1000 AS id, 'classified' AS code")
+    tables.create("v", "SELECT (code || amount)::int AS n FROM sale JOIN hidden USING (id)", tables.bob)
+    tables.create("above", "SELECT sum(n) FROM v", tables.bob)
+    tables.execute("GRANT SELECT ON sale, v, above TO carol")
+    sql = sql.format(write="INSERT INTO sale VALUES (1000, 1, 5)")
+    logged = tables.cluster.log().count("classified5")
+    with fails("22P02", 'could not read incremental view "v"') as caught:
+        tables.carol.execute(sql)
+    assert "classified" not in caught.value.pgerror
+    assert tables.cluster.log().count("classified5") > logged
+    tables.execute("GRANT SELECT ON hidden TO carol")
+    with fails("22P02", "classified"):
+        tables.carol.execute(sql)
+
+
 @pytest.mark.parametrize("grant", ["ALTER DEFAULT PRIVILEGES FOR ROLE bob GRANT SELECT ON TABLES TO carol",
                                    "GRANT SELECT ON ALL TABLES IN SCHEMA public TO carol"])
 def test_backing_tables_show_nothing(tables, grant):
