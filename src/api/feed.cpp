@@ -46,6 +46,25 @@ log::Position own_subscription(const std::string& name, bool or_view_owner) {
   return std::move(*position);
 }
 
+// Makes sure that every change to the view from now on is logged. Whoever locks the view after a subscription has
+// committed knows of it, so waiting for the others is enough. Until then only a lock will do, which stalls writers.
+void start_logging(const log::Position& position) {
+  const Oid view = position.view;
+  if (!position.cursor.is_own()) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
+    pg::call(WaitForLockers, tag, ShareLock, false);
+    return pg::call(AcceptInvalidationMessages);
+  }
+  if (!pg::call(pg::owns_relation, view, GetUserId()) &&
+      pg::call(pg_class_aclcheck, view, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK) {
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "subscription \"" + position.name + "\" is not committed yet",
+              "Commit, and call ivm.changes again. Reading it sooner makes writers wait, and so needs the TRIGGER "
+              "privilege on the view.");
+  }
+  pg::call(LockRelationOid, view, ShareRowExclusiveLock);
+}
+
 void read_changes(const catalog::View& view, const log::Position& position, const capture::Layout& layout,
                   pg::Consumer consume) {
   if (position.state == log::Position::State::kNew) {
@@ -91,9 +110,7 @@ IVM_FUNCTION(ivm_subscribe) {
   const Oid view = api::readable_view(PG_GETARG_OID(1), true)->oid;
   const pg::LatestSnapshot snapshot;
   if (api::lock_subscription(name)) pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists");
-  // Every transaction that changes the view after this one must know to log its changes.
-  pg::call(LockRelationOid, view, ShareRowExclusiveLock);
-  pg::LatestSnapshot::advance();
+  pg::call(GetTopFullTransactionId);
   log::Position{view, name, GetUserId(), log::Cursor::now(), log::Position::State::kNew, GetCurrentTimestamp(), ""}
       .save();
   pg::call(CacheInvalidateRelcacheByRelid, view);
@@ -131,6 +148,7 @@ IVM_FUNCTION(ivm_changes) {
               "Start again: call ivm.unsubscribe and ivm.subscribe, and replace your copy with the first result of "
               "ivm.changes.");
   }
+  if (position.state == log::Position::State::kNew) api::start_logging(position);
   maintain::log_changes();
   pg::call(GetTopFullTransactionId);
   pg::LatestSnapshot::advance();

@@ -24,6 +24,7 @@ Cache& cache() {
 
 bool has_subscribers(Oid relation) {
   if (!catalog::is_incremental(relation)) return false;
+  const pg::LatestSnapshot::Unfixed now;
   const pg::LatestSnapshot snapshot;
   const std::vector<log::Position> positions = log::positions_of(relation);
   return std::any_of(positions.begin(), positions.end(),

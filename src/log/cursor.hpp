@@ -15,6 +15,8 @@ class Cursor {
   static Cursor from_bytes(std::string_view bytes);
   std::string bytes() const;
 
+  // Whether this transaction made it, after getting its ID.
+  bool is_own() const { return own_ != 0 && own_ == U64FromFullTransactionId(GetTopFullTransactionIdIfAny()); }
   bool covers(uint64 transaction, CommandId command) const;
   // Nothing is covered from this transaction on.
   uint64 high() const { return std::max(xmax_, own_ + 1); }

@@ -5,8 +5,8 @@
 
 namespace ivm::log {
 
-// A position holds the log back from the moment that it is made, which must be while the relations that it reads have
-// no writers. Otherwise another consumer could trim an entry that this one, not yet committed, will need.
+// A position holds the log back once it is committed. If it is read from before that, the relations that it reads must
+// have no writers meanwhile. Otherwise another consumer could trim an entry that this one will need.
 struct Position {
   enum class State : char {
     kNew = 'n',  // a subscription that has yet to read the whole view

@@ -76,6 +76,8 @@ LatestSnapshot::Fixed::~Fixed() noexcept(false) {
   if (!unwinding_) call(UnregisterSnapshot, own);
 }
 
+LatestSnapshot::Unfixed::Unfixed() : Override(fixed, nullptr) {}
+
 bool LatestSnapshot::Fixed::active() { return fixed != nullptr; }
 
 // The server's only switch for this is the one by which a parallel worker joins a transaction. It asserts that it

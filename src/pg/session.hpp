@@ -57,6 +57,11 @@ class LatestSnapshot {
     Unwinding unwinding_;
   };
 
+  // Lifts that for a scope, for what is cached beyond it.
+  struct Unfixed : Override<Snapshot> {
+    Unfixed();
+  };
+
  private:
   Unwinding unwinding_;
 };

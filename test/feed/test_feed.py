@@ -98,6 +98,58 @@ def test_a_writer_that_began_before_the_subscription_is_not_missed(db, create):
     assert feed.follow() == db.bag(BY_REGION)
 
 
+def test_the_first_read_waits_for_a_change_that_was_not_logged(db, create):
+    create(BY_REGION)
+    writer = db.session()
+    writer.execute(f"BEGIN; {TRADE} SELECT ivm.refresh('v'); PREPARE TRANSACTION 'early'")
+    feed = Subscriber(db.session())
+    first = db.start_blocked(feed.session, "SELECT tuple::text, count FROM ivm.changes(NULL::v, 'feed')")
+    writer.execute("COMMIT PREPARED 'early'")
+    feed.apply(dict(first.result()))
+    assert feed.copy == db.bag(BY_REGION)
+    settle(writer, TRADE)
+    assert feed.follow() == db.bag(BY_REGION)
+
+
+def test_a_subscription_that_commits_while_a_deferred_view_catches_up(db):
+    db.execute("""CREATE FUNCTION slowly(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                  AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); PERFORM FROM customer; RETURN $1; END'""")
+    db.defer("v", "SELECT sum(slowly(amount)) FROM sale", lag=None)
+    db.execute(f"{TRADE} SELECT pg_advisory_lock(1)")
+    refresher = db.session()
+    refresh = db.start_blocked(refresher, "SELECT ivm.refresh('v')")
+    feed = Subscriber(db.session())
+    db.execute("SELECT pg_advisory_unlock(1)")
+    refresh.result()
+    feed.follow()
+    settle(refresher, TRADE)
+    assert feed.follow() == db.bag("SELECT sum(amount) FROM sale")
+
+
+def test_a_mere_reader_cannot_stall_writers(db, create):
+    create(BY_REGION)
+    db.execute("GRANT SELECT ON v TO alice; SET lock_timeout = '1s'")
+    alice = db.session("alice")
+    alice.execute("BEGIN")
+    feed = Subscriber(alice)
+    settle(db, TRADE)
+    with fails("55000", "not committed yet.*TRIGGER"):
+        alice.execute("SAVEPOINT s; SELECT ivm.changes(NULL::v, 'feed')")
+    alice.execute("ROLLBACK TO s; COMMIT; BEGIN")
+    feed.follow()
+    settle(db, TRADE)
+    alice.execute("COMMIT")
+    assert feed.follow() == db.bag(BY_REGION)
+    db.execute("GRANT TRIGGER ON v TO alice")
+    alice.execute("BEGIN")
+    other = Subscriber(alice, "other")
+    other.follow()
+    write = db.start_blocked(db.session(), f"{TRADE} SELECT ivm.refresh('v')")
+    alice.execute("COMMIT")
+    write.result()
+    assert other.follow() == db.bag(BY_REGION)
+
+
 def test_commands_that_replace_the_rows_give_their_difference(db, create):
     create(BY_REGION)
     db.execute("CREATE UNIQUE INDEX ON v (region); CREATE TABLE saved AS TABLE sale")
