@@ -91,7 +91,7 @@ void after_move(Command& command, Oid child, Oid parent) {
   if (!is_read(targets)) {
     // A suspended view will need the triggers.
     const std::set<Oid> views = views_over(parent);
-    if (joined && std::any_of(views.begin(), views.end(), catalog::is_suspended))
+    if (joined && !may_be_restoring() && std::any_of(views.begin(), views.end(), catalog::is_suspended))
       std::for_each(tables.begin(), tables.end(), catalog::ensure_triggers);
     return;
   }

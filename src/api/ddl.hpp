@@ -47,4 +47,8 @@ bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds);
 // The relation that a statement names, locked, if it exists and the user owns it. Otherwise the server will complain.
 Oid lock_if_owned(const RangeVar* name, LOCKMODE mode);
 
+// Whether the session has the settings of a restore. That makes a suspended view before its triggers, indexes and
+// privileges, and would fail on those if the view were rebuilt first.
+inline bool may_be_restoring() { return !check_function_bodies && *namespace_search_path == '\0'; }
+
 }  // namespace ivm::api

@@ -15,7 +15,11 @@ namespace {
 // Loading a view refuses what it can no longer be maintained with, and that fails the command.
 void reconsider(const Command& command, Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
-  if (!view) return resume(oid);
+  if (!view) {
+    if (!may_be_restoring() || has_action(command.statement, {AT_EnableTrig, AT_EnableTrigAll, AT_EnableTrigUser}))
+      resume(oid);
+    return;
+  }
   if (has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity})) catalog::refuse_row_security(*view);
   if (view->denial) return catalog::suspend(oid, *view->denial);
   // A deferred view's stores may only be busy. If they are missing, it is rebuilt when it next catches up.

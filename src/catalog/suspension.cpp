@@ -12,7 +12,9 @@ std::string unreadable(Oid view, const std::string& reason) {
   return "incremental view " + pg::relation_label(view) + " cannot be read while " + reason;
 }
 
-std::string unpopulated(Oid view) { return pg::relation_label(view) + " is not populated"; }
+std::string unpopulated(Oid view) {
+  return pg::relation_label(view) + (is_suspended(view) ? " is suspended" : " is not populated");
+}
 
 }  // namespace
 

@@ -81,6 +81,24 @@ def test_a_suspended_view_stays_so(shop, new_database, tmp_path):
     target.check()
 
 
+@pytest.mark.parametrize("arguments", ["plain", "custom --single-transaction", "custom --jobs=4"])
+@pytest.mark.parametrize("stop, go", [
+    ("ALTER TABLE visit_low DISABLE TRIGGER ALL", "ALTER TABLE visit_low ENABLE TRIGGER ALL"),
+    ("ALTER TABLE sale DISABLE TRIGGER ALL", "ALTER TABLE sale ENABLE TRIGGER ALL"),
+    ("REVOKE SELECT ON visit FROM alice", "GRANT SELECT ON visit TO alice"),
+])
+def test_suspended_views_of_every_kind(source, new_database, tmp_path, arguments, stop, go):
+    target = new_database("template0")
+    source.create("mixed", "SELECT count(*) FROM visit, sale", source.session("alice"))
+    source.execute(stop)
+    restore(source, target, tmp_path, *arguments.split())
+    assert target.status("mixed", "state") == "suspended"
+    target.execute(go)
+    estate.write(target)
+    estate.check(target)
+    target.check("mixed")
+
+
 def test_a_later_stored_format_is_refused(shop, new_database):
     script = shop.run("pg_dump").stdout
     assert "format=1" in script
