@@ -113,8 +113,9 @@ def test_the_first_read_waits_for_a_change_that_was_not_logged(db, create):
 
 def test_a_subscription_that_commits_while_a_deferred_view_catches_up(db):
     db.execute("""CREATE FUNCTION slowly(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
-                  AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); PERFORM FROM customer; RETURN $1; END'""")
-    db.defer("v", "SELECT sum(slowly(amount)) FROM sale", lag=None)
+                  AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN $1; END'""")
+    db.defer("below", "SELECT slowly(amount) AS amount FROM sale", lag=None)
+    db.defer("v", "SELECT sum(amount) FROM below", lag=None)
     db.execute(f"{TRADE} SELECT pg_advisory_lock(1)")
     refresher = db.session()
     refresh = db.start_blocked(refresher, "SELECT ivm.refresh('v')")
