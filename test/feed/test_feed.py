@@ -2,7 +2,7 @@
 
 import pytest
 
-from deferred.database import fresh_database
+from deferred.database import GATE, fresh_database
 from feed.subscriber import Subscriber
 from operations.database import BY_REGION, TRADE, fails, wait_until
 
@@ -112,13 +112,12 @@ def test_the_first_read_waits_for_a_change_that_was_not_logged(db, create):
 
 
 def test_a_subscription_that_commits_while_a_deferred_view_catches_up(db):
-    db.execute("""CREATE FUNCTION slowly(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
-                  AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN $1; END'""")
-    db.defer("below", "SELECT slowly(amount) AS amount FROM sale", lag=None)
+    db.execute(GATE)
+    db.defer("below", "SELECT gate(amount) AS amount FROM sale", lag=None)
     db.defer("v", "SELECT sum(amount) FROM below", lag=None)
     db.execute(f"{TRADE} SELECT pg_advisory_lock(1)")
     refresher = db.session()
-    refresh = db.start_blocked(refresher, "SELECT ivm.refresh('v')")
+    refresh = db.start_blocked(refresher, "SELECT ivm.refresh('v')", wait="Timeout")
     feed = Subscriber(db.session())
     db.execute("SELECT pg_advisory_unlock(1)")
     refresh.result()

@@ -13,6 +13,7 @@ from operations.database import BY_REGION, wait_until
 
 WRITERS = 8
 BATCHES_BETWEEN_CRASHES = 15
+STARTS = 30
 
 
 class Mirror(Subscriber):
@@ -38,10 +39,10 @@ class Mirror(Subscriber):
             self.nonempty += bool(self.in_doubt)
 
 
-def write(session, number, done):
+def write(session, number, done, pause=0.005):
     """Each has its own customer and sales, but its sales go to anyone's customer."""
     rng = random.Random(number)
-    while not done.wait(0.005):
+    while not done.wait(pause):
         sale, amount, customer = 1000 * (number + 1) + rng.randrange(20), rng.randrange(500), rng.randint(1, 10)
         statements = [f"INSERT INTO sale VALUES ({sale}, {customer}, {amount}) ON CONFLICT (id) "
                       f"DO UPDATE SET customer = {customer}, amount = {amount}",
@@ -85,3 +86,27 @@ def test_the_mirror_ends_equal_to_the_view(db, mode):
         mirror.session = now.session()
         mirror.step()
         assert mirror.copy == now.bag("TABLE v") == now.bag(BY_REGION)
+
+
+@pytest.mark.parametrize("mode", ["immediate", "deferred"])
+def test_subscriptions_that_start_under_writers_miss_nothing(db, mode):
+    """A missed change leaves the copy with a row that the next one does not remove, or without one that it does."""
+    create = db.create if mode == "immediate" else db.defer
+    create("below", BY_REGION)
+    create("v", "SELECT sum(n), sum(total) AS total FROM below")
+    done = threading.Event()
+    with ThreadPoolExecutor(4) as pool:
+        writers = [pool.submit(write, db.session(), number, done, 0) for number in range(4)]
+        try:
+            for number in range(STARTS):
+                db.execute("BEGIN" if number % 3 == 0 else "SELECT")
+                feed = Subscriber(db)
+                first = feed.follow().copy()
+                db.execute("COMMIT" if number % 3 == 0 else "SELECT")
+                wait_until(lambda: feed.follow() != first)
+                assert feed.copy.total() == 1
+                db.execute("SELECT ivm.unsubscribe('feed')")
+        finally:
+            done.set()
+    for writer in writers:
+        writer.result()
