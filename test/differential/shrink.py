@@ -23,11 +23,11 @@ class Shrinker:
             self._drop_views()
 
     def shrink(self):
-        if self.case.concurrent:
-            self._attempt(replace(self.case, concurrent=False))
         before = None
         while before is not self.case:
             before = self.case
+            if self.case.concurrent:
+                self._attempt(replace(self.case, concurrent=False))
             self._drop_views()
             self._drop_steps()
             self._simplify_views()
@@ -43,7 +43,8 @@ class Shrinker:
             return False
         for _ in range(CONCURRENT_ATTEMPTS if candidate.concurrent else 1):
             for failure in self.runner.run(candidate).failures:
-                if failure.kind == self.failure.kind:
+                # Which read is the first to see a wrong row is a matter of timing when there are several writers.
+                if failure.kind == self.failure.kind or (failure.wrong_result and self.failure.wrong_result):
                     self.case, self.failure = candidate, failure
                     return True
         self.rejected.add(script)
