@@ -12,6 +12,10 @@ sanitize_image() {
 
   # The server is not instrumented, so it has to preload the runtimes. It frees little at exit, so leaks are ignored.
   for library in asan ubsan stdc++; do runtime+=("$("${CXX:-g++}" -print-file-name="lib$library.so")"); done
+  # Left to itself, AddressSanitizer starts in the first malloc. If that comes from a library's call of bindtextdomain,
+  # it corrupts the lock that the call holds, and the server hangs. So this starts it before any other library.
+  runtime+=("$1$(pg_path pkglibdir)/start_sanitizer.so")
+  "${CXX:-g++}" -x c++ - -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "${runtime[-1]}" </dev/null
   [[ $(head -c 2 "$server") == '#!' ]] || mv "$server" "$server.plain"
   cat >"$server" <<END
 #!/usr/bin/env bash
