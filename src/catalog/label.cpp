@@ -1,6 +1,7 @@
 // The text is one `name=value` a line. A backslash makes the next character part of the value.
 #include "catalog/label.hpp"
 
+#include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 
 namespace ivm::catalog {
@@ -8,23 +9,6 @@ namespace {
 
 constexpr const char* kProvider = "ivm";
 constexpr const char* kFormat = "1";
-
-// Every setting on which an accepted function may depend.
-constexpr std::array kSettings{"TimeZone",
-                               "DateStyle",
-                               "IntervalStyle",
-                               "timezone_abbreviations",
-                               "extra_float_digits",
-                               "bytea_output",
-                               "lc_monetary",
-                               "lc_numeric",
-                               "lc_time",
-                               "default_text_search_config",
-                               "xmlbinary",
-                               "xmloption",
-                               "array_nulls",
-                               "quote_all_identifiers",
-                               "search_path"};
 
 ObjectAddress address_of(Oid view) { return {RelationRelationId, view, 0}; }
 
@@ -54,7 +38,7 @@ Label parse(std::string_view text) {
       label.lag = number ? std::optional<int64>(std::stoll(value)) : std::nullopt;
     } else if (name == "suspended") {
       label.suspended = value == "true";
-    } else if (std::find(kSettings.begin(), kSettings.end(), name) != kSettings.end()) {
+    } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
       malformed("unknown name \"" + name + "\"");
@@ -82,7 +66,7 @@ void check_label(const ObjectAddress* object, const char* text) {
 
 Label Label::of_this_session() {
   Label label;
-  for (const char* name : kSettings) label.settings[name] = pg::call(GetConfigOption, name, false, false);
+  label.settings = settings_to_pin();
   return label;
 }
 

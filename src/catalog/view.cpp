@@ -1,9 +1,10 @@
 #include "catalog/view.hpp"
 
+#include "catalog/fingerprint.hpp"
+#include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "pg/memory.hpp"
-#include "plan/layout.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -90,19 +91,12 @@ ViewPtr read_view(Oid oid) {
     view->plan = plan::make_plan(definition.rel, std::move(definition.columns));
     view->uses = std::move(definition);
   }
-  const std::string layout = plan::describe_layout(view->plan);
-  view->layout = std::to_string(
-      hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0));
+  view->layout = fingerprint_of(*view);
   view->stores = find_stores(*view);
   view->denial = find_denial(*view);
   add_relations(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
-  if (view->uses.settings || view->uses.user_code) {
-    view->settings = view->label.settings;
-    // A writer's temporary objects must not capture names in the owner's functions.
-    std::string& path = view->settings["search_path"];
-    path += path.empty() ? "pg_temp" : ", pg_temp";
-  }
+  view->settings = settings_of(*view);
   return view;
 }
 

@@ -191,40 +191,4 @@ void Context::admit(Node* node) {
   }
 }
 
-void admit_storage(Oid table) {
-  const pg::ClassRow row = pg::class_row(table).value();
-  const std::string name = pg::relation_label(table);
-  if (row.relkind == RELKIND_FOREIGN_TABLE) {
-    throw Unsupported("the foreign table " + name + ", whose changes cannot be captured",
-                      "Copy its rows into an ordinary table, for example by logical replication.");
-  }
-  if (row.relpersistence == RELPERSISTENCE_UNLOGGED && row.relkind != RELKIND_PARTITIONED_TABLE) {
-    throw Unsupported("the unlogged table " + name + ", which a crash would empty", "Use ALTER TABLE ... SET LOGGED.");
-  }
-  if (row.relpersistence == RELPERSISTENCE_TEMP) {
-    throw Unsupported("the temporary table " + name + ", which only one session sees", "Use an ordinary table.");
-  }
-}
-
-void Context::admit_table(const RangeTblEntry& entry) {
-  const std::string name = pg::relation_label(entry.relid);
-  if (entry.tablesample != nullptr) {
-    throw Unsupported("TABLESAMPLE", "Filter on a hash of the key instead, such as hashint4(id) % 100 = 0.");
-  }
-  if (built_in(entry.relid) || entry.relkind == RELKIND_SEQUENCE || entry.relkind == RELKIND_TOASTVALUE) {
-    throw Unsupported("the system relation " + name + ", whose changes cannot be captured",
-                      "Copy the rows that you need into an ordinary table.");
-  }
-  if (entry.relkind == RELKIND_MATVIEW && !is_incremental_(entry.relid)) {
-    throw Unsupported(
-        "the materialized view " + name + ", whose changes cannot be captured",
-        "Convert it: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) + " SET ACCESS METHOD incremental.");
-  }
-  if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED)
-    definition.secured = entry.relid;
-  admit_storage(entry.relid);
-  definition.tables.insert(entry.relid);
-  if (entry.inh) definition.with_children.insert(entry.relid);
-}
-
 }  // namespace ivm::frontend

@@ -1,20 +1,10 @@
 // Runs maintenance: for all the views that a transaction has touched as it commits, or for one from scratch.
 #pragma once
 
-#include "catalog/view.hpp"
+#include "maintain/as_owner.hpp"
 #include "maintain/grouper.hpp"
 
 namespace ivm::maintain {
-
-// Makes the session the view's owner, with the view's settings.
-class AsOwner {
- public:
-  explicit AsOwner(const catalog::View& view) : role_(view.owner), settings_(view.settings, view.uses.user_code) {}
-
- private:
-  pg::AsRole role_;
-  pg::WithSettings settings_;
-};
 
 // Computes a view and its backing tables from scratch, creating those that are missing. The caller holds at least
 // an ExclusiveLock on it, or a deferred view's position. A view that has rows is changed row by row, so readers need

@@ -1,27 +1,10 @@
-// Scopes that change who the session is, what its settings are, and what it sees.
+// Scopes that change who the session is, and what it sees.
 // If an error ends one, the abort of the transaction or subtransaction undoes it.
 #pragma once
 
-#include "pg/error.hpp"
+#include "pg/settings.hpp"
 
 namespace ivm::pg {
-
-using Settings = std::map<std::string, std::string>;
-
-class WithSettings {
- public:
-  // `isolate` also undoes whatever the code in the scope sets.
-  explicit WithSettings(const Settings& settings, bool isolate = false);
-  WithSettings(const WithSettings&) = delete;
-  ~WithSettings() noexcept(false);
-
- private:
-  int level_ = 0;
-  Unwinding unwinding_;
-};
-
-// Under these, printed SQL parses back to the same thing in any session.
-const Settings& portable_settings();
 
 // Acts as a role, in a security-restricted operation.
 class AsRole {

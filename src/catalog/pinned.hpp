@@ -1,0 +1,15 @@
+// The settings that a view is computed under, whoever writes or reads it.
+#pragma once
+
+#include "catalog/view.hpp"
+
+namespace ivm::catalog {
+
+// Whether a view's label keeps the value that this setting had at its creation.
+bool is_pinned(std::string_view name);
+// This session's values of those settings.
+pg::Settings settings_to_pin();
+// What the view's maintenance must run under.
+pg::Settings settings_of(const View& view);
+
+}  // namespace ivm::catalog
