@@ -16,6 +16,12 @@ struct Uses {
   Oid secured = InvalidOid;        // a table whose row security applies, and is missing from the algebra
   bool settings = false;           // the result may depend on settings such as TimeZone
   bool user_code = false;          // it calls a function that is not built in
+  bool foreign_bytes = false;      // it computes a value that may have uninitialised bytes: see pg/printed.hpp
+  // The names of the faults of earlier releases that made this view wrong. They enter its fingerprint, so it is rebuilt
+  // once. A name is a stored format, and never changes.
+  std::set<std::string> corrections;
+  // What its stored rows depend on that pg_upgrade may change, such as the digits that a built-in function returns.
+  std::set<std::string> server_traits;
 };
 
 struct Definition : Uses {
