@@ -49,6 +49,7 @@ struct Specials : Counters<int64, 3> {
     if (!std::isfinite(value)) (*this)[std::isnan(value) ? 0 : value > 0 ? 1 : 2] += weight;
     return !std::isfinite(value);
   }
+  bool overdrawn() const { return *std::min_element(begin(), end()) < 0; }
   double value() const {
     if ((*this)[0] > 0 || ((*this)[1] > 0 && (*this)[2] > 0)) return NAN;
     return (*this)[1] > 0 ? INFINITY : -INFINITY;
@@ -235,6 +236,9 @@ struct NumericSum {
       }
     }
     bool zero() const { return scales.empty() && large.empty() && small.units == 0; }
+    bool overdrawn() const {
+      return std::any_of(scales.begin(), scales.end(), [](const auto& entry) { return entry.second < 0; });
+    }
     void count_scale(uint16 scale, int64 weight) {
       auto place = std::find_if(scales.begin(), scales.end(), [&](const auto& entry) { return entry.first >= scale; });
       if (place == scales.end() || place->first != scale) place = scales.emplace(place, scale, 0);
@@ -285,6 +289,12 @@ struct NumericSum {
   Specials specials;
 };
 
+template <class Part>
+bool is_overdrawn(const Part& part) {
+  if constexpr (requires { part.overdrawn(); }) return part.overdrawn();
+  return false;
+}
+
 template <class State>
 class Invertible : public Accumulator {
  public:
@@ -318,7 +328,10 @@ class Invertible : public Accumulator {
     }
     pg::append(group.new_state, count);
     std::apply([&](auto&... part) { (part.write(group.new_state), ...); }, state.parts());
-    if (count <= 0 && !std::is_same_v<State, Count>) return {};
+    group.overdrawn |=
+        count < 0 || std::apply([](const auto&... part) { return (is_overdrawn(part) || ...); }, state.parts());
+    if (group.overdrawn) return {};
+    if (count == 0 && !std::is_same_v<State, Count>) return {};
     return {state.value(spec_, count), false};
   }
 

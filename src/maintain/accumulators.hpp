@@ -12,6 +12,7 @@ struct Revision {
   std::string_view old_state;  // each accumulator takes its own bytes off the front
   std::string new_state;       // and appends them here
   bool stale = false;          // the group's rows must be read again
+  bool overdrawn = false;      // the change removes a value that the group does not have
 };
 
 // Gathers a change to the aggregate, and then adds it to what is stored.

@@ -1,10 +1,21 @@
 #include "maintain/bag.hpp"
 
+#include "maintain/damage.hpp"
+
 namespace ivm::maintain {
 namespace {
 
 // A scan can miss a row that others are replacing at that moment, so a miss is believed only when it repeats.
 constexpr int kQuietAttempts = 20;
+
+void insert(Storage& storage, pg::Row row, int64 hash, int64 copies) {
+  for (; copies > 0; --copies) {
+    pg::check_interrupts();
+    storage.insert(row, hash);
+  }
+}
+
+void ignore(pg::Row /*row*/, int64 /*weight*/) {}
 
 }  // namespace
 
@@ -22,7 +33,7 @@ bool BagChange::may_replace(pg::Row old, pg::Row row) const {
 }
 
 // The rows of a run share a locator. Turning a removal and an addition into an update keeps it off the indexes.
-void BagChange::apply_run(Storage& storage, std::span<Group> run, pg::Rows& additions) {
+bool BagChange::remove_run(Storage& storage, std::span<Group> run) const {
   const auto removing = [&] {
     return std::any_of(run.begin(), run.end(), [](const Group& group) { return group.weight < 0; });
   };
@@ -45,35 +56,70 @@ void BagChange::apply_run(Storage& storage, std::span<Group> run, pg::Rows& addi
       return removing();
     });
     if (!removing()) break;
-    if (!contended && ++quiet == kQuietAttempts) report_damage();
+    if (!contended && ++quiet == kQuietAttempts) return false;
     if (contended) pg_usleep(100);
     pg::check_interrupts();
   }
-  for (Group& group : run) {
-    if (group.weight > 0 && !store_.unique_columns.empty()) additions.put(group.key, std::exchange(group.weight, 0));
-    for (; group.weight > 0; --group.weight) {
-      pg::check_interrupts();
-      storage.insert(group.key, group.hash);
+  return true;
+}
+
+bool BagChange::write(pg::Consumer observe, pg::Consumer rest) {
+  std::optional<Storage> storage;
+  pg::Rows additions(shape_);
+  std::vector<int64> wanted;
+  bool whole = true;
+  grouper_.drain([&](std::span<Group> run) {
+    if (std::all_of(run.begin(), run.end(), [](const Group& group) { return group.weight == 0; })) return;
+    if (!storage) storage.emplace(store_, *shape_, Storage::Mode::kChange);
+    wanted.clear();
+    for (const Group& group : run) wanted.push_back(group.weight);
+    whole = whole && remove_run(*storage, run);
+    for (size_t i = 0; i < run.size(); ++i) {
+      Group& group = run[i];
+      if (whole && store_.unique_columns.empty())
+        insert(*storage, group.key, group.hash, std::exchange(group.weight, 0));
+      if (group.weight != wanted[i]) observe(group.key, wanted[i] - group.weight);
+      if (group.weight != 0) whole ? additions.put(group.key, group.weight) : rest(group.key, group.weight);
     }
-  }
+  });
+  additions.for_each([&](pg::Row row, int64 copies) {
+    if (!whole) return rest(row, copies);
+    insert(*storage, row, static_cast<int64>(shape_->hash(row, store_.identity, pg::Sameness::kImage)), copies);
+    observe(row, copies);
+  });
+  if (storage) storage->close();
+  return whole;
 }
 
 void BagChange::apply(pg::Consumer observe) {
-  std::optional<Storage> storage;
-  pg::Rows additions(shape_);
-  grouper_.drain([&](std::span<Group> run) {
-    for (const Group& group : run) {
-      if (group.weight == 0) continue;
-      observe(group.key, group.weight);
-      if (!storage) storage.emplace(store_, *shape_, Storage::Mode::kChange);
-    }
-    if (storage) apply_run(*storage, run, additions);
+  if (!is_damaged() && !write(observe, &ignore)) note_damage();
+}
+
+void BagChange::add_stored(int64 weight, bool remove) {
+  Storage storage(store_, *shape_, Storage::Mode::kChange);
+  pg::Arena scratch;
+  storage.scan(SnapshotSelf, [&](pg::Row row, ItemPointer place) {
+    const pg::Use per_row(scratch);
+    add(row, weight);
+    if (remove && !storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
+    scratch.reset();
+    return true;
   });
-  additions.for_each([&](pg::Row row, int64 copies) {
-    const auto hash = static_cast<int64>(shape_->hash(row, store_.identity, pg::Sameness::kImage));
-    while (copies-- > 0) storage->insert(row, hash);
-  });
-  if (storage) storage->close();
+  storage.close();
+}
+
+// If the locator fails to find one row it may have lost others, which only writing all of them again will index.
+void BagChange::replace(pg::Consumer observe) {
+  add_stored(-1, false);
+  BagChange everything(store_, shape_);
+  const auto postpone = [&](pg::Row row, int64 weight) {
+    observe(row, weight);
+    everything.add(row, weight);
+  };
+  if (write(observe, postpone)) return;
+  pg::call(CommandCounterIncrement);
+  everything.add_stored(1, true);
+  if (!everything.write(&ignore, &ignore)) throw std::logic_error("a rebuild lost a stored row");
 }
 
 Delta BagChange::apply() {

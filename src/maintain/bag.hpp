@@ -13,12 +13,19 @@ class BagChange {
   BagChange(const catalog::Store& store, pg::ShapePtr shape);
 
   void add(pg::Row row, int64 weight) { grouper_.add(row, weight); }
-  // Writes the net change, and reports it to `observe`.
+  // Writes the net change, and reports each row that it writes to `observe`. If a row to remove is not there, it notes
+  // the damage and writes no more.
   void apply(pg::Consumer observe);
   Delta apply();
+  // Takes what has been added for the table's whole new contents, and writes and reports the difference. It works
+  // whatever the table and its indexes hold. Nobody else may be writing the table.
+  void replace(pg::Consumer observe);
 
  private:
-  void apply_run(Storage& storage, std::span<Group> run, pg::Rows& additions);
+  // Passes what it cannot write to `rest`: all that is left after a row that it has not found.
+  bool write(pg::Consumer observe, pg::Consumer rest);
+  bool remove_run(Storage& storage, std::span<Group> run) const;
+  void add_stored(int64 weight, bool remove);
   bool may_replace(pg::Row old, pg::Row row) const;
 
   const catalog::Store& store_;

@@ -1,5 +1,6 @@
 #include "maintain/derived_rows.hpp"
 
+#include "maintain/damage.hpp"
 #include "pg/session.hpp"
 #include "plan/layout.hpp"
 
@@ -60,7 +61,7 @@ void DerivedRows::write() {
     for (Entry* entry = first; entry != nullptr; entry = entry->next, scratch.reset()) {
       if (out_ != nullptr && entry->live != entry->stored.live) out_->put(entry->row, entry->live ? 1 : -1);
       const bool gone = entry->derivations == 0 && (sweeping_ || entry->rank == kNeverLive);
-      if (gone && entry->place && !storage_.remove(&*entry->place)) report_damage();
+      if (gone && entry->place && !storage_.remove(&*entry->place)) note_damage();
       if (gone || entry->stored == *entry) continue;
       row.assign(entry->row, width);
       row.set(width + plan::kRank, entry->rank);
@@ -72,7 +73,7 @@ void DerivedRows::write() {
       if (!entry->place) {
         storage_.insert(row, hash);
       } else if (!storage_.update(&*entry->place, row, hash)) {
-        report_damage();
+        note_damage();
       }
     }
   }

@@ -7,6 +7,7 @@
 //
 // How far above varies from row to row. If ranks were depths, only the shortest derivations would be support. Scattered
 // ranks make that of many longer ones too, and so spare more rows.
+#include "maintain/damage.hpp"
 #include "maintain/derived_rows.hpp"
 #include "maintain/recursion.hpp"
 #include "plan/layout.hpp"
@@ -63,8 +64,8 @@ class Dred : public Recursion {
     std::vector<Entry*> touched;
     const auto conclude = [&] {
       for (Entry* entry : touched) {
-        if (entry->derivations < 0 || entry->support < 0) report_damage();
-        if (decide != nullptr) (this->*decide)(pass, *entry);
+        if (entry->derivations < 0 || entry->support < 0) note_damage();
+        if (decide != nullptr && !is_damaged()) (this->*decide)(pass, *entry);
         entry->touched = entry->lost_one = false;
       }
       touched.clear();
@@ -89,7 +90,7 @@ class Dred : public Recursion {
     }
     conclude();
     pass.changed->netted = true;
-    return pass.changed->size() > 0;
+    return pass.changed->size() > 0 && !is_damaged();
   }
 
   // Calls `visit` for the row and its twins: those that are equal to it, but print differently.

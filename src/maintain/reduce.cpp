@@ -2,6 +2,7 @@
 //
 // Changes to a group commute, so its stored row is the only lock. Whoever holds that row may also read the group's
 // input again: every committed change is in the row, and every other one will be added to it later.
+#include "maintain/damage.hpp"
 #include "maintain/gates.hpp"
 #include "maintain/keyed.hpp"
 #include "maintain/spellings.hpp"
@@ -89,6 +90,7 @@ class Reduce : public Operator {
       // Groups are locked in the order of their hashes, and some differ in nothing but their keys, as 5 and -5 do.
       std::sort(groups.begin(), groups.end(), [&](const Group& a, const Group& b) { return precedes(a.key, b.key); });
       for (const Group& group : groups) {
+        if (is_damaged()) return;
         if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
       }
     });
@@ -114,7 +116,7 @@ class Reduce : public Operator {
         if (stored) pass.out->put(*stored, -1);
         const int64 rows = rows_after(group, stored);
         if (rows == 0 && !op_.scalar) continue;
-        known &= rows >= 0 && !revise(group, stored, rows, false);
+        known &= rows >= 0 && revise(group, stored, rows, false) == Outcome::kKnown;
         if (known) pass.out->put(row_, 1);
       }
     });
@@ -161,6 +163,12 @@ class Reduce : public Operator {
   }
 
  private:
+  enum class Outcome {
+    kKnown,
+    kStale,  // the group's input must be read again
+    kOverdrawn,
+  };
+
   struct Pass {
     Pass(const Reduce& owner, Storage::Mode mode, Delta delta)
         : storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
@@ -232,34 +240,40 @@ class Reduce : public Operator {
     return group.weight + (stored ? DatumGetInt64(stored->values[width_ + plan::kGroupRows]) : 0);
   }
 
-  // Computes the group's new row into row_. Returns whether its input must be read again.
-  bool revise(const Group& group, const std::optional<pg::Row>& stored, int64 rows, bool stale) {
+  // Computes the group's new row into row_.
+  Outcome revise(const Group& group, const std::optional<pg::Row>& stored, int64 rows, bool stale) {
     const GroupChange& change = change_of(group);
     Revision revision{
         stored.has_value(), stored ? pg::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
     const size_t keys = key_columns_.size();
     for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
     if (change.spellings) change.spellings->revise(revision, rows - group.weight, row_);
-    for (size_t i = 0; i < specs_.size(); ++i)
+    for (size_t i = 0; i < specs_.size(); ++i) {
       row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : pg::Value()));
+      if (revision.overdrawn) return Outcome::kOverdrawn;
+    }
     // A rescan replaces every extreme, so each of them must know to forget its count.
     if (revision.stale && !stale) return revise(group, stored, rows, true);
     row_.set(width_ + plan::kGroupHash, group.hash);
     row_.set(width_ + plan::kGroupRows, rows);
     row_.set(width_ + plan::kGroupState, {pg::make_bytes(revision.new_state), false});
-    return stale;
+    return stale ? Outcome::kStale : Outcome::kKnown;
   }
 
   // Returns false if another transaction changed the stored row first.
   bool write(Pass& pass, const Group& group, const std::optional<pg::Row>& stored, ItemPointer place) {
     const int64 rows = rows_after(group, stored);
-    if (rows < 0) report_damage();
     if (rows == 0 && !op_.scalar) {
       if (stored && !pass.storage.remove(place)) return false;
       if (stored) pass.out->put(*stored, -1);
       return true;
     }
-    const bool stale = revise(group, stored, rows, false);
+    const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, false);
+    if (outcome == Outcome::kOverdrawn) {
+      note_damage();
+      return true;
+    }
+    const bool stale = outcome == Outcome::kStale;
     const std::optional<ItemPointerData> written =
         stored ? pass.storage.update(place, row_, group.hash) : pass.storage.insert(row_, group.hash);
     if (!written) return false;
@@ -271,13 +285,16 @@ class Reduce : public Operator {
   }
 
   void finish(Pass& pass) {
-    if (!pass.stale.parts().empty()) {
+    if (!pass.stale.parts().empty() && !is_damaged()) {
       pg::LatestSnapshot::advance();
       rescan_->run(pass.stale, [&](pg::Row values, int64 number) {
         ItemPointerData place = unpack(number);
-        row_.assign(pass.storage.fetch(&place), stored_->width());
+        const std::optional<pg::Row> written = pass.storage.fetch(&place);
+        if (!written) return note_damage();
+        row_.assign(*written, stored_->width());
         for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
-        if (!pass.storage.update(&place, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum))) report_damage();
+        if (!pass.storage.update(&place, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum)))
+          return note_damage();
         if (!pass.out) return;
         pass.out->put(row_, 1);
         ++program_.tally[kRescans];

@@ -39,8 +39,8 @@ class Sketches : public Accumulator {
     for (const auto& [bits, change] : changes_) {
       Sketch& sum = sums.try_emplace(bits, bits).first->second;
       sum.add(change);
-      if (sum.overdrawn())
-        pg::raise(ERRCODE_DATA_CORRUPTED, "a stored sketch lacks a value that was removed", "Refresh the view.");
+      group.overdrawn |= sum.overdrawn();
+      if (group.overdrawn) return {};
       if (sum.buckets().empty()) sums.erase(bits);
     }
     write(sums, group.new_state);

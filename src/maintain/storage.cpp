@@ -16,11 +16,6 @@ bool changed_by_another(TM_Result result) {
 
 }  // namespace
 
-void report_damage() {
-  pg::raise(ERRCODE_DATA_CORRUPTED, "its stored rows do not match its tables",
-            "Run REFRESH MATERIALIZED VIEW on it. A function that is declared IMMUTABLE but is not can cause this.");
-}
-
 Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
     : store_(store), shape_(shape), mode_(mode) {
   const pg::Use own(memory_);
@@ -116,19 +111,15 @@ bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> vis
   return entries.count >= 0;
 }
 
+bool Storage::visit_read(pg::Callback<bool(pg::Row, ItemPointer)> visit) {
+  pg::check_interrupts();
+  ItemPointerData place = read_->tts_tid;
+  return visit(unboxed(), &place);
+}
+
 void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit) {
-  const auto visit_current = [&] {
-    pg::check_interrupts();
-    ItemPointerData place = read_->tts_tid;
-    return visit(unboxed(), &place);
-  };
-  if (store_.locator == InvalidOid) {
-    TableScanDesc scan = pg::call(table_beginscan_strat, table_, snapshot, 0, nullptr, false, false);
-    while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, read_) && visit_current()) {
-    }
-    pg::call(table_endscan, scan);
-    return;
-  }
+  if (store_.locator == InvalidOid) return scan(snapshot, visit);
+  const auto visit_current = [&] { return visit_read(visit); };
   open_locator();
   const bool by_leaf = leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0;
   if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, snapshot, visit_current);
@@ -152,8 +143,15 @@ void Storage::scan_locator(int64 hash, Snapshot snapshot, pg::Callback<bool()> v
   }
 }
 
-pg::Row Storage::fetch(ItemPointer place) {
-  if (!pg::call(table_tuple_fetch_row_version, table_, place, SnapshotAny, read_)) report_damage();
+void Storage::scan(Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit) {
+  TableScanDesc scan = pg::call(table_beginscan_strat, table_, snapshot, 0, nullptr, false, false);
+  while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, read_) && visit_read(visit)) {
+  }
+  pg::call(table_endscan, scan);
+}
+
+std::optional<pg::Row> Storage::fetch(ItemPointer place) {
+  if (!pg::call(table_tuple_fetch_row_version, table_, place, SnapshotAny, read_)) return std::nullopt;
   return unboxed();
 }
 

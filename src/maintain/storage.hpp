@@ -25,8 +25,10 @@ class Storage {
 
   // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them.
   void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
+  // The same for all rows, without the locator.
+  void scan(Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
   // A row that this transaction wrote. It lasts until the next probe or fetch.
-  pg::Row fetch(ItemPointer place);
+  std::optional<pg::Row> fetch(ItemPointer place);
 
   // Updating and removing fail if another transaction has changed the row. They never wait for it.
   ItemPointerData insert(pg::Row row, int64 hash);
@@ -42,6 +44,7 @@ class Storage {
     ExprState* predicate;
   };
 
+  bool visit_read(pg::Callback<bool(pg::Row, ItemPointer)> visit);
   bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
   void scan_locator(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
   void note_update(BlockNumber page, size_t bytes);
@@ -71,8 +74,5 @@ class Storage {
   std::vector<TupleTableSlot*> batch_;
   size_t batched_ = 0, batched_bytes_ = 0;
 };
-
-// The stored rows no longer follow from the tables.
-[[noreturn]] void report_damage();
 
 }  // namespace ivm::maintain
