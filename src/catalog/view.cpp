@@ -4,6 +4,7 @@
 #include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
+#include "frontend/takeover.hpp"
 #include "pg/memory.hpp"
 
 namespace ivm::catalog {
@@ -94,6 +95,9 @@ ViewPtr read_view(Oid oid) {
   view->layout = fingerprint_of(*view);
   view->stores = find_stores(*view);
   view->denial = find_denial(*view);
+  for (const Oid table : view->uses.tables) {
+    if (!view->denial && frontend::may_be_taken_over(table)) view->denial = frontend::find_takeover(table);
+  }
   add_relations(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
   view->settings = settings_of(*view);

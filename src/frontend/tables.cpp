@@ -1,11 +1,14 @@
 // The tables that a definition may read: only those whose every change can be captured.
 #include "frontend/context.hpp"
+#include "frontend/takeover.hpp"
 #include "pg/catalog.hpp"
 
 namespace ivm::frontend {
 using algebra::Unsupported;
 
-void admit_storage(Oid table) {
+namespace {
+
+void admit_kind(Oid table) {
   const pg::ClassRow row = pg::class_row(table).value();
   const std::string name = pg::relation_label(table);
   if (row.relkind == RELKIND_FOREIGN_TABLE) {
@@ -18,6 +21,26 @@ void admit_storage(Oid table) {
   if (row.relpersistence == RELPERSISTENCE_TEMP) {
     throw Unsupported("the temporary table " + name + ", which only one session sees", "Use an ordinary table.");
   }
+}
+
+// A row trigger fetches its rows by ctid, and a columnar table, for one, cannot do that.
+void admit_access_method(Oid table) {
+  const pg::Table relation(table, AccessShareLock);
+  const TableAmRoutine* method = relation->rd_tableam;
+  if (method == nullptr || method->tuple_fetch_row_version == GetHeapamTableAmRoutine()->tuple_fetch_row_version)
+    return;
+  throw Unsupported("the table " + pg::relation_label(table) + ", whose access method " +
+                        pg::call(get_am_name, relation->rd_rel->relam) + " does not store rows as the heap does",
+                    "Keep the table in the access method heap: ALTER TABLE ... SET ACCESS METHOD heap.");
+}
+
+}  // namespace
+
+void admit_storage(Oid table) {
+  admit_kind(table);
+  admit_access_method(table);
+  if (const auto takeover = find_takeover(table))
+    throw Unsupported("a table whose changes cannot all be captured: " + *takeover, kTakeoverHint);
 }
 
 void Context::admit_table(const RangeTblEntry& entry) {
@@ -36,7 +59,8 @@ void Context::admit_table(const RangeTblEntry& entry) {
   }
   if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED)
     definition.secured = entry.relid;
-  admit_storage(entry.relid);
+  // The rest of admit_storage waits until the view is filled. A session that only loads the view must not fail.
+  admit_kind(entry.relid);
   definition.tables.insert(entry.relid);
   if (entry.inh) definition.with_children.insert(entry.relid);
 }

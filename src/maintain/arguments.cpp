@@ -12,6 +12,11 @@ const plan::Plan* planned = nullptr;
 get_relation_stats_hook_type next_statistics = nullptr;
 set_rel_pathlist_hook_type next_paths = nullptr;
 
+double rows_in_class_of(const pg::Rows& rows) {
+  const int rows_class = size_class(rows.size());
+  return rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1);
+}
+
 void add_argument(QueryEnvironment* environment, size_t position, const pg::Shape& shape, double rows,
                   Tuplestorestate* store) {
   auto* relation = pg::allocate<EphemeralNamedRelationData>();
@@ -25,7 +30,7 @@ void add_argument(QueryEnvironment* environment, size_t position, const pg::Shap
 
 // The query names a delta's columns as the plan does.
 bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber column, VariableStatData* found) {
-  if (entry->rtekind != RTE_NAMEDTUPLESTORE || column <= 0)
+  if (planned == nullptr || entry->rtekind != RTE_NAMEDTUPLESTORE || column <= 0)
     return next_statistics != nullptr && next_statistics(root, entry, column, found);
   const char* name = strVal(list_nth(entry->eref->colnames, column - 1));
   const plan::Origin origin = pg::entry([&] { return plan::origin_of(*planned, name); });
@@ -43,6 +48,7 @@ bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber colum
 void doubt_filters(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
   constexpr double kLeastShare = 0.03, kSiftedShare = 0.25;
   if (next_paths != nullptr) next_paths(root, relation, number, entry);
+  if (planned == nullptr) return;
   double least = 0;
   if (entry->rtekind == RTE_NAMEDTUPLESTORE) least = kLeastShare * relation->tuples;
   // Two deltas may share all their keys or none, and the statistics of their tables cannot tell.
@@ -87,12 +93,10 @@ bool find_scans(PlanState* node, List** found) {
 
 }  // namespace
 
-QueryEnvironment* environment_of(Arguments arguments, Tuplestorestate* empty) {
+QueryEnvironment* environment_of(Arguments arguments) {
   QueryEnvironment* environment = pg::call(create_queryEnv);
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!arguments[i]) continue;
-    const int rows_class = size_class(arguments[i]->size());
-    add_argument(environment, i, arguments[i]->shape(), rows_class == 1 ? 1 : std::ldexp(1, 2 * rows_class - 1), empty);
+    if (arguments[i]) add_argument(environment, i, arguments[i]->shape(), rows_in_class_of(*arguments[i]), nullptr);
   }
   return environment;
 }
@@ -105,14 +109,35 @@ QueryEnvironment* environment_of(std::span<const pg::ShapePtr> shapes) {
   return environment;
 }
 
-// Planning may run a function that plans a query of ours in turn, and then the hooks are there already.
-DeltaStatistics::DeltaStatistics(const plan::Plan& plan)
-    : plan_(planned, &plan),
-      next_statistics_(next_statistics,
-                       get_relation_stats_hook == supply_statistics ? next_statistics : get_relation_stats_hook),
-      statistics_(get_relation_stats_hook, supply_statistics),
-      next_paths_(next_paths, set_rel_pathlist_hook == doubt_filters ? next_paths : set_rel_pathlist_hook),
-      paths_(set_rel_pathlist_hook, doubt_filters) {}
+// The hooks stay for good. Taking them out again would also take out those of a library that has loaded meanwhile.
+DeltaStatistics::DeltaStatistics(const plan::Plan& plan) : plan_(planned, &plan) {
+  static bool installed = false;
+  if (std::exchange(installed, true)) return;
+  next_statistics = std::exchange(get_relation_stats_hook, supply_statistics);
+  next_paths = std::exchange(set_rel_pathlist_hook, doubt_filters);
+}
+
+ArgumentStores::ArgumentStores(Arguments arguments, bool copied) : environment_(pg::call(create_queryEnv)) {
+  Tuplestorestate* store = nullptr;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i]) continue;
+    const pg::Rows& rows = *arguments[i];
+    if (copied || store == nullptr) store = pg::call(tuplestore_begin_heap, false, false, work_mem);
+    add_argument(environment_, i, rows.shape(), rows_in_class_of(rows), store);
+    if (!copied) continue;
+    copies_.push_back(store);
+    pg::Rows::Reader reader(rows);
+    for (pg::Row row{}; reader.next(row); pg::check_interrupts()) {
+      pg::call(tuplestore_putvalues, store, rows.shape().descriptor(), const_cast<Datum*>(row.values),
+               const_cast<bool*>(row.nulls));
+    }
+  }
+}
+
+ArgumentStores::~ArgumentStores() noexcept(false) {
+  if (unwinding_) return;
+  for (Tuplestorestate* store : copies_) pg::call(tuplestore_end, store);
+}
 
 ArgumentScans::ArgumentScans(const QueryDesc& query, Arguments arguments) {
   if (arguments.empty()) return;

@@ -12,8 +12,8 @@ inline int size_class(int64 rows) {
   return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2;
 }
 
-// Named relations with the arguments' columns and sizes, but no rows. For a plan that runs, give an empty store.
-QueryEnvironment* environment_of(Arguments arguments, Tuplestorestate* empty = nullptr);
+// Named relations with the arguments' columns and sizes, but no rows.
+QueryEnvironment* environment_of(Arguments arguments);
 QueryEnvironment* environment_of(std::span<const pg::ShapePtr> shapes);
 
 // In this scope the planner takes a delta for a sample of the tables that its columns come from.
@@ -23,8 +23,21 @@ class DeltaStatistics {
 
  private:
   pg::Override<const plan::Plan*> plan_;
-  pg::Override<get_relation_stats_hook_type> next_statistics_, statistics_;
-  pg::Override<set_rel_pathlist_hook_type> next_paths_, paths_;
+};
+
+// The named relations of a plan that runs. Unless `copied`, they are empty, and ArgumentScans supplies the rows.
+class ArgumentStores {
+ public:
+  ArgumentStores(Arguments arguments, bool copied);
+  ArgumentStores(const ArgumentStores&) = delete;
+  ~ArgumentStores() noexcept(false);
+
+  QueryEnvironment* environment() const { return environment_; }
+
+ private:
+  QueryEnvironment* environment_;
+  std::vector<Tuplestorestate*> copies_;
+  pg::Unwinding unwinding_;
 };
 
 // Makes the scans of a started query read the arguments' rows where they are.

@@ -11,7 +11,8 @@ extern bool direct_evaluation;
 
 class DirectPlan {
  public:
-  // Null if the plan has any other node. What it builds lives in the current memory context, as the plan must.
+  // Null if the plan has any other node, such as another extension's. What it builds lives in the current memory
+  // context, as the plan must.
   static std::unique_ptr<DirectPlan> compile(const PlannedStmt* statement);
   ~DirectPlan();
 

@@ -44,7 +44,4 @@ class Statement {
   std::set<std::string> futile_;  // sets of constants that have not pruned enough
 };
 
-// True while maintenance plans a query, which must read views as they are stored.
-bool planning_maintenance();
-
 }  // namespace ivm::maintain

@@ -196,6 +196,15 @@ inline List* columns_of_entry(const RangeTblEntry* entry) {
   return vars;
 }
 
+// The columns that a query names of one of its relations, numbered with room for the system columns.
+inline const Bitmapset* selected_columns([[maybe_unused]] const Query* query, RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 160000
+  return entry->perminfoindex != 0 ? getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols : nullptr;
+#else
+  return entry->selectedCols;
+#endif
+}
+
 inline void forget_nulling_joins([[maybe_unused]] Var* var) {
 #if PG_VERSION_NUM >= 160000
   var->varnullingrels = nullptr;

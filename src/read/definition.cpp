@@ -3,26 +3,10 @@
 #include "maintain/blame.hpp"
 #include "maintain/commit.hpp"
 #include "pg/compat.hpp"
+#include "pg/receiver.hpp"
 
 namespace ivm::read {
 namespace {
-
-struct Receiver : DestReceiver {
-  explicit Receiver(pg::Callback<void(TupleTableSlot*)> consumer) : DestReceiver(*None_Receiver), consume(consumer) {
-    receiveSlot = [](TupleTableSlot* slot, DestReceiver* self) {
-      slot_getallattrs(slot);
-      pg::entry([&] {
-        auto& own = *static_cast<Receiver*>(self);
-        const pg::Use per_row(own.scratch);
-        own.consume(slot);
-        own.scratch.reset();
-      });
-      return true;
-    };
-  }
-  pg::Callback<void(TupleTableSlot*)> consume;
-  pg::Arena scratch;
-};
 
 ParamListInfo values_of(std::span<const Parameter> parameters) {
   ParamListInfo values = pg::call(makeParamList, static_cast<int>(parameters.size()));
@@ -48,11 +32,12 @@ Query* definition_of(Relation view) {
   return query;
 }
 
-std::string sql_of(Oid view, const Filter& filter) {
+std::string sql_of(Oid view, From from, const Filter& filter) {
   std::string names;
   for (int i = 1, count = pg::class_row(view).value().relnatts; i <= count; ++i)
     names += (i > 1 ? ", c" : "(c") + std::to_string(i);
-  return "SELECT * FROM (TABLE " + pg::relation_sql(view) + ") v" + (names.empty() ? "" : names + ")") + filter.where;
+  const std::string rows = from == From::kViewWithSystemColumns ? "SELECT *, ctid, xmin, xmax, cmin FROM " : "TABLE ";
+  return "SELECT * FROM (" + rows + pg::relation_sql(view) + ") v" + (names.empty() ? "" : names + ")") + filter.where;
 }
 
 PlannedStmt* plan(Oid view, From from, const std::string& sql, ParamListInfo values) {
@@ -81,8 +66,8 @@ Cost as_owner(const catalog::View& view, pg::Callback<Cost()> work) {
 
 Cost run(Oid view, From from, const Filter& filter, Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume) {
   ParamListInfo values = values_of(filter.parameters);
-  const std::string sql = sql_of(view, filter);
-  Receiver receiver(consume);
+  const std::string sql = sql_of(view, from, filter);
+  pg::Receiver receiver(consume);
   pg::call(PushActiveSnapshot, snapshot);
   PlannedStmt* planned = plan(view, from, sql, values);
   pg::call([&] {
@@ -104,7 +89,7 @@ pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table
 
 Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
   return as_owner(view, [&] {
-    return plan(view.oid, from, sql_of(view.oid, filter), values_of(filter.parameters))->planTree->total_cost;
+    return plan(view.oid, from, sql_of(view.oid, from, filter), values_of(filter.parameters))->planTree->total_cost;
   });
 }
 

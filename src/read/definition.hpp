@@ -14,7 +14,11 @@ struct Parameter {
   pg::Value value;
 };
 
-enum class From { kQuery, kView };
+enum class From {
+  kQuery,
+  kView,
+  kViewWithSystemColumns  // ctid, xmin, xmax and cmin follow the view's own
+};
 
 // A condition on columns named c1, c2, ..., with its WHERE.
 struct Filter {

@@ -3,12 +3,19 @@
 
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
-#include "maintain/statement.hpp"
+#include "maintain/execution.hpp"
 #include "maintain/worker.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+#include "read/copy.hpp"
 #include "read/own_delta.hpp"
+#include "read/paths.hpp"
 #include "read/scan.hpp"
+#include "read/takeover.hpp"
+
+extern "C" {
+#include "optimizer/plancat.h"
+}
 
 namespace ivm::read {
 
@@ -18,12 +25,18 @@ Oid being_refreshed = InvalidOid;
 namespace {
 
 planner_hook_type next_planner = nullptr;
+get_relation_info_hook_type next_relation_info = nullptr;
 set_rel_pathlist_hook_type next_pathlist = nullptr;
 ExecutorStart_hook_type next_start = nullptr;
 
 // The views that the planner must answer from their queries. It is null unless a copy of the statement was kept.
 const std::set<Oid>* bypassed = nullptr;
 const std::set<Oid> kNone;
+
+// A cursor option that marks the second planning of a statement, and the views that it must bypass. The hooks of other
+// extensions come in between, and may plan statements of their own.
+constexpr int kPlanAgain = maintain::kPlanMaintenance >> 1;
+const std::set<Oid>* to_bypass = nullptr;
 
 bool is_view(const RangeTblEntry* entry) {
   return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW &&
@@ -65,6 +78,8 @@ PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* tex
 
 // The copy travels in the plan, in a field that a relation's entry does not use.
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  if (const int own = options & (kPlanAgain | maintain::kPlanMaintenance); own != 0)
+    return plan_with(own == kPlanAgain ? to_bypass : &kNone, query, text, options & ~own, parameters);
   if (!may_read_view(pg::node(query), nullptr)) return plan_with(nullptr, query, text, options, parameters);
   auto* copy = static_cast<Query*>(copyObjectImpl(query));
   PlannedStmt* result = plan_with(&kNone, query, text, options, parameters);
@@ -75,9 +90,18 @@ PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo par
   return result;
 }
 
+// Until the commit the rows may violate a unique index, so the planner must take it for a deferrable one.
+void describe_relation(PlannerInfo* root, Oid oid, bool with_children, RelOptInfo* relation) {
+  if (next_relation_info != nullptr) next_relation_info(root, oid, with_children, relation);
+  if (bypassed == nullptr || !bypassed->contains(oid)) return;
+  for (int i = 0; i < list_length(relation->indexlist); ++i)
+    list_nth_node(IndexOptInfo, relation->indexlist, i)->immediate = false;
+}
+
 void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
   if (next_pathlist != nullptr) next_pathlist(root, relation, number, entry);
-  if (!is_view(entry) || maintain::planning_maintenance()) return;
+  // A relation that the planner has proved empty has lost the conditions that make it so.
+  if (!is_view(entry) || IS_DUMMY_REL(relation)) return;
   // Without a copy, as when this library loads in the middle of planning, the choice is left to the scan.
   if (bypassed == nullptr || bypassed->contains(entry->relid)) replace_paths(root, relation, bypassed != nullptr);
 }
@@ -100,15 +124,6 @@ bool caught_up_past_snapshot(Oid view) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
   return IsParallelWorker() || pg::holds_lock(&tag, RowExclusiveLock);
-}
-
-bool must_bypass(Oid view, Snapshot snapshot) {
-  if (view == being_refreshed || !catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
-  if (definitions_only) return true;
-  maintain::wake_worker_if_needed();
-  if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
-  return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
-         refreshed_after(view, snapshot);
 }
 
 void start_next(QueryDesc* statement, int flags) {
@@ -142,7 +157,8 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     memory = pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
     const pg::Use own(memory);
     const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
-    statement->plannedstmt = pg::call(plan_with, &views, pg::copy(copy), statement->sourceText, options, nullptr);
+    const pg::Override<const std::set<Oid>*> request(to_bypass, &views);
+    statement->plannedstmt = pg::call(planner, pg::copy(copy), statement->sourceText, options | kPlanAgain, nullptr);
   }
   const pg::Override<const std::map<Oid, maintain::Delta>*> offered(starting_deltas, &deltas);
   pg::call(start_next, statement, flags);
@@ -160,52 +176,41 @@ void start(QueryDesc* statement, int flags) {
   start_next(statement, flags);
 }
 
-#if PG_VERSION_NUM >= 180000
-ProcessUtility_hook_type next_utility = nullptr;
-
-// COPY v TO reads the heap without planning, so it is turned into COPY (SELECT ... FROM v) TO.
-void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUtilityContext context,
-             ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-             QueryCompletion* completion) {
-  const CopyStmt* original = IVM_AS(CopyStmt, statement->utilityStmt);
-  if (original != nullptr && !original->is_from && original->relation != nullptr) {
-    const Oid relation = RangeVarGetRelid(original->relation, AccessShareLock, true);
-    if (pg::entry([&] { return must_bypass(relation, ActiveSnapshotSet() ? GetActiveSnapshot() : nullptr); })) {
-      statement = static_cast<PlannedStmt*>(copyObjectImpl(statement));
-      auto* copy = castNode(CopyStmt, statement->utilityStmt);
-      SelectStmt* select = makeNode(SelectStmt);
-      for (int i = 0; i < std::max(list_length(copy->attlist), 1); ++i) {
-        ColumnRef* column = makeNode(ColumnRef);
-        column->fields = lappend(NIL, copy->attlist != NIL ? list_nth(copy->attlist, i) : makeNode(A_Star));
-        ResTarget* target = makeNode(ResTarget);
-        target->val = pg::node(column);
-        column->location = target->location = -1;
-        select->targetList = lappend(select->targetList, target);
-      }
-      select->fromClause = lappend(NIL, std::exchange(copy->relation, nullptr));
-      copy->attlist = NIL;
-      copy->query = pg::node(select);
-    }
-  }
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(statement, text, read_only, context, parameters,
-                                                                     environment, destination, completion);
-}
-#endif
-
 }  // namespace
 
+bool must_bypass(Oid view, Snapshot snapshot) {
+  if (view == being_refreshed || !catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
+  if (definitions_only) return true;
+  if (planner_hook != plan || next_planner != nullptr) refuse_if_taken_over(view);
+  maintain::wake_worker_if_needed();
+  if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
+  return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
+         refreshed_after(view, snapshot);
+}
+
+// Under READ COMMITTED too the snapshot may be the older: COPY, EXECUTE and a STABLE function have theirs before they
+// lock the view.
 bool refreshed_after(Oid view, Snapshot snapshot) {
-  if (!IsolationUsesXactSnapshot() || snapshot == nullptr) return false;
-  return pg::class_row(view).value().written_after(snapshot);
+  if (snapshot == nullptr) return false;
+  return pg::call([&] {
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(view));
+    if (row == nullptr) elog(ERROR, "cache lookup failed for relation %u", view);
+    const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
+    bool later = TransactionIdIsNormal(writer) && XidInMVCCSnapshot(writer, snapshot);
+    // This transaction's own change to the row may hide another's, unless each command has a new snapshot.
+    if (TransactionIdIsCurrentTransactionId(writer))
+      later = (later && IsolationUsesXactSnapshot()) || HeapTupleHeaderGetCmin(row->t_data) >= snapshot->curcid;
+    ReleaseSysCache(row);
+    return later;
+  });
 }
 
 void install_hooks() {
   next_planner = std::exchange(planner_hook, plan);
+  next_relation_info = std::exchange(get_relation_info_hook, describe_relation);
   next_pathlist = std::exchange(set_rel_pathlist_hook, add_paths);
   next_start = std::exchange(ExecutorStart_hook, start);
-#if PG_VERSION_NUM >= 180000
-  next_utility = std::exchange(ProcessUtility_hook, utility);
-#endif
+  install_copy_hooks();
 }
 
 }  // namespace ivm::read

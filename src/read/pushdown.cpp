@@ -12,11 +12,6 @@ namespace {
 
 Node* bare(Node* node) { return IsA(node, RelabelType) ? bare(pg::node(castNode(RelabelType, node)->arg)) : node; }
 
-bool reads_executor_parameter(Node* node, void* /*context*/) {
-  if (const Param* parameter = IVM_AS(Param, node)) return parameter->paramkind != PARAM_EXTERN;
-  return expression_tree_walker(node, IVM_CALLBACK(bool, reads_executor_parameter), nullptr);
-}
-
 // `column op value`, or the reverse, or `column op ANY (value)`.
 struct Comparison {
   const Var* column;
@@ -53,6 +48,11 @@ std::optional<Comparison> comparison_of(Node* clause, Index relation) {
 }
 
 }  // namespace
+
+bool reads_executor_parameter(Node* node, void* /*context*/) {
+  if (const Param* parameter = IVM_AS(Param, node)) return parameter->paramkind != PARAM_EXTERN;
+  return expression_tree_walker(node, IVM_CALLBACK(bool, reads_executor_parameter), nullptr);
+}
 
 bool is_join_key(Node* clause, Index relation) {
   const std::optional<Comparison> comparison = comparison_of(clause, relation);

@@ -5,6 +5,9 @@
 
 namespace ivm::read {
 
+// A tree walker, which finds whether an expression's value may differ from one scan to the next.
+bool reads_executor_parameter(Node* node, void* context);
+
 // Whether a clause, as the planner has it, equates a column of the relation with a value from elsewhere.
 bool is_join_key(Node* clause, Index relation);
 

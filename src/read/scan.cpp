@@ -2,11 +2,10 @@
 
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
+#include "read/image.hpp"
 #include "read/pushdown.hpp"
-
-extern "C" {
-#include "optimizer/joininfo.h"
-}
+#include "read/sample.hpp"
+#include "read/versions.hpp"
 
 namespace ivm::read {
 
@@ -15,29 +14,21 @@ const std::map<Oid, maintain::Delta>* starting_deltas = nullptr;
 namespace {
 
 constexpr const char* kName = "IncrementalView";
-constexpr Cost kCostOfPlanning = 10;
-// The planner asks key by key if it expects no more keys than this.
-constexpr double kMostKeys = 100;
 
 struct State : CustomScanState {
+  ScanOptions options;
   Tuplestorestate* rows;
-  bytea* delta;  // for each changed row: its weight, its size and its image
-  TupleTableSlot* stored;
-  uint64 number;  // of rows returned; it stands in for the ctid
-  bool keyed;     // the rows are those for one key, and a rescan must get others
+  bytea* delta;            // for each changed row: its weight, its size and its image
+  TupleTableSlot* stored;  // reads `rows`
+  TupleTableSlot* tuple;   // returns a row with its system columns; null if the statement reads none
+  Sample* sample;          // null without TABLESAMPLE
+  uint64 number;           // of rows returned; it stands in for the ctid of a row mark
+  bool keyed;              // the rows are those for one key, and a rescan must get others
   Cost spent, cost_of_all;
   List* tables;  // held open, so that this transaction cannot truncate them under a cursor
 };
 
-bool from_definition(const State& state) {
-  return intVal(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_private)) != 0 && state.delta == nullptr;
-}
-
-std::string image_of(const pg::Shape& shape, pg::Row row) {
-  std::string image;
-  for (const size_t column : shape.all()) shape.codec(column).write(row[column], image);
-  return image;
-}
+bool from_definition(const State& state) { return state.options.from_definition && state.delta == nullptr; }
 
 bytea* pack(const pg::Rows& delta) {
   std::string packed;
@@ -50,39 +41,52 @@ bytea* pack(const pg::Rows& delta) {
   return reinterpret_cast<bytea*>(DatumGetPointer(pg::make_bytes(packed)));
 }
 
-// Stores the rows that the delta adds, and returns those that it removes.
-std::unordered_map<std::string, int64> unpack(const State& state, const pg::Shape& shape, Tuplestorestate* rows) {
+// Passes on the rows that the delta adds, and returns those that it removes.
+std::unordered_map<std::string, int64> unpack(const bytea* delta, const pg::Shape& shape, RowConsumer add) {
   std::unordered_map<std::string, int64> removed;
   pg::RowBuffer buffer(shape.width());
-  for (std::string_view packed = pg::contents(PointerGetDatum(state.delta)); !packed.empty();) {
+  for (std::string_view packed = pg::contents(PointerGetDatum(delta)); !packed.empty();) {
     auto weight = pg::take<int64>(packed);
-    std::string_view image = pg::take(packed, pg::take<size_t>(packed));
+    const std::string_view image = pg::take(packed, pg::take<size_t>(packed));
     if (weight < 0) removed.emplace(image, -weight);
-    for (const size_t column : shape.all()) buffer.set(column, shape.codec(column).read(image));
-    const pg::Row row = buffer;
-    for (; weight > 0; --weight, pg::check_interrupts()) {
-      pg::call(tuplestore_putvalues, rows, state.stored->tts_tupleDescriptor, const_cast<Datum*>(row.values),
-               const_cast<bool*>(row.nulls));
-    }
+    read_image(shape, image, buffer);
+    for (; weight > 0; --weight, pg::check_interrupts()) add(buffer);
   }
   return removed;
 }
 
+// The rows that the reader must see, or at least those that pass the filter.
+void produce(State& state, const catalog::View& view, const pg::Shape& shape, const Filter& filter, RowConsumer add) {
+  auto removed = state.delta != nullptr ? unpack(state.delta, shape, add) : std::unordered_map<std::string, int64>();
+  const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
+  const auto add_unless_removed = [&](TupleTableSlot* slot) {
+    const pg::Row row{slot->tts_values, slot->tts_isnull};
+    const auto gone = removed.empty() ? removed.end() : removed.find(image_of(shape, row));
+    if (gone == removed.end()) return add(row);
+    if (--gone->second == 0) removed.erase(gone);
+  };
+  const From from = from_definition(state) ? From::kQuery : From::kView;
+  state.spent += kCostOfPlanning + run_as_owner(view, from, filter, state.ss.ps.state->es_snapshot, add_unless_removed);
+}
+
+Pushdown choose_filter(State& state, const catalog::View& view) {
+  // The place of a new row depends on all the others.
+  const List* clauses = state.options.system_columns == SystemColumns::kPlaces ? NIL : state.ss.ps.plan->qual;
+  const auto conditions = [&](bool keyed) { return Pushdown(clauses, state.ss.ps.ps_ExprContext, keyed); };
+  // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
+  if (state.spent > 0 && state.cost_of_all == 0)
+    state.cost_of_all = cost_as_owner(view, from_definition(state) ? From::kQuery : From::kView, conditions(false));
+  return conditions(only_reads(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all);
+}
+
 void compute(State& state) {
   const Relation relation = state.ss.ss_currentRelation;
-  const Oid oid = RelationGetRelid(relation);
   const EState& executor = *state.ss.ps.state;
   const pg::Arena scratch(executor.es_query_cxt);
   const pg::Use temporary(scratch);
-  const catalog::ViewPtr view = catalog::load_view(oid);
-  const From from = from_definition(state) ? From::kQuery : From::kView;
-  const auto conditions = [&](bool keyed) {
-    return Pushdown(state.ss.ps.plan->qual, state.ss.ps.ps_ExprContext, keyed);
-  };
-  // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
-  if (state.spent > 0 && state.cost_of_all == 0) state.cost_of_all = cost_as_owner(*view, from, conditions(false));
-  const Pushdown pushed = conditions(only_reads(*executor.es_plannedstmt) && state.spent <= state.cost_of_all);
-  state.keyed = pushed.changes;
+  const catalog::ViewPtr view = catalog::load_view(RelationGetRelid(relation));
+  const Pushdown filter = choose_filter(state, *view);
+  state.keyed = filter.changes;
 
   Tuplestorestate* rows = pg::call([&] {
     MemoryContextSwitchTo(executor.es_query_cxt);
@@ -90,22 +94,33 @@ void compute(State& state) {
     MemoryContextSwitchTo(scratch);
     return store;
   });
+  const auto store = [&](pg::Row row) {
+    pg::call(tuplestore_putvalues, rows, state.stored->tts_tupleDescriptor, const_cast<Datum*>(row.values),
+             const_cast<bool*>(row.nulls));
+  };
   const pg::Shape shape(pg::columns_of(relation));
-  auto removed = state.delta != nullptr ? unpack(state, shape, rows) : std::unordered_map<std::string, int64>();
-  const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
-  state.spent += kCostOfPlanning + run_as_owner(*view, from, pushed, executor.es_snapshot, [&](TupleTableSlot* slot) {
-                   const auto gone = removed.empty()
-                                         ? removed.end()
-                                         : removed.find(image_of(shape, {slot->tts_values, slot->tts_isnull}));
-                   if (gone == removed.end()) return pg::call(tuplestore_puttupleslot, rows, slot);
-                   if (--gone->second == 0) removed.erase(gone);
-                 });
+  const auto produce_into = [&](RowConsumer add) { produce(state, *view, shape, filter, add); };
+  if (state.tuple == nullptr) {
+    produce_into(store);
+  } else {
+    add_versions(*view, shape, filter, executor.es_snapshot, produce_into, store);
+  }
   state.rows = rows;
 }
 
-void begin(CustomScanState* node, EState* /*executor*/, int flags) {
+void begin(CustomScanState* node, EState* executor, int flags) {
   auto& state = *static_cast<State*>(node);
-  state.stored = MakeSingleTupleTableSlot(RelationGetDescr(state.ss.ss_currentRelation), &TTSOpsMinimalTuple);
+  const auto* plan = castNode(CustomScan, state.ss.ps.plan);
+  state.options = ScanOptions::of(plan->custom_private);
+  TupleDesc columns = RelationGetDescr(state.ss.ss_currentRelation);
+  if (state.options.system_columns != SystemColumns::kNone) {
+    state.tuple = ExecInitExtraTupleSlot(executor, columns, &TTSOpsHeapTuple);
+    columns = with_version_column(columns);
+  }
+  state.stored = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+  // A row that is checked again has been drawn already.
+  if (plan->custom_exprs != NIL && executor->es_epq_active == nullptr)
+    state.sample = Sample::start(*linitial_node(TableSampleClause, plan->custom_exprs), state.ss, flags);
   if (const Oid oid = RelationGetRelid(state.ss.ss_currentRelation);
       starting_deltas != nullptr && starting_deltas->contains(oid)) {
     state.delta = pg::entry([&] { return pack(*starting_deltas->at(oid)); });
@@ -119,17 +134,37 @@ void begin(CustomScanState* node, EState* /*executor*/, int flags) {
   });
 }
 
-TupleTableSlot* next(ScanState* node) {
-  auto& state = *reinterpret_cast<State*>(node);
-  if (state.rows == nullptr) pg::entry([&] { compute(state); });
-  TupleTableSlot* slot = ExecClearTuple(node->ss_ScanTupleSlot);
+TupleTableSlot* fetch(State& state) {
+  TupleTableSlot* slot = ExecClearTuple(state.tuple != nullptr ? state.tuple : state.ss.ss_ScanTupleSlot);
   if (!tuplestore_gettupleslot(state.rows, true, false, state.stored)) return slot;
-  ExecCopySlot(slot, state.stored);
-  ItemPointerSet(&slot->tts_tid, static_cast<BlockNumber>(state.number / MaxOffsetNumber),
-                 state.number % MaxOffsetNumber + 1);
-  slot->tts_tableOid = RelationGetRelid(node->ss_currentRelation);
+  if (state.tuple != nullptr) {
+    store_with_system_columns(slot, state.stored);
+  } else {
+    ExecCopySlot(slot, state.stored);
+  }
+  if (state.options.system_columns != SystemColumns::kPlaces) {
+    ItemPointerSet(&slot->tts_tid, static_cast<BlockNumber>(state.number / MaxOffsetNumber),
+                   state.number % MaxOffsetNumber + 1);
+  }
+  slot->tts_tableOid = RelationGetRelid(state.ss.ss_currentRelation);
   ++state.number;
   return slot;
+}
+
+TupleTableSlot* next(ScanState* node) {
+  auto& state = *reinterpret_cast<State*>(node);
+  if (state.rows == nullptr) {
+    pg::entry([&] { compute(state); });
+    if (state.sample != nullptr) {
+      while (!TTS_EMPTY(fetch(state))) state.sample->offer(state.tuple->tts_tid);
+      tuplestore_rescan(state.rows);
+    }
+  }
+  for (;;) {
+    TupleTableSlot* slot = fetch(state);
+    if (TupIsNull(slot) || state.sample == nullptr || state.sample->includes(slot->tts_tid)) return slot;
+    CHECK_FOR_INTERRUPTS();
+  }
 }
 
 // When a concurrent update makes the server check a joined row again, it would fetch ours from the heap by its ctid.
@@ -144,7 +179,7 @@ void supply_rechecked_row(State& state) {
   state.number = 0;
   TupleTableSlot* slot = ExecClearTuple(state.ss.ss_ScanTupleSlot);
   while (!padded) {
-    next(&state.ss);
+    slot = next(&state.ss);
     if (TupIsNull(slot) || ItemPointerEquals(&slot->tts_tid, reinterpret_cast<ItemPointer>(DatumGetPointer(place))))
       break;
   }
@@ -171,12 +206,14 @@ void rescan(CustomScanState* node) {
     tuplestore_end(std::exchange(state.rows, nullptr));
   }
   if (state.rows != nullptr) tuplestore_rescan(state.rows);
+  if (state.sample != nullptr) state.sample->rescan();
   state.number = 0;
   ExecScanReScan(&node->ss);
 }
 
 void end(CustomScanState* node) {
   auto& state = *static_cast<State*>(node);
+  if (state.sample != nullptr) state.sample->end();
   ExecDropSingleTupleTableSlot(state.stored);
   if (state.rows != nullptr) tuplestore_end(state.rows);
   for (int i = 0; i < list_length(state.tables); ++i)
@@ -199,64 +236,20 @@ Node* create_state(CustomScan* /*plan*/) {
   return pg::node(state);
 }
 
-Plan* create_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* outputs, List* clauses,
-                  List* /*children*/) {
-  static const CustomScanMethods methods{kName, create_state};
-  CustomScan* plan = makeNode(CustomScan);
-  plan->scan.plan.targetlist = outputs;
-  plan->scan.plan.qual = extract_actual_clauses(clauses, false);
-  plan->scan.scanrelid = relation->relid;
-  plan->custom_private = path->custom_private;
-  plan->methods = &methods;
-  return &plan->scan.plan;
-}
-
-Path* make_path(PlannerInfo* root, RelOptInfo* relation, Relids outer, Cost cost, bool from_definition) {
-  static const CustomPathMethods methods{kName, create_plan, nullptr};
-  CustomPath* custom = makeNode(CustomPath);
-  Path& path = custom->path;
-  path.pathtype = T_CustomScan;
-  path.parent = relation;
-  path.pathtarget = relation->reltarget;
-  path.param_info = get_baserel_parampathinfo(root, relation, outer);
-  path.rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
-  path.startup_cost = path.total_cost = cost;
-  custom->custom_private = lappend(NIL, makeInteger(from_definition ? 1 : 0));
-  custom->methods = &methods;
-  return &path;
-}
-
-bool has_join_key(const Path& path) {
-  for (int i = 0; i < list_length(path.param_info->ppi_clauses); ++i) {
-    Node* clause = pg::node(list_nth_node(RestrictInfo, path.param_info->ppi_clauses, i)->clause);
-    if (pg::entry([&] { return is_join_key(clause, path.parent->relid); })) return true;
-  }
-  return false;
-}
-
 }  // namespace
+
+const CustomScanMethods kScanMethods{kName, create_state};
+
+List* ScanOptions::to_list() const {
+  return lappend(lappend(NIL, makeInteger(from_definition ? 1 : 0)), makeInteger(static_cast<int>(system_columns)));
+}
+
+ScanOptions ScanOptions::of(const List* list) {
+  return {intVal(linitial(list)) != 0, static_cast<SystemColumns>(intVal(lsecond(list)))};
+}
 
 bool only_reads(const PlannedStmt& statement) {
   return statement.commandType == CMD_SELECT && !statement.hasModifyingCTE && statement.rowMarks == NIL;
-}
-
-void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition) {
-  const Cost whole = kCostOfPlanning * kMostKeys + static_cast<double>(relation->pages) * seq_page_cost +
-                     relation->tuples * cpu_tuple_cost;
-  relation->pathlist = relation->partial_pathlist = NIL;
-  relation->consider_parallel = false;
-  add_path(relation, make_path(root, relation, relation->lateral_relids, whole, from_definition));
-  if (relation->reloptkind != RELOPT_BASEREL || root->rowMarks != NIL) return;
-  for (int i = 1; i < root->simple_rel_array_size; ++i) {
-    RelOptInfo* other = root->simple_rel_array[i];
-    if (other == nullptr || other == relation || other->reloptkind != RELOPT_BASEREL ||
-        bms_is_member(i, relation->lateral_referencers) || !have_relevant_joinclause(root, relation, other)) {
-      continue;
-    }
-    Path* keyed = make_path(root, relation, bms_union(other->relids, relation->lateral_relids), whole / kMostKeys,
-                            from_definition);
-    if (has_join_key(*keyed)) add_path(relation, keyed);
-  }
 }
 
 }  // namespace ivm::read

@@ -5,9 +5,26 @@
 
 namespace ivm::read {
 
-// Makes that scan the relation's only path. It runs the definition, or else a fresh statement over the view itself.
-// Call it from the server's side: it raises server errors.
-void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition);
+// The planner's idea of what it costs to start the query.
+inline constexpr Cost kCostOfPlanning = 10;
+
+// What a statement needs beyond the view's columns. Each level includes the one before.
+enum class SystemColumns {
+  kNone,
+  kTransactions,  // xmin, xmax, cmin and cmax
+  kPlaces         // ctid, or TABLESAMPLE
+};
+
+// The plan node's custom_private. Its custom_exprs has the TABLESAMPLE clause, if there is one.
+struct ScanOptions {
+  bool from_definition;  // or else from a fresh statement over the view itself
+  SystemColumns system_columns;
+
+  List* to_list() const;
+  static ScanOptions of(const List* list);
+};
+
+extern const CustomScanMethods kScanMethods;
 
 // While the executor starts: the views for which the scan should return the stored rows plus a delta instead.
 extern const std::map<Oid, maintain::Delta>* starting_deltas;
