@@ -14,6 +14,7 @@ CXXFLAGS ?= -O2 -g1
 include mk/compile.mk
 include mk/extension.mk
 include mk/launcher.mk
+include mk/neighbour.mk
 include mk/tasks.mk
 
 .PHONY: all install uninstall clean

@@ -9,6 +9,7 @@
 #   make test-python [T=test/path]    pytest, test/**/test_*.py
 #   make bench [B=name] [ARGS=...]    one of the benchmarks in bench/; ARGS=--help lists the options
 #   make test-versions                the regression and isolation tests on PostgreSQL 16 to 18, and pg_upgrade
+#   make test-neighbours [T=name]     the regression tests with pgaudit and other extensions' hooks loaded
 #   make test-sanitize                the regression, isolation and operations tests under AddressSanitizer and UBSan
 #   make fuzz [ARGS=--seconds=60]     sqlsmith's queries as view definitions
 #   make dist, make deb               a source archive for PGXN, and a Debian package, in build/
@@ -28,6 +29,10 @@ test:
 
 $(TEST_SUITES:%=test-%): test-%:
 	@set -f; scripts/test $(if $(ACCEPT),--accept) $* $(T)
+
+.PHONY: test-neighbours
+test-neighbours:
+	@set -f; scripts/test-neighbours $(T)
 
 bench:
 	@scripts/bench $(B) $(ARGS)

@@ -1,0 +1,1 @@
+"""ivm beside other extensions that hook into the planner and the executor."""
