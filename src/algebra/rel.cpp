@@ -1,10 +1,13 @@
 #include "algebra/rel.hpp"
 
+#include "algebra/checkpoint.hpp"
+
 namespace ivm::algebra {
 namespace {
 
 void collect(const RelPtr& rel, std::set<const Rel*>& seen, Rels& order) {
   if (!seen.insert(rel.get()).second) return;
+  checkpoint();
   for (const RelPtr& input : rel->inputs) collect(input, seen, order);
   order.push_back(rel);
 }
@@ -48,7 +51,10 @@ ColSet reads_of(const Op& op) {
     for (const Aggregate& aggregate : reduce->aggregates) result.merge(set_of(aggregate.args));
   } else if (const auto* window = std::get_if<Window>(&op)) {
     add(window->keys);
-    for (const Window::Function& function : window->functions) add(function.order);
+    for (const Window::Function& function : window->functions) {
+      add(function.order);
+      add(function.ties);
+    }
   } else if (const auto* limit = std::get_if<Limit>(&op)) {
     add(limit->keys);
     add(limit->order);
@@ -57,13 +63,15 @@ ColSet reads_of(const Op& op) {
 }
 
 RelPtr make(Op op, Cols cols, Rels inputs) {
-  Rel rel{std::move(op), std::move(cols), std::move(inputs), {}, {}, false};
+  checkpoint();
+  Rel rel{std::move(op), std::move(cols), std::move(inputs), {}, {}};
   rel.free = reads_of(rel.op);
   rel.has_table = rel.as<Scan>() != nullptr;
   for (const RelPtr& input : rel.inputs) {
     rel.free.insert(input->free.begin(), input->free.end());
     rel.selves.insert(input->selves.begin(), input->selves.end());
     rel.has_table |= input->has_table;
+    rel.unfolded = std::min(rel.unfolded + input->unfolded, kHugeSize);
   }
   for (const Col col : concat(columns_of(rel.inputs), rel.cols)) rel.free.erase(col);
   if (const auto* self = rel.as<Self>()) rel.selves.insert(self->id);

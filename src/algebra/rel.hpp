@@ -42,6 +42,7 @@ struct Source {
 struct Block {
   Exprs conjuncts;
   Exprs outputs;
+  bool fenced = false;  // its outputs are too long to be repeated by the block that reads them, so it is stored
 };
 
 // Left outer join. The delta is that of the inner join, plus the padded rows of those left rows whose
@@ -120,6 +121,7 @@ struct Window {
     Expr call;
     Order order;
     Expr frame;
+    Order ties = {};  // the order in which it sees the rows that `order` leaves peers
   };
   Keys keys;
   std::vector<Function> functions;
@@ -165,6 +167,7 @@ struct Rel {
   ColSet free;           // columns that it reads from enclosing queries
   std::set<int> selves;  // enclosing recursions that it reads
   bool has_table = false;
+  size_t unfolded = 1;  // its operators, counting a shared one once for each path to it; at most kHugeSize
 
   template <class T>
   const T* as() const {
@@ -172,6 +175,14 @@ struct Rel {
   }
   // Its rows change with nothing but its free columns.
   bool constant() const { return !has_table && selves.empty(); }
+};
+
+inline constexpr size_t kHugeSize = 1'000'000'000;
+
+// How a large definition is cut into steps.
+enum class Shaping {
+  kBounded,  // long unions are flat, and a step is stored where the queries above it would grow too large
+  kLiteral,  // as release 0.1 did it, for the views that it stored
 };
 
 RelPtr make(Op op, Cols cols, Rels inputs = {});

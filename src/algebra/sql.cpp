@@ -1,5 +1,7 @@
 #include "algebra/sql.hpp"
 
+#include "algebra/checkpoint.hpp"
+
 namespace ivm::algebra {
 namespace {
 
@@ -33,6 +35,38 @@ Expr numbered(const Rel& rel, const Limit& limit, const Expr& input) {
 }
 
 std::string recursion_name(int id) { return "recursion" + std::to_string(id); }
+
+// Writes each node that has several readers once, in a WITH clause.
+class SharingWriter : public SqlWriter {
+ public:
+  using SqlWriter::SqlWriter;
+
+  Expr whole(const Rel& root) {
+    const Rels nodes = bottom_up(RelPtr(RelPtr(), &root));
+    std::map<const Rel*, int> readers;
+    for (const RelPtr& node : nodes) {
+      for (const RelPtr& input : node->inputs) ++readers[input.get()];
+    }
+    Exprs items;
+    for (const RelPtr& node : nodes) {
+      if (readers[node.get()] < 2 || node->inputs.empty() || !node->selves.empty() || !within(node->free, root.free))
+        continue;
+      const std::string name = "shared" + std::to_string(items.size());
+      items.push_back(name + " AS (" + evaluate(*node) + ")");
+      names_[node.get()] = name;
+    }
+    if (items.empty()) return evaluate(root);
+    return "WITH " + join(items, ", ") + " SELECT * FROM " + from(root);
+  }
+
+  Expr query(const Rel& rel) const override {
+    const auto name = names_.find(&rel);
+    return name != names_.end() ? "SELECT * FROM " + name->second : evaluate(rel);
+  }
+
+ private:
+  std::map<const Rel*, std::string> names_;
+};
 
 }  // namespace
 
@@ -70,7 +104,14 @@ Expr limit_clauses(const Limit& limit) {
   return result + (limit.ties ? " FETCH FIRST (" + limit.count + ") ROWS WITH TIES" : " LIMIT (" + limit.count + ")");
 }
 
+// In a small query a shared node is repeated, so that the server can push each reader's conditions into it.
+Expr SqlWriter::query(const Rel& rel) const {
+  constexpr size_t kMostUnfolded = 64;
+  return rel.unfolded <= kMostUnfolded ? evaluate(rel) : SharingWriter(columns_).whole(rel);
+}
+
 Expr SqlWriter::evaluate(const Rel& rel) const {
+  checkpoint();
   const Expr select = "SELECT " + list_of(rel.cols) + " FROM ";
   if (const auto* scan = rel.as<Scan>()) {
     Exprs names;
@@ -107,11 +148,31 @@ Expr SqlWriter::partitioned(const Rel& rel, const Expr& input) const {
     if (!limit->keys.empty()) return numbered(rel, *limit, input);
     return "SELECT " + list_of(rel.cols) + " FROM " + input + limit_clauses(*limit);
   }
-  const auto& window = std::get<Window>(rel.op);
+  return window(rel, std::get<Window>(rel.op), input);
+}
+
+// More sort keys in OVER would change which rows are peers. So functions that have `ties` are computed first, each
+// from a subquery that is sorted further than they need. The server does not sort that again.
+Expr SqlWriter::window(const Rel& rel, const Window& op, Expr input) const {
   Exprs outputs = columns_.refs(rel.cols);
-  outputs.resize(rel.cols.size() - window.functions.size());
-  for (const Window::Function& function : window.functions) {
-    outputs.push_back(function.call + over(window.keys, function.order, function.frame));
+  std::map<std::string, std::pair<Expr, Exprs>> presorted;  // by the sort: its clause, and the calls that need it
+  for (size_t i = 0; i < op.functions.size(); ++i) {
+    const Window::Function& function = op.functions[i];
+    Expr& output = outputs[outputs.size() - op.functions.size() + i];
+    const Expr call = function.call + over(op.keys, function.order, function.frame);
+    if (function.ties.empty()) {
+      output = call;
+      continue;
+    }
+    Order order;
+    for (const Col key : independent(op.keys)) order.push_back({key, "ASC"});
+    for (const Order* part : {&function.order, &function.ties}) order.insert(order.end(), part->begin(), part->end());
+    auto& [clause, calls] = presorted[order_by(order).sql()];
+    clause = order_by(order);
+    calls.push_back(call + " AS " + output);
+  }
+  for (const auto& [text, sort] : presorted) {
+    input = "(SELECT *, " + join(sort.second, ", ") + " FROM (SELECT * FROM " + input + sort.first + ") sorted) ranked";
   }
   return "SELECT " + join(outputs, ", ") + " FROM " + input;
 }

@@ -22,7 +22,7 @@ class SqlWriter {
   virtual ~SqlWriter() = default;
 
   // A SELECT whose outputs are the node's columns, in order.
-  virtual Expr query(const Rel& rel) const { return evaluate(rel); }
+  virtual Expr query(const Rel& rel) const;
   Expr from(const Rel& rel) const { return from_item(query(rel), rel.cols); }
   // The same for the node's own operator, over its inputs' queries.
   Expr evaluate(const Rel& rel) const;
@@ -39,6 +39,7 @@ class SqlWriter {
   Expr block(const Rel& rel, const Block& op) const;
   Expr branches(const Rel& rel, const std::vector<Cols>& sources, const std::string& separator) const;
   Expr reduce(const Rel& rel, const Reduce& op) const;
+  Expr window(const Rel& rel, const Window& op, Expr input) const;
 
   const Columns& columns_;
 };

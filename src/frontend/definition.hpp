@@ -22,9 +22,14 @@ struct Uses {
   std::set<std::string> corrections;
   // What its stored rows depend on that pg_upgrade may change, such as the digits that a built-in function returns.
   std::set<std::string> server_traits;
+  // Why the view cannot be maintained, for the refusals that must leave a view of an earlier release loadable.
+  std::optional<algebra::Unsupported> refusal;
+  // The expressions that generated SQL refers to by number, as nodeToString writes them: see algebra/carried.hpp.
+  std::vector<std::string> carried;
 };
 
 struct Definition : Uses {
+  algebra::Shaping shaping = algebra::Shaping::kBounded;
   algebra::Builder columns;
   algebra::RelPtr rel;  // its columns are the view's
 };

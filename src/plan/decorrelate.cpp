@@ -5,6 +5,7 @@
 
 #include "plan/domain.hpp"
 #include "plan/narrow.hpp"
+#include "plan/recursion.hpp"
 #include "plan/simplify.hpp"
 
 namespace ivm::plan {
@@ -34,20 +35,6 @@ bool exactly_one_row(const Rel& rel) {
   const auto* block = rel.as<Block>();
   return (rel.as<Apply>() || (block && block->conjuncts.empty())) &&
          std::all_of(rel.inputs.begin(), rel.inputs.end(), [](const RelPtr& input) { return exactly_one_row(*input); });
-}
-
-// Whether the rows that `rel` derives from a sum of recursive rows are the sum of those it derives from each.
-bool linear(const Rel& rel, int id) {
-  if (rel.selves != std::set<int>{id}) return false;
-  if (rel.as<Self>()) return true;
-  const auto readers =
-      std::count_if(rel.inputs.begin(), rel.inputs.end(), [](const RelPtr& input) { return !input->selves.empty(); });
-  if (readers != 1) return false;
-  if (rel.as<Block>()) {
-    return std::any_of(rel.inputs.begin(), rel.inputs.end(), [&](const RelPtr& input) { return linear(*input, id); });
-  }
-  const bool alias = rel.as<Union>() && rel.inputs.size() == 1;
-  return (rel.as<LeftJoin>() || rel.as<Apply>() || alias) && linear(*rel.inputs[0], id);
 }
 
 class Decorrelator {

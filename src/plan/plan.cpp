@@ -7,6 +7,7 @@
 #include "plan/gates.hpp"
 #include "plan/keys.hpp"
 #include "plan/operands.hpp"
+#include "plan/recursion.hpp"
 #include "plan/simplify.hpp"
 
 namespace ivm::plan {
@@ -14,30 +15,7 @@ using namespace algebra;
 
 namespace {
 
-constexpr size_t kMaxSteps = 2000;
 constexpr size_t kMaxJoinInputs = 60;
-
-// Carries a new column of Self, the rank, up to `rel`.
-RelPtr carry_rank(const RelPtr& rel, Col rank, const Builder& builder) {
-  if (rel->selves.empty()) return rel;
-  Rels inputs;
-  for (const RelPtr& input : rel->inputs) inputs.push_back(carry_rank(input, rank, builder));
-  if (rel->as<LeftJoin>() || rel->as<Apply>()) return with_inputs(rel, std::move(inputs));
-  Op op = rel->op;
-  if (auto* block = std::get_if<Block>(&op)) block->outputs.push_back(builder.ref(rank));
-  if (auto* alias = std::get_if<Union>(&op)) alias->sources[0].push_back(rank);
-  return make(std::move(op), concat(rel->cols, {rank}), std::move(inputs));
-}
-
-RelPtr add_ranks(const RelPtr& root, Builder& builder) {
-  return transform(root, [&](const RelPtr& rel) {
-    if (!rel->as<Fixpoint>() || rel->constant()) return rel;
-    Fixpoint op = std::get<Fixpoint>(rel->op);
-    const Col rank = builder.add(bigint());
-    op.sources[1].push_back(rank);
-    return make(std::move(op), rel->cols, {rel->inputs[0], carry_rank(rel->inputs[1], rank, builder)});
-  });
-}
 
 int add_steps(Plan& plan, const RelPtr& rel) {
   if (rel->constant()) return kConstant;
@@ -74,8 +52,9 @@ int Plan::step_of(const Rel& rel) const {
   return found == positions.end() ? kConstant : found->second;
 }
 
-Plan make_plan(const RelPtr& definition, Builder columns) {
+Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   Plan plan;
+  plan.shaping = shaping;
   plan.columns = std::move(columns);
   Builder& builder = plan.columns;
   RelPtr rel = prune(simplify(builder.product({definition}), builder));

@@ -10,6 +10,8 @@ namespace ivm::plan {
 // Stands for the step of an input that never changes.
 inline constexpr int kConstant = -1;
 
+inline constexpr size_t kMaxSteps = 2000;
+
 // An index that delta queries probe. On a stored step ivm creates it; on a base table it is advice.
 struct Index {
   struct Column {
@@ -68,6 +70,7 @@ struct Step {
 
 struct Plan {
   algebra::Builder columns;
+  algebra::Shaping shaping = algebra::Shaping::kBounded;
   algebra::RelPtr root;     // the view's rows
   std::vector<Step> steps;  // inputs first; the last is the root, unless that is constant
   // Equalities that reach a hashed index, and so must be written with the hashes too.
@@ -80,7 +83,8 @@ struct Plan {
   std::map<const algebra::Rel*, int> positions;
 };
 
-Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns);
+Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns,
+               algebra::Shaping shaping = algebra::Shaping::kBounded);
 
 // Whether a changed group may have to be read again.
 bool rescans(const algebra::Reduce& reduce);
