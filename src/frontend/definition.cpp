@@ -1,5 +1,6 @@
 #include "frontend/definition.hpp"
 
+#include "frontend/limits.hpp"
 #include "frontend/scope.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
@@ -48,15 +49,18 @@ void note_views(Node* node, std::set<Oid>& relations) {
 
 }  // namespace
 
-Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental) {
+Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, algebra::Shaping shaping) {
+  install_checkpoint();
   const pg::WithSettings settings(pg::portable_settings());
+  check_plain_views(query);
   // The rewriter expands plain views, SEARCH and CYCLE.
   pg::call(AcquireRewriteLocks, query, true, false);
   Node* rewritten = pg::node(linitial(pg::call(QueryRewrite, query)));
 
   Context context(is_incremental);
+  context.definition.shaping = shaping;
   note_views(rewritten, context.definition.relations);
-  const Lowered lowered = Scope::lower(context, reinterpret_cast<Query*>(Normalizer()(rewritten)), nullptr);
+  const Lowered lowered = Scope::lower_definition(context, reinterpret_cast<Query*>(Normalizer()(rewritten)));
   algebra::Builder& columns = context.definition.columns;
   context.definition.rel = columns.project(lowered.rel, columns.refs(lowered.outputs));
   return std::move(context.definition);

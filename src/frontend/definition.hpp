@@ -35,6 +35,7 @@ struct Definition : Uses {
 };
 
 // Call it as the view's owner. `is_incremental` tells which materialized views may be read.
-Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental);
+Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental,
+                 algebra::Shaping shaping = algebra::Shaping::kBounded);
 
 }  // namespace ivm::frontend

@@ -31,6 +31,7 @@ struct Lowered {
 
 class Scope {
  public:
+  static Lowered lower_definition(Context& context, Query* query) { return lower(context, query, nullptr); }
   // `recursion` is the recursive CTE that the query defines, if any.
   static Lowered lower(Context& context, Query* query, Scope* parent, const CommonTableExpr* recursion = nullptr);
 
