@@ -11,6 +11,8 @@ from support.cluster import ClusterError
 
 from .campaign import Campaign, Options
 from .case import ENGINES
+from .maintenance import COMMANDS
+from .recipe import FEATURES
 from .scope import Level
 
 
@@ -27,7 +29,11 @@ def main():
     add("--views", type=int, default=Options.views, help="how many views to test (default: %(default)s)")
     add("--grammar", choices=[level.name.lower() for level in Level], default=Options.level.name.lower(),
         help="each includes the one before (default: %(default)s)")
-    add("--concurrent", action="store_true", help="several writers, and a reader that compares in one snapshot")
+    add("--concurrent", action="store_true", help="several writers, maintenance commands, and a reader that compares")
+    add("--large", type=float, default=0.1, metavar="SHARE",
+        help="the share of schemas with tables of thousands of rows (default: %(default)s)")
+    add("--without", choices=FEATURES + COMMANDS, action="append", default=[], metavar="NAME",
+        help="leave out a feature or a maintenance command: %(choices)s")
     add("--keep-going", action="store_true", help="report each distinct failure, then the counts per construct")
     add("--set", type=setting, action="append", default=[], metavar="NAME=VALUE", help="SET this in each connection")
     add("--engine", choices=ENGINES, default="incremental",
@@ -40,7 +46,8 @@ def main():
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwind, so that the server is removed.
     options = Options(seed=given.seed, views=given.views, level=Level[given.grammar.upper()],
                       concurrent=given.concurrent, keep_going=given.keep_going, engine=ENGINES[given.engine],
-                      settings=dict(given.set), first_case=given.first_case, shrink_seconds=given.shrink_seconds)
+                      settings=dict(given.set), first_case=given.first_case, shrink_seconds=given.shrink_seconds,
+                      large=given.large, without=frozenset(given.without))
     try:
         campaign = Campaign(options, functools.partial(print, flush=True)).run()
     except (ClusterError, psycopg2.Error) as error:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from . import expressions
-from .datatypes import (ARRAY, BIGINT, BOOL, DATE, FLOAT, INT, JSON, JSONB, NUMERIC, ROUNDED, TEXT, TRIMMED)
+from .datatypes import (ARRAY, BIGINT, BOOL, CANONICAL_FORMS, CITEXT, DATE, FLOAT, FOLDED, INT, JSON, JSONB, NUMERIC,
+                        ROUNDED, STAMP, TEXT, TRIMMED)
 from .scope import Column, Level
 from .tree import listing, node, optional
 
@@ -32,7 +33,10 @@ PLAIN = {
     BOOL: [("boolean aggregate", "bool_and({bool})@"), ("boolean aggregate", "bool_or({bool})@"),
            ("boolean aggregate", "every({bool})@")],
     DATE: [("min/max", "min({date})@"), ("min/max", "max({date})@")],
+    STAMP: [("min/max", "min({stamp})@"), ("min/max", "max({stamp})@")],
     ARRAY: [("min/max", "max({array})@")],
+    CITEXT: [("min/max", "lower((min({citext})@)::text)::citext")],
+    FOLDED: [("min/max", "lower((max({citext})@)::text)::citext")],
 }
 HOLISTIC = {
     INT: [("ordered-set aggregate", "percentile_disc(0.5) WITHIN GROUP (ORDER BY {int})@"),
@@ -40,6 +44,7 @@ HOLISTIC = {
           ("DISTINCT aggregate", "(count(DISTINCT {int})@)::int")],
     BIGINT: [("DISTINCT aggregate", "count(DISTINCT {int})@"), ("DISTINCT aggregate", "count(DISTINCT {numeric})@"),
              ("DISTINCT aggregate", "count(DISTINCT {text})@"), ("DISTINCT aggregate", "sum(DISTINCT {int})@"),
+             *(("DISTINCT aggregate", f"count(DISTINCT {{{name}}})@") for name in ("citext", "ltree", "hstore")),
              ("ordered-set aggregate", "rank(2) WITHIN GROUP (ORDER BY {int})@")],
     NUMERIC: [("DISTINCT aggregate", "avg(DISTINCT {int})@"),
               ("DISTINCT aggregate", "sum(DISTINCT trim_scale({numeric}))@")],
@@ -59,6 +64,9 @@ OFFSETS = ["lag({T})@", "lead({T}, 2)@", "first_value({T})@", "last_value({T})@"
 PEER_FRAMES = ["", "", " GROUPS BETWEEN 1 PRECEDING AND 1 FOLLOWING", " RANGE UNBOUNDED PRECEDING EXCLUDE GROUP",
                " RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING"]
 ROW_FRAMES = ["", " ROWS 1 PRECEDING", " ROWS BETWEEN 1 PRECEDING AND 2 FOLLOWING EXCLUDE CURRENT ROW"]
+OFFSET_FRAMES = {INT: " RANGE 1 PRECEDING", STAMP: " RANGE '1 day' PRECEDING"}
+# Over thousands of rows, these would take quadratic time or space.
+QUADRATIC = ("EXCLUDE GROUP", "UNBOUNDED FOLLOWING", "array_agg")
 
 
 def direction(scope):
@@ -116,7 +124,7 @@ def group(scope, types):
 
 def _key(scope, datatype, keys):
     """Add a key to `keys`, and return the column that shows it."""
-    wanted = NUMERIC if datatype is TRIMMED else datatype
+    wanted = next((spelled for spelled, form in CANONICAL_FORMS.items() if form[0] is datatype), datatype)
     candidates = [column for column in scope.columns if column.type is wanted and column.origin]
     if not candidates or not wanted.comparable:
         return None
@@ -126,7 +134,7 @@ def _key(scope, datatype, keys):
         key = node("(", column.text, expressions.from_template(scope.local(), template))
         column = Column(node(key, construct="GROUP BY expression"), INT)
     keys.append(node(column.text))
-    return Column(f"trim_scale({column.text})", datatype) if wanted is NUMERIC else column
+    return Column(CANONICAL_FORMS[wanted][1].format(column.text), datatype) if wanted in CANONICAL_FORMS else column
 
 
 def _grouping_sets(scope, keys):
@@ -155,12 +163,19 @@ def window(scope, types):
         keys = listing(tie_breaker(scope, column.text, column.type) for column in visible)
         order = node(" ORDER BY ", keys, optional(scope.rng.choice(ROW_FRAMES)))
     elif comparable and scope.chance(0.7):
-        order = optional(" ORDER BY ", scope.rng.choice(comparable).text, direction(scope),
-                         optional(scope.rng.choice(PEER_FRAMES)))
+        key = scope.rng.choice(comparable + [column for column in comparable if column.type is STAMP] * 3)
+        frames = [frame for frame in PEER_FRAMES if _affordable(scope, frame)]
+        frame = OFFSET_FRAMES[key.type] if key.type in OFFSET_FRAMES and scope.chance(0.4) else scope.rng.choice(frames)
+        order = optional(" ORDER BY ", key.text, direction(scope),
+                         optional(frame, construct="RANGE with an offset" if frame in OFFSET_FRAMES.values() else None))
     name = scope.name("win")
     outputs = [_window_function(scope, datatype, name, total) if position == len(types) - 1 or scope.chance(0.3)
                else None for position, datatype in enumerate(types)]
     return scope, outputs, optional(f" WINDOW {name} AS (", partition, order, ")")
+
+
+def _affordable(scope, text):
+    return not (scope.generator.reads_large and any(word in text for word in QUADRATIC))
 
 
 def _window_function(scope, datatype, name, total):
@@ -169,7 +184,7 @@ def _window_function(scope, datatype, name, total):
     if total:
         offsets = [template.replace("{T}", "{" + datatype.name + "}") for template in OFFSETS]
         rules += [("positional window function", template) for template in POSITIONAL.get(datatype, []) + offsets]
-    rules = [rule for rule in rules if expressions.usable(scope, rule[1])]
+    rules = [rule for rule in rules if expressions.usable(scope, rule[1]) and _affordable(scope, rule[1])]
     if not rules:
         return None
     construct, template = scope.rng.choice(rules)

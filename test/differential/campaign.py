@@ -8,9 +8,11 @@ from support.cluster import Cluster
 
 from .case import ENGINES, Case, Engine
 from .generate import generate
+from .recipe import Recipe
 from .runner import CASE_SECONDS, SERVER_SETTINGS, Runner
 from .scope import Level
 from .shrink import Shrinker
+from .steps import Read
 from .tree import constructs
 from .trial import Failure
 
@@ -23,12 +25,25 @@ class Options:
     views: int = 200
     level: Level = Level.RECURSIVE
     concurrent: bool = False
+    large: float = 0
+    without: frozenset = frozenset()
     keep_going: bool = False
     engine: Engine = ENGINES["incremental"]
     settings: dict = field(default_factory=dict)
     first_case: int = 0
     shrink_seconds: float = 60
     case_seconds: float = CASE_SECONDS
+
+    @property
+    def recipe(self):
+        return Recipe(self.level, self.concurrent, self.large, self.without | self.engine.lacks)
+
+    def arguments(self, case_number):
+        """The command line that runs one case again."""
+        return " ".join([f"--seed {self.seed} --first-case {case_number} --views {min(self.views, VIEWS_PER_CASE)}",
+                         f"--grammar {self.level.name.lower()} --large {self.large}",
+                         *["--concurrent"] * self.concurrent, *["--engine deferred"] * bool(self.engine.catch_up),
+                         *(f"--without '{name}'" for name in sorted(self.without))])
 
 
 @dataclass
@@ -43,11 +58,13 @@ class Finding:
     def covers(self, failure, case):
         """Errors are told apart by their messages, and wrong results by the constructs that they need."""
         return failure.kind == self.failure.kind and (
-            not failure.wrong_result or _view_constructs(self.case) <= _view_constructs(case))
+            not failure.wrong_result or _constructs(self.case) <= _constructs(case))
 
 
-def _view_constructs(case):
-    return {construct for view in case.views for construct in constructs(view.query)}
+def _constructs(case):
+    """Those of the views, and of the reads that embed them."""
+    reads = [step for transaction in case.transactions for step in transaction.steps if isinstance(step, Read)]
+    return {construct for tree in [view.query for view in case.views] + reads for construct in constructs(tree)}
 
 
 class Campaign:
@@ -63,7 +80,7 @@ class Campaign:
             runner = Runner(cluster, options.engine, options.settings, options.case_seconds)
             for number, done in enumerate(range(0, options.views, VIEWS_PER_CASE), options.first_case):
                 count = min(VIEWS_PER_CASE, options.views - done)
-                self._run_case(runner, number, generate(options.seed, number, options.level, count, options.concurrent))
+                self._run_case(runner, number, generate(options.seed, number, options.recipe, count))
                 if self.findings and not options.keep_going:
                     break
         self.totals["seconds"] = round(time.monotonic() - started)
@@ -90,7 +107,8 @@ class Campaign:
             self.totals["skipped"] += view.name not in failed and (view.name in outcome.skipped
                                                                    or view not in remaining.views)
         self.writes.update(construct for transaction in case.transactions for step in transaction.steps
-                           for construct in constructs(step))
+                           for construct in constructs(step)
+                           if not isinstance(step, Read) or construct.startswith("read"))
 
     def _investigate(self, runner, number, case, failure):
         """Report a failure unless it is known, and return the names of the views at fault."""
@@ -108,10 +126,7 @@ class Campaign:
             return culprits
         failure = shrinker.failure
         header = [f"Failure {len(self.findings) + 1}: {failure.kind}" + (f" ({failure.view})" if failure.view else ""),
-                  f"Found with --seed {options.seed} --first-case {number} --views {VIEWS_PER_CASE} "
-                  f"--grammar {options.level.name.lower()}" + " --concurrent" * options.concurrent
-                  + " --engine deferred" * bool(options.engine.catch_up),
-                  *failure.detail.splitlines()]
+                  f"Found with {options.arguments(number)}", *failure.detail.splitlines()]
         text = "\n".join([*(f"-- {line}" for line in header), shrinker.case.script(options.engine, options.settings)])
         self.findings.append(Finding(failure, shrinker.case, text))
         self.report(text + "\n")
@@ -125,8 +140,8 @@ class Campaign:
         lines = [f"{'construct':34}{'views':>8}{'changed':>9}{'failed':>8}"]
         lines += [f"{name:34}{count:8}{self.changed[name]:9}{self.failed[name]:8}"
                   for name, count in sorted(self.generated.items(), key=lambda item: item[0].lower())]
-        lines += ["", f"{'step':34}{'count':>8}"]
-        lines += [f"{name:34}{count:8}" for name, count in self.writes.most_common()]
+        lines += ["", f"{'step':44}{'count':>8}"]
+        lines += [f"{name:44}{count:8}" for name, count in self.writes.most_common()]
         return "\n".join(lines)
 
     def summary(self):

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
-from .tree import Node, node
+from . import prelude, settings
+from .steps import GENERATED, READ, Read
+from .tree import Node
 
-READ = node("-- Compare the views with their queries.", construct="read inside a transaction")
+AFTERWARDS = -1  # As a transaction's writer: it runs when all the others have ended.
 
 
 @dataclass(frozen=True)
@@ -15,17 +17,22 @@ class Engine:
     create: str
     setup: str = None
     catch_up: str = None  # Run before a view is compared. Such a view is not compared while others write.
+    lacks: frozenset = frozenset({"stored views", "deferred views", "odd settings"})  # Features of a recipe.
 
 
 ENGINES = {
     "incremental": Engine("CREATE MATERIALIZED VIEW {name} USING incremental AS {query}",
-                          "CREATE EXTENSION IF NOT EXISTS ivm"),
+                          "CREATE EXTENSION IF NOT EXISTS ivm", lacks=frozenset()),
     "deferred": Engine("CREATE MATERIALIZED VIEW {name} USING incremental_deferred AS {query}",
-                       "CREATE EXTENSION IF NOT EXISTS ivm", "SELECT ivm.refresh('{name}')"),
+                       "CREATE EXTENSION IF NOT EXISTS ivm", "SELECT ivm.refresh('{name}')", frozenset()),
     # These two test the test. The first is always right, and the second is wrong as soon as its result changes.
     "view": Engine("CREATE VIEW {name} AS {query}"),
-    "stale": Engine("CREATE MATERIALIZED VIEW {name} AS {query}"),
+    "stale": Engine("CREATE MATERIALIZED VIEW {name} AS {query}", lacks=frozenset({"deferred views"})),
 }
+
+
+def _views_named(tree):
+    return set(re.findall(r"\b[pv]\d+\b", tree.sql))
 
 
 @dataclass(frozen=True)
@@ -33,13 +40,28 @@ class View:
     name: str
     query: Node
     plain: bool = False  # An ordinary view, there only to be read by others.
+    deferred: bool = False  # Even if the others are not.
+
+    def engine(self, default):
+        return ENGINES["view"] if self.plain else ENGINES["deferred"] if self.deferred else default
 
     def creation(self, engine):
-        return (ENGINES["view"] if self.plain else engine).create.format(name=self.name, query=self.query)
+        return self.engine(engine).create.format(name=self.name, query=self.query)
+
+    def catch_up(self, engine):
+        """The statement that brings it up to date, if it needs one."""
+        template = self.engine(engine).catch_up
+        return template and template.format(name=self.name)
+
+    def right_rows(self, odd_settings):
+        """A query for the rows that the view should have, also in a transaction with odd settings."""
+        if odd_settings:
+            return f"SELECT * FROM ordinarily($query${self.query}$query$, NULL::{self.name})"
+        return self.query.sql
 
     @property
     def views_read(self):
-        return set(re.findall(r"\b[pv]\d+\b", self.query.sql))
+        return _views_named(self.query)
 
 
 @dataclass(frozen=True)
@@ -48,6 +70,15 @@ class Transaction:
     begin: str  # None, like `end`, if the steps commit by themselves.
     steps: tuple
     end: str
+    name: str = "a writer"
+
+    @property
+    def statements(self):
+        return list(filter(None, (self.begin, *self.steps, self.end)))
+
+    @property
+    def has_odd_settings(self):
+        return any(step.construct == settings.CONSTRUCT for step in self.steps)
 
 
 @dataclass(frozen=True)
@@ -61,36 +92,61 @@ class Case:
     def tested_views(self):
         return [view for view in self.views if not view.plain]
 
+    def view(self, name):
+        return next(view for view in self.views if view.name == name)
+
     def only(self, names):
-        """The case with just these views and those that they read."""
+        """The case with just these views, the others that their embedded reads use, and those that they all read."""
         needed = set(names)
+        for transaction in self.transactions:
+            needed.update(*(_views_named(step) for step in transaction.steps
+                            if isinstance(step, Read) and step.view in names))
         for view in reversed(self.views):
             if view.name in needed:
                 needed |= view.views_read
-        return replace(self, views=tuple(view for view in self.views if view.name in needed))
+        return self.without(view.name for view in self.views if view.name not in needed)
 
     def without(self, names):
-        """The case without these views and those that read them."""
+        """The case without these views, and without the views and steps that use them."""
         gone = set(names)
         for view in self.views:
             if view.views_read & gone:
                 gone.add(view.name)
-        return replace(self, views=tuple(view for view in self.views if view.name not in gone))
 
-    def script(self, engine, settings):
+        def stays(step):
+            return not _views_named(step) & gone and not (isinstance(step, Read) and step.view in gone)
+
+        return replace(self, views=tuple(view for view in self.views if view.name not in gone),
+                       transactions=tuple(replace(each, steps=tuple(filter(stays, each.steps)))
+                                          for each in self.transactions))
+
+    def script(self, engine, session_settings):
         """The case for psql, in an empty database. Wherever it was compared, it shows each view and its query."""
-        comparison = [f"{statement};" for view in self.tested_views
-                      for statement in (engine.catch_up and engine.catch_up.format(name=view.name),
-                                        f"TABLE {view.name}", view.query) if statement]
-        lines = [f"{engine.setup};"] if engine.setup else []
-        lines += [f"SET {name} = '{value}';" for name, value in settings.items()]
-        lines += [f"{statement};" for statement in self.setup]
-        lines += [f"{view.creation(engine)};" for view in self.views]
+        lines = [*self.setup, *(view.creation(engine) for view in self.views)]
         if self.concurrent:
             lines.append("-- Each writer needs its own connection. Their n-th transactions commit at the same time.")
-        for transaction in self.transactions:
+        prepared = set()
+        for number, transaction in enumerate(self.transactions):
             if self.concurrent:
-                lines.append(f"-- Writer {transaction.writer}:")
-            for step in filter(None, (transaction.begin, *transaction.steps, transaction.end)):
-                lines += comparison if step is READ else [f"{step};"]
-        return "\n".join(lines + comparison)
+                who = "afterwards" if transaction.writer == AFTERWARDS else f"writer {transaction.writer}"
+                lines.append(f"-- Transaction {number}, {who}:")
+            for step in transaction.statements:
+                lines += self._spelled_out(step, engine, transaction.has_odd_settings, prepared)
+        body = _terminated(lines + self._spelled_out(READ, engine, False, prepared))
+        start = [engine.setup, *(f"SET {name} = '{value}'" for name, value in session_settings.items())]
+        return "\n".join(filter(None, [_terminated(start + prelude.needed_by(body)), body]))
+
+    def _spelled_out(self, step, engine, odd_settings, prepared):
+        if step is READ:
+            return [line for view in self.tested_views
+                    for line in (view.catch_up(engine), f"TABLE {view.name}", view.right_rows(odd_settings))]
+        if isinstance(step, Read):
+            view, (before, fetch, after) = self.view(step.view), step.statements(prepared)
+            return [view.catch_up(engine), "-- These two results must be equal.",
+                    step.reference(view.right_rows(odd_settings)), *before, fetch, *after]
+        return [step]
+
+
+def _terminated(lines):
+    return "\n".join(line if line.startswith("--") or line.endswith(GENERATED) else f"{line};"
+                     for line in map(str, filter(None, lines)))

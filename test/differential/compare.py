@@ -1,7 +1,7 @@
 """Comparison of two results as bags of text rows. It owes nothing to the extension."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 FLOAT_TYPES = (700, 701)
@@ -22,14 +22,26 @@ def difference(view, query):
     if view.rows == query.rows:
         return None
     floats = [oid in FLOAT_TYPES for _, oid in query.columns]
-    extra, missing = list((view.rows - query.rows).elements()), []
-    for row in (query.rows - view.rows).elements():
-        near = (other for other in extra if all(map(_same, row, other, floats))) if any(floats) else iter(())
-        if (match := next(near, None)) is not None:
-            extra.remove(match)
+    unmatched, missing = defaultdict(list), []  # The view's rows, by their exact columns.
+    for row in _sorted(view.rows - query.rows):
+        unmatched[_exact_part(row, floats)].append(row)
+    for row in _sorted(query.rows - view.rows):
+        candidates = unmatched[_exact_part(row, floats)]
+        if (match := next((other for other in candidates if all(map(_same, row, other, floats))), None)) is not None:
+            candidates.remove(match)
         else:
             missing.append(row)
+    extra = [row for rows in unmatched.values() for row in rows]
     return "\n".join(_describe("only in the view", extra) + _describe("only in the query", missing)) or None
+
+
+def _sorted(rows):
+    """In such an order that a row's match is usually the first candidate."""
+    return sorted(rows.elements(), key=str)
+
+
+def _exact_part(row, floats):
+    return tuple(value for value, is_float in zip(row, floats) if not is_float)
 
 
 def _same(a, b, is_float):

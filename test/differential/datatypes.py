@@ -11,6 +11,8 @@ class Type:
     values: tuple  # Few, so that joins match; the simplest first.
     comparable: bool = True  # It may be compared, joined on and partitioned by.
     canonical: bool = True  # Equal values print alike, so PostgreSQL may pick either.
+    ordered: bool = True  # It has the operator <.
+    containment: tuple = ()  # Operators, which a GIN or GiST index may serve.
 
     @property
     def null(self):
@@ -33,13 +35,27 @@ ROUNDED = Type("rounded", "float8", "x", _cast("float8", 0), comparable=False, c
 TEXT = Type("text", "text", "s", _cast("text", "a", "b", "ab", "A", "", "1", "é''s") + ("repeat('ab', 1500)",))
 BOOL = Type("bool", "bool", "q", ("true", "false"))
 DATE = Type("date", "date", "d", _cast("date", "2024-01-01", "2024-01-02", "2024-02-29", "2023-12-31"))
-ARRAY = Type("array", "int[]", "r", _cast("int[]", "{1}", "{}", "{1,2}", "{2,2,3}", "{0,NULL}"))
-JSONB = Type("jsonb", "jsonb", "j", _cast("jsonb", 1, "null", '{"k": 1}', '{"k": "a", "l": [2]}', "[1, 2]"))
+# New York's clocks change between the first two, which are less than a day apart there and more than one in UTC.
+STAMP = Type("stamp", "timestamptz", "z", _cast("timestamptz", "2024-11-02 11:30+00", "2024-11-03 12:00+00",
+                                                "2024-11-03 02:00+00", "2024-01-01 00:00+00"))
+ARRAY = Type("array", "int[]", "r", _cast("int[]", "{1}", "{}", "{1,2}", "{2,2,3}", "{0,NULL}"),
+             containment=("&&", "@>"))
+JSONB = Type("jsonb", "jsonb", "j", _cast("jsonb", 1, "null", '{"k": 1}', '{"k": "a", "l": [2]}', "[1, 2]"),
+             containment=("@>",))
 JSON = Type("json", "json", "o", _cast("json", 1, '{"k":1}', '{"k": 1}', "[1, 2]"), comparable=False, canonical=False)
 ROW = Type("row", "t0", "w", ("NULL::t0",), comparable=False, canonical=False)  # A row of the first table.
+# The operators of these are not in pg_catalog.
+CITEXT = Type("citext", "citext", "c", _cast("citext", "a", "A", "b", "B", "Ab", "aB"), canonical=False)
+FOLDED = Type("folded", "citext", "g", _cast("citext", "a", "b"))  # Citext in lower case.
+LTREE = Type("ltree", "ltree", "l", _cast("ltree", "a", "a.b", "a.b.c", "b", ""), containment=("@>", "<@"))
+HSTORE = Type("hstore", "hstore", "h", _cast("hstore", "k=>1", "k=>a", "k=>1, l=>NULL", ""), ordered=False,
+              containment=("@>",))
 
-STORED = (BIGINT, NUMERIC, FLOAT, TEXT, BOOL, DATE, ARRAY, JSONB, JSON)  # Besides INT, which every table has.
-BY_NAME = {each.name: each for each in (INT, *STORED, TRIMMED, ROUNDED, ROW)}
+STORED = (BIGINT, NUMERIC, FLOAT, TEXT, BOOL, DATE, STAMP, ARRAY, JSONB, JSON)  # Besides INT, which every table has.
+EXTENSION_TYPES = (CITEXT, CITEXT, LTREE, HSTORE)
+BY_NAME = {each.name: each for each in (INT, *STORED, *EXTENSION_TYPES, TRIMMED, FOLDED, ROUNDED, ROW)}
+# For a type whose equal values have several spellings: the canonical type, and the conversion to it.
+CANONICAL_FORMS = {NUMERIC: (TRIMMED, "trim_scale({})"), CITEXT: (FOLDED, "lower({}::text)::citext")}
 
 
 def column_names(types):

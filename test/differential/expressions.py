@@ -1,16 +1,19 @@
 """Scalar expressions of a wanted type, subqueries included."""
 
+import re
+
 from . import queries
-from .datatypes import (ARRAY, BIGINT, BOOL, BY_NAME, DATE, FLOAT, INT, JSON, JSONB, NUMERIC, ROUNDED, ROW, TEXT,
-                        TRIMMED, literal)
+from .datatypes import (ARRAY, BIGINT, BOOL, BY_NAME, CITEXT, DATE, FLOAT, FOLDED, HSTORE, INT, JSON, JSONB, LTREE,
+                        NUMERIC, ROUNDED, ROW, STAMP, TEXT, TRIMMED, literal)
 from .scope import Level
 from .tree import fill, node
 
 # No operator may overflow, divide by zero or yield a float's negative zero.
 OPERATORS = {
-    INT: ["({int} + {int})", "({int} - {int})", "({int} % 2)", "({int} * {int} % 5)", "abs({int})",
+    INT: ["({int} + {int})", "({int} - {int})", "({int} % 2)", "({int} % 99 * {int} % 5)", "abs({int})",
           "({int} / nullif({int}, 0))", "({bigint} % 5)::int", "(length({text}) % 5)", "{bool}::int", "({array})[1]",
-          "cardinality({array})", "extract(day FROM {date})::int"],
+          "cardinality({array})", "extract(day FROM {date})::int", "extract(hour FROM {stamp})::int",
+          "nlevel({ltree})", "strpos({citext}, {citext})"],
     BIGINT: ["{int}::bigint", "({bigint} / 2)", "({bigint} % 3 + {int})"],
     NUMERIC: ["({numeric} + {numeric})", "({numeric} * {int})", "({int} * 0.50)", "round({numeric}, 1)",
               "({numeric} / 4)", "{bigint}::numeric", "({trimmed} - 1.0)"],
@@ -18,17 +21,38 @@ OPERATORS = {
     FLOAT: ["({float} + {float})", "({float} * 0.5)", "abs({float})", "{int}::float8"],
     ROUNDED: ["({float} / 3)", "({int} / 7::float8)"],
     TEXT: ["({text} || {text})", "upper({text})", "left({text}, 1)", "{int}::text", "{numeric}::text",
-           "({jsonb} ->> 'k')", "{json}::text", "to_char({date}, 'YYYY-MM')", "concat({int}, {text})"],
+           "({jsonb} ->> 'k')", "{json}::text", "to_char({date}, 'YYYY-MM')", "concat({int}, {text})",
+           "{citext}::text", "{ltree}::text", "({hstore} -> 'k')",
+           # These depend on settings.
+           "quote_ident({text})", "slashed({text})", "{date}::text", "{float}::text", "{stamp}::text",
+           "({stamp} AT TIME ZONE 'IST')::text", "make_interval(hours => {int} % 99)::text",
+           "convert_to(left({text}, 2), 'UTF8')::text", "to_tsvector(left({text}, 2))::text"],
     BOOL: ["({bool} AND {bool})", "({bool} OR {bool})", "({bool} OR {bool})", "(NOT {bool})", "({bool} IS NOT TRUE)",
            "({int} IN ({int}, 1, 2))", "({int} BETWEEN 1 AND 3)", "({text} LIKE 'a%')", "({int} = ANY ({array}))",
-           "({array} && {array})", "({jsonb} ? 'k')", "({int} <= {bigint})", "({int} <> {numeric})"],
-    DATE: ["({date} + {int} % 40)", "date_trunc('month', {date}::timestamptz)::date", "('2024-01-01'::date + {int})"],
+           "({array} && {array})", "({jsonb} ? 'k')", "({int} <= {bigint})", "({int} <> {numeric})",
+           "({citext} LIKE 'a%')", "({ltree} ~ 'a.*'::lquery)", "({ltree} <@ {ltree})", "({hstore} ? 'l')"],
+    DATE: ["({date} + {int} % 40)", "date_trunc('month', {date}::timestamptz)::date", "('2024-01-01'::date + {int})",
+           "{stamp}::date"],
+    STAMP: ["({stamp} + interval '1 day')", "date_trunc('day', {stamp})", "{date}::timestamptz"],
     ARRAY: ["ARRAY[{int}, {int}]", "array_append({array}, {int})", "({array})[1:2]"],
     JSONB: ["jsonb_build_object('k', {int})", "({jsonb} -> 'k')", "to_jsonb({text})", "{json}::jsonb"],
     JSON: ["json_build_array({int}, {numeric})", "({json} -> 'k')"],
     ROW: [],
+    CITEXT: ["({citext} || {citext})::citext", "upper({citext})::citext"],
+    FOLDED: ["lower({citext}::text)::citext"],
+    LTREE: ["({ltree} || {ltree})", "subpath({ltree} || 'c'::ltree, 0, 1)"],
+    HSTORE: ["({hstore} || {hstore})", "delete({hstore}, 'k'::text)"],
 }
 COMPARISONS = ["=", "<>", "<>", "<", "<=", "<=", ">=", ">="]
+# Comparisons whose syntax names no operator, or one for several columns. {x} is a column, and {y} a value of its type.
+IMPLICIT_COMPARISONS = {
+    "IS DISTINCT FROM": ["({x} IS DISTINCT FROM {y})", "({x} IS NOT DISTINCT FROM {y})"],
+    "NULLIF": ["(nullif({x}, {y}) IS NULL)"],
+    "simple CASE": ["CASE {x} WHEN {y} THEN false WHEN {y} THEN NULL ELSE true END"],
+    "IN list": ["({x} IN ({y}, {y}))", "({x} NOT IN ({y}, {y}))"],
+    "row comparison": ["(({x}, {int}) <> ({y}, {int}))", "(({x}, 1) IS DISTINCT FROM ({y}, 1))",
+                       "(({x}, {int}) <= ({y}, {int}))", "((1, {x}) > (1, {y}))"],
+}
 
 
 def expression(scope, datatype, size=1):
@@ -72,7 +96,15 @@ def link(scope, left, right, operators):
     if not pairs:
         return None
     a, b = scope.rng.choice(pairs)
-    return _typed(BOOL, node("(", a.reference(), f" {scope.rng.choice(operators)} ", b.reference(), ")"))
+    return _typed(BOOL, node("(", a.reference(), f" {_some_operator(scope, a.type, operators)} ", b.reference(), ")"))
+
+
+def _some_operator(scope, datatype, operators):
+    """One of the operators, but in place of an inequality perhaps one of the type's own."""
+    operator = scope.rng.choice(operators)
+    if operator[0] in "<>" and datatype.containment and (not datatype.ordered or scope.chance(0.4)):
+        return scope.rng.choice(datatype.containment)
+    return operator
 
 
 def _typed(datatype, inner):
@@ -99,8 +131,7 @@ def _operator(scope, datatype, size):
     templates = [each for each in OPERATORS[datatype] if usable(scope, each)]
     if not templates or scope.chance(0.3):
         templates = ["coalesce({T}, {T})", "CASE WHEN {bool} THEN {T} ELSE {T} END", "CASE WHEN {bool} THEN {T} END"]
-        if datatype.canonical:
-            templates += ["nullif({T}, {T})", "greatest({T}, {T})"]
+        templates += ["nullif({T}, {T})"] * datatype.comparable + ["greatest({T}, {T})"] * datatype.canonical
     return from_template(scope, scope.rng.choice(templates).replace("{T}", "{" + datatype.name + "}"), size)
 
 
@@ -110,9 +141,19 @@ def _comparison(scope, size):
     column = scope.rng.choice(scope.columns)
     if not column.type.comparable or scope.chance(0.15):
         return _typed(BOOL, node("(", column.reference(), scope.rng.choice([" IS NULL)"] + [" IS NOT NULL)"] * 2)))
-    other = literal(scope.rng, column.type, 0.02) if scope.chance(0.6) else expression(scope, column.type, size)
-    operator = scope.rng.choice(COMPARISONS + ["IS DISTINCT FROM"])
-    return _typed(BOOL, node("(", column.reference(), f" {operator} ", other, ")"))
+
+    def operand(name):
+        if name == "x":
+            return column.reference()
+        datatype = column.type if name == "y" else INT
+        return literal(scope.rng, datatype, 0.02) if scope.chance(0.6) else expression(scope, datatype, size)
+
+    if scope.chance(0.55 if column.type in (CITEXT, LTREE, HSTORE) else 0.2):
+        construct = scope.rng.choice(list(IMPLICIT_COMPARISONS))
+        templates = [each for each in IMPLICIT_COMPARISONS[construct]
+                     if column.type.ordered or not re.search(" (<=|>) ", each)]
+        return _typed(BOOL, fill(scope.rng.choice(templates), operand, construct=construct))
+    return _typed(BOOL, fill(f"({{x}} {_some_operator(scope, column.type, COMPARISONS)} {{y}})", operand))
 
 
 def _value_subquery(scope, datatype):
@@ -130,7 +171,7 @@ def _predicate_subquery(scope):
     left = _leaf(scope, types[0])
     if len(types) == 2:
         left = node("(", left, ", ", _leaf(scope, types[1]), ")", construct="row IN")
-    comparison = scope.rng.choice(COMPARISONS)
+    comparison = _some_operator(scope, types[0], COMPARISONS)
     if form == "scalar":
         return node("(", left, f" {comparison} ", _typed(types[0], _value_subquery(scope, types[0])), ")")
     operator = form if "IN" in form else f"{comparison} {form}"

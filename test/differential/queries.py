@@ -154,7 +154,7 @@ def _set_operation(scope, columns, first):
 def _with(scope, columns):
     types = [column.type for column in columns]
     definition, name = query(scope.nested(), [INT, *types[:2]]), scope.name("c")
-    cte = replace(definition, text=node(name))
+    cte = replace(definition, text=node(name), large=scope.generator.reads_large)
     hint = optional(scope.rng.choice(["", "", "MATERIALIZED ", "NOT MATERIALIZED "]))
     body = reader(scope, cte, columns)
     clause = optional(f"WITH {name} AS ", hint, "(", definition.text, ") ", construct="CTE")
@@ -163,4 +163,5 @@ def _with(scope, columns):
 
 def reader(scope, cte, columns):
     """A query that reads a CTE, and has no WITH clause of its own."""
-    return query(replace(scope, ctes=(*scope.ctes, cte)), [column.type for column in columns], columns, cte)
+    ctes = scope.ctes if cte.large else (*scope.ctes, cte)
+    return query(replace(scope, ctes=ctes), [column.type for column in columns], columns, cte)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from . import expressions, queries, sources
 from .datatypes import ARRAY, BOOL, INT, TEXT
-from .scope import Column, Relation
+from .scope import MAX_LARGE_SCANS, Column, Relation
 from .tree import fill, node, optional
 
 # construct: (weight, first payload, next payload, bound), for a row {r}, an edge {e} and any integer {int}.
@@ -29,18 +29,25 @@ def recursive_query(scope, columns):
     form = scope.rng.choices(list(FORMS), [rule[0] for rule in FORMS.values()])[0]
     own = queries.output_columns([INT, INT, ARRAY if "path" in form else INT])
     operator = " UNION ALL " if "ALL" in form else " UNION "
+    # A large graph is walked from one start only, and never along every path.
+    large = "ALL" not in form and not scope.outer and scope.can_read_large and scope.chance(0.5)
+    graph = sources.large_table(scope) if large else None
+    # The queries below a recursion are evaluated for each of its rounds.
+    inner = inner.seeing((), MAX_LARGE_SCANS + 1) if scope.generator.large_tables else inner
     definition = node(f"WITH RECURSIVE {name} ({', '.join(column.text for column in own)}) AS (",
-                      _anchor(inner, form), operator, _step(inner, form, name, own), ")", construct=form)
+                      _anchor(inner, form, graph), operator, _step(inner, form, name, own, graph), ")", construct=form)
     clauses, marks = _search_and_cycle(scope, form)
-    body = queries.reader(scope, Relation(node(name), own + marks, 25), columns)
+    body = queries.reader(scope, Relation(node(name), own + marks, 25, large), columns)
     clause = optional(definition, clauses, " ", construct="correlated recursion" if scope.outer else None)
     return replace(body, text=node(clause, body.text))
 
 
-def _edges(scope, form):
+def _edges(scope, form, graph=None):
     """An alias, a FROM item and its columns. UNION ALL gets few edges, since it enumerates every path."""
     table = scope.generator.tables[0] if scope.chance(0.7) else scope.rng.choice(scope.generator.tables)
-    if "CYCLE" in form:
+    if graph:
+        table = graph
+    elif "CYCLE" in form:
         table = replace(table, columns=[column for column in table.columns if column.text in ("i0", "i1")],
                         text=node("(SELECT DISTINCT i0 % 4 AS i0, i1 % 4 AS i1 FROM ", table.text, ")"))
     elif "ALL" not in form and scope.can_nest and scope.chance(0.3):
@@ -51,22 +58,22 @@ def _edges(scope, form):
     return alias, node(table.text, f" {alias}"), columns
 
 
-def _anchor(scope, form):
-    edge, item, columns = _edges(scope, form)
+def _anchor(scope, form, graph):
+    edge, item, columns = _edges(scope, form, graph)
     scope = scope.seeing(columns, 10)
     if scope.outer:
         condition = expressions.link(scope, columns, scope.outer[0], ["="])
     else:
         condition = f"{edge}.i0 <= {scope.rng.randint(0, 2)}" if scope.chance(0.6) else expressions.predicate(scope)
-    start = f"{edge}.i0" if scope.chance(0.6) else "0"
+    start = f"{edge}.i0" if scope.chance(0.6) and not graph else "0"
     return node(f"SELECT {start}, {edge}.i1, ", fill(FORMS[form][1], lambda _: edge), " FROM ", item,
                 optional(" WHERE ", condition) if condition else None)
 
 
-def _step(scope, form, name, own):
+def _step(scope, form, name, own, graph):
     _, _, payload, bound = FORMS[form]
     row = scope.name("a")
-    edge, item, columns = _edges(scope, form)
+    edge, item, columns = _edges(scope, form, graph)
     inner = scope.seeing([replace(column, text=f"{row}.{column.text}") for column in own] + columns, 20)
     joins = [f"{name} {row} JOIN ", item, f" ON {edge}.i0 = {row}.i1"]
     if "ALL" not in form and scope.chance(0.2):

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from random import Random
 
-from .datatypes import BIGINT, FLOAT, INT, NUMERIC, ROUNDED, ROW, TRIMMED, Type
+from .datatypes import BIGINT, CANONICAL_FORMS, FLOAT, INT, NUMERIC, ROUNDED, ROW, TRIMMED, Type
 from .tree import Node, node
 
 MAX_DEPTH = 3
 MAX_WORK = 400  # Estimated rows, times the number of evaluations, beyond which a query stops growing.
+LARGE_SIZE = 40  # What a table of thousands of rows counts for in those estimates.
+MAX_LARGE_SCANS = 12
 
 
 class Level(IntEnum):
@@ -37,6 +39,7 @@ class Relation:
     text: Node
     columns: list
     size: float
+    large: bool = False  # It is a large table, or a view that reads one.
 
 
 @dataclass
@@ -46,9 +49,11 @@ class Generator:
     rng: Random
     level: Level
     palette: list  # The types that the tables hold.
-    tables: list
+    tables: list  # The small ones.
+    large_tables: list
     views: list
     budget: int  # Nested queries and joins still allowed.
+    reads_large: bool = False  # A query reads only one large relation, so that its cost stays linear in that.
     numbers: itertools.count = field(default_factory=itertools.count)
 
 
@@ -83,6 +88,10 @@ class Scope:
     def can_nest(self):
         return self.depth > 0 and self.generator.budget > 0 and self.work < MAX_WORK / 2
 
+    @property
+    def can_read_large(self):
+        return bool(self.generator.large_tables) and not self.generator.reads_large and self.work <= MAX_LARGE_SCANS
+
     def nested(self):
         """The scope of a subquery, to which this one's real columns are outer references."""
         self.generator.budget -= 1
@@ -104,4 +113,4 @@ class Scope:
 
     def canonical_type(self):
         datatype = self.some_type()
-        return datatype if datatype.canonical else TRIMMED if datatype is NUMERIC else INT
+        return datatype if datatype.canonical else CANONICAL_FORMS.get(datatype, [INT])[0]

@@ -51,10 +51,33 @@ def _item(scope, wanted):
         return aliased(scope, subquery(scope, _supply(scope, wanted)))
     if scope.chance(0.03, Level.FULL):
         return aliased(scope, _values(scope))
-    named = [each for each in (*scope.ctes, *scope.generator.views) if each.size * scope.work < MAX_WORK / 4]
+    named = [each for each in (*scope.ctes, *scope.generator.views)
+             if each.size * scope.work < MAX_WORK / 4 and (scope.can_read_large or not each.large)]
     if named and scope.chance(0.4 if scope.ctes else 0.12):
-        return aliased(scope, scope.rng.choice([each for each in named if each in scope.ctes] or named))
+        chosen = scope.rng.choice([each for each in named if each in scope.ctes] or named)
+        scope.generator.reads_large |= chosen.large
+        return aliased(scope, chosen)
+    if scope.can_read_large and scope.chance(0.7):
+        return aliased(scope, _key_join(scope) if scope.chance(0.35) else large_table(scope))
     return aliased(scope, scope.rng.choice(scope.generator.tables))
+
+
+def large_table(scope):
+    scope.generator.reads_large = True
+    table = scope.rng.choice(scope.generator.large_tables)
+    return replace(table, text=node(table.text, construct="large table"))
+
+
+def _key_join(scope):
+    """Two large tables, joined as items are to their orders. The key keeps the result as small as they are."""
+    items, orders = large_table(scope), large_table(scope)
+    kind = scope.choose([join for join in JOINS if join[2] != "CROSS JOIN"])
+    columns = [replace(column, origin=object()) for column in orders.columns]
+    targets = listing(node(f"{'item' if column.text in ('id', 'i1') else 'parent'}.{column.text}", column=column.origin)
+                      for column in columns)
+    text = node("(SELECT ", targets, " FROM ", items.text, f" item {kind} ", orders.text,
+                " parent ON parent.id = item.i1)", construct="join of large tables")
+    return Relation(text, columns, items.size)
 
 
 def _supply(scope, wanted):

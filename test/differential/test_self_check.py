@@ -1,33 +1,49 @@
 """The differential test must raise no false alarm, and must find and shrink real faults. These need no extension."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
 import pytest
 
 from differential.campaign import Campaign, Options
-from differential.case import ENGINES, Engine, Transaction
+from differential.case import AFTERWARDS, ENGINES, Case, Engine, Transaction, View
 from differential.compare import Result, difference
 from differential.generate import generate
+from differential.maintenance import CHECK_INDEXES, COMMANDS
+from differential.recipe import Recipe
 from differential.runner import SERVER_SETTINGS, Runner
 from differential.scope import Level
+from differential.steps import FORMS, Read
 from differential.tree import constructs, node
 from support.cluster import Cluster
 
 TEXT, NUMERIC, FLOAT = 25, 1700, 701
 PLAN_CHOICES = ["enable_hashjoin", "enable_hashagg", "enable_mergejoin", "enable_nestloop", "enable_seqscan"]
+PLAIN = Recipe(without=ENGINES["view"].lacks)
 
 
 def on_delete(action):
     """An engine whose views are right, but which makes the commit of a DELETE from t0 do something."""
     return Engine("CREATE VIEW {name} AS {query}; CREATE CONSTRAINT TRIGGER {name} AFTER DELETE ON t0 "
                   "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION public.fault()",
-                  f"CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS $f$BEGIN {action}; RETURN NULL; END$f$")
+                  f"CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS $f$BEGIN {action}; RETURN NULL; END$f$",
+                  lacks=PLAIN.without | {"partitions"})
+
+
+def play(cluster, setup, *transactions):
+    """The failures of a case without views."""
+    concurrent = len({each.writer for each in transactions}) > 1
+    return Runner(cluster, ENGINES["view"]).run(Case(tuple(map(node, setup)), (), transactions, concurrent)).failures
+
+
+def transaction(writer, *statements, name="a writer"):
+    return Transaction(writer, "BEGIN", tuple(map(node, statements)), "COMMIT", name)
 
 
 def disturbed(case):
     """The case, with transactions that change only the order of the rows and the choice of plans."""
-    tables = [statement.sql.split()[2] for statement in case.setup if statement.sql.startswith("CREATE TABLE")]
+    tables = [match[1] for statement in case.setup if (match := re.match(r"CREATE TABLE (t\d) ", statement.sql))]
     shuffles = [f"WITH old AS (DELETE FROM {table} RETURNING *) INSERT INTO {table} TABLE old ORDER BY random()"
                 for table in tables]
     rounds = [["SELECT setseed(0)", *shuffles, f"SET {choice} = off", "DISCARD PLANS"] for choice in PLAN_CHOICES]
@@ -50,12 +66,13 @@ def test_results_compare_as_bags(oid, view, query, equal):
 
 
 def test_a_seed_fixes_the_case():
-    first, again, other = (generate(seed, 0, Level.RECURSIVE, 25).script(ENGINES["view"], {}) for seed in (1, 1, 2))
+    first, again, other = (generate(seed, 0, Recipe(), 25).script(ENGINES["view"], {}) for seed in (1, 1, 2))
     assert first == again != other
 
 
 def test_each_grammar_extends_the_one_before():
-    core, full, recursive = ({construct for number in range(20) for view in generate(1, number, level, 25).views
+    core, full, recursive = ({construct for number in range(20)
+                              for view in generate(1, number, Recipe(level), 25).views
                               for construct in constructs(view.query)} for level in Level)
     assert {"self join", "theta join", "HAVING", "UNION ALL", "CTE", "plain view"} <= core
     assert {"FULL JOIN", "NOT IN", "LATERAL", "EXCEPT ALL", "correlation over two levels", "CUBE", "WITH TIES",
@@ -67,7 +84,58 @@ def test_queries_depend_on_neither_row_order_nor_plan():
     with Cluster(SERVER_SETTINGS) as cluster:
         runner = Runner(cluster, ENGINES["stale"])
         for number in range(6):
-            assert runner.run(disturbed(generate(1, number, Level.RECURSIVE, 25))).failures == []
+            assert runner.run(disturbed(generate(1, number, PLAIN, 25))).failures == []
+
+
+def test_cases_have_every_kind_of_read_and_command():
+    cases = [generate(1, number, Recipe(Level.CORE, concurrent=True), 5) for number in range(40)]
+    transactions = [each for case in cases for each in case.transactions]
+    assert {each.name.split(" of ")[0] for each in transactions} == {"a writer", *COMMANDS}
+    assert {step.form for each in transactions for step in each.steps if isinstance(step, Read)} == set(FORMS)
+    assert all(case.transactions[-1].steps[-1] is CHECK_INDEXES for case in cases)
+
+
+def test_plain_postgresql_has_no_deadlock_or_error_under_maintenance():
+    """Ordinary materialized views take the same commands. They fall behind, and nothing else may go wrong."""
+    options = Options(engine=ENGINES["stale"], level=Level.CORE, concurrent=True)
+    with Cluster(SERVER_SETTINGS) as cluster:
+        runner = Runner(cluster, options.engine)
+        for number in range(10):
+            failures = runner.run(generate(1, number, options.recipe, 8)).failures
+            assert [failure for failure in failures if not failure.wrong_result] == []
+
+
+def test_a_deadlock_is_reported_with_both_transactions():
+    def crossing(own, other):
+        held = f"SELECT FROM pg_locks WHERE relation = '{other}'::regclass"
+        return f"LOCK {own}", f"DO $$BEGIN WHILE NOT EXISTS ({held}) LOOP END LOOP; END$$", f"TABLE {other}"
+
+    with Cluster(SERVER_SETTINGS) as cluster:
+        [failure] = play(cluster, ["CREATE TABLE a ()", "CREATE TABLE b ()"], transaction(0, *crossing("a", "b")),
+                         transaction(1, *crossing("b", "a"), name="LOCK"))
+    assert failure.kind == "deadlock of LOCK and a writer"
+    for text in "waits for AccessShareLock on trial0.a", "*/ TABLE b", "\tLOCK a", "\tLOCK b":
+        assert text in failure.detail
+
+
+@pytest.mark.parametrize("report, kind", [
+    ("WARNING 'its stored rows do not match its tables'", "logged 01000: its stored rows do not match its tables"),
+    ("LOG 'cache lookup failed' USING ERRCODE = 'XX000'", "logged XX000: cache lookup failed"),
+])
+def test_what_only_the_server_log_shows_is_a_failure(report, kind):
+    with Cluster(SERVER_SETTINGS) as cluster:
+        failures = play(cluster, ["SET client_min_messages = error"],
+                        transaction(0, f"DO $$BEGIN RAISE {report}; END$$"))
+    assert [failure.kind for failure in failures] == [kind]
+
+
+def test_a_row_that_an_index_lacks_is_found():
+    setup = ["CREATE TABLE a (x int PRIMARY KEY)", "INSERT INTO a VALUES (1)"]
+    ready = "UPDATE pg_index SET indisready = {} WHERE indrelid = 'a'::regclass"
+    with Cluster(SERVER_SETTINGS) as cluster:
+        [failure] = play(cluster, [*setup, ready.format(False), "INSERT INTO a VALUES (2)", ready.format(True)],
+                         Transaction(AFTERWARDS, None, (CHECK_INDEXES,), None))
+    assert "lacks matching index tuple" in failure.detail
 
 
 @pytest.mark.parametrize("concurrent", [False, True])
@@ -79,14 +147,27 @@ def test_plain_views_pass(concurrent):
 
 @pytest.mark.parametrize("concurrent", [False, True])
 def test_a_stale_view_is_shrunk_to_a_script_that_shows_it(concurrent):
-    options = Options(engine=ENGINES["stale"], level=Level.FULL, views=5, concurrent=concurrent)
+    options = Options(engine=ENGINES["stale"], level=Level.FULL, views=5, concurrent=concurrent,
+                      without=frozenset({"embedded reads", "maintenance"}))
     [finding] = Campaign(options).run().findings
-    [view], [transaction] = finding.case.views, finding.case.transactions
+    [view], [only] = finding.case.views, finding.case.transactions
     assert finding.failure.wrong_result
-    assert len(view.query.sql) < 150 and len(transaction.steps) <= 2
+    assert len(view.query.sql) < 150 and len(only.steps) <= 2
     with Cluster() as cluster, cluster.session() as session:
         cluster.run("psql", "-X", "--set=ON_ERROR_STOP=1", input=finding.text)
         assert Counter(session.execute(f"TABLE {view.name}")) != Counter(session.execute(view.query.sql))
+
+
+def test_a_stale_view_is_found_by_an_embedded_read():
+    view = View("v0", node("TABLE t"))
+    read = Read((node("SELECT count(*) FROM (SELECT * FROM v0 TABLESAMPLE BERNOULLI (100)) s"),), view="v0")
+    with Cluster(SERVER_SETTINGS) as cluster:
+        runner = Runner(cluster, ENGINES["stale"])
+        for form in FORMS:
+            steps = replace(read, form=form), node("INSERT INTO t VALUES (1)"), replace(read, form=form)
+            case = Case((node("CREATE TABLE t (x int)"),), (view,), (Transaction(0, "BEGIN", steps, "ROLLBACK"),))
+            assert [(failure.kind, failure.detail) for failure in runner.run(case).failures] == [
+                ("wrong result in a larger query", "only in the view: (0)\nonly in the query: (1)")]
 
 
 def test_refusals_are_reported_once():
@@ -111,7 +192,7 @@ def test_a_fault_in_a_commit_is_shrunk_to_one_view_and_one_transaction(action, k
     ("PERFORM pg_sleep(60)", "no end after 2 seconds"),
 ])
 def test_the_server_is_usable_after_a_crash_or_a_hang(action, kind):
-    case = generate(1, 0, Level.CORE, 5)
+    case = generate(1, 0, Recipe(Level.CORE, without=on_delete(action).lacks), 5)
     with Cluster(SERVER_SETTINGS) as cluster:
         runner = Runner(cluster, on_delete(action), case_seconds=2)
         assert [failure.kind for failure in runner.run(case).failures] == [kind]

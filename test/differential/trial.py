@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import psycopg2
 
-from .case import READ
 from .compare import Result, difference
+from .steps import GENERATED, READ, Read
+from .tree import node
 
 CONNECTION_LOST = "connection lost"
 
@@ -40,38 +41,42 @@ class Abort(Exception):
         self.failure = failure
 
 
-def _generalize(message):
+def generalize(message):
     return re.sub(r'"[^"]*"|\b[\w.]*\d[\w.]*', "_", message.splitlines()[0])
 
 
 class Trial:
-    def __init__(self, session, outcome, engine):
-        self.connection, self.outcome, self.engine = session.connection, outcome, engine
+    def __init__(self, session, outcome, engine, concurrent):
+        self.connection, self.outcome, self.engine, self.concurrent = session.connection, outcome, engine, concurrent
+        self.pid = self.connection.get_backend_pid()
+        self.label = "the case"  # Starts each statement as a comment, for the server's report of a deadlock.
         # Every value stays the text that the server sent.
         self.connection.string_types.update(dict.fromkeys(psycopg2.extensions.string_types,
                                                           psycopg2.extensions.UNICODE))
         self.prepared = set()
 
     def execute(self, sql, activity, view=None):
-        """Run a statement. A warning is a failure too: that is how the server reports leaked resources."""
+        """Run a statement. A warning is a failure too: it reports leaked resources, or stored rows that were wrong."""
         try:
             with self.connection.cursor() as cursor:
-                cursor.execute(str(sql))
+                cursor.execute(f"/* {self.label} */ {sql}")
                 columns = tuple((column.name, column.type_code) for column in cursor.description or ())
                 result = Result(columns, Counter(cursor.fetchall() if columns else ()))
         except psycopg2.Error as error:
             if self.connection.closed:
                 raise Abort(Failure(CONNECTION_LOST, f"while {activity}", view)) from error
-            kind = f"error {error.pgcode} while {activity}: {_generalize(error.diag.message_primary or str(error))}"
+            kind = f"error {error.pgcode} while {activity}: {generalize(error.diag.message_primary or str(error))}"
             raise Abort(Failure(kind, str(error).strip(), view)) from error
         warnings = [notice for notice in self.connection.notices if notice.startswith("WARNING")]
         self.connection.notices.clear()
         if warnings:
-            raise Abort(Failure(f"warning while {activity}: {_generalize(warnings[0])}", warnings[0].strip(), view))
+            raise Abort(Failure(f"warning while {activity}: {generalize(warnings[0])}", warnings[0].strip(), view))
         return result
 
-    def expected(self, view):
+    def expected(self, view, odd_settings=False):
         """The result of the view's query. An error here is the grammar's fault or PostgreSQL's."""
+        if odd_settings:
+            return self.execute(view.right_rows(odd_settings), "running the query itself", view.name)
         prepare = "" if view.name in self.prepared else f"PREPARE {view.name} AS {view.query}; "
         result = self.execute(f"{prepare}EXECUTE {view.name}", "running the query itself", view.name)
         self.prepared.add(view.name)
@@ -79,47 +84,84 @@ class Trial:
             self.outcome.changed.add(view.name)
         return result
 
-    def create(self, views):
-        """Create the views, and return those to be tested. One that fails does not stop the others."""
-        created = {}
-        for view in views:
+    def create(self, case):
+        """Create the views, and return the case without those that could not be. One does not stop the others."""
+        missing = set()
+        for view in case.views:
             try:
-                if view.views_read <= created.keys():
+                if view.views_read & missing:
+                    self.outcome.skipped.add(view.name)
+                else:
                     self.expected(view)  # First, so that an invalid query is never blamed on the engine.
                     self.execute(view.creation(self.engine), "creating a view", view.name)
-                    created[view.name] = view
-                else:
-                    self.outcome.skipped.add(view.name)
+                    continue
             except Abort as abort:
                 if self.connection.closed:
                     raise
                 self.outcome.failures.append(abort.failure)
-        return [view for view in created.values() if not view.plain]
+            missing.add(view.name)
+        return case.without(missing)
 
     def catch_up(self, view):
-        if self.engine.catch_up:
-            self.execute(self.engine.catch_up.format(name=view.name), "catching up", view.name)
+        if statement := view.catch_up(self.engine):
+            self.execute(statement, "catching up", view.name)
 
-    def compare(self, views, when):
-        """Compare each view that has not failed yet with its query."""
-        failed = {failure.view for failure in self.outcome.failures}
+    def record(self, view, when, detail):
+        """Record a difference, if there is one and it is the view's first failure."""
+        if detail and all(failure.view != view.name for failure in self.outcome.failures):
+            self.outcome.failures.append(Failure(f"wrong result {when}", detail, view.name))
+
+    def _check(self, view, when, reference, read):
+        self.catch_up(view)
+        expected = reference()
+        detail = difference(read(), expected)
+        # A partition that another session attaches shows at once, even under one snapshot.
+        if detail and not (self.concurrent and difference(reference(), expected)):
+            self.record(view, when, detail)
+
+    def compare(self, views, when, odd_settings=False):
+        """Compare each view with its query."""
         for view in views:
-            if view.name not in failed:
-                self.catch_up(view)
-                expected = self.expected(view)
-                detail = difference(self.execute(f"TABLE {view.name}", "reading a view", view.name), expected)
-                if detail:
-                    self.outcome.failures.append(Failure(f"wrong result {when}", detail, view.name))
+            self._check(view, when, lambda: self.expected(view, odd_settings),
+                        lambda: self.execute(f"TABLE {view.name}", "reading a view", view.name))
 
-    def write(self, transaction, views, before_end=lambda: None):
-        """Run a transaction, and compare the views wherever it reads."""
-        if transaction.begin:
-            self.execute(transaction.begin, "writing")
-        for step in transaction.steps:
+    def _fetch(self, read, activity):
+        before, fetch, after = read.statements(self.prepared)
+        return [self.execute(sql, activity, read.view) for sql in (*before, fetch, *after)][len(before)]
+
+    def _compare_embedded(self, view, read, odd_settings):
+        reference = read.reference(view.right_rows(odd_settings))
+        self._check(view, "in a larger query", lambda: self.execute(reference, "running the query itself", view.name),
+                    lambda: self._fetch(read, "reading a view in a larger query"))
+
+    def difference_in_one_statement(self, view, form):
+        """Compare a view with its query under READ COMMITTED, where only one statement has one snapshot."""
+        query = f"SELECT 'view' AS side, * FROM {view.name} UNION ALL SELECT 'query', * FROM ({view.query}) defined"
+        self.execute("BEGIN", "reading a view")
+        both = self._fetch(Read((node(query),), view=view.name, form=form), "reading a view")
+        self.execute("COMMIT", "reading a view")
+        return difference(*(Result(both.columns[1:], Counter({row[1:]: count for row, count in both.rows.items()
+                                                              if row[0] == side})) for side in ("view", "query")))
+
+    def write(self, case, number, rendezvous=None):
+        """Run a transaction, and compare the views wherever it reads.
+
+        `rendezvous` waits for the other writers, if there are any: before the commit, or before a lone statement.
+        """
+        transaction, self.label = case.transactions[number], f"transaction {number}"
+        odd_settings = transaction.has_odd_settings
+        views = [view for view in case.tested_views if not (rendezvous and view.catch_up(self.engine))]
+        for position, step in enumerate(transaction.statements or [None]):
+            if rendezvous and (step is transaction.end if transaction.end else position == 0):
+                rendezvous()
             if step is READ:
-                self.compare(views, "inside a transaction")
-            else:
+                self.compare(views, "inside a transaction", odd_settings)
+            elif isinstance(step, Read):
+                if (view := case.view(step.view)) in views:
+                    self._compare_embedded(view, step, odd_settings)
+            elif str(step).endswith(GENERATED):
+                for statement, in self.execute(str(step).removesuffix(GENERATED), "writing").rows:
+                    self.execute(statement, "writing")
+            elif step:
                 self.execute(step, "writing")
-        before_end()
-        if transaction.end:
-            self.execute(transaction.end, "writing")
+        self.label = "the case"
