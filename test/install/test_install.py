@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -66,8 +65,8 @@ def test_source_archive(unpacked, stage):
 
 def test_debian_package(unpacked, stage):
     bindir = run(os.environ.get("PG_CONFIG", "pg_config"), "--bindir")
-    if not shutil.which("dpkg") or not bindir.startswith("/usr/lib/"):
-        pytest.skip("needs a server from a Debian package")
+    if not bindir.startswith("/usr/lib/postgresql/"):
+        pytest.skip("not applicable: the server is not from a Debian package")
     run("make", "deb", cwd=unpacked)
     [package] = unpacked.glob("build/*.deb")
     assert re.match(r"postgresql-\d+, .*libstdc\+\+6", run("dpkg-deb", "--field", package, "Depends"))

@@ -106,7 +106,7 @@ def test_a_function_that_a_view_cannot_reach_rebuilds_nothing(shop):
 
 def test_a_new_expression_for_a_generated_column(shop):
     if shop.value("SELECT current_setting('server_version_num')::int") < 170000:
-        pytest.skip("SET EXPRESSION came with PostgreSQL 17")
+        pytest.skip("not applicable: SET EXPRESSION came with PostgreSQL 17")
     shop.execute("ALTER TABLE sale ADD gross int GENERATED ALWAYS AS (amount * 2) STORED")
     shop.create("w", "SELECT sum(gross) FROM sale")
     shop.execute("ALTER TABLE sale ALTER gross SET EXPRESSION AS (amount * 3)")
