@@ -149,8 +149,6 @@ CALL fails($$SELECT ivm.set_lag('totals', '-1s')$$);
 CALL fails($$SELECT ivm.set_lag('totals', '100 years')$$);
 CALL fails($$INSERT INTO sale VALUES (5, 1, 1) RETURNING ivm.refresh('totals')$$);
 CALL fails($$SET TRANSACTION READ ONLY; SELECT ivm.refresh('totals')$$);
-CALL fails($$REFRESH MATERIALIZED VIEW ivm.log$$);
-CALL fails($$TABLE ivm.log$$);
 REFRESH INCREMENTAL VIEW largest WITH NO DATA;
 CALL fails($$SELECT ivm.refresh('largest')$$);
 CREATE ROLE regress_deferred_reader;

@@ -2,3 +2,21 @@
 
 -- A new installation runs ivm--0.1.sql and then this script. The library also serves databases that have not run it
 -- yet, so writes must not need anything that it creates.
+
+-- Backing tables move to this schema, and name their views with these. See src/catalog/placement.hpp.
+CREATE TYPE ivm.view_name;
+CREATE FUNCTION ivm.view_name_in(cstring) RETURNS ivm.view_name
+AS 'MODULE_PATHNAME', 'ivm_view_name_in' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION ivm.view_name_out(ivm.view_name) RETURNS cstring
+AS 'regclassout' LANGUAGE internal STABLE STRICT PARALLEL SAFE;
+CREATE TYPE ivm.view_name (INPUT = ivm.view_name_in, OUTPUT = ivm.view_name_out, LIKE = oid);
+CREATE FUNCTION ivm.backs(view ivm.view_name, part text) RETURNS boolean
+AS 'MODULE_PATHNAME', 'ivm_part_of' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+
+CREATE ACCESS METHOD ivm_ledger TYPE TABLE HANDLER ivm.handler;
+COMMENT ON ACCESS METHOD ivm_ledger IS 'the log of changes, and the positions of its readers';
+
+-- Converts what 0.1 has stored. Keep this last: it may rebuild views.
+CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
+SELECT ivm.update_storage();
+DROP FUNCTION ivm.update_storage();

@@ -3,8 +3,10 @@
 #include "api/children.hpp"
 #include "api/lifecycle.hpp"
 #include "api/redefinition.hpp"
+#include "api/skip.hpp"
 #include "capture/changes.hpp"
 #include "catalog/registry.hpp"
+#include "log/ledger.hpp"
 #include "maintain/counters.hpp"
 #include "maintain/deferred.hpp"
 #include "pg/compat.hpp"
@@ -99,12 +101,27 @@ void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, voi
     pg::entry([&] { observe(access, catalog, object, column, argument); });
 }
 
+// Ledgers are written with the server's routines for catalogs, which evaluate no expression and no predicate.
+void check_ledger_index(Node* statement) {
+  const IndexStmt* index = IVM_AS(IndexStmt, statement);
+  if (index == nullptr || !log::is_ledger(lock_if_owned(index->relation, NoLock))) return;
+  const auto computed = [](const IndexElem* key) { return key->expr != nullptr; };
+  if (index->whereClause != nullptr || index->unique ||
+      std::ranges::any_of(pg::items<IndexElem>(index->indexParams), computed)) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              "an index on the extension's own state cannot be unique, partial or on an expression",
+              "Index plain columns.");
+  }
+}
+
 void start(Node* statement) {
   const auto command = std::make_shared<Command>();
   command->statement = statement;
   command->subtransaction = GetCurrentSubTransactionId();
   commands().push_back(command);
   const pg::Override<bool> own(own_work, true);
+  if (start_skipping(*command)) return;
+  check_ledger_index(statement);
   before_view_command(*command);
   before_schema_command(*command);
 }
@@ -116,8 +133,21 @@ void end(Node* statement) {
   const std::shared_ptr<Command> command = std::move(commands().back());
   commands().pop_back();
   pg::call(CommandCounterIncrement);
+  if (command->decoy_schema != InvalidOid) return finish_skipping(*command);
   after_view_command(*command);
   after_schema_command(*command);
+}
+
+Oid lock_if(bool (*allowed)(Oid relation, Oid role), const RangeVar* name, LOCKMODE mode) {
+  const auto find = [&] {
+    const Oid oid = pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });
+    return oid != InvalidOid && pg::class_row(oid) && pg::call(allowed, oid, GetUserId()) ? oid : InvalidOid;
+  };
+  for (Oid locked = InvalidOid;;) {
+    const Oid oid = find();
+    if (oid == locked || oid == InvalidOid || mode == NoLock) return oid;
+    pg::call(LockRelationOid, locked = oid, mode);
+  }
 }
 
 }  // namespace
@@ -140,17 +170,9 @@ bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds) {
   });
 }
 
-Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) {
-  const auto owned = [&] {
-    const Oid oid = pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });
-    return oid != InvalidOid && pg::class_row(oid) && pg::call(pg::owns_relation, oid, GetUserId()) ? oid : InvalidOid;
-  };
-  for (Oid locked = InvalidOid;;) {
-    const Oid oid = owned();
-    if (oid == locked || oid == InvalidOid || mode == NoLock) return oid;
-    pg::call(LockRelationOid, locked = oid, mode);
-  }
-}
+Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) { return lock_if(pg::owns_relation, name, mode); }
+
+Oid lock_if_refreshable(const RangeVar* name, LOCKMODE mode) { return lock_if(pg::may_refresh, name, mode); }
 
 }  // namespace ivm::api
 

@@ -10,6 +10,8 @@ struct Command {
   Node* statement = nullptr;
   SubTransactionId subtransaction = InvalidSubTransactionId;
 
+  Oid decoy_schema = InvalidOid;  // set if the statement is skipped; see api/skip.cpp
+
   // For CREATE and REFRESH of a view.
   Oid view = InvalidOid;
   bool creates = false, with_data = false, was_populated = false;
@@ -46,6 +48,8 @@ std::vector<AlterTableCmd*> actions_of(Node* statement);
 bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds);
 // The relation that a statement names, locked, if it exists and the user owns it. Otherwise the server will complain.
 Oid lock_if_owned(const RangeVar* name, LOCKMODE mode);
+// The same if the user may refresh it, which since PostgreSQL 17 does not take ownership.
+Oid lock_if_refreshable(const RangeVar* name, LOCKMODE mode);
 
 // Whether the session has the settings of a restore. That makes a suspended view before its triggers, indexes and
 // privileges, and would fail on those if the view were rebuilt first.

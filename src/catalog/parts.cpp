@@ -2,33 +2,22 @@
 
 #include "algebra/sql.hpp"
 #include "catalog/indexes.hpp"
+#include "catalog/placement.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/view.hpp"
 #include "pg/compat.hpp"
-#include "pg/nodes.hpp"
 #include "pg/outline.hpp"
-#include "pg/value.hpp"
 #include "plan/keys.hpp"
 #include "plan/layout.hpp"
+
+extern "C" {
+#include "commands/extension.h"
+}
 
 namespace ivm::catalog {
 namespace {
 
-struct Claim {
-  Oid view;
-  std::string part;
-};
-
-// What a query of the form SELECT ... WHERE ivm.part_of(view, part) says.
-std::optional<Claim> claim_of(const Query* query) {
-  const FuncExpr* call = query->jointree != nullptr ? IVM_AS(FuncExpr, query->jointree->quals) : nullptr;
-  if (call == nullptr || call->funcid != own_function("part_of")) return std::nullopt;
-  const Const *view = IVM_AS(Const, linitial(call->args)), *part = IVM_AS(Const, lsecond(call->args));
-  if (!view || !part || view->constisnull || part->constisnull) return std::nullopt;
-  return Claim{DatumGetObjectId(view->constvalue), std::string(pg::contents(part->constvalue))};
-}
-
-// Nobody can read a part, but a role with SELECT on it could read its values in pg_stats.
+// A role with SELECT on a part cannot read it, but could read its values in pg_stats.
 void reset_privileges(Oid part) {
   pg::call([&] {
     Relation classes = table_open(RelationRelationId, RowExclusiveLock);
@@ -51,13 +40,6 @@ void reset_privileges(Oid part) {
 }
 
 std::string part_name(int step) { return "step " + std::to_string(step); }
-
-Oid box_type() {
-  return pg::call([] {
-    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("box"),
-                           ObjectIdGetDatum(get_namespace_oid("ivm", false)));
-  });
-}
 
 void create_part(const View& view, int position) {
   const plan::Step& step = view.plan.steps[position];
@@ -101,8 +83,7 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
   if (view.label.layout != view.layout) return std::nullopt;
   std::map<std::string, Oid> existing;
   for (const Oid part : parts_of(view.oid)) {
-    const Query* query = pg::rule_query_of(part);
-    if (const auto claim = query != nullptr ? claim_of(query) : std::nullopt) existing[claim->part] = part;
+    if (const auto claim = claim_of(part)) existing[claim->part] = part;
   }
   std::map<int, Store> result;
   for (int position = 0; position < static_cast<int>(view.plan.steps.size()); ++position) {
@@ -115,7 +96,7 @@ std::optional<std::map<int, Store>> find_parts(const View& view) {
     if (attributes.size() != fields.size()) return std::nullopt;
     AttrNumber hash_column = 0;
     for (int i = 0; i < static_cast<int>(fields.size()); ++i) {
-      const Oid wanted = fields[i].type->anonymous ? box_type() : fields[i].type->oid;
+      const Oid wanted = fields[i].type->anonymous ? own_type("box") : fields[i].type->oid;
       if (attributes[i] != std::pair(fields[i].name, wanted)) return std::nullopt;
       if (fields[i].name == "hash") hash_column = static_cast<AttrNumber>(i + 1);
     }
@@ -153,6 +134,8 @@ void reset_stores(const View& view) {
   const Oid tablespace = pg::call(get_rel_tablespace, view.oid);
   settings["default_tablespace"] = tablespace != InvalidOid ? pg::call(get_tablespace_name, tablespace) : "";
   const pg::WithSettings pinned(settings);
+  // An extension's script may cause a rebuild, and must not come to own what that creates.
+  const pg::Override<bool> no_members(creating_extension, false);
   if (const auto parts = find_parts(view)) {
     for (const auto& [step, store] : *parts) truncate(store.table);
   } else {
@@ -161,6 +144,7 @@ void reset_stores(const View& view) {
       if (view.plan.steps[step].stored) create_part(view, step);
     }
   }
+  for (const Oid part : parts_of(view.oid)) place_part(part);
   const std::optional<Store> rows = find_rows(view);
   if (!rows) return create_locator(view, view.oid, *view.plan.root);
   // Another layout may have hashed the rows in another way.
@@ -188,7 +172,7 @@ std::vector<Oid> parts_of(Oid view) {
 }
 
 Oid view_of_part(Oid part) {
-  const auto claim = claim_of(pg::stored_query(pg::Table(part, AccessShareLock)));
+  const auto claim = claim_of(part);
   return claim ? claim->view : InvalidOid;
 }
 
@@ -211,6 +195,8 @@ void link_part(Oid rule) {
   if (!pg::call(pg::owns_relation, claim->view, GetUserId())) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(claim->view));
   }
+  // place_part replaces the rule of one that is linked.
+  if (std::ranges::count(parts_of(claim->view), part) > 0) return;
   const ObjectAddress dependent{RelationRelationId, part, 0}, view{RelationRelationId, claim->view, 0};
   pg::call(recordDependencyOn, &dependent, &view, DEPENDENCY_AUTO);
 }
@@ -222,9 +208,11 @@ void align_parts(Oid view) {
     if (row.relowner != wanted.relowner) pg::call(ATExecChangeOwner, part, wanted.relowner, true, AccessExclusiveLock);
     pg::call(CommandCounterIncrement);
     reset_privileges(part);
-    if (row.relnamespace == wanted.relnamespace) continue;
+    const std::optional<Claim> claim = claim_of(part);
+    const Oid schema = claim && claim->placed ? own_schema() : wanted.relnamespace;
+    if (row.relnamespace == schema) continue;
     const pg::Table table(part, AccessExclusiveLock);
-    pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), row.relnamespace, wanted.relnamespace,
+    pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), row.relnamespace, schema,
              pg::call(new_object_addresses));
     pg::call(CommandCounterIncrement);
   }

@@ -1,7 +1,7 @@
 // Backing tables ("parts"), and the index by which a view's own rows are found.
 //
-// A part is a materialized view, so that publications leave it alone, and is marked unpopulated, so that nobody
-// can read it and no dump refreshes it. Its query names its view, and that is how pg_depend comes to link them.
+// A part is a materialized view, so that publications leave it alone and dumps carry none of its rows. Its query names
+// its view, and that is how pg_depend comes to link them. See also catalog/placement.hpp.
 #pragma once
 
 #include "pg/catalog.hpp"
@@ -39,7 +39,7 @@ std::vector<Oid> parts_of(Oid view);
 Oid view_of_part(Oid part);
 // Called for each new rule. If it defines a part, ties that to its view.
 void link_part(Oid rule);
-// Gives the parts their view's owner and schema, and takes away all grants on them.
+// Gives the parts their view's owner, keeps them in their proper schema, and takes away all grants on them.
 void align_parts(Oid view);
 
 }  // namespace ivm::catalog

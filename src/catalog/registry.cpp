@@ -31,16 +31,6 @@ Traits traits_of(Oid relation) {
   return last = traits;
 }
 
-Oid relation_of_rule(Oid rule) {
-  Oid result = InvalidOid;
-  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}},
-                   [&](HeapTuple tuple, TupleDesc) {
-                     const auto& row = pg::form<FormData_pg_rewrite>(tuple);
-                     if (row.ev_type == '0' + CMD_SELECT) result = row.ev_class;
-                   });
-  return result;
-}
-
 }  // namespace
 
 bool is_view_method(Oid access_method) {
@@ -61,9 +51,17 @@ void set_populated(Oid view, bool populated) {
   pg::call(SetMatViewPopulatedState, static_cast<Relation>(pg::Table(view, NoLock)), populated);
 }
 
+Oid own_schema() { return pg::call(get_namespace_oid, "ivm", true); }
+
+Oid own_type(const char* name) {
+  const Oid schema = own_schema();
+  return pg::call(
+      [&] { return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name), ObjectIdGetDatum(schema)); });
+}
+
 Oid own_function(const char* name) {
+  const Oid schema = own_schema();
   return pg::call([&] {
-    const Oid schema = get_namespace_oid("ivm", true);
     Oid result = InvalidOid;
     CatCList* named = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
     for (int i = 0; i < named->n_members; ++i) {
@@ -73,6 +71,16 @@ Oid own_function(const char* name) {
     ReleaseSysCacheList(named);
     return result;
   });
+}
+
+Oid relation_of_rule(Oid rule) {
+  Oid result = InvalidOid;
+  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}},
+                   [&](HeapTuple tuple, TupleDesc) {
+                     const auto& row = pg::form<FormData_pg_rewrite>(tuple);
+                     if (row.ev_type == '0' + CMD_SELECT) result = row.ev_class;
+                   });
+  return result;
 }
 
 std::set<Oid> views_using(Oid catalog, Oid object) {

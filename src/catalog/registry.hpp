@@ -18,9 +18,13 @@ bool is_populated(Oid relation);
 // Keeps those answers current. Called once, when the library loads; it may raise.
 void follow_class_changes();
 void set_populated(Oid view, bool populated);
-// One of the extension's functions, by name.
+// The schema ivm, and its functions and types by name. InvalidOid if the installed version has no such thing.
+Oid own_schema();
 Oid own_function(const char* name);
+Oid own_type(const char* name);
 
+// The view, plain or materialized, that a rule defines. InvalidOid for any other rule.
+Oid relation_of_rule(Oid rule);
 // The incremental views whose definitions use an object, directly or through plain views, functions and operators.
 std::set<Oid> views_using(Oid catalog, Oid object);
 std::vector<Oid> all_views();

@@ -1,6 +1,11 @@
 #include "log/ledger.hpp"
 
+#include "pg/nodes.hpp"
 #include "pg/session.hpp"
+
+extern "C" {
+#include "storage/sinval.h"
+}
 
 namespace ivm::log {
 namespace {
@@ -29,6 +34,47 @@ HeapTuple form(Relation table, pg::Row row) {
   return heap_form_tuple(RelationGetDescr(table), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
 }
 
+// REINDEX CONCURRENTLY adds an invalid copy of an index, and one that is cancelled leaves the copy or the original
+// behind as invalid. An administrator may also have added an index of their own.
+bool serves(Oid oid, int key_count) {
+  const pg::Table index(oid, AccessShareLock);
+  const FormData_pg_index& row = *index->rd_index;
+  bool fits = row.indisvalid && index->rd_rel->relam == BTREE_AM_OID && row.indnkeyatts >= key_count;
+  for (int i = 0; fits && i < key_count; ++i) fits = row.indkey.values[i] == i + 1 && index->rd_indoption[i] == 0;
+  return fits;
+}
+
+// Our lock on the table keeps an index complete until we end, even if it is replaced meanwhile.
+Oid index_of(Relation table, int key_count) {
+  for (;;) {
+    const uint64 invalidations = SharedInvalidMessageCounter;
+    for (const Oid index : pg::oids(pg::call(RelationGetIndexList, table))) {
+      if (serves(index, key_count)) return index;
+    }
+    // Locking one index may have brought the news that another has taken its place.
+    if (invalidations != SharedInvalidMessageCounter) continue;
+    const std::string name = RelationGetRelationName(table);
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ivm." + name + " has no valid index",
+              "Run REINDEX TABLE ivm." + name + ", or if the index was dropped, CREATE INDEX " + name +
+                  "_order ON ivm." + name + (name == "log" ? " (relation, transaction)." : " (view)."));
+  }
+}
+
+// SET ACCESS METHOD would rewrite the rows, and so hide them from the snapshots of running readers. It may raise.
+void convert(Oid relation, Oid method) {
+  LockRelationOid(relation, ShareUpdateExclusiveLock);
+  Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+  HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+  auto* row = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
+  row->relam = method;
+  row->relispopulated = true;
+  CatalogTupleUpdate(classes, &tuple->t_self, tuple);
+  table_close(classes, RowExclusiveLock);
+  const ObjectAddress user{RelationRelationId, relation, 0}, used{AccessMethodRelationId, method, 0};
+  recordDependencyOn(&user, &used, DEPENDENCY_NORMAL);
+  CommandCounterIncrement();
+}
+
 }  // namespace
 
 bool is_ledger(Oid relation) {
@@ -47,6 +93,14 @@ bool ledgers_have_writers() {
     total += count;
   }
   return total > 0;
+}
+
+void populate_ledgers() {
+  const Oid method = pg::call(get_table_am_oid, "ivm_ledger", false);
+  for (const char* name : {"log", "positions"}) {
+    pg::call(convert, find(name), method);
+    pg::call(convert, pg::class_row(find(name)).value().reltoastrelid, method);
+  }
 }
 
 Ledger::Ledger(const char* name, LOCKMODE lock) : table_(find_cached(name), lock) {}
@@ -69,7 +123,7 @@ void Ledger::remove(ItemPointer place) const {
 
 void Ledger::scan(std::span<ScanKeyData> keys, pg::Callback<bool(pg::Row, ItemPointer)> visit) const {
   const pg::Untracked untracked;
-  const pg::Table index(pg::call([&] { return linitial_oid(RelationGetIndexList(table_)); }), AccessShareLock);
+  const pg::Table index(index_of(table_, std::max(static_cast<int>(keys.size()), 1)), AccessShareLock);
   SysScanDesc scan = pg::call([&] {
     return systable_beginscan_ordered(table_, index, GetActiveSnapshot(), static_cast<int>(keys.size()), keys.data());
   });

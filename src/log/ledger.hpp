@@ -1,6 +1,6 @@
 // The extension's own two tables, ivm.log and ivm.positions.
 //
-// They are unpopulated materialized views, like backing tables: no publication, dump or user reads them.
+// They are materialized views, like backing tables, so that no publication or dump reads them.
 #pragma once
 
 #include "pg/catalog.hpp"
@@ -13,8 +13,11 @@ bool is_ledger(Oid relation);
 bool has_ledgers();
 // Whether another transaction, running or prepared, has opened one of them for writing.
 bool ledgers_have_writers();
+// Marks them populated, so that VACUUM FULL rewrites them. Release 0.1 did not, which kept readers out. They get an
+// access method that loads this library, so that read/internal.cpp does that instead.
+void populate_ledgers();
 
-// One of them, open. Its only index starts with the OID of a relation.
+// One of them, open. Its index is on its first columns, of which the first is the OID of a relation.
 class Ledger {
  public:
   // The name must be a literal.

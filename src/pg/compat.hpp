@@ -25,6 +25,14 @@ inline bool owns_relation(Oid relation, Oid role) {
 #endif
 }
 
+inline bool may_refresh(Oid view, Oid role) {
+#if PG_VERSION_NUM >= 170000
+  return pg_class_aclcheck(view, role, ACL_MAINTAIN) == ACLCHECK_OK;
+#else
+  return owns_relation(view, role);
+#endif
+}
+
 inline bool may_execute(Oid function, Oid role) {
 #if PG_VERSION_NUM >= 160000
   return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;

@@ -8,6 +8,7 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "read/copy.hpp"
+#include "read/internal.hpp"
 #include "read/own_delta.hpp"
 #include "read/paths.hpp"
 #include "read/scan.hpp"
@@ -211,6 +212,7 @@ void install_hooks() {
   next_pathlist = std::exchange(set_rel_pathlist_hook, add_paths);
   next_start = std::exchange(ExecutorStart_hook, start);
   install_copy_hooks();
+  guard_internal_relations();
 }
 
 }  // namespace ivm::read

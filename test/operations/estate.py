@@ -36,7 +36,7 @@ def fill(db, session=None):
 def objects(db):
     return sorted(db.execute("""
         SELECT oid::regclass::text, relispopulated::text, relowner::regrole::text FROM pg_class
-        WHERE relnamespace IN ('public'::regnamespace, '"Reports"'::regnamespace)
+        WHERE relnamespace IN ('public'::regnamespace, '"Reports"'::regnamespace, 'ivm'::regnamespace)
         UNION ALL SELECT tgrelid::regclass::text, tgname, tgenabled::text FROM pg_trigger"""))
 
 

@@ -1,9 +1,11 @@
 """pg_dump and pg_restore, with no manual step."""
 
+import re
+
 import pytest
 
 from operations import estate
-from operations.database import TRADE, fails
+from operations.database import BY_REGION, SHOP, TRADE, fails
 
 
 @pytest.fixture
@@ -54,6 +56,15 @@ def test_by_an_ordinary_role(source, new_database, tmp_path, arguments, user):
     estate.check_maintained(target)
 
 
+def test_by_an_ordinary_role_over_its_own_objects(source, tmp_path):
+    source.run("pg_dump", "-U", "alice", "-Fc", "-f", tmp_path / "dump")
+    entries = source.run("pg_restore", "--list", tmp_path / "dump").stdout.splitlines()
+    (tmp_path / "list").write_text("".join(entry + "\n" for entry in entries if entry.endswith(" alice")))
+    assert source.run("pg_restore", "-U", "alice", "-d", source.name, "--clean", "-L", tmp_path / "list",
+                      tmp_path / "dump").stderr == ""
+    estate.check_maintained(source)
+
+
 def test_schema_and_data_apart(source, new_database, tmp_path):
     target = new_database("template0")
     source.run("pg_dump", "-Fc", "-f", tmp_path / "dump")
@@ -62,13 +73,43 @@ def test_schema_and_data_apart(source, new_database, tmp_path):
     estate.check_maintained(target)
 
 
-def test_leaving_a_view_out(shop, new_database, tmp_path):
-    shop.create("w", "SELECT sum(amount) FROM sale")
-    target = new_database("template0")
-    restore(shop, target, tmp_path, "plain", "--exclude-table=v", "--exclude-table=v_ivm*")
+@pytest.mark.parametrize("arguments, views", [
+    ("plain -T v", ["other.v"]), ("plain -T v -T v_ivm*", ["other.v"]), ("plain -N other", ["v"]),
+    ("plain -N ivm", ["other.v", "v"]), ("custom -N other --jobs=2", ["v"]),
+    ("plain -n other -n public --clean --if-exists", ["other.v", "v"]), ("plain -t v -t sale -t customer", ["v"]),
+])
+def test_a_part_of_the_database(shop, new_database, tmp_path, arguments, views):
+    shop.execute("CREATE SCHEMA other")
+    shop.create("other.v", "SELECT avg(amount) FROM sale")
+    target = new_database()
+    restore(shop, target, tmp_path, *arguments.split())
     target.execute(TRADE)
-    assert target.execute("SELECT view::text FROM ivm.views") == [("w",)]
+    assert sorted(name for (name,) in target.execute("SELECT view::text FROM ivm.views")) == views
     target.check()
+    target.execute("DROP MATERIALIZED VIEW " + ", ".join(views))
+    assert [name for name in target.leftovers() if "ivm_capture" not in name] == []
+
+
+def test_beside_the_renamed_original(db, tmp_path):
+    """The backing tables of the original have the names of those in the dump."""
+    db.execute("CREATE SCHEMA s; SET search_path = s;" + SHOP)
+    db.create("v", BY_REGION)
+    script = db.run("pg_dump").stdout
+    db.execute("ALTER SCHEMA s RENAME TO old")
+    assert db.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", input=script).stderr == ""
+    db.execute(f"{TRADE} SET search_path = old; {TRADE}")
+    db.check("s.v", "old.v")
+    assert db.value("SELECT sum(rebuilds) FROM ivm.views") == 0
+
+
+def test_a_copy_has_the_same_dump(source, new_database, tmp_path):
+    def schema(db):
+        """Leaves out psql's random key, and the fingerprints, which depend on the OIDs of types."""
+        return re.sub(r"restrict .*|layout=.*", "", db.run("pg_dump", "--schema-only").stdout)
+
+    target = new_database("template0")
+    restore(source, target, tmp_path, "plain")
+    assert schema(target) == schema(source)
 
 
 def test_a_suspended_view_stays_so(shop, new_database, tmp_path):

@@ -182,7 +182,7 @@ def test_nor_does_an_error_in_a_read(tables, sql):
 
 
 @pytest.mark.parametrize("grant", ["ALTER DEFAULT PRIVILEGES FOR ROLE bob GRANT SELECT ON TABLES TO carol",
-                                   "GRANT SELECT ON ALL TABLES IN SCHEMA public TO carol"])
+                                   "GRANT SELECT ON ALL TABLES IN SCHEMA public, ivm TO carol"])
 def test_backing_tables_show_nothing(tables, grant):
     tables.execute(grant)
     tables.create("v", "SELECT count(*) FROM (SELECT DISTINCT amount FROM sale) amounts", tables.bob)
@@ -192,7 +192,7 @@ def test_backing_tables_show_nothing(tables, grant):
     assert tables.value(statistics, [parts]) > 0
     assert tables.carol.value(statistics, [parts]) == 0
     with fails("42501", "permission denied"):
-        tables.carol.execute(f"TABLE {parts[0]}")
+        tables.carol.execute(f"TABLE ivm.{parts[0]}")
     assert tables.carol.execute("TABLE v") == [(100,)]
 
 

@@ -118,7 +118,7 @@ def test_a_change_that_the_view_cannot_follow_is_refused(shop, change, message, 
                                     "REFRESH MATERIALIZED VIEW {part}"])
 def test_backing_tables_are_repaired(shop, other, damage):
     part = shop.value("SELECT max(matviewname::text) FROM pg_matviews")
-    shop.execute(damage.format(part=part))
+    shop.execute(damage.format(part="ivm." + part))
     shop.check()
     other.execute(TRADE)
     shop.check()

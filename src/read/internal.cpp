@@ -1,0 +1,53 @@
+// These hooks see every statement, so until they meet a materialized view they stay plain C.
+#include "read/internal.hpp"
+
+#include "catalog/registry.hpp"
+#include "log/ledger.hpp"
+
+namespace ivm::read {
+namespace {
+
+ExecutorStart_hook_type next_start = nullptr;
+
+void refuse_if_internal(const RangeTblEntry* entry) {
+  if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) return;
+  pg::entry([relation = entry->relid] {
+    if (catalog::is_incremental(relation) || !(catalog::is_part(relation) || log::is_ledger(relation)) ||
+        pg::call(superuser))
+      return;
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "permission denied for " + pg::relation_label(relation) + ", which holds the extension's own state",
+              "Read the incremental view instead, or leave out the schema ivm.");
+  });
+}
+
+// The flags are those under which the server opens an unpopulated view. No statement of a user's returns rows with
+// them, and upkeep passes the second.
+void start(QueryDesc* statement, int flags) {
+  (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
+  if ((flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) != 0) return;
+  const List* entries = statement->plannedstmt->rtable;
+  for (int i = 0; i < list_length(entries); ++i) refuse_if_internal(list_nth_node(RangeTblEntry, entries, i));
+}
+
+#if PG_VERSION_NUM >= 180000
+ExecutorCheckPerms_hook_type next_check = nullptr;
+
+// COPY reads a materialized view without the executor. Its one entry comes from no FROM clause.
+bool check_copy(List* entries, List* privileges, bool raise) {
+  if (list_length(entries) == 1 && !linitial_node(RangeTblEntry, entries)->inFromCl)
+    refuse_if_internal(linitial_node(RangeTblEntry, entries));
+  return next_check == nullptr || next_check(entries, privileges, raise);
+}
+#endif
+
+}  // namespace
+
+void guard_internal_relations() {
+  next_start = std::exchange(ExecutorStart_hook, start);
+#if PG_VERSION_NUM >= 180000
+  next_check = std::exchange(ExecutorCheckPerms_hook, check_copy);
+#endif
+}
+
+}  // namespace ivm::read
