@@ -9,7 +9,7 @@
 namespace ivm::frontend {
 
 inline constexpr const char* kTakeoverHint =
-    "Keep the rows in an ordinary or partitioned table, or use a plain materialized view in place of this one.";
+    "Drop the view or make it a plain materialized view, or keep the rows in an ordinary or partitioned table.";
 
 // A clause that says who has taken the table over, if anyone has. It plans a statement.
 std::optional<std::string> find_takeover(Oid table);

@@ -7,6 +7,7 @@
 // ivm_neighbour.wrap_selects is on, and on every write to a table whose comment is 'taken over'.
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "catalog/pg_class.h"
 #include "commands/comment.h"
 #include "executor/executor.h"
@@ -210,6 +211,20 @@ static void utility(PlannedStmt* statement, const char* text, bool read_only, Pr
   const ProcessUtility_hook_type next = next_utility ? next_utility : standard_ProcessUtility;
   WITHIN(IsA(statement->utilityStmt, CopyStmt) ? kCopy : kOther,
          next(statement, text, read_only, context, parameters, environment, destination, completion));
+}
+
+// A table access method that cannot fetch a row by its ctid, as a columnar one cannot.
+
+static bool refuse_to_fetch(Relation table, ItemPointer place, Snapshot snapshot, TupleTableSlot* slot) {
+  elog(ERROR, "ivm_neighbour: this table cannot fetch a row by its ctid");
+}
+
+PG_FUNCTION_INFO_V1(columnar_handler);
+Datum columnar_handler(PG_FUNCTION_ARGS) {
+  static TableAmRoutine routine;
+  routine = *GetHeapamTableAmRoutine();
+  routine.tuple_fetch_row_version = refuse_to_fetch;
+  PG_RETURN_POINTER(&routine);
 }
 
 #define CHAIN(hook, next, own) (next = hook, hook = own)

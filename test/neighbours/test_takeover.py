@@ -28,6 +28,18 @@ def test_no_view_is_created_on_it(db):
     assert db.leftovers() == []
 
 
+def test_nor_on_a_table_that_cannot_fetch_its_rows(db):
+    db.execute("""CREATE FUNCTION columnar_handler(internal) RETURNS table_am_handler LANGUAGE c AS %s;
+                  CREATE ACCESS METHOD columns TYPE TABLE HANDLER columnar_handler;
+                  CREATE TABLE wide (x int) USING columns; CREATE TABLE plain (x int)""",
+               [str(db.cluster.directory / "ivm_neighbour.so")])
+    with fails("0A000", "access method columns.*SET ACCESS METHOD heap"):
+        db.create("v", "TABLE wide")
+    db.create("v", "TABLE plain")
+    with fails("0A000", "access method columns"):
+        db.execute("ALTER TABLE plain SET ACCESS METHOD columns")
+
+
 @pytest.mark.parametrize("trace", TRACES)
 def test_readers_notice_a_later_takeover(db, trace):
     db.execute("CREATE VIEW sales AS TABLE sale")
@@ -50,7 +62,7 @@ def test_writers_go_on_and_the_view_can_return(db):
     writer = db.session()
     writer.execute(TRADE)
     assert 'WARNING:  incremental view "v" cannot be read' in writer.connection.notices[-1]
-    with fails("55000", REASON):
+    with fails("55000", REASON + HINT):
         db.execute("TABLE v")
     with fails("0A000", REASON + HINT):
         db.execute("REFRESH MATERIALIZED VIEW v")
