@@ -25,6 +25,8 @@ std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
     return std::nullopt;
   const catalog::ViewPtr view = catalog::load_view(oid);
   if (view->deferred || view->depth > 0 || !view->stores || view->denial) return std::nullopt;
+  // A row with uninitialised bytes would not match the stored one that it must remove.
+  if (view->uses.foreign_bytes) return std::nullopt;
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
   // A rebuild waits for locks on the backing tables while it holds the one that this transaction's commit needs.
   const pg::TransientLocks locks;
