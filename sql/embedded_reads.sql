@@ -49,6 +49,11 @@ INSERT INTO reads VALUES
   ('rows sampled', $$SELECT * FROM v TABLESAMPLE BERNOULLI (10) REPEATABLE (1) WHERE k BETWEEN 100 AND 1500$$),
   ('pages sampled', $$SELECT * FROM v TABLESAMPLE SYSTEM (50) REPEATABLE (2) WHERE k BETWEEN 100 AND 1500$$),
   ('lateral sample', $$SELECT p, (SELECT count(*) FROM v TABLESAMPLE BERNOULLI (p)) FROM unnest('{0,100,0}'::int[]) p$$),
+  ('joined sample', $$SELECT p, count(k) FROM unnest('{0,100}'::int[]) p
+     LEFT JOIN LATERAL (SELECT k FROM v TABLESAMPLE BERNOULLI (p)) q ON true GROUP BY p$$),
+  ('sampled branch', $$SELECT k FROM v TABLESAMPLE SYSTEM (0) UNION ALL SELECT k FROM u$$),
+  ('xmin of a branch', $$SELECT * FROM (SELECT k, xmin, v FROM v UNION ALL SELECT k, xmin, NULL FROM u) q WHERE k < 4$$),
+  ('extreme by xmin', $$SELECT max(k) FROM v WHERE xmin <> '0'$$),
   ('sampled count', $$SELECT count(*) FROM v TABLESAMPLE system_rows (17)$$);
 \set ECHO all
 CREATE EXTENSION tsm_system_rows;
