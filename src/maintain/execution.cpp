@@ -20,13 +20,17 @@ class CurrentStatement : pg::Override<const char*> {
       : Override(debug_query_string, debug_query_string != nullptr ? debug_query_string : sql.c_str()) {}
 };
 
+void visit_tree(const Plan* node, pg::Callback<void(const Plan&)> visit);
+
+void visit_trees(const List* nodes, pg::Callback<void(const Plan&)> visit) {
+  for (const Plan* node : pg::items<Plan>(nodes)) visit_tree(node, visit);
+}
+
 void visit_tree(const Plan* node, pg::Callback<void(const Plan&)> visit) {
   if (node == nullptr) return;
   visit(*node);
-  const List* branches = NIL;
-  if (IsA(node, Append)) branches = reinterpret_cast<const Append*>(node)->appendplans;
-  if (IsA(node, MergeAppend)) branches = reinterpret_cast<const MergeAppend*>(node)->mergeplans;
-  for (int i = 0; i < list_length(branches); ++i) visit_tree(static_cast<const Plan*>(list_nth(branches, i)), visit);
+  if (IsA(node, Append)) visit_trees(reinterpret_cast<const Append*>(node)->appendplans, visit);
+  if (IsA(node, MergeAppend)) visit_trees(reinterpret_cast<const MergeAppend*>(node)->mergeplans, visit);
   if (IsA(node, SubqueryScan)) visit_tree(reinterpret_cast<const SubqueryScan*>(node)->subplan, visit);
   visit_tree(node->lefttree, visit);
   visit_tree(node->righttree, visit);
@@ -51,8 +55,7 @@ void log_plan(QueryDesc* query) {
 
 void for_each_node(const PlannedStmt& statement, pg::Callback<void(const Plan&)> visit) {
   visit_tree(statement.planTree, visit);
-  for (int i = 0; i < list_length(statement.subplans); ++i)
-    visit_tree(static_cast<const Plan*>(list_nth(statement.subplans, i)), visit);
+  visit_trees(statement.subplans, visit);
 }
 
 PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::string& sql, Workload workload) {

@@ -112,7 +112,8 @@ void add_versions(const catalog::View& view, const pg::Shape& shape, const Filte
 
 TupleDesc with_version_column(TupleDesc columns) {
   TupleDesc result = CreateTemplateTupleDesc(columns->natts + 1);
-  for (AttrNumber number = 1; number <= columns->natts; ++number) TupleDescCopyEntry(result, number, columns, number);
+  const auto count = static_cast<AttrNumber>(columns->natts);
+  for (AttrNumber number = 1; number <= count; ++number) TupleDescCopyEntry(result, number, columns, number);
   TupleDescInitEntry(result, static_cast<AttrNumber>(result->natts), "version", BYTEAOID, -1, 0);
   return result;
 }
