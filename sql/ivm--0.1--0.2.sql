@@ -16,6 +16,11 @@ AS 'MODULE_PATHNAME', 'ivm_part_of' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 CREATE ACCESS METHOD ivm_ledger TYPE TABLE HANDLER ivm.handler;
 COMMENT ON ACCESS METHOD ivm_ledger IS 'the log of changes, and the positions of its readers';
 
+-- Indexes store its result, which can therefore never change. See src/catalog/indexes.hpp.
+CREATE FUNCTION ivm.whole_row_hash(record) RETURNS bigint
+AS 'MODULE_PATHNAME', 'ivm_whole_row_hash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+GRANT EXECUTE ON FUNCTION ivm.whole_row_hash TO PUBLIC;
+
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
 SELECT ivm.update_storage();

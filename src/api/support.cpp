@@ -1,6 +1,5 @@
 // The functions that generated SQL and the indexes of backing tables call.
-#include "pg/catalog.hpp"
-#include "pg/rows.hpp"
+#include "maintain/locator.hpp"
 
 using namespace ivm;
 
@@ -18,6 +17,29 @@ const pg::Codec* codecs_of(FunctionCallInfo call) {
     new (&codecs[i]) pg::Codec(type, -1, InvalidOid);
   }
   return static_cast<const pg::Codec*>(site.fn_extra = codecs);
+}
+
+// The same for the fields of a record, with none for a box.
+struct Fields {
+  TupleDesc columns;
+  const pg::Codec** codecs;
+};
+
+const Fields& fields_of(FmgrInfo& site, HeapTupleHeader record) {
+  const Oid type = HeapTupleHeaderGetTypeId(record);
+  const int32 typmod = HeapTupleHeaderGetTypMod(record);
+  const auto* known = static_cast<const Fields*>(site.fn_extra);
+  if (known != nullptr && known->columns->tdtypeid == type && known->columns->tdtypmod == typmod) return *known;
+  const pg::Use lasting(site.fn_mcxt);
+  TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, typmod);
+  auto* fields = new (pg::allocate<Fields>()) Fields{columns, pg::allocate<const pg::Codec*>(columns->natts)};
+  for (int i = 0; i < columns->natts; ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(columns, i);
+    if (column.attisdropped || pg::type_sql(column.atttypid) == "ivm.box") continue;
+    fields->codecs[i] = new (pg::allocate<pg::Codec>()) pg::Codec(column.atttypid, -1, InvalidOid);
+  }
+  site.fn_extra = fields;
+  return *fields;
 }
 
 pg::Value argument(FunctionCallInfo call, int number) { return {call->args[number].value, call->args[number].isnull}; }
@@ -44,16 +66,23 @@ IVM_FUNCTION(ivm_row_hash) {
   }));
 }
 
+IVM_FUNCTION(ivm_whole_row_hash) {
+  HeapTupleData tuple = {};
+  tuple.t_data = pg::call([&] { return PG_GETARG_HEAPTUPLEHEADER(0); });
+  tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
+  const Fields& fields = fields_of(*fcinfo->flinfo, tuple.t_data);
+  const size_t width = fields.columns->natts;
+  auto* values = pg::allocate<Datum>(width);
+  auto* nulls = pg::allocate<bool>(width);
+  pg::call(heap_deform_tuple, &tuple, fields.columns, values, nulls);
+  return Int64GetDatum(maintain::whole_row_hash({values, nulls}, width, [&](size_t i) { return fields.codecs[i]; }));
+}
+
 IVM_FUNCTION(ivm_key_hash) {
   return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), pg::Sameness::kEquality));
 }
 
-// Whether eight such values fit a B-tree entry. Indexes rely on the answer, so it can never change.
-IVM_FUNCTION(ivm_is_short) {
-  constexpr size_t kMostBytes = 300;
-  const bool varies = !PG_ARGISNULL(0) && codecs_of(fcinfo)->is_varlena();
-  return BoolGetDatum(!varies || pg::call(toast_raw_datum_size, PG_GETARG_DATUM(0)) <= kMostBytes);
-}
+IVM_FUNCTION(ivm_is_short) { return BoolGetDatum(pg::is_short(*codecs_of(fcinfo), argument(fcinfo, 0))); }
 
 IVM_FUNCTION(ivm_image) {
   const pg::Codec* codecs = codecs_of(fcinfo);

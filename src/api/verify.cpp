@@ -1,7 +1,7 @@
 // ivm.verify: the stored rows against the query, in one snapshot.
 //
 // Identical rows cancel first. What is left may still pair off as values between which PostgreSQL itself chooses
-// freely: equal ones that print differently, and floats within rounding.
+// freely: equal ones that print differently, floats within rounding, and values with uninitialised bytes.
 #include "api/inspect.hpp"
 #include "capture/changes.hpp"
 #include "maintain/grouper.hpp"
@@ -16,15 +16,19 @@ constexpr double kDoubleTolerance = 1e-9, kRealTolerance = 1e-4;
 
 struct Candidates : maintain::Summary {
   struct Entry {
-    std::string image;
+    std::string image, printed;  // the second of the padded columns
     std::vector<double> floats;  // NULL sorts as the lowest of all, and compares apart
     int64 weight;
   };
-  Candidates(const pg::Shape& own, const std::map<size_t, Oid>& float_columns) : shape(own), floats(float_columns) {}
+  Candidates(const pg::Shape& own, const std::map<size_t, Oid>& float_columns,
+             const std::vector<size_t>& padded_columns)
+      : shape(own), floats(float_columns), padded(padded_columns) {}
 
   void add(pg::Row row, int64 weight) override {
-    Entry& entry = entries.emplace_back(Entry{{}, {}, weight});
+    Entry& entry = entries.emplace_back(Entry{{}, {}, {}, weight});
     for (const size_t column : shape.all()) shape.codec(column).write(row[column], entry.image);
+    for (const size_t column : padded) shape.codec(column).print(row[column], entry.printed);
+    bytes += sizeof entry + entry.image.size() + entry.printed.size();
     for (const auto& [column, type] : floats) {
       const double value = row.nulls[column]   ? 0
                            : type == FLOAT4OID ? DatumGetFloat4(row.values[column])
@@ -36,20 +40,22 @@ struct Candidates : maintain::Summary {
 
   bool close(const Entry& a, const Entry& b) const {
     size_t i = 0;
-    return std::all_of(floats.begin(), floats.end(), [&](const auto& column) {
-      const bool same_kind = a.floats[i] == b.floats[i];
-      const double x = a.floats[i + 1], y = b.floats[i + 1];
-      const double allowed =
-          (column.second == FLOAT4OID ? kRealTolerance : kDoubleTolerance) * std::max({std::abs(x), std::abs(y), 1e-3});
-      i += 2;
-      return same_kind && (x == y || (std::isfinite(allowed) && std::abs(x - y) <= allowed));
-    });
+    return a.printed == b.printed && std::all_of(floats.begin(), floats.end(), [&](const auto& column) {
+             const bool same_kind = a.floats[i] == b.floats[i];
+             const double x = a.floats[i + 1], y = b.floats[i + 1];
+             const double allowed = (column.second == FLOAT4OID ? kRealTolerance : kDoubleTolerance) *
+                                    std::max({std::abs(x), std::abs(y), 1e-3});
+             i += 2;
+             return same_kind && (x == y || (std::isfinite(allowed) && std::abs(x - y) <= allowed));
+           });
   }
 
   // Close rows end up near each other, so each looks only a short way ahead.
   void cancel() {
     constexpr size_t kLookAhead = 1000;
-    std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.floats < b.floats; });
+    std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+      return std::tie(a.printed, a.floats) < std::tie(b.printed, b.floats);
+    });
     for (size_t i = 0; i < entries.size(); ++i) {
       pg::check_interrupts();
       for (size_t j = i + 1; j < std::min(entries.size(), i + kLookAhead) && entries[i].weight != 0; ++j) {
@@ -64,6 +70,7 @@ struct Candidates : maintain::Summary {
 
   const pg::Shape& shape;
   const std::map<size_t, Oid>& floats;
+  const std::vector<size_t>& padded;
   std::vector<Entry> entries;
 };
 
@@ -99,18 +106,21 @@ IVM_FUNCTION(ivm_verify) {
 
   maintain::Grouping grouping{{}, pg::Sameness::kEquality, {}};
   std::map<size_t, Oid> floats;
+  std::vector<size_t> padded;
   for (const size_t column : shape->all()) {
     const algebra::Type& described = *view->plan.columns.type(view->plan.root->cols[column]);
     const Oid type = pg::call(getBaseType, described.oid);
     if (type == FLOAT4OID || type == FLOAT8OID) {
       floats[column] = type;
+    } else if (view->uses.foreign_bytes && pg::may_be_padded(type)) {
+      padded.push_back(column);
     } else {
       if (!described.equals.empty()) grouping.hashed.push_back(column);
       grouping.compared.emplace_back(column, described.equals.empty() ? pg::Sameness::kImage : pg::Sameness::kEquality);
     }
   }
   maintain::Grouper grouper(
-      *shape, grouping, [&](pg::Row) { return std::make_unique<api::Candidates>(*shape, floats); },
+      *shape, grouping, [&](pg::Row) { return std::make_unique<api::Candidates>(*shape, floats, padded); },
       4 * sizeof(api::Candidates));
   grouper.add(*rest);
   pg::RowBuffer row(shape->width());

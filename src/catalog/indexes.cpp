@@ -4,26 +4,73 @@
 #include "catalog/registry.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
+#include "pg/value.hpp"
 #include "plan/keys.hpp"
 #include "plan/layout.hpp"
 
 namespace ivm::catalog {
 namespace {
 
-constexpr size_t kMaxHashedColumns = 16;
 // For the locator of groups. Their duplicates are old versions, which could not be marked dead in a shared entry.
 constexpr const char* kUnshared = " WITH (deduplicate_items = off)";
 
-// The columns of ivm.row_hash(...), if that is all that the index holds.
-std::optional<std::vector<size_t>> hashed_columns(const pg::IndexOutline& index) {
+using Positions = std::vector<size_t>;
+
+// The identity of a locator for rows, if the index is one.
+std::optional<Positions> hashed_columns(const pg::IndexOutline& index) {
   const FuncExpr* call = list_length(index.expressions) == 1 ? IVM_AS(FuncExpr, linitial(index.expressions)) : nullptr;
-  if (call == nullptr || call->funcid != own_function("row_hash") || call->funcvariadic) return std::nullopt;
-  std::vector<size_t> columns;
+  if (index.keys.size() != 1 || call == nullptr || call->funcvariadic) return std::nullopt;
+  const bool whole = call->funcid != own_function("row_hash");
+  if (whole && call->funcid != own_function("whole_row_hash")) return std::nullopt;
+  Positions columns;
   for (Node* argument : pg::items<Node>(call->args)) {
     const Var* var = IVM_AS(Var, argument);
-    if (var == nullptr || var->varattno <= 0) return std::nullopt;
-    columns.push_back(var->varattno - 1);
+    if (var == nullptr || (var->varattno == 0) != whole) return std::nullopt;
+    if (!whole) columns.push_back(var->varattno - 1);
   }
+  return columns;
+}
+
+// The same for a table that stores the hash.
+std::optional<Positions> sorted_columns(const pg::IndexOutline& index, AttrNumber hash_column) {
+  if (index.keys == std::vector{hash_column}) return Positions();
+  if (index.keys != std::vector<AttrNumber>{hash_column, 0}) return std::nullopt;
+  const CaseExpr* choice = IVM_AS(CaseExpr, linitial(index.expressions));
+  if (choice == nullptr) return std::nullopt;
+  const Node* result = pg::call(strip_implicit_coercions, pg::node(linitial_node(CaseWhen, choice->args)->result));
+  const Var* var = IVM_AS(Var, pg::node(result));
+  return var != nullptr && var->varattno > 0 ? std::optional(Positions{var->varattno - size_t{1}}) : std::nullopt;
+}
+
+const plan::Step* step_with_hash(const View& view, Oid table, const algebra::Rel& rel) {
+  const plan::Step* step = table != view.oid ? &view.plan.steps[view.plan.step_of(rel)] : nullptr;
+  return step != nullptr && plan::has_hash_field(*step) ? step : nullptr;
+}
+
+// The first key that adds nothing to the hash of a group, if there is one.
+Positions wanted_sorted(const View& view, const plan::Step& step) {
+  for (const size_t column : step.rel->as<algebra::Reduce>() ? plan::hashed_fields(view.plan, step) : Positions()) {
+    const algebra::Type& type = *view.plan.columns.type(step.rel->cols[column]);
+    if (type.anonymous || pg::Codec(type.oid, type.typmod, type.collation).exact()) continue;
+    const TypeCacheEntry& entry = *pg::call(lookup_type_cache, type.oid, TYPECACHE_HASH_PROC | TYPECACHE_LT_OPR);
+    if (entry.hash_proc == InvalidOid && entry.lt_opr != InvalidOid) return {column};
+  }
+  return {};
+}
+
+// No value if the rows need no locator.
+std::optional<Positions> wanted_hashed(const View& view, const algebra::Rel& rel) {
+  Positions columns;
+  bool padded = false;
+  for (const algebra::Col col : plan::in_hash_order(view.plan, rel, plan::identity_of(rel))) {
+    const algebra::Type& type = *view.plan.columns.type(col);
+    padded |= view.uses.foreign_bytes && (type.anonymous || pg::may_be_padded(type.oid));
+    columns.push_back(algebra::position(rel.cols, col));
+  }
+  if (columns.empty()) return std::nullopt;
+  // An extension that is still at 0.1 lacks the function.
+  if ((padded || columns.size() > FUNC_MAX_ARGS) && own_function("whole_row_hash") != InvalidOid) return Positions();
+  columns.resize(std::min<size_t>(columns.size(), FUNC_MAX_ARGS));
   return columns;
 }
 
@@ -37,13 +84,12 @@ Store describe_store(Oid table, AttrNumber hash_column) {
   Store store;
   store.table = table;
   for (const pg::IndexOutline& index : pg::indexes_of(table)) {
-    const bool plain = index.method == BTREE_AM_OID && index.keys.size() == 1 && !index.partial && !index.unique &&
-                       index.valid && index.first_class == INT8_BTREE_OPS_OID;
-    const auto hashed = hash_column == 0 ? hashed_columns(index) : std::nullopt;
-    if (plain && store.locator == InvalidOid &&
-        (hash_column != 0 ? index.keys[0] == hash_column : hashed.has_value())) {
+    const bool plain = index.method == BTREE_AM_OID && !index.partial && !index.unique && index.valid &&
+                       index.first_class == INT8_BTREE_OPS_OID;
+    const auto identity = hash_column != 0 ? sorted_columns(index, hash_column) : hashed_columns(index);
+    if (plain && store.locator == InvalidOid && identity) {
       store.locator = index.oid;
-      store.identity = hashed.value_or(std::vector<size_t>());
+      store.identity = *identity;
       continue;
     }
     store.other_indexes.push_back(index.oid);
@@ -58,8 +104,7 @@ Store describe_store(Oid table, AttrNumber hash_column) {
 std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
   std::vector<size_t> result;
   for (const algebra::Col col : plan::in_hash_order(view.plan, rel, plan::identity_of(rel))) {
-    if (!view.plan.columns.type(col)->anonymous && result.size() < kMaxHashedColumns)
-      result.push_back(algebra::position(rel.cols, col));
+    if (!view.plan.columns.type(col)->anonymous) result.push_back(algebra::position(rel.cols, col));
   }
   return result;
 }
@@ -72,17 +117,34 @@ void create_index(const View& view, Oid table, const std::string& suffix, const 
 }
 
 void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
-  algebra::Exprs names;
-  for (const size_t column : identity_of(view, rel)) {
-    names.emplace_back(pg::quote(pg::call(get_attname, table, static_cast<AttrNumber>(column + 1), false)));
+  const auto name_of = [&](size_t column) {
+    return pg::quote(pg::call(get_attname, table, static_cast<AttrNumber>(column + 1), false));
+  };
+  if (const plan::Step* step = step_with_hash(view, table, rel)) {
+    algebra::Exprs keys{"hash"};
+    for (const size_t column : wanted_sorted(view, *step))
+      keys.emplace_back("(CASE WHEN ivm.is_short(" + name_of(column) + ") THEN " + name_of(column) + " END)");
+    return create_index(view, table, "rows", keys, kUnshared);
   }
-  if (!names.empty())
-    create_index(view, table, table == view.oid ? "ivm_rows" : "rows",
-                 {"ivm.row_hash(" + algebra::join(names, ", ") + ")"},
-                 table == view.oid && plan::shows_aggregates(view.plan) ? kUnshared : "");
+  const std::optional<Positions> columns = wanted_hashed(view, rel);
+  if (!columns) return;
+  algebra::Exprs names;
+  for (const size_t column : *columns) names.emplace_back(name_of(column));
+  const algebra::Expr key = names.empty() ? "ivm.whole_row_hash(" + pg::quote(pg::call(get_rel_name, table)) + ".*)"
+                                          : "ivm.row_hash(" + algebra::join(names, ", ").sql() + ")";
+  create_index(view, table, table == view.oid ? "ivm_rows" : "rows", {key},
+               table == view.oid && plan::shows_aggregates(view.plan) ? kUnshared : "");
 }
 
-void create_hash_locator(const View& view, Oid part) { create_index(view, part, "rows", {"hash"}, kUnshared); }
+bool should_renew_locator(const View& view, const Store& store, const algebra::Rel& rel) {
+  const plan::Step* step = step_with_hash(view, store.table, rel);
+  const std::optional<Positions> wanted = step != nullptr ? wanted_sorted(view, *step) : wanted_hashed(view, rel);
+  if (!wanted || (store.locator != InvalidOid && *wanted == store.identity)) return false;
+  // One that hashes uninitialised bytes finds nothing, which is worth holding up readers for one rebuild.
+  if (view.uses.foreign_bytes) return pg::call(ConditionalLockRelationOid, view.oid, AccessExclusiveLock);
+  const pg::Table relation(view.oid, AccessShareLock);
+  return pg::call(CheckRelationLockedByMe, static_cast<Relation>(relation), AccessExclusiveLock, false);
+}
 
 std::optional<Store> find_rows(const View& view) {
   Store store = describe_store(view.oid, 0);

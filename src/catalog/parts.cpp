@@ -57,11 +57,7 @@ void create_part(const View& view, int position) {
                   std::to_string(view.oid) + "'::regclass, '" + part_name(position) + "') WITH NO DATA");
   const Oid part = pg::call(get_relname_relid, name.c_str(), view.schema);
   reset_privileges(part);
-  if (plan::has_hash_field(step)) {
-    create_hash_locator(view, part);
-  } else {
-    create_locator(view, part, *step.rel);
-  }
+  create_locator(view, part, *step.rel);
   for (const plan::Index& index : step.indexes) {
     algebra::Exprs keys;
     for (const plan::Index::Column& column : index.columns) {
@@ -136,7 +132,10 @@ void reset_stores(const View& view) {
   const pg::WithSettings pinned(settings);
   // An extension's script may cause a rebuild, and must not come to own what that creates.
   const pg::Override<bool> no_members(creating_extension, false);
-  if (const auto parts = find_parts(view)) {
+  const auto is_outdated = [&](const auto& part) {
+    return should_renew_locator(view, part.second, *view.plan.steps[part.first].rel);
+  };
+  if (const auto parts = find_parts(view); parts && std::none_of(parts->begin(), parts->end(), is_outdated)) {
     for (const auto& [step, store] : *parts) truncate(store.table);
   } else {
     for (const Oid part : parts_of(view.oid)) drop(part);
@@ -148,7 +147,8 @@ void reset_stores(const View& view) {
   const std::optional<Store> rows = find_rows(view);
   if (!rows) return create_locator(view, view.oid, *view.plan.root);
   // Another layout may have hashed the rows in another way.
-  if (view.label.layout != view.layout && rows->locator != InvalidOid) {
+  if (rows->locator != InvalidOid &&
+      (view.label.layout != view.layout || should_renew_locator(view, *rows, *view.plan.root))) {
     drop(rows->locator);
     pg::call(CommandCounterIncrement);
     create_locator(view, view.oid, *view.plan.root);

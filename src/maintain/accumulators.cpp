@@ -58,6 +58,7 @@ struct Specials : Counters<int64, 3> {
 
 struct ExactSum : Exact {
   void add(const Exact& value, int64 weight) { *this += weight == 1 ? value : value * Exact(weight); }
+  size_t heap_bytes() const { return digits.capacity() * sizeof digits[0]; }
   void merge(std::string_view& in) {
     Exact stored;
     stored.exponent = pg::take<int32>(in);
@@ -236,6 +237,7 @@ struct NumericSum {
       }
     }
     bool zero() const { return scales.empty() && large.empty() && small.units == 0; }
+    size_t heap_bytes() const { return large.capacity() + scales.capacity() * sizeof scales[0]; }
     bool overdrawn() const {
       return std::any_of(scales.begin(), scales.end(), [](const auto& entry) { return entry.second < 0; });
     }
@@ -295,10 +297,16 @@ bool is_overdrawn(const Part& part) {
   return false;
 }
 
+template <class Part>
+size_t heap_bytes(const Part& part) {
+  if constexpr (requires { part.heap_bytes(); }) return part.heap_bytes();
+  return 0;
+}
+
 template <class State>
 class Invertible : public Accumulator {
  public:
-  explicit Invertible(const AccumulatorSpec& spec) : spec_(spec) {}
+  explicit Invertible(const AccumulatorSpec& spec) : spec_(spec) { bytes = sizeof *this; }
 
   void add(pg::Row row, int64 weight) override {
     for (const size_t arg : spec_.args) {
@@ -306,12 +314,14 @@ class Invertible : public Accumulator {
     }
     count_ += weight;
     state_.add(spec_, row, weight);
+    measure();
   }
 
   void add_subtotal(pg::Value subtotal, int64 count) override {
     if constexpr (requires { state_.add_subtotal(spec_, subtotal.datum, count); }) {
       count_ += count;
       if (count > 0) state_.add_subtotal(spec_, subtotal.datum, count);
+      measure();
     }
   }
 
@@ -336,6 +346,11 @@ class Invertible : public Accumulator {
   }
 
  private:
+  void measure() {
+    bytes =
+        std::apply([](const auto&... part) { return (sizeof(Invertible) + ... + heap_bytes(part)); }, state_.parts());
+  }
+
   const AccumulatorSpec& spec_;
   int64 count_ = 0;
   mutable State state_;  // parts() is not const

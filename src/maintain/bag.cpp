@@ -1,15 +1,17 @@
 #include "maintain/bag.hpp"
 
 #include "maintain/damage.hpp"
+#include "maintain/removal.hpp"
 
 namespace ivm::maintain {
 namespace {
 
-// A scan can miss a row that others are replacing at that moment, so a miss is believed only when it repeats.
-constexpr int kQuietAttempts = 20;
-
 void insert(Storage& storage, pg::Row row, int64 hash, int64 copies) {
-  for (; copies > 0; --copies) {
+  if (copies > 0) storage.insert(row, hash);
+  if (copies <= 1) return;
+  pg::Arena scratch;
+  const pg::Use per_copy(scratch);
+  for (; copies > 1; --copies, scratch.reset()) {
     pg::check_interrupts();
     storage.insert(row, hash);
   }
@@ -20,61 +22,21 @@ void ignore(pg::Row /*row*/, int64 /*weight*/) {}
 }  // namespace
 
 BagChange::BagChange(const catalog::Store& store, pg::ShapePtr shape)
-    : store_(store),
-      shape_(std::move(shape)),
-      grouping_(Grouping::rows(*shape_, store.identity)),
-      grouper_(*shape_, grouping_) {}
-
-// A unique index must judge only the final state, so a row that changes a unique key is inserted after all removals.
-bool BagChange::may_replace(pg::Row old, pg::Row row) const {
-  return std::all_of(store_.unique_columns.begin(), store_.unique_columns.end(), [&](size_t column) {
-    return shape_->same(column, old[column], row[column], pg::Sameness::kImage);
-  });
-}
-
-// The rows of a run share a locator. Turning a removal and an addition into an update keeps it off the indexes.
-bool BagChange::remove_run(Storage& storage, std::span<Group> run) const {
-  const auto removing = [&] {
-    return std::any_of(run.begin(), run.end(), [](const Group& group) { return group.weight < 0; });
-  };
-  for (int quiet = 0; removing();) {
-    bool contended = false;
-    storage.probe(run[0].hash, SnapshotSelf, [&](pg::Row stored, ItemPointer place) {
-      const auto old = std::find_if(run.begin(), run.end(), [&](const Group& group) {
-        return group.weight < 0 && shape_->same(group.key, stored);
-      });
-      if (old == run.end()) return true;
-      const auto added = std::find_if(run.begin(), run.end(), [&](const Group& group) {
-        return group.weight > 0 && may_replace(old->key, group.key);
-      });
-      if (added != run.end() ? storage.update(place, added->key, added->hash).has_value() : storage.remove(place)) {
-        ++old->weight;
-        if (added != run.end()) --added->weight;
-      } else {
-        contended = true;
-      }
-      return removing();
-    });
-    if (!removing()) break;
-    if (!contended && ++quiet == kQuietAttempts) return false;
-    if (contended) pg_usleep(100);
-    pg::check_interrupts();
-  }
-  return true;
-}
+    : store_(store), shape_(std::move(shape)), grouping_(Grouping::rows(*shape_, {})), grouper_(*shape_, grouping_) {}
 
 bool BagChange::write(pg::Consumer observe, pg::Consumer rest) {
   std::optional<Storage> storage;
+  std::optional<Removal> removal;
   pg::Rows additions(shape_);
   std::vector<int64> wanted;
   bool whole = true;
   grouper_.drain([&](std::span<Group> run) {
     if (std::all_of(run.begin(), run.end(), [](const Group& group) { return group.weight == 0; })) return;
-    if (!storage) storage.emplace(store_, *shape_, Storage::Mode::kChange);
+    if (!storage) removal.emplace(storage.emplace(store_, *shape_, Storage::Mode::kChange), grouping_, observe);
     wanted.clear();
     for (const Group& group : run) wanted.push_back(group.weight);
-    whole = whole && remove_run(*storage, run);
-    for (size_t i = 0; i < run.size(); ++i) {
+    whole = whole && removal->perform(run, wanted);
+    for (size_t i = 0; i < run.size(); ++i, pg::check_interrupts()) {
       Group& group = run[i];
       if (whole && store_.unique_columns.empty())
         insert(*storage, group.key, group.hash, std::exchange(group.weight, 0));
@@ -84,7 +46,7 @@ bool BagChange::write(pg::Consumer observe, pg::Consumer rest) {
   });
   additions.for_each([&](pg::Row row, int64 copies) {
     if (!whole) return rest(row, copies);
-    insert(*storage, row, static_cast<int64>(shape_->hash(row, store_.identity, pg::Sameness::kImage)), copies);
+    insert(*storage, row, locator_hash(store_, *shape_, row), copies);
     observe(row, copies);
   });
   if (storage) storage->close();
@@ -95,11 +57,18 @@ void BagChange::apply(pg::Consumer observe) {
   if (!is_damaged() && !write(observe, &ignore)) note_damage();
 }
 
+Delta BagChange::apply() {
+  const Delta result = std::make_shared<pg::Rows>(shape_);
+  apply([&](pg::Row row, int64 weight) { result->put(row, weight); });
+  result->netted = true;
+  return or_null(result);
+}
+
 void BagChange::add_stored(int64 weight, bool remove) {
   Storage storage(store_, *shape_, Storage::Mode::kChange);
   pg::Arena scratch;
+  const pg::Use per_row(scratch);
   storage.scan(SnapshotSelf, [&](pg::Row row, ItemPointer place) {
-    const pg::Use per_row(scratch);
     add(row, weight);
     if (remove && !storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
     scratch.reset();
@@ -122,17 +91,10 @@ void BagChange::replace(pg::Consumer observe) {
   if (!everything.write(&ignore, &ignore)) throw std::logic_error("a rebuild lost a stored row");
 }
 
-Delta BagChange::apply() {
-  const Delta result = std::make_shared<pg::Rows>(shape_);
-  apply([&](pg::Row row, int64 weight) { result->put(row, weight); });
-  result->netted = true;
-  return or_null(result);
-}
-
 void load_bag(const catalog::Store& store, const pg::Shape& shape, pg::Callback<void(pg::Consumer)> source) {
   Storage storage(store, shape, Storage::Mode::kLoad);
   source([&](pg::Row row, int64 copies) {
-    while (copies-- > 0) storage.insert(row, 0);
+    insert(storage, row, storage.mode() == Storage::Mode::kLoad ? 0 : locator_hash(store, shape, row), copies);
   });
   storage.close();
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "maintain/grouper.hpp"
+#include "maintain/locator.hpp"
 #include "maintain/storage.hpp"
 
 namespace ivm::maintain {
@@ -12,7 +13,7 @@ class BagChange {
  public:
   BagChange(const catalog::Store& store, pg::ShapePtr shape);
 
-  void add(pg::Row row, int64 weight) { grouper_.add(row, weight); }
+  void add(pg::Row row, int64 weight) { grouper_.add(locator_hash(store_, *shape_, row), row, weight); }
   // Writes the net change, and reports each row that it writes to `observe`. If a row to remove is not there, it notes
   // the damage and writes no more.
   void apply(pg::Consumer observe);
@@ -24,9 +25,7 @@ class BagChange {
  private:
   // Passes what it cannot write to `rest`: all that is left after a row that it has not found.
   bool write(pg::Consumer observe, pg::Consumer rest);
-  bool remove_run(Storage& storage, std::span<Group> run) const;
   void add_stored(int64 weight, bool remove);
-  bool may_replace(pg::Row old, pg::Row row) const;
 
   const catalog::Store& store_;
   pg::ShapePtr shape_;

@@ -17,10 +17,11 @@ namespace {
 
 class Dred : public Recursion {
  public:
-  Dred(Program& program, int position) : Recursion(program, position), stored_(stored_shape()), row_(width_ + 1) {
-    for (const algebra::Col col : plan::in_hash_order(program.view.plan, rel_, rel_.cols))
-      hashed_.push_back(algebra::position(rel_.cols, col));
-  }
+  Dred(Program& program, int position)
+      : Recursion(program, position),
+        stored_(stored_shape()),
+        hashed_(plan::hashed_fields(program.view.plan, step_)),
+        row_(width_ + 1) {}
 
  private:
   using Entry = DerivedRows::Entry;
@@ -149,7 +150,7 @@ class Dred : public Recursion {
   }
 
   const pg::ShapePtr stored_;
-  std::vector<size_t> hashed_;
+  const std::vector<size_t> hashed_;
   pg::RowBuffer row_;
 };
 

@@ -10,7 +10,9 @@ class Extreme : public Accumulator {
   explicit Extreme(const AccumulatorSpec& spec)
       : column_(spec.args[0]),
         codec_(spec.input->codec(column_)),
-        sign_(spec.kind == algebra::Aggregate::Kind::kMax ? 1 : -1) {}
+        sign_(spec.kind == algebra::Aggregate::Kind::kMax ? 1 : -1) {
+    bytes = sizeof *this;
+  }
 
   void add(pg::Row row, int64 weight) override {
     if (!row.nulls[column_]) add(row.values[column_], weight);
@@ -25,6 +27,7 @@ class Extreme : public Accumulator {
     const int order = best.copies == 0 ? 1 : rank(value, best.value);
     if (order > 0) {
       best.hold(codec_, value);
+      bytes = sizeof *this + added_.image.capacity() + removed_.image.capacity();
       best.copies = std::abs(weight);
     } else if (order == 0 && (weight < 0 || identical(value, best.value))) {
       // Removals of an equal value count even if it prints differently, which errs towards reading again.
@@ -60,13 +63,13 @@ class Extreme : public Accumulator {
     void hold(const pg::Codec& codec, Datum datum) {
       value = datum;
       if (const size_t size = codec.size(value)) {
-        bytes.assign(DatumGetPointer(value), size);
-        value = PointerGetDatum(bytes.data());
+        image.assign(DatumGetPointer(value), size);
+        value = PointerGetDatum(image.data());
       }
     }
     Datum value = 0;
     int64 copies = 0;
-    std::string bytes;
+    std::string image;
   };
 
   int rank(Datum a, Datum b) const {

@@ -12,25 +12,13 @@ void absorb(Group& group, pg::Row row, int64 weight) {
 
 }  // namespace
 
-Grouping Grouping::rows(const pg::Shape& shape, std::vector<size_t> hashed, pg::Sameness hash_by) {
-  Grouping result{std::move(hashed), hash_by, {}};
-  for (const size_t column : shape.all()) result.compared.emplace_back(column, pg::Sameness::kImage);
-  return result;
-}
-
 Grouper::Grouper(const pg::Shape& shape, const Grouping& grouping, Summarize summarize, size_t summary_size)
     : shape_(shape),
       grouping_(grouping),
       summarize_(std::move(summarize)),
       group_size_(2 * sizeof(Group) + summary_size),
-      arena_(TopTransactionContext) {}
-
-inline bool Grouper::matches(const Group& group, pg::Row row) const {
-  for (const auto& [column, sameness] : grouping_.compared) {
-    if (!shape_.same(column, group.key[column], row[column], sameness)) return false;
-  }
-  return true;
-}
+      arena_(TopTransactionContext),
+      index_(shape, grouping) {}
 
 Group Grouper::start(int64 hash, pg::Row row, pg::Arena& memory) const {
   const pg::Use lasting(memory);
@@ -46,15 +34,30 @@ Group Grouper::start(int64 hash, pg::Row row, pg::Arena& memory) const {
   return {hash, key, 0, summarize_ ? summarize_(key) : nullptr};
 }
 
-void Grouper::add(pg::Row row, int64 weight) {
-  const auto hash = static_cast<int64>(shape_.hash(row, grouping_.hashed, grouping_.hash_by));
-  const auto known = index_.find(hash, [&](size_t i) { return groups_[i].hash == hash && matches(groups_[i], row); });
-  if (known) return absorb(groups_[*known], row, weight);
-  if (!overflow_ && groups_.size() > kAlwaysInMemory && arena_.size() + groups_.size() * group_size_ > memory_limit_)
-    overflow_ = std::make_unique<pg::Sorter>(shape_);
-  if (overflow_) return overflow_->put(hash, row, weight);
-  absorb(groups_.emplace_back(start(hash, row, arena_)), row, weight);
-  index_.add([&](size_t i) { return groups_[i].hash; });
+size_t Grouper::used() const { return arena_.size() + groups_.size() * group_size_ + index_.bytes() + summary_bytes_; }
+
+bool Grouper::has_room(bool for_new_group) {
+  if (groups_.size() <= kAlwaysInMemory || !(for_new_group || summarize_)) return true;
+  if (overflow_ && for_new_group) return false;
+  if (used() <= memory_limit_) return true;
+  if (overflow_) return false;
+  overflow_ = std::make_unique<pg::Sorter>(shape_);
+  // Most summaries hardly grow, and should not have to spill for that.
+  memory_limit_ = used() + memory_limit_ / 2;
+  return !for_new_group;
+}
+
+void Grouper::add(int64 hash, pg::Row row, int64 weight) {
+  Group* group = index_.find(groups_, hash, row);
+  if (!has_room(group == nullptr)) return overflow_->put(hash, row, weight);
+  if (group == nullptr) {
+    group = &groups_.emplace_back(start(hash, row, arena_));
+    index_.extend(groups_);
+  } else if (group->summary) {
+    summary_bytes_ -= group->summary->bytes;
+  }
+  absorb(*group, row, weight);
+  if (group->summary) summary_bytes_ += group->summary->bytes;
 }
 
 void Grouper::add(const pg::Rows& rows) {
@@ -77,14 +80,16 @@ void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
     const pg::Use per_run(scratch);
     if (spilled && spilled_hash == hash) {
       merged.assign(std::make_move_iterator(first), std::make_move_iterator(last));
+      GroupIndex index(shape_, grouping_);
       overflow_->take([&](pg::Row row, int64 weight) {
-        const auto found =
-            std::find_if(merged.begin(), merged.end(), [&](const Group& group) { return matches(group, row); });
-        absorb(found != merged.end() ? *found : merged.emplace_back(start(hash, row, scratch)), row, weight);
+        index.extend(merged);
+        Group* found = index.find(merged, hash, row);
+        absorb(found != nullptr ? *found : merged.emplace_back(start(hash, row, scratch)), row, weight);
       });
       run = merged;
     }
     visit(run);
+    merged.clear();
     scratch.reset();
     first = last;
   }

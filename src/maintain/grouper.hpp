@@ -2,8 +2,7 @@
 // hashes. That order is the same in every session, so writers that lock rows in it cannot deadlock.
 #pragma once
 
-#include "pg/hash_index.hpp"
-#include "pg/rows.hpp"
+#include "maintain/group_index.hpp"
 
 namespace ivm::maintain {
 
@@ -12,42 +11,25 @@ using Delta = std::shared_ptr<pg::Rows>;
 
 inline Delta or_null(Delta delta) { return delta && delta->size() > 0 ? std::move(delta) : nullptr; }
 
-struct Grouping {
-  std::vector<size_t> hashed;
-  pg::Sameness hash_by = pg::Sameness::kImage;
-  std::vector<std::pair<size_t, pg::Sameness>> compared;
-
-  // Whole rows by image, hashed on the given columns.
-  static Grouping rows(const pg::Shape& shape, std::vector<size_t> hashed, pg::Sameness hash_by = pg::Sameness::kImage);
-};
-
-// What a group remembers of its rows, beyond the sum of their weights.
-struct Summary {
-  virtual ~Summary() = default;
-  virtual void add(pg::Row row, int64 weight) = 0;
-};
-
-struct Group {
-  int64 hash;
-  pg::Row key;  // the first row, with only the compared columns set
-  int64 weight;
-  std::unique_ptr<Summary> summary;
-};
-
 class Grouper {
  public:
   using Summarize = std::function<std::unique_ptr<Summary>(pg::Row key)>;
 
-  // `summary_size` is about the bytes that one summary takes.
+  // `summary_size` is added to what each summary says that it takes.
   Grouper(const pg::Shape& shape, const Grouping& grouping, Summarize summarize = nullptr, size_t summary_size = 0);
 
-  void add(pg::Row row, int64 weight);
+  void add(pg::Row row, int64 weight) {
+    add(static_cast<int64>(shape_.hash(row, grouping_.hashed, grouping_.hash_by)), row, weight);
+  }
+  // The same with a hash that is not the grouping's.
+  void add(int64 hash, pg::Row row, int64 weight);
   void add(const pg::Rows& rows);
   // Calls `visit` once for each hash, with the groups that have it. The grouper is spent afterwards.
   void drain(pg::Callback<void(std::span<Group>)> visit);
 
  private:
-  bool matches(const Group& group, pg::Row row) const;
+  size_t used() const;
+  bool has_room(bool for_new_group);
   Group start(int64 hash, pg::Row row, pg::Arena& memory) const;
 
   const pg::Shape& shape_;
@@ -56,8 +38,9 @@ class Grouper {
   size_t group_size_, memory_limit_ = get_hash_memory_limit();
   pg::Arena arena_;
   std::vector<Group> groups_;
-  pg::HashIndex index_;
-  // Once memory is full, the rows of groups that are not in it.
+  GroupIndex index_;
+  size_t summary_bytes_ = 0;
+  // Once memory is full, the rows of groups that are not in it. If those in it go on growing, their rows too.
   std::unique_ptr<pg::Sorter> overflow_;
 };
 

@@ -15,7 +15,7 @@ using Kind = algebra::Aggregate::Kind;
 
 namespace {
 
-constexpr size_t kBytesPerAccumulator = 160;
+constexpr size_t kBytesPerAllocation = 32;
 
 int64 pack(ItemPointerData place) {
   return static_cast<int64>(ItemPointerGetBlockNumber(&place)) << 16U | ItemPointerGetOffsetNumber(&place);
@@ -32,10 +32,12 @@ struct GroupChange : Summary {
     if (subtotals) {
       for (size_t i = 0, column = *subtotals; i < accumulators.size(); ++i, column += 2)
         accumulators[i]->add_subtotal(row[column], DatumGetInt64(row.values[column + 1]));
-      return;
+    } else {
+      for (const auto& accumulator : accumulators) accumulator->add(row, weight);
+      if (spellings) spellings->add(row, weight);
     }
-    for (const auto& accumulator : accumulators) accumulator->add(row, weight);
-    if (spellings) spellings->add(row, weight);
+    bytes = sizeof *this + (spellings ? spellings->bytes() : 0);
+    for (const auto& accumulator : accumulators) bytes += accumulator->bytes;
   }
   bool idle() const {
     return (!spellings || spellings->idle()) &&
@@ -109,10 +111,7 @@ class Reduce : public Operator {
     grouper.drain([&](std::span<Group> groups) {
       for (const Group& group : groups) {
         std::optional<pg::Row> stored;
-        pass.storage.probe(group.hash, pg::call(GetActiveSnapshot), [&](pg::Row row, ItemPointer) {
-          if (is_row_of(group, row)) stored = row;
-          return !stored;
-        });
+        find(pass, group, pg::call(GetActiveSnapshot), [&](pg::Row row, ItemPointer) { stored = row; });
         if (stored) pass.out->put(*stored, -1);
         const int64 rows = rows_after(group, stored);
         if (rows == 0 && !op_.scalar) continue;
@@ -190,7 +189,7 @@ class Reduce : public Operator {
       if (many_spellings_) change->spellings = std::make_unique<Spellings>(*input_, key_columns_, key);
       return change;
     };
-    return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAccumulator};
+    return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAllocation};
   }
 
   bool precedes(pg::Row a, pg::Row b) const {
@@ -208,6 +207,16 @@ class Reduce : public Operator {
     return true;
   }
 
+  // Calls `visit` with the group's stored row, if it has one.
+  void find(Pass& pass, const Group& group, Snapshot snapshot, pg::Callback<void(pg::Row, ItemPointer)> visit) const {
+    const auto key = [&](size_t i) { return group.key[key_columns_[i]]; };
+    pass.storage.probe(group.hash, key, snapshot, [&](pg::Row stored, ItemPointer place) {
+      if (!is_row_of(group, stored)) return true;
+      visit(stored, place);
+      return false;
+    });
+  }
+
   void apply_group(Pass& pass, const Group& group) {
     std::optional<CreationLock>& creating = pass.creating;
     if (creating && !creating->covers(group.hash)) creating.emplace(store().table, group.hash);
@@ -217,12 +226,10 @@ class Reduce : public Operator {
       const uint64 finished = creating ? pg::finished_transactions() : 0;
       bool found = false;
       TransactionId other = InvalidTransactionId;
-      pass.storage.probe(group.hash, &dirty_, [&](pg::Row stored, ItemPointer place) {
-        if (!is_row_of(group, stored)) return true;
+      find(pass, group, &dirty_, [&](pg::Row stored, ItemPointer place) {
         found = true;
         other = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
         done = !TransactionIdIsValid(other) && write(pass, group, stored, place);
-        return false;
       });
       if (found) {
         creating.reset();

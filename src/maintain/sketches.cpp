@@ -15,7 +15,7 @@ using SumsByBits = std::map<int, Sketch>;
 
 class Sketches : public Accumulator {
  public:
-  explicit Sketches(const AccumulatorSpec& spec) : spec_(spec) {}
+  explicit Sketches(const AccumulatorSpec& spec) : spec_(spec) { bytes = sizeof *this + sizeof(Sketch); }
 
   void add(pg::Row row, int64 weight) override {
     if (std::any_of(spec_.args.begin(), spec_.args.end(), [&](size_t arg) { return row.nulls[arg]; })) return;
@@ -55,8 +55,8 @@ class Sketches : public Accumulator {
 
   static SumsByBits read(std::string_view& state, pg::Value stored) {
     SumsByBits sums;
-    const auto keep = [&](std::string_view bytes) {
-      Sketch sum = Sketch::decode(bytes);
+    const auto keep = [&](std::string_view encoded) {
+      Sketch sum = Sketch::decode(encoded);
       const int bits = sum.bits();
       sums.emplace(bits, std::move(sum));
     };

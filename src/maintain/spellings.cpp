@@ -17,7 +17,12 @@ void Spellings::add(pg::Row row, int64 weight) {
     return;
   }
   const std::string spelling = image([&](size_t i) { return row[columns_[i]]; });
-  if ((others_[spelling] += weight) == 0) others_.erase(spelling);
+  const auto [entry, is_new] = others_.try_emplace(spelling, 0);
+  const size_t size = sizeof *entry + spelling.size();
+  bytes_ += is_new ? size : 0;
+  if ((entry->second += weight) != 0) return;
+  bytes_ -= size;
+  others_.erase(entry);
 }
 
 // The state lists the spellings other than the one shown, which has the rest of the rows.

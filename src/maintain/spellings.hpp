@@ -13,6 +13,7 @@ class Spellings {
       : input_(input), columns_(columns), first_(first) {}
 
   void add(pg::Row row, int64 weight);
+  size_t bytes() const { return sizeof *this + bytes_; }
   bool idle() const { return first_count_ == 0 && others_.empty(); }
   // `keys` starts with the stored keys, of which there were `rows`, and receives those to show from now on.
   void revise(Revision& group, int64 rows, pg::RowBuffer& keys) const;
@@ -25,6 +26,7 @@ class Spellings {
   pg::Row first_;
   int64 first_count_ = 0;
   std::map<std::string, int64> others_;
+  size_t bytes_ = 0;  // of those
 };
 
 }  // namespace ivm::maintain

@@ -1,5 +1,6 @@
 #include "maintain/storage.hpp"
 
+#include "maintain/locator.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
@@ -23,7 +24,8 @@ Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
     table_ = table_open(store.table, mode == Mode::kRead ? AccessShareLock : RowExclusiveLock);
     read_ = table_slot_create(table_, nullptr);
     write_ = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsHeapTuple);
-    if (mode == Mode::kLoad) bulk_ = GetBulkInsertState();
+    if (mode == Mode::kLoad && !CheckRelationLockedByMe(table_, AccessExclusiveLock, false)) mode_ = Mode::kChange;
+    if (mode_ == Mode::kLoad) bulk_ = GetBulkInsertState();
   });
   if (std::any_of(shape.all().begin(), shape.all().end(),
                   [&](size_t column) { return shape.codec(column).anonymous(); })) {
@@ -107,7 +109,7 @@ bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> vis
   while (next() && visit()) {
   }
   // An index scan marks the entries of dead rows, so that nobody follows them again.
-  if (met_dead && !entries.shared) scan_locator(hash, SnapshotSelf, [] { return true; });
+  if (met_dead && !entries.shared) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
   return entries.count >= 0;
 }
 
@@ -121,31 +123,61 @@ void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, It
   if (store_.locator == InvalidOid) return scan(snapshot, visit);
   const auto visit_current = [&] { return visit_read(visit); };
   open_locator();
-  const bool by_leaf = leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0;
-  if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, snapshot, visit_current);
+  const bool by_leaf = leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0 && !has_sorted_key();
+  if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, std::nullopt, snapshot, visit_current);
 }
 
-void Storage::scan_locator(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
+// The locator has NULL for a long key, and a long value may equal a short one.
+void Storage::probe(int64 hash, pg::Callback<pg::Value(size_t)> key, Snapshot snapshot,
+                    pg::Callback<bool(pg::Row, ItemPointer)> visit) {
+  if (store_.identity.empty()) return probe(hash, snapshot, visit);
+  open_locator();
+  const auto visit_current = [&] { return visit_read(visit); };
+  const pg::Value value = key(store_.identity[0]);
+  if (value.null || scan_locator(hash, value, snapshot, visit_current))
+    scan_locator(hash, pg::Value(), snapshot, visit_current);
+}
+
+// Returns false if `visit` has.
+bool Storage::scan_locator(int64 hash, std::optional<pg::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
   pg::call([&] {
     MemoryContext previous = MemoryContextSwitchTo(memory_);
-    if (scan_ == nullptr) scan_ = pg::begin_index_scan(table_, locator_, snapshot, 1);
+    const int count = key ? 2 : 1;
+    if (scan_ != nullptr && scan_->numberOfKeys != count) index_endscan(std::exchange(scan_, nullptr));
+    if (scan_ == nullptr) scan_ = pg::begin_index_scan(table_, locator_, snapshot, count);
     scan_->xs_snapshot = snapshot;
-    ScanKeyData key;
-    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(hash));
-    index_rescan(scan_, &key, 1, nullptr, 0);
+    std::array<ScanKeyData, 2> keys;
+    ScanKeyInit(keys.data(), 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(hash));
+    if (key && key->null) {
+      ScanKeyEntryInitialize(&keys[1], SK_ISNULL | SK_SEARCHNULL, 2, InvalidStrategy, InvalidOid, InvalidOid,
+                             InvalidOid, 0);
+    } else if (key) {
+      const Oid type = locator_->rd_opcintype[1];
+      const Oid equals = get_opfamily_member(locator_->rd_opfamily[1], type, type, BTEqualStrategyNumber);
+      ScanKeyEntryInitialize(&keys[1], 0, 2, BTEqualStrategyNumber, InvalidOid, locator_->rd_indcollation[1],
+                             get_opcode(equals), key->datum);
+    }
+    index_rescan(scan_, keys.data(), count, nullptr, 0);
     MemoryContextSwitchTo(previous);
   });
   const auto next = [&] {
     const pg::Use own(memory_);
     return pg::call(index_getnext_slot, scan_, ForwardScanDirection, read_);
   };
-  while (next() && visit()) {
+  while (next()) {
+    if (!visit()) return false;
   }
+  return true;
 }
 
 void Storage::scan(Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit) {
-  TableScanDesc scan = pg::call(table_beginscan_strat, table_, snapshot, 0, nullptr, false, false);
-  while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, read_) && visit_read(visit)) {
+  TableScanDesc scan = nullptr;
+  const auto next = [&] {
+    const pg::Use own(memory_);
+    if (scan == nullptr) scan = pg::call(table_beginscan_strat, table_, snapshot, 0, nullptr, false, false);
+    return pg::call(table_scan_getnextslot, scan, ForwardScanDirection, read_);
+  };
+  while (next() && visit_read(visit)) {
   }
   pg::call(table_endscan, scan);
 }
@@ -161,10 +193,7 @@ void Storage::fill(pg::Row row) {
   std::copy_n(row.nulls, shape_.width(), write_->tts_isnull);
   for (size_t column = 0; unboxed_ && column < shape_.width(); ++column) {
     if (!shape_.codec(column).anonymous() || row.nulls[column]) continue;
-    std::string image;
-    pg::append(image, shape_.columns()[column].type);
-    shape_.codec(column).write(row[column], image);
-    write_->tts_values[column] = pg::make_bytes(image);
+    write_->tts_values[column] = boxed(shape_, column, row[column]);
   }
   ExecStoreVirtualTuple(write_);
 }
@@ -172,9 +201,15 @@ void Storage::fill(pg::Row row) {
 void Storage::index(int64 hash, bool updated, bool only_summarizing) {
   if (store_.locator != InvalidOid && !only_summarizing) {
     open_locator();
-    Datum key = Int64GetDatum(hash);
-    bool null = false;
-    pg::call(index_insert, locator_, &key, &null, &write_->tts_tid, table_, UNIQUE_CHECK_NO, updated, nullptr);
+    std::array<Datum, 2> keys{Int64GetDatum(hash)};
+    std::array<bool, 2> nulls{};
+    if (has_sorted_key()) {
+      const size_t column = store_.identity[0];
+      keys[1] = pg::call(slot_getattr, write_, static_cast<int>(column + 1), &nulls[1]);
+      nulls[1] |= !pg::is_short(shape_.codec(column), {keys[1], nulls[1]});
+    }
+    pg::call(index_insert, locator_, keys.data(), nulls.data(), &write_->tts_tid, table_, UNIQUE_CHECK_NO, updated,
+             nullptr);
   }
   if (store_.other_indexes.empty()) return;
   if (executor_ == nullptr) {
@@ -208,6 +243,7 @@ void Storage::flush_load() {
   pg::call([&] {
     table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true),
                        TABLE_INSERT_SKIP_FSM, bulk_);
+    for (size_t i = 0; i < batched_; ++i) ExecClearTuple(batch_[i]);
   });
   batched_ = batched_bytes_ = 0;
 }
@@ -257,6 +293,18 @@ bool Storage::remove(ItemPointer place) {
     return table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure,
                               false);
   }));
+}
+
+void delete_all_rows(const catalog::Store& store) {
+  const pg::Shape no_columns({});
+  Storage storage(store, no_columns, Storage::Mode::kChange);
+  pg::call(CommandCounterIncrement);
+  storage.scan(SnapshotSelf, [&](pg::Row, ItemPointer place) {
+    if (!storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
+    return true;
+  });
+  storage.close();
+  pg::call(CommandCounterIncrement);
 }
 
 }  // namespace ivm::maintain

@@ -14,7 +14,8 @@ class Storage {
   enum class Mode {
     kRead,
     kChange,
-    kLoad,  // the table is empty and nobody else can see it; its indexes are built at the end
+    // The table is empty, and its indexes are built at the end. Without an AccessExclusiveLock on it this is kChange.
+    kLoad,
   };
 
   // Rows have the columns of `shape`. Anonymous records are boxed on the way in, and unboxed on the way out.
@@ -23,8 +24,12 @@ class Storage {
   // Must be called unless there was an error.
   void close();
 
-  // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them.
+  // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them,
+  // and may reset the current context when it is done with a row.
   void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
+  // The same for a group. Its keys, by their stored column, narrow the search if the locator has one of them.
+  void probe(int64 hash, pg::Callback<pg::Value(size_t)> key, Snapshot snapshot,
+             pg::Callback<bool(pg::Row, ItemPointer)> visit);
   // The same for all rows, without the locator.
   void scan(Snapshot snapshot, pg::Callback<bool(pg::Row, ItemPointer)> visit);
   // A row that this transaction wrote. It lasts until the next probe or fetch.
@@ -36,6 +41,9 @@ class Storage {
   bool remove(ItemPointer place);
 
   Relation table() const { return table_; }
+  const catalog::Store& store() const { return store_; }
+  const pg::Shape& shape() const { return shape_; }
+  Mode mode() const { return mode_; }
 
  private:
   struct OtherIndex {
@@ -46,7 +54,8 @@ class Storage {
 
   bool visit_read(pg::Callback<bool(pg::Row, ItemPointer)> visit);
   bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
-  void scan_locator(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
+  bool scan_locator(int64 hash, std::optional<pg::Value> key, Snapshot snapshot, pg::Callback<bool()> visit);
+  bool has_sorted_key() const { return IndexRelationGetNumberOfKeyAttributes(locator_) > 1; }
   void note_update(BlockNumber page, size_t bytes);
   pg::Row unboxed();
   void fill(pg::Row row);
@@ -74,5 +83,8 @@ class Storage {
   std::vector<TupleTableSlot*> batch_;
   size_t batched_ = 0, batched_bytes_ = 0;
 };
+
+// Empties a table in a way that older snapshots do not see. Nobody else may be writing it.
+void delete_all_rows(const catalog::Store& store);
 
 }  // namespace ivm::maintain

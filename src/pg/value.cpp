@@ -1,5 +1,11 @@
 #include "pg/value.hpp"
 
+#include "pg/catalog.hpp"
+
+extern "C" {
+#include "utils/float.h"
+}
+
 namespace ivm::pg {
 namespace {
 
@@ -51,7 +57,45 @@ bool has_equal_images(const TypeCacheEntry& type, int32 typmod, Oid collation) {
   });
 }
 
+// Whether an extension lays out the bytes of the type, or of its elements.
+bool is_foreign(Oid type) {
+  return type >= FirstNormalObjectId && call([&] {
+           const Oid element = get_element_type(type), own = getBaseType(element != InvalidOid ? element : type);
+           return own >= FirstNormalObjectId && get_typtype(own) == TYPTYPE_BASE && !get_typbyval(own) &&
+                  !type_is_array(own);
+         });
+}
+
+std::string_view text_of(Oid type, Datum value) {
+  const Override<int> exactly(extra_float_digits, 1);
+  return call([&] {
+    Oid function = InvalidOid;
+    bool varies = false;
+    getTypeOutputInfo(type, &function, &varies);
+    return OidOutputFunctionCall(function, value);
+  });
+}
+
 }  // namespace
+
+bool may_be_padded(Oid type) {
+  if (type < FirstNormalObjectId) return false;
+  const std::set<Oid> types = types_within(type);
+  return std::any_of(types.begin(), types.end(), [](Oid own) {
+    if (!is_foreign(own) || call(get_element_type, own) != InvalidOid) return false;
+    const TypeCacheEntry* entry = call(lookup_type_cache, own, TYPECACHE_EQ_OPR);
+    return entry->typlen > 0 || entry->eq_opr == InvalidOid;
+  });
+}
+
+bool is_short(const Codec& codec, Value value) {
+  constexpr size_t kMostBytes = 300;
+  return value.null || !codec.is_varlena() || call(toast_raw_datum_size, value.datum) <= kMostBytes;
+}
+
+uint64 hash_of(std::string_view bytes) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), 0);
+}
 
 void report_cut_short() { raise(ERRCODE_DATA_CORRUPTED, "stored state is cut short", "Refresh the view."); }
 
@@ -90,8 +134,7 @@ std::string_view Codec::bytes(const Datum& value) const {
 uint64 Codec::hash_image(Datum value) const {
   std::string flat;
   if (record_ || element_ != InvalidOid) write({value, false}, flat);
-  const std::string_view image = flat.empty() ? bytes(value) : flat;
-  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(image.data()), static_cast<int>(image.size()), 0);
+  return hash_of(flat.empty() ? bytes(value) : flat);
 }
 
 bool Codec::same_image(Datum a, Datum b) const {
@@ -155,13 +198,13 @@ int Codec::order(Value a, Value b) const {
   return first.compare(second);
 }
 
-void Codec::write(Value value, std::string& out) const {
+void Codec::write(Value value, std::string& out, bool printed) const {
   call(check_stack_depth);
   append(out, value.null);
   if (value.null) return;
-  if (record_) return write_record(value.datum, out);
-  if (element_ != InvalidOid) return write_array(value.datum, out);
-  const std::string_view image = bytes(value.datum);
+  if (record_) return write_record(value.datum, out, printed);
+  if (element_ != InvalidOid) return write_array(value.datum, out, printed);
+  const std::string_view image = printed && is_foreign(type_) ? text_of(type_, value.datum) : bytes(value.datum);
   append(out, static_cast<uint32>(image.size()));
   out += image;
 }
@@ -178,7 +221,7 @@ Value Codec::read(std::string_view& in) const {
 }
 
 // An anonymous record's type is a number that only this session knows, so its fields are spelled out.
-void Codec::write_record(Datum value, std::string& out) const {
+void Codec::write_record(Datum value, std::string& out, bool printed) const {
   const Fields fields = fields_of(value);
   append(out, fields.columns->tdtypeid);
   append(out, fields.columns->natts);
@@ -190,7 +233,7 @@ void Codec::write_record(Datum value, std::string& out) const {
       append(out, static_cast<uint8>(strlen(NameStr(column.attname))));
       out += NameStr(column.attname);
     }
-    if (!column.attisdropped) codec_of(column).write({fields.values[i], fields.nulls[i]}, out);
+    if (!column.attisdropped) codec_of(column).write({fields.values[i], fields.nulls[i]}, out, printed);
   }
 }
 
@@ -218,7 +261,7 @@ Datum Codec::read_record(std::string_view& in) const {
   return call([&] { return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls)); });
 }
 
-void Codec::write_array(Datum value, std::string& out) const {
+void Codec::write_array(Datum value, std::string& out, bool printed) const {
   const Elements elements = elements_of(value);
   append(out, ARR_NDIM(elements.array));
   for (int i = 0; i < ARR_NDIM(elements.array); ++i) {
@@ -226,7 +269,7 @@ void Codec::write_array(Datum value, std::string& out) const {
     append(out, ARR_LBOUND(elements.array)[i]);
   }
   const Codec codec(element_, -1, collation_);
-  for (int i = 0; i < elements.count; ++i) codec.write({elements.values[i], elements.nulls[i]}, out);
+  for (int i = 0; i < elements.count; ++i) codec.write({elements.values[i], elements.nulls[i]}, out, printed);
 }
 
 Datum Codec::read_array(std::string_view& in) const {

@@ -48,7 +48,10 @@ class Codec {
   Datum copy(Datum value) const { return by_value_ ? value : call(datumCopy, value, false, length_); }
 
   // Appends a value's image. It is free of compression, and means the same in every session.
-  void write(Value value, std::string& out) const;
+  void write(Value value, std::string& out) const { write(value, out, false); }
+  // The same, but with the text of each value whose bytes an extension has laid out. It cannot be read back, and
+  // different values may print alike.
+  void print(Value value, std::string& out) const { write(value, out, true); }
   // Takes an image off the front of `in`.
   Value read(std::string_view& in) const;
 
@@ -85,8 +88,9 @@ class Codec {
   bool same_image(Datum a, Datum b) const;
   bool same_equality(Datum a, Datum b) const;
   std::string_view bytes(const Datum& value) const;
-  void write_record(Datum value, std::string& out) const;
-  void write_array(Datum value, std::string& out) const;
+  void write(Value value, std::string& out, bool printed) const;
+  void write_record(Datum value, std::string& out, bool printed) const;
+  void write_array(Datum value, std::string& out, bool printed) const;
   Datum read_record(std::string_view& in) const;
   Datum read_array(std::string_view& in) const;
 
@@ -96,6 +100,13 @@ class Codec {
   bool by_value_ = false, integer_ = false, ordinal_ = false, record_ = false, exact_ = false;
   TypeCacheEntry* cache_;
 };
+
+// Whether a function that returns this type may leave bytes of its result uninitialised, as PostGIS does in a box2d.
+// That is feared of an extension's type that is a plain struct, or that has no equality.
+bool may_be_padded(Oid type);
+// Whether a value is short enough that eight of them fit a B-tree entry. Indexes rely on it, so it can never change.
+bool is_short(const Codec& codec, Value value);
+uint64 hash_of(std::string_view bytes);
 
 // Reading and writing fixed-size fields of a byte string.
 template <class T>

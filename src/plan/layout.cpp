@@ -25,6 +25,59 @@ bool is_recursion_key(const Plan& plan, const Rel& rel, Col col) {
   return false;
 }
 
+// Fingerprints hold these tags. A new kind takes a new number, and none is ever changed or reused.
+struct OperatorTag {
+  int operator()(const Scan& /*op*/) const { return 0; }
+  int operator()(const Source& /*op*/) const { return 1; }
+  int operator()(const Block& /*op*/) const { return 2; }
+  int operator()(const LeftJoin& /*op*/) const { return 3; }
+  int operator()(const Apply& /*op*/) const { return 4; }
+  int operator()(const Union& /*op*/) const { return 5; }
+  int operator()(const Repeat& /*op*/) const { return 6; }
+  int operator()(const Reduce& /*op*/) const { return 7; }
+  int operator()(const Window& /*op*/) const { return 8; }
+  int operator()(const Limit& /*op*/) const { return 9; }
+  int operator()(const Fixpoint& /*op*/) const { return 10; }
+  int operator()(const Self& /*op*/) const { return 11; }
+  int operator()(const Recompute& /*op*/) const { return 12; }
+};
+
+int tag_of(Aggregate::Kind kind) {
+  switch (kind) {
+    case Aggregate::Kind::kCount:
+      return 0;
+    case Aggregate::Kind::kExists:
+      return 1;
+    case Aggregate::Kind::kIntegerSum:
+      return 2;
+    case Aggregate::Kind::kNumericSum:
+      return 3;
+    case Aggregate::Kind::kIntervalSum:
+      return 4;
+    case Aggregate::Kind::kFloatSum:
+      return 5;
+    case Aggregate::Kind::kComoment:
+      return 6;
+    case Aggregate::Kind::kBitAnd:
+      return 7;
+    case Aggregate::Kind::kBitOr:
+      return 8;
+    case Aggregate::Kind::kBitXor:
+      return 9;
+    case Aggregate::Kind::kSketch:
+      return 10;
+    case Aggregate::Kind::kSketchMerge:
+      return 11;
+    case Aggregate::Kind::kMin:
+      return 12;
+    case Aggregate::Kind::kMax:
+      return 13;
+    case Aggregate::Kind::kHolistic:
+      return 14;
+  }
+  throw std::logic_error("an aggregate has no tag");
+}
+
 }  // namespace
 
 Cols in_hash_order(const Plan& plan, const Rel& rel, Cols cols) {
@@ -54,20 +107,33 @@ bool has_hash_field(const Step& step) {
   return step.rel->as<Reduce>() || (fixpoint && !fixpoint->all);
 }
 
+std::vector<size_t> hashed_fields(const Plan& plan, const Step& step) {
+  const Rel& rel = *step.rel;
+  std::vector<size_t> result;
+  if (const auto* reduce = rel.as<Reduce>()) {
+    for (size_t i = 0; i < reduce->keys.size(); ++i) {
+      if (!reduce->keys[i].dependent) result.push_back(i);
+    }
+  } else if (has_hash_field(step)) {
+    for (const Col col : in_hash_order(plan, rel, rel.cols)) result.push_back(position(rel.cols, col));
+  }
+  return result;
+}
+
 std::string describe_layout(const Plan& plan) {
-  std::string text = "3";
+  std::string text = std::to_string(kLayoutVersion);
   const auto add = [&](char tag, auto number) { text += tag + std::to_string(number); };
   for (const Col col : plan.root->cols) text += plan.columns.type(col)->fields;
   for (const Step& step : plan.steps) {
     const Rel& rel = *step.rel;
-    add('\n', rel.op.index());
+    add('\n', std::visit(OperatorTag(), rel.op));
     for (const int input : step.inputs) add('<', input);
     if (!step.stored) continue;
     for (const Field& field : fields_of(plan, step)) add('t', field.type->oid);
     for (const Key& key : keys_of(rel)) add(key.dependent ? 'd' : 'k', position(rel.inputs[0]->cols, key.col));
     if (const auto* reduce = rel.as<Reduce>()) {
       for (const Aggregate& aggregate : reduce->aggregates) {
-        add('a', static_cast<int>(aggregate.kind));
+        add('a', tag_of(aggregate.kind));
         for (const Col arg : aggregate.args) add('c', position(rel.inputs[0]->cols, arg));
       }
     }
