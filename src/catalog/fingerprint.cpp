@@ -1,14 +1,40 @@
+// A fingerprint is the hash of the plan. If the stored rows also depend on the server, a slash and a second hash
+// follow. Release 0.1 never wrote the second.
 #include "catalog/fingerprint.hpp"
 
+#include "catalog/hashes.hpp"
+#include "pg/value.hpp"
 #include "plan/layout.hpp"
 
 namespace ivm::catalog {
+namespace {
 
-std::string fingerprint_of(const View& view) {
-  std::string layout = plan::describe_layout(view.plan);
-  for (const std::string& correction : view.uses.corrections) layout += "\n!" + correction;
-  return std::to_string(
-      hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0));
+constexpr const char* kUpgraded = "/upgraded";
+
+std::string digest(std::string text, const std::set<std::string>& lines) {
+  for (const std::string& line : lines) text += "\n!" + line;
+  return std::to_string(pg::hash_of(text));
+}
+
+}  // namespace
+
+std::string fingerprint_of(View& view) {
+  const std::string plan = digest(plan::describe_layout(view.plan), view.uses.corrections);
+  const std::set<std::string> hashes = foreign_hash_functions(view);
+  std::set<std::string> traits = view.uses.server_traits;
+  traits.insert(hashes.begin(), hashes.end());
+  std::string today = traits.empty() ? plan : plan + "/" + digest("", traits);
+
+  const std::string stored = view.label.layout;
+  if (stored != plan && (stored != plan + kUpgraded || !view.uses.server_traits.empty())) return today;
+  // The rows come from this server, or any would give the same. They must speak for the hash functions themselves.
+  view.label.layout = view.layout = today;
+  if (!hashes.empty() && !stored_hashes_hold(view)) view.label.layout = stored;
+  return today;
+}
+
+std::string after_pg_upgrade(const std::string& fingerprint) {
+  return fingerprint.empty() || fingerprint.find('/') != std::string::npos ? fingerprint : fingerprint + kUpgraded;
 }
 
 }  // namespace ivm::catalog

@@ -1,13 +1,13 @@
 // The text is one `name=value` a line. A backslash makes the next character part of the value.
 #include "catalog/label.hpp"
 
+#include "catalog/fingerprint.hpp"
 #include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 
 namespace ivm::catalog {
 namespace {
 
-constexpr const char* kProvider = "ivm";
 constexpr const char* kFormat = "1";
 
 ObjectAddress address_of(Oid view) { return {RelationRelationId, view, 0}; }
@@ -38,6 +38,8 @@ Label parse(std::string_view text) {
       label.lag = number ? std::optional<int64>(std::stoll(value)) : std::nullopt;
     } else if (name == "suspended") {
       label.suspended = value == "true";
+    } else if (name == "damaged") {
+      label.damaged = value == "true";
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
@@ -45,6 +47,23 @@ Label parse(std::string_view text) {
     }
   }
   return label;
+}
+
+// The views whose labels pg_upgrade has set in this transaction.
+std::vector<Oid> upgraded;
+
+// The server stores a label's text after check_label has seen it, so the mark must wait until the commit.
+void mark_upgraded(XactEvent event, void* /*argument*/) {
+  pg::entry([&] {
+    const std::vector<Oid> views = std::exchange(upgraded, {});
+    if (event != XACT_EVENT_PRE_COMMIT || views.empty()) return;
+    const pg::LatestSnapshot snapshot;
+    for (const Oid view : views) {
+      Label label = Label::read(view);
+      label.layout = after_pg_upgrade(label.layout);
+      label.write(view);
+    }
+  });
 }
 
 void check_label(const ObjectAddress* object, const char* text) {
@@ -58,6 +77,7 @@ void check_label(const ObjectAddress* object, const char* text) {
                 "Run REFRESH MATERIALIZED VIEW ... WITH NO DATA first.");
     }
     if (text != nullptr) parse(text);
+    if (text != nullptr && IsBinaryUpgrade) upgraded.push_back(object->objectId);
     pg::call(CacheInvalidateRelcacheByRelid, object->objectId);
   });
 }
@@ -86,6 +106,7 @@ void Label::write(Oid view) const {
   if (!layout.empty()) add("layout", layout);
   if (lag != Label().lag) add("lag", lag ? std::to_string(*lag) : "manual");
   if (suspended) add("suspended", "true");
+  if (damaged) add("damaged", "true");
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);
   pg::call(SetSecurityLabel, &address, kProvider, text.c_str());
@@ -98,6 +119,9 @@ void Label::erase(Oid view) {
   pg::call(SetSecurityLabel, &address, kProvider, nullptr);
 }
 
-void Label::register_provider() { pg::call(register_label_provider, kProvider, check_label); }
+void Label::register_provider() {
+  pg::call(register_label_provider, kProvider, check_label);
+  if (IsBinaryUpgrade) pg::call(RegisterXactCallback, mark_upgraded, nullptr);
+}
 
 }  // namespace ivm::catalog

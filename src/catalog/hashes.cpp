@@ -1,0 +1,78 @@
+#include "catalog/hashes.hpp"
+
+#include "pg/rows.hpp"
+#include "plan/layout.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+std::set<Oid> hashed_types(const View& view) {
+  std::set<Oid> result;
+  const auto add = [&](algebra::Col col) {
+    const algebra::Type& type = *view.plan.columns.type(col);
+    result.insert(type.oid);
+    if (type.anonymous) result.insert(view.uses.types.begin(), view.uses.types.end());
+  };
+  for (const plan::Step& step : view.plan.steps) {
+    if (!step.stored) continue;
+    for (const size_t column : plan::hashed_fields(view.plan, step)) add(step.rel->cols[column]);
+    for (const plan::Index& index : step.indexes) {
+      for (const plan::Index::Column& column : index.columns) {
+        if (column.hashed) add(column.key.as_column());
+      }
+    }
+  }
+  return result;
+}
+
+bool first_rows_hold(const View& view, const plan::Step& step, Oid part) {
+  constexpr int kRows = 16;
+  const std::vector<size_t> hashed = plan::hashed_fields(view.plan, step);
+  const pg::Shape shape(pg::columns_of(view.plan.columns, step.rel->cols));
+  const auto is_boxed = [&](size_t column) { return shape.codec(column).anonymous(); };
+  if (hashed.empty() || std::any_of(hashed.begin(), hashed.end(), is_boxed)) return true;
+  const pg::TransientLocks locks;
+  if (!pg::call(ConditionalLockRelationOid, part, AccessShareLock) || !pg::class_row(part)) return true;
+  const pg::Table table(part, NoLock);
+  const size_t field = shape.width() + (step.rel->as<algebra::Reduce>() ? size_t{plan::kGroupHash} : plan::kRowHash);
+  TupleTableSlot* slot = pg::call(table_slot_create, static_cast<Relation>(table), nullptr);
+  TableScanDesc scan = pg::call([&] { return table_beginscan_strat(table, SnapshotSelf, 0, nullptr, false, false); });
+  bool hold = true;
+  for (int i = 0; hold && i < kRows && pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); ++i) {
+    pg::call(slot_getallattrs, slot);
+    hold = shape.hash({slot->tts_values, slot->tts_isnull}, hashed, pg::Sameness::kEquality) ==
+           DatumGetUInt64(slot->tts_values[field]);
+  }
+  pg::call(table_endscan, scan);
+  pg::call(ExecDropSingleTupleTableSlot, slot);
+  return hold;
+}
+
+}  // namespace
+
+std::set<std::string> foreign_hash_functions(const View& view) {
+  std::set<Oid> types;
+  for (const Oid type : hashed_types(view)) types.merge(pg::types_within(type));
+  std::set<std::string> result;
+  for (const Oid type : types) {
+    const TypeCacheEntry& entry =
+        *pg::call(lookup_type_cache, type, TYPECACHE_HASH_PROC | TYPECACHE_HASH_EXTENDED_PROC);
+    const Oid function = entry.hash_extended_proc != InvalidOid ? entry.hash_extended_proc : entry.hash_proc;
+    if (entry.typtype != TYPTYPE_BASE || pg::call(get_element_type, type) != InvalidOid ||
+        std::max(type, function) < FirstNormalObjectId)
+      continue;
+    // pg_upgrade keeps the OIDs of types, but not those of functions.
+    result.insert("hash " + std::to_string(type) + " " +
+                  (function != InvalidOid ? pg::call(get_func_name, function) : ""));
+  }
+  return result;
+}
+
+bool stored_hashes_hold(const View& view) {
+  const std::optional<Stores> stores = find_stores(view);
+  return !stores || std::all_of(stores->parts.begin(), stores->parts.end(), [&](const auto& part) {
+    return first_rows_hold(view, view.plan.steps[part.first], part.second.table);
+  });
+}
+
+}  // namespace ivm::catalog
