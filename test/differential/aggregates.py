@@ -153,21 +153,24 @@ def window(scope, types):
     """
     candidates = [column for column in scope.columns if column.type is not ROUNDED]
     visible = scope.rng.sample(candidates, min(len(candidates), 3))
+    by_time = [column for column in candidates if column.type is STAMP][:1] if scope.chance(0.6) else []
+    visible += [column for column in by_time if column not in visible]
     scope = replace(scope.seeing(visible), depth=0)
     comparable = [column for column in visible if column.type.comparable]
-    total = bool(visible) and scope.chance(0.5)
+    total = bool(visible) and not by_time and scope.chance(0.5)
     partition = order = None
     if comparable and scope.chance(0.75):
         partition = optional("PARTITION BY ", scope.rng.choice(comparable).text, construct="PARTITION BY")
     if total:
         keys = listing(tie_breaker(scope, column.text, column.type) for column in visible)
         order = node(" ORDER BY ", keys, optional(scope.rng.choice(ROW_FRAMES)))
-    elif comparable and scope.chance(0.7):
-        key = scope.rng.choice(comparable + [column for column in comparable if column.type is STAMP] * 3)
+    elif by_time or comparable and scope.chance(0.7):
+        key = scope.rng.choice(by_time or comparable)
         frames = [frame for frame in PEER_FRAMES if _affordable(scope, frame)]
-        frame = OFFSET_FRAMES[key.type] if key.type in OFFSET_FRAMES and scope.chance(0.4) else scope.rng.choice(frames)
+        by_offset = by_time or key.type is INT and scope.chance(0.3)
+        frame = OFFSET_FRAMES[key.type] if by_offset else scope.rng.choice(frames)
         order = optional(" ORDER BY ", key.text, direction(scope),
-                         optional(frame, construct="RANGE with an offset" if frame in OFFSET_FRAMES.values() else None))
+                         optional(frame, construct="RANGE with an offset" if by_offset else None))
     name = scope.name("win")
     outputs = [_window_function(scope, datatype, name, total) if position == len(types) - 1 or scope.chance(0.3)
                else None for position, datatype in enumerate(types)]

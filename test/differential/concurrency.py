@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +11,24 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg2
 
 from .case import AFTERWARDS
+from .trial import Abort
 
 RENDEZVOUS_SECONDS = 5
 POLL_SECONDS = 0.02
 READ_FORMS = ["plain", "prepared", "stable function"]
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event_type IN ('Lock', 'BufferPin', 'Timeout', 'Extension')"
+
+
+@contextlib.contextmanager
+def _unless_partitions_changed(trial):
+    """Catching up asks to be tried again if a partition is attached or detached meanwhile. That is no failure."""
+    try:
+        yield
+    except Abort as abort:
+        if not re.match("error 40001 .*changed while it was catching up", abort.failure.kind):
+            raise
+        if trial.connection.info.transaction_status != psycopg2.extensions.TRANSACTION_STATUS_IDLE:
+            trial.execute("ROLLBACK", "writing")
 
 
 class Rendezvous:
@@ -76,7 +90,8 @@ class ConcurrentRun:
             for number in numbers:
                 moves = self.case.transactions[number].name in ("ATTACH", "DETACH CONCURRENTLY")
                 self.partition_moves += moves
-                trial.write(self.case, number, lambda: rendezvous.arrive(trial.pid))
+                with _unless_partitions_changed(trial):
+                    trial.write(self.case, number, lambda: rendezvous.arrive(trial.pid))
                 self.partition_moves += moves
         finally:
             trial.connection.close()  # After an error, this releases its locks.
@@ -90,7 +105,8 @@ class ConcurrentRun:
                 if until():
                     return
                 if view.catch_up(reader.engine):
-                    reader.catch_up(view)
+                    with _unless_partitions_changed(reader):
+                        reader.catch_up(view)
                 elif (turn + position) % 2:
                     reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ", "reading a view")
                     reader.compare([view], "between transactions")

@@ -22,11 +22,7 @@ OPERATORS = {
     ROUNDED: ["({float} / 3)", "({int} / 7::float8)"],
     TEXT: ["({text} || {text})", "upper({text})", "left({text}, 1)", "{int}::text", "{numeric}::text",
            "({jsonb} ->> 'k')", "{json}::text", "to_char({date}, 'YYYY-MM')", "concat({int}, {text})",
-           "{citext}::text", "{ltree}::text", "({hstore} -> 'k')",
-           # These depend on settings.
-           "quote_ident({text})", "slashed({text})", "{date}::text", "{float}::text", "{stamp}::text",
-           "({stamp} AT TIME ZONE 'IST')::text", "make_interval(hours => {int} % 99)::text",
-           "convert_to(left({text}, 2), 'UTF8')::text", "to_tsvector(left({text}, 2))::text"],
+           "{citext}::text", "{ltree}::text", "({hstore} -> 'k')"],
     BOOL: ["({bool} AND {bool})", "({bool} OR {bool})", "({bool} OR {bool})", "(NOT {bool})", "({bool} IS NOT TRUE)",
            "({int} IN ({int}, 1, 2))", "({int} BETWEEN 1 AND 3)", "({text} LIKE 'a%')", "({int} = ANY ({array}))",
            "({array} && {array})", "({jsonb} ? 'k')", "({int} <= {bigint})", "({int} <> {numeric})",
@@ -43,6 +39,11 @@ OPERATORS = {
     LTREE: ["({ltree} || {ltree})", "subpath({ltree} || 'c'::ltree, 0, 1)"],
     HSTORE: ["({hstore} || {hstore})", "delete({hstore}, 'k'::text)"],
 }
+# Text that depends on a setting. Most of these are marked immutable all the same.
+SETTING_DEPENDENT = [
+    "quote_ident(chr(97 + abs({int} % 9)))", "slashed({int}::text)", "to_tsvector(chr(97 + abs({int} % 9)))::text",
+    "extract(hour FROM to_timestamp({int} % 9) AT TIME ZONE 'IST')::text", "({int} / 7::float8)::text",
+    "make_interval(hours => {int} % 99)::text", "int4send({int} % 9)::text", "{date}::text", "{stamp}::text"]
 COMPARISONS = ["=", "<>", "<>", "<", "<=", "<=", ">=", ">="]
 # Comparisons whose syntax names no operator, or one for several columns. {x} is a column, and {y} a value of its type.
 IMPLICIT_COMPARISONS = {
@@ -59,6 +60,9 @@ def expression(scope, datatype, size=1):
     """An expression with at most `size` levels of operators."""
     if size > 0 and scope.can_nest and scope.chance(0.12, Level.FULL):
         return _typed(datatype, _predicate_subquery(scope) if datatype is BOOL else _value_subquery(scope, datatype))
+    if size > 0 and datatype is TEXT and scope.chance(0.35):
+        template = scope.rng.choice([each for each in SETTING_DEPENDENT if usable(scope, each)])
+        return _typed(TEXT, from_template(scope, template, construct="dependence on a setting"))
     if size > 0 and scope.chance(0.3):
         return _typed(datatype, _operator(scope, datatype, size - 1))
     return _leaf(scope, datatype)

@@ -37,15 +37,19 @@ class Administrator:
         self.alone = bool(tables and views)
 
     def transaction(self):
-        """One command. If it can run in a transaction block it does, and stays open until the writers commit."""
+        """One command. If it can, it runs in a transaction block, which ends with the writers' or after them."""
         commands = [*self._on_tables(), *self._on_views(), *self._on_the_schema()]
         commands = [each for each in commands if self.recipe.has(each[1])]
         if not commands:
             return Transaction(self.number, None, (), None)
         [(_, name, target, in_block, make)] = self.rng.choices(commands, [each[0] for each in commands])
         name = f"{name} of {target}" if target else name
-        begin, end = ("BEGIN", "COMMIT") if in_block else (None, None)
-        return Transaction(self.number, begin, (node(make(), construct=name),), end, name)
+        command = node(make(), construct=name)
+        if not in_block:
+            return Transaction(self.number, None, (command,), None, name)
+        # The writers do not wait for a session that sleeps.
+        pause = [node("SELECT pg_sleep(0.3)")] if self.rng.random() < 0.5 else []
+        return Transaction(self.number, "BEGIN", (command, *pause), "COMMIT", name)
 
     # These yield a weight, a name, a kind of target, whether it can run in a block, and a function that makes it.
 

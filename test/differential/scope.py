@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from random import Random
 
-from .datatypes import BIGINT, CANONICAL_FORMS, FLOAT, INT, NUMERIC, ROUNDED, ROW, TRIMMED, Type
+from .datatypes import BIGINT, CANONICAL_FORMS, FLOAT, INT, NUMERIC, ROUNDED, ROW, TEXT, TRIMMED, Type
 from .tree import Node, node
 
 MAX_DEPTH = 3
@@ -106,7 +106,7 @@ class Scope:
         return replace(self, outer=())
 
     def some_type(self):
-        extras = [TRIMMED, BIGINT, NUMERIC] + [ROUNDED] * (1 + 2 * (FLOAT in self.generator.palette))
+        extras = [TRIMMED, BIGINT, NUMERIC, TEXT] + [ROUNDED] * (1 + 2 * (FLOAT in self.generator.palette))
         if self.chance(0.02, Level.FULL):
             return ROW
         return self.rng.choice([INT] * 6 + self.generator.palette * 2 + extras)

@@ -28,7 +28,8 @@ class ServerLog:
             text, (state, message) = re.sub(r"^\[\d+ \w{5}\] ", "", entry[0], flags=re.MULTILINE), entry.groups()
             if state == DEADLOCK or "deadlock detected" in message:
                 failures[:] = [each for each in failures if not each.kind.startswith(f"error {DEADLOCK}")]
-                failures.append(_deadlock(case, self._with_relation_names(text)))
+                # It goes first, because the command that it ended may have left the cause of other failures behind.
+                failures.insert(0, _deadlock(case, self._with_relation_names(text)))
             elif state in INTERNAL_ERRORS or MISMATCH in text:
                 if all(message not in each.detail for each in failures):
                     failures.append(Failure(f"logged {state}: {generalize(message)}", text))

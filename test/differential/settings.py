@@ -50,7 +50,7 @@ def _assignments(rng, choices, count):
 
 
 def at_start(rng):
-    return _assignments(rng, RESULTS, rng.randint(0, 6)) + _assignments(rng, METHODS, rng.randint(0, 3))
+    return _assignments(rng, RESULTS, rng.choice([0, 3, len(RESULTS) - 2])) + _assignments(rng, METHODS, rng.randint(0, 3))
 
 
 def at_commit(rng):
