@@ -5,7 +5,7 @@ from random import Random
 
 from . import queries, schema
 from .case import AFTERWARDS, Case, Transaction, View
-from .datatypes import EXTENSION_TYPES, STORED
+from .datatypes import EXTENSION_TYPES, STAMP, STORED, TEXT
 from .maintenance import CHECK_INDEXES, Administrator
 from .reads import Reads
 from .scope import Generator, Level, Scope
@@ -26,6 +26,9 @@ class _Draft:
         self.rng, self.recipe = rng, recipe
         self.writers = WRITERS if recipe.concurrent else 1
         self.palette = rng.sample(STORED, 3)
+        self.oddness = 0.1 * recipe.has("odd settings")
+        if self._chance(0.3, "odd settings"):  # A case that dwells on settings, and on the types that they affect.
+            self.oddness, self.palette = 0.8, [self.palette[0], TEXT, STAMP]
         if self._chance(0.5, "extension types"):
             self.palette[0] = rng.choice(EXTENSION_TYPES)
         small, large = rng.randint(2, 4), 2 * (rng.random() < recipe.large)
@@ -72,7 +75,8 @@ class _Draft:
         if subjects and recipe.has("embedded reads"):
             reads = Reads(rng, recipe, subjects, lambda view: self._scope(rng.randint(0, 3), view.large))
         deferred = [view.name for view, _ in views if view.deferred]
-        authors = [Writer(rng, recipe, self.tables, i, reads, deferred) for i in range(self.writers)]
+        authors = [Writer(rng, recipe, self.tables, i, oddness=self.oddness, reads=reads, deferred=deferred)
+                   for i in range(self.writers)]
         if recipe.concurrent and recipe.has("maintenance"):
             duties = [(self.tables, views)] if rng.random() < 0.4 else [(self.tables, []), ([], views)]
             authors += [Administrator(rng, recipe, number, *each) for number, each in enumerate(duties, self.writers)]

@@ -16,6 +16,7 @@ from .tree import node
 
 PLAIN_COMMANDS = {"VACUUM": "VACUUM (ANALYZE, FREEZE) %s", "VACUUM FULL": "VACUUM FULL %s",
                   "REINDEX CONCURRENTLY": "REINDEX TABLE CONCURRENTLY %s"}
+VIEWS = "relkind = 'm' AND relnamespace = current_schema::regnamespace"
 BACKING_TABLES = "relkind <> 't' AND relam = (SELECT oid FROM pg_am WHERE amname = 'ivm_part')"
 LOG = "relkind IN ('r', 'm') AND relnamespace = to_regnamespace('ivm') AND relname IN ('log', 'positions')"
 COMMANDS = (*PLAIN_COMMANDS, "REINDEX SCHEMA CONCURRENTLY", "CREATE INDEX CONCURRENTLY", "GRANT", "REFRESH",
@@ -26,6 +27,10 @@ CHECK_INDEXES = node(
     "WHERE relkind = 'i' AND relam = (SELECT oid FROM pg_am WHERE amname = 'btree') AND indrelid IN (SELECT oid "
     f"FROM pg_class WHERE relnamespace = current_schema::regnamespace OR {BACKING_TABLES} OR {LOG})",
     construct="amcheck")
+
+
+def _for_each(template, condition):
+    return f"SELECT format('{template}', oid::regclass) FROM pg_class WHERE {condition}{GENERATED}"
 
 
 class Administrator:
@@ -56,8 +61,9 @@ class Administrator:
     def _on_relation(self, name, target):
         for command, template in PLAIN_COMMANDS.items():
             yield 1, command, target, False, lambda template=template: template % name
-        yield 1.5, "GRANT", target, True, lambda: self.rng.choice([f"GRANT SELECT ON {name} TO PUBLIC",
-                                                                   f"REVOKE ALL ON {name} FROM PUBLIC"])
+
+    def _grant(self, relation):
+        return self.rng.choice([f"GRANT SELECT ON {relation} TO PUBLIC", f"REVOKE ALL ON {relation} FROM PUBLIC"])
 
     def _on_tables(self):
         if not self.tables:
@@ -67,6 +73,7 @@ class Administrator:
         partitions = table.partitions
         leaf = partitions.some_leaf() if partitions else table.name
         yield from self._on_relation(table.name, "a table")
+        yield 1, "GRANT", "a table", True, lambda: self._grant(table.name)
         yield 1, "CREATE INDEX CONCURRENTLY", "a table", False, lambda: f"CREATE INDEX CONCURRENTLY ON {leaf} (i1)"
         yield 0.7, "LOCK", "a table", True, lambda: f"LOCK {leaf}"
         yield 0.5, "TRUNCATE", "a table", True, lambda: f"TRUNCATE {table.name}"
@@ -79,6 +86,7 @@ class Administrator:
             return
         view, relation = self.rng.choice(self.views)
         yield from self._on_relation(view.name, "a view")
+        yield 2, "GRANT", "the views", True, lambda: _for_each(self._grant("%s"), VIEWS)
         for column in [each.text for each in relation.columns if each.type is INT][:1]:
             yield (2, "CREATE INDEX CONCURRENTLY", "a view", False,
                    lambda: f"CREATE INDEX CONCURRENTLY ON {view.name} ({column})")
@@ -88,8 +96,8 @@ class Administrator:
             yield 2, "ivm.refresh", None, True, lambda: f"SELECT ivm.refresh('{self.rng.choice(deferred)}')"
         for target, condition, weight in (("backing tables", BACKING_TABLES, 1), ("the log", LOG, 0.5)):
             for command, template in PLAIN_COMMANDS.items():
-                statements = (f"SELECT format('{template}', oid::regclass) FROM pg_class WHERE {condition} "
-                              f"ORDER BY md5(relname || '{self.rng.randrange(100)}') LIMIT 3{GENERATED}")
+                some = f"{condition} ORDER BY md5(relname || '{self.rng.randrange(100)}') LIMIT 3"
+                statements = _for_each(template, some)
                 yield weight * (3 if "REINDEX" in command else 1), command, target, False, lambda sql=statements: sql
 
     def _on_the_schema(self):

@@ -2,7 +2,7 @@
 
 from . import settings
 
-_ORDINARY_SETTINGS = " ".join(f"SET {name} FROM CURRENT" for name in settings.RESULTS)
+_ORDINARY_SETTINGS = " ".join(f"SET {name} FROM CURRENT" for name in [*settings.RESULTS, "gin_fuzzy_search_limit"])
 
 # By the word that shows that a script needs it.
 DEFINITIONS = {

@@ -16,8 +16,9 @@ RESULTS = {
     "default_text_search_config": ["simple"],
     "standard_conforming_strings": ["off"],
     "transform_null_equals": ["on"],
-    "gin_fuzzy_search_limit": [1],
 }
+# This one makes a GIN index lose rows at random.
+INEXACT = node("SET LOCAL gin_fuzzy_search_limit = 1", construct=CONSTRUCT)
 # These change only how the work is done.
 METHODS = {
     **{f"enable_{method}": ["off"] for method in (
@@ -50,7 +51,8 @@ def _assignments(rng, choices, count):
 
 
 def at_start(rng):
-    return _assignments(rng, RESULTS, rng.choice([0, 3, len(RESULTS) - 2])) + _assignments(rng, METHODS, rng.randint(0, 3))
+    results = _assignments(rng, RESULTS, rng.choice([2, len(RESULTS), len(RESULTS)]))
+    return results + _assignments(rng, METHODS, rng.randint(0, 3)) + [INEXACT] * (rng.random() < 0.25)
 
 
 def at_commit(rng):

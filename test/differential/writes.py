@@ -14,11 +14,14 @@ MAX_KEY = 20_000  # A large table gets no more batches once it has used this man
 
 
 class Writer:
-    """`reads` makes queries that embed a view, if any are wanted. `deferred` names the deferred views."""
+    """One session's transactions, of which the share `oddness` has odd settings.
 
-    def __init__(self, rng, recipe, tables, number, reads, deferred):
+    `reads` makes queries that embed a view, if any are wanted. `deferred` names the deferred views.
+    """
+
+    def __init__(self, rng, recipe, tables, number, *, oddness, reads, deferred):
         self.rng, self.recipe, self.tables, self.number = rng, recipe, tables, number
-        self.reads, self.deferred = reads, deferred
+        self.oddness, self.reads, self.deferred = oddness, reads, deferred
         self.alone = tables[0].writers == 1
         self.large_tables = [table for table in tables if table.large]
 
@@ -32,9 +35,8 @@ class Writer:
             # no transaction can be a pivot, so PostgreSQL has no reason of its own to fail one.
             steps = [self._insert(self.rng.choice(self.tables)) for _ in range(self.rng.randint(1, 2))]
         else:
-            # Under gin_fuzzy_search_limit, the rest of a larger query has no one right result.
-            may_read, exact = self.alone or isolation != "READ COMMITTED", all("fuzzy" not in s.sql for s in first)
-            steps = self._steps(may_read, self.reads if may_read and exact else None)
+            may_read = self.alone or isolation != "READ COMMITTED"
+            steps = self._steps(may_read, self.reads if may_read and settings.INEXACT not in first else None)
             # Only one, since the transaction keeps that view's lock.
             if self.deferred and self.recipe.has("ivm.refresh") and self.rng.random() < 0.2:
                 refresh = node(f"SELECT ivm.refresh('{self.rng.choice(self.deferred)}')", construct="ivm.refresh")
@@ -47,12 +49,12 @@ class Writer:
         first, last = [], []
         if self.rng.random() < (0.3 if self.large_tables else 0.12):
             first.append(node("SET LOCAL work_mem = '64kB'", construct="tiny work_mem"))
-        if self.rng.random() < (0.2 if self.large_tables else 0.06):
+        if self.rng.random() < (0.06 if self.alone and not self.large_tables else 0.15):
             threshold = 0.05 if self.large_tables else 1e-9
             first.append(node(f"SET LOCAL ivm.rebuild_threshold = {threshold}", construct="low rebuild threshold"))
-        if self.recipe.has("odd settings") and self.rng.random() < 0.3:
+        if self.rng.random() < self.oddness:
             first += settings.at_start(self.rng)
-            last += settings.at_commit(self.rng) if self.rng.random() < 0.4 else []
+            last += settings.at_commit(self.rng) if self.rng.random() < 0.3 else []
         return first, last
 
     def _steps(self, may_read, reads):
