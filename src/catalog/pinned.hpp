@@ -7,9 +7,9 @@ namespace ivm::catalog {
 
 // Whether a view's label keeps the value that this setting had at its creation.
 bool is_pinned(std::string_view name);
-// This session's values of those settings.
+// This session's values of those settings, as a new label keeps them.
 pg::Settings settings_to_pin();
 // What the view's maintenance must run under.
-pg::Settings settings_of(const View& view);
+pg::ParsedSettings settings_of(const View& view);
 
 }  // namespace ivm::catalog

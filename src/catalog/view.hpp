@@ -26,8 +26,8 @@ struct View {
   // Every relation through which a write reaches it: its tables with their children, and the same for
   // immediate views below.
   std::set<Oid> upstream;
-  // What maintenance and dirty reads must run under. Empty if nothing in the view depends on settings.
-  pg::Settings settings;
+  // What maintenance and dirty reads must run under.
+  pg::ParsedSettings settings;
 
   // Counts invalidations. Above zero the view is out of date, though whoever holds it may finish with it.
   uint64 generation = 0;

@@ -3,18 +3,46 @@
 
 #include "pg/error.hpp"
 
+struct config_generic;
+
 namespace ivm::pg {
 
 using Settings = std::map<std::string, std::string>;
 
+// The session's value. It is empty if the server, or an extension that is not loaded yet, has no such setting.
+std::string current_setting(const std::string& name);
+
+// Settings that are applied at every commit. Their values are parsed once, so that finding that the session has them
+// already takes one comparison each.
+class ParsedSettings {
+ public:
+  // `is_default` says that a session which has no such setting needs none.
+  void add(const std::string& name, const std::string& value, bool is_default);
+
+ private:
+  friend class WithSettings;
+  struct Entry {
+    bool holds() const;
+
+    std::string name, value;
+    bool is_default;
+    const config_generic* setting;  // null for an extension's, which is replaced when the extension is loaded
+    std::optional<int> number;      // the value of a Boolean, an integer or an enumeration
+  };
+  std::vector<Entry> entries_;
+};
+
 class WithSettings {
  public:
+  explicit WithSettings(const Settings& settings);
   // `isolate` also undoes whatever the code in the scope sets.
-  explicit WithSettings(const Settings& settings, bool isolate = false);
+  WithSettings(const ParsedSettings& settings, bool isolate);
   WithSettings(const WithSettings&) = delete;
   ~WithSettings() noexcept(false);
 
  private:
+  void set(const std::string& name, const std::string& value);
+
   int level_ = 0;
   Unwinding unwinding_;
 };
