@@ -8,9 +8,9 @@
 #include "maintain/counters.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/worker_post.hpp"
+#include "maintain/worker_session.hpp"
 
 extern "C" {
-#include "catalog/pg_database.h"
 #include "commands/async.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -32,29 +32,6 @@ constexpr int64 kIdleLife = 60 * kSecond, kUnneededLife = 3 * kSecond;
 std::optional<TimestampTz> behind_since(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   return view && view->deferred ? maintain::behind_since(*view) : std::nullopt;
-}
-
-struct Failure {
-  int sqlstate;
-  std::string message, hidden;  // the second is for the server log alone
-};
-
-std::optional<Failure> in_transaction(const std::function<void()>& work) {
-  std::optional<Failure> failure;
-  try {
-    pg::call(SetCurrentStatementStartTimestamp);
-    pg::call(StartTransactionCommand);
-    {
-      const pg::LatestSnapshot snapshot;
-      work();
-    }
-    pg::call(CommitTransactionCommand);
-  } catch (...) {
-    const ErrorData* error = pg::detail::current_error();
-    failure = {error->sqlerrcode, error->message, error->detail_log != nullptr ? error->detail_log : ""};
-  }
-  if (failure) pg::call(AbortOutOfAnyTransaction);
-  return failure;
 }
 
 class Worker {
@@ -128,6 +105,8 @@ class Worker {
     }
     schedules_ = std::move(schedules);
     told_ = std::move(told);
+    // A view that has ended the last worker may end this one too, so the others go first.
+    std::ranges::stable_partition(due, [](const log::Position& position) { return position.error.empty(); });
     return due;
   }
 
@@ -136,7 +115,7 @@ class Worker {
     Schedule& schedule = schedules_[oid];
     const TimestampTz now = GetCurrentTimestamp();
     schedule.look_at = now + std::min(schedule.lag / 10, kSecond);
-    const std::optional<Failure> failure = in_transaction([&] {
+    const std::optional<Failure> failure = for_view(oid, [&] {
       const std::optional<TimestampTz> since = behind_since(oid);
       if (since) worked_at_ = now;
       if (!since || now < *since + schedule.lag / 2) return;
@@ -160,18 +139,6 @@ class Worker {
     pg::notify(LOG, failure->message + (failure->hidden.empty() ? "" : " (" + failure->hidden + ")"),
                "The ivm worker tries again in " + std::to_string(back_off / kMillisecond) + " ms.");
     change_position(oid, "", [&](log::Position& position) { position.error = failure->message; });
-  }
-
-  static void change_position(Oid view, const std::string& name, const std::function<void(log::Position&)>& change) {
-    in_transaction([&] {
-      pg::call(LockRelationOid, view, AccessShareLock);
-      if (!log::lock_position(view, name, false)) return;
-      pg::LatestSnapshot::advance();
-      std::optional<log::Position> position = log::find_position(view, name);
-      if (!position) return;
-      change(*position);
-      position->save();
-    });
   }
 
   // Whether there is a change that the subscriber has neither read nor been told of.
@@ -240,22 +207,6 @@ class Worker {
   TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, next_sweep_ = 0;
 };
 
-void prepare_session() {
-  in_transaction([] {
-    // So that the database's owner may use DROP DATABASE ... WITH (FORCE).
-    HeapTuple database = pg::call(SearchSysCache1, DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-    MyProc->roleId = pg::form<FormData_pg_database>(database).datdba;
-    pg::call(ReleaseSysCache, database);
-    // A crash loses a batch whole, position included. A view that is locked must not hold up the others.
-    for (const auto& [name, value] : pg::Settings{{"synchronous_commit", "off"},
-                                                  {"lock_timeout", "100ms"},
-                                                  {"default_transaction_read_only", "off"},
-                                                  {"default_transaction_isolation", "read committed"}}) {
-      pg::call(SetConfigOption, name.c_str(), value.c_str(), PGC_SUSET, PGC_S_OVERRIDE);
-    }
-  });
-}
-
 }  // namespace
 
 }  // namespace ivm::maintain
@@ -266,6 +217,7 @@ void ivm_worker_main(Datum database) {
   pqsignal(SIGHUP, SignalHandlerForConfigReload);
   ConfigReloadPending = 1;  // the signal was ignored until now
   BackgroundWorkerUnblockSignals();
+  pg::entry(maintain::override_settings);
   BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
   pg::entry([] {
     if (!maintain::become_the_worker()) return;
