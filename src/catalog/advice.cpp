@@ -1,5 +1,6 @@
 #include "catalog/advice.hpp"
 
+#include "algebra/carried.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::catalog {
@@ -33,7 +34,7 @@ std::string statement_for(const algebra::Rel& rel, const plan::Index& index) {
   for (size_t i = 0; i < rel.cols.size(); ++i) names[rel.cols[i]] = scan.attributes[i].name;
   algebra::Exprs keys;
   for (const plan::Index::Column& column : index.columns) {
-    const std::string key = column.key.sql(names);
+    const std::string key = algebra::readable(column.key.sql(names));
     const bool usual = column.direction.empty() || column.direction == "ASC NULLS LAST";
     keys.emplace_back((column.key.as_column() != 0 ? key : "(" + key + ")") + (usual ? ""
                                                                                : column.direction == "DESC NULLS FIRST"

@@ -71,11 +71,13 @@ std::optional<std::string> missing_privilege(const View& view) {
 std::optional<std::string> find_denial(const View& view) {
   if (view.uses.secured != InvalidOid)
     return "the row security of " + pg::relation_label(view.uses.secured) + " applies to its owner";
+  if (view.uses.refusal) return std::string("its query uses ") + view.uses.refusal->what();
   const auto privilege = missing_privilege(view);
   return privilege ? std::optional("its owner lacks " + *privilege) : std::nullopt;
 }
 
 void refuse_row_security(const View& view) {
+  if (view.uses.refusal) throw algebra::Unsupported(*view.uses.refusal);
   if (view.uses.secured == InvalidOid) return;
   throw algebra::Unsupported(
       "the table " + pg::relation_label(view.uses.secured) + ", whose row security applies to the view's owner",

@@ -44,6 +44,7 @@ Family family_of(const Aggref& call) {
 
 bool accumulable(const Aggref& call) {
   const Family family = family_of(call);
+  if (!groups_as_usual(call.aggdistinct, call.args)) return false;
   return family != Family::kOther && (call.aggdistinct == NIL || family != Family::kRegression);
 }
 

@@ -12,18 +12,66 @@ class Context {
   algebra::TypePtr type(Oid oid, int32 typmod = -1, Oid collation = InvalidOid);
   algebra::TypePtr type_of(const void* expression);
 
-  // These throw algebra::Unsupported. admit() looks at one node, not at its children.
+  // These throw algebra::Unsupported for what the query names itself. What it reaches indirectly, such as a default
+  // argument or the text of a regclass, goes into `definition.refusal`: an existing view may have that, and must load.
+  // admit() looks at one node, not at its children.
   void admit(Node* node);
+  void admit_clauses(const Query& query);
   void admit_table(const RangeTblEntry& entry);
+  void note_record_field(Oid type);
+
+  // The number under which generated SQL refers to an expression. `text` is how the server prints it.
+  size_t carry(Node* expression, const std::string& text);
 
   Definition definition;
 
  private:
+  // How the query reaches what is being admitted, for the message.
+  struct Route {
+    std::string place;
+    const char* hint;  // null for the usual one
+  };
+  // The outermost route is the one that the user can find in the query.
+  struct Indirectly : pg::Override<std::optional<Route>> {
+    Indirectly(Context& context, const std::string& place, const char* hint = nullptr)
+        : Override(context.route_, context.route_.value_or(Route{place, hint})) {}
+  };
+
+  // admit.cpp
+  void admit_tree(Node* node);
+  void admit_domain(Oid type);
+
+  // functions.cpp
+  void refuse(const std::string& construct, const std::string& hint);
+  void note_refusal(const std::string& construct, const std::string& hint);
   void admit_function(Oid function, Node* call);
+  void admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call = nullptr);
+  void admit_value_function(Node* node);
+  void admit_defaults(Oid function, const List* arguments);
+  void admit_steps(Oid aggregate, Node* call);
+
+  // printing.cpp
+  void admit_text_form(Oid type, IOFuncSelector direction);
   void admit_printing(Oid type);
+  void admit_parsing(Oid type);
+  // For a call that prints its arguments, and may read its result from text.
+  void admit_conversions(Node* call);
+
+  // clauses.cpp
+  void admit_support(Oid op);
+  void admit_ordering(Oid type);
+  void admit_keys(const List* keys, List* targets);
+  void admit_set_operation(const Query& query, Node* tree);
+
+  // carry.cpp
+  void note_misprint(Node* node);
 
   std::function<bool(Oid)> is_incremental_;
   std::map<std::tuple<Oid, int32, Oid>, algebra::TypePtr> types_;
+  std::optional<Route> route_;
+  std::set<Oid> domains_, printed_, ordered_;  // the types that have been admitted for each use
+  std::set<Oid> record_fields_;                // the types of the fields of all anonymous records
+  std::multimap<std::string, std::pair<Node*, size_t>> carried_;
 };
 
 // Refuses a table whose rows can change or vanish without a trigger firing.
@@ -31,5 +79,13 @@ void admit_storage(Oid table);
 
 inline bool built_in(Oid object) { return object < FirstNormalObjectId; }
 bool deterministic(Oid collation);
+
+// What one node calls by name: InvalidOid, or nothing, for other kinds of node.
+Oid function_of(Node* node);
+std::vector<Oid> operators_of(Node* node);
+// Whether the node's function, operator or type is not built in, so that its text may not parse back to it.
+bool involves_user_object(Node* node);
+// Whether each key is compared by the default equality of its type.
+bool groups_as_usual(const List* keys, List* targets);
 
 }  // namespace ivm::frontend

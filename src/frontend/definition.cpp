@@ -38,13 +38,15 @@ class Normalizer {
   std::vector<const Query*> levels_;
 };
 
-void note_views(Node* node, std::set<Oid>& relations) {
+// Notes the relations and admits the clauses of every query level.
+void survey(Node* node, Context& context) {
+  if (const Query* query = IVM_AS(Query, node)) context.admit_clauses(*query);
   if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
-    if (entry->relid != InvalidOid) relations.insert(entry->relid);
+    if (entry->relid != InvalidOid) context.definition.relations.insert(entry->relid);
     return;
   }
   pg::any_child(
-      node, [&](Node* child) { return note_views(child, relations), false; }, QTW_EXAMINE_RTES_BEFORE);
+      node, [&](Node* child) { return survey(child, context), false; }, QTW_EXAMINE_RTES_BEFORE);
 }
 
 }  // namespace
@@ -59,7 +61,7 @@ Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, a
 
   Context context(is_incremental);
   context.definition.shaping = shaping;
-  note_views(rewritten, context.definition.relations);
+  survey(rewritten, context);
   const Lowered lowered = Scope::lower_definition(context, reinterpret_cast<Query*>(Normalizer()(rewritten)));
   algebra::Builder& columns = context.definition.columns;
   context.definition.rel = columns.project(lowered.rel, columns.refs(lowered.outputs));

@@ -1,4 +1,6 @@
 // Scalar expressions. The server prints them, with parameters where the algebra supplies a value.
+// One that involves an object of the user's is also carried as a node: see algebra/carried.hpp.
+#include "algebra/carried.hpp"
 #include "frontend/scope.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
@@ -65,8 +67,8 @@ Risk risk_of(Node* node) {
   }
 }
 
-// Puts the values in the place of $1, $2, ... Quoted text cannot hide a quote, since escapes are off.
-Scalar splice(const std::string& text, const Exprs& values) {
+// Puts values in the place of $1, $2, ... Quoted text cannot hide a quote, since escapes are off.
+Scalar splice(const std::string& text, const std::function<Scalar(size_t)>& value_of) {
   Scalar result;
   size_t start = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -75,24 +77,76 @@ Scalar splice(const std::string& text, const Exprs& values) {
     } else if (text[i] == '$' && isdigit(static_cast<unsigned char>(text[i + 1])) != 0) {
       result += text.substr(start, i - start);
       start = std::min(text.find_first_not_of("0123456789", i + 1), text.size());
-      const Scalar& value = values.at(std::stoul(text.substr(i + 1, start - i - 1)) - 1);
-      result += value.as_column() != 0 ? value : "(" + value + ")";
+      result += value_of(std::stoul(text.substr(i + 1, start - i - 1)));
       i = start - 1;
     }
   }
   return start < text.size() ? result + text.substr(start) : result;
 }
 
-Node* placeholder(size_t number, const Node* original) {
-  return pg::call([&] {
-    Param* param = makeNode(Param);
-    param->paramkind = PARAM_EXTERN;
-    param->paramid = static_cast<int>(number);
-    param->paramtype = exprType(original);
-    param->paramtypmod = exprTypmod(original);
-    param->paramcollid = exprCollation(original);
+// The subexpressions whose values the algebra supplies. Each is replaced by a parameter.
+class Operands {
+ public:
+  Node* add(Node* original, Scalar value) {
+    values_.push_back(std::move(value));
+    Param* param = pg::call([&] {
+      Param* own = makeNode(Param);
+      own->paramkind = PARAM_EXTERN;
+      own->paramid = static_cast<int>(values_.size());
+      own->paramtype = exprType(original);
+      own->paramtypmod = exprTypmod(original);
+      own->paramcollid = exprCollation(original);
+      return own;
+    });
+    places_.emplace_back(original, param);
     return pg::node(param);
-  });
+  }
+
+  size_t size() const { return values_.size(); }
+
+  algebra::ColSet columns_from(size_t first) const {
+    return columns_of(Exprs(values_.begin() + static_cast<ptrdiff_t>(first), values_.end()));
+  }
+
+  Scalar fill(const std::string& text, bool marked) {
+    return splice(text, [&](size_t number) {
+      printed_.insert(number - 1);
+      const Scalar& value = values_.at(number - 1);
+      const Scalar operand = value.as_column() != 0 ? value : "(" + value + ")";
+      return marked ? algebra::mark_argument(number, operand) : operand;
+    });
+  }
+
+  // An SQL/JSON node holds an operand twice, and prints it once. The parameter of the other copy takes its number.
+  void share_unprinted() const {
+    for (size_t i = 0; i < places_.size(); ++i) {
+      if (printed_.contains(i)) continue;
+      const auto twin =
+          std::ranges::find_if(printed_, [&](size_t j) { return pg::same(places_[i].first, places_[j].first); });
+      if (twin == printed_.end()) throw std::logic_error("an operand is missing from the text of its expression");
+      places_[i].second->paramid = places_[*twin].second->paramid;
+    }
+  }
+
+ private:
+  Exprs values_;
+  std::vector<std::pair<Node*, Param*>> places_;
+  std::set<size_t> printed_;
+};
+
+// The server can print a window call only with its query, so it prints this one as a plain call.
+std::string print(Node* node) {
+  if (const WindowFunc* call = IVM_AS(WindowFunc, node)) {
+    node = pg::node(pg::call(makeFuncExpr, call->winfnoid, call->wintype, call->args, call->wincollid,
+                             call->inputcollid, COERCE_EXPLICIT_CALL));
+  }
+  return pg::call(deparse_expression, node, NIL, false, true);
+}
+
+// Whether a part of XMLTABLE or JSON_TABLE is a call that can be carried apart from it.
+bool is_separable_call(Node* node) {
+  const bool call = function_of(node) != InvalidOid || !operators_of(node).empty();
+  return IsA(node, CaseExpr) || (call && !pg::contains(node, T_CaseTestExpr));
 }
 
 std::vector<std::string> field_names(const RowExpr& row) {
@@ -152,16 +206,20 @@ std::optional<Scalar> Scope::resolve(Node* node) {
 }
 
 Scalar Scope::deparse(Node* node) {
-  Exprs values;
+  // An argument of a window call is computed beforehand. The call keeps its name.
+  if (const NamedArgExpr* named = IVM_AS(NamedArgExpr, node)) return translate(named->arg);
+  const bool table = IsA(node, TableFunc);
+  Operands operands;
   std::vector<algebra::ColSet> hazards;
-  bool partial = false;
+  bool partial = false, users = false;
   std::function<Node*(Node*)> mask;
   const auto mask_children = [&](Node* parent) {
     context_.admit(parent);
-    const size_t first = values.size();
+    users |= involves_user_object(parent);
+    const size_t first = operands.size();
     Node* masked = pg::map_children(parent, mask);
     const Risk risk = risk_of(parent);
-    const algebra::ColSet reads = columns_of(Exprs(values.begin() + static_cast<ptrdiff_t>(first), values.end()));
+    const algebra::ColSet reads = operands.columns_from(first);
     if (risk != Risk::kNone && !reads.empty()) {
       hazards.push_back(reads);
       partial |= risk == Risk::kAny;
@@ -170,20 +228,28 @@ Scalar Scope::deparse(Node* node) {
   };
   mask = [&](Node* child) {
     std::optional<Scalar> known = resolve(child);
+    if (!known && table && is_separable_call(child)) known = deparse(child);
     if (!known) return mask_children(child);
-    values.push_back(std::move(*known));
-    return placeholder(values.size(), child);
+    Node* param = operands.add(child, std::move(*known));
+    users |= involves_user_object(param);
+    return IsA(child, NamedArgExpr) ? pg::map_children(child, [&](Node*) { return param; }) : param;
   };
+  // The caller adds the FILTER of a window call, and the star of one without arguments.
+  WindowFunc* window = IsA(node, WindowFunc) ? castNode(WindowFunc, node) : nullptr;
+  std::optional<pg::Override<::Expr*>> unfiltered;
+  if (window != nullptr) unfiltered.emplace(window->aggfilter, nullptr);
   Node* masked = mask_children(node);
-  // The server can print a window call only with its query, so it prints this one as a plain call.
-  if (const WindowFunc* call = IVM_AS(WindowFunc, masked)) {
-    masked = pg::node(pg::call(makeFuncExpr, call->winfnoid, call->wintype, call->args, call->wincollid,
-                               call->inputcollid, COERCE_EXPLICIT_CALL));
+
+  const std::string text = print(masked);
+  const bool carried = users && !table && !(window && window->winstar);
+  Scalar result = operands.fill(text, carried);
+  if (carried) {
+    operands.share_unprinted();
+    result = algebra::mark_carried(context_.carry(masked, text), result);
   }
-  Scalar result = splice(pg::call(deparse_expression, masked, NIL, false, true), values);
   result.hazards.insert(result.hazards.end(), hazards.begin(), hazards.end());
   result.partial |= partial;
-  return IsA(node, TableFunc) ? result : result.typed(context_.type_of(node));
+  return table ? result : result.typed(context_.type_of(node));
 }
 
 Scalar Scope::variable(const Var& var) {
@@ -287,6 +353,9 @@ Scalar Scope::translate_if(Col condition, const void* expression) {
 // ROW() would call the fields f1, f2, ..., which shows in JSON.
 Scalar Scope::named_record(const Exprs& fields, const std::vector<std::string>& names) {
   Exprs items;
+  for (const Scalar& field : fields) {
+    if (field.type) context_.note_record_field(field.type->oid);
+  }
   for (size_t i = 0; i < fields.size(); ++i) items.push_back(fields[i] + " AS " + pg::quote(names[i]));
   return ("(SELECT COALESCE(whole.*) FROM (SELECT " + algebra::join(items, ", ") + ") whole)")
       .typed(context_.type(RECORDOID));

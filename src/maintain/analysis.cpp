@@ -1,5 +1,6 @@
 // From the text of a generated query to the server's analysed form of it.
 #include "maintain/arguments.hpp"
+#include "maintain/carried.hpp"
 #include "maintain/statement.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
@@ -9,7 +10,8 @@ namespace ivm::maintain {
 
 Query* Statement::analyze(QueryEnvironment* environment) const {
   const pg::WithSettings portable(pg::portable_settings());
-  Query* query = pg::analyze(sql_, environment);
+  Query* query = view_.uses.carried.empty() ? pg::analyze(sql_, environment)
+                                            : analyze_carrying(sql_, view_.uses.carried, environment);
   for (size_t i = 0; i <= result_->width(); ++i) {
     const Oid wanted = TupleDescAttr(result_->descriptor(), static_cast<int>(i))->atttypid;
     const Oid found =

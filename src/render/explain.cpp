@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "algebra/carried.hpp"
+
 namespace ivm::render {
 using namespace algebra;
 using Kind = Aggregate::Kind;
@@ -54,7 +56,7 @@ class Explainer {
     if (!content.empty()) text_ += std::string(2 * depth, ' ') + content + "\n";
   }
 
-  std::string text(const Expr& expr) const { return expr.sql(names_); }
+  std::string text(const Expr& expr) const { return readable(expr.sql(names_)); }
   std::string text(const Cols& cols) const { return text(list_of(cols)); }
 
   // Gives each column a name in the user's terms, where it has a short one.
@@ -124,13 +126,13 @@ class Explainer {
       if (step.inputs[i] == plan::kConstant) continue;
       line(2, "Delta query, where " + argument_name(i) + " is the change from step " + std::to_string(step.inputs[i]) +
                   ":");
-      for (const Stage& stage : queries_.delta(step, InputSet{1} << i)) line(3, stage.sql);
+      for (const Stage& stage : queries_.delta(step, InputSet{1} << i)) line(3, readable(stage.sql));
     }
     const NullKeys none(plan::keys_of(rel).size());
     const auto* reduce = rel.as<Reduce>();
     if ((reduce && plan::rescans(*reduce)) || rel.as<Window>() || rel.as<Limit>() || rel.as<Recompute>()) {
       line(2, "Rescan query, where " + argument_name(0) + " holds the affected keys:");
-      line(3, (reduce ? queries_.rescan(rel, none) : queries_.rescope(rel, none)).per_key);
+      line(3, readable((reduce ? queries_.rescan(rel, none) : queries_.rescope(rel, none)).per_key));
     }
     add_waits(position);
   }

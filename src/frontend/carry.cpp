@@ -1,0 +1,61 @@
+// Which expressions generated SQL carries as nodes. See algebra/carried.hpp.
+#include "frontend/context.hpp"
+#include "pg/nodes.hpp"
+
+namespace ivm::frontend {
+namespace {
+
+Oid schema_of_operator(Oid op) {
+  const ObjectAddress address{OperatorRelationId, op, 0};
+  return pg::call(get_object_namespace, &address);
+}
+
+// The operators that the server does not print. A simple CASE has one in each branch, above the tested value.
+std::vector<Oid> unprinted_operators(Node* node) {
+  if (IsA(node, DistinctExpr) || IsA(node, NullIfExpr)) return {reinterpret_cast<OpExpr*>(node)->opno};
+  std::vector<Oid> result;
+  if (const CaseExpr* choice = IVM_AS(CaseExpr, node); choice && choice->arg) {
+    for (const CaseWhen* branch : pg::items<CaseWhen>(choice->args)) {
+      if (const OpExpr* test = IVM_AS(OpExpr, branch->expr)) result.push_back(test->opno);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+bool involves_user_object(Node* node) {
+  switch (nodeTag(node)) {
+    case T_CoerceToDomain:
+    case T_CoerceViaIO:
+    case T_ArrayCoerceExpr:
+    case T_RelabelType:
+    case T_Const:
+    case T_Param:
+      return !built_in(pg::call(exprType, node));
+    default:
+      return !std::ranges::all_of(operators_of(node), built_in) || !built_in(function_of(node));
+  }
+}
+
+// Version 0.1 parsed the printed text, and so took these operators from pg_catalog. For a row comparison it took them
+// all from the schema of the first.
+void Context::note_misprint(Node* node) {
+  std::set<Oid> schemas;
+  if (!IsA(node, RowCompareExpr)) schemas.insert(PG_CATALOG_NAMESPACE);
+  for (const Oid op : IsA(node, RowCompareExpr) ? operators_of(node) : unprinted_operators(node))
+    schemas.insert(schema_of_operator(op));
+  if (schemas.size() > 1) definition.corrections.insert("unprinted operators");
+}
+
+// Equal expressions get the same number, since later stages recognise them by their SQL.
+size_t Context::carry(Node* expression, const std::string& text) {
+  for (auto [known, end] = carried_.equal_range(text); known != end; ++known) {
+    if (pg::same(known->second.first, expression)) return known->second.second;
+  }
+  carried_.emplace(text, std::pair(expression, definition.carried.size()));
+  definition.carried.emplace_back(pg::call(nodeToString, static_cast<const void*>(expression)));
+  return definition.carried.size() - 1;
+}
+
+}  // namespace ivm::frontend

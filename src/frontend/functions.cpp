@@ -1,0 +1,180 @@
+// Which functions a definition may call: only those that give the same answer until a captured row changes.
+#include "frontend/context.hpp"
+#include "pg/catalog.hpp"
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "catalog/pg_language.h"
+}
+
+namespace ivm::frontend {
+namespace {
+
+constexpr const char* kClockHint =
+    "Keep the time in a one-row table that a job updates, and join that table (see docs/recent-rows.md); or "
+    "filter when you read the view.";
+constexpr const char* kSessionHint = "Keep that value as a column of the view, and filter when you read the view.";
+
+bool one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+bool reads_clock(Oid function, const std::string& name) {
+  return one_of(name, {"now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "timeofday"}) ||
+         (name == "age" && pg::call(get_func_nargs, function) == 1) ||
+         // A named zone's offset for a time of day is today's.
+         function == F_TIMETZ_TIME || function == F_TIMEZONE_TEXT_TIMETZ ||
+         (name == "timezone" && pg::call(get_func_nargs, function) == 1 &&
+          pg::call(get_func_rettype, function) == TIMETZOID);
+}
+
+// Built-in functions that print a value of any type.
+bool prints_arguments(const std::string& name) {
+  return starts_with_any(name, {"json", "to_json", "concat"}) ||
+         one_of(name, {"row_to_json", "array_to_json", "array_to_string", "format", "textanycat", "anytextcat",
+                       "quote_literal", "quote_nullable"});
+}
+
+// Built-in STABLE functions that depend on nothing but formatting, time zone and text search settings.
+bool depends_on_settings(const std::string& name) {
+  return prints_arguments(name) ||
+         starts_with_any(name, {"timestamp", "date", "time", "interval_", "ts_match_", "xml"}) ||
+         one_of(name, {"extract",
+                       "overlaps",
+                       "in_range",
+                       "age",
+                       "generate_series",
+                       "make_timestamptz",
+                       "to_char",
+                       "to_date",
+                       "to_number",
+                       "to_timestamp",
+                       "money",
+                       "numeric",
+                       "length",
+                       "convert",
+                       "convert_from",
+                       "convert_to",
+                       "to_tsvector",
+                       "to_tsquery",
+                       "plainto_tsquery",
+                       "phraseto_tsquery",
+                       "websearch_to_tsquery",
+                       "ts_headline"});
+}
+
+HeapTuple function_row(Oid function) {
+  HeapTuple row = pg::call([&] { return SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)); });
+  if (row == nullptr)
+    pg::raise(ERRCODE_UNDEFINED_FUNCTION, "function with OID " + std::to_string(function) + " does not exist");
+  return row;
+}
+
+// All that an extension's function can do with any row at all is to print its fields, as hstore(record) does.
+bool takes_any_record(const FormData_pg_proc& function) {
+  return std::ranges::count(std::span(function.proargtypes.values, function.pronargs), Oid{RECORDOID}) > 0;
+}
+
+}  // namespace
+
+void Context::refuse(const std::string& construct, const std::string& hint) {
+  if (!route_) throw algebra::Unsupported(construct, hint);
+  note_refusal(construct, hint);
+}
+
+void Context::note_refusal(const std::string& construct, const std::string& hint) {
+  if (definition.refusal) return;
+  definition.refusal.emplace(route_ ? construct + ", in " + route_->place : construct,
+                             route_ && route_->hint != nullptr ? route_->hint : hint);
+}
+
+void Context::admit_function(Oid function, Node* call) {
+  const auto& row = pg::form<FormData_pg_proc>(function_row(function));
+  const std::string name = NameStr(row.proname);
+  const bool users = !built_in(function) && row.pronamespace != pg::call(get_namespace_oid, "ivm", true);
+  // Generated SQL does not name a function that is called on the side, such as the comparison of an extension's type.
+  if (users && !route_) definition.functions.insert(function);
+  if (users && (!route_ || (row.prolang != ClanguageId && row.prolang != INTERNALlanguageId)))
+    definition.settings = definition.user_code = true;
+  // Aggregates such as json_agg are labelled by their final function, so this goes by the name.
+  if (call != nullptr && (built_in(function) ? prints_arguments(name) : users && takes_any_record(row)))
+    admit_conversions(call);
+  if (function == F_PG_PARTITION_ROOT) note_refusal(name + "(), which depends on the catalogs", kSessionHint);
+  if (row.provolatile == PROVOLATILE_IMMUTABLE) return;
+
+  definition.settings = true;
+  if (built_in(function) && reads_clock(function, name)) {
+    refuse(name + "(), which reads the clock", kClockHint);
+  } else if (row.provolatile == PROVOLATILE_VOLATILE) {
+    refuse("the volatile function " + name + "()",
+           route_ ? "If its result depends on its arguments alone, declare it IMMUTABLE."
+                  : "Store its result in a column of the table, or call it when you read the view.");
+  } else if (!built_in(function)) {
+    refuse("the STABLE function " + name + "()",
+           "If it reads tables, join them in the view instead. If its result depends on its arguments "
+           "alone, declare it IMMUTABLE.");
+  } else if (!depends_on_settings(name)) {
+    refuse(name + "(), which depends on the session or the catalogs", kSessionHint);
+  }
+}
+
+void Context::admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call) {
+  const Indirectly indirectly(*this, place);
+  for (const Oid function : functions) {
+    if (function != InvalidOid) admit_function(function, call);
+  }
+}
+
+void Context::admit_value_function(Node* node) {
+  const std::string name = pg::call(deparse_expression, node, NIL, false, false);
+  if (castNode(SQLValueFunction, node)->op < SVFOP_CURRENT_ROLE)
+    return refuse(name + ", which reads the clock", kClockHint);
+  refuse(name + ", which depends on the session", kSessionHint);
+}
+
+// The planner adds the arguments that a call leaves out.
+void Context::admit_defaults(Oid function, const List* arguments) {
+  HeapTuple tuple = function_row(function);
+  const auto& row = pg::form<FormData_pg_proc>(tuple);
+  if (list_length(arguments) >= row.pronargs || row.pronargdefaults == 0) return;
+  std::set<int> given;
+  for (Node* argument : pg::items<Node>(arguments)) {
+    const NamedArgExpr* named = IVM_AS(NamedArgExpr, argument);
+    given.insert(named ? named->argnumber : static_cast<int>(given.size()));
+  }
+  const auto* defaults = static_cast<const List*>(pg::call([&] {
+    bool null = false;
+    return stringToNode(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &null)));
+  }));
+  const Indirectly indirectly(*this, "a default argument of " + std::string(NameStr(row.proname)) + "()",
+                              "Pass that argument in the call.");
+  int position = row.pronargs - row.pronargdefaults;
+  for (Node* value : pg::items<Node>(defaults)) {
+    if (!given.contains(position++)) admit_tree(value);
+  }
+}
+
+// CREATE AGGREGATE labels every aggregate IMMUTABLE, whatever it calls.
+void Context::admit_steps(Oid aggregate, Node* call) {
+  if (built_in(aggregate)) return;
+  FormData_pg_aggregate row{};
+  pg::scan_catalog(AggregateRelationId, AggregateFnoidIndexId, {{Anum_pg_aggregate_aggfnoid, aggregate}},
+                   [&](HeapTuple tuple, TupleDesc) { row = pg::form<FormData_pg_aggregate>(tuple); });
+  const std::string place = "the aggregate " + std::string(pg::call(get_func_name, aggregate)) + "()";
+  if (IsA(call, WindowFunc)) {
+    return admit_indirect(place, {row.aggtransfn, row.aggfinalfn, row.aggmtransfn, row.aggminvtransfn, row.aggmfinalfn},
+                          call);
+  }
+  admit_function(row.aggtransfn, call);
+  if (row.aggfinalfn != InvalidOid) admit_function(row.aggfinalfn, call);
+  // A build may run in parallel.
+  if (pg::call(func_parallel, aggregate) == PROPARALLEL_SAFE)
+    admit_indirect(place, {row.aggcombinefn, row.aggserialfn, row.aggdeserialfn});
+}
+
+}  // namespace ivm::frontend
