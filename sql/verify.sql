@@ -13,10 +13,8 @@ SELECT * FROM ivm.verify('v');
 
 UPDATE rate SET factor = 3;
 SELECT * FROM ivm.verify('v') ORDER BY tuple;
--- Maintenance notices too, when the row that it should remove is not there.
+-- Maintenance notices too, when the row that it should remove is not there, and rebuilds the view.
 DELETE FROM t WHERE n = 10;
-\echo :SQLSTATE
-REFRESH INCREMENTAL VIEW v;
 SELECT * FROM ivm.verify('v');
 
 -- Changes that are not committed yet are no difference.

@@ -3,11 +3,14 @@
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
 #include "capture/shortcut.hpp"
+#include "catalog/triggers.hpp"
 #include "maintain/commit.hpp"
+#include "maintain/deferred.hpp"
 #include "maintain/direct.hpp"
 #include "maintain/leaf.hpp"
 #include "maintain/recursion.hpp"
 #include "maintain/worker.hpp"
+#include "pg/before_commit.hpp"
 #include "read/hooks.hpp"
 
 extern "C" {
@@ -18,20 +21,30 @@ PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier)
 namespace ivm::api {
 namespace {
 
+void before_commit(bool preparing) {
+  pg::entry([&] {
+    maintain::maintain_before_commit();
+    // A prepared transaction would keep the tables locked for as long as it likes.
+    if (!preparing) catalog::release_triggers_if_free();
+  });
+}
+
 void on_transaction(XactEvent event, void* /*argument*/) {
-  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
-    pg::entry(maintain::maintain_before_commit);
-  } else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT) {
-    capture::end_transaction(true);
-    if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
-    abandon_commands(InvalidSubTransactionId);
-  }
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE || event == XACT_EVENT_PARALLEL_PRE_COMMIT)
+    return;
+  capture::end_transaction(true);
+  if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
+  catalog::forget_triggers_to_release();
+  maintain::forget_postponed(InvalidSubTransactionId);
+  abandon_commands(InvalidSubTransactionId);
 }
 
 void on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void* /*argument*/) {
   if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB) return;
   pg::entry([&] { capture::end_subtransaction(event == SUBXACT_EVENT_COMMIT_SUB, own, parent); });
-  if (event == SUBXACT_EVENT_ABORT_SUB) abandon_commands(own);
+  if (event != SUBXACT_EVENT_ABORT_SUB) return;
+  maintain::forget_postponed(own);
+  abandon_commands(own);
 }
 
 void define_settings() {
@@ -75,6 +88,7 @@ void _PG_init() {
   using namespace ivm;
   api::define_settings();
   RegisterXactCallback(api::on_transaction, nullptr);
+  pg::call_before_commit(api::before_commit);
   RegisterSubXactCallback(api::on_subtransaction, nullptr);
   pg::entry([] {
     catalog::register_invalidations();

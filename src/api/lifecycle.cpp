@@ -9,6 +9,7 @@
 #include "catalog/triggers.hpp"
 #include "frontend/context.hpp"
 #include "maintain/commit.hpp"
+#include "pg/lock_set.hpp"
 #include "render/explain.hpp"
 
 namespace ivm::api {
@@ -17,26 +18,24 @@ int max_views_per_table = 0;
 
 namespace {
 
-// Waits for all writers of the relations. They take the relations in any order, so holding one while waiting for
-// another could deadlock with them: in that case let go, and start with the other.
-void lock_together(std::vector<Oid> relations) {
-  constexpr int kRounds = 200, kPolls = 20, kPollMicroseconds = 500;
-  const auto poll = [](Oid relation) {
-    for (int i = 0; i < kPolls; ++i) {
-      if (pg::call(ConditionalLockRelationOid, relation, ShareRowExclusiveLock)) return true;
-      pg_usleep(kPollMicroseconds);
-    }
-    return false;
-  };
-  for (int round = 0; round < kRounds && !relations.empty(); ++round) {
-    pg::call(LockRelationOid, relations[0], ShareRowExclusiveLock);
-    const auto busy = std::find_if_not(relations.begin() + 1, relations.end(), poll);
-    if (busy == relations.end()) return;
-    std::for_each(relations.begin(), busy, [](Oid held) { pg::call(UnlockRelationOid, held, ShareRowExclusiveLock); });
-    std::rotate(relations.begin(), busy, busy + 1);
-    pg::check_interrupts();
-  }
-  for (const Oid relation : relations) pg::call(LockRelationOid, relation, ShareRowExclusiveLock);
+// Waits for all writers of the relations, who take them in any order.
+void lock_together(const std::vector<Oid>& relations) {
+  std::vector<pg::Lock> locks;
+  locks.reserve(relations.size());
+  for (const Oid relation : relations) locks.push_back(pg::Lock::on_relation(relation, ShareRowExclusiveLock));
+  pg::LockSet().acquire(locks);
+}
+
+// TRIGGER is the right to make a table's writers wait. Anyone can have an unpopulated or suspended view without it.
+bool may_hold_up_writers(Oid role, Oid view) {
+  const std::set<Oid> tables = tables_named_by(view);
+  return std::all_of(tables.begin(), tables.end(),
+                     [&](Oid table) { return pg::call(pg_class_aclcheck, table, role, ACL_TRIGGER) == ACLCHECK_OK; });
+}
+
+bool owner_may_hold_up_writers(Oid view) {
+  const std::optional<pg::ClassRow> row = pg::class_row(view);
+  return row && may_hold_up_writers(row->relowner, view);
 }
 
 void admit_source(Oid source) {
@@ -83,8 +82,13 @@ void populate(Oid oid, Rows rows, bool capturing) {
 
 void resume(Oid view) {
   if (!catalog::is_suspended(view)) return;
-  // Two transactions may each remove one of the last two obstacles. The second must see the work of the first.
-  pg::call(LockRelationOid, view, AccessExclusiveLock);
+  // Two transactions may each remove one of the last two obstacles. The second must see the work of the first. But an
+  // owner without the right must not be able to make this command wait.
+  if (owner_may_hold_up_writers(view)) {
+    pg::call(LockRelationOid, view, AccessExclusiveLock);
+  } else if (!pg::call(ConditionalLockRelationOid, view, AccessExclusiveLock)) {
+    return;
+  }
   const auto ready = [&] { return catalog::is_suspended(view) && !catalog::obstacle(*catalog::load_view(view)); };
   if (!ready()) return;
   lock_together(catalog::sources_of(*catalog::load_view(view)));
@@ -100,7 +104,9 @@ void exclude_writers(const std::set<Oid>& views) {
   for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
     const Oid view = pending.back();
     pending.pop_back();
-    if (!(catalog::is_populated(view) || catalog::is_suspended(view)) || !above.insert(view).second) continue;
+    if (!catalog::is_populated(view) && !catalog::is_suspended(view)) continue;
+    if (!owner_may_hold_up_writers(view) && !may_hold_up_writers(GetUserId(), view)) continue;
+    if (!above.insert(view).second) continue;
     for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
   }
   for (std::vector<Oid> pending(above.begin(), above.end()); !pending.empty();) {
@@ -140,7 +146,10 @@ std::set<Oid> tables_beneath(Oid view) {
 
 void check_views_per_table(const catalog::View& view) {
   for (const Oid table : view.uses.tables) {
-    if (std::ssize(catalog::views_using(RelationRelationId, table)) <= max_views_per_table) continue;
+    // Anyone can create an unpopulated view, and no commit locks one.
+    const std::set<Oid> views = catalog::views_using(RelationRelationId, table);
+    const auto counts = [&](Oid other) { return other == view.oid || catalog::is_populated(other); };
+    if (std::count_if(views.begin(), views.end(), counts) <= max_views_per_table) continue;
     pg::raise(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
               pg::relation_label(table) + " cannot have more than " + std::to_string(max_views_per_table) +
                   " incremental views",

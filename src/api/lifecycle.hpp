@@ -25,7 +25,7 @@ std::set<Oid> tables_named_by(Oid view);
 // The same with their children: all that carry capture triggers for it.
 std::set<Oid> tables_beneath(Oid view);
 
-// Refuses a new view that is one too many for a table.
+// Refuses to populate a view that is one too many for a table.
 void check_views_per_table(const catalog::View& view);
 // Tells the user, once at creation, what will make upkeep slow.
 void advise(const catalog::View& view);

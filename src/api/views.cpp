@@ -1,6 +1,7 @@
 // CREATE, REFRESH, DROP and SET ACCESS METHOD. The server is told to skip the data, and the view is built afterwards,
 // once, from the latest snapshot.
 #include "api/ddl.hpp"
+#include "api/drop.hpp"
 #include "api/feed.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/changes.hpp"
@@ -8,9 +9,8 @@
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
-#include "log/ledger.hpp"
 #include "maintain/deferred.hpp"
-#include "pg/memory.hpp"
+#include "pg/lock_set.hpp"
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
 
@@ -31,47 +31,20 @@ bool may_skip_data() {
 }
 
 void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
-  Oid oid = lock_if_owned(refresh.relation, NoLock);
-  if (log::is_ledger(oid)) {
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
-              pg::relation_sql(oid) + " holds the extension's own state, and cannot be refreshed",
-              "Leave out the materialized views that are not populated.");
-  }
-  // Scripts that refresh every materialized view will name backing tables too.
-  if (catalog::is_part(oid)) {
-    oid = catalog::view_of_part(oid);
-    // The current context ends with the event trigger.
-    const pg::Use statement(GetMemoryChunkContext(&refresh));
-    refresh.relation = pg::call(makeRangeVar, pg::call(get_namespace_name, pg::call(get_rel_namespace, oid)),
-                                pg::call(get_rel_name, oid), -1);
-    refresh.concurrent = false;
-    refresh.skipData = !catalog::is_populated(oid) && !catalog::is_suspended(oid);
-  }
+  const Oid oid = lock_if_refreshable(refresh.relation, NoLock);
   if (!catalog::is_incremental(oid)) return;
   if (refresh.skipData) exclude_writers({oid});
-  // As a committing writer does: the tables first, then the view.
-  for (const Oid table : tables_beneath(oid)) pg::call(LockRelationOid, table, AccessShareLock);
-  command.view = lock_if_owned(refresh.relation, refresh.concurrent ? ExclusiveLock : AccessExclusiveLock);
+  const LOCKMODE mode = refresh.concurrent ? ExclusiveLock : AccessExclusiveLock;
+  // Whoever has locked one of the tables may need the view to commit.
+  std::vector locks{pg::Lock::on_relation(oid, mode)};
+  for (const Oid table : tables_beneath(oid)) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+  pg::LockSet().acquire(locks);
+  command.view = lock_if_refreshable(refresh.relation, mode);
   command.with_data = !refresh.skipData;
   command.was_populated = catalog::is_populated(command.view);
   if (!refresh.concurrent) refresh.skipData = true;
   record_for_subscribers(command.view, -1);
   if (refresh.concurrent) command.compared.emplace(read::being_refreshed, command.view);
-}
-
-void before_drop(const DropStmt& drop) {
-  if (drop.removeType != OBJECT_MATVIEW && drop.removeType != OBJECT_VIEW && drop.removeType != OBJECT_TABLE) return;
-  std::vector<Oid> doomed;
-  for (List* name : pg::items<List>(drop.objects)) {
-    if (const Oid oid = lock_if_owned(pg::call(makeRangeVarFromNameList, name), NoLock)) doomed.push_back(oid);
-  }
-  std::set<Oid> views;
-  for (size_t i = 0; i < doomed.size(); ++i) {
-    if (catalog::is_incremental(doomed[i]) && !views.insert(doomed[i]).second) continue;
-    if (drop.behavior != DROP_CASCADE) continue;
-    for (const Oid reader : catalog::views_using(RelationRelationId, doomed[i])) doomed.push_back(reader);
-  }
-  exclude_writers(views);
 }
 
 void stop_maintaining(Command& command, Oid view) {
@@ -89,6 +62,7 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
     stop_maintaining(command, command.view);
     return catalog::suspend_readers(command.view);
   }
+  if (!command.was_populated) check_views_per_table(*catalog::load_view(command.view));
   if (refresh.concurrent) record_for_subscribers(command.view, 1);
   // CONCURRENTLY cannot skip its data, which comes from an older snapshot and bypasses the views above.
   populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty, command.was_populated);
@@ -97,7 +71,7 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
 
 void adopt(Oid view, bool with_data) {
   catalog::Label::of_this_session().write(view);
-  check_views_per_table(*catalog::load_view(view));
+  if (with_data) check_views_per_table(*catalog::load_view(view));
   catalog::refuse_row_security(*catalog::load_view(view));
   if (catalog::load_view(view)->uses.user_code) catalog::resolve_calls_afresh();
   if (with_data) populate(view, Rows::kEmpty, false);
@@ -134,6 +108,7 @@ void after_conversion(Command& command) {
 }  // namespace
 
 void before_view_command(Command& command) {
+  exclude_writers(views_dropped_by(command.statement));
   if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement);
       create && create->objtype == OBJECT_MATVIEW) {
     const std::string_view method =
@@ -144,8 +119,6 @@ void before_view_command(Command& command) {
     if (command.creates && may_skip_data()) create->into->skipData = true;
   } else if (RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement)) {
     before_refresh(command, *refresh);
-  } else if (const DropStmt* drop = IVM_AS(DropStmt, command.statement)) {
-    before_drop(*drop);
   } else if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) {
     for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter->cmds)) {
       if (action->subtype != AT_SetAccessMethod) continue;

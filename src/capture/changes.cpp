@@ -1,5 +1,7 @@
 #include "capture/changes.hpp"
 
+#include "pg/before_commit.hpp"
+
 namespace ivm::capture {
 namespace {
 
@@ -43,6 +45,7 @@ uint64 built_at(Oid view) {
 }
 
 void note(Event::Kind kind, Oid relation) {
+  pg::expect_work_at_commit();
   state().events.push_back({kind, relation, ++state().sequence, GetCurrentSubTransactionId()});
 }
 
@@ -80,6 +83,7 @@ void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
                                                                        open.layout->attributes == layout->attributes &&
                                                                        open.layout->logged == layout->logged);
                                     });
+  pg::expect_work_at_commit();
   if (segment == all.segments.end()) {
     segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<pg::Rows>(layout->shape), {}, {}});
   }

@@ -2,6 +2,8 @@
 
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "pg/lock_set.hpp"
+#include "pg/rows.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -32,6 +34,35 @@ char state_of(Oid table, const Kind& kind) {
 }
 
 bool holds_rows(Oid table) { return pg::call(get_rel_relkind, table) == RELKIND_RELATION; }
+
+std::set<Oid>& left_to_commit() {
+  static auto* const tables = new std::set<Oid>;
+  return *tables;
+}
+
+bool may_lock(Oid table) {
+  const std::vector<Oid> ancestors = pg::with_ancestors(table);
+  return pg::Lock::on_relation(table, ShareRowExclusiveLock).is_held() ||
+         std::any_of(ancestors.begin(), ancestors.end(), [](Oid named) {
+           return pg::call(pg_class_aclcheck, named, GetUserId(), ACL_TRIGGER) == ACLCHECK_OK;
+         });
+}
+
+// `take` says whether it has got a lock.
+void drop_if_unneeded(Oid table, pg::Callback<bool(const pg::Lock&)> take) {
+  // Two transactions may each drop one of the last two views. The second must see the work of the first.
+  pg::Lock turn{{}, ExclusiveLock};
+  SET_LOCKTAG_OBJECT(turn.tag, MyDatabaseId, RelationRelationId, pg::with_ancestors(table).back(), 0);
+  if (!take(turn) || !holds_rows(table) || is_needed(table)) return;
+  for (const Kind& kind : kKinds) {
+    if (state_of(table, kind) == 0) continue;
+    // A view that is being created holds a conflicting lock, so ask again once it is ours.
+    if (!take(pg::Lock::on_relation(table, AccessExclusiveLock))) return;
+    if (!holds_rows(table) || is_needed(table) || state_of(table, kind) == 0) return;
+    const ObjectAddress trigger{TriggerRelationId, pg::call(get_trigger_oid, table, kind.name, false), 0};
+    pg::call(performDeletion, &trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+  }
+}
 
 }  // namespace
 
@@ -77,17 +108,20 @@ bool is_needed(Oid table) {
 
 void release_triggers(Oid table) {
   if (!holds_rows(table)) return;
-  // Two transactions may each drop one of the last two views. The second must see the work of the first.
-  pg::call(LockDatabaseObject, RelationRelationId, pg::with_ancestors(table).back(), uint16{0}, ExclusiveLock);
-  if (!holds_rows(table) || is_needed(table)) return;
-  for (const Kind& kind : kKinds) {
-    if (state_of(table, kind) == 0) continue;
-    // A view that is being created holds a conflicting lock, so ask again once it is ours.
-    pg::call(LockRelationOid, table, AccessExclusiveLock);
-    if (!holds_rows(table) || is_needed(table) || state_of(table, kind) == 0) return;
-    const ObjectAddress trigger{TriggerRelationId, pg::call(get_trigger_oid, table, kind.name, false), 0};
-    pg::call(performDeletion, &trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+  if (!may_lock(table)) {
+    left_to_commit().insert(table);
+    return;
   }
+  drop_if_unneeded(table, [](const pg::Lock& lock) { return pg::LockSet().acquire({&lock, 1}), true; });
 }
+
+void release_triggers_if_free() {
+  if (left_to_commit().empty()) return;
+  const pg::LatestSnapshot snapshot;
+  for (const Oid table : std::exchange(left_to_commit(), {}))
+    drop_if_unneeded(table, [](const pg::Lock& lock) { return pg::LockSet().try_acquire({&lock, 1}); });
+}
+
+void forget_triggers_to_release() { left_to_commit().clear(); }
 
 }  // namespace ivm::catalog

@@ -16,7 +16,10 @@ bool captures(Oid table);
 void ensure_triggers(Oid table);
 // Whether a view reads the table, or will when it is no longer suspended.
 bool is_needed(Oid table);
-// Drops the triggers if no view reads the table any longer.
+// Drops the triggers if no view reads the table any longer. That locks out the table's users. For a role that has no
+// right to make them wait, it is left to the commit, which does it only if the table is free.
 void release_triggers(Oid table);
+void release_triggers_if_free();
+void forget_triggers_to_release();
 
 }  // namespace ivm::catalog

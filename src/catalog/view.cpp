@@ -5,6 +5,7 @@
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "frontend/takeover.hpp"
+#include "pg/lock_set.hpp"
 #include "pg/memory.hpp"
 
 namespace ivm::catalog {
@@ -18,7 +19,7 @@ struct Cache {
   std::map<Oid, std::optional<std::set<Oid>>> users;                           // of a relation; absent once invalidated
   std::map<Oid, std::pair<uint64, std::vector<std::weak_ptr<View>>>> readers;  // good for one generation
   std::set<Oid> relations;                                                     // all that anything here depends on
-  std::set<uint32> objects;  // hashes of the types and functions that views name
+  std::set<uint32> objects;  // hashes of the database, and of the types and functions that views name
   uint64 generation = 1;
   bool provisional = false;  // some of `users` were read by a transaction that has not committed
   // While a view loads, its dependencies are not known yet.
@@ -48,7 +49,7 @@ void on_relation(Datum /*argument*/, Oid relation) {
 }
 
 void on_object(Datum argument, int cache_id, uint32 hash) {
-  const bool selective = cache_id == TYPEOID || cache_id == PROCOID;
+  const bool selective = cache_id == TYPEOID || cache_id == PROCOID || cache_id == DATABASEOID;
   if (!selective || hash == 0 || cache().objects.contains(hash)) on_relation(argument, InvalidOid);
 }
 
@@ -104,6 +105,20 @@ ViewPtr read_view(Oid oid) {
   return view;
 }
 
+// A live view, loaded under locks that end at once. A writer that kept them, or held one while it waited for the next,
+// could deadlock with a transaction that locks several views.
+ViewPtr peek_at(Oid oid) {
+  watch(oid);
+  if (!is_populated(oid)) return nullptr;
+  if (const auto known = cache().views.find(oid); known != cache().views.end() && known->second->generation == 0)
+    return known->second;
+  const pg::TransientLocks transient;
+  std::vector locks{pg::Lock::on_relation(oid, AccessShareLock)};
+  for (const Oid named : relations_in_rule_of(oid)) locks.push_back(pg::Lock::on_relation(named, AccessShareLock));
+  pg::LockSet().acquire(locks);
+  return live_view(oid);
+}
+
 }  // namespace
 
 ViewPtr load_view(Oid oid) {
@@ -131,6 +146,8 @@ ViewPtr load_view(Oid oid) {
     all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }));
   for (const Oid function : view->uses.functions)
     all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)); }));
+  // The database's owner has the rights of pg_database_owner.
+  all.objects.insert(pg::call([] { return GetSysCacheHashValue1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId)); }));
   std::erase_if(all.views,
                 [](const auto& entry) { return entry.second->generation > 0 && entry.second.use_count() == 1; });
   return all.views[oid] = view;
@@ -150,9 +167,7 @@ std::vector<ViewPtr> readers_of(Oid relation) {
   if (const auto known = cache().readers.find(relation);
       known != cache().readers.end() && known->second.first == generation) {
     for (const std::weak_ptr<View>& view : known->second.second) result.emplace_back(view);
-    for (const ViewPtr& view : result) pg::call(LockRelationOid, view->oid, AccessShareLock);
-    if (cache().generation == generation) return result;
-    result.clear();
+    return result;
   }
   watch(relation);
   std::optional<std::set<Oid>> users = cache().users[relation];
@@ -163,7 +178,7 @@ std::vector<ViewPtr> readers_of(Oid relation) {
     cache().provisional = true;
   }
   for (const Oid oid : *users) {
-    if (ViewPtr view = live_view(oid); view && view->uses.tables.contains(relation)) result.push_back(std::move(view));
+    if (ViewPtr view = peek_at(oid); view && view->uses.tables.contains(relation)) result.push_back(std::move(view));
   }
   cache().readers[relation] = {generation, {result.begin(), result.end()}};
   return result;
@@ -181,8 +196,8 @@ void register_invalidations() {
   pg::call([] {
     follow_class_changes();
     CacheRegisterRelcacheCallback(on_relation, 0);
-    for (const int id :
-         {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID, AUTHMEMROLEMEM}) {
+    for (const int id : {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID,
+                         AUTHMEMROLEMEM, DATABASEOID, CLAOID, AMPROCNUM}) {
       CacheRegisterSyscacheCallback(id, on_object, 0);
     }
   });

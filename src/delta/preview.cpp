@@ -4,37 +4,22 @@
 #include "catalog/registry.hpp"
 #include "delta/apply.hpp"
 #include "delta/target.hpp"
+#include "maintain/clearance.hpp"
 #include "maintain/commit.hpp"
+#include "maintain/damage.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/gates.hpp"
+#include "pg/compat.hpp"
+#include "pg/subtransaction.hpp"
 #include "read/definition.hpp"
 #include "read/hooks.hpp"
 
 namespace ivm::delta {
 namespace {
 
-// Runs `work` in a subtransaction that is rolled back, and returns its error if it had one.
-ErrorData* rolled_back(pg::Callback<void()> work) {
-  return pg::call([&] {
-    MemoryContext const context = CurrentMemoryContext, outer = CurTransactionContext;
-    ResourceOwner const owner = CurrentResourceOwner;
-    ErrorData* volatile error = nullptr;
-    BeginInternalSubTransaction(nullptr);
-    MemoryContextSwitchTo(context);
-    PG_TRY();
-    { pg::entry(work); }
-    PG_CATCH();
-    {
-      MemoryContextSwitchTo(outer);
-      error = CopyErrorData();
-      FlushErrorState();
-    }
-    PG_END_TRY();
-    RollbackAndReleaseCurrentSubTransaction();
-    MemoryContextSwitchTo(context);
-    CurrentResourceOwner = owner;
-    return static_cast<ErrorData*>(error);
-  });
+bool may_write(Oid table) {
+  return pg::call(pg_class_aclcheck, table, GetUserId(), ACL_INSERT | ACL_UPDATE | ACL_DELETE) == ACLCHECK_OK ||
+         pg::call(pg_attribute_aclcheck_all, table, GetUserId(), ACL_INSERT | ACL_UPDATE, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
 // A view and the views below it, maintained as a commit would, but with nothing counted or passed further up.
@@ -67,8 +52,8 @@ class Stack {
     return populated_ && !IsolationUsesXactSnapshot() &&
            std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
            std::all_of(views_.begin(), views_.end(), [&](const catalog::ViewPtr& view) {
-             return view->stores && view->generation == 0 && view->deferred == views_.back()->deferred &&
-                    !capture::replaced_since_built(view->oid, view->uses.tables);
+             return !view->denial && !maintain::needs_rebuild(*view) && view->generation == 0 &&
+                    view->deferred == views_.back()->deferred;
            });
   }
 
@@ -76,6 +61,18 @@ class Stack {
     const std::set<Oid> changed = capture::changed_relations();
     return has_deferred() ||
            std::any_of(changed.begin(), changed.end(), [&](Oid oid) { return upstream_.contains(oid); });
+  }
+
+  // Catching up first keeps the views locked while the delta's triggers run. Only a role that could hold them up anyway
+  // may do that: their owner, or one that writes nothing but their tables.
+  bool may_catch_up_for(Datum delta) const {
+    if (pg::call(pg::owns_relation, views_.back()->oid, GetUserId())) return true;
+    const std::vector<Atom> atoms = atoms_of(delta);
+    const std::vector<std::span<const Atom>> runs = by_heading(atoms);
+    return !runs.empty() && std::all_of(runs.begin(), runs.end(), [&](std::span<const Atom> run) {
+      const Oid table = find_table(run[0], true);
+      return upstream_.contains(table) && may_write(table);
+    });
   }
 
   // Applies all that came before the delta. False if that would take a rebuild.
@@ -105,20 +102,23 @@ class Stack {
     const pg::LatestSnapshot snapshot;
     capture::seal();
     maintain::reset_lock_budget();
+    std::vector<pg::Lock> locks;
+    for (const catalog::ViewPtr& view : views_) maintain::add_locks_to_maintain(*view, locks);
+    pg::LockSet().acquire(locks);
+    pg::LatestSnapshot::advance();
+    const pg::Override<bool> haste(maintain::in_haste, true);
     for (const catalog::ViewPtr& view : views_) {
-      for (const Oid table : view->uses.tables) pg::call(LockRelationOid, table, AccessShareLock);
-    }
-    for (const catalog::ViewPtr& view : views_) {
-      pg::call(LockRelationOid, view->oid, RowExclusiveLock);
       if (!is_sound()) return false;
       maintain::Program& program = maintain::Program::of(*view);
       std::optional<std::vector<maintain::Delta>> deltas = program.captured();
       if (!deltas) return false;
       const std::shared_ptr<capture::Routes> above = capture::Routes::of(view->oid);
       const maintain::AsOwner owner(*view);
+      maintain::take_damage();
       program.apply(std::move(*deltas), [&](pg::Row row, int64 weight) {
         view == views_.back() ? observe(row, weight) : above->record(row, weight);
       });
+      if (maintain::take_damage()) return false;
       capture::note_built(view->oid);
       pg::LatestSnapshot::advance();
     }
@@ -135,8 +135,9 @@ bool by_maintaining(const Stack& stack, Datum delta, pg::Consumer report) {
   if (!stack.is_sound()) return false;
   capture::seal();
   const bool behind = stack.is_behind();
+  if (behind && !stack.may_catch_up_for(delta)) return false;
   bool applying = false, done = false;
-  ErrorData* error = rolled_back([&] {
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
     // Catching up first takes locks out of the order that rules out deadlocks, so this gives way instead of waiting.
     const pg::WithSettings impatient(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});
     if (behind && !stack.catch_up()) return;
@@ -156,7 +157,7 @@ bool by_maintaining(const Stack& stack, Datum delta, pg::Consumer report) {
 
 // Runs the view's query twice under one snapshot, the first time without the commands that applied the delta.
 void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, pg::Consumer report) {
-  ErrorData* error = rolled_back([&] {
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
     pg::call(CommandCounterIncrement);
     const CommandId before = pg::call(GetCurrentCommandId, false);
     apply(delta);

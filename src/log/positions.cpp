@@ -65,9 +65,13 @@ std::optional<Position> find_position(Oid view, const std::string& name) {
 }
 
 // Subscriptions have unique names, so their lock also keeps a name from being taken twice.
-bool lock_position(Oid view, const std::string& name, bool wait) {
+LOCKTAG position_lock(Oid view, const std::string& name) {
   const uint32 hash = hash_bytes(reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size()));
-  const LOCKTAG tag = pg::own_lock(name.empty() ? view : InvalidOid, hash, pg::kPositionLock);
+  return pg::own_lock(name.empty() ? view : InvalidOid, hash, pg::kPositionLock);
+}
+
+bool lock_position(Oid view, const std::string& name, bool wait) {
+  const LOCKTAG tag = position_lock(view, name);
   return pg::call(LockAcquire, &tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
 }
 

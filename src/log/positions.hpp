@@ -35,5 +35,7 @@ std::optional<Position> find_position(Oid view, const std::string& name);
 
 // Makes this transaction the only one that moves a position. Without `wait` it says whether it could.
 bool lock_position(Oid view, const std::string& name, bool wait = true);
+// The lock that it takes, in exclusive mode.
+LOCKTAG position_lock(Oid view, const std::string& name);
 
 }  // namespace ivm::log

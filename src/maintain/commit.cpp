@@ -1,14 +1,21 @@
 #include "maintain/commit.hpp"
 
 #include "capture/routes.hpp"
+#include "catalog/outdating.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "maintain/blame.hpp"
+#include "maintain/clearance.hpp"
+#include "maintain/damage.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/gates.hpp"
+#include "maintain/storage.hpp"
+#include "pg/subtransaction.hpp"
 
 namespace ivm::maintain {
 namespace {
+
+constexpr const char* kDamageHint = "A function that is declared IMMUTABLE but is not can cause this.";
 
 // Runs `work` as the owner. It receives a consumer of the view's changes, which passes them on to the views above.
 void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
@@ -16,6 +23,7 @@ void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
   const std::shared_ptr<capture::Routes> above = capture::Routes::of(view.oid);
   Program& program = Program::of(view);
   program.tally = {};
+  take_damage();  // An error may have left the mark.
   const AsOwner owner(view);
   work(program, [&](pg::Row row, int64 weight) {
     program.tally[kRowsOut] += std::abs(weight);
@@ -26,59 +34,94 @@ void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
   add_to_counters(view.oid, program.tally);
 }
 
-void maintain(catalog::ViewPtr view) {
-  const Oid oid = view->oid;
-  if (view->denial) return catalog::suspend(oid, *view->denial, catalog::Occasion::kCommit);
-  // No value means a rebuild. That decides the lock, and waiting for the lock may outdate the view.
-  const auto changes = [&]() -> std::optional<std::vector<Delta>> {
-    if (!view->stores || capture::replaced_since_built(oid, view->uses.tables)) return std::nullopt;
-    return Program::of(*view).captured();
-  };
-  std::optional<std::vector<Delta>> deltas = changes();
-  bool rebuild = !deltas || Program::of(*view).cheaper_to_rebuild(*deltas);
-  // TRUNCATE and ATTACH show at once in every snapshot. Writing the view's row in pg_class sends the older ones to its
-  // query.
-  const bool outdates = capture::ignored_snapshots(view->upstream);
-  pg::call(LockRelationOid, oid, rebuild || outdates ? ExclusiveLock : RowExclusiveLock);
-  if (view->generation > 0) {
-    view = catalog::live_view(oid);
-    if (!view || view->deferred) return;
-    deltas = changes();
-    // Another transaction may have repaired it.
-    rebuild = rebuild && (!deltas || Program::of(*view).cheaper_to_rebuild(*deltas));
-  }
-  if (!rebuild && deltas) {
-    apply(*view, std::move(*deltas));
-  } else {
-    pg::call(LockRelationOid, oid, ExclusiveLock);
-    build(oid, false);
-  }
-  if (outdates) catalog::set_populated(oid, true);
+// A rebuild needs the view to itself. Other commits may be waiting for this one's gates by now, so it cannot wait for
+// them. Instead it leaves the rebuild to the next commit, and until then reads run the view's query.
+void heal(const catalog::View& view) {
+  const bool now = try_exclude_commits(view);
+  warn_of_damage(view, now);
+  if (now) return build(view.oid, false);
+  if (!try_lock_label(view.oid)) return;
+  catalog::Label label = catalog::Label::read(view.oid);
+  label.damaged = true;
+  label.write(view.oid);
 }
 
-// With `early` the transaction goes on, so each view notes how far it has come.
-void maintain_immediate(bool early) {
-  std::map<std::pair<int, Oid>, catalog::ViewPtr> views;
-  std::vector<Oid> changed;
-  const auto add_readers = [&](Oid relation) {
-    for (const catalog::ViewPtr& view : catalog::readers_of(relation)) {
-      if (view->deferred || !views.emplace(std::pair(view->depth, view->oid), view).second) continue;
-      // Wait for schema changes now, while holding nothing that their own commits could wait for.
-      for (const Oid table : view->uses.tables) pg::call(LockRelationOid, table, AccessShareLock);
-      changed.push_back(view->oid);
-    }
-  };
-  for (const Oid relation : capture::changed_relations()) add_readers(relation);
-  for (size_t i = 0; i < changed.size(); ++i) add_readers(changed[i]);
+void maintain(catalog::ViewPtr view) {
+  const Oid oid = view->oid;
+  // This commit may have suspended or rebuilt a view beneath it.
+  if (view->generation > 0) view = catalog::live_view(oid);
+  if (!view) return;
+  if (view->denial) return catalog::suspend(oid, *view->denial, catalog::Occasion::kCommit);
+  std::optional<std::vector<Delta>> deltas = needs_rebuild(*view) ? std::nullopt : Program::of(*view).captured();
+  if (!deltas) {
+    exclude_commits(*view);
+    build(oid, false);
+  } else if (Program::of(*view).cheaper_to_rebuild(*deltas) && try_exclude_commits(*view) && try_lock_parts(*view)) {
+    build(oid, false);
+  } else if (!apply(*view, std::move(*deltas))) {
+    heal(*view);
+  }
+  if (capture::ignored_snapshots(view->upstream)) catalog::outdate(oid);
+}
+
+// With `early` more changes may follow, so each view notes how far it has come.
+void maintain_in_order(const Views& views, bool early) {
+  const pg::LatestSnapshot snapshot;
   reset_lock_budget();
   for (const auto& entry : views) {
     const catalog::ViewPtr& view = entry.second;
     if (early) check_not_being_written(*view);
     attribute_errors(*view, [&] { maintain(view); });
     if (early) capture::note_built(view->oid);
-    // A view may have been stacked on this one while we waited for its lock.
-    if (view->generation > 0) add_readers(view->oid);
   }
+}
+
+// Returns false, with nothing done, if a delta query would have had to wait for a partition or an index.
+bool maintain_in_haste(const Views& views, bool early) {
+  capture::seal();
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kKeep, [&] {
+    const pg::Override<bool> haste(in_haste, true);
+    maintain_in_order(views, early);
+    // A timeout that came just as its lock did is still to be raised.
+    pg::check_interrupts();
+  });
+  if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) throw pg::Error{error};
+  return error == nullptr;
+}
+
+// Most changes read few of a table's partitions, so upkeep is tried even if one of those is busy.
+void maintain_immediate(bool early) {
+  // The busy lock may be on something that a function reads.
+  constexpr int kMostVainAttempts = 5;
+  for (int vain_attempts = 0;;) {
+    Clearance clearance;
+    if (clearance.try_lock_sources() || vain_attempts == kMostVainAttempts)
+      return maintain_in_order(clearance.views(), early);
+    if (maintain_in_haste(clearance.views(), early)) return;
+    if (!clearance.give_way()) ++vain_attempts;
+  }
+}
+
+// Returns the view with empty backing tables, and with a label that fits them.
+catalog::ViewPtr emptied(Oid oid) {
+  catalog::ViewPtr view = catalog::load_view(oid);
+  if (!view->stores || try_lock_parts(*view)) {
+    catalog::reset_stores(*view);
+  } else {
+    // Waiting could deadlock with REINDEX CONCURRENTLY.
+    for (const auto& [step, part] : view->stores->parts) pg::call(LockRelationOid, part.table, RowExclusiveLock);
+    view = catalog::load_view(oid);
+    pg::LatestSnapshot::advance();
+    for (const auto& [step, part] : view->stores.value().parts) delete_all_rows(part);
+  }
+  const catalog::Label old = catalog::Label::read(oid);
+  catalog::Label label = old;
+  label.layout = view->layout;
+  label.suspended = label.damaged = false;
+  if (label != old) label.write(oid);
+  pg::call(CacheInvalidateRelcacheByRelid, oid);
+  pg::call(CommandCounterIncrement);
+  return catalog::load_view(oid);
 }
 
 }  // namespace
@@ -92,22 +135,24 @@ void check_not_being_written(const catalog::View& view) {
   }
 }
 
-void apply(catalog::View& view, std::vector<Delta> deltas) {
-  if (std::all_of(deltas.begin(), deltas.end(), [](const Delta& delta) { return !delta; })) return;
+bool apply(catalog::View& view, std::vector<Delta> deltas) {
+  if (std::all_of(deltas.begin(), deltas.end(), [](const Delta& delta) { return !delta; })) return true;
   run(view, [&](Program& program, pg::Consumer observe) { program.apply(std::move(deltas), observe); });
+  return !take_damage();
+}
+
+void warn_of_damage(const catalog::View& view, bool rebuilt) {
+  pg::notify(WARNING,
+             "incremental view " + pg::relation_label(view.oid) + (rebuilt ? " is" : " will be") +
+                 " rebuilt, because its stored rows do not match its tables",
+             kDamageHint);
 }
 
 void build(Oid oid, bool is_empty) {
   if (catalog::is_deferred(oid) && !pg::LatestSnapshot::Fixed::active())
     return at_one_moment(oid, [&] { build(oid, is_empty); });
   const pg::LatestSnapshot snapshot;
-  catalog::ViewPtr view = catalog::load_view(oid);
-  catalog::reset_stores(*view);
-  catalog::Label label = view->label;
-  label.layout = view->layout;
-  label.suspended = false;
-  label.write(oid);
-  view = catalog::load_view(oid);
+  const catalog::ViewPtr view = emptied(oid);
   capture::note_built(oid);
   if (view->deferred) save_position(*view);
   pg::LatestSnapshot::advance();
@@ -116,6 +161,8 @@ void build(Oid oid, bool is_empty) {
     program.build(is_empty, observe);
     program.tally[kRebuilds] = is_empty ? 0 : 1;
   });
+  if (take_damage())
+    pg::raise(ERRCODE_DATA_CORRUPTED, "its query gives other rows each time that it runs", kDamageHint);
   pg::call(CommandCounterIncrement);
 }
 
@@ -123,16 +170,14 @@ void build_for_command(const catalog::View& view, bool is_empty) {
   discreetly(view, "maintain", [&] { build(view.oid, is_empty); });
 }
 
-void maintain_immediate_views() {
-  const pg::LatestSnapshot snapshot;
-  maintain_immediate(true);
-}
+void maintain_immediate_views() { maintain_immediate(true); }
 
 void maintain_before_commit() {
   trim_after_drops();
-  if (!capture::pending()) return;
+  if (!capture::pending() && !has_postponed()) return;
   const pg::Use transaction(TopTransactionContext);
-  const pg::LatestSnapshot snapshot;
+  finish_postponed();
+  forget_postponed(InvalidSubTransactionId);
   maintain_immediate(false);
   log_changes();
   capture::end_transaction(false);

@@ -10,8 +10,15 @@ namespace ivm::maintain {
 // Appends what this transaction has recorded since the last call to the logs that have consumers.
 void log_changes();
 
-// Brings a view, if it is deferred, and the deferred views beneath it up to one moment: now.
+// Brings a view, if it is deferred, and the deferred views beneath it up to one moment: now. Those that read an
+// immediate view which this transaction has changed are postponed until its commit.
 void catch_up(Oid view);
+// Until then, this transaction reads such a view by running its query.
+bool is_postponed(Oid view);
+bool has_postponed();
+void finish_postponed();
+// Forgets what a subtransaction and its children have postponed.
+void forget_postponed(SubTransactionId subtransaction);
 // When the oldest change that this would apply was made, if there is one.
 std::optional<TimestampTz> behind_since(const catalog::View& view);
 // What a consumer has yet to read. It takes no lock on a view or a table.

@@ -1,6 +1,7 @@
 #include "maintain/program.hpp"
 
 #include "maintain/bag.hpp"
+#include "maintain/damage.hpp"
 #include "maintain/gates.hpp"
 #include "maintain/progress.hpp"
 #include "pg/compat.hpp"
@@ -121,10 +122,13 @@ bool Program::cheaper_to_rebuild(const std::vector<Delta>& deltas) const {
   if (rebuild_threshold == 0 || changed < rebuild_threshold * kFixedCost) return false;
   for (const auto& [position, wanted] : scans_) {
     const Oid relation = wanted.source.relation;
-    for (const Oid table : wanted.source.only ? std::vector{relation} : pg::with_descendants(relation, AccessShareLock))
+    for (const Oid table : wanted.source.only ? std::vector{relation} : pg::with_descendants(relation)) {
+      if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock) || !pg::class_row(table)) return false;
       all += estimated_rows(table);
+      if (changed < rebuild_threshold * all) return false;
+    }
   }
-  return changed >= rebuild_threshold * all;
+  return pg::LockSet().try_acquire(source_locks(view, view.uses.tables).value());
 }
 
 Delta Program::evaluate(int position, const std::vector<Delta>& deltas) {
@@ -188,6 +192,7 @@ void Program::apply(std::vector<Delta> deltas, pg::Consumer observe) {
       const TimestampTz start = tracing ? GetCurrentTimestamp() : 0;
       deltas[position] = evaluate(position, deltas);
       if (tracing) trace(view, position, deltas[position], start);
+      if (is_damaged()) return;
     }
   }
   if (deltas.empty() || !deltas.back()) return;
@@ -203,7 +208,9 @@ void Program::build(bool view_is_empty, pg::Consumer observe) {
     progress.next_step();
     operators_[position]->build();
     pg::LatestSnapshot::advance();
-    if (!view.plan.steps[position].indexes.empty()) pg::call(pg::analyze_table, store.table);
+    if (!view.plan.steps[position].indexes.empty() &&
+        pg::call(ConditionalLockRelationOid, store.table, ShareUpdateExclusiveLock))
+      pg::call(pg::analyze_table, store.table);
   }
   pg::LatestSnapshot::advance();
   progress.next_step();
@@ -211,10 +218,8 @@ void Program::build(bool view_is_empty, pg::Consumer observe) {
   if (view_is_empty) return load_bag(stores.rows, *rows_, [&](pg::Consumer load) { fresh.run({}, load); });
 
   BagChange change(stores.rows, rows_);
-  const auto add = [&](pg::Row row, int64 weight) { change.add(row, weight); };
-  fresh.run({}, add);
-  Statement(view, "SELECT *, (-1)::bigint FROM " + pg::relation_sql(view.oid), rows_).run({}, add);
-  change.apply(observe);
+  fresh.run({}, [&](pg::Row row, int64 weight) { change.add(row, weight); });
+  change.replace(observe);
 }
 
 void Program::validate() {

@@ -3,6 +3,7 @@
 
 #include "capture/changes.hpp"
 #include "maintain/counters.hpp"
+#include "maintain/sources.hpp"
 #include "maintain/statement.hpp"
 #include "render/queries.hpp"
 
@@ -56,7 +57,7 @@ class Program {
   std::optional<std::vector<Delta>> gather(pg::Callback<std::optional<Delta>(const capture::Layout&)> changes) const;
   // The same, of what this transaction has captured.
   std::optional<std::vector<Delta>> captured() const;
-  // Whether so much has changed that computing the view anew should cost less.
+  // Whether so much has changed that computing the view anew should cost less, and no partition is busy.
   bool cheaper_to_rebuild(const std::vector<Delta>& deltas) const;
   // Runs every step that the scans' deltas reach, and writes the view. Reports its net change to `observe`.
   void apply(std::vector<Delta> deltas, pg::Consumer observe);
@@ -77,6 +78,7 @@ class Program {
 
   const catalog::View& view;
   const render::Queries queries;
+  Sources sources;
   Tally tally{};
   const std::vector<Delta>* current = nullptr;  // the deltas of the run in progress
 

@@ -13,6 +13,17 @@ namespace {
 
 constexpr size_t kMaxPlans = 24;
 
+// The planner and the executor have no way to give up on a lock but the timeout.
+class Haste {
+ public:
+  Haste() {
+    if (in_haste) timeout_.emplace(pg::Settings{{"lock_timeout", "5ms"}});
+  }
+
+ private:
+  std::optional<pg::WithSettings> timeout_;
+};
+
 // The tables that a plan reads from end to end.
 std::set<Oid> scanned_in_full(const PlannedStmt& statement) {
   std::set<Oid> found;
@@ -32,6 +43,7 @@ BlockNumber blocks_of(Oid table) {
 }  // namespace
 
 int batch_rows = 0;
+bool in_haste = false;
 
 bool is_batch(Arguments arguments) {
   return std::any_of(arguments.begin(), arguments.end(),
@@ -111,6 +123,7 @@ bool Statement::run_pruned(Arguments arguments, pg::Consumer consume) {
 }
 
 void Statement::run(Arguments arguments, pg::Consumer consume) {
+  const Haste haste;
   if (run_pruned(arguments, consume)) return;
   const Prepared& plan = prepared(arguments);
   std::optional<pg::Untracked> untracked;
@@ -125,6 +138,9 @@ Delta Statement::collect(Arguments arguments) {
   return or_null(result);
 }
 
-double Statement::cost(Arguments arguments) { return prepared(arguments).statement->planTree->total_cost; }
+double Statement::cost(Arguments arguments) {
+  const Haste haste;
+  return prepared(arguments).statement->planTree->total_cost;
+}
 
 }  // namespace ivm::maintain

@@ -13,6 +13,9 @@ using Arguments = std::span<const Delta>;
 extern int batch_rows;
 bool is_batch(Arguments arguments);
 
+// While set, a query that has to wait for a lock fails with ERRCODE_LOCK_NOT_AVAILABLE.
+extern bool in_haste;
+
 class Statement {
  public:
   // The query returns the columns of `result`, then a bigint.

@@ -5,8 +5,8 @@
 
 namespace ivm::pg {
 
-inline constexpr uint16 kWorkerLock = 6, kPositionLock = 7, kCreationLock = 8, kFirstSideLock = 9, kSecondSideLock = 10,
-                        kFirstBucketLock = 16;
+inline constexpr uint16 kCommitLock = 5, kWorkerLock = 6, kPositionLock = 7, kCreationLock = 8, kFirstSideLock = 9,
+                        kSecondSideLock = 10, kFirstBucketLock = 16;
 
 inline LOCKTAG own_lock(Oid relation, uint32 number, uint16 kind) {
   LOCKTAG tag;

@@ -1,8 +1,10 @@
 // These hooks see every statement, so until they meet a view they stay plain C: no destructors, no exceptions.
 #include "read/hooks.hpp"
 
+#include "catalog/outdating.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "maintain/deferred.hpp"
 #include "maintain/execution.hpp"
 #include "maintain/worker.hpp"
 #include "pg/compat.hpp"
@@ -140,8 +142,9 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) continue;
     const Oid view = entry->relid;
+    const bool bypass = !views.contains(view) && must_bypass(view, statement->snapshot);
     if (runs) catalog::refuse_if_suspended(view);
-    if (views.contains(view) || !must_bypass(view, statement->snapshot)) continue;
+    if (!bypass) continue;
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     const auto delta =
@@ -180,9 +183,10 @@ void start(QueryDesc* statement, int flags) {
 }  // namespace
 
 bool must_bypass(Oid view, Snapshot snapshot) {
-  if (view == being_refreshed || !catalog::is_incremental(view) || !catalog::is_populated(view)) return false;
-  if (definitions_only) return true;
+  if (view == being_refreshed || !catalog::is_incremental(view)) return false;
   if (planner_hook != plan || next_planner != nullptr) refuse_if_taken_over(view);
+  if (!catalog::is_populated(view)) return false;
+  if (definitions_only) return true;
   maintain::wake_worker_if_needed();
   if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
   return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
@@ -193,6 +197,7 @@ bool must_bypass(Oid view, Snapshot snapshot) {
 // lock the view.
 bool refreshed_after(Oid view, Snapshot snapshot) {
   if (snapshot == nullptr) return false;
+  if (catalog::is_deferred(view) ? maintain::is_postponed(view) : catalog::is_outdated_for(view, snapshot)) return true;
   return pg::call([&] {
     HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(view));
     if (row == nullptr) elog(ERROR, "cache lookup failed for relation %u", view);

@@ -13,7 +13,7 @@ void install_hooks();
 // Whether the relation is an incremental view whose stored rows may not be the ones that this snapshot must see.
 bool must_bypass(Oid view, Snapshot snapshot);
 // A refresh replaces the rows in a way that an older snapshot cannot see past, and so does a TRUNCATE or an ATTACH
-// PARTITION beneath the view. Each writes the view's row in pg_class.
+// PARTITION beneath the view. This is also true of rows that await a repair or a postponed catch-up.
 bool refreshed_after(Oid view, Snapshot snapshot);
 
 // While set, views are read as they are stored.

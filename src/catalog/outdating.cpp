@@ -1,0 +1,49 @@
+#include "catalog/outdating.hpp"
+
+#include "catalog/label.hpp"
+#include "catalog/view.hpp"
+#include "pg/catalog.hpp"
+#include "pg/value.hpp"
+
+extern "C" {
+#include "catalog/pg_seclabel.h"
+}
+
+namespace ivm::catalog {
+namespace {
+
+struct Mark {
+  uint64 generation = 0;
+  TransactionId writer = InvalidTransactionId;
+  bool damaged = false;
+};
+
+// Every read of a view asks, and must not have to plan the view for that.
+const Mark& mark_of(Oid view) {
+  static auto* const marks = new std::map<Oid, Mark>;
+  Mark& mark = (*marks)[view];
+  if (mark.generation == cache_generation()) return mark;
+  watch(view);
+  Mark fresh{cache_generation()};
+  const auto read = [&](HeapTuple row, TupleDesc columns) {
+    bool null = false;
+    if (pg::contents(heap_getattr(row, Anum_pg_seclabel_provider, columns, &null)) == Label::kProvider)
+      fresh.writer = HeapTupleHeaderGetXmin(row->t_data);
+  };
+  pg::scan_catalog(SecLabelRelationId, SecLabelObjectIndexId,
+                   {{Anum_pg_seclabel_objoid, view}, {Anum_pg_seclabel_classoid, RelationRelationId}}, read);
+  fresh.damaged = Label::read(view).damaged;
+  return mark = fresh;
+}
+
+}  // namespace
+
+void outdate(Oid view) { Label::read(view).write(view); }
+
+bool is_outdated_for(Oid view, Snapshot snapshot) {
+  const Mark mark = mark_of(view);
+  return mark.damaged || (TransactionIdIsNormal(mark.writer) && !TransactionIdIsCurrentTransactionId(mark.writer) &&
+                          pg::call(XidInMVCCSnapshot, mark.writer, snapshot));
+}
+
+}  // namespace ivm::catalog

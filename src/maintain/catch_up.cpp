@@ -1,0 +1,216 @@
+// Brings deferred views up to date from the log.
+//
+// Catching up takes no gates, so it can run in the middle of a transaction. Maintaining an immediate view does. So a
+// deferred view that needs this transaction's change to an immediate view is postponed until the commit.
+#include "capture/routes.hpp"
+#include "catalog/registry.hpp"
+#include "maintain/blame.hpp"
+#include "maintain/clearance.hpp"
+#include "maintain/commit.hpp"
+#include "maintain/deferred.hpp"
+#include "maintain/program.hpp"
+#include "pg/before_commit.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+// The views that catch up at commit, each with the subtransaction that first asked for that.
+std::map<Oid, SubTransactionId>& postponed() {
+  static auto* const instance = new std::map<Oid, SubTransactionId>;
+  return *instance;
+}
+
+// The deferred views beneath `view`: `direct` if only deferred views lie between, else `indirect`.
+void collect(const catalog::View& view, Views& direct, Views& indirect) {
+  for (const Oid table : view.uses.tables) {
+    const catalog::ViewPtr base = catalog::live_view(table);
+    if (!base) continue;
+    if (base->deferred && !direct.emplace(std::pair(base->depth, table), base).second) continue;
+    collect(*base, base->deferred ? direct : indirect, indirect);
+  }
+}
+
+// The deferred views at and beneath a view. Those in `direct` move to one moment, with the top one last.
+struct Stack {
+  explicit Stack(Oid oid) {
+    const catalog::ViewPtr top = catalog::load_view(oid);
+    collect(*top, direct, indirect);
+    if (top->deferred) direct.emplace(std::pair(top->depth, oid), top);
+  }
+
+  Views all() const {
+    Views views = direct;
+    views.insert(indirect.begin(), indirect.end());
+    return views;
+  }
+
+  // Whether an immediate view that those in `direct` read is yet to change in this transaction.
+  bool waits_for_commit() const {
+    std::set<Oid> changed = capture::changed_relations();
+    for (const auto& [view, subtransaction] : postponed()) changed.insert(view);
+    const auto is_behind = [&](Oid table) {
+      const catalog::ViewPtr base = catalog::live_view(table);
+      return base && !base->deferred && std::any_of(changed.begin(), changed.end(), [&](Oid relation) {
+               return relation != table && base->upstream.contains(relation);
+             });
+    };
+    return std::any_of(direct.begin(), direct.end(), [&](const auto& entry) {
+      return std::any_of(entry.second->uses.tables.begin(), entry.second->uses.tables.end(), is_behind);
+    });
+  }
+
+  Views direct, indirect;
+};
+
+// Locks the views' positions and all that catching up opens, and returns the stack as it is under those locks.
+Stack lock_stack(Oid top) {
+  for (pg::LockSet held;;) {
+    std::vector<pg::Lock> locks;
+    {
+      // Looking at the views must leave no lock behind that would be held during a wait.
+      const pg::TransientLocks transient;
+      const Views views = Stack(top).all();
+      for (const auto& [order, view] : views) locks.push_back({log::position_lock(view->oid, ""), ExclusiveLock});
+      for (const auto& [order, view] : views) {
+        // TRUNCATE and rewrites ignore snapshots, so they must be over before ours is taken.
+        for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+        add_locks_to_maintain(*view, locks);
+      }
+    }
+    std::erase_if(locks, std::mem_fn(&pg::Lock::is_held));
+    if (locks.empty()) return Stack(top);
+    held.acquire(locks);
+  }
+}
+
+std::optional<TimestampTz> earlier(std::optional<TimestampTz> a, std::optional<TimestampTz> b) {
+  return a && b ? std::min(a, b) : a ? a : b;
+}
+
+std::optional<TimestampTz> unread_since(const catalog::View& view, const std::optional<log::Position>& position) {
+  if (!position || position->is_lost() || !position->error.empty()) return position ? position->moved_at : 0;
+  std::optional<TimestampTz> since;
+  for (const Oid table : view.uses.tables) since = earlier(since, log::first_unread(table, position->cursor));
+  return since;
+}
+
+void advance(Oid oid) {
+  // A session that does not maintain the view may have loaded it while its backing tables were being replaced.
+  if (catalog::is_populated(oid) && !catalog::load_view(oid)->stores) catalog::forget_view(oid);
+  const catalog::ViewPtr view = catalog::live_view(oid);
+  if (!view || !view->deferred) return;
+  const std::optional<log::Position> position = log::find_position(oid, "");
+  if (!unread_since(*view, position)) return;
+  const bool has_log = position && !position->is_lost();
+
+  attribute_errors(*view, [&] {
+    if (view->denial) pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + *view->denial);
+    const auto from_log = [&](const capture::Layout& wanted) -> std::optional<Delta> {
+      const Delta rows = std::make_shared<pg::Rows>(wanted.shape);
+      const bool whole = log::read(wanted, position->cursor, log::Gaps::kMatter,
+                                   [&](pg::Row row, int64 weight) { rows->put(row, weight); });
+      return whole ? std::optional(cancel(or_null(rows))) : std::nullopt;
+    };
+    std::optional<std::vector<Delta>> deltas =
+        has_log && view->stores ? Program::of(*view).gather(from_log) : std::nullopt;
+    if (!deltas || (Program::of(*view).cheaper_to_rebuild(*deltas) && try_lock_parts(*view))) return build(oid, false);
+    save_position(*view);
+    if (apply(*view, std::move(*deltas))) return;
+    warn_of_damage(*view, true);
+    build(oid, false);
+  });
+  log_changes();
+  pg::LatestSnapshot::advance();
+}
+
+// Fixes the snapshot at the present, brings the deferred views directly beneath `top` up to it, and calls `work`.
+void move_together(Oid top, const std::function<void()>& work) {
+  const Views views = lock_stack(top).direct;
+  for (const auto& [order, view] : views) check_not_being_written(*view);
+  // The views will change from a state that this transaction's own snapshot may not have seen.
+  if (IsolationUsesXactSnapshot()) capture::note_moved();
+  const pg::LatestSnapshot snapshot;
+  log_changes();
+  const pg::LatestSnapshot::Fixed fixed;
+  for (const auto& [order, view] : views) {
+    if (view->oid != top) advance(view->oid);
+  }
+  work();
+  // Queries see a partition as soon as it is attached, whatever their snapshot.
+  pg::call(AcceptInvalidationMessages);
+  for (const auto& [order, view] : views) {
+    if (view->generation == 0 || catalog::load_view(view->oid)->upstream == view->upstream) continue;
+    pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE,
+              "the partitions beneath " + pg::relation_label(view->oid) + " changed while it was catching up",
+              "Try again.");
+  }
+}
+
+void catch_up_or_postpone(Oid view) {
+  if (!Stack(view).waits_for_commit()) return move_together(view, [&] { advance(view); });
+  pg::expect_work_at_commit();
+  postponed().emplace(view, GetCurrentSubTransactionId());
+}
+
+// Catches up the views that were postponed, and maintains the immediate views in between. The views of `later` will
+// catch up afterwards.
+void settle(Views later) {
+  Views views;
+  for (const auto& [oid, subtransaction] : postponed()) {
+    const catalog::ViewPtr view = catalog::live_view(oid);
+    if (!view || !view->deferred) continue;
+    views.emplace(std::pair(view->depth, oid), view);
+    later.merge(lock_stack(oid).all());
+  }
+  std::set<Oid> catching_up;
+  for (const auto& [order, view] : later) catching_up.insert(view->oid);
+  const Clearance clearance(catching_up);
+  for (const auto& [order, view] : views) {
+    maintain_immediate_views();
+    move_together(view->oid, [oid = view->oid] { advance(oid); });
+  }
+}
+
+}  // namespace
+
+std::optional<TimestampTz> behind_since(const catalog::View& view) {
+  Views beneath;
+  collect(view, beneath, beneath);
+  std::optional<TimestampTz> since = unread_since(view, log::find_position(view.oid, ""));
+  for (const auto& [order, base] : beneath)
+    since = earlier(since, unread_since(*base, log::find_position(base->oid, "")));
+  return since;
+}
+
+void catch_up(Oid view) {
+  const Stack stack = lock_stack(view);
+  for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
+  if (catalog::is_deferred(view) && !stack.waits_for_commit()) return catch_up_or_postpone(view);
+  for (const auto& [order, base] : stack.direct) catch_up_or_postpone(base->oid);
+}
+
+// A build cannot be postponed. Its command has locked the view anyway, so writers may as well wait for its gates.
+void at_one_moment(Oid view, const std::function<void()>& work) {
+  const Stack stack = lock_stack(view);
+  for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
+  if (stack.waits_for_commit()) {
+    postponed().erase(view);
+    settle(stack.all());
+    maintain_immediate_views();
+  }
+  move_together(view, work);
+}
+
+bool is_postponed(Oid view) { return postponed().contains(view); }
+
+bool has_postponed() { return !postponed().empty(); }
+
+void finish_postponed() {
+  if (has_postponed()) settle({});
+}
+
+void forget_postponed(SubTransactionId subtransaction) {
+  std::erase_if(postponed(), [&](const auto& entry) { return entry.second >= subtransaction; });
+}
+
+}  // namespace ivm::maintain

@@ -1,0 +1,15 @@
+// Runs a function when a transaction commits or prepares, ahead of the callbacks of other extensions. One of those may
+// do what cannot be undone: postgres_fdw commits its remote transactions.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::pg {
+
+// Called once, when the library loads. `work` may be called several times in one commit.
+void call_before_commit(void (*work)(bool preparing));
+
+// Says that this transaction has something for that function to do. Raises an error if it is too late for that.
+void expect_work_at_commit();
+
+}  // namespace ivm::pg

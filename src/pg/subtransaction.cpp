@@ -1,0 +1,46 @@
+#include "pg/subtransaction.hpp"
+
+namespace ivm::pg {
+namespace {
+
+ErrorData* run_in_subtransaction(Outcome outcome, Callback<void()> work) {
+  return call([&] {
+    MemoryContext const context = CurrentMemoryContext, outer = CurTransactionContext;
+    ResourceOwner const owner = CurrentResourceOwner;
+    ErrorData* volatile error = nullptr;
+    BeginInternalSubTransaction(nullptr);
+    MemoryContextSwitchTo(context);
+    PG_TRY();
+    { entry(work); }
+    PG_CATCH();
+    {
+      MemoryContextSwitchTo(outer);
+      error = CopyErrorData();
+      FlushErrorState();
+    }
+    PG_END_TRY();
+    if (error == nullptr && outcome == Outcome::kKeep) {
+      ReleaseCurrentSubTransaction();
+    } else {
+      RollbackAndReleaseCurrentSubTransaction();
+    }
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    return static_cast<ErrorData*>(error);
+  });
+}
+
+}  // namespace
+
+ErrorData* in_subtransaction(Outcome outcome, Callback<void()> work) {
+#ifdef USE_ASSERT_CHECKING
+  // Such a server asserts that a subtransaction's parent is not committing, though nothing else depends on that.
+  ErrorData* inner = nullptr;
+  ErrorData* outer = run_in_subtransaction(Outcome::kKeep, [&] { inner = run_in_subtransaction(outcome, work); });
+  return outer != nullptr ? outer : inner;
+#else
+  return run_in_subtransaction(outcome, work);
+#endif
+}
+
+}  // namespace ivm::pg

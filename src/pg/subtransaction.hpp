@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pg/rows.hpp"
+
+namespace ivm::pg {
+
+enum class Outcome { kKeep, kRollBack };
+
+// Runs `work` in a subtransaction, which an error always rolls back. Returns the error, if there was one.
+ErrorData* in_subtransaction(Outcome outcome, Callback<void()> work);
+
+}  // namespace ivm::pg

@@ -1,0 +1,70 @@
+"""A view whose stored rows do not match its tables is rebuilt with a warning, and blocks no writer."""
+
+import pytest
+
+from operations.database import wait_until
+
+# Declared IMMUTABLE but not so, which is how these tests damage a view.
+SCALED = """
+CREATE TABLE rate AS SELECT 2 AS factor;
+CREATE FUNCTION scaled(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+  AS 'BEGIN RETURN $1 * (SELECT factor FROM public.rate); END';
+CREATE TABLE t (id int PRIMARY KEY, n int);
+INSERT INTO t SELECT g, g FROM generate_series(1, 5) g;
+"""
+QUERIES = [
+    "SELECT id, scaled(n) AS s FROM t",
+    "SELECT scaled(n) AS s, count(*) FROM t GROUP BY 1",
+    "SELECT DISTINCT scaled(n) AS s FROM t",
+]
+
+
+@pytest.fixture
+def rated(db):
+    db.execute(SCALED)
+    db.writer = db.session()
+    return db
+
+
+def warnings(session):
+    return [notice for notice in session.connection.notices if "stored rows do not match" in notice]
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_the_commit_that_notices_rebuilds_the_view_and_passes_the_change_on(rated, query):
+    rated.create("v", query)
+    rated.create("above", "SELECT sum(s), count(*) FROM v")
+    rated.execute("UPDATE rate SET factor = 7")
+    rated.writer.execute("UPDATE t SET n = 9 WHERE id = 1")
+    assert len(warnings(rated.writer)) == 1
+    rated.check()
+    assert (rated.status("v", "rebuilds"), rated.status("above", "rebuilds")) == (1, 0)
+
+
+def test_a_unique_index_on_the_view_is_no_obstacle(rated):
+    rated.create("v", QUERIES[0])
+    rated.execute("CREATE UNIQUE INDEX ON v (id); UPDATE rate SET factor = 7")
+    rated.writer.execute("UPDATE t SET n = 9 WHERE id = 1")
+    rated.check()
+
+
+def test_beside_another_commit_reads_are_right_until_the_next_one_rebuilds(rated):
+    rated.create("v", QUERIES[0])
+    rated.execute("UPDATE rate SET factor = 7")
+    rated.execute("BEGIN; INSERT INTO t VALUES (6, 6); PREPARE TRANSACTION 'other'")
+    rated.writer.execute("DELETE FROM t WHERE id = 1")
+    rated.execute("COMMIT PREPARED 'other'")
+    assert "will be rebuilt" in warnings(rated.writer)[0]
+    assert rated.status("v", "rebuilds") == 0
+    rated.check()
+    rated.writer.execute("INSERT INTO t VALUES (7, 7)")
+    assert rated.status("v", "rebuilds") == 1
+    assert rated.execute("SELECT FROM ivm.verify('v')") == []
+    assert "Custom Scan" not in str(rated.execute("EXPLAIN TABLE v"))
+
+
+def test_a_deferred_view_heals_in_the_worker(rated):
+    rated.execute(f"CREATE MATERIALIZED VIEW v USING incremental_deferred AS {QUERIES[0]}")
+    rated.execute("SELECT ivm.set_lag('v', '0'); UPDATE rate SET factor = 7; DELETE FROM t WHERE id = 1")
+    wait_until(lambda: rated.value("SELECT sum(s) FROM v") == 7 * 14)
+    assert "stored rows do not match" in rated.cluster.log()
