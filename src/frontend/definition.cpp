@@ -2,6 +2,7 @@
 
 #include "frontend/limits.hpp"
 #include "frontend/scope.hpp"
+#include "frontend/traits.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 
@@ -62,6 +63,7 @@ Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, a
   Context context(is_incremental);
   context.definition.shaping = shaping;
   survey(rewritten, context);
+  note_traits(rewritten, context.definition);
   const Lowered lowered = Scope::lower_definition(context, reinterpret_cast<Query*>(Normalizer()(rewritten)));
   algebra::Builder& columns = context.definition.columns;
   context.definition.rel = columns.project(lowered.rel, columns.refs(lowered.outputs));

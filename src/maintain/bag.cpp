@@ -30,9 +30,13 @@ bool BagChange::write(pg::Consumer observe, pg::Consumer rest) {
   pg::Rows additions(shape_);
   std::vector<int64> wanted;
   bool whole = true;
+  const auto observe_alike = [&](pg::Row row, int64 weight) {
+    netted_ = false;
+    observe(row, weight);
+  };
   grouper_.drain([&](std::span<Group> run) {
     if (std::all_of(run.begin(), run.end(), [](const Group& group) { return group.weight == 0; })) return;
-    if (!storage) removal.emplace(storage.emplace(store_, *shape_, Storage::Mode::kChange), grouping_, observe);
+    if (!storage) removal.emplace(storage.emplace(store_, *shape_, Storage::Mode::kChange), grouping_, observe_alike);
     wanted.clear();
     for (const Group& group : run) wanted.push_back(group.weight);
     whole = whole && removal->perform(run, wanted);
@@ -60,7 +64,7 @@ void BagChange::apply(pg::Consumer observe) {
 Delta BagChange::apply() {
   const Delta result = std::make_shared<pg::Rows>(shape_);
   apply([&](pg::Row row, int64 weight) { result->put(row, weight); });
-  result->netted = true;
+  result->netted = netted_;
   return or_null(result);
 }
 

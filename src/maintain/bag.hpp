@@ -31,6 +31,7 @@ class BagChange {
   pg::ShapePtr shape_;
   Grouping grouping_;
   Grouper grouper_;
+  bool netted_ = true;  // no row has been reported twice
 };
 
 // Fills an empty table from a source of weighted rows.

@@ -5,6 +5,7 @@ import os
 from deferred.database import Database, fresh_database
 from operations.database import BY_REGION, SHOP, TRADE, fails, wait_until
 from support.cluster import Cluster
+from support.upgrade import pg_upgrade
 
 LAGS = "SELECT view::text, max_lag::text FROM ivm.views ORDER BY 1"
 
@@ -57,14 +58,8 @@ def test_pg_upgrade_keeps_the_log_and_the_positions():
             db.execute("SELECT ivm.subscribe('feed', 'prompt')")
             db.wait_for("prompt")
             [(was,)] = db.execute("SELECT (tuple).sum FROM ivm.changes(NULL::prompt, 'feed')")
-            backlog, checksums = db.status("manual", "backlog"), db.value("SHOW data_checksums")
-        old.stop()
-        new.stop()
-        new.run("pg_checksums", "--enable" if checksums == "on" else "--disable", "--no-sync", new.data_directory,
-                as_server=True, check=False)
-        new.run("pg_upgrade", "--no-sync", "-b", old.bindir, "-B", new.bindir, "-d", old.data_directory,
-                "-D", new.data_directory, as_server=True)
-        new.start()
+            backlog = db.status("manual", "backlog")
+        pg_upgrade(old, new)
         with Database(new) as db:
             assert db.status("manual", "backlog") == backlog > 0
             check_goes_on(db)

@@ -1,0 +1,74 @@
+"""A view whose stored rows the server has outdated is rebuilt once, with no warning, and no other view is."""
+
+import os
+
+import pytest
+
+from operations.database import Database
+from operations.tag import HASH_TAG, TAG
+from support.cluster import Cluster
+from support.upgrade import pg_upgrade
+
+# Release 0.1 recorded only the first part of a fingerprint.
+AS_OF_0_1 = r"UPDATE pg_seclabel SET label = regexp_replace(label, '(layout=\d+)/\d+', '\1')"
+
+
+def write(db, sql):
+    """Returns the views that have been rebuilt so far."""
+    session = db.session()
+    session.execute(sql)
+    assert session.connection.notices == []
+    db.check()
+    counts = dict(db.execute("SELECT view::text, rebuilds FROM ivm.views WHERE rebuilds > 0"))
+    assert set(counts.values()) <= {1}
+    return set(counts)
+
+
+@pytest.mark.parametrize("old_label", [False, True])
+def test_a_type_gains_a_hash_function(db, old_label):
+    db.execute(TAG + "CREATE TABLE t (k tag, n int); INSERT INTO t VALUES ('a', 1), ('b', 2)")
+    db.create("groups", "SELECT k, count(*) FROM t GROUP BY k")
+    db.create("lists", "SELECT DISTINCT ARRAY[k] FROM t")
+    db.create("plain", "SELECT k, n FROM t")
+    db.create("others", "SELECT n, count(k) FROM t GROUP BY n")
+    if old_label:
+        db.execute(AS_OF_0_1)
+    assert write(db, "INSERT INTO t VALUES ('a', 3)") == set()
+    cached = db.session()
+    cached.execute("INSERT INTO t VALUES ('b', 4)")
+    db.execute(HASH_TAG)
+    cached.execute("INSERT INTO t VALUES ('a', 5)")
+    assert cached.connection.notices == []
+    db.check()
+    assert write(db, "DELETE FROM t WHERE n < 3") == {"groups", "lists"}
+
+
+VIEWS = {
+    "squares": "SELECT id, x ^ 2 AS square FROM t",
+    "total": "SELECT sum(power(x, 2)) FROM t",
+    "records": "SELECT r::text, count(*) FROM (SELECT ROW(s, 1) AS r FROM t) q GROUP BY r",
+    "steady": "SELECT s, sum(x), max(lower(s)) FROM t GROUP BY s",
+    "plain_records": "SELECT r::text, count(*) FROM (SELECT ROW(x, 'a'::text) AS r FROM t) q GROUP BY r",
+    "tags": "SELECT k, count(*) FROM t GROUP BY k",
+}
+
+
+@pytest.mark.skipif("IVM_OLD_BINDIR" not in os.environ,
+                    reason="IVM_OLD_BINDIR names no older installation to upgrade from; make test-versions sets it")
+@pytest.mark.parametrize("old_label", [False, True])
+def test_pg_upgrade_rebuilds_only_what_it_changes(old_label):
+    with Cluster(bindir=os.environ["IVM_OLD_BINDIR"]) as old, Cluster() as new:
+        with Database(old) as db:
+            db.execute("CREATE EXTENSION ivm;" + TAG + HASH_TAG + """
+                CREATE COLLATION own FROM "C";
+                CREATE TABLE t (id int PRIMARY KEY, x numeric, s text COLLATE own, k tag);
+                INSERT INTO t SELECT i, i * 100.5, i % 2, (i % 2)::text::tag FROM generate_series(1, 6) i""")
+            for name, query in VIEWS.items():
+                db.create(name, query)
+            if old_label:
+                db.execute(AS_OF_0_1)
+        pg_upgrade(old, new)
+        with Database(new) as db:
+            db.execute("ANALYZE")
+            assert write(db, "DELETE FROM t WHERE id = 1") == {"squares", "total", "records"}
+            assert write(db, "DELETE FROM t WHERE id = 2") == {"squares", "total", "records"}
