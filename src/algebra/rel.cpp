@@ -87,7 +87,7 @@ RelPtr with_inputs(const RelPtr& rel, Rels inputs) {
 
 Cols columns_of(const Rels& rels) {
   Cols result;
-  for (const RelPtr& rel : rels) result = concat(std::move(result), rel->cols);
+  for (const RelPtr& rel : rels) result.insert(result.end(), rel->cols.begin(), rel->cols.end());
   return result;
 }
 
@@ -145,7 +145,8 @@ RelPtr Builder::project(const RelPtr& input, Exprs outputs) {
 
 Col Builder::compute(RelPtr& rel, const Expr& value) {
   const Col bare = value.as_column();
-  if (set_of(rel->cols).contains(bare) && (!value.type || value.type->collation == type(bare)->collation)) return bare;
+  const bool has = std::find(rel->cols.begin(), rel->cols.end(), bare) != rel->cols.end();
+  if (has && (!value.type || value.type->collation == type(bare)->collation)) return bare;
   Block block{{}, refs(rel->cols)};
   block.outputs.push_back(value);
   const Col col = add(value.type);

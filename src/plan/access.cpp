@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algebra/checkpoint.hpp"
 #include "plan/keys.hpp"
 
 namespace ivm::plan {
@@ -10,6 +11,8 @@ using namespace algebra;
 namespace {
 
 constexpr size_t kMaxIndexColumns = 8;
+// Only a plan of Shaping::kLiteral can have so many, by reading shared unions over and over.
+constexpr size_t kMaxBranches = 100'000;
 
 // A request to find the rows of a node by some of its values.
 struct Probe {
@@ -101,7 +104,7 @@ class Chooser {
                     [](const Aggregate& aggregate) { return aggregate.kind == Aggregate::Kind::kHolistic; });
     for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
       const Aggregate& aggregate = reduce.aggregates[i];
-      if (aggregate.kind < Aggregate::Kind::kMin) continue;
+      if (has_inverse(aggregate)) continue;
       Probe probe = by_keys(reduce.keys);
       if (aggregate.kind != Aggregate::Kind::kHolistic && probe.rescan) {
         probe.keys.push_back({plan_.columns.ref(aggregate.args[0]), "ASC NULLS LAST", {}, 0, aggregate.args[0]});
@@ -149,6 +152,11 @@ class Chooser {
   // Follows a probe down to the tables that can answer it.
   bool trace(const Rel& rel, const Probe& probe, Wanted& wanted) const {
     if (rel.constant() || probe.keys.empty()) return true;
+    checkpoint();
+    if (wanted.size() > kMaxBranches) {
+      throw Unsupported("a union of more than " + std::to_string(kMaxBranches) + " branches",
+                        "Split it into several incremental views.");
+    }
     const int position = plan_.step_of(rel);
     const Step& step = plan_.steps[position];
     if (rel.as<Self>()) {
@@ -161,8 +169,9 @@ class Chooser {
       // PostgreSQL pushes constants into the branches of a union, but not the keys of a join.
       if (rel.inputs.size() > 1 && !probe.rescan) return false;
       for (size_t i = 0; i < rel.inputs.size(); ++i) {
-        if (!trace(*rel.inputs[i], substituted(probe, rel.cols, plan_.columns.refs(all->sources[i])), wanted))
-          return false;
+        const Probe branch = substituted(probe, rel.cols, plan_.columns.refs(all->sources[i]));
+        if (rel.inputs.size() > 1 && sorts_whole(*rel.inputs[i], branch)) return false;
+        if (!trace(*rel.inputs[i], branch, wanted)) return false;
       }
       return true;
     }
@@ -181,6 +190,15 @@ class Chooser {
       if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], part, wanted);
     }
     return found;
+  }
+
+  // For the first rows of a union, the server would sort all of a branch in which a sort key is a constant.
+  bool sorts_whole(const Rel& branch, const Probe& probe) const {
+    const auto* block = branch.as<Block>();
+    const bool first_rows = probe.reader.first != nullptr && probe.reader.first->as<Limit>();
+    return plan_.shaping == Shaping::kBounded && first_rows && block && !branch.constant() &&
+           !probe.keys.front().direction.empty() &&
+           substituted(probe, branch.cols, block->outputs).keys.size() < probe.keys.size();
   }
 
   bool answer(int position, Probe probe, Wanted& wanted) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algebra/checkpoint.hpp"
 #include "plan/plan.hpp"
 
 namespace ivm::plan {
@@ -11,11 +12,27 @@ namespace {
 
 using Unique = std::optional<ColSet>;
 
-Unique unique_key(const Rel& rel, bool trust_tables);
+// Finds unique keys. It remembers them, because there may be exponentially many paths to a node.
+class UniqueKeys {
+ public:
+  Unique of(const Rel& rel, bool trust_tables) {
+    checkpoint();
+    if (const auto known = known_.find({&rel, trust_tables}); known != known_.end()) return known->second;
+    return known_[{&rel, trust_tables}] = find(rel, trust_tables);
+  }
+  bool matches_once(const Rel& left_join);
+
+ private:
+  Unique find(const Rel& rel, bool trust_tables);
+  Unique of_join(const Rel& rel, bool trust_tables);
+
+  std::map<std::pair<const Rel*, bool>, Unique> known_;
+};
 
 // Whether the `known` columns of a join's inputs determine one row of each of them.
-bool determine_all(const Rel& join, const std::vector<ColSet>& keys, ColSet known) {
-  const std::vector<JoinClass> classes = join_classes(join);
+bool determine_all(const Rel& join, const std::vector<JoinClass>& classes, const std::vector<ColSet>& keys,
+                   ColSet known) {
+  checkpoint();
   for (size_t before = SIZE_MAX; before != known.size();) {
     before = known.size();
     for (size_t i = 0; i < keys.size(); ++i) {
@@ -30,11 +47,11 @@ bool determine_all(const Rel& join, const std::vector<ColSet>& keys, ColSet know
   return std::all_of(keys.begin(), keys.end(), [&](const ColSet& key) { return within(key, known); });
 }
 
-Unique join_key(const Rel& rel, bool trust_tables) {
+Unique UniqueKeys::of_join(const Rel& rel, bool trust_tables) {
   if (rel.inputs.size() > 1 && !trust_tables) return std::nullopt;
   std::vector<ColSet> keys;
   for (const RelPtr& input : rel.inputs) {
-    const Unique key = unique_key(*input, trust_tables);
+    const Unique key = of(*input, trust_tables);
     if (!key) return std::nullopt;
     keys.push_back(*key);
   }
@@ -46,10 +63,18 @@ Unique join_key(const Rel& rel, bool trust_tables) {
   outputs.erase(0);
   ColSet chosen;
   for (const auto& [source, output] : outputs) chosen.insert(source);
-  if (!determine_all(rel, keys, chosen)) return std::nullopt;
+  const std::vector<JoinClass> classes = join_classes(rel);
+  if (!determine_all(rel, classes, keys, chosen)) return std::nullopt;
+  // A column that is in no key and no equality determines nothing.
+  ColSet useful;
+  for (const ColSet& key : keys) useful.insert(key.begin(), key.end());
+  for (const JoinClass& equal : classes) {
+    for (const JoinClass::Member& member : equal.members) useful.merge(member.operand.columns());
+  }
+  std::erase_if(chosen, [&](Col col) { return !useful.contains(col); });
   for (auto it = outputs.rbegin(); it != outputs.rend(); ++it) {
-    chosen.erase(it->first);
-    if (!determine_all(rel, keys, chosen)) chosen.insert(it->first);
+    if (chosen.erase(it->first) == 0) continue;
+    if (!determine_all(rel, classes, keys, chosen)) chosen.insert(it->first);
   }
   ColSet result;
   for (const Col source : chosen) result.insert(outputs[source]);
@@ -63,7 +88,7 @@ Unique renamed(const Unique& key, const Cols& from, const Cols& to) {
   return result;
 }
 
-Unique unique_key(const Rel& rel, bool trust_tables) {
+Unique UniqueKeys::find(const Rel& rel, bool trust_tables) {
   ColSet result;
   if (const auto* scan = rel.as<Scan>()) {
     const std::vector<int>& key = scan->table->key;
@@ -81,13 +106,27 @@ Unique unique_key(const Rel& rel, bool trust_tables) {
   if (const auto* limit = rel.as<Limit>(); limit && !limit->ties && limit->count.sql() == "1") {
     return set_of(columns_of(limit->keys));
   }
-  if (rel.as<Limit>() || rel.as<Window>()) return renamed(unique_key(*rel.inputs[0], trust_tables), rel.cols, rel.cols);
+  if (rel.as<Limit>() || rel.as<Window>()) return renamed(of(*rel.inputs[0], trust_tables), rel.cols, rel.cols);
   if (const auto* alias = rel.as<Union>(); alias && rel.inputs.size() == 1) {
-    return renamed(unique_key(*rel.inputs[0], trust_tables), alias->sources[0], rel.cols);
+    return renamed(of(*rel.inputs[0], trust_tables), alias->sources[0], rel.cols);
   }
-  if (rel.as<LeftJoin>() && matches_once(rel)) return unique_key(*rel.inputs[0], trust_tables);
-  if (rel.as<Block>() || rel.as<LeftJoin>()) return join_key(rel, trust_tables);
+  if (rel.as<LeftJoin>() && matches_once(rel)) return of(*rel.inputs[0], trust_tables);
+  if (rel.as<Block>() || rel.as<LeftJoin>()) return of_join(rel, trust_tables);
   return std::nullopt;
+}
+
+bool UniqueKeys::matches_once(const Rel& left_join) {
+  const Unique key = of(*left_join.inputs[1], false);
+  if (!key) return false;
+  const ColSet right = set_of(left_join.inputs[1]->cols);
+  ColSet fixed;
+  for (const Expr& conjunct : conjuncts_of(left_join)) {
+    const Equality* equality = conjunct.equality.get();
+    if (!equality) continue;
+    if (equality->groups_left && !overlaps(equality->right.columns(), right)) fixed.insert(equality->left.as_column());
+    if (equality->groups_right && !overlaps(equality->left.columns(), right)) fixed.insert(equality->right.as_column());
+  }
+  return within(*key, fixed);
 }
 
 }  // namespace
@@ -107,7 +146,9 @@ const Exprs& conjuncts_of(const Rel& join) {
 std::optional<size_t> input_of(const Rel& rel, const Expr& expr) {
   const ColSet reads = expr.columns();
   for (size_t i = 0; i < rel.inputs.size() && !reads.empty(); ++i) {
-    if (within(reads, set_of(rel.inputs[i]->cols))) return i;
+    const Cols& cols = rel.inputs[i]->cols;
+    const auto has = [&](Col col) { return std::find(cols.begin(), cols.end(), col) != cols.end(); };
+    if (std::all_of(reads.begin(), reads.end(), has)) return i;
   }
   return std::nullopt;
 }
@@ -117,6 +158,7 @@ std::vector<JoinClass> join_classes(const Rel& join) {
   for (const Expr& conjunct : conjuncts_of(join)) {
     const Equality* equality = conjunct.equality.get();
     if (!equality) continue;
+    checkpoint();
     const auto left = input_of(join, equality->left), right = input_of(join, equality->right);
     if (!left || !right || left == right) continue;
     JoinClass merged{{{*left, equality->left}, {*right, equality->right}}, {equality}, equality->hashable};
@@ -136,29 +178,18 @@ std::vector<JoinClass> join_classes(const Rel& join) {
   return classes;
 }
 
-bool matches_once(const Rel& left_join) {
-  const Unique key = unique_key(*left_join.inputs[1], false);
-  if (!key) return false;
-  const ColSet right = set_of(left_join.inputs[1]->cols);
-  ColSet fixed;
-  for (const Expr& conjunct : conjuncts_of(left_join)) {
-    const Equality* equality = conjunct.equality.get();
-    if (!equality) continue;
-    if (equality->groups_left && !overlaps(equality->right.columns(), right)) fixed.insert(equality->left.as_column());
-    if (equality->groups_right && !overlaps(equality->left.columns(), right)) fixed.insert(equality->right.as_column());
-  }
-  return within(*key, fixed);
-}
+bool matches_once(const Rel& left_join) { return UniqueKeys().matches_once(left_join); }
 
 std::vector<KeyedJoin> keyed_joins(const Rel& block) {
   std::vector<KeyedJoin> result;
+  UniqueKeys keys;
   for (size_t unique = 0; unique < block.inputs.size() && block.inputs.size() > 1; ++unique) {
     const Rel* source = block.inputs[unique].get();
-    Unique key = unique_key(*source, false);
+    Unique key = keys.of(*source, false);
     uint32_t table = 0;
     while (source->inputs.size() == 1 && (source->as<Block>() || source->as<Union>())) source = source->inputs[0].get();
     if (const auto* scan = source->as<Scan>()) {
-      key = unique_key(*block.inputs[unique], true);
+      key = keys.of(*block.inputs[unique], true);
       table = scan->table->oid;
     }
     if (!key) continue;
@@ -199,8 +230,10 @@ Origin origin_of(const Plan& plan, const std::string& column) {
   return {};
 }
 
+std::optional<ColSet> presumed_key(const Rel& rel) { return UniqueKeys().of(rel, true); }
+
 Cols identity_of(const Rel& rel) {
-  const Unique key = unique_key(rel, true);
+  const Unique key = presumed_key(rel);
   if (!key) return rel.cols;
   Cols result = rel.cols;
   std::erase_if(result, [&](Col col) { return !key->contains(col); });

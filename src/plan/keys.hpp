@@ -10,6 +10,12 @@ namespace ivm::plan {
 struct Plan;
 struct KeyedJoin;
 
+// Whether a row can be taken out of the aggregate's state without reading the group again.
+inline bool has_inverse(const algebra::Aggregate& aggregate) {
+  using Kind = algebra::Aggregate::Kind;
+  return aggregate.kind != Kind::kMin && aggregate.kind != Kind::kMax && aggregate.kind != Kind::kHolistic;
+}
+
 // Operands, each of which reads one input of a join, that the join's conditions make equal.
 struct JoinClass {
   struct Member {
@@ -39,6 +45,9 @@ struct Origin {
   int attribute = 0;
 };
 Origin origin_of(const Plan& plan, const std::string& column);
+
+// Columns that tell the rows apart for as long as the tables' primary keys hold.
+std::optional<algebra::ColSet> presumed_key(const algebra::Rel& rel);
 
 // Few columns that should tell the rows apart, and stay the same when a row is updated; all of them if none are
 // known. It trusts primary keys, so it may only guide speed.

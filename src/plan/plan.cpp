@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algebra/checkpoint.hpp"
 #include "plan/access.hpp"
 #include "plan/decorrelate.hpp"
 #include "plan/gates.hpp"
@@ -9,6 +10,7 @@
 #include "plan/operands.hpp"
 #include "plan/recursion.hpp"
 #include "plan/simplify.hpp"
+#include "plan/sizes.hpp"
 
 namespace ivm::plan {
 using namespace algebra;
@@ -24,6 +26,7 @@ int add_steps(Plan& plan, const RelPtr& rel) {
     throw Unsupported("a join of more than " + std::to_string(kMaxJoinInputs) + " tables",
                       "Move part of the join into another incremental view.");
   }
+  checkpoint();
   Step step;
   step.rel = rel;
   for (const RelPtr& input : rel->inputs) step.inputs.push_back(add_steps(plan, input));
@@ -37,10 +40,7 @@ int add_steps(Plan& plan, const RelPtr& rel) {
       if (inner.recursion < 0 && inner.rel->selves.contains(fixpoint->id)) inner.recursion = position;
     }
   }
-  if (plan.steps.size() == kMaxSteps) {
-    throw Unsupported("a query of more than " + std::to_string(kMaxSteps) + " operators",
-                      "Split it into several incremental views.");
-  }
+  check_step_count(plan.steps.size() + 1);
   plan.steps.push_back(std::move(step));
   return plan.positions[rel.get()] = position;
 }
@@ -57,18 +57,22 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   plan.shaping = shaping;
   plan.columns = std::move(columns);
   Builder& builder = plan.columns;
-  RelPtr rel = prune(simplify(builder.product({definition}), builder));
-  rel = prune(simplify(decorrelate(rel, builder), builder));
+  RelPtr rel = prune(simplify(builder.product({definition}), builder, shaping));
+  rel = prune(simplify(decorrelate(rel, builder), builder, shaping));
   plan.root = add_ranks(compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
+  // The choice of indexes stores steps too, which often makes the queries above them small enough.
+  constexpr size_t kFirstSlack = 64;
+  if (shaping == Shaping::kBounded) store_large_steps(plan, kFirstSlack);
   choose_access(plan);
+  if (shaping == Shaping::kBounded && store_large_steps(plan)) choose_access(plan);
   for (Step& step : plan.steps) choose_gates(step, builder);
   return plan;
 }
 
 bool rescans(const Reduce& reduce) {
   return std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
-                     [](const Aggregate& aggregate) { return aggregate.kind >= Aggregate::Kind::kMin; });
+                     [](const Aggregate& aggregate) { return !has_inverse(aggregate); });
 }
 
 bool reads_inputs(const Plan& plan) {
@@ -87,7 +91,7 @@ bool has_subtotals(const Reduce& reduce) {
   return std::all_of(reduce.aggregates.begin(), reduce.aggregates.end(), [](const Aggregate& aggregate) {
     const Kind kind = aggregate.kind;
     return kind == Kind::kCount || kind == Kind::kExists || kind == Kind::kIntegerSum || kind == Kind::kNumericSum ||
-           kind >= Kind::kMin;
+           !has_inverse(aggregate);
   });
 }
 

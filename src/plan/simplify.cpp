@@ -1,13 +1,43 @@
 #include "plan/simplify.hpp"
 
+#include "algebra/checkpoint.hpp"
+
 namespace ivm::plan {
 using namespace algebra;
 
 namespace {
 
+size_t length_of(const Exprs& exprs) {
+  size_t result = 0;
+  for (const Expr& expr : exprs) result += expr.sql().size();
+  return result;
+}
+
+// Whether `reader` would repeat so much of `input` that it should not take it in. A few levels of `x + x` double the
+// text at each, and the server's own planner would do the same.
+bool repeats_much(const Block& reader, const Rel& input) {
+  constexpr size_t kLongOutput = 1'000, kMostRepeated = 8'000, kLongConditions = 16'000;  // in bytes of SQL
+  const Exprs& outputs = std::get<Block>(input.op).outputs;
+  std::map<Col, Expr> values;
+  Exprs once;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].sql().size() < kLongOutput) continue;
+    values[input.cols[i]] = outputs[i];
+    once.push_back(outputs[i]);
+  }
+  if (values.empty()) return false;
+  size_t merged = 0, apart = length_of(once);
+  for (const Exprs* exprs : {&reader.conjuncts, &reader.outputs}) {
+    merged += length_of(substitute(*exprs, values));
+    apart += length_of(*exprs);
+  }
+  // Conditions that each repeat an output which grows from level to level add up to a quadratic length.
+  return merged > apart + (length_of(std::get<Block>(input.op).conjuncts) > kLongConditions ? 0 : kMostRepeated);
+}
+
 class Simplifier {
  public:
-  explicit Simplifier(const Builder& builder) : builder_(builder) {}
+  Simplifier(const Builder& builder, Shaping shaping) : builder_(builder), shaping_(shaping) {}
 
   // Simplifies a node whose inputs are simple.
   RelPtr visit(const RelPtr& rel) const {
@@ -22,21 +52,25 @@ class Simplifier {
   }
 
  private:
-  static RelPtr merge(const RelPtr& rel) {
-    Block merged;
+  RelPtr merge(const RelPtr& rel) const {
+    const auto& own = std::get<Block>(rel->op);
+    Block merged{{}, {}, own.fenced};
     Rels inputs;
     std::map<Col, Expr> values;
     for (const RelPtr& input : rel->inputs) {
       const auto* block = input->as<Block>();
-      if (!block) {
+      if (!block || block->fenced) {
         inputs.push_back(input);
+        continue;
+      }
+      if (shaping_ == Shaping::kBounded && repeats_much(own, *input)) {
+        inputs.push_back(make(Block{block->conjuncts, block->outputs, true}, input->cols, input->inputs));
         continue;
       }
       inputs.insert(inputs.end(), input->inputs.begin(), input->inputs.end());
       merged.conjuncts.insert(merged.conjuncts.end(), block->conjuncts.begin(), block->conjuncts.end());
       for (size_t i = 0; i < input->cols.size(); ++i) values[input->cols[i]] = block->outputs[i];
     }
-    const auto& own = std::get<Block>(rel->op);
     for (const Expr& conjunct : own.conjuncts) merged.conjuncts.push_back(conjunct.substitute(values));
     merged.outputs = substitute(own.outputs, values);
     return make(std::move(merged), rel->cols, std::move(inputs));
@@ -65,6 +99,7 @@ class Simplifier {
   }
 
   const Builder& builder_;
+  const Shaping shaping_;
 };
 
 template <class T>
@@ -76,7 +111,7 @@ std::vector<T> keep(const std::vector<T>& items, const Cols& cols, const ColSet&
   return result;
 }
 
-// Narrows one node to `needed`, and returns what it then reads from its inputs.
+// Narrows one node to `needed`, and returns what it then reads from its inputs. A Union's sources say that.
 ColSet narrow(Op& op, Cols& cols, ColSet needed) {
   ColSet reads;
   if (auto* scan = std::get_if<Scan>(&op)) {
@@ -84,10 +119,7 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
   } else if (auto* block = std::get_if<Block>(&op)) {
     block->outputs = keep(block->outputs, cols, needed);
   } else if (auto* all = std::get_if<Union>(&op)) {
-    for (Cols& source : all->sources) {
-      source = keep(source, cols, needed);
-      reads.merge(set_of(source));
-    }
+    for (Cols& source : all->sources) source = keep(source, cols, needed);
   } else if (auto* reduce = std::get_if<Reduce>(&op)) {
     reduce->aggregates = keep(reduce->aggregates, cols, needed, reduce->keys.size());
     needed.insert(cols.begin(), cols.begin() + static_cast<ptrdiff_t>(reduce->keys.size()));
@@ -113,8 +145,8 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
 
 }  // namespace
 
-RelPtr simplify(const RelPtr& root, const Builder& builder) {
-  const Simplifier simplifier(builder);
+RelPtr simplify(const RelPtr& root, const Builder& builder, Shaping shaping) {
+  const Simplifier simplifier(builder, shaping);
   return transform(root, [&](const RelPtr& rel) { return simplifier.visit(rel); });
 }
 
@@ -130,12 +162,16 @@ RelPtr prune(const RelPtr& root) {
   nodes[root.get()].needed = set_of(root->cols);
   for (auto it = order.rbegin(); it != order.rend(); ++it) {
     const Rel& rel = **it;
+    checkpoint();
     Node& node = nodes[&rel];
     node.op = rel.op;
     node.cols = rel.cols;
     ColSet reads = rel.as<Recompute>() ? set_of(columns_of(rel.inputs)) : narrow(node.op, node.cols, node.needed);
     if (rel.as<Apply>()) reads.insert(rel.inputs[1]->free.begin(), rel.inputs[1]->free.end());
-    for (const RelPtr& input : rel.inputs) nodes[input.get()].needed.insert(reads.begin(), reads.end());
+    for (size_t i = 0; i < rel.inputs.size(); ++i) {
+      const auto* all = std::get_if<Union>(&node.op);
+      nodes[rel.inputs[i].get()].needed.merge(all ? set_of(all->sources[i]) : ColSet(reads));
+    }
   }
   for (const RelPtr& rel : order) {
     Node& node = nodes[rel.get()];

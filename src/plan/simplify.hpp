@@ -6,7 +6,7 @@
 namespace ivm::plan {
 
 // Merges nested blocks, and moves each filter as close to its table as outer joins allow.
-algebra::RelPtr simplify(const algebra::RelPtr& root, const algebra::Builder& builder);
+algebra::RelPtr simplify(const algebra::RelPtr& root, const algebra::Builder& builder, algebra::Shaping shaping);
 
 // Drops the columns, aggregates and window functions that nothing reads.
 algebra::RelPtr prune(const algebra::RelPtr& root);

@@ -1,5 +1,6 @@
 #include "render/queries.hpp"
 
+#include "plan/keys.hpp"
 #include "plan/layout.hpp"
 
 namespace ivm::render {
@@ -45,7 +46,8 @@ Expr select_weighted(Exprs outputs, const Expr& weight) {
 Expr Queries::query(const Rel& rel) const {
   int position = plan_.step_of(rel);
   if (position != plan::kConstant && rel.as<Self>()) position = plan_.steps[position].recursion;
-  return position == plan::kConstant || !plan_.steps[position].stored ? evaluate(rel) : stored(rel, position, {});
+  if (position == plan::kConstant) return SqlWriter::query(rel);
+  return plan_.steps[position].stored ? stored(rel, position, {}) : evaluate(rel);
 }
 
 Expr Queries::stored(const Rel& rel, int position, const std::string& extra) const {
@@ -150,7 +152,7 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
   Exprs calls;
   bool reads_keys = false;
   for (const Aggregate& aggregate : reduce.aggregates) {
-    if (aggregate.kind < Aggregate::Kind::kMin) continue;
+    if (plan::has_inverse(aggregate)) continue;
     reads_keys |= overlaps(aggregate.call.columns(), own);
     calls.push_back(aggregate.call.substitute(from_keys(rel.cols, reduce.keys.size())));
   }
@@ -160,7 +162,7 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
     Exprs extremes;
     for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
       const Aggregate& aggregate = reduce.aggregates[i];
-      if (aggregate.kind < Aggregate::Kind::kMin) continue;
+      if (plan::has_inverse(aggregate)) continue;
       const auto own = plan_.split.find({&rel, rel.cols[reduce.keys.size() + i]});
       Exprs conjuncts = matches_key(rel, nulls);
       conjuncts.push_back(columns().ref(aggregate.args[0]) + " IS DISTINCT FROM NULL");

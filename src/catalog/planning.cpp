@@ -1,0 +1,35 @@
+#include "catalog/planning.hpp"
+
+#include "catalog/fingerprint.hpp"
+#include "catalog/registry.hpp"
+#include "pg/session.hpp"
+
+namespace ivm::catalog {
+namespace {
+
+// Returns whether the view's stored rows have this layout.
+bool derive(View& view, algebra::Shaping shaping) {
+  {
+    Query* query = pg::stored_query(pg::Table(view.oid, AccessShareLock));
+    const pg::AsRole owner(view.owner);
+    frontend::Definition definition = frontend::lower(query, is_incremental, shaping);
+    view.plan = plan::make_plan(definition.rel, std::move(definition.columns), shaping);
+    view.uses = std::move(definition);
+  }
+  view.layout = fingerprint_of(view);
+  return view.layout == view.label.layout;
+}
+
+}  // namespace
+
+// Release 0.1 cut large definitions into other steps. A view that it stored keeps those, and so needs no rebuild.
+void derive_plan(View& view) {
+  if (derive(view, algebra::Shaping::kBounded) || view.label.layout.empty()) return;
+  View literal = view;
+  try {
+    if (derive(literal, algebra::Shaping::kLiteral)) view = std::move(literal);
+  } catch (const algebra::Unsupported&) {  // NOLINT(bugprone-empty-catch): then 0.1 cannot have stored it
+  }
+}
+
+}  // namespace ivm::catalog
