@@ -37,30 +37,39 @@ std::vector<int> primary_key(Oid table) {
 
 }  // namespace
 
-RelPtr Scope::beside(const RelPtr& left, const RelPtr& right) const {
-  if (algebra::overlaps(right->free, algebra::set_of(left->cols))) return Builder::apply(left, right);
-  return builder_.product({left, right});
+// Without a condition, a function's rows keep their order for each left row, whichever loop is the outer one.
+Lowered Scope::beside(Lowered left, const Lowered& right, Node* item, bool conditional) {
+  const RangeTblRef* leaf = IVM_AS(RangeTblRef, item);
+  const bool crossed = !conditional && leaf && rt_fetch(leaf->rtindex, query_->rtable)->rtekind == RTE_FUNCTION;
+  Ordering order = order_of_join(left, right, crossed ? Nesting::kAlways : Nesting::kEitherWay, item);
+  const bool lateral = algebra::overlaps(right.rel->free, algebra::set_of(left.rel->cols));
+  return {lateral ? Builder::apply(left.rel, right.rel) : builder_.product({left.rel, right.rel}),
+          {},
+          std::move(order),
+          left.single && right.single};
 }
 
-RelPtr Scope::from_item(Node* item) {
+Lowered Scope::from_item(Node* item) {
   pg::call(check_stack_depth);
-  if (const JoinExpr* joined = IVM_AS(JoinExpr, item)) return with_whole_row(join(*joined), joined->rtindex);
+  if (const JoinExpr* joined = IVM_AS(JoinExpr, item)) {
+    Lowered result = join(*joined);
+    result.rel = with_whole_row(result.rel, joined->rtindex);
+    return result;
+  }
   const int index = castNode(RangeTblRef, item)->rtindex;
   // Subqueries in the item's own expressions join on to this, not to the rows of other items.
   const pg::Override<RelPtr> own(rel_, Builder::unit());
-  const Lowered lowered = range_entry(*rt_fetch(index, query_->rtable));
+  Lowered lowered = range_entry(*rt_fetch(index, query_->rtable));
   for (size_t i = 0; i < lowered.outputs.size(); ++i) {
     if (lowered.outputs[i] != 0) variables_[{index, static_cast<int>(i) + 1}] = builder_.ref(lowered.outputs[i]);
   }
-  if (list_length(query_->jointree->fromlist) == 1 && linitial(query_->jointree->fromlist) == item) {
-    input_order_ = lowered.order;
-  }
-  return with_whole_row(lowered.rel, index);
+  lowered.rel = with_whole_row(lowered.rel, index);
+  return lowered;
 }
 
-RelPtr Scope::join(const JoinExpr& join) {
-  const RelPtr left = from_item(join.larg);
-  const RelPtr right = from_item(join.rarg);
+Lowered Scope::join(const JoinExpr& join) {
+  Lowered left = from_item(join.larg);
+  Lowered right = from_item(join.rarg);
   const auto filtered = [&](const RelPtr& rel) {
     const pg::Override<RelPtr> own(rel_, rel);
     filter(join.quals);
@@ -73,16 +82,15 @@ RelPtr Scope::join(const JoinExpr& join) {
     const RelPtr matching = filtered(padded);
     return Builder::left_join(kept, padded, matching == padded ? Exprs() : matching->as<algebra::Block>()->conjuncts);
   };
-  switch (join.jointype) {
-    case JOIN_LEFT:
-      return outer(left, right);
-    case JOIN_RIGHT:
-      return outer(right, left);
-    case JOIN_FULL:
-      return builder_.full_join(left, right, outer);
-    default:
-      return filtered(beside(left, right));
+  if (join.jointype == JOIN_FULL) return {builder_.full_join(left.rel, right.rel, outer), {}, {}};
+  if (join.jointype == JOIN_INNER) {
+    Lowered result = beside(std::move(left), right, join.rarg, join.quals != nullptr && !IsA(join.quals, Const));
+    result.rel = filtered(result.rel);
+    return result;
   }
+  if (join.jointype == JOIN_RIGHT) std::swap(left, right);
+  Ordering order = order_of_join(left, right, Nesting::kLeftOutside, join.rarg);
+  return {outer(left.rel, right.rel), {}, std::move(order), left.single && right.single};
 }
 
 RelPtr Scope::with_whole_row(RelPtr rel, int index) {
@@ -122,7 +130,7 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
     case RTE_RELATION:
       return table(entry);
     case RTE_SUBQUERY:
-      return lower(context_, entry.subquery, this);
+      return lower(entry.subquery);
     case RTE_CTE:
       return common_table(entry);
     case RTE_FUNCTION:
@@ -130,7 +138,7 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
     case RTE_VALUES:
       return values(entry);
     case RTE_TABLEFUNC:
-      return source("SELECT * FROM " + deparse(pg::node(entry.tablefunc)), entry);
+      return source("SELECT * FROM " + deparse(pg::node(entry.tablefunc)), entry, true);
     default:
       throw Unsupported("this kind of FROM item", "Read a table, a view, a subquery or a function.");
   }
@@ -146,7 +154,7 @@ Lowered Scope::table(const RangeTblEntry& entry) {
   Lowered result;
   result.outputs.resize(columns->natts);
   Cols stored;
-  Scope row(context_, query_, this);
+  Scope row(context_, lowering_, query_, this);
   std::map<int, Node*> generated;
   for (int i = 0; i < columns->natts; ++i) {
     const FormData_pg_attribute& attribute = *TupleDescAttr(columns, i);
@@ -166,7 +174,7 @@ Lowered Scope::table(const RangeTblEntry& entry) {
   return result;
 }
 
-Lowered Scope::source(const Scalar& query, const RangeTblEntry& entry) {
+Lowered Scope::source(Scalar query, const RangeTblEntry& entry, bool several) {
   const std::vector<std::string> names = column_names(entry);
   const List* vars = pg::call(pg::columns_of_entry, &entry);
   Lowered result;
@@ -176,6 +184,13 @@ Lowered Scope::source(const Scalar& query, const RangeTblEntry& entry) {
     cols.push_back(builder_.add(context_.type_of(var)));
     result.outputs.at(var->varattno - 1) = cols.back();
   }
+  result.single = !several;
+  if (several && entry.rtekind == RTE_FUNCTION && entry.funcordinality) {
+    result.order = {ascending(builder_, cols.back(), Sorted::Cause::kPosition, &entry)};
+    result.order[0].decisive = true;
+  } else if (several) {
+    result.order = {position(query, cols, &entry)};
+  }
   result.rel = algebra::make(algebra::Source{query}, cols);
   if (!rel_->cols.empty()) result.rel = Builder::apply(rel_, result.rel);
   return result;
@@ -183,8 +198,10 @@ Lowered Scope::source(const Scalar& query, const RangeTblEntry& entry) {
 
 Lowered Scope::functions(const RangeTblEntry& entry) {
   Exprs calls;
+  bool several = false;
   for (const RangeTblFunction* function : pg::items<RangeTblFunction>(entry.functions)) {
     Scalar call = translate(function->funcexpr);
+    several |= pg::call(expression_returns_set, function->funcexpr);
     const FuncExpr* plain = IVM_AS(FuncExpr, function->funcexpr);
     // Only a call may stand here, and a cast or an operator is not printed as one.
     if (!plain || plain->funcformat != COERCE_EXPLICIT_CALL) call = "COALESCE(" + call + ")";
@@ -198,7 +215,7 @@ Lowered Scope::functions(const RangeTblEntry& entry) {
     calls.push_back(definitions.empty() ? call : call + " AS (" + algebra::join(definitions, ", ") + ")");
   }
   const char* ordinality = entry.funcordinality ? " WITH ORDINALITY" : "";
-  return source("SELECT * FROM ROWS FROM (" + algebra::join(calls, ", ") + ")" + ordinality + " calls", entry);
+  return source("SELECT * FROM ROWS FROM (" + algebra::join(calls, ", ") + ")" + ordinality + " calls", entry, several);
 }
 
 Lowered Scope::values(const RangeTblEntry& entry) {
@@ -208,7 +225,7 @@ Lowered Scope::values(const RangeTblEntry& entry) {
     for (const Node* field : pg::items<Node>(row)) fields.push_back(translate(field));
     rows.push_back("(" + algebra::join(fields, ", ") + ")");
   }
-  return source("VALUES " + algebra::join(rows, ", "), entry);
+  return source("VALUES " + algebra::join(rows, ", "), entry, rows.size() > 1);
 }
 
 }  // namespace ivm::frontend

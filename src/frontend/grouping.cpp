@@ -1,11 +1,13 @@
 // GROUP BY: its keys, grouping sets as a union of groupings, and DISTINCT aggregates by counts.
 #include "frontend/aggregates.hpp"
+#include "plan/sizes.hpp"
 
 namespace ivm::frontend {
 
 class Aggregation {
  public:
-  explicit Aggregation(Scope& scope) : scope_(scope), builder_(scope.builder_), query_(*scope.query_) {}
+  explicit Aggregation(Scope& scope)
+      : scope_(scope), builder_(scope.builder_), query_(*scope.query_), columns_(builder_, scope.rel_) {}
 
   void run() {
     std::vector<Node*> expressions;
@@ -16,7 +18,7 @@ class Aggregation {
     collect(pg::node(query_.targetList), 0);
     collect(query_.havingQual, 0);
     if (query_.hasTargetSRFs) scope_.expand_set_functions(expressions);
-    for (Key& key : keys_) key.col = scope_.column(key.expression);
+    for (Key& key : keys_) key.col = columns_.add(scope_.operand(columns_, key.expression));
     // Without a table nothing is maintained. With one aggregate that rereads the group, DISTINCT might as well too.
     const bool rereads =
         std::any_of(calls_.begin(), calls_.end(), [](const Call& call) { return !accumulable(*call.local); });
@@ -25,8 +27,10 @@ class Aggregation {
           scope_.rel_->constant() || !accumulable(*call.local) || (rereads && call.local->aggdistinct != NIL);
       prepare(call);
     }
+    columns_.flush();
 
     const std::vector<std::set<Index>> sets = grouping_sets();
+    if (!scope_.rel_->constant()) plan::check_step_count(2 * sets.size());
     const RelPtr input = scope_.rel_;
     Rels branches;
     for (const std::set<Index>& set : sets) {
@@ -37,6 +41,8 @@ class Aggregation {
     scope_.rel_ = sets.size() == 1 ? branches[0] : builder_.union_all(branches);
     const Exprs outputs = builder_.refs(scope_.rel_->cols);
     bind_keys(outputs);
+    scope_.order_ = order_of_groups(scope_.order_, common_keys(), scope_.rel_->cols);
+    scope_.single_ = query_.groupClause == NIL && sets.size() == 1;
     size_t next = keys_.size();
     for (const Call& call : calls_) scope_.placed_[call.original] = outputs[next++];
     for (const GroupingFunc* function : functions_) scope_.placed_[function] = outputs[next++];
@@ -83,13 +89,13 @@ class Aggregation {
   // Calls with the same argument read the same column, so that they can share accumulators.
   Col shared_column(const Scalar& value) {
     Col& known = arguments_[{value.sql(), value.type}];
-    return known != 0 ? known : known = builder_.compute(scope_.rel_, value);
+    return known != 0 ? known : known = columns_.add(value);
   }
 
   // Computes the call's arguments as columns of the input, NULL in the rows that its FILTER rejects.
   void prepare(Call& call) {
     scope_.context_.admit(pg::node(call.local));
-    if (call.local->aggfilter != nullptr) call.filter = shared_column(scope_.translate(call.local->aggfilter));
+    if (call.local->aggfilter != nullptr) call.filter = shared_column(scope_.operand(columns_, call.local->aggfilter));
     const auto add = [&](const Scalar& value) {
       call.args.push_back(shared_column(call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
     };
@@ -97,18 +103,43 @@ class Aggregation {
       if (call.holistic && IsA(arg->expr, Const)) {
         call.args.push_back(0);
       } else if (call.holistic || !arg->resjunk) {
-        call.args.push_back(shared_column(scope_.translate_if(call.filter, arg->expr)));
+        call.args.push_back(shared_column(scope_.operand(columns_, arg->expr, call.filter)));
       }
     }
     if (call.local->aggstar && !call.holistic) add(Scalar("true").typed(algebra::boolean()));
-    if (call.holistic && call.local->aggorder == NIL && call.local->aggdistinct == NIL && !accumulable(*call.local) &&
+    if (call.holistic && call.local->aggdistinct == NIL && !accumulable(*call.local) &&
         call.local->aggkind == AGGKIND_NORMAL && !call.local->aggstar) {
       inherit_order(call);
     }
   }
 
+  // The columns of GROUP BY, unless there are grouping sets.
+  Cols common_keys() const {
+    Cols result;
+    for (const Key& key : keys_) {
+      if (key.reference != 0 && query_.groupingSets == NIL) result.push_back(key.col);
+    }
+    return result;
+  }
+
+  // Adds to the call's ORDER BY the keys by which its rows come.
   void inherit_order(Call& call) {
-    for (const Sorted& key : scope_.input_order_) {
+    Resort sort{algebra::set_of(common_keys()), {}};
+    for (SortGroupClause* clause : pg::items<SortGroupClause>(call.local->aggorder)) {
+      const Col col = call.args[pg::call(get_sortgroupclause_tle, clause, call.local->args)->resno - 1];
+      if (col != 0) sort.own.push_back({col, clause});
+    }
+    const Ordering& input = scope_.order_;
+    if (input.empty()) return;
+    if (!sort.own.empty()) columns_.flush();
+    // Backing tables of release 0.1 have these columns, even those that the group fixes.
+    const bool as_stored =
+        call.local->aggorder == NIL && std::none_of(input.begin(), input.end(), [](const Sorted& key) {
+          return key.corrected || key.cause != Sorted::Cause::kOrderBy;
+        });
+    const Ordering all = scope_.use_order(
+        *scope_.rel_, followed_by(sort.own, as_stored ? input : tie_breakers(scope_.rel_, input, sort)));
+    for (const Sorted& key : std::span(all).subspan(sort.own.size())) {
       const algebra::Type& type = *builder_.type(key.col);
       SortGroupClause* clause = pg::copy(key.clause);
       clause->tleSortGroupRef = static_cast<Index>(call.args.size()) + 1;
@@ -215,14 +246,13 @@ class Aggregation {
     bind_keys(outputs);
 
     // An argument that is also a key needs a column of its own, which the distinct rows leave NULL.
-    RelPtr rows = input;
     std::map<Col, Col> own_copy;
+    Cols sources = input->cols, cols = input->cols;
     for (const algebra::Key& key : keys) {
-      Exprs all = builder_.refs(algebra::concat(rows->cols, {key.col}));
-      own_copy[key.col] = builder_.copy(key.col);
-      rows =
-          algebra::make(algebra::Block{{}, std::move(all)}, algebra::concat(rows->cols, {own_copy[key.col]}), {rows});
+      sources.push_back(key.col);
+      cols.push_back(own_copy[key.col] = builder_.copy(key.col));
     }
+    RelPtr rows = keys.empty() ? input : algebra::make(algebra::Block{{}, builder_.refs(sources)}, cols, {input});
     std::map<Col, Col> distinct;
     rows = add_distinct_rows(rows, keys, distinct);
     Accumulators accumulators(scope_.context_, rows);
@@ -254,6 +284,7 @@ class Aggregation {
   Scope& scope_;
   algebra::Builder& builder_;
   const Query& query_;
+  NewColumns columns_;
   std::vector<Key> keys_;
   std::vector<Call> calls_;
   std::map<std::pair<std::string, algebra::TypePtr>, Col> arguments_;

@@ -1,6 +1,6 @@
 // A SELECT, clause by clause in the order of evaluation.
+#include "frontend/limits.hpp"
 #include "frontend/scope.hpp"
-#include "pg/catalog.hpp"
 
 namespace ivm::frontend {
 using algebra::Builder;
@@ -9,11 +9,11 @@ namespace {
 
 constexpr unsigned kMaxDepth = 100;
 
-void find_whole_rows(Node* node, unsigned level, std::map<int, const Var*>& found) {
-  if (const Var* var = IVM_AS(Var, node); var && var->varattno == 0 && var->varlevelsup == level)
-    found[var->varno] = var;
+// Visits the references to the columns of one query level, from its subqueries too.
+void visit_variables(Node* node, unsigned level, const std::function<void(const Var&)>& visit) {
+  if (const Var* var = IVM_AS(Var, node); var && var->varlevelsup == level) visit(*var);
   pg::any_child(node,
-                [&](Node* child) { return find_whole_rows(child, level + (IsA(child, Query) ? 1 : 0), found), false; });
+                [&](Node* child) { return visit_variables(child, level + (IsA(child, Query) ? 1 : 0), visit), false; });
 }
 
 void split_conjunction(Node* node, std::vector<Node*>& conjuncts) {
@@ -45,40 +45,19 @@ void add_common_conjuncts(std::vector<Node*>& conjuncts) {
   }
 }
 
-// The outermost nodes of this query level that satisfy `wanted`.
-void find(Node* node, const std::function<bool(Node*)>& wanted, std::vector<Node*>& found) {
+}  // namespace
+
+void find_outermost(Node* node, const std::function<bool(Node*)>& wanted, std::vector<Node*>& found) {
   if (wanted(node)) {
     found.push_back(node);
   } else if (!IsA(node, Query)) {
-    pg::any_child(node, [&](Node* child) { return find(child, wanted, found), false; });
+    pg::any_child(node, [&](Node* child) { return find_outermost(child, wanted, found), false; });
   }
 }
 
-Scalar frame_of(int options, const Scalar& start, const Scalar& end) {
-  const auto has = [&](int option) { return (options & option) != 0; };
-  if (!has(FRAMEOPTION_NONDEFAULT)) return {};
-  const auto bound = [&](const Scalar& offset, int preceding, int following, int current, const char* unbounded) {
-    if (has(preceding | following)) return "(" + offset + (has(preceding) ? ") PRECEDING" : ") FOLLOWING");
-    return Scalar(has(current) ? "CURRENT ROW" : unbounded);
-  };
-  const char* unit = has(FRAMEOPTION_ROWS) ? " ROWS" : has(FRAMEOPTION_GROUPS) ? " GROUPS" : " RANGE";
-  const char* exclusion = has(FRAMEOPTION_EXCLUDE_CURRENT_ROW) ? " EXCLUDE CURRENT ROW"
-                          : has(FRAMEOPTION_EXCLUDE_GROUP)     ? " EXCLUDE GROUP"
-                          : has(FRAMEOPTION_EXCLUDE_TIES)      ? " EXCLUDE TIES"
-                                                               : "";
-  return unit + Scalar(" BETWEEN ") +
-         bound(start, FRAMEOPTION_START_OFFSET_PRECEDING, FRAMEOPTION_START_OFFSET_FOLLOWING,
-               FRAMEOPTION_START_CURRENT_ROW, "UNBOUNDED PRECEDING") +
-         " AND " +
-         bound(end, FRAMEOPTION_END_OFFSET_PRECEDING, FRAMEOPTION_END_OFFSET_FOLLOWING, FRAMEOPTION_END_CURRENT_ROW,
-               "UNBOUNDED FOLLOWING") +
-         exclusion;
-}
-
-}  // namespace
-
-Scope::Scope(Context& context, Query* query, Scope* parent)
+Scope::Scope(Context& context, Lowering& lowering, Query* query, Scope* parent)
     : context_(context),
+      lowering_(lowering),
       builder_(context.definition.columns),
       query_(query),
       parent_(parent),
@@ -91,27 +70,55 @@ Node* Scope::expression_of(const SortGroupClause* clause) const {
   return pg::call(get_sortgroupclause_expr, const_cast<SortGroupClause*>(clause), query_->targetList);
 }
 
-Lowered Scope::lower(Context& context, Query* query, Scope* parent, const CommonTableExpr* recursion) {
-  pg::check_interrupts();
-  Scope scope(context, query, parent);
-  if (scope.depth_ > kMaxDepth) {
+Scalar Scope::operand(NewColumns& columns, const void* expression, Col condition) {
+  if (pg::contains(expression, T_SubLink)) columns.flush();
+  return translate_if(condition, expression);
+}
+
+algebra::ColSet Scope::unread_columns() const {
+  algebra::ColSet unread;
+  if (!whole_rows_.empty()) return unread;
+  for (const auto& [name, value] : variables_) unread.insert(value.as_column());
+  visit_variables(pg::node(query_), 0, [&](const Var& var) {
+    if (const auto known = variables_.find({var.varno, var.varattno}); known != variables_.end())
+      unread.erase(known->second.as_column());
+  });
+  return unread;
+}
+
+Lowered Scope::lower_definition(Context& context, Query* query) {
+  for (Lowering lowering;; lowering = {lowering.wanted, lowering.wanted}) {
+    Lowered result = Scope(context, lowering, query, nullptr).clauses(nullptr);
+    if (lowering.wanted == lowering.numbered) return result;
+  }
+}
+
+Lowered Scope::lower(Query* query, const CommonTableExpr* recursion) {
+  if (depth_ >= kMaxDepth) {
     throw Unsupported("subqueries nested more than " + std::to_string(kMaxDepth) + " deep",
                       "Move the inner ones into another incremental view.");
   }
-  if (query->rowMarks != NIL) throw Unsupported("FOR UPDATE or FOR SHARE", "Remove the locking clause.");
-  find_whole_rows(pg::node(query), 0, scope.whole_rows_);
-  if (query->setOperations != nullptr) {
-    scope.set_operation(recursion);
-  } else {
-    RelPtr rows;
-    for (Node* item : pg::items<Node>(query->jointree->fromlist)) {
-      const RelPtr next = scope.from_item(item);
-      rows = rows ? scope.beside(rows, next) : next;
-    }
-    if (rows) scope.rel_ = rows;
-    scope.filter(query->jointree->quals);
+  check_subquery_count(++lowering_.queries);
+  return Scope(context_, lowering_, query, this).clauses(recursion);
+}
+
+Lowered Scope::clauses(const CommonTableExpr* recursion) {
+  if (query_->rowMarks != NIL) throw Unsupported("FOR UPDATE or FOR SHARE", "Remove the locking clause.");
+  visit_variables(pg::node(query_), 0, [&](const Var& var) {
+    if (var.varattno == 0) whole_rows_[var.varno] = &var;
+  });
+  if (query_->setOperations != nullptr) {
+    set_operation(recursion);
+    return select();
   }
-  return scope.select();
+  Lowered rows;
+  for (Node* item : pg::items<Node>(query_->jointree->fromlist)) {
+    Lowered next = from_item(item);
+    rows = rows.rel ? beside(std::move(rows), next, item, false) : std::move(next);
+  }
+  if (rows.rel) std::tie(rel_, order_, single_) = std::tie(rows.rel, rows.order, rows.single);
+  filter(query_->jointree->quals);
+  return select();
 }
 
 Lowered Scope::select() {
@@ -119,34 +126,54 @@ Lowered Scope::select() {
       query_->hasAggs || query_->groupClause != NIL || query_->groupingSets != NIL || query_->havingQual;
   if (grouped) {
     group();
-    input_order_.clear();
     filter(query_->havingQual);
   }
   if (query_->hasWindowFuncs) windows();
-  const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
   const bool made_distinct = query_->hasTargetSRFs && distinct_before_sets();
   if (query_->hasTargetSRFs) expand_set_functions({pg::node(query_->targetList)});
 
-  // Every target gets a new column, and so does an inherited order.
-  Exprs outputs;
-  for (const TargetEntry* target : targets) outputs.push_back(translate(target->expr));
-  if (query_->sortClause != NIL || query_->distinctClause != NIL || query_->hasWindowFuncs) input_order_.clear();
-  for (const Sorted& key : input_order_) outputs.push_back(builder_.ref(key.col));
-  Lowered result{builder_.project(rel_, outputs), {}, input_order_};
-  for (size_t i = 0; i < result.order.size(); ++i) result.order[i].col = result.rel->cols[targets.size() + i];
-  for (size_t i = 0; i < targets.size(); ++i) {
-    placed_[targets[i]] = builder_.ref(result.rel->cols[i]);
-    if (!targets[i]->resjunk) result.outputs.push_back(result.rel->cols[i]);
-  }
-  for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause)) {
-    result.order.push_back(
-        {placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column(), clause});
-  }
+  Lowered result = project(pg::items<TargetEntry>(query_->targetList));
   const bool one_input = grouped ? query_->groupClause == NIL && list_length(query_->groupingSets) <= 1
                                  : query_->jointree->fromlist == NIL && query_->setOperations == nullptr;
   result.single = one_input && !query_->hasTargetSRFs && query_->groupingSets == NIL;
-  if (query_->distinctClause != NIL && !made_distinct) distinct(result);
+  const auto output = [&](SortGroupClause* clause) {
+    return placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column();
+  };
+  Ordering sorted;
+  for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause))
+    sorted.push_back({output(clause), clause});
+  if (query_->distinctClause == NIL || made_distinct) {
+    result.order = followed_by(sorted, tie_breakers(result.rel, result.order, {{}, sorted}));
+  } else if (query_->hasDistinctOn) {
+    distinct_on(output, result.rel, result.order);
+  } else {
+    distinct(result, sorted);
+  }
   limit(result);
+  return result;
+}
+
+// Every target gets a new column, and so does an inherited order.
+Lowered Scope::project(const std::vector<TargetEntry*>& targets) {
+  Exprs outputs;
+  for (const TargetEntry* target : targets) outputs.push_back(translate(target->expr));
+  for (const Sorted& key : order_) {
+    if (key.col != 0) outputs.push_back(builder_.ref(key.col));
+  }
+  Lowered result{builder_.project(rel_, outputs), {}, order_};
+  std::map<Col, Col> shown;  // by the column that it repeats
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const Col col = result.rel->cols[i];
+    placed_[targets[i]] = builder_.ref(col);
+    if (!targets[i]->resjunk) result.outputs.push_back(col);
+    shown.emplace(outputs[i].as_column(), col);
+  }
+  size_t next = targets.size();
+  for (Sorted& key : result.order) {
+    if (key.col == 0) continue;
+    key.col = result.rel->cols[next++];
+    key.visible = shown.contains(key.visible) ? shown[key.visible] : key.col;
+  }
   return result;
 }
 
@@ -179,7 +206,7 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
   };
   std::vector<Node*> found;
   for (Node* expression : expressions)
-    find(
+    find_outermost(
         expression, [&](Node* node) { return known(node) || returns_set(node); }, found);
   std::erase_if(found, known);
   if (found.empty()) return;
@@ -190,8 +217,18 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
     cols.push_back(builder_.add(calls.back().type));
   }
   for (size_t i = 0; i < found.size(); ++i) computed_.emplace_back(found[i], builder_.ref(cols[i]));
+  const Cols expansion = cols;
+  const auto add_position = [&](Scalar& query) {
+    for (Sorted& key : order_) key.decisive = false;
+    order_.push_back(position(query, cols, found[0]));
+    order_.back().expansion = expansion;
+    single_ = false;
+  };
   if (!rel_->constant() || rel_->inputs.empty()) {
-    rel_ = Builder::apply(rel_, algebra::make(algebra::Source{"SELECT " + algebra::join(calls, ", ")}, cols));
+    Scalar query = "SELECT " + algebra::join(calls, ", ");
+    if (!single_) order_ = identify_rows(rel_, order_, found[0]);
+    add_position(query);
+    rel_ = Builder::apply(rel_, algebra::make(algebra::Source{query}, cols));
     return;
   }
   // They may read no column of these rows, and in a join the server could then call them before the rows' filter.
@@ -200,96 +237,31 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
   outer.insert(rel_->free.begin(), rel_->free.end());
   Exprs outputs = builder_.refs(rel_->cols);
   outputs.insert(outputs.end(), calls.begin(), calls.end());
-  const Scalar query = "SELECT " + algebra::join(outputs, ", ") + " FROM " + algebra::SqlWriter(builder_).from(*rel_);
+  Scalar query = "SELECT " + algebra::join(outputs, ", ") + " FROM " + algebra::SqlWriter(builder_).from(*rel_);
+  add_position(query);
   rel_ = algebra::make(algebra::Source{query.close(outer).may_raise()}, algebra::concat(rel_->cols, cols));
 }
 
-algebra::Order Scope::order_of(const std::vector<Sorted>& order) const {
-  algebra::Order result;
-  for (const Sorted& key : order) {
-    const TypeCacheEntry* type =
-        pg::call(lookup_type_cache, builder_.type(key.col)->oid, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
-    const Oid op = key.clause->sortop;
-    if (op == InvalidOid) continue;
-    const bool usual = op == type->lt_opr || op == type->gt_opr;
-    const std::string direction = !usual ? "USING " + pg::operator_sql(op) : op == type->lt_opr ? "ASC" : "DESC";
-    result.push_back({key.col, direction + (key.clause->nulls_first ? " NULLS FIRST" : " NULLS LAST"), usual});
-  }
-  return result;
-}
-
-void Scope::windows() {
-  std::vector<Node*> calls, keys;
-  find(
-      pg::node(query_->targetList), [](Node* node) { return IsA(node, WindowFunc); }, calls);
-  const std::vector<WindowClause*> clauses = pg::items<WindowClause>(query_->windowClause);
-  for (const WindowClause* clause : clauses) {
-    for (const List* list : {clause->partitionClause, clause->orderClause}) {
-      for (const SortGroupClause* key : pg::items<SortGroupClause>(list)) keys.push_back(expression_of(key));
-    }
-  }
-  expand_set_functions(keys);
-  for (Node* key : keys) placed_[key] = builder_.ref(column(key));
-
-  // Calls with the same partitions share an operator, and so a backing table.
-  std::map<algebra::ColSet, std::vector<std::pair<Node*, algebra::Window::Function>>> partitions;
-  for (Node* node : calls) {
-    WindowFunc* call = castNode(WindowFunc, node);
-    const WindowClause* clause =
-        *std::find_if(clauses.begin(), clauses.end(), [&](const WindowClause* c) { return c->winref == call->winref; });
-    algebra::ColSet partition;
-    for (const SortGroupClause* key : pg::items<SortGroupClause>(clause->partitionClause))
-      partition.insert(column(expression_of(key)));
-    std::vector<Sorted> order;
-    for (const SortGroupClause* key : pg::items<SortGroupClause>(clause->orderClause))
-      order.push_back({column(expression_of(key)), key});
-    const bool numbers_input = order.empty() && partition.empty() && call->winfnoid == F_ROW_NUMBER;
-
-    const Scalar condition = call->aggfilter != nullptr ? builder_.ref(column(call->aggfilter)) : Scalar();
-    for (Node* argument : pg::items<Node>(call->args)) {
-      if (IsA(argument, Const)) continue;
-      const Scalar value = translate_if(condition.as_column(), argument);
-      placed_[argument] = builder_.ref(builder_.compute(rel_, value));
-    }
-    if (!condition.empty()) placed_[call->aggfilter] = condition;
-    algebra::Window::Function function{deparse(node), order_of(numbers_input ? input_order_ : order), {}};
-    if (call->winstar) function.call = Scalar(function.call.sql().insert(function.call.sql().size() - 1, "*"));
-    if (!condition.empty()) function.call += " FILTER (WHERE " + condition + ")";
-    if (pg::contains(clause->startOffset, T_SubLink) || pg::contains(clause->endOffset, T_SubLink) ||
-        pg::contains(clause->startOffset, T_Var) || pg::contains(clause->endOffset, T_Var)) {
-      throw Unsupported("a window frame whose offset is not a constant", "Write the offset as a constant.");
-    }
-    const auto offset = [&](const Node* bound) { return bound != nullptr ? translate(bound) : Scalar(); };
-    function.frame = frame_of(clause->frameOptions, offset(clause->startOffset), offset(clause->endOffset));
-    partitions[partition].emplace_back(node, std::move(function));
-  }
-  // An unpartitioned window comes last: every change to it rewrites all that is stacked on it.
-  for (auto partition = partitions.rbegin(); partition != partitions.rend(); ++partition) {
-    algebra::Window window;
-    Cols cols = rel_->cols;
-    for (const Col key : partition->first) window.keys.push_back({key});
-    for (const auto& [node, function] : partition->second) {
-      window.functions.push_back(function);
-      cols.push_back(builder_.add(context_.type_of(node)));
-      placed_[node] = builder_.ref(cols.back());
-    }
-    rel_ = algebra::make(std::move(window), std::move(cols), {rel_});
-  }
-}
-
-RelPtr Scope::distinct_on(const std::function<Col(SortGroupClause*)>& column_of, const RelPtr& input) {
+// The server sorts by ORDER BY, and then by the other keys of DISTINCT ON. `order` is that of the input, then the
+// result.
+void Scope::distinct_on(const std::function<Col(SortGroupClause*)>& column_of, RelPtr& rel, Ordering& order) {
   algebra::Limit first;
   first.count = "1";
-  std::vector<Sorted> order;
+  Resort sort{{}, {}, true};
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause))
-    order.push_back({column_of(clause), clause});
+    sort.own.push_back({column_of(clause), clause});
+  Ordering result = sort.own;
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->distinctClause)) {
     const Col key = column_of(clause);
     first.keys.push_back({key});
-    std::erase_if(order, [&](const Sorted& sorted) { return sorted.col == key; });
+    sort.partition.insert(key);
+    if (std::erase_if(sort.own, [&](const Sorted& sorted) { return sorted.col == key; }) == 0)
+      result = followed_by(std::move(result), as_corrected({{key, clause, Sorted::Cause::kOperator}}));
   }
-  first.order = order_of(order);
-  return algebra::make(std::move(first), input->cols, {input});
+  first.order = sort_keys(use_order(*rel, followed_by(sort.own, tie_breakers(rel, order, sort))));
+  rel = algebra::make(std::move(first), rel->cols, {rel});
+  order = std::move(result);
+  order.back().decisive = true;
 }
 
 // With ORDER BY, the server expands sets after DISTINCT ON, unless it has to sort by one.
@@ -303,22 +275,17 @@ bool Scope::distinct_before_sets() {
   for (const TargetEntry* target : targets) {
     if (target->ressortgroupref != 0) placed_[target->expr] = builder_.ref(column(target->expr));
   }
-  rel_ = distinct_on([&](SortGroupClause* clause) { return placed_.at(expression_of(clause)).as_column(); }, rel_);
+  distinct_on([&](SortGroupClause* clause) { return placed_.at(expression_of(clause)).as_column(); }, rel_, order_);
   return true;
 }
 
-void Scope::distinct(Lowered& result) {
-  if (query_->hasDistinctOn) {
-    const auto output = [&](SortGroupClause* clause) {
-      return placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column();
-    };
-    result.rel = distinct_on(output, result.rel);
-    return;
-  }
+void Scope::distinct(Lowered& result, const Ordering& sorted) {
   const Cols before = result.outputs;
   result.rel = builder_.distinct(result.rel, before);
   result.outputs = result.rel->cols;
-  for (Sorted& key : result.order) key.col = result.outputs[algebra::position(before, key.col)];
+  result.order = sorted.empty() ? order_of_groups(result.order, before, result.outputs) : Ordering();
+  for (const Sorted& key : sorted)
+    result.order.push_back({result.outputs[algebra::position(before, key.col)], key.clause});
 }
 
 void Scope::limit(Lowered& result) {
@@ -339,7 +306,9 @@ void Scope::limit(Lowered& result) {
   if (op.offset.sql() == "0") op.offset = {};
   if (op.count.empty() && op.offset.empty()) return;
   op.ties = query_->limitOption == LIMIT_OPTION_WITH_TIES;
-  op.order = order_of(result.order);
+  // WITH TIES compares by ORDER BY alone.
+  const auto compared = op.ties ? list_length(query_->sortClause) : std::ssize(result.order);
+  op.order = sort_keys(use_order(*result.rel, {result.order.begin(), result.order.begin() + compared}));
   result.single |= op.count.sql() == "1" && !op.ties;
   result.rel = algebra::make(std::move(op), result.rel->cols, {result.rel});
   if (!rel_->cols.empty()) result.rel = Builder::apply(rel_, result.rel);

@@ -1,39 +1,79 @@
 // Set operations, by counts; common table expressions; recursion.
 #include "frontend/scope.hpp"
 #include "pg/catalog.hpp"
+#include "plan/recursion.hpp"
 
 namespace ivm::frontend {
+using Cause = Sorted::Cause;
 
-void Scope::set_operation(const CommonTableExpr* recursion) {
-  const auto* top = castNode(SetOperationStmt, query_->setOperations);
-  if (recursion == nullptr) {
-    rel_ = set_tree(query_->setOperations);
-  } else {
-    const int id = builder_.next_recursion();
-    const pg::Override<int> inside(parent_->common_tables_[recursion->ctename].recursion, id);
-    // Under UNION the recursive term's own DISTINCT changes nothing, and would make the term nonlinear.
-    if (const RangeTblRef* term = IVM_AS(RangeTblRef, top->rarg); term && !top->all) {
-      Query* step = rt_fetch(term->rtindex, query_->rtable)->subquery;
-      if (!step->hasDistinctOn && !step->limitCount && !step->limitOffset) step->distinctClause = NIL;
+namespace {
+
+// A longer chain of unions becomes one. Nested, each level would repeat the work of all those beneath it.
+constexpr size_t kMostNestedBranches = 16;
+
+// The operands of a union, through the unions within it that change neither its types nor its rows.
+std::vector<Node*> branches_of(const SetOperationStmt& top) {
+  std::vector<Node*> result;
+  for (std::vector<Node*> pending{top.rarg, top.larg}; !pending.empty();) {
+    Node* next = pending.back();
+    pending.pop_back();
+    const SetOperationStmt* op = IVM_AS(SetOperationStmt, next);
+    if (op && op->op == SETOP_UNION && (op->all || !top.all) && pg::same(op->colTypes, top.colTypes) &&
+        pg::same(op->colCollations, top.colCollations)) {
+      pending.insert(pending.end(), {op->rarg, op->larg});
+    } else {
+      result.push_back(next);
     }
-    const RelPtr base = set_operand(top->larg, *top);
-    const RelPtr step = set_operand(top->rarg, *top);
-    rel_ = algebra::make(algebra::Fixpoint{id, top->all, {base->cols, step->cols}}, builder_.copy(base->cols),
-                         {base, step});
   }
-  // The select list reads the result under the name of the leftmost operand.
-  const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
-  for (size_t i = 0; i < rel_->cols.size(); ++i) placed_[targets.at(i)->expr] = builder_.ref(rel_->cols[i]);
+  return result;
 }
 
-RelPtr Scope::set_operand(Node* operand, const SetOperationStmt& parent) {
-  Lowered lowered;
-  if (const RangeTblRef* leaf = IVM_AS(RangeTblRef, operand)) {
-    lowered = lower(context_, rt_fetch(leaf->rtindex, query_->rtable)->subquery, this);
-  } else {
-    lowered.rel = set_tree(operand);
-    lowered.outputs = lowered.rel->cols;
+Scalar bigint(size_t number) { return Scalar(std::to_string(number) + "::bigint").typed(algebra::bigint()); }
+
+}  // namespace
+
+void Scope::set_operation(const CommonTableExpr* recursion) {
+  const Lowered result = recursion != nullptr
+                             ? recursive_union(*castNode(SetOperationStmt, query_->setOperations), *recursion)
+                             : set_tree(query_->setOperations);
+  std::tie(rel_, order_, single_) = std::tie(result.rel, result.order, result.single);
+  // The select list reads the result under the name of the leftmost operand.
+  const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
+  for (size_t i = 0; i < result.outputs.size(); ++i) placed_[targets.at(i)->expr] = builder_.ref(result.outputs[i]);
+}
+
+Lowered Scope::recursive_union(const SetOperationStmt& top, const CommonTableExpr& recursion) {
+  const int id = builder_.next_recursion();
+  const pg::Override<int> inside(parent_->common_tables_[recursion.ctename].recursion, id);
+  // Under UNION the recursive term's own DISTINCT changes nothing, and would make the term nonlinear.
+  if (const RangeTblRef* term = IVM_AS(RangeTblRef, top.rarg); term && !top.all) {
+    Query* step = rt_fetch(term->rtindex, query_->rtable)->subquery;
+    if (!step->hasDistinctOn && !step->limitCount && !step->limitOffset) step->distinctClause = NIL;
   }
+  RelPtr base = set_operand(top.larg, top).rel;
+  RelPtr step = set_operand(top.rarg, top).rel;
+  const auto width = std::ssize(base->cols);
+  // The rows come iteration by iteration. Under UNION a column for that would keep equal rows apart.
+  const bool ordered = top.all && plan::linear(*step, id), numbered = ordered && lowering_.numbered.contains(&top);
+  if (numbered) {
+    builder_.compute(base, bigint(0));
+    const Col iteration = builder_.add(algebra::bigint());
+    Exprs outputs = builder_.refs(step->cols);
+    outputs.push_back((builder_.ref(iteration) + " + 1").typed(algebra::bigint()));
+    step = builder_.project(plan::carry_from_self(step, iteration, builder_), std::move(outputs));
+  }
+  const Cols cols = builder_.copy(base->cols);
+  Lowered result{algebra::make(algebra::Fixpoint{id, top.all, {base->cols, step->cols}}, cols, {base, step}),
+                 {cols.begin(), cols.begin() + width},
+                 {}};
+  if (ordered) result.order = {ascending(builder_, numbered ? cols.back() : 0, Cause::kPosition, &top)};
+  return result;
+}
+
+// Its columns are the parent's, and then, if `ordered`, those of its order.
+Lowered Scope::set_operand(Node* operand, const SetOperationStmt& parent, bool ordered) {
+  const RangeTblRef* leaf = IVM_AS(RangeTblRef, operand);
+  const Lowered lowered = leaf ? lower(rt_fetch(leaf->rtindex, query_->rtable)->subquery) : set_tree(operand);
   Exprs outputs;
   for (int i = 0; i < list_length(parent.colTypes); ++i) {
     const auto type = context_.type(list_nth_oid(parent.colTypes, i), list_nth_int(parent.colTypmods, i),
@@ -48,19 +88,62 @@ RelPtr Scope::set_operand(Node* operand, const SetOperationStmt& parent) {
     if (own->collation != type->collation && type->collation != InvalidOid) value += pg::collate_sql(type->collation);
     outputs.push_back(value.typed(type));
   }
-  return builder_.project(lowered.rel, std::move(outputs));
+  Lowered result;
+  for (const Sorted& key : lowered.single ? Ordering() : lowered.order) {
+    if (ordered && key.col != 0) outputs.push_back(builder_.ref(key.col));
+    result.order.push_back({0, key.clause, std::max(key.cause, Cause::kOperator), key.col != 0 ? &parent : key.source});
+  }
+  result.rel = builder_.project(lowered.rel, std::move(outputs));
+  return result;
 }
 
-RelPtr Scope::set_tree(Node* tree) {
+// UNION ALL gives one branch after another. So its order is the branch's number, then the keys of each branch, which
+// are NULL in the rows of the others.
+Lowered Scope::unite(const SetOperationStmt& op) {
+  const bool numbered = op.all && lowering_.numbered.contains(&op);
+  const bool bounded = context_.definition.shaping == algebra::Shaping::kBounded;
+  std::vector<Node*> operands = numbered || bounded ? branches_of(op) : std::vector<Node*>();
+  if (!numbered && operands.size() <= kMostNestedBranches) operands = {op.larg, op.rarg};
+  const auto width = static_cast<ptrdiff_t>(list_length(op.colTypes));
+  Rels branches;
+  Ordering order{ascending(builder_, 0, Cause::kPosition, &op)};
+  Cols keys;
+  for (Node* operand : operands) {
+    const Lowered branch = set_operand(operand, op, numbered);
+    branches.push_back(branch.rel);
+    order = followed_by(std::move(order), branch.order);
+    keys.insert(keys.end(), branch.rel->cols.begin() + width, branch.rel->cols.end());
+  }
+  for (size_t i = 0; numbered && i < branches.size(); ++i) {
+    const Cols& own = branches[i]->cols;
+    Exprs outputs = builder_.refs({own.begin(), own.begin() + width});
+    outputs.push_back(bigint(i));
+    for (const Col key : keys) {
+      const bool has = std::find(own.begin(), own.end(), key) != own.end();
+      outputs.push_back(has ? builder_.ref(key) : algebra::null_of(builder_.type(key)));
+    }
+    branches[i] = builder_.project(branches[i], std::move(outputs));
+  }
+  RelPtr all = builder_.union_all(std::move(branches));
+  if (!op.all) {
+    all = builder_.distinct(all, all->cols);
+    return {all, all->cols, {}};
+  }
+  auto next = all->cols.begin() + width;
+  const Cols outputs(all->cols.begin(), next);
+  for (Sorted& key : order) {
+    if (numbered && key.source == &op) key.col = key.visible = *next++;
+  }
+  return {all, outputs, as_corrected(std::move(order))};
+}
+
+Lowered Scope::set_tree(Node* tree) {
   pg::call(check_stack_depth);
   const auto* op = castNode(SetOperationStmt, tree);
-  RelPtr left = set_operand(op->larg, *op);
-  RelPtr right = set_operand(op->rarg, *op);
+  if (op->op == SETOP_UNION) return unite(*op);
+  RelPtr left = set_operand(op->larg, *op).rel;
+  RelPtr right = set_operand(op->rarg, *op).rel;
   const size_t width = left->cols.size();
-  if (op->op == SETOP_UNION) {
-    const RelPtr both = builder_.union_all({left, right});
-    return op->all ? both : builder_.distinct(both, both->cols);
-  }
 
   // Count each row's copies on either side.
   const Scalar yes = Scalar("true").typed(algebra::boolean()), no = algebra::null_of(algebra::boolean());
@@ -84,7 +167,8 @@ RelPtr Scope::set_tree(Node* tree) {
   } else {
     rel = builder_.filter(rel, {in_left, except ? "NOT " + in_right : in_right});
   }
-  return builder_.project(rel, std::move(outputs));
+  rel = builder_.project(rel, std::move(outputs));
+  return {rel, rel->cols, {}};
 }
 
 Lowered Scope::common_table(const RangeTblEntry& entry) {
@@ -102,7 +186,7 @@ Lowered Scope::common_table(const RangeTblEntry& entry) {
     return {algebra::make(algebra::Self{state.recursion}, cols), cols, {}};
   }
   if (!state.shared.rel) {
-    Lowered lowered = lower(context_, castNode(Query, cte->ctequery), &owner, cte->cterecursive ? cte : nullptr);
+    Lowered lowered = owner.lower(castNode(Query, cte->ctequery), cte->cterecursive ? cte : nullptr);
     // One that is read twice is maintained once, so that both readers see the same choice among tied rows.
     if (cte->cterefcount < 2 || !lowered.rel->free.empty() || !lowered.rel->selves.empty()) return lowered;
     state.shared = std::move(lowered);
@@ -111,7 +195,11 @@ Lowered Scope::common_table(const RangeTblEntry& entry) {
   result.rel = builder_.alias(state.shared.rel);
   const auto rename = [&](Col& col) { col = result.rel->cols[algebra::position(state.shared.rel->cols, col)]; };
   std::for_each(result.outputs.begin(), result.outputs.end(), rename);
-  for (Sorted& key : result.order) rename(key.col);
+  for (Sorted& key : result.order) {
+    if (key.col == 0) continue;
+    rename(key.col);
+    rename(key.visible);
+  }
   return result;
 }
 

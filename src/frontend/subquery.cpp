@@ -48,7 +48,7 @@ class Subqueries {
       if (number != nullptr && DatumGetInt64(number->constvalue) > 0) query->limitCount = nullptr;
       query->distinctClause = NIL;
     }
-    return Scope::lower(scope_.context_, query, &scope_);
+    return scope_.lower(query);
   }
 
   // The subquery again, under new column names.
@@ -104,8 +104,8 @@ class Subqueries {
 
   Scalar array() {
     const algebra::TypePtr type = scope_.context_.type_of(&link_);
-    const Scalar call =
-        "pg_catalog.array_agg(" + builder_.ref(first_.outputs[0]) + order_by(scope_.order_of(first_.order)) + ")";
+    const algebra::Order order = scope_.sort_keys(scope_.use_order(*first_.rel, first_.order));
+    const Scalar call = "pg_catalog.array_agg(" + builder_.ref(first_.outputs[0]) + order_by(order) + ")";
     const Scalar value = aggregate(first_.rel, {{algebra::Aggregate::Kind::kHolistic, {}, call.typed(type), {}}}).at(0);
     return "COALESCE(" + value + ", '{}')";
   }
