@@ -1,7 +1,7 @@
 #include "catalog/view.hpp"
 
-#include "catalog/fingerprint.hpp"
 #include "catalog/pinned.hpp"
+#include "catalog/planning.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "frontend/takeover.hpp"
@@ -77,23 +77,15 @@ ViewPtr read_view(Oid oid) {
   const pg::Use temporary(scratch);
   ViewPtr view = std::make_shared<View>();
   view->oid = oid;
-  Query* query = nullptr;
   {
     const pg::Table relation(oid, AccessShareLock);
     view->owner = relation->rd_rel->relowner;
     view->schema = RelationGetNamespace(relation);
     view->name = RelationGetRelationName(relation);
-    query = pg::stored_query(relation);
   }
   view->deferred = is_deferred(oid);
   view->label = Label::read(oid);
-  {
-    const pg::AsRole owner(view->owner);
-    frontend::Definition definition = frontend::lower(query, is_incremental);
-    view->plan = plan::make_plan(definition.rel, std::move(definition.columns));
-    view->uses = std::move(definition);
-  }
-  view->layout = fingerprint_of(*view);
+  derive_plan(*view);
   view->stores = find_stores(*view);
   view->denial = find_denial(*view);
   for (const Oid table : view->uses.tables) {
