@@ -62,7 +62,7 @@ def test_writers_go_on_and_the_view_can_return(db):
     writer = db.session()
     writer.execute(TRADE)
     assert 'WARNING:  incremental view "v" cannot be read' in writer.connection.notices[-1]
-    with fails("55000", REASON):
+    with fails("55000", REASON + HINT):
         db.execute("TABLE v")
     with fails("0A000", REASON + HINT):
         db.execute("REFRESH MATERIALIZED VIEW v")
