@@ -2,6 +2,7 @@
 
 #include "api/children.hpp"
 #include "api/lifecycle.hpp"
+#include "api/rebuilds.hpp"
 #include "api/redefinition.hpp"
 #include "api/skip.hpp"
 #include "capture/changes.hpp"
@@ -122,6 +123,8 @@ void start(Node* statement) {
   const pg::Override<bool> own(own_work, true);
   if (start_skipping(*command)) return;
   check_ledger_index(statement);
+  // A view that stops being incremental keeps its stored rows.
+  if (has_action(statement, {AT_SetAccessMethod})) run_pending_rebuilds();
   before_view_command(*command);
   before_schema_command(*command);
 }
@@ -156,6 +159,12 @@ void install_object_hook() { next_hook = std::exchange(object_access_hook, on_ob
 
 void abandon_commands(SubTransactionId subtransaction) {
   std::erase_if(commands(), [&](const auto& command) { return command->subtransaction >= subtransaction; });
+  if (subtransaction != InvalidSubTransactionId) return;
+  forget_pending_rebuilds();
+}
+
+void finish_commands() {
+  run_pending_rebuilds();
 }
 
 std::vector<AlterTableCmd*> actions_of(Node* statement) {

@@ -21,19 +21,24 @@ struct Command {
   Oid converted = InvalidOid;
   bool was_incremental = false, was_deferred = false;
 
-  std::set<Oid> altered;                // relations
-  std::set<Oid> retriggered;            // tables whose triggers changed
-  std::set<std::pair<Oid, Oid>> moved;  // children that joined or left a parent
-  std::set<Oid> accounted;              // children whose leaving rows are already recorded
-  std::set<Oid> functions;              // created or altered
-  std::set<Oid> renamed;                // functions that go by another name, or are in another schema
-  std::set<Oid> cast_to_json;           // types whose cast to json has come, gone or changed
-  std::set<Oid> redefined;              // views whose query now means something else
-  std::set<Oid> released;               // tables that may no longer need triggers
+  std::string replaced_query;  // for CREATE OR REPLACE VIEW: the meaning of the view before that
+
+  std::set<Oid> altered;                 // relations
+  std::set<Oid> retriggered;             // tables whose triggers changed
+  std::set<std::pair<Oid, Oid>> moved;   // children that joined or left a parent
+  std::set<Oid> accounted;               // children whose leaving rows are already recorded
+  std::map<Oid, std::string> functions;  // created or altered, each with its meaning before that
+  std::set<Oid> renamed;                 // functions that go by another name, or are in another schema
+  std::set<Oid> cast_to_json;            // types whose cast to json has come, gone or changed
+  std::set<Oid> redefined;               // views whose query now means something else
+  std::set<Oid> released;                // tables that may no longer need triggers
 };
 
 void install_object_hook();
-// Forgets the commands that an abort of this subtransaction has ended.
+// Does what this transaction's commands have left for its commit.
+void finish_commands();
+// Forgets the commands that an abort of this subtransaction has ended. InvalidSubTransactionId stands for the end of
+// the whole transaction.
 void abandon_commands(SubTransactionId subtransaction);
 
 // views.cpp: commands on the views themselves.

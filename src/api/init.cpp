@@ -23,6 +23,7 @@ namespace {
 
 void before_commit(bool preparing) {
   pg::entry([&] {
+    finish_commands();
     maintain::maintain_before_commit();
     // A prepared transaction would keep the tables locked for as long as it likes.
     if (!preparing) catalog::release_triggers_if_free();

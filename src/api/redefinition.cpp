@@ -3,7 +3,9 @@
 #include "api/children.hpp"
 #include "api/feed.hpp"
 #include "api/lifecycle.hpp"
+#include "api/rebuilds.hpp"
 #include "catalog/callers.hpp"
+#include "catalog/meaning.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
@@ -12,6 +14,8 @@
 
 extern "C" {
 #include "catalog/pg_cast.h"
+#include "catalog/pg_language.h"
+#include "commands/extension.h"
 #include "parser/parse_type.h"
 }
 
@@ -25,11 +29,10 @@ bool changes_columns(Node* statement) {
 }
 
 // The plain view whose query the statement replaces, if any.
-Oid replaced_view(Node* statement) {
-  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace)
-    return lock_if_owned(view->view, NoLock);
+Oid replaced_view(Node* statement, LOCKMODE mode = NoLock) {
+  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace) return lock_if_owned(view->view, mode);
   const RuleStmt* rule = IVM_AS(RuleStmt, statement);
-  return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, NoLock) : InvalidOid;
+  return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, mode) : InvalidOid;
 }
 
 // The JSON functions look for such a cast each time that they meet a type of the user's.
@@ -41,9 +44,19 @@ void note_cast(Command& command, Oid cast) {
   pg::scan_catalog(CastRelationId, CastOidIndexId, {{Anum_pg_cast_oid, cast}}, read, SnapshotSelf);
 }
 
+// The update of an extension may come with another library, in which the same symbol does something else. What ivm's
+// own functions do is part of a view's fingerprint.
+bool may_have_new_code(Oid function) {
+  return creating_extension && pg::call(get_func_namespace, function) != catalog::own_schema() && pg::call([&] {
+           return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)) == ClanguageId;
+         });
+}
+
 void find_callers(Command& command) {
   command.redefined.merge(catalog::views_naming(command.renamed));
-  for (const Oid function : command.functions) {
+  for (const auto& [function, before] : command.functions) {
+    const std::string after = catalog::meaning_of_function(function);
+    if (after.empty() || (after == before && !may_have_new_code(function))) continue;
     command.redefined.merge(catalog::views_calling(function));
     for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, function)) {
       if (row.classid == CastRelationId) note_cast(command, row.objid);
@@ -58,7 +71,8 @@ void find_callers(Command& command) {
 }
 
 void find_redefined(Command& command) {
-  if (const Oid plain = replaced_view(command.statement))
+  if (const Oid plain = replaced_view(command.statement);
+      plain != InvalidOid && catalog::meaning_of_view(plain) != command.replaced_query)
     command.redefined.merge(catalog::views_using(RelationRelationId, plain));
   find_callers(command);
   const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
@@ -112,7 +126,7 @@ void observe_function(Command& command, ObjectAccessType access, Oid function) {
   if ((renames || access == OAT_DROP) && has_namesake(function))
     command.redefined.merge(catalog::views_naming({function}));
   if (IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt))
-    command.functions.insert(function);
+    command.functions.emplace(function, catalog::meaning_of_function(function));
 }
 
 }  // namespace
@@ -121,7 +135,10 @@ void before_redefinition(Command& command) {
   const Oid plain = replaced_view(command.statement);
   if (plain == InvalidOid) return;
   const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
+  if (views.empty()) return;
   exclude_writers(views);
+  // The command takes this lock anyway, and another may be replacing the view just now.
+  command.replaced_query = catalog::meaning_of_view(replaced_view(command.statement, AccessExclusiveLock));
   for (const Oid view : views) command.released.merge(tables_beneath(view));
 }
 
@@ -159,8 +176,10 @@ void rebuild_redefined(Command& command) {
       resume(oid);
     } else if (same_tables && view->denial) {
       catalog::suspend(oid, *view->denial);
+    } else if (same_tables) {
+      rebuild_at_commit(*view);
     } else {
-      populate(oid, Rows::kStale, same_tables);
+      populate(oid, Rows::kStale, false);
     }
   }
 }

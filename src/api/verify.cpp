@@ -3,6 +3,7 @@
 // Identical rows cancel first. What is left may still pair off as values between which PostgreSQL itself chooses
 // freely: equal ones that print differently, floats within rounding, and values with uninitialised bytes.
 #include "api/inspect.hpp"
+#include "api/rebuilds.hpp"
 #include "capture/changes.hpp"
 #include "maintain/grouper.hpp"
 #include "read/definition.hpp"
@@ -84,9 +85,10 @@ maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape)
   add(read::From::kQuery, -1);
   // With changes of this transaction still to be applied, the view is what a read of it returns.
   const std::set<Oid> changed = capture::changed_relations();
-  const bool behind = std::any_of(changed.begin(), changed.end(), [&](Oid relation) {
-    return relation != view.oid && view.upstream.contains(relation);
-  });
+  const bool behind =
+      std::any_of(changed.begin(), changed.end(),
+                  [&](Oid relation) { return relation != view.oid && view.upstream.contains(relation); }) ||
+      std::any_of(view.upstream.begin(), view.upstream.end(), may_await_rebuild);
   const pg::Override<bool> stored(read::stored_rows_only,
                                   !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot)));
   add(read::From::kView, 1);

@@ -24,7 +24,7 @@ std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
   if (IsolationIsSerializable() || IsInParallelMode() || !capture::complete_before(snapshot->curcid, kMostRows))
     return std::nullopt;
   const catalog::ViewPtr view = catalog::load_view(oid);
-  if (view->deferred || view->depth > 0 || !view->stores || view->denial) return std::nullopt;
+  if (view->deferred || view->depth > 0 || !view->stores || view->denial || view->label.damaged) return std::nullopt;
   // A row with uninitialised bytes would not match the stored one that it must remove.
   if (view->uses.foreign_bytes) return std::nullopt;
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;

@@ -1,5 +1,9 @@
 """Changes to what a view's query means, while the query and the rows of its tables stay as they are."""
 
+import os
+import re
+from pathlib import Path
+
 import pytest
 
 from operations.database import TRADE
@@ -102,6 +106,95 @@ def test_a_function_that_a_view_cannot_reach_rebuilds_nothing(shop):
                     CREATE FUNCTION ta(int) RETURNS int RETURN 1; DROP FUNCTION elsewhere.tax;
                     ALTER FUNCTION gross RENAME TO total; ALTER FUNCTION total SET SCHEMA elsewhere""")
     assert shop.status("w", "runs") == 1
+
+
+MANY = "".join(f"CREATE OR REPLACE FUNCTION f{i}(int) RETURNS int IMMUTABLE RETURN $1 + {{0}};" for i in range(5))
+SUMMED = "SELECT customer, sum(f0(f1(f2(f3(f4(amount)))))) FROM sale GROUP BY 1"
+
+
+@pytest.fixture
+def layered(shop):
+    """A view that calls five functions, one above it, and a deferred one that is refreshed by hand."""
+    shop.execute(MANY.format(1))
+    shop.create("w", SUMMED)
+    shop.create("above", "SELECT max(sum) FROM w")
+    shop.execute(f"CREATE MATERIALIZED VIEW later USING incremental_deferred AS {SUMMED};"
+                 "SELECT ivm.set_lag('later', NULL)")
+    return shop
+
+
+def rebuilds(db):
+    return dict(db.execute("SELECT view::text, rebuilds FROM ivm.views WHERE rebuilds > 0"))
+
+
+@pytest.mark.parametrize("then", ["SELECT", TRADE, "SELECT ivm.refresh('later')"])
+@pytest.mark.parametrize("end", ["COMMIT", "PREPARE TRANSACTION 'migration'"])
+def test_a_transaction_rebuilds_a_view_once(layered, other, then, end):
+    layered.execute("BEGIN;" + MANY.format(2))
+    layered.check("w", "above")
+    layered.execute(MANY.format(3) + then)
+    layered.check("w", "above")
+    assert layered.execute("SELECT ivm.verify('w') UNION ALL SELECT ivm.verify('above')") == []
+    layered.execute(end)
+    if end != "COMMIT":
+        layered.execute("COMMIT PREPARED 'migration'")
+    layered.check()
+    other.execute(TRADE + "SELECT ivm.refresh('later')")
+    layered.check()
+    assert rebuilds(layered) == {"w": 1, "later": 1}
+
+
+def test_a_change_that_is_rolled_back_rebuilds_nothing(layered):
+    layered.execute(f"BEGIN; SAVEPOINT s; {MANY.format(2)} ROLLBACK TO s; {TRADE} COMMIT; SELECT ivm.refresh('later')")
+    layered.check()
+    assert rebuilds(layered) == {}
+
+
+def test_a_writer_commits_behind_a_migration(layered, other):
+    migration = layered.session()
+    other.execute("BEGIN;" + TRADE)
+    migration.execute("BEGIN;" + MANY.format(2))
+    commit = layered.start_blocked(other, "COMMIT")
+    migration.execute("COMMIT")
+    commit.result()
+    layered.execute("SELECT ivm.refresh('later')")
+    layered.check()
+
+
+def test_a_view_that_stops_being_incremental_has_the_new_rows(layered):
+    layered.execute(f"DROP MATERIALIZED VIEW above; {MANY.format(2)} ALTER MATERIALIZED VIEW w SET ACCESS METHOD heap")
+    layered.check("w")
+
+
+def test_the_same_definitions_again_rebuild_nothing(shop):
+    definitions = NESTED_FUNCTIONS.replace("SCHEMA", "SCHEMA IF NOT EXISTS") + """;
+        CREATE FUNCTION step(a int, b int, c int DEFAULT 1) RETURNS int IMMUTABLE BEGIN ATOMIC SELECT a + b * c; END;
+        CREATE AGGREGATE fold(int) (SFUNC = int4pl, STYPE = int, INITCOND = 0);
+        CREATE VIEW large AS SELECT gross(step(id, amount)) AS x FROM sale WHERE amount > 50"""
+    shop.execute(definitions)
+    shop.create("w", "SELECT x % 2 AS odd, fold(x) FROM large GROUP BY 1")
+    shop.execute(re.sub("CREATE (?!SCHEMA)", "CREATE OR REPLACE ", definitions) + "; ALTER FUNCTION tax COST 5")
+    assert shop.status("w", "runs") == 1
+    shop.execute("CREATE OR REPLACE AGGREGATE fold(int) (SFUNC = int4pl, STYPE = int, INITCOND = 1)")
+    shop.check()
+
+
+@pytest.mark.skipif("IVM_BINDIR" not in os.environ, reason="adds a file to the installation, so it needs a private one")
+def test_the_update_of_an_extension_rebuilds_a_view_once(db):
+    """The script declares each C function as it was, but the library may be another."""
+    db.execute("CREATE EXTENSION hstore VERSION '1.4'; CREATE TABLE t AS SELECT 'a=>1'::hstore AS h")
+    db.create("w", "SELECT h -> 'a' AS a, akeys(h), h || h AS twice, count(*) FROM t GROUP BY h")
+    script = Path(db.run("pg_config", "--sharedir").stdout.strip()) / "extension" / "hstore--1.4--again.sql"
+    script.write_text("".join(f"{definition};" for (definition,) in db.execute(
+        "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE probin ~ 'hstore'")))
+    script.chmod(0o644)
+    try:
+        db.execute("ALTER EXTENSION hstore UPDATE TO again")
+    finally:
+        script.unlink()
+    assert rebuilds(db) == {"w": 1}
+    db.execute("INSERT INTO t VALUES ('a=>2')")
+    db.check()
 
 
 def test_a_new_expression_for_a_generated_column(shop):
