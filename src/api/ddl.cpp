@@ -1,6 +1,7 @@
 #include "api/ddl.hpp"
 
 #include "api/children.hpp"
+#include "api/compaction.hpp"
 #include "api/lifecycle.hpp"
 #include "api/rebuilds.hpp"
 #include "api/redefinition.hpp"
@@ -74,6 +75,10 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
   if (catalog == RelationRelationId && column == 0) {
     if (created && !static_cast<ObjectAccessPostCreate*>(argument)->is_internal) relation_created(object, command);
     if (dropped) relation_dropped(object, command);
+    // VACUUM FULL and CLUSTER fire no event trigger. They report the exchange of the files as an internal change.
+    if (access == OAT_POST_ALTER && commands().empty() && static_cast<ObjectAccessPostAlter*>(argument)->is_internal &&
+        catalog::is_incremental(object))
+      note_rewritten(object);
   }
   if (catalog == RewriteRelationId && created) catalog::link_part(object);
   if (command == nullptr) return;
@@ -161,10 +166,12 @@ void abandon_commands(SubTransactionId subtransaction) {
   std::erase_if(commands(), [&](const auto& command) { return command->subtransaction >= subtransaction; });
   if (subtransaction != InvalidSubTransactionId) return;
   forget_pending_rebuilds();
+  forget_rewritten();
 }
 
 void finish_commands() {
   run_pending_rebuilds();
+  compact_parts();
 }
 
 std::vector<AlterTableCmd*> actions_of(Node* statement) {

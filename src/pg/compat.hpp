@@ -3,6 +3,10 @@
 
 #include "pg/server.hpp"
 
+extern "C" {
+#include "commands/cluster.h"
+}
+
 // Before 16 the callbacks of tree walkers are declared without parameters.
 #if PG_VERSION_NUM >= 160000
 #define IVM_CALLBACK(result, function) function
@@ -102,6 +106,16 @@ inline uint64 finished_transactions() {
   return TransamVariables->xactCompletionCount;
 #else
   return ShmemVariableCache->xactCompletionCount;
+#endif
+}
+
+// As VACUUM FULL does.
+inline void rewrite_table(Oid table) {
+  ClusterParams params = {};
+#if PG_VERSION_NUM >= 180000
+  cluster_rel(table_open(table, AccessExclusiveLock), InvalidOid, &params);
+#else
+  cluster_rel(table, InvalidOid, &params);
 #endif
 }
 

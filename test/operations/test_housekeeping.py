@@ -49,6 +49,18 @@ def test_a_rewrite_gives_back_the_space(views, command):
     assert_maintained(views)
 
 
+@pytest.mark.parametrize("command", ["VACUUM FULL v", "CLUSTER v USING by_group",
+                                     "BEGIN; INSERT INTO t VALUES (2, 2); CLUSTER v USING by_group; COMMIT"])
+def test_a_rewrite_of_a_view_reaches_its_backing_tables(views, command):
+    views.execute("CREATE INDEX by_group ON v (g); INSERT INTO t SELECT i, i FROM generate_series(1, 20000) i")
+    views.execute("DELETE FROM t WHERE g > 1")
+    assert views.status("v", "size") > 1000000
+    views.session().execute(command)
+    assert views.status("v", "size") < 100000
+    write(views, 3)
+    views.check("v")
+
+
 @pytest.mark.parametrize("command", ["VACUUM (FREEZE, ANALYZE)", "REINDEX DATABASE {}",
                                      "REINDEX DATABASE CONCURRENTLY {}", "REINDEX SCHEMA CONCURRENTLY ivm"])
 def test_other_commands_for_the_whole_database(views, command):
