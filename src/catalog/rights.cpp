@@ -27,6 +27,8 @@ bool may_select(const View& view, Oid relation) {
 std::set<Oid> named_schemas(const View& view) {
   std::set<Oid> schemas{view.schema};
   for (const Oid table : view.uses.tables) schemas.insert(pg::call(get_rel_namespace, table));
+  if (view.stores && !view.stores->parts.empty())
+    schemas.insert(pg::call(get_rel_namespace, view.stores->parts.begin()->second.table));
   for (const Oid function : view.uses.functions) schemas.insert(pg::call(get_func_namespace, function));
   for (const plan::Step& step : view.plan.steps) {
     for (const algebra::Col col : step.rel->cols) {

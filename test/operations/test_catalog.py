@@ -148,6 +148,13 @@ def test_backing_tables_follow_the_owner(db, change):
     assert db.status("v", "rebuilds") == 0
 
 
+def test_an_owner_who_loses_the_schema_does_not_block_writers(owned):
+    owned.execute("REVOKE USAGE ON SCHEMA ivm FROM PUBLIC;" + TRADE)
+    assert owned.status("v", "reason") == 'its owner lacks USAGE on schema "ivm"'
+    owned.execute("GRANT USAGE ON SCHEMA ivm TO alice;" + TRADE)
+    owned.check("v")
+
+
 def test_a_backing_table_stays_in_the_schema(shop):
     before = parts(shop)
     shop.execute(f"ALTER MATERIALIZED VIEW {before[0]} SET SCHEMA public;" + TRADE)
