@@ -2,29 +2,39 @@
 #include "api/lifecycle.hpp"
 #include "catalog/placement.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
 #include "log/ledger.hpp"
+#include "pg/lock_set.hpp"
 
 namespace ivm::api {
 namespace {
 
-// As View::depth, but without loading a view, which this release may refuse.
-int depth_of(Oid view, std::map<Oid, int>& known) {
-  if (const auto found = known.find(view); found != known.end()) return found->second;
-  int depth = known[view] = 0;
-  for (const Oid source : tables_named_by(view)) {
-    if (catalog::is_incremental(source)) depth = std::max(depth, depth_of(source, known) + 1);
-  }
-  return known[view] = depth;
-}
+// Whether 0.1 may have computed wrong rows for the view, or should have refused it.
+bool is_faulty(const catalog::View& view) { return view.label.layout != view.layout || view.uses.refusal; }
 
-// Returns every view, locked, in the order in which commits and catch-ups take them.
+// Returns every view, those beneath first, with all that the update changes locked.
 std::vector<Oid> lock_views() {
   std::vector<Oid> views = catalog::all_views();
-  exclude_writers({views.begin(), views.end()});
   std::map<Oid, int> depths;
-  std::ranges::sort(views, {}, [&](Oid view) { return std::pair(depth_of(view, depths), view); });
-  for (const Oid view : views) pg::call(LockRelationOid, view, ExclusiveLock);
+  std::vector<pg::Lock> locks;
+  for (const Oid oid : views) {
+    const pg::TransientLocks transient;
+    const catalog::ViewPtr view = catalog::live_view(oid);
+    depths[oid] = view ? view->depth : 0;
+    locks.push_back(pg::Lock::on_relation(oid, view && is_faulty(*view) ? AccessExclusiveLock : ExclusiveLock));
+    for (const Oid part : catalog::parts_of(oid)) locks.push_back(pg::Lock::on_relation(part, AccessExclusiveLock));
+  }
+  pg::LockSet().acquire(locks);
+  std::ranges::sort(views, {}, [&](Oid view) { return std::pair(depths[view], view); });
   return views;
+}
+
+// The next write would do the same, but until then the view would show what 0.1 has computed.
+void correct(Oid oid) {
+  const catalog::ViewPtr view = catalog::live_view(oid);
+  if (!view || !is_faulty(*view)) return;
+  if (view->denial) return catalog::suspend(oid, *view->denial);
+  populate(oid, Rows::kStale, true);
 }
 
 }  // namespace
@@ -32,9 +42,11 @@ std::vector<Oid> lock_views() {
 
 IVM_FUNCTION(ivm_update_storage) {
   using namespace ivm;
-  for (const Oid view : api::lock_views()) {
+  const std::vector<Oid> views = api::lock_views();
+  for (const Oid view : views) {
     for (const Oid part : catalog::parts_of(view)) catalog::place_part(part);
   }
   log::populate_ledgers();
+  for (const Oid view : views) api::correct(view);
   return 0;
 }

@@ -53,6 +53,17 @@ void stop_maintaining(Command& command, Oid view) {
   command.released.merge(tables_beneath(view));
 }
 
+// A dump of an earlier release may have a view that this one refuses. That must not stop the restore, so the view is
+// left suspended, and so are those above it.
+bool suspend_if_refused(Oid oid) {
+  const catalog::ViewPtr view = catalog::load_view(oid);
+  if (!view->uses.refusal && std::ranges::none_of(view->uses.tables, catalog::is_suspended)) return false;
+  const std::string reason = view->uses.refusal ? view->denial.value() : catalog::obstacle(*view).value();
+  catalog::set_populated(oid, true);
+  catalog::suspend(oid, reason, catalog::Occasion::kCommit);
+  return true;
+}
+
 void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
   command.compared.reset();
   if (!command.with_data) {
@@ -62,6 +73,7 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
     stop_maintaining(command, command.view);
     return catalog::suspend_readers(command.view);
   }
+  if (may_be_restoring() && suspend_if_refused(command.view)) return;
   if (!command.was_populated) check_views_per_table(*catalog::load_view(command.view));
   if (refresh.concurrent) record_for_subscribers(command.view, 1);
   // CONCURRENTLY cannot skip its data, which comes from an older snapshot and bypasses the views above.
@@ -72,6 +84,8 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
 void adopt(Oid view, bool with_data) {
   catalog::Label::of_this_session().write(view);
   if (with_data) check_views_per_table(*catalog::load_view(view));
+  // The restore's REFRESH deals with it.
+  if (!with_data && may_be_restoring() && catalog::load_view(view)->uses.refusal) return;
   catalog::refuse_row_security(*catalog::load_view(view));
   if (catalog::load_view(view)->uses.user_code) catalog::resolve_calls_afresh();
   if (with_data) populate(view, Rows::kEmpty, false);
