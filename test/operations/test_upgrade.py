@@ -9,6 +9,7 @@ import pytest
 from operations import estate
 from operations.database import Database
 from support.cluster import Cluster
+from support.upgrade import pg_upgrade
 
 ROOT = Path(__file__).parents[2]
 CURRENT = re.search(r"default_version = '(.*)'", (ROOT / "ivm.control").read_text())[1]
@@ -19,7 +20,7 @@ RELEASES = [script.stem.split("--")[1] for script in sorted(ROOT.glob("sql/ivm--
 MEMBERS = """
 SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text),
        CASE WHEN p.prokind = 'f' THEN pg_get_functiondef(p.oid) WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) END,
-       coalesce(p.proacl, c.relacl)::text
+       coalesce(p.proacl, c.relacl)::text, c.relispopulated, (SELECT amname FROM pg_am WHERE oid = c.relam)
 FROM pg_depend LEFT JOIN pg_proc p ON (classid, objid) = (p.tableoid, p.oid)
                LEFT JOIN pg_class c ON (classid, objid) = (c.tableoid, c.oid)
 WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'ivm') ORDER BY 1
@@ -63,25 +64,21 @@ def test_backing_tables_of_another_release_are_replaced(shop):
 
 
 @pytest.mark.skipif("IVM_OLD_BINDIR" not in os.environ,
-                    reason="IVM_OLD_BINDIR names no older installation to upgrade from; make test-versions sets it")
-@pytest.mark.parametrize("mode", ["--copy", "--link"])
-def test_pg_upgrade(mode):
+                    reason="not applicable: make test-versions runs it, with an older server in IVM_OLD_BINDIR")
+@pytest.mark.parametrize("mode, version", [("--copy", CURRENT), ("--link", CURRENT), ("--link", "0.1")])
+def test_pg_upgrade(mode, version):
     with Cluster(bindir=os.environ["IVM_OLD_BINDIR"]) as old, Cluster() as new:
         with Database(old) as db:
-            db.execute("CREATE EXTENSION ivm; CREATE ROLE alice LOGIN SUPERUSER")
+            db.execute("CREATE EXTENSION ivm VERSION %s; CREATE ROLE alice LOGIN SUPERUSER", [version])
             estate.fill(db, db.session("alice"))
             db.execute("ALTER ROLE alice NOSUPERUSER")
             estate.write(db)
-            before, checksums = estate.objects(db), db.value("SHOW data_checksums")
-        old.stop()
-        new.stop()
-        new.run("pg_checksums", "--enable" if checksums == "on" else "--disable", "--no-sync", new.data_directory,
-                as_server=True, check=False)
-        new.run("pg_upgrade", mode, "--no-sync", "-b", old.bindir, "-B", new.bindir, "-d", old.data_directory,
-                "-D", new.data_directory, as_server=True)
-        new.start()
+            before = estate.objects(db)
+        pg_upgrade(old, new, mode)
         with Database(new) as db:
             assert estate.objects(db) == before
+            db.execute("ALTER EXTENSION ivm UPDATE")
             estate.check_maintained(db)
+            db.execute("VACUUM FULL ivm.log")
             db.execute("DROP MATERIALIZED VIEW unfilled, " + ", ".join(estate.VIEWS))
             assert db.leftovers() == []
