@@ -51,4 +51,4 @@ def _deadlock(case, text):
             lines += [f"Transaction {number}:", *(f"\t{str(step)[:200]}" for step in transaction.statements)]
         else:
             parties.append("the reader" if "/* the reader */" in statement else "another process")
-    return Failure(f"deadlock of {' and '.join(sorted(set(parties))) or 'the worker'}", "\n".join(lines))
+    return Failure(f"deadlock of {' and '.join(sorted(parties)) or 'the worker'}", "\n".join(lines))

@@ -6,7 +6,9 @@ import pytest
 
 from differential.campaign import Campaign, Options
 from differential.case import ENGINES
+from differential.maintenance import BACKING_TABLES, LOG
 from differential.scope import Level
+from support.cluster import Cluster
 
 # These still find faults.
 FAILING = frozenset({"extension types", "odd settings", "maintenance", "deferred views"})
@@ -51,3 +53,11 @@ def test_views_equal_their_queries(options):
 @pytest.mark.parametrize("options", VARIANTS, ids=name_of)
 def test_so_they_do_when_maintained_in_other_ways(options):
     assert_clean(options)
+
+
+def test_maintenance_commands_find_the_backing_tables_and_the_log():
+    with Cluster() as cluster, cluster.session() as session:
+        session.execute("""CREATE EXTENSION ivm; CREATE TABLE t (x int);
+                           CREATE MATERIALIZED VIEW v USING incremental AS SELECT sum(x) FROM t""")
+        counts = [session.value(f"SELECT count(*) FROM pg_class WHERE {each}") for each in (BACKING_TABLES, LOG)]
+    assert counts == [1, 2]
