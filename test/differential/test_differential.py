@@ -1,7 +1,5 @@
 """Quick seeded runs against the extension. For a long one: python3 -m differential --views 20000 --keep-going."""
 
-from dataclasses import replace
-
 import pytest
 
 from differential.campaign import Campaign, Options
@@ -10,8 +8,6 @@ from differential.maintenance import BACKING_TABLES, LOG
 from differential.scope import Level
 from support.cluster import Cluster
 
-# These still find faults.
-FAILING = frozenset({"extension types", "odd settings", "maintenance", "deferred views"})
 # These run on the newest server version too.
 MODES = [
     Options(seed=2, level=Level.FULL, views=300),
@@ -39,7 +35,7 @@ def name_of(run):
 
 
 def assert_clean(options):
-    campaign = Campaign(replace(options, without=FAILING)).run()
+    campaign = Campaign(options).run()
     if campaign.findings:
         pytest.fail(campaign.findings[0].text, pytrace=False)
     assert campaign.totals["changed"] > options.views / 3, "too few views changed for the run to mean much"

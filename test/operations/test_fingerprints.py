@@ -54,7 +54,7 @@ VIEWS = {
 
 
 @pytest.mark.skipif("IVM_OLD_BINDIR" not in os.environ,
-                    reason="IVM_OLD_BINDIR names no older installation to upgrade from; make test-versions sets it")
+                    reason="not applicable: make test-versions runs it, with an older server in IVM_OLD_BINDIR")
 @pytest.mark.parametrize("old_label", [False, True])
 def test_pg_upgrade_rebuilds_only_what_it_changes(old_label):
     with Cluster(bindir=os.environ["IVM_OLD_BINDIR"]) as old, Cluster() as new:
