@@ -64,6 +64,7 @@ REFRESH INCREMENTAL VIEW tagged;
 SELECT * FROM ivm.verify('built_in');
 SELECT * FROM ivm.verify('bodies');
 SELECT * FROM ivm.verify('through_view');
+SELECT (tuple).* FROM ivm.preview(NULL::built_in, $${+test.t(at='2024-01-01 00:00+00', s='word')}$$);
 SELECT current_setting('TimeZone') AS zone, current_setting('pg_trgm.similarity_threshold') AS threshold;
 
 -- A session that has not loaded the extension finds the same rows to delete, and keeps its own default.
@@ -74,5 +75,12 @@ SET escape_string_warning = off;
 DELETE FROM t;
 SELECT (SELECT count(*) FROM built_in) AS built_in, (SELECT count(*) FROM chosen) AS chosen, (TABLE tagged) AS tagged;
 SHOW pg_trgm.similarity_threshold;
+
+-- A time zone that the system no longer has does not stop the writers of a view that has no use for it.
+REFRESH INCREMENTAL VIEW through_view WITH NO DATA;
+SECURITY LABEL FOR ivm ON MATERIALIZED VIEW through_view IS E'format=1\nTimeZone=Atlantis/Poseidonia';
+REFRESH INCREMENTAL VIEW through_view;
+INSERT INTO t (g) VALUES (7);
+TABLE through_view;
 
 \i sql/include/end.sql

@@ -52,6 +52,11 @@ constexpr auto kFixed = std::to_array<std::pair<const char*, const char*>>({
     {"row_security", "on"},
 });
 
+bool is_valid(const char* name, const std::string& value) {
+  return pg::current_setting(name) == value || pg::call(set_config_option, name, value.c_str(), PGC_USERSET,
+                                                        PGC_S_SESSION, GUC_ACTION_SAVE, false, DEBUG5, false) != 0;
+}
+
 bool reaches(Reach reach, const frontend::Uses& uses) {
   return reach == Reach::kAll || uses.user_code || (reach == Reach::kStable && uses.settings);
 }
@@ -79,6 +84,9 @@ pg::ParsedSettings settings_of(const View& view) {
     if (!reaches(setting.reach, view.uses)) continue;
     const auto kept = view.label.settings.find(setting.name);
     std::string value = kept != view.label.settings.end() ? kept->second : setting.fallback;
+    // A time zone may vanish with an update of the system. That must not stop the writers of a view that has no use for
+    // it.
+    if (!view.uses.settings && !view.uses.user_code && !is_valid(setting.name, value)) value = setting.fallback;
     // A writer's temporary objects must not capture names in the owner's functions.
     if (std::string_view(setting.name) == "search_path") value += value.empty() ? "pg_temp" : ", pg_temp";
     settings.add(setting.name, value, value == setting.fallback);

@@ -1,4 +1,4 @@
-// Which expressions generated SQL carries as nodes. See algebra/carried.hpp.
+// Where the printed text of an expression may not mean what the query meant. See algebra/carried.hpp.
 #include "frontend/context.hpp"
 #include "pg/nodes.hpp"
 
@@ -20,6 +20,15 @@ std::vector<Oid> unprinted_operators(Node* node) {
     }
   }
   return result;
+}
+
+// Those of COLLATE clauses and of parameters.
+void add_collations(Node* node, std::set<Oid>& collations) {
+  if (const CollateExpr* clause = IVM_AS(CollateExpr, node)) collations.insert(clause->collOid);
+  if (const Param* param = IVM_AS(Param, node);
+      param && param->paramkind == PARAM_EXTERN && param->paramcollid != InvalidOid)
+    collations.insert(param->paramcollid);
+  pg::any_child(node, [&](Node* child) { return add_collations(child, collations), false; });
 }
 
 }  // namespace
@@ -46,6 +55,20 @@ void Context::note_misprint(Node* node) {
   for (const Oid op : IsA(node, RowCompareExpr) ? operators_of(node) : unprinted_operators(node))
     schemas.insert(schema_of_operator(op));
   if (schemas.size() > 1) definition.corrections.insert("unprinted operators");
+}
+
+// The first query is the outermost, and contains the others.
+void Context::note_collations(const Query& query) {
+  if (!named_collations_) add_collations(pg::node(&query), named_collations_.emplace());
+}
+
+bool Context::collations_compete(Node* expression) {
+  std::set<Oid> collations;
+  if (names_collations()) add_collations(expression, collations);
+  if (collations.size() < 2) return false;
+  // With any other collation, version 0.1 raised an error instead of choosing the wrong one.
+  if (named_collations_->contains(DEFAULT_COLLATION_OID)) definition.corrections.insert("explicit collations");
+  return true;
 }
 
 // Equal expressions get the same number, since later stages recognise them by their SQL.

@@ -87,6 +87,7 @@ void Context::admit_set_operation(const Query& query, Node* tree) {
 }
 
 void Context::admit_clauses(const Query& query) {
+  note_collations(query);
   std::vector<const List*> groupings{query.groupClause, query.distinctClause};
   admit_keys(query.sortClause, query.targetList);
   for (const WindowClause* window : pg::items<WindowClause>(query.windowClause)) {

@@ -23,6 +23,11 @@ class Context {
   // The number under which generated SQL refers to an expression. `text` is how the server prints it.
   size_t carry(Node* expression, const std::string& text);
 
+  // Whether the query has a COLLATE clause anywhere.
+  bool names_collations() const { return named_collations_ && !named_collations_->empty(); }
+  // Whether it has, and the expression, with parameters for its operands, brings different collations together.
+  bool collations_compete(Node* expression);
+
   Definition definition;
 
  private:
@@ -65,10 +70,12 @@ class Context {
 
   // carry.cpp
   void note_misprint(Node* node);
+  void note_collations(const Query& query);
 
   std::function<bool(Oid)> is_incremental_;
   std::map<std::tuple<Oid, int32, Oid>, algebra::TypePtr> types_;
   std::optional<Route> route_;
+  std::optional<std::set<Oid>> named_collations_;
   std::set<Oid> domains_, printed_, ordered_;  // the types that have been admitted for each use
   std::set<Oid> record_fields_;                // the types of the fields of all anonymous records
   std::multimap<std::string, std::pair<Node*, size_t>> carried_;

@@ -1,6 +1,7 @@
 // Scalar expressions. The server prints them, with parameters where the algebra supplies a value.
 // One that involves an object of the user's is also carried as a node: see algebra/carried.hpp.
 #include "algebra/carried.hpp"
+#include "frontend/operands.hpp"
 #include "frontend/scope.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
@@ -66,73 +67,6 @@ Risk risk_of(Node* node) {
       return Risk::kAny;
   }
 }
-
-// Puts values in the place of $1, $2, ... Quoted text cannot hide a quote, since escapes are off.
-Scalar splice(const std::string& text, const std::function<Scalar(size_t)>& value_of) {
-  Scalar result;
-  size_t start = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\'' || text[i] == '"') {
-      i = std::min(text.find(text[i], i + 1), text.size());
-    } else if (text[i] == '$' && isdigit(static_cast<unsigned char>(text[i + 1])) != 0) {
-      result += text.substr(start, i - start);
-      start = std::min(text.find_first_not_of("0123456789", i + 1), text.size());
-      result += value_of(std::stoul(text.substr(i + 1, start - i - 1)));
-      i = start - 1;
-    }
-  }
-  return start < text.size() ? result + text.substr(start) : result;
-}
-
-// The subexpressions whose values the algebra supplies. Each is replaced by a parameter.
-class Operands {
- public:
-  Node* add(Node* original, Scalar value) {
-    values_.push_back(std::move(value));
-    Param* param = pg::call([&] {
-      Param* own = makeNode(Param);
-      own->paramkind = PARAM_EXTERN;
-      own->paramid = static_cast<int>(values_.size());
-      own->paramtype = exprType(original);
-      own->paramtypmod = exprTypmod(original);
-      own->paramcollid = exprCollation(original);
-      return own;
-    });
-    places_.emplace_back(original, param);
-    return pg::node(param);
-  }
-
-  size_t size() const { return values_.size(); }
-
-  algebra::ColSet columns_from(size_t first) const {
-    return columns_of(Exprs(values_.begin() + static_cast<ptrdiff_t>(first), values_.end()));
-  }
-
-  Scalar fill(const std::string& text, bool marked) {
-    return splice(text, [&](size_t number) {
-      printed_.insert(number - 1);
-      const Scalar& value = values_.at(number - 1);
-      const Scalar operand = value.as_column() != 0 ? value : "(" + value + ")";
-      return marked ? algebra::mark_argument(number, operand) : operand;
-    });
-  }
-
-  // An SQL/JSON node holds an operand twice, and prints it once. The parameter of the other copy takes its number.
-  void share_unprinted() const {
-    for (size_t i = 0; i < places_.size(); ++i) {
-      if (printed_.contains(i)) continue;
-      const auto twin =
-          std::ranges::find_if(printed_, [&](size_t j) { return pg::same(places_[i].first, places_[j].first); });
-      if (twin == printed_.end()) throw std::logic_error("an operand is missing from the text of its expression");
-      places_[i].second->paramid = places_[*twin].second->paramid;
-    }
-  }
-
- private:
-  Exprs values_;
-  std::vector<std::pair<Node*, Param*>> places_;
-  std::set<size_t> printed_;
-};
 
 // The server can print a window call only with its query, so it prints this one as a plain call.
 std::string print(Node* node) {
@@ -242,6 +176,7 @@ Scalar Scope::deparse(Node* node) {
 
   const std::string text = print(masked);
   const bool carried = users && !table && !(window && window->winstar);
+  if (context_.collations_compete(masked)) operands.keep_collations();
   Scalar result = operands.fill(text, carried);
   if (carried) {
     operands.share_unprinted();
@@ -301,7 +236,8 @@ std::optional<Scalar> Scope::equality(const OpExpr& op) {
   };
   const Operand left = operand(pg::node(linitial(op.args))), right = operand(pg::node(lsecond(op.args)));
   algebra::Equality result;
-  result.infix = left.cast + " " + pg::operator_sql(op.opno) + " ";
+  const bool overruled = op.inputcollid != left.value.type->collation && context_.names_collations();
+  result.infix = left.cast + (overruled ? pg::collate_sql(op.inputcollid) : "") + " " + pg::operator_sql(op.opno) + " ";
   result.suffix = right.cast;
   if (op.inputcollid != left.value.type->collation || op.inputcollid != right.value.type->collation) {
     result.suffix += pg::collate_sql(op.inputcollid);
