@@ -64,7 +64,7 @@ REFRESH INCREMENTAL VIEW tagged;
 SELECT * FROM ivm.verify('built_in');
 SELECT * FROM ivm.verify('bodies');
 SELECT * FROM ivm.verify('through_view');
-SELECT (tuple).* FROM ivm.preview(NULL::built_in, $${+test.t(at='2024-01-01 00:00+00', s='word')}$$);
+SELECT (tuple).* FROM ivm.preview(NULL::built_in, $${+test.t(g=1, at='2024-01-01 00:00+00', s='word', f=0.123456789, b='a')}$$);
 SELECT current_setting('TimeZone') AS zone, current_setting('pg_trgm.similarity_threshold') AS threshold;
 
 -- A session that has not loaded the extension finds the same rows to delete, and keeps its own default.
