@@ -14,6 +14,10 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
+extern "C" {
+#include "commands/extension.h"
+}
+
 namespace ivm::api {
 namespace {
 
@@ -142,6 +146,7 @@ void end(Node* statement) {
   commands().pop_back();
   pg::call(CommandCounterIncrement);
   if (command->decoy_schema != InvalidOid) return finish_skipping(*command);
+  if (creating_extension && !commands().empty()) leave_functions_to(*commands().back(), *command);
   after_view_command(*command);
   after_schema_command(*command);
 }

@@ -15,7 +15,6 @@
 extern "C" {
 #include "catalog/pg_cast.h"
 #include "catalog/pg_language.h"
-#include "commands/extension.h"
 #include "parser/parse_type.h"
 }
 
@@ -44,24 +43,24 @@ void note_cast(Command& command, Oid cast) {
   pg::scan_catalog(CastRelationId, CastOidIndexId, {{Anum_pg_cast_oid, cast}}, read, SnapshotSelf);
 }
 
-// The update of an extension may come with another library, in which the same symbol does something else. What ivm's
-// own functions do is part of a view's fingerprint.
-bool may_have_new_code(Oid function) {
-  return creating_extension && pg::call(get_func_namespace, function) != catalog::own_schema() && pg::call([&] {
-           return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)) == ClanguageId;
-         });
+bool is_foreign_c_function(Oid function) {
+  const Oid language =
+      pg::call([&] { return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)); });
+  return language == ClanguageId && pg::call(get_func_namespace, function) != catalog::own_schema();
 }
 
 void find_callers(Command& command) {
   command.redefined.merge(catalog::views_naming(command.renamed));
+  std::set<Oid> changed;
   for (const auto& [function, before] : command.functions) {
     const std::string after = catalog::meaning_of_function(function);
-    if (after.empty() || (after == before && !may_have_new_code(function))) continue;
-    command.redefined.merge(catalog::views_calling(function));
+    if (after.empty() || after == before) continue;
+    changed.insert(function);
     for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, function)) {
       if (row.classid == CastRelationId) note_cast(command, row.objid);
     }
   }
+  command.redefined.merge(catalog::views_calling(changed));
   for (const Oid oid : command.cast_to_json.empty() ? std::vector<Oid>() : catalog::all_views()) {
     const catalog::ViewPtr view = catalog::live_view(oid);
     for (const Oid type : command.cast_to_json) {
@@ -155,6 +154,15 @@ void observe_definition(Command& command, ObjectAccessType access, Oid catalog, 
     command.redefined.merge(catalog::views_using_dictionary(object));
   } else if (IsA(command.statement, AlterTSConfigurationStmt)) {
     command.redefined.merge(catalog::views_using(TSConfigRelationId, object));
+  }
+}
+
+void leave_functions_to(Command& outer, Command& command) {
+  for (auto& [function, before] : std::exchange(command.functions, {})) {
+    std::string& earliest = outer.functions.emplace(function, std::move(before)).first->second;
+    // The extension may have another library now, in which the same symbol does something else. What ivm's own
+    // functions do is part of a view's fingerprint.
+    if (is_foreign_c_function(function)) earliest.clear();
   }
 }
 

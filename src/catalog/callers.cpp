@@ -111,7 +111,7 @@ std::set<Oid> views_reaching(const std::set<Oid>& functions, bool by_name) {
 
 }  // namespace
 
-std::set<Oid> views_calling(Oid function) { return views_reaching({function}, false); }
+std::set<Oid> views_calling(const std::set<Oid>& functions) { return views_reaching(functions, false); }
 
 std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, true); }
 
