@@ -67,8 +67,11 @@ def test_pg_upgrade_rebuilds_only_what_it_changes(old_label):
                 db.create(name, query)
             if old_label:
                 db.execute(AS_OF_0_1)
+            # A label of release 0.1 does not say which version has raised the numbers.
+            powers_change = old_label or int(db.value("SHOW server_version_num")) < 160000
+        outdated = {"records", "squares", "total"} if powers_change else {"records"}
         pg_upgrade(old, new)
         with Database(new) as db:
             db.execute("ANALYZE")
-            assert write(db, "DELETE FROM t WHERE id = 1") == {"squares", "total", "records"}
-            assert write(db, "DELETE FROM t WHERE id = 2") == {"squares", "total", "records"}
+            assert write(db, "DELETE FROM t WHERE id = 1") == outdated
+            assert write(db, "DELETE FROM t WHERE id = 2") == outdated

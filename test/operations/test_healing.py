@@ -16,6 +16,10 @@ QUERIES = [
     "SELECT id, scaled(n) AS s FROM t",
     "SELECT scaled(n) AS s, count(*) FROM t GROUP BY 1",
     "SELECT DISTINCT scaled(n) AS s FROM t",
+    "SELECT ivm.approx_percentile(scaled(n), 0.5) AS s FROM t",
+    "SELECT sum(round(n, scaled(1))) AS s FROM t",
+    "WITH RECURSIVE r (s) AS (SELECT scaled(n) FROM t UNION SELECT s / 2 FROM r) TABLE r",
+    "WITH RECURSIVE r (s) AS (SELECT scaled(n) FROM t UNION ALL SELECT s / 2 FROM r WHERE s > 0) TABLE r",
 ]
 
 
@@ -68,3 +72,22 @@ def test_a_deferred_view_heals_in_the_worker(rated):
     rated.execute("SELECT ivm.set_lag('v', '0'); UPDATE rate SET factor = 7; DELETE FROM t WHERE id = 1")
     wait_until(lambda: rated.value("SELECT sum(s) FROM v") == 7 * 14)
     assert "stored rows do not match" in rated.cluster.log()
+
+
+def test_rows_that_the_index_has_lost_are_found_and_indexed_again(db):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, x int); INSERT INTO t SELECT i, -i FROM generate_series(1, 50) i")
+    db.create("v", "TABLE t")
+    db.create("above", "SELECT sum(x) FROM v")
+    # This leaves an index that claims to hash id, and has hashed x.
+    db.execute("""
+        CREATE UNIQUE INDEX ON v (x);
+        CREATE INDEX lost ON v (ivm.row_hash(x));
+        UPDATE pg_index SET indexprs = (SELECT indexprs FROM pg_index WHERE indexrelid = 'v_ivm_rows'::regclass)
+        WHERE indexrelid = 'lost'::regclass;
+        DROP INDEX v_ivm_rows""")
+    writer = db.session()
+    for change in "UPDATE t SET id = 100 WHERE id = 7", "DELETE FROM t WHERE id < 20":
+        writer.execute(change)
+        db.check()
+        assert len(writer.connection.notices) == 1 and "do not match" in writer.connection.notices[0]
+    assert (db.status("v", "rebuilds"), db.status("above", "rebuilds")) == (1, 0)
