@@ -8,6 +8,7 @@
 #include "maintain/spellings.hpp"
 #include "maintain/storage.hpp"
 #include "pg/compat.hpp"
+#include "plan/keys.hpp"
 #include "plan/layout.hpp"
 
 namespace ivm::maintain {
@@ -71,7 +72,7 @@ class Reduce : public Operator {
       if (!spec.args.empty()) spec.argument_type = pg::call(getBaseType, input_->columns()[spec.args[0]].type);
       specs_.push_back(std::move(spec));
       holistic_ |= aggregate.kind == Kind::kHolistic;
-      if (aggregate.kind < Kind::kMin) continue;
+      if (plan::has_inverse(aggregate)) continue;
       reread_.push_back(op_.keys.size() + i);
       reread.push_back(rel_.cols[reread_.back()]);
     }
