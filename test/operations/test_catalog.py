@@ -62,6 +62,17 @@ def test_a_job_that_refreshes_every_materialized_view(owned, user, option, name)
     assert_nothing_lost(owned)
 
 
+def test_the_job_of_a_role_that_only_maintains(owned):
+    if owned.value("SELECT current_setting('server_version_num')::int") < 170000:
+        pytest.skip("not applicable: pg_maintain came with PostgreSQL 17")
+    owned.create("unfilled", BY_REGION + " WITH NO DATA", owned.alice)
+    owned.execute("GRANT pg_maintain TO bob")
+    bob = owned.session("bob")
+    for (name,) in owned.execute(f"SELECT {QUALIFIED} FROM pg_matviews"):
+        bob.execute(f"REFRESH MATERIALIZED VIEW {name}")
+    assert_nothing_lost(owned)
+
+
 def test_refreshing_the_extensions_relations_changes_nothing(owned):
     state = "SELECT array_agg(relfilenode ORDER BY oid) FROM pg_class WHERE relkind = 'm'"
     before, backlog = owned.value(state), owned.status("later", "backlog")
