@@ -50,14 +50,13 @@ bool accumulable(const Aggref& call) {
 
 Col Accumulators::column(const Scalar& value) {
   Col& known = arguments_[value.sql()];
-  return known != 0 ? known : known = builder_.compute(input_, value);
+  return known != 0 ? known : known = columns_.add(value);
 }
 
 Scalar Accumulators::add(algebra::Aggregate aggregate) {
-  for (size_t i = 0; i < aggregates_.size(); ++i) {
-    if (aggregates_[i].call.sql() == aggregate.call.sql()) return builder_.ref(results_[i]);
-  }
-  results_.push_back(builder_.add(aggregate.call.type));
+  Col& known = calls_[aggregate.call.sql()];
+  if (known != 0) return builder_.ref(known);
+  results_.push_back(known = builder_.add(aggregate.call.type));
   aggregates_.push_back(std::move(aggregate));
   return builder_.ref(results_.back());
 }
@@ -153,6 +152,7 @@ Scalar Accumulators::add(const Aggref& call, const Exprs& args) {
 }
 
 RelPtr Accumulators::reduce(algebra::Keys keys, const Cols& key_names, bool scalar) {
+  columns_.flush();
   return algebra::make(algebra::Reduce{std::move(keys), aggregates_, scalar}, algebra::concat(key_names, results_),
                        {input_});
 }

@@ -36,7 +36,8 @@ class Accumulators {
   Context& context_;
   algebra::Builder& builder_;
   RelPtr input_;
-  std::map<std::string, Col> arguments_;
+  NewColumns columns_{builder_, input_};
+  std::map<std::string, Col> arguments_, calls_;  // by their SQL
   std::vector<algebra::Aggregate> aggregates_;
   Cols results_;
 };

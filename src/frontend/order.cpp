@@ -136,11 +136,14 @@ Ordering Scope::use_order(const algebra::Rel& rel, Ordering order) {
   // Rows that come from no table are computed by one query, in which the server keeps their places as it always does.
   const auto is_place = [](const Sorted& key) { return key.cause >= Cause::kPosition; };
   if (rel.constant() && std::all_of(order.begin(), order.end(), is_place)) return {};
+  const auto is_lost = [](const Sorted& key) { return key.col == 0 && key.source == nullptr; };
+  if (std::any_of(order.begin(), order.end(), is_lost)) {
+    context_.definition.refusal.emplace(
+        "an order that it inherits from more than " + std::to_string(kMaxKeys) + " sort keys",
+        "Give the LIMIT, DISTINCT ON, window or aggregate an ORDER BY of its own.");
+    std::erase_if(order, [](const Sorted& key) { return key.col == 0; });
+  }
   for (const Sorted& key : order) {
-    if (key.col == 0 && key.source == nullptr) {
-      throw Unsupported("an order that it inherits from more than " + std::to_string(kMaxKeys) + " sort keys",
-                        "Give the LIMIT, DISTINCT ON, window or aggregate an ORDER BY of its own.");
-    }
     if (key.col == 0) lowering_.wanted.insert(key.source);
     if (key.corrected || is_place(key)) context_.definition.corrections.insert("inherited order");
   }

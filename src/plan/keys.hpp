@@ -8,7 +8,6 @@
 namespace ivm::plan {
 
 struct Plan;
-struct KeyedJoin;
 
 // Whether a row can be taken out of the aggregate's state without reading the group again.
 inline bool has_inverse(const algebra::Aggregate& aggregate) {
@@ -37,7 +36,8 @@ std::vector<JoinClass> join_classes(const algebra::Rel& join);
 // Whether no left row of a LeftJoin can match two right rows. It relies on no table constraint.
 bool matches_once(const algebra::Rel& left_join);
 
-std::vector<KeyedJoin> keyed_joins(const algebra::Rel& block);
+// Sets `single_match` and `keyed_joins` in every step.
+void note_unique_joins(Plan& plan);
 
 // The table's column whose values a column of the plan, given by its name in SQL, repeats. All zeros if there is none.
 struct Origin {

@@ -32,8 +32,6 @@ int add_steps(Plan& plan, const RelPtr& rel) {
   for (const RelPtr& input : rel->inputs) step.inputs.push_back(add_steps(plan, input));
   step.stored =
       rel->as<Reduce>() || rel->as<Window>() || rel->as<Limit>() || rel->as<Fixpoint>() || rel->as<Recompute>();
-  step.single_match = rel->as<LeftJoin>() && matches_once(*rel);
-  if (rel->as<Block>()) step.keyed_joins = keyed_joins(*rel);
   const int position = static_cast<int>(plan.steps.size());
   if (const auto* fixpoint = rel->as<Fixpoint>()) {
     for (Step& inner : plan.steps) {
@@ -61,6 +59,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   rel = prune(simplify(decorrelate(rel, builder), builder, shaping));
   plan.root = add_ranks(compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
+  note_unique_joins(plan);
   // The choice of indexes stores steps too, which often makes the queries above them small enough.
   constexpr size_t kFirstSlack = 64;
   if (shaping == Shaping::kBounded) store_large_steps(plan, kFirstSlack);

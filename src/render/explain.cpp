@@ -29,7 +29,10 @@ class Explainer {
  public:
   Explainer(const plan::Plan& plan, const std::map<int, std::string>& parts)
       : plan_(plan), parts_(parts), queries_(plan, parts) {
-    for (const plan::Step& step : plan.steps) name_columns(*step.rel);
+    for (const plan::Step& step : plan.steps) {
+      name_columns(*step.rel);
+      note_tables(*step.rel);
+    }
   }
 
   std::string run(bool deferred) {
@@ -137,11 +140,18 @@ class Explainer {
     add_waits(position);
   }
 
-  static std::string tables(const RelPtr& rel) {
-    std::set<std::string> names;
-    for (const RelPtr& node : bottom_up(rel)) {
-      if (const auto* scan = node->as<Scan>()) names.insert(scan->table->name);
+  // Steps come in order, so the tables beneath a step's inputs are known by then.
+  void note_tables(const Rel& rel) {
+    std::set<std::string>& names = tables_[&rel];
+    if (const auto* scan = rel.as<Scan>()) names.insert(scan->table->name);
+    for (const RelPtr& input : rel.inputs) {
+      const std::set<std::string>& beneath = tables_[input.get()];
+      names.insert(beneath.begin(), beneath.end());
     }
+  }
+
+  std::string tables(const RelPtr& rel) const {
+    const std::set<std::string>& names = tables_.at(rel.get());
     return join(Exprs(names.begin(), names.end()), " or ").sql();
   }
 
@@ -169,6 +179,7 @@ class Explainer {
   const std::map<int, std::string>& parts_;
   Queries queries_;
   std::map<Col, std::string> names_;
+  std::map<const Rel*, std::set<std::string>> tables_;
   std::vector<std::string> waits_;
   std::string text_;
 };
