@@ -15,7 +15,7 @@ def test_columns(shop):
     assert shop.status("v", "total_time") > timedelta()
     assert shop.status("v", "size") == shop.value(
         "SELECT sum(pg_total_relation_size(oid)) FROM pg_class "
-        "WHERE relkind = 'm' AND relnamespace <> 'ivm'::regnamespace")
+        "WHERE relkind = 'm' AND relname NOT IN ('log', 'positions')")
 
 
 def test_strategies(shop):

@@ -42,6 +42,14 @@ def test_readme(new_database):
     assert sorted(db.execute("TABLE buyers")) == [(1,), (2,)]
 
 
+def test_operations(shop):
+    shop.create("stopped", "TABLE customer")
+    shop.execute("ALTER TABLE customer DISABLE TRIGGER ALL; DROP MATERIALIZED VIEW v")
+    update, listing = examples("docs/operations.md")[0].splitlines()
+    shop.execute(update)
+    assert shop.execute(listing) == [("stopped", 'its triggers on "customer" are disabled or missing')]
+
+
 def test_deltas(db):
     printed = run_page(db, "docs/deltas.md", "")
     assert printed[0] == "2"
