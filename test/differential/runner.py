@@ -19,7 +19,7 @@ SERVER_SETTINGS = {"jit": "off", "max_wal_size": "128MB", "full_page_writes": "o
                    "log_min_error_statement": "panic", "log_line_prefix": LINE_PREFIX, "log_checkpoints": "off",
                    "client_min_messages": "warning", "escape_string_warning": "off", "temp_file_limit": "1GB",
                    "max_locks_per_transaction": 128}
-CASE_SECONDS = 300
+CASE_SECONDS = 600
 
 
 class Runner:

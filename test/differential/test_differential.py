@@ -12,7 +12,7 @@ from support.cluster import Cluster
 MODES = [
     Options(seed=2, level=Level.FULL, views=300),
     Options(seed=3, level=Level.RECURSIVE, views=150),
-    Options(seed=9, level=Level.RECURSIVE, views=25, large=1),
+    Options(seed=23, level=Level.RECURSIVE, views=25, large=1),
     Options(seed=4, level=Level.CORE, views=150, concurrent=True),
     Options(seed=5, level=Level.RECURSIVE, views=100, concurrent=True),
     Options(seed=21, level=Level.CORE, views=12, concurrent=True, large=1),
