@@ -4,6 +4,10 @@
 #include "pg/server.hpp"
 
 extern "C" {
+#include "utils/guc_tables.h"
+}
+
+extern "C" {
 #include "commands/cluster.h"
 }
 
@@ -70,6 +74,17 @@ inline bool holds_lock(const LOCKTAG* tag, LOCKMODE weakest) {
     if (LockHeldByMe(tag, mode)) return true;
   }
   return false;
+#endif
+}
+
+// Null if there is no such setting.
+inline config_generic* find_setting(const char* name) {
+#if PG_VERSION_NUM >= 160000
+  return find_option(name, false, true, ERROR);
+#else
+  const std::span all(get_guc_variables(), GetNumConfigOptions());
+  const auto found = std::ranges::find_if(all, [&](const config_generic* one) { return strcmp(one->name, name) == 0; });
+  return found != all.end() ? *found : nullptr;
 #endif
 }
 

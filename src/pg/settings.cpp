@@ -1,21 +1,9 @@
 #include "pg/settings.hpp"
 
-extern "C" {
-#include "utils/guc_tables.h"
-}
+#include "pg/compat.hpp"
 
 namespace ivm::pg {
 namespace {
-
-config_generic* find_setting(const char* name) {
-#if PG_VERSION_NUM >= 160000
-  return find_option(name, false, true, ERROR);
-#else
-  const std::span all(get_guc_variables(), GetNumConfigOptions());
-  const auto found = std::ranges::find_if(all, [&](const config_generic* one) { return strcmp(one->name, name) == 0; });
-  return found != all.end() ? *found : nullptr;
-#endif
-}
 
 // A value that does not parse is left for set_config_option to refuse.
 std::optional<int> number_of(config_generic* setting, const char* value) {
