@@ -17,7 +17,7 @@ QUERIES = [
     "SELECT scaled(n) AS s, count(*) FROM t GROUP BY 1",
     "SELECT DISTINCT scaled(n) AS s FROM t",
     "SELECT ivm.approx_percentile(scaled(n), 0.5) AS s FROM t",
-    "SELECT sum(round(n, scaled(1))) AS s FROM t",
+    "SELECT sum(round(n, scaled(n))) AS s FROM t",
     "WITH RECURSIVE r (s) AS (SELECT scaled(n) FROM t UNION SELECT s / 2 FROM r) TABLE r",
     "WITH RECURSIVE r (s) AS (SELECT scaled(n) FROM t UNION ALL SELECT s / 2 FROM r WHERE s > 0) TABLE r",
 ]
