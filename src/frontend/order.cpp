@@ -72,7 +72,7 @@ Cols number_copies(Builder& builder, RelPtr& rel, const Cols& cols) {
   renamed.back() = copy;
   const Scalar copies = "SELECT * FROM pg_catalog.generate_series(1::bigint, " + builder.ref(count) + ")";
   rel = Builder::apply(rel, algebra::make(algebra::Source{copies}, {copy}));
-  const Cols identity = builder.copy({renamed[0], copy});
+  Cols identity = builder.copy({renamed[0], copy});
   rel = algebra::make(algebra::Block{{}, builder.refs(renamed)},
                       algebra::concat(algebra::concat({identity[0]}, cols), {identity[1]}), {rel});
   return identity;
