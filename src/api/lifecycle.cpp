@@ -52,7 +52,7 @@ void admit_source(Oid source) {
 void populate(Oid oid, Rows rows, bool capturing) {
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
-  catalog::refuse_row_security(*view);
+  catalog::refuse_unmaintainable(*view);
   if (const auto privilege = catalog::missing_privilege(*view)) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
               "permission denied: the owner of incremental view " + pg::relation_label(oid) + " needs " + *privilege);

@@ -6,6 +6,7 @@
 #include "catalog/suspension.hpp"
 #include "log/positions.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/sources.hpp"
 #include "pg/before_commit.hpp"
 #include "pg/lock_set.hpp"
 
@@ -27,6 +28,7 @@ bool needs_rebuild(const catalog::View& view) {
 void rebuild_at_commit(const catalog::View& view) {
   std::vector locks{pg::Lock::on_relation(view.oid, ExclusiveLock)};
   for (const Oid table : view.uses.tables) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+  std::ranges::copy(maintain::source_locks(view, view.uses.tables).value(), std::back_inserter(locks));
   if (view.deferred) locks.push_back({log::position_lock(view.oid, ""), ExclusiveLock});
   pg::LockSet().acquire(locks);
   if (view.deferred) {

@@ -20,7 +20,7 @@ void reconsider(const Command& command, Oid oid) {
       resume(oid);
     return;
   }
-  if (has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity})) catalog::refuse_row_security(*view);
+  if (has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity})) catalog::refuse_unmaintainable(*view);
   if (view->denial) return catalog::suspend(oid, *view->denial);
   // A deferred view's stores may only be busy. If they are missing, it is rebuilt when it next catches up.
   if (!view->stores && !view->deferred) populate(oid, Rows::kStale, true);

@@ -1,4 +1,5 @@
 // The functions that generated SQL and the indexes of backing tables call.
+#include "catalog/registry.hpp"
 #include "maintain/locator.hpp"
 
 using namespace ivm;
@@ -35,7 +36,7 @@ const Fields& fields_of(FmgrInfo& site, HeapTupleHeader record) {
   auto* fields = new (pg::allocate<Fields>()) Fields{columns, pg::allocate<const pg::Codec*>(columns->natts)};
   for (int i = 0; i < columns->natts; ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(columns, i);
-    if (column.attisdropped || pg::type_sql(column.atttypid) == "ivm.box") continue;
+    if (column.attisdropped || column.atttypid == catalog::own_type("box")) continue;
     fields->codecs[i] = new (pg::allocate<pg::Codec>()) pg::Codec(column.atttypid, -1, InvalidOid);
   }
   site.fn_extra = fields;

@@ -86,7 +86,7 @@ void adopt(Oid view, bool with_data) {
   if (with_data) check_views_per_table(*catalog::load_view(view));
   // The restore's REFRESH deals with it.
   if (!with_data && may_be_restoring() && catalog::load_view(view)->uses.refusal) return;
-  catalog::refuse_row_security(*catalog::load_view(view));
+  catalog::refuse_unmaintainable(*catalog::load_view(view));
   if (catalog::load_view(view)->uses.user_code) catalog::resolve_calls_afresh();
   if (with_data) populate(view, Rows::kEmpty, false);
   advise(*catalog::load_view(view));

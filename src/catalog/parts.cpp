@@ -197,6 +197,9 @@ void link_part(Oid rule) {
   }
   // place_part replaces the rule of one that is linked.
   if (std::ranges::count(parts_of(claim->view), part) > 0) return;
+  // It would otherwise be moved there, under a name of its creator's choice.
+  if (claim->placed && pg::call(get_rel_namespace, part) != own_schema())
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "a backing table that uses ivm.backs() must be created in the schema ivm");
   const ObjectAddress dependent{RelationRelationId, part, 0}, view{RelationRelationId, claim->view, 0};
   pg::call(recordDependencyOn, &dependent, &view, DEPENDENCY_AUTO);
 }

@@ -48,6 +48,12 @@ std::string rename(Oid relation, const std::string& wanted, bool is_index) {
 
 std::string last_word(const std::string& text, char separator) { return text.substr(text.rfind(separator) + 1); }
 
+bool is_step(std::string_view name) {
+  constexpr std::string_view kStart = "step ";
+  return name.starts_with(kStart) && name.size() <= kStart.size() + kSuffixBytes &&
+         name.find_first_not_of("0123456789", kStart.size()) == std::string_view::npos;
+}
+
 void rewrite_claim(Oid part) {
   Query* query = pg::rule_query_of(part);
   FuncExpr* call = castNode(FuncExpr, query->jointree->quals);
@@ -69,7 +75,10 @@ std::optional<Claim> claim_of(const Query* query) {
   if (!placed && call->funcid != own_function("part_of")) return std::nullopt;
   const Const *view = IVM_AS(Const, linitial(call->args)), *part = IVM_AS(Const, lsecond(call->args));
   if (!view || !part || view->constisnull || part->constisnull) return std::nullopt;
-  return Claim{DatumGetObjectId(view->constvalue), std::string(pg::contents(part->constvalue)), placed};
+  // Any owner of a view can write such a query, and placing the part relies on its form.
+  const std::string_view name = pg::contents(part->constvalue);
+  if (query->jointree->fromlist != NIL || !is_step(name)) return std::nullopt;
+  return Claim{DatumGetObjectId(view->constvalue), std::string(name), placed};
 }
 
 std::optional<Claim> claim_of(Oid part) { return claim_of(pg::rule_query_of(part)); }

@@ -78,7 +78,7 @@ std::optional<std::string> find_denial(const View& view) {
   return privilege ? std::optional("its owner lacks " + *privilege) : std::nullopt;
 }
 
-void refuse_row_security(const View& view) {
+void refuse_unmaintainable(const View& view) {
   if (view.uses.refusal) throw algebra::Unsupported(*view.uses.refusal);
   if (view.uses.secured == InvalidOid) return;
   throw algebra::Unsupported(

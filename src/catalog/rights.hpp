@@ -9,7 +9,7 @@ namespace ivm::catalog {
 std::optional<std::string> missing_privilege(const View& view);
 // The same or row security, as a clause.
 std::optional<std::string> find_denial(const View& view);
-// Raises an error if row security applies to the owner.
-void refuse_row_security(const View& view);
+// Raises an error if row security applies to the owner, or the query has something that only release 0.1 accepted.
+void refuse_unmaintainable(const View& view);
 
 }  // namespace ivm::catalog

@@ -54,6 +54,7 @@ void drop_if_unneeded(Oid table, pg::Callback<bool(const pg::Lock&)> take) {
   pg::Lock turn{{}, ExclusiveLock};
   SET_LOCKTAG_OBJECT(turn.tag, MyDatabaseId, RelationRelationId, pg::with_ancestors(table).back(), 0);
   if (!take(turn) || !holds_rows(table) || is_needed(table)) return;
+  if (!take(pg::Lock::on_relation(table, AccessShareLock)) || !holds_rows(table)) return;
   for (const Kind& kind : kKinds) {
     if (state_of(table, kind) == 0) continue;
     // A view that is being created holds a conflicting lock, so ask again once it is ours.

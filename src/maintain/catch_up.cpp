@@ -153,12 +153,12 @@ void catch_up_or_postpone(Oid view) {
 }
 
 // Catches up the views that were postponed, and maintains the immediate views in between. The views of `later` will
-// catch up afterwards.
-void settle(Views later) {
+// catch up afterwards, and `rebuilt` need not.
+void settle(Views later, Oid rebuilt) {
   Views views;
   for (const auto& [oid, subtransaction] : postponed()) {
     const catalog::ViewPtr view = catalog::live_view(oid);
-    if (!view || !view->deferred) continue;
+    if (!view || !view->deferred || oid == rebuilt) continue;
     views.emplace(std::pair(view->depth, oid), view);
     later.merge(lock_stack(oid).all());
   }
@@ -194,8 +194,7 @@ void at_one_moment(Oid view, const std::function<void()>& work) {
   const Stack stack = lock_stack(view);
   for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
   if (stack.waits_for_commit()) {
-    postponed().erase(view);
-    settle(stack.all());
+    settle(stack.all(), view);
     maintain_immediate_views();
   }
   move_together(view, work);
@@ -206,7 +205,7 @@ bool is_postponed(Oid view) { return postponed().contains(view); }
 bool has_postponed() { return !postponed().empty(); }
 
 void finish_postponed() {
-  if (has_postponed()) settle({});
+  if (has_postponed()) settle({}, InvalidOid);
 }
 
 void forget_postponed(SubTransactionId subtransaction) {

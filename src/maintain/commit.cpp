@@ -37,7 +37,7 @@ void run(catalog::View& view, pg::Callback<void(Program&, pg::Consumer)> work) {
 // A rebuild needs the view to itself. Other commits may be waiting for this one's gates by now, so it cannot wait for
 // them. Instead it leaves the rebuild to the next commit, and until then reads run the view's query.
 void heal(const catalog::View& view) {
-  const bool now = try_exclude_commits(view);
+  const bool now = pg::LockSet().try_acquire(source_locks(view, view.uses.tables).value()) && try_exclude_commits(view);
   warn_of_damage(view, now);
   if (now) return build(view.oid, false);
   if (!try_lock_label(view.oid)) return;
@@ -79,13 +79,13 @@ void maintain_in_order(const Views& views, bool early) {
 // Returns false, with nothing done, if a delta query would have had to wait for a partition or an index.
 bool maintain_in_haste(const Views& views, bool early) {
   capture::seal();
+  failed_in_haste = false;
   ErrorData* error = pg::in_subtransaction(pg::Outcome::kKeep, [&] {
     const pg::Override<bool> haste(in_haste, true);
     maintain_in_order(views, early);
-    // A timeout that came just as its lock did is still to be raised.
-    pg::check_interrupts();
   });
-  if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) throw pg::Error{error};
+  // A wait for a gate or a group ends by the user's own lock_timeout.
+  if (error != nullptr && (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE || !failed_in_haste)) throw pg::Error{error};
   return error == nullptr;
 }
 
@@ -176,6 +176,8 @@ void maintain_before_commit() {
   trim_after_drops();
   if (!capture::pending() && !has_postponed()) return;
   const pg::Use transaction(TopTransactionContext);
+  // Loading a view may run its functions.
+  const pg::LatestSnapshot snapshot;
   finish_postponed();
   forget_postponed(InvalidSubTransactionId);
   maintain_immediate(false);

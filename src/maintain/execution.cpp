@@ -1,5 +1,7 @@
 #include "maintain/execution.hpp"
 
+#include "catalog/registry.hpp"
+#include "log/ledger.hpp"
 #include "maintain/arguments.hpp"
 #include "maintain/progress.hpp"
 #include "pg/compat.hpp"
@@ -42,6 +44,19 @@ bool has_custom_node(const PlannedStmt& statement) {
   return found;
 }
 
+// A function that the planner has inlined may bring any relation into the plan.
+void refuse_foreign_state(const catalog::View& view, const PlannedStmt& statement) {
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement.rtable)) {
+    const Oid oid = entry->relid;
+    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || catalog::is_incremental(oid)) continue;
+    const auto is_it = [&](const auto& part) { return part.second.table == oid; };
+    if (view.stores && std::ranges::any_of(view.stores->parts, is_it)) continue;
+    if (!catalog::is_part(oid) && !log::is_ledger(oid)) continue;
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "permission denied for " + pg::relation_label(oid) + ", which holds the extension's own state");
+  }
+}
+
 // It goes to the server log alone, as a step's row count does.
 void log_plan(QueryDesc* query) {
   ExplainState* explain = NewExplainState();
@@ -73,6 +88,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::s
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
   const int options = kPlanMaintenance | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
   PlannedStmt* result = pg::call(planner, query, sql.c_str(), options, nullptr);
+  refuse_foreign_state(view, *result);
   // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
   if (probing) result->jitFlags = 0;
   return result;
@@ -97,7 +113,7 @@ void execute_plan(const PlannedStmt& statement, const std::string& sql, Argument
   QueryDesc* query = pg::call([&] {
     QueryDesc* started = CreateQueryDesc(&planned, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver,
                                          nullptr, stores.environment(), logged ? INSTRUMENT_TIMER : 0);
-    // Backing tables are marked unpopulated, which keeps everyone else out.
+    // This flag lets the query read backing tables, also those that release 0.1 has left unpopulated.
     ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
     return started;
   });

@@ -14,15 +14,18 @@ namespace {
 constexpr size_t kMaxPlans = 24;
 
 // The planner and the executor have no way to give up on a lock but the timeout.
-class Haste {
- public:
-  Haste() {
-    if (in_haste) timeout_.emplace(pg::Settings{{"lock_timeout", "5ms"}});
+void hastily(pg::Callback<void()> work) {
+  if (!in_haste) return work();
+  try {
+    const pg::WithSettings timeout(pg::Settings{{"lock_timeout", "5ms"}});
+    work();
+    // A timeout that came just as its lock did is still to be raised.
+    pg::check_interrupts();
+  } catch (const pg::Error&) {
+    failed_in_haste = true;
+    throw;
   }
-
- private:
-  std::optional<pg::WithSettings> timeout_;
-};
+}
 
 // The tables that a plan reads from end to end.
 std::set<Oid> scanned_in_full(const PlannedStmt& statement) {
@@ -43,7 +46,7 @@ BlockNumber blocks_of(Oid table) {
 }  // namespace
 
 int batch_rows = 0;
-bool in_haste = false;
+bool in_haste = false, failed_in_haste = false;
 
 bool is_batch(Arguments arguments) {
   return std::any_of(arguments.begin(), arguments.end(),
@@ -123,13 +126,14 @@ bool Statement::run_pruned(Arguments arguments, pg::Consumer consume) {
 }
 
 void Statement::run(Arguments arguments, pg::Consumer consume) {
-  const Haste haste;
-  if (run_pruned(arguments, consume)) return;
-  const Prepared& plan = prepared(arguments);
-  std::optional<pg::Untracked> untracked;
-  if (!plan.tables.empty()) untracked.emplace();
-  if (plan.direct && direct_evaluation && !logs_plans()) return plan.direct->run(arguments, consume);
-  execute_plan(*plan.statement, sql_, arguments, consume);
+  hastily([&] {
+    if (run_pruned(arguments, consume)) return;
+    const Prepared& plan = prepared(arguments);
+    std::optional<pg::Untracked> untracked;
+    if (!plan.tables.empty()) untracked.emplace();
+    if (plan.direct && direct_evaluation && !logs_plans()) return plan.direct->run(arguments, consume);
+    execute_plan(*plan.statement, sql_, arguments, consume);
+  });
 }
 
 Delta Statement::collect(Arguments arguments) {
@@ -139,8 +143,9 @@ Delta Statement::collect(Arguments arguments) {
 }
 
 double Statement::cost(Arguments arguments) {
-  const Haste haste;
-  return prepared(arguments).statement->planTree->total_cost;
+  double total = 0;
+  hastily([&] { total = prepared(arguments).statement->planTree->total_cost; });
+  return total;
 }
 
 }  // namespace ivm::maintain

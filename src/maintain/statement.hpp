@@ -13,8 +13,9 @@ using Arguments = std::span<const Delta>;
 extern int batch_rows;
 bool is_batch(Arguments arguments);
 
-// While set, a query that has to wait for a lock fails with ERRCODE_LOCK_NOT_AVAILABLE.
-extern bool in_haste;
+// While set, a query that has to wait for a lock fails with ERRCODE_LOCK_NOT_AVAILABLE. Any error of a
+// query then sets the second flag.
+extern bool in_haste, failed_in_haste;
 
 class Statement {
  public:

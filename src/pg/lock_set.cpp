@@ -36,6 +36,14 @@ bool take_soon(const Lock& lock) {
   return true;
 }
 
+// Whoever queues for a relation that we have read waits for us anyway. Only a request that may wait passes it.
+bool can_pass_queue(const Lock& lock) {
+  if (!holds_lock(&lock.tag, AccessShareLock)) return false;
+  int holders = 0;
+  call(GetLockConflicts, &lock.tag, lock.mode, &holders);
+  return holders == 0;
+}
+
 }  // namespace
 
 Lock Lock::on_relation(Oid relation, LOCKMODE mode) {
@@ -52,10 +60,7 @@ void LockSet::acquire(std::span<const Lock> locks) {
   for (int round = 0; next < held_.size(); ++next) {
     if (take_soon(held_[next])) continue;
     const auto busy = held_.begin() + static_cast<ptrdiff_t>(next);
-    const auto same_object = [&](const Lock& lock) { return memcmp(&lock.tag, &busy->tag, sizeof(LOCKTAG)) == 0; };
-    // Whoever queues for a relation that we have read waits for us anyway. Only a waiting request passes it.
-    const bool had_before = holds_lock(&busy->tag, AccessShareLock) && std::none_of(held_.begin(), busy, same_object);
-    if (++round < kMostRounds && !had_before) {
+    if (++round < kMostRounds && !can_pass_queue(*busy)) {
       next = 0;
       std::for_each(held_.begin(), busy, let_go);
       std::rotate(held_.begin(), busy, busy + 1);

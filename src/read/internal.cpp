@@ -21,11 +21,12 @@ void refuse_if_internal(const RangeTblEntry* entry) {
   });
 }
 
-// The flags are those under which the server opens an unpopulated view. No statement of a user's returns rows with
-// them, and upkeep passes the second.
+// The flags are those under which the server opens an unpopulated view. Upkeep passes the second, and checks its
+// plans itself. No statement of a user's returns rows with them, but a WITH query may still write some.
 void start(QueryDesc* statement, int flags) {
   (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
-  if ((flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) != 0) return;
+  if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+  if ((flags & EXEC_FLAG_WITH_NO_DATA) != 0 && !statement->plannedstmt->hasModifyingCTE) return;
   const List* entries = statement->plannedstmt->rtable;
   for (int i = 0; i < list_length(entries); ++i) refuse_if_internal(list_nth_node(RangeTblEntry, entries, i));
 }

@@ -33,6 +33,12 @@ def test_a_rollback_undoes_it(twice, ending):
     assert twice.execute("SELECT total.s, twice.s FROM total, twice") == [(1, 0)]
 
 
+def test_a_rebuild_that_is_rolled_back_does_not_undo_it(twice):
+    twice.execute("""BEGIN; UPDATE t SET x = 1 WHERE id = 1; SELECT ivm.refresh('twice');
+                     SAVEPOINT s; REFRESH MATERIALIZED VIEW twice; ROLLBACK TO s; COMMIT""")
+    assert twice.value("TABLE twice") == 2
+
+
 def test_a_prepared_transaction_includes_it(twice):
     twice.execute("BEGIN; UPDATE t SET x = 1 WHERE id = 1; SELECT ivm.refresh('twice'); PREPARE TRANSACTION 'p'")
     twice.execute("COMMIT PREPARED 'p'")

@@ -72,6 +72,13 @@ def test_the_drop_does_not_queue_for_a_table_in_use(suspended):
     suspended.execute(f"{TRADE} COMMIT")
 
 
+def test_the_drops_commit_does_not_wait_for_a_locked_table(suspended):
+    suspended.bob.execute("BEGIN; DROP MATERIALIZED VIEW his")
+    suspended.execute("BEGIN; LOCK sale")
+    suspended.bob.execute("SET lock_timeout = '2s'; COMMIT")
+    assert suspended.value("SELECT to_regclass('his')") is None
+
+
 def test_a_lock_on_a_suspended_view_does_not_stall_the_tables_owner(suspended):
     suspended.bob.execute("BEGIN; ALTER MATERIALIZED VIEW his RENAME TO held")
     suspended.execute("ALTER TABLE sale SET (fillfactor = 90)")

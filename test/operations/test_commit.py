@@ -43,3 +43,14 @@ def test_groups_that_hash_alike_are_locked_in_one_order(shop):
     with ThreadPoolExecutor() as pool:
         list(pool.map(write, ["(5), (-5)", "(-5), (5)"] * 2))
     shop.check()
+
+
+def test_a_commit_that_must_load_a_view_again_can_run_its_functions(shop):
+    shop.execute("CREATE FUNCTION n() RETURNS int IMMUTABLE AS 'SELECT count(*)::int FROM generate_series(1, 3)' "
+                 "LANGUAGE sql")
+    shop.create("first", "SELECT id FROM sale ORDER BY id LIMIT n()")
+    writer = shop.session()
+    writer.execute("BEGIN; DELETE FROM sale WHERE id = 1")
+    shop.execute("ALTER ROLE alice NOINHERIT")
+    writer.execute("COMMIT")
+    shop.check()

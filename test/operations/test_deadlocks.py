@@ -2,7 +2,7 @@
 
 import pytest
 
-from operations.database import BY_REGION, TRADE
+from operations.database import BY_REGION, TRADE, fails
 
 EVENTS = """
 CREATE TABLE host (id int PRIMARY KEY, name text);
@@ -129,3 +129,31 @@ def test_a_drop_by_cascade_and_an_open_writer(shop, command):
                 shop.session("alice"))
     overlap(shop, "INSERT INTO sale VALUES (1000, 1, 1)", command)
     assert shop.leftovers() == []
+
+
+def test_two_concurrent_refreshes_and_a_writer_that_has_read_a_view(shop, other):
+    shop.create("w", BY_REGION)
+    shop.execute("CREATE UNIQUE INDEX ON v (region); CREATE UNIQUE INDEX ON w (region)")
+    other.execute(f"BEGIN; TABLE w; {TRADE}")
+    overlap(shop, "REFRESH MATERIALIZED VIEW CONCURRENTLY w", "COMMIT",
+            then="REFRESH MATERIALIZED VIEW CONCURRENTLY v", second=other)
+    shop.check()
+
+
+def test_a_replaced_function_and_a_truncated_partition(db):
+    db.execute(EVENTS.format(days=2) + "CREATE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1")
+    db.create("v", "SELECT day, f(host) FROM event")
+    overlap(db, "TRUNCATE day2", "CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1 + 1")
+    db.check()
+
+
+def test_a_commit_that_may_give_way_waits_once_for_a_gate(db):
+    db.execute(EVENTS.format(days=100))
+    db.create("v", "SELECT name, day FROM host JOIN event ON event.host = host.id")
+    db.execute("BEGIN; INSERT INTO event VALUES (1, 1); PREPARE TRANSACTION 'holder'")
+    writer, logged = db.session(), len(db.cluster.log())
+    writer.execute("SET log_lock_waits = on; SET deadlock_timeout = '1ms'; SET lock_timeout = '1s'")
+    with fails("55P03", "lock timeout"):
+        writer.execute("UPDATE host SET name = 'c' WHERE id = 1")
+    db.execute("COMMIT PREPARED 'holder'")
+    assert db.cluster.log()[logged:].count("still waiting") == 1

@@ -91,3 +91,14 @@ def test_rows_that_the_index_has_lost_are_found_and_indexed_again(db):
         db.check()
         assert len(writer.connection.notices) == 1 and "do not match" in writer.connection.notices[0]
     assert (db.status("v", "rebuilds"), db.status("above", "rebuilds")) == (1, 0)
+
+
+def test_a_locked_partition_puts_the_rebuild_off(rated):
+    rated.execute("""CREATE TABLE p (n int) PARTITION BY LIST (n); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
+                     CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2); INSERT INTO p VALUES (1), (2)""")
+    rated.create("v", "SELECT scaled(n) FROM p")
+    rated.execute("UPDATE rate SET factor = 7")
+    rated.execute("BEGIN; LOCK p2; INSERT INTO p2 VALUES (2)")
+    rated.writer.execute("DELETE FROM p1")
+    rated.execute("COMMIT")
+    assert rated.execute("TABLE v") == [(14,), (14,)]
