@@ -42,6 +42,14 @@ def test_readme(new_database):
     assert sorted(db.execute("TABLE buyers")) == [(1,), (2,)]
 
 
+def test_queries(db):
+    db.execute("CREATE TABLE step (recipe int, position int, action text); CREATE TABLE post (id int, words text[])")
+    for name, query in zip("ab", examples("docs/queries.md")[0].splitlines()):
+        db.create(name, query)
+    db.execute("INSERT INTO step VALUES (1, 2, 'bake'), (1, 1, 'mix'); INSERT INTO post VALUES (1, '{b,a}')")
+    assert db.execute("SELECT action, string_agg FROM a, b") == [("mix", "B A")]
+
+
 def test_operations(shop):
     shop.create("stopped", "TABLE customer")
     shop.execute("ALTER TABLE customer DISABLE TRIGGER ALL; DROP MATERIALIZED VIEW v")
