@@ -45,20 +45,6 @@ FROM regexp_split_to_table(ivm.explain('by_expression'), '\n') line WHERE line ~
 SELECT line FROM regexp_split_to_table(ivm.explain('by_expression'), '\n') line WHERE line ~ 'CREATE INDEX';
 DROP TABLE t, u CASCADE;
 
--- A COLLATE clause wins over a column's collation, until it leaves its subquery.
-CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-CREATE TABLE word (id int, plain text, folded text COLLATE folded);
-CREATE INCREMENTAL VIEW implicit AS
-SELECT id, own IS DISTINCT FROM folded AS differ, own = folded AS same, c <= folded COLLATE folded AS within,
-  length(c || folded)
-FROM (SELECT id, plain COLLATE "default" AS own, plain COLLATE "C" AS c, folded FROM word) w;
-CREATE INCREMENTAL VIEW explicit AS
-SELECT id, max(plain COLLATE "C") >= max(folded) AS by_c, max(plain COLLATE "default") IS DISTINCT FROM max(folded) AS differ
-FROM word GROUP BY id;
-CALL checked($$INSERT INTO word VALUES (1, 'Bob', 'bob'), (2, 'bob', 'Bob')$$);
-SELECT * FROM implicit JOIN explicit USING (id) ORDER BY id;
-DROP TABLE word CASCADE;
-
 -- Named, default and variadic arguments.
 CREATE TABLE t (g int, x int);
 CREATE FUNCTION nth(val anyelement, n int DEFAULT 1) RETURNS anyelement

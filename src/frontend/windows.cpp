@@ -39,7 +39,7 @@ bool is_commutative(const WindowFunc& call) {
   for (Node* argument : pg::items<Node>(call.args)) {
     pg::call([&] {
       aggregate.aggargtypes = lappend_oid(aggregate.aggargtypes, exprType(argument));
-      aggregate.args = lappend(aggregate.args, makeTargetEntry(reinterpret_cast<Expr*>(argument), 0, nullptr, false));
+      aggregate.args = lappend(aggregate.args, makeTargetEntry(reinterpret_cast<::Expr*>(argument), 0, nullptr, false));
     });
   }
   return accumulable(aggregate);

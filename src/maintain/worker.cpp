@@ -106,7 +106,7 @@ class Worker {
     schedules_ = std::move(schedules);
     told_ = std::move(told);
     // A view that has ended the last worker may end this one too, so the others go first.
-    std::ranges::stable_partition(due, [](const log::Position& position) { return position.error.empty(); });
+    std::stable_partition(due.begin(), due.end(), [](const log::Position& position) { return position.error.empty(); });
     return due;
   }
 

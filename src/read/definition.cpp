@@ -40,7 +40,7 @@ std::string sql_of(Oid view, From from, const Filter& filter) {
   return "SELECT * FROM (" + rows + pg::relation_sql(view) + ") v" + (names.empty() ? "" : names + ")") + filter.where;
 }
 
-PlannedStmt* plan(Oid view, From from, const std::string& sql, ParamListInfo values) {
+PlannedStmt* plan_of(Oid view, From from, const std::string& sql, ParamListInfo values) {
   std::vector<Oid> types(values->numParams);
   for (size_t i = 0; i < types.size(); ++i) types[i] = values->params[i].ptype;
   Query* query = nullptr;
@@ -69,7 +69,7 @@ Cost run(Oid view, From from, const Filter& filter, Snapshot snapshot, pg::Callb
   const std::string sql = sql_of(view, from, filter);
   pg::Receiver receiver(consume);
   pg::call(PushActiveSnapshot, snapshot);
-  PlannedStmt* planned = plan(view, from, sql, values);
+  PlannedStmt* planned = plan_of(view, from, sql, values);
   pg::call([&] {
     QueryDesc* running =
         CreateQueryDesc(planned, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, values, nullptr, 0);
@@ -89,7 +89,7 @@ pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table
 
 Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
   return as_owner(view, [&] {
-    return plan(view.oid, from, sql_of(view.oid, from, filter), values_of(filter.parameters))->planTree->total_cost;
+    return plan_of(view.oid, from, sql_of(view.oid, from, filter), values_of(filter.parameters))->planTree->total_cost;
   });
 }
 

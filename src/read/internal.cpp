@@ -7,7 +7,7 @@
 namespace ivm::read {
 namespace {
 
-ExecutorStart_hook_type next_start = nullptr;
+ExecutorStart_hook_type start_after_guard = nullptr;
 
 void refuse_if_internal(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) return;
@@ -23,8 +23,8 @@ void refuse_if_internal(const RangeTblEntry* entry) {
 
 // The flags are those under which the server opens an unpopulated view. Upkeep passes the second, and checks its
 // plans itself. No statement of a user's returns rows with them, but a WITH query may still write some.
-void start(QueryDesc* statement, int flags) {
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
+void start_guarded(QueryDesc* statement, int flags) {
+  (start_after_guard != nullptr ? start_after_guard : standard_ExecutorStart)(statement, flags);
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
   if ((flags & EXEC_FLAG_WITH_NO_DATA) != 0 && !statement->plannedstmt->hasModifyingCTE) return;
   const List* entries = statement->plannedstmt->rtable;
@@ -32,22 +32,22 @@ void start(QueryDesc* statement, int flags) {
 }
 
 #if PG_VERSION_NUM >= 180000
-ExecutorCheckPerms_hook_type next_check = nullptr;
+ExecutorCheckPerms_hook_type check_after_guard = nullptr;
 
 // COPY reads a materialized view without the executor. Its one entry comes from no FROM clause.
 bool check_copy(List* entries, List* privileges, bool raise) {
   if (list_length(entries) == 1 && !linitial_node(RangeTblEntry, entries)->inFromCl)
     refuse_if_internal(linitial_node(RangeTblEntry, entries));
-  return next_check == nullptr || next_check(entries, privileges, raise);
+  return check_after_guard == nullptr || check_after_guard(entries, privileges, raise);
 }
 #endif
 
 }  // namespace
 
 void guard_internal_relations() {
-  next_start = std::exchange(ExecutorStart_hook, start);
+  start_after_guard = std::exchange(ExecutorStart_hook, start_guarded);
 #if PG_VERSION_NUM >= 180000
-  next_check = std::exchange(ExecutorCheckPerms_hook, check_copy);
+  check_after_guard = std::exchange(ExecutorCheckPerms_hook, check_copy);
 #endif
 }
 

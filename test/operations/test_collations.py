@@ -1,0 +1,21 @@
+"""Collations that only a server with ICU has."""
+
+import pytest
+
+
+def test_a_collate_clause_wins_over_a_columns_collation_until_it_leaves_its_subquery(db):
+    if not db.execute("SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu'"):
+        pytest.skip("not applicable: this server was built without ICU")
+    db.execute("""CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+                  CREATE TABLE word (id int, plain text, folded text COLLATE folded)""")
+    db.create("implicit", """
+        SELECT id, own IS DISTINCT FROM folded AS differ, own = folded AS same, c <= folded COLLATE folded AS within,
+               length(c || folded)
+        FROM (SELECT id, plain COLLATE "default" AS own, plain COLLATE "C" AS c, folded FROM word) w""")
+    db.create("explicit", """
+        SELECT id, max(plain COLLATE "C") >= max(folded) AS by_c,
+               max(plain COLLATE "default") IS DISTINCT FROM max(folded) AS differ
+        FROM word GROUP BY id""")
+    db.execute("INSERT INTO word VALUES (1, 'Bob', 'bob'), (2, 'bob', 'Bob')")
+    assert db.execute("SELECT * FROM implicit JOIN explicit USING (id) ORDER BY id") == [
+        (1, False, True, True, 6, False, True), (2, False, True, True, 6, True, True)]
