@@ -28,7 +28,8 @@ SHIM_FLAGS := $(PURE_FLAGS) -isystem $(call pg_config,includedir)
 SERVER_FLAGS := $(PURE_FLAGS) -Wno-register -isystem $(PG_SERVER_INCLUDE) \
 	$(patsubst -I%,-isystem %,$(sort $(filter -I%,$(call pg_config,cppflags)))) -idirafter mk/compat
 
-CODE_FLAGS := -fPIC -fno-strict-aliasing -fwrapv -fvisibility-inlines-hidden -fno-semantic-interposition -fno-plt
+CODE_FLAGS := -fPIC -fno-strict-aliasing -fwrapv -fvisibility-inlines-hidden -fno-semantic-interposition -fno-plt \
+	-ffunction-sections
 SOURCE_FLAGS := $(CODE_FLAGS) $(if $(WERROR),-Werror) $(CPPFLAGS) $(CXXFLAGS)
 
 # `make V=1` shows whole commands.

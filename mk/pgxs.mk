@@ -3,7 +3,7 @@
 MODULE_big = ivm
 EXTENSION = ivm
 DATA = $(patsubst $(VPATH)/%,%,$(wildcard $(VPATH)/sql/ivm--*.sql))
-SHLIB_LINK = -Wl,--version-script=$(VPATH)/mk/extension.map
+SHLIB_LINK = -Wl,--version-script=$(VPATH)/mk/extension.map -Wl,--script=$(VPATH)/mk/hot_code.ld
 
 override with_llvm = no
 override COMPILER = $(CXX)
@@ -11,4 +11,4 @@ override COMPILER = $(CXX)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(shlib): objects $(VPATH)/mk/extension.map
+$(shlib): objects $(VPATH)/mk/extension.map $(VPATH)/mk/hot_code.ld
