@@ -10,6 +10,19 @@ namespace ivm::catalog {
 
 struct View;
 
+// The leaf pages of a locator that this session has reached last; see maintain/leaf.hpp. They are only hints, but the
+// blocks must exist. An index shrinks only when it is rebuilt, and that makes every session load the view again.
+struct KnownLeaves {
+  struct Leaf {
+    BlockNumber block = InvalidBlockNumber;
+    int64 first = 0, end = 0;  // its hashes, at the time
+  };
+
+  Oid file = InvalidOid;  // the locator's relfilenode
+  size_t noted = 0;       // how many so far, which tells the one to replace next
+  std::array<Leaf, 8> leaves;
+};
+
 // A table that maintenance writes.
 struct Store {
   Oid table = InvalidOid;
@@ -20,6 +33,7 @@ struct Store {
   std::vector<size_t> unique_columns;  // those that a unique index reads
   bool runs_user_code = false;         // an index has an expression or a predicate
   bool often_updated = false;          // its rows are counts or aggregates, so its pages keep some room
+  mutable KnownLeaves known_leaves;
 };
 
 struct Stores {

@@ -73,16 +73,19 @@ void LeafCursor::descend(Relation index, int64 hash) {
   const BTPageOpaque kind = BTPageGetOpaque(page);
   if (P_FIRSTDATAKEY(kind) > PageGetMaxOffsetNumber(page)) return;
   const BlockNumber block = BufferGetBlockNumber(leaf_);
-  auto* place = std::find_if(visited_.begin(), visited_.end(), [&](const Visited& own) { return own.block == block; });
-  if (place == visited_.end()) place = &visited_[descents_++ % visited_.size()];
+  auto& leaves = known_.leaves;
+  auto* place = std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.block == block; });
+  if (place == leaves.end()) place = &leaves[known_.noted++ % leaves.size()];
   *place = {block, hash_at(page, P_FIRSTDATAKEY(kind)), P_RIGHTMOST(kind) ? PG_INT64_MAX : hash_at(page, P_HIKEY)};
 }
 
 // The same, if it is a page that an earlier descent has reached.
 bool LeafCursor::revisit(Relation index, int64 hash) {
-  auto* known = std::find_if(visited_.begin(), visited_.end(),
-                             [&](const Visited& own) { return own.first < hash && hash < own.end; });
-  if (known == visited_.end()) return false;
+  auto& leaves = known_.leaves;
+  if (std::exchange(known_.file, index->rd_rel->relfilenode) != index->rd_rel->relfilenode) leaves.fill({});
+  auto* known =
+      std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.first < hash && hash < own.end; });
+  if (known == leaves.end()) return false;
   leaf_ = ReleaseAndReadBuffer(leaf_, index, known->block);
   _bt_lockbuf(index, leaf_, BT_READ);
   if (surrounds(BufferGetPage(leaf_), hash)) return true;

@@ -1,8 +1,9 @@
-// Looks hashes up in a locator, and remembers the leaf pages that it has reached. Neighbouring rows have neighbouring
-// hashes, so the next lookup seldom has to descend from the root, as an index scan always does. It only reads.
+// Looks hashes up in a locator, and remembers the leaf pages that it has reached, for later transactions too.
+// Neighbouring rows have neighbouring hashes, and a small view has few pages. So the next lookup seldom has to descend
+// from the root, as an index scan always does. It only reads.
 #pragma once
 
-#include "pg/error.hpp"
+#include "catalog/parts.hpp"
 
 namespace ivm::maintain {
 
@@ -19,22 +20,20 @@ class LeafCursor {
     std::array<ItemPointerData, kMostEntries> places;
   };
 
+  explicit LeafCursor(catalog::KnownLeaves& known) : known_(known) {}
+
   void find(Relation index, int64 hash, Entries& found);
   // Must be called unless there was an error.
   void close();
 
  private:
-  struct Visited {
-    BlockNumber block = InvalidBlockNumber;
-    int64 first = 0, end = 0;  // its hashes, at the time
-  };
+  using Leaf = catalog::KnownLeaves::Leaf;
 
   void descend(Relation index, int64 hash);
   bool revisit(Relation index, int64 hash);
 
   Buffer leaf_ = InvalidBuffer;  // pinned, which keeps VACUUM from reusing the places that it lists
-  std::array<Visited, 8> visited_;
-  size_t descents_ = 0;
+  catalog::KnownLeaves& known_;
   BTScanInsert key_ = nullptr;
 };
 

@@ -18,7 +18,7 @@ bool changed_by_another(TM_Result result) {
 }  // namespace
 
 Storage::Storage(const catalog::Store& store, const pg::Shape& shape, Mode mode)
-    : store_(store), shape_(shape), mode_(mode) {
+    : store_(store), shape_(shape), mode_(mode), leaf_(store.known_leaves) {
   const pg::Use own(memory_);
   pg::call([&] {
     table_ = table_open(store.table, mode == Mode::kRead ? AccessShareLock : RowExclusiveLock);

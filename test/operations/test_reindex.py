@@ -1,4 +1,4 @@
-"""REINDEX CONCURRENTLY replaces the indexes that a commit has cached."""
+"""REINDEX and its like replace the indexes that a session has cached."""
 
 import pytest
 
@@ -21,3 +21,28 @@ def test_a_commit_that_waits_meanwhile(shop, other, target):
     shop.execute("CREATE EXTENSION amcheck")
     shop.execute("SELECT bt_index_check(indexrelid, true) FROM pg_index WHERE indrelid = ANY (%s::regclass[])",
                  [["v", shop.value(PART)]])
+
+
+@pytest.mark.parametrize("commands", [
+    ["REINDEX TABLE v"],
+    ["REINDEX TABLE CONCURRENTLY v"],
+    ["VACUUM FULL v"],
+    ["REFRESH MATERIALIZED VIEW v"],
+    # The second one truncates the files in place.
+    ["REFRESH MATERIALIZED VIEW v; REFRESH MATERIALIZED VIEW v"],
+    # Deletes pages, and then uses them for other rows.
+    ["VACUUM v", "SELECT txid_current()", "VACUUM v", "INSERT INTO t SELECT generate_series(5001, 7000), 1"],
+])
+@pytest.mark.parametrize("same_session", [False, True])
+def test_the_pages_that_a_writer_remembers_are_gone(db, commands, same_session):
+    db.execute("CREATE TABLE t AS SELECT g AS k, 1 AS x FROM generate_series(1, 2500) g")
+    db.create("v", "SELECT k, sum(x) FROM t GROUP BY k")
+    writer = db.session()
+    writer.execute("UPDATE t SET x = x + 1")
+    db.execute("DELETE FROM t WHERE k % 500 <> 0")
+    for command in commands:
+        (writer if same_session else db).execute(command)
+    rebuilds = db.status("v", "rebuilds")
+    writer.execute("UPDATE t SET x = x + 1")
+    db.check()
+    assert db.status("v", "rebuilds") == rebuilds
