@@ -99,7 +99,14 @@ std::vector<pg::Lock> Clearance::locks_needed(const std::set<Oid>& catching_up) 
     if (catching_up.empty()) continue;
     for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
   }
+  std::erase_if(locks, [&](const pg::Lock& lock) { return is_covered_by_write(lock); });
   return locks;
+}
+
+// The lock that a write has taken on its table serves for reading the table too.
+bool Clearance::is_covered_by_write(const pg::Lock& lock) const {
+  return lock.mode == AccessShareLock && changed_.contains(lock.tag.locktag_field2) &&
+         pg::Lock{lock.tag, RowExclusiveLock}.is_held();
 }
 
 std::set<Oid> Clearance::tables_read_by(const catalog::View& view) const {

@@ -29,6 +29,7 @@ class Clearance {
  private:
   void find_views(const std::set<Oid>& catching_up);
   std::vector<pg::Lock> locks_needed(const std::set<Oid>& catching_up) const;
+  bool is_covered_by_write(const pg::Lock& lock) const;
   std::set<Oid> tables_read_by(const catalog::View& view) const;
 
   Views views_;

@@ -4,6 +4,7 @@ namespace ivm::maintain {
 
 Grouping Grouping::rows(const pg::Shape& shape, std::vector<size_t> hashed, pg::Sameness hash_by) {
   Grouping result{std::move(hashed), hash_by, {}};
+  result.compared.reserve(shape.width());
   for (const size_t column : shape.all()) result.compared.emplace_back(column, pg::Sameness::kImage);
   return result;
 }

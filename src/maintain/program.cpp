@@ -117,9 +117,10 @@ bool Program::cheaper_to_rebuild(const std::vector<Delta>& deltas) const {
   double changed = 0, all = 0;
   for (const auto& [position, wanted] : scans_)
     changed += deltas[position] ? static_cast<double>(deltas[position]->size()) : 0;
+  const double least = rebuild_threshold * kFixedCost;
   // Filtering and adding up a change costs far less than reading a table does.
-  if (!plan::reads_inputs(view.plan)) changed /= 4;
-  if (rebuild_threshold == 0 || changed < rebuild_threshold * kFixedCost) return false;
+  if (changed >= least && !plan::reads_inputs(view.plan)) changed /= 4;
+  if (rebuild_threshold == 0 || changed < least) return false;
   for (const auto& [position, wanted] : scans_) {
     const Oid relation = wanted.source.relation;
     for (const Oid table : wanted.source.only ? std::vector{relation} : pg::with_descendants(relation)) {

@@ -3,58 +3,59 @@
 #include "pg/compat.hpp"
 
 namespace ivm::pg {
-namespace {
-
-// A value that does not parse is left for set_config_option to refuse.
-std::optional<int> number_of(config_generic* setting, const char* value) {
-  int number = 0;
-  bool flag = false;
-  switch (setting->vartype) {
-    case PGC_BOOL:
-      return parse_bool(value, &flag) ? std::optional<int>(flag) : std::nullopt;
-    case PGC_INT:
-      return parse_int(value, &number, setting->flags, nullptr) ? std::optional(number) : std::nullopt;
-    case PGC_ENUM:
-      return config_enum_lookup_by_name(reinterpret_cast<config_enum*>(setting), value, &number) ? std::optional(number)
-                                                                                                 : std::nullopt;
-    default:
-      return std::nullopt;
-  }
-}
-
-template <class Kind>
-auto value_of(const config_generic* setting) {
-  return *reinterpret_cast<const Kind*>(setting)->variable;
-}
-
-}  // namespace
 
 std::string current_setting(const std::string& name) {
   const char* value = call(GetConfigOption, name.c_str(), true, false);
   return value != nullptr ? value : "";
 }
 
-void ParsedSettings::add(const std::string& name, const std::string& value, bool is_default) {
-  config_generic* setting = name.find('.') == std::string::npos ? call(find_setting, name.c_str()) : nullptr;
-  entries_.push_back(
-      {name, value, is_default, setting, setting != nullptr ? call(number_of, setting, value.c_str()) : std::nullopt});
+// An extension's setting is looked up by name each time, because loading the extension replaces its variable. So is
+// one whose value does not parse, which set_config_option will refuse.
+ParsedSettings::Variable ParsedSettings::find_variable(const char* name, const char* value) {
+  using Kind = Variable::Kind;
+  config_generic* setting = strchr(name, '.') == nullptr ? find_setting(name) : nullptr;
+  if (setting == nullptr) return {};
+  int number = 0;
+  bool flag = false;
+  switch (setting->vartype) {
+    case PGC_BOOL:
+      if (!parse_bool(value, &flag)) return {};
+      return {Kind::kBool, static_cast<int>(flag), reinterpret_cast<config_bool*>(setting)->variable};
+    case PGC_INT:
+      if (!parse_int(value, &number, setting->flags, nullptr)) return {};
+      return {Kind::kInt, number, reinterpret_cast<config_int*>(setting)->variable};
+    case PGC_ENUM:
+      if (!config_enum_lookup_by_name(reinterpret_cast<config_enum*>(setting), value, &number)) return {};
+      return {Kind::kInt, number, reinterpret_cast<config_enum*>(setting)->variable};
+    case PGC_STRING:
+      return {Kind::kString, 0, reinterpret_cast<config_string*>(setting)->variable};
+    default:
+      return {};
+  }
 }
 
-bool ParsedSettings::Entry::holds() const {
-  switch (setting != nullptr ? setting->vartype : PGC_REAL) {
-    case PGC_BOOL:
-      return number == static_cast<int>(value_of<config_bool>(setting));
-    case PGC_INT:
-      return number == value_of<config_int>(setting);
-    case PGC_ENUM:
-      return number == value_of<config_enum>(setting);
-    case PGC_STRING:
-      return value_of<config_string>(setting) != nullptr &&
-             strcmp(value_of<config_string>(setting), value.c_str()) == 0;
-    default:
-      const std::string current = current_setting(name);
-      return current == value || (current.empty() && is_default);
+void ParsedSettings::add(const std::string& name, const std::string& value, bool is_default) {
+  variables_.push_back(call(find_variable, name.c_str(), value.c_str()));
+  entries_.push_back({name, value, is_default});
+}
+
+inline bool ParsedSettings::holds(size_t index) const {
+  const Variable& variable = variables_[index];
+  const Entry& entry = entries_[index];
+  switch (variable.kind) {
+    case Variable::Kind::kBool:
+      return variable.wanted == static_cast<int>(*static_cast<const bool*>(variable.address));
+    case Variable::Kind::kInt:
+      return variable.wanted == *static_cast<const int*>(variable.address);
+    case Variable::Kind::kString: {
+      const char* current = *static_cast<char* const*>(variable.address);
+      return current != nullptr && strcmp(current, entry.value.c_str()) == 0;
+    }
+    case Variable::Kind::kByName:
+      break;
   }
+  const std::string current = current_setting(entry.name);
+  return current == entry.value || (current.empty() && entry.is_default);
 }
 
 WithSettings::WithSettings(const Settings& settings) {
@@ -65,8 +66,8 @@ WithSettings::WithSettings(const Settings& settings) {
 
 WithSettings::WithSettings(const ParsedSettings& settings, bool isolate) {
   if (isolate) level_ = NewGUCNestLevel();
-  for (const ParsedSettings::Entry& entry : settings.entries_) {
-    if (!entry.holds()) set(entry.name, entry.value);
+  for (size_t i = 0; i < settings.entries_.size(); ++i) {
+    if (!settings.holds(i)) set(settings.entries_[i].name, settings.entries_[i].value);
   }
 }
 

@@ -3,8 +3,6 @@
 
 #include "pg/error.hpp"
 
-struct config_generic;
-
 namespace ivm::pg {
 
 using Settings = std::map<std::string, std::string>;
@@ -22,14 +20,23 @@ class ParsedSettings {
  private:
   friend class WithSettings;
   struct Entry {
-    bool holds() const;
-
     std::string name, value;
     bool is_default;
-    const config_generic* setting;  // null for an extension's, which is replaced when the extension is loaded
-    std::optional<int> number;      // the value of a Boolean, an integer or an enumeration
   };
+  // The server's variable for an entry. These stand apart from the entries, so that a commit reads few cache lines.
+  struct Variable {
+    enum class Kind { kBool, kInt, kString, kByName };
+
+    Kind kind = Kind::kByName;
+    int wanted = 0;  // for kBool and kInt
+    const void* address = nullptr;
+  };
+
+  static Variable find_variable(const char* name, const char* value);
+  bool holds(size_t index) const;
+
   std::vector<Entry> entries_;
+  std::vector<Variable> variables_;
 };
 
 class WithSettings {
