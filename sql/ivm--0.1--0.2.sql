@@ -3,6 +3,16 @@
 -- A new installation runs ivm--0.1.sql and then this script. The library also serves databases that have not run it
 -- yet, so writes must not need anything that it creates.
 
+-- Until a cluster's first normal start, new objects get the OIDs of built-in ones, which is how ivm tells them apart.
+DO $$
+BEGIN
+  IF 'ivm.handler'::regproc::oid < 16384 THEN
+    RAISE feature_not_supported USING
+      MESSAGE = 'ivm cannot be installed in single-user mode in a cluster that has never been started',
+      HINT = 'Start the server, and run CREATE EXTENSION there.';
+  END IF;
+END $$;
+
 -- Backing tables move to this schema, and name their views with these. See src/catalog/placement.hpp.
 CREATE TYPE ivm.view_name;
 CREATE FUNCTION ivm.view_name_in(cstring) RETURNS ivm.view_name

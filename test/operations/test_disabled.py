@@ -3,6 +3,7 @@
 import pytest
 
 from operations.database import TRADE, fails
+from support.cluster import Cluster
 
 ROW_TRIGGER = "TRIGGER ivm_capture AFTER INSERT OR UPDATE OR DELETE ON sale FOR EACH ROW"
 
@@ -59,3 +60,19 @@ def test_data_only_restore(shop, tmp_path, options):
     assert sorted(shop.execute("TABLE v")) == before
     shop.execute(TRADE)
     shop.check()
+
+
+def test_single_user_mode_makes_no_view_that_would_go_stale():
+    def errors(sql):
+        return cluster.run("postgres", "--single", "-D", cluster.data_directory, "postgres", input=sql + "\n",
+                           as_server=True).stderr
+
+    cluster = Cluster()
+    try:
+        assert "a cluster that has never been started" in errors("CREATE EXTENSION ivm")
+        cluster.start()
+        cluster.run("psql", "-Xc", "CREATE EXTENSION ivm; CREATE TABLE t (x int)")
+        cluster.stop()
+        assert "with event triggers off" in errors("CREATE MATERIALIZED VIEW v USING incremental AS TABLE t")
+    finally:
+        cluster.destroy()
