@@ -37,6 +37,13 @@ SECTIONS {
     *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*Invertible*Count*)
     *(.text._Z*Invertible*IntegerSum* .text._Z*Grouper* .text._Z*GroupIndex* .text._Z*Grouping*rows*)
 
+    /* Joins. */
+    *(.text._Z*Statement*prepared* .text._Z*Statement*collect* .text._Z*run_pruned* .text._Z*DirectPlan*3run*)
+    *(.text._Z*Step*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
+    *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish* .text._Z*is_batch*)
+    *(.text._Z*Gates*4lock* .text._Z*Gates*collect* .text._Z*Gates*pass* .text._Z*pass_gates* .text._Z*maintain3net*)
+    *(.text._Z*Untracked* .text._Z*same_image*)
+
     /* Storage. */
     *(.text._Z*BagChange*write* .text._Z*BagChangeC* .text._Z*BagChangeD* .text._Z*Removal*perform*)
     *(.text._Z*remove_identical* .text._Z*may_replace* .text._Z*locator_hash* .text._Z*LeafCursor*)
