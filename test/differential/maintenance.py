@@ -58,9 +58,10 @@ class Administrator:
 
     # These yield a weight, a name, a kind of target, whether it can run in a block, and a function that makes it.
 
-    def _on_relation(self, name, target):
+    def _on_relation(self, name, leaf, target):
+        """REINDEX of a partitioned table locks all its partitions, which deadlocks with writers in plain PostgreSQL."""
         for command, template in PLAIN_COMMANDS.items():
-            yield 1, command, target, False, lambda template=template: template % name
+            yield 1, command, target, False, lambda sql=template % (leaf if "REINDEX" in command else name): sql
 
     def _grant(self, relation):
         return self.rng.choice([f"GRANT SELECT ON {relation} TO PUBLIC", f"REVOKE ALL ON {relation} FROM PUBLIC"])
@@ -72,7 +73,7 @@ class Administrator:
         table = self.rng.choice(self.tables + partitioned * 2)
         partitions = table.partitions
         leaf = partitions.some_leaf() if partitions else table.name
-        yield from self._on_relation(table.name, "a table")
+        yield from self._on_relation(table.name, leaf, "a table")
         yield 1, "GRANT", "a table", True, lambda: self._grant(table.name)
         yield 1, "CREATE INDEX CONCURRENTLY", "a table", False, lambda: f"CREATE INDEX CONCURRENTLY ON {leaf} (i1)"
         yield 0.7, "LOCK", "a table", True, lambda: f"LOCK {leaf}"
@@ -85,7 +86,7 @@ class Administrator:
         if not self.views:
             return
         view, relation = self.rng.choice(self.views)
-        yield from self._on_relation(view.name, "a view")
+        yield from self._on_relation(view.name, view.name, "a view")
         yield 2, "GRANT", "the views", True, lambda: _for_each(self._grant("%s"), VIEWS)
         for column in [each.text for each in relation.columns if each.type is INT][:1]:
             yield (2, "CREATE INDEX CONCURRENTLY", "a view", False,

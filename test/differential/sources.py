@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import expressions, queries
-from .datatypes import BOOL, INT, JSONB, ROUNDED, ROW, TEXT, column_names, literal
+from .datatypes import BOOL, INT, JSONB, LTREE, ROUNDED, ROW, TEXT, column_names, literal
 from .scope import MAX_WORK, Column, Level, Relation
 from .tree import listing, node
 
@@ -156,7 +156,9 @@ def _condition(scope, left, right, kind):
     first = expressions.link(scope, *sides, operators)
     if not first or scope.chance(0.04):
         return node(" ON ", scope.rng.choice(["true", "true", "false"]), construct="constant join condition"), 1
-    if not scope.chance(0.3):
+    # Before PostgreSQL 17 ltree cannot be hashed, and a full merge join takes no other condition.
+    needs_merge = kind == "FULL JOIN" and all(any(column.type is LTREE for column in side) for side in sides)
+    if not scope.chance(0.3) or needs_merge:
         return node(" ON ", first, construct=None if equality else "theta join"), 0.25 if equality else 0.6
     second = expressions.link(scope, *sides, ["="]) if scope.chance(0.3) else expressions.predicate(scope)
     connective = " OR " if kind != "FULL JOIN" and scope.chance(0.3) else " AND "
