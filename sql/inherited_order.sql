@@ -94,6 +94,21 @@ SET client_min_messages = warning;
 CALL checked($$DELETE FROM hidden; DELETE FROM post WHERE id = 2$$);
 DROP TABLE post, note, hidden CASCADE;
 
+-- A subquery that needs an order, inside an aggregate call: its own query's, or an outer query's.
+CREATE TABLE list (id int PRIMARY KEY, items int[]);
+INSERT INTO list VALUES (1, '{5,3,9}'), (2, '{8,1}'), (3, '{}');
+CREATE INCREMENTAL VIEW in_argument AS SELECT sum((SELECT x FROM unnest(items) x LIMIT 1)) FROM list;
+CREATE INCREMENTAL VIEW in_filter AS
+SELECT count(*) FILTER (WHERE (SELECT unnest(items) LIMIT 1 OFFSET 1) < 3) FROM list;
+CREATE INCREMENTAL VIEW in_sort_key AS
+SELECT array_agg(id ORDER BY (SELECT x FROM unnest(items) x LIMIT 1) DESC, id) FROM list;
+CREATE INCREMENTAL VIEW in_outer_call AS SELECT (SELECT min((SELECT x FROM unnest(items) x LIMIT 1))) FROM list;
+CREATE INCREMENTAL VIEW in_ordered_call AS
+SELECT string_agg((SELECT x::text FROM unnest(items) x LIMIT 1), ',') FROM (SELECT * FROM list ORDER BY id DESC) s;
+CALL checked($$UPDATE list SET items = '{7,2,4}' WHERE id = 3; UPDATE list SET items = items[2:] WHERE id = 1$$);
+SELECT * FROM in_argument, in_filter, in_sort_key, in_outer_call, in_ordered_call;
+DROP TABLE list CASCADE;
+
 -- The iterations of a recursion.
 CREATE TABLE folder (id int PRIMARY KEY, parent int, name text);
 INSERT INTO folder SELECT n * 5 % 13, nullif((n - 1) * 5 % 13, 0), chr(96 + n) FROM generate_series(1, 12) n;

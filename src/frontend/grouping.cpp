@@ -1,5 +1,6 @@
 // GROUP BY: its keys, grouping sets as a union of groupings, and DISTINCT aggregates by counts.
 #include "frontend/aggregates.hpp"
+#include "pg/memory.hpp"
 #include "plan/sizes.hpp"
 
 namespace ivm::frontend {
@@ -62,6 +63,22 @@ class Aggregation {
     Cols args = {};  // 0 for a constant that stays in the call
   };
 
+  // Only the call itself and its lists are new in each pass, because inherit_order adds to them.
+  Aggref* localized(const Aggref* call) {
+    const Aggref*& shared = scope_.lowering_.local_calls[call];
+    if (shared == nullptr) {
+      Aggref* copy = pg::copy(call);
+      const int levels = static_cast<int>(call->agglevelsup);
+      if (levels > 0) pg::call(IncrementVarSublevelsUp, pg::node(copy), -levels, 0);
+      shared = copy;
+    }
+    auto* own = pg::allocate<Aggref>();
+    *own = *shared;
+    own->args = pg::call(list_copy, shared->args);
+    own->aggorder = pg::call(list_copy, shared->aggorder);
+    return own;
+  }
+
   void collect(Node* node, unsigned level) {
     if (node == nullptr) return;
     const auto is_key = [&](const void* expression) {
@@ -71,10 +88,8 @@ class Aggregation {
     if (level == 0 && is_key(node)) return;
     if (const Aggref* call = IVM_AS(Aggref, node); call && call->agglevelsup >= level) {
       if (call->agglevelsup > level) return;
-      Aggref* local = pg::copy(call);
-      if (level > 0) pg::call(IncrementVarSublevelsUp, pg::node(local), -static_cast<int>(level), 0);
-      calls_.push_back({call, local});
-      collect(pg::node(local->aggdirectargs), 0);
+      calls_.push_back({call, localized(call)});
+      collect(pg::node(calls_.back().local->aggdirectargs), 0);
     } else if (const GroupingFunc* function = IVM_AS(GroupingFunc, node); function && function->agglevelsup >= level) {
       if (function->agglevelsup == level) functions_.push_back(function);
     } else if (const Var* var = IVM_AS(Var, node); var && var->varlevelsup == level) {

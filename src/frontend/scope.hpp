@@ -25,12 +25,15 @@ struct Lowered {
   bool single = false;  // it has at most one row
 };
 
-// One pass over a definition.
+// The passes over a definition.
 struct Lowering {
   // Most views depend on no order, and must not pay for one. So rows get a column for their place only if an earlier
   // pass has wanted it. These are values of Sorted::source.
   std::set<const void*> numbered, wanted;
-  size_t queries = 0;
+  // Sources are addresses of nodes, so every pass must see the same nodes. These are the only ones that a pass copies:
+  // each aggregate call, as it would be written in the query that it belongs to.
+  std::map<const Aggref*, const Aggref*> local_calls;
+  size_t queries = 0;  // in this pass
 };
 
 // The outermost nodes of one query level that satisfy `wanted`.

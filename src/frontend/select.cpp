@@ -87,10 +87,16 @@ algebra::ColSet Scope::unread_columns() const {
 }
 
 Lowered Scope::lower_definition(Context& context, Query* query) {
-  for (Lowering lowering;; lowering = {lowering.wanted, lowering.wanted}) {
+  // A pass supplies the places of at least one more level of subqueries.
+  constexpr unsigned kMostPasses = 4 * kMaxDepth;
+  Lowering lowering;
+  for (unsigned pass = 0; pass < kMostPasses; ++pass) {
+    lowering.numbered = lowering.wanted;
+    lowering.queries = 0;
     Lowered result = Scope(context, lowering, query, nullptr).clauses(nullptr);
     if (lowering.wanted == lowering.numbered) return result;
   }
+  throw std::logic_error("the orders that the query inherits could not be determined");
 }
 
 Lowered Scope::lower(Query* query, const CommonTableExpr* recursion) {
