@@ -8,6 +8,10 @@
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 
+extern "C" {
+#include "partitioning/partdesc.h"
+}
+
 namespace ivm::maintain {
 namespace {
 
@@ -38,6 +42,18 @@ std::set<Oid> scanned_in_full(const PlannedStmt& statement) {
   return found;
 }
 
+// Whether the active snapshot is from before a DETACH CONCURRENTLY that is under way. The planner then includes the
+// partition, and no invalidation will tell a later snapshot that the plan is not for it.
+bool shows_detached_partition(const RangeTblEntry& entry) {
+  if (entry.relkind != RELKIND_PARTITIONED_TABLE) return false;
+  const pg::Table parent(entry.relid, AccessShareLock);
+  return pg::call([&] {
+    const PartitionDesc all = RelationGetPartitionDesc(parent, false);
+    const int count = all->nparts;
+    return all->detached_exist && RelationGetPartitionDesc(parent, true)->nparts == count;
+  });
+}
+
 BlockNumber blocks_of(Oid table) {
   const pg::Table relation(table, NoLock);
   return pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM);
@@ -57,13 +73,14 @@ struct Statement::Prepared {
   pg::Arena memory{CacheMemoryContext};
   PlannedStmt* statement = nullptr;
   uint64 generation = 0;
+  bool reusable = true;
   std::vector<Oid> tables;
   // A scan that was chosen because its table was small is reconsidered when the table has doubled.
   std::vector<std::pair<Oid, BlockNumber>> full_scans;
   std::unique_ptr<DirectPlan> direct;
 
   bool lock_and_check(const catalog::View& view) const {
-    if (generation != view.generation) return false;
+    if (!reusable || generation != view.generation) return false;
     for (const Oid table : tables) pg::call(LockRelationOid, table, AccessShareLock);
     return generation == view.generation && std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) {
              return blocks_of(scan.first) <= 2 * scan.second + 1;
@@ -97,7 +114,9 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
   }
   const List* entries = fresh->statement->rtable;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(entries)) {
-    if (entry->rtekind == RTE_RELATION) fresh->tables.push_back(entry->relid);
+    if (entry->rtekind != RTE_RELATION) continue;
+    fresh->tables.push_back(entry->relid);
+    if (shows_detached_partition(*entry)) fresh->reusable = false;
   }
   for (const Oid table : scanned_in_full(*fresh->statement)) fresh->full_scans.emplace_back(table, blocks_of(table));
   if (plans_.size() >= kMaxPlans) plans_.clear();

@@ -86,6 +86,30 @@ def test_interrupted_concurrent_detach(events):
     assert "late" not in with_triggers(events)
 
 
+@pytest.mark.parametrize("planning", [
+    "UPDATE kind SET name = 'first' WHERE id = 1; TABLE named",
+    "SELECT ivm.preview(NULL::named, ivm.minus(k) & ivm.plus((1, 'first')::kind)) FROM kind k WHERE id = 1",
+])
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_plan_made_under_a_snapshot_from_before_a_concurrent_detach(events, planning, emptied):
+    """The server plans such a query with the partition, and does not invalidate the plan until the detach ends."""
+    holder, detacher, writer = events.session(), events.session(), events.session()
+    if emptied:
+        events.execute("DELETE FROM late")
+    holder.execute("BEGIN; LOCK ONLY event IN ACCESS SHARE MODE")
+    writer.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    detaching = events.start_blocked(detacher, "ALTER TABLE event DETACH PARTITION late CONCURRENTLY")
+    writer.execute(planning)
+    writer.execute("COMMIT")
+    events.execute("INSERT INTO late VALUES (25, 1, 1)")
+    writer.execute("UPDATE kind SET name = 'second' WHERE id = 1")
+    events.check()
+    holder.execute("COMMIT")
+    detaching.result()
+    events.check()
+    assert events.status("named", "rebuilds") == 0
+
+
 def test_a_writer_that_waits_for_an_attach_joins_the_new_partition(events):
     attacher, writer = events.session(), events.session()
     writer.execute("UPDATE kind SET name = 'planned' WHERE id = 1")
