@@ -115,9 +115,13 @@ class Trial:
         self.catch_up(view)
         expected = reference()
         detail = difference(read(), expected)
-        # A partition that another session attaches shows at once, even under one snapshot.
-        if detail and not (self.concurrent and difference(reference(), expected)):
-            self.record(view, when, detail)
+        if detail and self.concurrent:
+            # A partition that another session attaches shows at once, even under one snapshot. One that it is
+            # detaching stays in a prepared statement that was planned under an older snapshot.
+            self.execute("DISCARD PLANS", "running the query itself", view.name)
+            if difference(reference(), expected):
+                return
+        self.record(view, when, detail)
 
     def compare(self, views, when, odd_settings=False):
         """Compare each view with its query."""
