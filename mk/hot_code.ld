@@ -12,11 +12,11 @@ SECTIONS {
     *(.text._Z*start_guarded* .text._Z*read*5start* .text._Z*capture*5start* .text._Z*on_trigger* .text._Z*on_check*)
     *(.text._Z*only_capture_sees_updates* .text._Z*is_capture_trigger* .text._Z*expect_work_at_commit*)
     *(.text._Z*close_sentinel* .text._Z*first_callback* .text._Z*last_callback* .text._Z*before_commit*)
-    *(.text._Z*on_transaction* .text._Z*end_transaction* .text._Z*abandon_commands* .text._Z*compact_parts*)
+    *(.text._Z*on_transaction* .text._Z*end_transaction* .text._Z*abandon_commands* .text._Z*compact_backing_tables*)
     *(.text._Z*run_pending_rebuilds* .text._Z*triggers_to_release* .text._Z*release_triggers_if_free*)
     *(.text._Z*left_to_commit* .text._Z*keep_readers* .text._Z*postponed* .text._Z*trim_after_drops*)
-    *(.text._Z*log_changes* .text._Z*take_unlogged* .text._Z*api*8commands* .text._Z*api*9rewritten*)
-    *(.text._Z*api*candidates*)
+    *(.text._Z*log_changes* .text._Z*take_unlogged* .text._Z*ddl*8commands* .text._Z*ddl*9rewritten*)
+    *(.text._Z*ddl*candidates*)
 
     /* Capture. */
     *(.text._Z*capture*6record* .text._Z*Routes*2of* .text._Z*of_written* .text._Z*capture*5state*)
@@ -24,8 +24,8 @@ SECTIONS {
     *(.text._Z*ignored_snapshots* .text._Z*replaced_since_built* .text._Z*truncated_at* .text._Z*5cacheEv)
 
     /* The commit and its locks. */
-    *(.text._Z*maintain_immediate* .text._Z*maintain_in_order* .text._Z*attribute_errors* .text._Z*sees_everything*)
-    *(.text._Z*Clearance* .text._Z*add_locks_to_maintain* .text._Z*Sources*locks* .text._Z*readers_of*)
+    *(.text._Z*maintain_immediate* .text._Z*maintain_in_order* .text._Z*with_view_named_in_errors* .text._Z*sees_everything*)
+    *(.text._Z*CommitLocks* .text._Z*add_locks_to_maintain* .text._Z*Sources*locks* .text._Z*readers_of*)
     *(.text._Z*cache_generation* .text._Z*LockSet* .text._Z*take_if_free* .text._Z*on_relation* .text._Z*is_held*)
     *(.text._Z*LatestSnapshot* .text._Z*push_latest* .text._Z*AsRole* .text._Z*WithSettings* .text._Z*find_or_take*)
     *(.text._Z*maintain*3run* .text._Z*maintain5apply* .text._Z*reads_any* .text._Z*4find*Slot*)
@@ -41,17 +41,17 @@ SECTIONS {
     *(.text._Z*Statement*prepared* .text._Z*Statement*collect* .text._Z*run_pruned* .text._Z*DirectPlan*3run*)
     *(.text._Z*Step*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
     *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish* .text._Z*is_batch*)
-    *(.text._Z*Gates*4lock* .text._Z*Gates*collect* .text._Z*Gates*pass* .text._Z*pass_gates* .text._Z*maintain3net*)
+    *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*pass* .text._Z*take_key_locks* .text._Z*rows3net*)
     *(.text._Z*Untracked* .text._Z*same_image*)
 
     /* Storage. */
     *(.text._Z*BagChange*write* .text._Z*BagChangeC* .text._Z*BagChangeD* .text._Z*Removal*perform*)
     *(.text._Z*remove_identical* .text._Z*may_replace* .text._Z*locator_hash* .text._Z*LeafCursor*)
-    *(.text._ZN3ivm8maintain7Storage* .text._Z*2pg4call*Storage* .text._Z*Callback*Storage*probe*)
+    *(.text._ZN3ivm5store7Storage* .text._Z*2pg4call*Storage* .text._Z*Callback*Storage*probe*)
     *(.text._Z*Removal*probe* .text._Z*insert*Storage* .text._Z*Operator*store* .text._Z*update_tuple*)
 
     /* Rows, and calls to the server. */
-    *(.text._ZN*3ivm2pg4Rows* .text._Z*Shape*same* .text._Z*hash_row* .text._Z*2pg*7capture* .text._Z*guarded*)
+    *(.text._ZN*3ivm4rows4Rows* .text._Z*Shape*same* .text._Z*hash_row* .text._Z*2pg*7capture* .text._Z*guarded*)
     *(.text._Z*make_bytes* .text._Z*contents* .text._Z*2pg4call*Arena* .text._Z*2pg4callI*RF*_FUN*)
 
     /* The standard library's sets of OIDs, maps of views, short vectors and shared pointers. */

@@ -23,8 +23,8 @@ CREATE TYPE ivm.view_name (INPUT = ivm.view_name_in, OUTPUT = ivm.view_name_out,
 CREATE FUNCTION ivm.backs(view ivm.view_name, part text) RETURNS boolean
 AS 'MODULE_PATHNAME', 'ivm_part_of' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 
-CREATE ACCESS METHOD ivm_ledger TYPE TABLE HANDLER ivm.handler;
-COMMENT ON ACCESS METHOD ivm_ledger IS 'the log of changes, and the positions of its readers';
+CREATE ACCESS METHOD ivm_log TYPE TABLE HANDLER ivm.handler;
+COMMENT ON ACCESS METHOD ivm_log IS 'the log of changes, and the positions of its readers';
 
 -- Indexes store its result, which can therefore never change. See src/catalog/indexes.hpp.
 CREATE FUNCTION ivm.whole_row_hash(record) RETURNS bigint

@@ -1,11 +1,12 @@
 // ivm.refresh, ivm.set_lag, and the columns of ivm.views that concern deferred views.
 #include "maintain/deferred.hpp"
 
-#include "api/inspect.hpp"
+#include "catalog/access.hpp"
 #include "catalog/registry.hpp"
-#include "log/ledger.hpp"
-#include "maintain/worker.hpp"
+#include "log/log_table.hpp"
+#include "maintain/wake.hpp"
 #include "pg/compat.hpp"
+#include "rows/results.hpp"
 
 using namespace ivm;
 
@@ -14,15 +15,15 @@ namespace {
 Oid owned_view(FunctionCallInfo fcinfo, const char* function) {
   if (PG_ARGISNULL(0)) pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view must not be null");
   const Oid oid = PG_GETARG_OID(0);
-  api::check_incremental(oid);
+  catalog::check_incremental(oid);
   if (!pg::call(pg::owns_relation, oid, GetUserId())) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(oid));
   }
-  api::check_may_write(function);
+  catalog::check_may_write(function);
   return oid;
 }
 
-pg::Value interval_of(std::optional<int64> microseconds) {
+rows::Value interval_of(std::optional<int64> microseconds) {
   if (!microseconds) return {};
   auto* value = pg::allocate<Interval>();
   value->time = *microseconds;
@@ -33,7 +34,7 @@ pg::Value interval_of(std::optional<int64> microseconds) {
 
 IVM_FUNCTION(ivm_refresh) {
   const Oid oid = owned_view(fcinfo, "ivm.refresh()");
-  api::readable_view(oid, true);
+  catalog::readable_view(oid, true);
   maintain::catch_up(oid);
   return 0;
 }
@@ -63,7 +64,7 @@ IVM_FUNCTION(ivm_set_lag) {
   label.lag = lag;
   label.write(oid);
   // The lock keeps the worker from leaving before this commits.
-  const log::Ledger positions("positions", RowExclusiveLock);
+  const log::LogTable positions("positions", RowExclusiveLock);
   if (lag) maintain::wake_worker();
   return 0;
 }
@@ -73,8 +74,8 @@ IVM_FUNCTION(ivm_backlog) {
   const Oid oid = PG_GETARG_OID(0);
   if (!catalog::is_deferred(oid)) PG_RETURN_NULL();
   const auto position = catalog::is_populated(oid) ? log::find_position(oid, "") : std::nullopt;
-  pg::RowBuffer row(4);
-  for (size_t i = 0; i < 4; ++i) row.set(i, pg::Value());
+  rows::RowBuffer row(4);
+  for (size_t i = 0; i < 4; ++i) row.set(i, rows::Value());
   row.set(0, interval_of(catalog::Label::read(oid).lag));
   if (position) {
     const log::Backlog backlog = maintain::backlog_of(*position);
@@ -84,8 +85,8 @@ IVM_FUNCTION(ivm_backlog) {
     // The message may quote a row.
     const bool may_see = pg::call(pg::owns_relation, oid, GetUserId());
     if (!position->error.empty())
-      row.set(3, {pg::make_bytes(may_see ? position->error : "only the view's owner can see the message"), false});
+      row.set(3, {rows::make_bytes(may_see ? position->error : "only the view's owner can see the message"), false});
     maintain::wake_worker_if_needed();
   }
-  return api::make_result(fcinfo, row);
+  return rows::make_result(fcinfo, row);
 }

@@ -2,18 +2,18 @@
 #include "algebra/sketch.hpp"
 
 #include "pg/resource.hpp"
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 using namespace ivm;
 using algebra::Sketch;
 
 namespace {
 
-Sketch sketch_of(Datum value) { return Sketch::decode(pg::contents(value)); }
+Sketch sketch_of(Datum value) { return Sketch::decode(rows::contents(value)); }
 
 Datum accept(Sketch (*read)(std::string_view), std::string_view input, int sqlstate) {
   try {
-    return pg::make_bytes(read(input).encode());
+    return rows::make_bytes(read(input).encode());
   } catch (const algebra::Malformed& reason) {
     pg::raise(sqlstate, std::string("malformed sketch: ") + reason.what());
   }
@@ -112,20 +112,20 @@ IVM_FUNCTION(ivm_sketch_combine) {
 IVM_FUNCTION(ivm_sketch_serialize) {
   const State& state = state_at(fcinfo, 0);
   std::string bytes;
-  pg::append(bytes, state.fraction);
-  return pg::make_bytes(bytes + state.sketch.encode());
+  rows::append(bytes, state.fraction);
+  return rows::make_bytes(bytes + state.sketch.encode());
 }
 
 IVM_FUNCTION(ivm_sketch_deserialize) {
-  std::string_view bytes = pg::contents(PG_GETARG_DATUM(0));
-  const auto fraction = pg::take<double>(bytes);
+  std::string_view bytes = rows::contents(PG_GETARG_DATUM(0));
+  const auto fraction = rows::take<double>(bytes);
   const Sketch sketch = Sketch::decode(bytes);
   State& state = State::make(CurrentMemoryContext, sketch.bits(), fraction);
   state.sketch = sketch;
   return PointerGetDatum(&state);
 }
 
-IVM_FUNCTION(ivm_sketch_final) { return pg::make_bytes(state_at(fcinfo, 0).sketch.encode()); }
+IVM_FUNCTION(ivm_sketch_final) { return rows::make_bytes(state_at(fcinfo, 0).sketch.encode()); }
 
 IVM_FUNCTION(ivm_percentile_final) {
   const State& state = state_at(fcinfo, 0);

@@ -1,10 +1,11 @@
 // ivm.status, the source of ivm.views. It waits for no lock, so that monitoring goes on during a long build.
-#include "api/inspect.hpp"
-#include "api/lifecycle.hpp"
+#include "catalog/access.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
-#include "pg/value.hpp"
+#include "ddl/lifecycle.hpp"
 #include "render/explain.hpp"
+#include "rows/results.hpp"
+#include "rows/value.hpp"
 
 extern "C" {
 #include "utils/fmgrprotos.h"
@@ -33,7 +34,7 @@ class Peek {
     held_.insert(relation);
     if (!pg::class_row(relation)) return false;
     std::set<Oid> beneath = catalog::relations_in_rule_of(relation);
-    for (const Oid part : catalog::parts_of(relation)) beneath.insert(part);
+    for (const Oid part : catalog::backing_tables_of(relation)) beneath.insert(part);
     return std::all_of(beneath.begin(), beneath.end(), [&](Oid other) { return lock(other); });
   }
 
@@ -44,13 +45,13 @@ class Peek {
 
 Datum bases_of(Oid view) {
   std::vector<Datum> bases;
-  for (const Oid table : tables_named_by(view)) bases.push_back(ObjectIdGetDatum(table));
+  for (const Oid table : ddl::tables_named_by(view)) bases.push_back(ObjectIdGetDatum(table));
   return PointerGetDatum(pg::call(construct_array, bases.data(), static_cast<int>(bases.size()), Oid{REGCLASSOID},
                                   static_cast<int>(sizeof(Oid)), true, TYPALIGN_INT));
 }
 
 Datum size_of(Oid view) {
-  std::vector<Oid> relations = catalog::parts_of(view);
+  std::vector<Oid> relations = catalog::backing_tables_of(view);
   relations.push_back(view);
   int64 bytes = 0;
   for (const Oid relation : relations) {
@@ -64,19 +65,19 @@ std::map<Column, Datum> status_of(Oid oid) {
   const Peek peek(oid);
   if (!catalog::is_incremental(oid)) return {};
   const bool populated = catalog::is_populated(oid), suspended = catalog::is_suspended(oid);
-  std::map<Column, Datum> status{{kMode, pg::make_bytes(catalog::is_deferred(oid) ? "deferred" : "immediate")},
-                                 {kState, pg::make_bytes(populated   ? "current"
-                                                         : suspended ? "suspended"
-                                                                     : "unpopulated")},
+  std::map<Column, Datum> status{{kMode, rows::make_bytes(catalog::is_deferred(oid) ? "deferred" : "immediate")},
+                                 {kState, rows::make_bytes(populated   ? "current"
+                                                           : suspended ? "suspended"
+                                                                       : "unpopulated")},
                                  {kBases, bases_of(oid)}};
   if (!peek) return status;
   status[kSize] = size_of(oid);
   // Nothing keeps the query of an unpopulated view maintainable.
   if (!populated && !suspended) return status;
   const catalog::ViewPtr view = catalog::load_view(oid);
-  status[kStrategy] = pg::make_bytes(render::strategies(view->plan));
-  if (const auto reason = suspended ? catalog::obstacle(*view) : view->denial)
-    status[kReason] = pg::make_bytes(*reason);
+  status[kStrategy] = rows::make_bytes(render::strategies(view->plan));
+  if (const auto reason = suspended ? catalog::obstacle(*view) : view->why_unmaintainable)
+    status[kReason] = rows::make_bytes(*reason);
   return status;
 }
 
@@ -92,5 +93,5 @@ IVM_FUNCTION(ivm_status) {
     values[column] = value;
     nulls[column] = false;
   }
-  return api::make_result(fcinfo, {values.data(), nulls.data()});
+  return rows::make_result(fcinfo, {values.data(), nulls.data()});
 }

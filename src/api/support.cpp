@@ -1,29 +1,29 @@
 // The functions that generated SQL and the indexes of backing tables call.
 #include "catalog/registry.hpp"
-#include "maintain/locator.hpp"
+#include "store/locator.hpp"
 
 using namespace ivm;
 
 namespace {
 
 // A codec for each argument, kept with the call site.
-const pg::Codec* codecs_of(FunctionCallInfo call) {
+const rows::Codec* codecs_of(FunctionCallInfo call) {
   FmgrInfo& site = *call->flinfo;
-  if (site.fn_extra != nullptr) return static_cast<const pg::Codec*>(site.fn_extra);
+  if (site.fn_extra != nullptr) return static_cast<const rows::Codec*>(site.fn_extra);
   const pg::Use lasting(site.fn_mcxt);
-  auto* codecs = pg::allocate<pg::Codec>(call->nargs);
+  auto* codecs = pg::allocate<rows::Codec>(call->nargs);
   for (int i = 0; i < call->nargs; ++i) {
     const Oid type = pg::call(get_fn_expr_argtype, &site, i);
     if (type == InvalidOid) pg::raise(ERRCODE_INDETERMINATE_DATATYPE, "could not determine the type of an argument");
-    new (&codecs[i]) pg::Codec(type, -1, InvalidOid);
+    new (&codecs[i]) rows::Codec(type, -1, InvalidOid);
   }
-  return static_cast<const pg::Codec*>(site.fn_extra = codecs);
+  return static_cast<const rows::Codec*>(site.fn_extra = codecs);
 }
 
 // The same for the fields of a record, with none for a box.
 struct Fields {
   TupleDesc columns;
-  const pg::Codec** codecs;
+  const rows::Codec** codecs;
 };
 
 const Fields& fields_of(FmgrInfo& site, HeapTupleHeader record) {
@@ -33,19 +33,21 @@ const Fields& fields_of(FmgrInfo& site, HeapTupleHeader record) {
   if (known != nullptr && known->columns->tdtypeid == type && known->columns->tdtypmod == typmod) return *known;
   const pg::Use lasting(site.fn_mcxt);
   TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, typmod);
-  auto* fields = new (pg::allocate<Fields>()) Fields{columns, pg::allocate<const pg::Codec*>(columns->natts)};
+  auto* fields = new (pg::allocate<Fields>()) Fields{columns, pg::allocate<const rows::Codec*>(columns->natts)};
   for (int i = 0; i < columns->natts; ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(columns, i);
     if (column.attisdropped || column.atttypid == catalog::own_type("box")) continue;
-    fields->codecs[i] = new (pg::allocate<pg::Codec>()) pg::Codec(column.atttypid, -1, InvalidOid);
+    fields->codecs[i] = new (pg::allocate<rows::Codec>()) rows::Codec(column.atttypid, -1, InvalidOid);
   }
   site.fn_extra = fields;
   return *fields;
 }
 
-pg::Value argument(FunctionCallInfo call, int number) { return {call->args[number].value, call->args[number].isnull}; }
+rows::Value argument(FunctionCallInfo call, int number) {
+  return {call->args[number].value, call->args[number].isnull};
+}
 
-Datum result(FunctionCallInfo call, pg::Value value) {
+Datum result(FunctionCallInfo call, rows::Value value) {
   call->isnull = value.null;
   return value.datum;
 }
@@ -61,8 +63,8 @@ Datum number(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, va
 IVM_FUNCTION(ivm_part_of) { return BoolGetDatum(false); }
 
 IVM_FUNCTION(ivm_row_hash) {
-  const pg::Codec* codecs = codecs_of(fcinfo);
-  return UInt64GetDatum(pg::Codec::hash_row(PG_NARGS(), pg::Sameness::kImage, [&](size_t i) {
+  const rows::Codec* codecs = codecs_of(fcinfo);
+  return UInt64GetDatum(rows::Codec::hash_row(PG_NARGS(), rows::Sameness::kImage, [&](size_t i) {
     return std::pair(&codecs[i], argument(fcinfo, static_cast<int>(i)));
   }));
 }
@@ -76,20 +78,20 @@ IVM_FUNCTION(ivm_whole_row_hash) {
   auto* values = pg::allocate<Datum>(width);
   auto* nulls = pg::allocate<bool>(width);
   pg::call(heap_deform_tuple, &tuple, fields.columns, values, nulls);
-  return Int64GetDatum(maintain::whole_row_hash({values, nulls}, width, [&](size_t i) { return fields.codecs[i]; }));
+  return Int64GetDatum(store::whole_row_hash({values, nulls}, width, [&](size_t i) { return fields.codecs[i]; }));
 }
 
 IVM_FUNCTION(ivm_key_hash) {
-  return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), pg::Sameness::kEquality));
+  return UInt64GetDatum(codecs_of(fcinfo)->hash(PG_GETARG_DATUM(0), rows::Sameness::kEquality));
 }
 
-IVM_FUNCTION(ivm_is_short) { return BoolGetDatum(pg::is_short(*codecs_of(fcinfo), argument(fcinfo, 0))); }
+IVM_FUNCTION(ivm_is_short) { return BoolGetDatum(rows::is_short(*codecs_of(fcinfo), argument(fcinfo, 0))); }
 
 IVM_FUNCTION(ivm_image) {
-  const pg::Codec* codecs = codecs_of(fcinfo);
+  const rows::Codec* codecs = codecs_of(fcinfo);
   std::string image;
   for (int i = 0; i < PG_NARGS(); ++i) codecs[i].write(argument(fcinfo, i), image);
-  return pg::make_bytes(image);
+  return rows::make_bytes(image);
 }
 
 IVM_FUNCTION(ivm_box_in) { pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot accept a value of type ivm.box"); }
@@ -97,8 +99,8 @@ IVM_FUNCTION(ivm_box_in) { pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot acce
 IVM_FUNCTION(ivm_unbox) {
   if (PG_ARGISNULL(0)) PG_RETURN_NULL();
   const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 1);
-  std::string_view image = pg::contents(PG_GETARG_DATUM(0));
-  if (pg::take<Oid>(image) != type) pg::raise(ERRCODE_DATATYPE_MISMATCH, "the box holds a value of another type");
+  std::string_view image = rows::contents(PG_GETARG_DATUM(0));
+  if (rows::take<Oid>(image) != type) pg::raise(ERRCODE_DATATYPE_MISMATCH, "the box holds a value of another type");
   return result(fcinfo, codecs_of(fcinfo)[1].read(image));
 }
 

@@ -2,12 +2,13 @@
 //
 // Identical rows cancel first. What is left may still pair off as values between which PostgreSQL itself chooses
 // freely: equal ones that print differently, floats within rounding, and values with uninitialised bytes.
-#include "api/inspect.hpp"
-#include "api/rebuilds.hpp"
 #include "capture/changes.hpp"
-#include "maintain/grouper.hpp"
+#include "catalog/access.hpp"
+#include "ddl/rebuilds.hpp"
 #include "read/definition.hpp"
 #include "read/hooks.hpp"
+#include "rows/grouper.hpp"
+#include "rows/results.hpp"
 
 namespace ivm::api {
 namespace {
@@ -15,17 +16,17 @@ namespace {
 // Relative for large values, and absolute near zero, where cancellation leaves a residue.
 constexpr double kDoubleTolerance = 1e-9, kRealTolerance = 1e-4;
 
-struct Candidates : maintain::Summary {
+struct Candidates : rows::Summary {
   struct Entry {
     std::string image, printed;  // the second of the padded columns
     std::vector<double> floats;  // NULL sorts as the lowest of all, and compares apart
     int64 weight;
   };
-  Candidates(const pg::Shape& own, const std::map<size_t, Oid>& float_columns,
+  Candidates(const rows::Shape& own, const std::map<size_t, Oid>& float_columns,
              const std::vector<size_t>& padded_columns)
       : shape(own), floats(float_columns), padded(padded_columns) {}
 
-  void add(pg::Row row, int64 weight) override {
+  void add(rows::Row row, int64 weight) override {
     Entry& entry = entries.emplace_back(Entry{{}, {}, {}, weight});
     for (const size_t column : shape.all()) shape.codec(column).write(row[column], entry.image);
     for (const size_t column : padded) shape.codec(column).print(row[column], entry.printed);
@@ -69,14 +70,14 @@ struct Candidates : maintain::Summary {
     }
   }
 
-  const pg::Shape& shape;
+  const rows::Shape& shape;
   const std::map<size_t, Oid>& floats;
   const std::vector<size_t>& padded;
   std::vector<Entry> entries;
 };
 
-maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape) {
-  const maintain::Delta rows = std::make_shared<pg::Rows>(shape);
+rows::Delta difference(const catalog::View& view, const rows::ShapePtr& shape) {
+  const rows::Delta rows = std::make_shared<rows::Rows>(shape);
   const auto add = [&](read::From from, int64 weight) {
     read::run_as_owner(view, from, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) {
       rows->put({slot->tts_values, slot->tts_isnull}, weight);
@@ -88,11 +89,11 @@ maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape)
   const bool behind =
       std::any_of(changed.begin(), changed.end(),
                   [&](Oid relation) { return relation != view.oid && view.upstream.contains(relation); }) ||
-      std::any_of(view.upstream.begin(), view.upstream.end(), may_await_rebuild);
+      std::any_of(view.upstream.begin(), view.upstream.end(), ddl::may_await_rebuild);
   const pg::Override<bool> stored(read::stored_rows_only,
                                   !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot)));
   add(read::From::kView, 1);
-  return maintain::net(maintain::or_null(rows));
+  return rows::net(rows::or_null(rows));
 }
 
 }  // namespace
@@ -100,13 +101,13 @@ maintain::Delta difference(const catalog::View& view, const pg::ShapePtr& shape)
 
 IVM_FUNCTION(ivm_verify) {
   using namespace ivm;
-  const catalog::ViewPtr view = api::readable_view(PG_GETARG_OID(0), true);
-  const pg::ShapePtr shape = read::shape_of(view->oid);
-  api::TupleList result(fcinfo, *shape);
-  const maintain::Delta rest = api::difference(*view, shape);
+  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), true);
+  const rows::ShapePtr shape = read::shape_of(view->oid);
+  rows::TupleList result(fcinfo, *shape);
+  const rows::Delta rest = api::difference(*view, shape);
   if (!rest) return 0;
 
-  maintain::Grouping grouping{{}, pg::Sameness::kEquality, {}};
+  rows::Grouping grouping{{}, rows::Sameness::kEquality, {}};
   std::map<size_t, Oid> floats;
   std::vector<size_t> padded;
   for (const size_t column : shape->all()) {
@@ -114,20 +115,21 @@ IVM_FUNCTION(ivm_verify) {
     const Oid type = pg::call(getBaseType, described.oid);
     if (type == FLOAT4OID || type == FLOAT8OID) {
       floats[column] = type;
-    } else if (view->uses.foreign_bytes && pg::may_be_padded(type)) {
+    } else if (view->uses.foreign_bytes && rows::may_be_padded(type)) {
       padded.push_back(column);
     } else {
       if (!described.equals.empty()) grouping.hashed.push_back(column);
-      grouping.compared.emplace_back(column, described.equals.empty() ? pg::Sameness::kImage : pg::Sameness::kEquality);
+      grouping.compared.emplace_back(column,
+                                     described.equals.empty() ? rows::Sameness::kImage : rows::Sameness::kEquality);
     }
   }
-  maintain::Grouper grouper(
-      *shape, grouping, [&](pg::Row) { return std::make_unique<api::Candidates>(*shape, floats, padded); },
+  rows::Grouper grouper(
+      *shape, grouping, [&](rows::Row) { return std::make_unique<api::Candidates>(*shape, floats, padded); },
       4 * sizeof(api::Candidates));
   grouper.add(*rest);
-  pg::RowBuffer row(shape->width());
-  grouper.drain([&](std::span<maintain::Group> groups) {
-    for (const maintain::Group& group : groups) {
+  rows::RowBuffer row(shape->width());
+  grouper.drain([&](std::span<rows::Group> groups) {
+    for (const rows::Group& group : groups) {
       auto& candidates = static_cast<api::Candidates&>(*group.summary);
       candidates.cancel();
       for (const api::Candidates::Entry& entry : candidates.entries) {

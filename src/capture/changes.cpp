@@ -7,9 +7,9 @@ namespace {
 
 // Rows of one layout. It only grows: a rollback to a savepoint marks a range as void.
 struct Segment {
-  LayoutPtr layout;
+  rows::LayoutPtr layout;
   uint64 sequence;
-  std::shared_ptr<pg::Rows> rows;
+  std::shared_ptr<rows::Rows> rows;
   std::vector<std::pair<SubTransactionId, int64>> starts;  // where each open subtransaction began to write
   std::vector<std::pair<int64, int64>> voided;             // in order
 };
@@ -50,11 +50,11 @@ void note(Event::Kind kind, Oid relation) {
 }
 
 // Copies some columns of the rows that no rollback has voided.
-void copy_rows(const Segment& segment, const std::vector<size_t>& positions, pg::Rows& out) {
-  pg::RowBuffer buffer(positions.size());
+void copy_rows(const Segment& segment, const std::vector<size_t>& positions, rows::Rows& out) {
+  rows::RowBuffer buffer(positions.size());
   auto voided = segment.voided.begin();
   int64 number = -1;
-  segment.rows->for_each([&](pg::Row row, int64 weight) {
+  segment.rows->for_each([&](rows::Row row, int64 weight) {
     ++number;
     while (voided != segment.voided.end() && voided->second <= number) ++voided;
     if (voided != segment.voided.end() && voided->first <= number) return;
@@ -71,7 +71,7 @@ void check_whole() {
 
 }  // namespace
 
-void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
+void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
   State& all = state();
   check_whole();
   const bool latest = all.segments.size() > all.first_open && all.segments.back().layout == layout;
@@ -85,7 +85,8 @@ void record(const LayoutPtr& layout, pg::Row row, int64 weight) {
                                     });
   pg::expect_work_at_commit();
   if (segment == all.segments.end()) {
-    segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<pg::Rows>(layout->shape), {}, {}});
+    segment =
+        all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<rows::Rows>(layout->shape), {}, {}});
   }
   const SubTransactionId current = GetCurrentSubTransactionId();
   if (current != TopSubTransactionId && (segment->starts.empty() || segment->starts.back().first != current)) {
@@ -161,15 +162,15 @@ bool replaced_since_built(Oid view, const std::set<Oid>& relations) {
   });
 }
 
-std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, const Layout& wanted) {
-  const Source source = wanted.source;
+std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Layout& wanted) {
+  const rows::Source source = wanted.source;
   const std::vector<int>& attributes = wanted.attributes;
   const uint64 built = built_at(view);
   const auto relevant = [&](const Segment& segment) {
     return segment.layout->source == source && segment.sequence > built;
   };
   const auto count = std::count_if(state().segments.begin(), state().segments.end(), relevant);
-  std::shared_ptr<pg::Rows> result;
+  std::shared_ptr<rows::Rows> result;
   for (const Segment& segment : state().segments) {
     if (!relevant(segment)) continue;
     const std::vector<int>& stored = segment.layout->attributes;
@@ -179,7 +180,7 @@ std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, const Layout& wan
       positions.push_back(std::find(stored.begin(), stored.end(), attribute) - stored.begin());
       if (positions.back() == stored.size()) return std::nullopt;
     }
-    if (!result) result = std::make_shared<pg::Rows>(wanted.shape);
+    if (!result) result = std::make_shared<rows::Rows>(wanted.shape);
     copy_rows(segment, positions, *result);
   }
   return result && result->size() > 0 ? result : nullptr;
@@ -187,7 +188,7 @@ std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, const Layout& wan
 
 // The logs read the transition tables as a view does, under the name InvalidOid.
 void take_unlogged(pg::Callback<void(Oid)> replaced,
-                   pg::Callback<void(const Layout&, const std::shared_ptr<pg::Rows>&)> changed) {
+                   pg::Callback<void(const rows::Layout&, const std::shared_ptr<rows::Rows>&)> changed) {
   check_whole();
   const uint64 taken = built_at(InvalidOid);
   bool any = false;
@@ -198,7 +199,7 @@ void take_unlogged(pg::Callback<void(Oid)> replaced,
   }
   for (const Segment& segment : state().segments) {
     if (!segment.layout->logged || segment.sequence < taken) continue;
-    const auto rows = segment.voided.empty() ? segment.rows : std::make_shared<pg::Rows>(segment.layout->shape);
+    const auto rows = segment.voided.empty() ? segment.rows : std::make_shared<rows::Rows>(segment.layout->shape);
     if (rows != segment.rows) copy_rows(segment, rows->shape().all(), *rows);
     if (rows->size() > 0) changed(*segment.layout, rows);
     any = true;

@@ -1,28 +1,11 @@
 // The transition tables: what this transaction has done to the relations that views read.
 #pragma once
 
-#include "pg/rows.hpp"
+#include "rows/layout.hpp"
 
 namespace ivm::capture {
 
-// A relation as a view scans it.
-struct Source {
-  Oid relation;
-  bool only;
-  auto operator<=>(const Source&) const = default;  // NOLINT(modernize-use-nullptr)
-};
-
-// The columns that are captured for a source: all that any view reads.
-struct Layout {
-  Source source;
-  std::vector<int> attributes;
-  pg::ShapePtr shape;
-  bool logged = false;  // a deferred view or a subscription reads it
-  bool timed = false;   // and one of those needs the worker
-};
-using LayoutPtr = std::shared_ptr<const Layout>;
-
-void record(const LayoutPtr& layout, pg::Row row, int64 weight);
+void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight);
 // The relation's rows were replaced without being recorded, so the views that read it must be rebuilt.
 void note_replaced(Oid relation);
 // The view has just been computed from scratch, and must ignore all that was recorded before.
@@ -49,11 +32,11 @@ std::set<Oid> changed_relations();
 bool replaced_since_built(Oid view, const std::set<Oid>& relations);
 // The rows that a view has yet to see, with the given attributes, or null if there are none. No value means that
 // some rows lack one of the attributes.
-std::optional<std::shared_ptr<pg::Rows>> changes_for(Oid view, const Layout& wanted);
+std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Layout& wanted);
 
 // Hands over what has been recorded for the logs since the last call.
 void take_unlogged(pg::Callback<void(Oid)> replaced,
-                   pg::Callback<void(const Layout&, const std::shared_ptr<pg::Rows>&)> changed);
+                   pg::Callback<void(const rows::Layout&, const std::shared_ptr<rows::Rows>&)> changed);
 
 void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent);
 // `failed` leaves memory and files for the abort to release.

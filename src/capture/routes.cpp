@@ -11,7 +11,7 @@ namespace {
 struct Cache {
   uint64 generation = 0;
   std::map<Oid, std::shared_ptr<Routes>> routes;
-  std::map<Source, LayoutPtr> layouts;
+  std::map<rows::Source, rows::LayoutPtr> layouts;
 };
 
 Cache& cache() {
@@ -34,37 +34,38 @@ bool has_subscribers(Oid relation) {
 namespace {
 
 // `readers` are the relation's, once they have been looked up, which was no earlier than `generation`.
-LayoutPtr layout_of(Source source, std::optional<std::vector<catalog::ViewPtr>>& readers, uint64 generation) {
+rows::LayoutPtr layout_of(rows::Source source, std::optional<std::vector<catalog::ViewPtr>>& readers,
+                          uint64 generation) {
   if (const auto known = cache().layouts.find(source); known != cache().layouts.end()) return known->second;
-  std::optional<std::map<int, pg::Column>> wanted;
-  Layout layout{source, {}, nullptr};
+  std::optional<std::map<int, rows::Column>> wanted;
+  rows::Layout layout{source, {}, nullptr};
   if (!source.only && has_subscribers(source.relation)) {
     layout.logged = layout.timed = true;
     wanted.emplace();
-    for (const pg::Column& column : pg::columns_of(pg::Table(source.relation, AccessShareLock)))
+    for (const rows::Column& column : rows::columns_of(pg::Table(source.relation, AccessShareLock)))
       wanted->emplace(wanted->size() + 1, column);
   }
   if (!readers) readers = catalog::readers_of(source.relation);
   for (const catalog::ViewPtr& view : *readers) {
     for (const plan::Step& step : view->plan.steps) {
       const auto* scan = step.rel->as<algebra::Scan>();
-      if (!scan || Source{scan->table->oid, scan->table->only} != source) continue;
+      if (!scan || rows::Source{scan->table->oid, scan->table->only} != source) continue;
       if (!wanted) wanted.emplace();
       layout.logged |= view->deferred;
       layout.timed |= view->deferred && view->label.lag;
-      const std::vector<pg::Column> columns = pg::columns_of(view->plan.columns, step.rel->cols);
+      const std::vector<rows::Column> columns = rows::columns_of(view->plan.columns, step.rel->cols);
       for (size_t i = 0; i < columns.size(); ++i) wanted->emplace(scan->attributes[i].number, columns[i]);
     }
   }
-  LayoutPtr result;
+  rows::LayoutPtr result;
   if (wanted) {
-    std::vector<pg::Column> columns;
+    std::vector<rows::Column> columns;
     for (const auto& [attribute, column] : *wanted) {
       layout.attributes.push_back(attribute);
       columns.push_back(column);
     }
-    layout.shape = pg::make_shape(std::move(columns));
-    result = std::make_shared<const Layout>(std::move(layout));
+    layout.shape = rows::make_shape(std::move(columns));
+    result = std::make_shared<const rows::Layout>(std::move(layout));
   }
   if (generation == catalog::cache_generation()) cache().layouts[source] = result;
   return result;
@@ -72,7 +73,7 @@ LayoutPtr layout_of(Source source, std::optional<std::vector<catalog::ViewPtr>>&
 
 }  // namespace
 
-LayoutPtr layout_of(Source source) {
+rows::LayoutPtr layout_of(rows::Source source) {
   std::optional<std::vector<catalog::ViewPtr>> readers;
   return layout_of(source, readers, catalog::cache_generation());
 }
@@ -110,9 +111,9 @@ Routes::Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself) : t
     add(table, ancestor == table ? layout_of({table, false}, readers, generation) : layout_of({ancestor, false}));
 }
 
-void Routes::add(Oid table, const LayoutPtr& layout) {
+void Routes::add(Oid table, const rows::LayoutPtr& layout) {
   if (!layout) return;
-  const Source source = layout->source;
+  const rows::Source source = layout->source;
   std::vector<size_t> positions;
   for (int attribute : layout->attributes) {
     // A child has its parent's columns under the same names, but perhaps in another order.
@@ -123,11 +124,11 @@ void Routes::add(Oid table, const LayoutPtr& layout) {
     positions.push_back(attribute - 1);
     width_ = std::max(width_, attribute);
   }
-  routes_.push_back({layout, positions, pg::RowBuffer(positions.size())});
+  routes_.push_back({layout, positions, rows::RowBuffer(positions.size())});
 }
 
-inline void Routes::record(Route& route, pg::Row row, int64 weight) {
-  const pg::Shape& shape = *route.layout->shape;
+inline void Routes::record(Route& route, rows::Row row, int64 weight) {
+  const rows::Shape& shape = *route.layout->shape;
   for (size_t i = 0; i < route.positions.size(); ++i) route.buffer.set(i, row[route.positions[i]]);
   for (const size_t i : shape.indirect()) {
     auto* value = reinterpret_cast<varlena*>(DatumGetPointer(route.buffer[i].datum));
@@ -139,11 +140,11 @@ inline void Routes::record(Route& route, pg::Row row, int64 weight) {
   capture::record(route.layout, route.buffer, weight);
 }
 
-void Routes::record(pg::Row row, int64 weight) {
+void Routes::record(rows::Row row, int64 weight) {
   for (Route& route : routes_) record(route, row, weight);
 }
 
-pg::Row Routes::read(TupleTableSlot* slot) const {
+rows::Row Routes::read(TupleTableSlot* slot) const {
   if (slot == nullptr) return {};
   if (slot->tts_nvalid < width_) pg::call(slot_getsomeattrs_int, slot, width_);
   return {slot->tts_values, slot->tts_isnull};
@@ -161,11 +162,12 @@ bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added, bool in_trig
   // Another trigger of a TRUNCATE may write between the recording of the rows and their removal.
   if (const auto depth = truncated_at(table_); depth && pg::trigger_depth() >= *depth + (in_trigger ? 1 : 0)) replace();
   bool recorded = false;
-  const pg::Row old = read(removed), row = read(added);
+  const rows::Row old = read(removed), row = read(added);
   for (Route& route : routes_) {
     bool unchanged = removed != nullptr && added != nullptr;
     for (size_t i = 0; unchanged && i < route.positions.size(); ++i) {
-      unchanged = route.layout->shape->same(i, old[route.positions[i]], row[route.positions[i]], pg::Sameness::kImage);
+      unchanged =
+          route.layout->shape->same(i, old[route.positions[i]], row[route.positions[i]], rows::Sameness::kImage);
     }
     if (unchanged) continue;
     if (removed != nullptr) record(route, old, -1);

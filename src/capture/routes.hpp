@@ -6,7 +6,7 @@
 namespace ivm::capture {
 
 // Null if nothing reads the source. It is cached.
-LayoutPtr layout_of(Source source);
+rows::LayoutPtr layout_of(rows::Source source);
 bool has_subscribers(Oid relation);
 
 class Routes {
@@ -20,7 +20,7 @@ class Routes {
 
   bool empty() const { return routes_.empty(); }
   // A row of the table, which has at least the columns that the routes need.
-  void record(pg::Row row, int64 weight);
+  void record(rows::Row row, int64 weight);
   // Either slot may be null. Returns whether it recorded anything.
   bool record(TupleTableSlot* removed, TupleTableSlot* added, bool in_trigger);
   // The set is numbered as the executor's are, with room for the system columns.
@@ -31,14 +31,14 @@ class Routes {
 
  private:
   struct Route {
-    LayoutPtr layout;
+    rows::LayoutPtr layout;
     std::vector<size_t> positions;  // of the layout's columns in the table's rows
-    pg::RowBuffer buffer;
+    rows::RowBuffer buffer;
   };
-  void add(Oid table, const LayoutPtr& layout);
+  void add(Oid table, const rows::LayoutPtr& layout);
   void replace() const;
-  static void record(Route& route, pg::Row row, int64 weight);
-  pg::Row read(TupleTableSlot* slot) const;
+  static void record(Route& route, rows::Row row, int64 weight);
+  rows::Row read(TupleTableSlot* slot) const;
 
   Oid table_;
   std::vector<Route> routes_;

@@ -6,11 +6,10 @@
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/triggers.hpp"
+#include "pg/config.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::capture {
-
-bool inline_capture = true;
 
 namespace {
 
@@ -106,7 +105,7 @@ void divert(const QueryDesc& statement, ResultRelInfo* target) {
 // It sees every statement, so it stays plain C.
 void start(QueryDesc* statement, int flags) {
   (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
-  if (!inline_capture) return;
+  if (!pg::config().inline_capture) return;
   const List* targets = statement->estate->es_opened_result_relations;
   for (int i = 0; i < list_length(targets); ++i) divert(*statement, static_cast<ResultRelInfo*>(list_nth(targets, i)));
 }

@@ -3,9 +3,6 @@
 
 namespace ivm::capture {
 
-// The setting ivm.inline_capture.
-extern bool inline_capture;
-
 void install_shortcut();
 
 }  // namespace ivm::capture

@@ -3,7 +3,7 @@
 #include "catalog/label.hpp"
 #include "catalog/registry.hpp"
 #include "pg/catalog.hpp"
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 extern "C" {
 #include "catalog/pg_cast.h"
@@ -40,7 +40,7 @@ std::map<Oid, std::string> string_bodies() {
     for (const int column : {Anum_pg_proc_prosrc, Anum_pg_proc_proconfig}) {
       bool null = false;
       const Datum value = pg::call(heap_getattr, tuple, column, columns, &null);
-      if (!null) bodies[row.oid] += lowered(pg::contents(value)) + " ";
+      if (!null) bodies[row.oid] += lowered(rows::contents(value)) + " ";
     }
   });
   return bodies;

@@ -3,8 +3,8 @@
 #include "catalog/fingerprint.hpp"
 
 #include "catalog/hashes.hpp"
-#include "pg/value.hpp"
 #include "plan/layout.hpp"
+#include "rows/value.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -13,7 +13,7 @@ constexpr const char* kUpgraded = "/upgraded";
 
 std::string digest(std::string text, const std::set<std::string>& lines) {
   for (const std::string& line : lines) text += "\n!" + line;
-  return std::to_string(pg::hash_of(text));
+  return std::to_string(rows::hash_of(text));
 }
 
 }  // namespace

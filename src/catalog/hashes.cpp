@@ -1,7 +1,7 @@
 #include "catalog/hashes.hpp"
 
-#include "pg/rows.hpp"
 #include "plan/layout.hpp"
+#include "rows/rows.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -28,7 +28,7 @@ std::set<Oid> hashed_types(const View& view) {
 bool first_rows_hold(const View& view, const plan::Step& step, Oid part) {
   constexpr int kRows = 16;
   const std::vector<size_t> hashed = plan::hashed_fields(view.plan, step);
-  const pg::Shape shape(pg::columns_of(view.plan.columns, step.rel->cols));
+  const rows::Shape shape(rows::columns_of(view.plan.columns, step.rel->cols));
   const auto is_boxed = [&](size_t column) { return shape.codec(column).anonymous(); };
   if (hashed.empty() || std::any_of(hashed.begin(), hashed.end(), is_boxed)) return true;
   const pg::TransientLocks locks;
@@ -40,7 +40,7 @@ bool first_rows_hold(const View& view, const plan::Step& step, Oid part) {
   bool hold = true;
   for (int i = 0; hold && i < kRows && pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); ++i) {
     pg::call(slot_getallattrs, slot);
-    hold = shape.hash({slot->tts_values, slot->tts_isnull}, hashed, pg::Sameness::kEquality) ==
+    hold = shape.hash({slot->tts_values, slot->tts_isnull}, hashed, rows::Sameness::kEquality) ==
            DatumGetUInt64(slot->tts_values[field]);
   }
   pg::call(table_endscan, scan);
@@ -70,7 +70,7 @@ std::set<std::string> foreign_hash_functions(const View& view) {
 
 bool stored_hashes_hold(const View& view) {
   const std::optional<Stores> stores = find_stores(view);
-  return !stores || std::all_of(stores->parts.begin(), stores->parts.end(), [&](const auto& part) {
+  return !stores || std::all_of(stores->backing_tables.begin(), stores->backing_tables.end(), [&](const auto& part) {
     return first_rows_hold(view, view.plan.steps[part.first], part.second.table);
   });
 }

@@ -2,11 +2,11 @@
 
 #include "algebra/sql.hpp"
 #include "catalog/registry.hpp"
+#include "optimize/keys.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
-#include "pg/value.hpp"
-#include "plan/keys.hpp"
 #include "plan/layout.hpp"
+#include "rows/value.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -51,7 +51,7 @@ const plan::Step* step_with_hash(const View& view, Oid table, const algebra::Rel
 Positions wanted_sorted(const View& view, const plan::Step& step) {
   for (const size_t column : step.rel->as<algebra::Reduce>() ? plan::hashed_fields(view.plan, step) : Positions()) {
     const algebra::Type& type = *view.plan.columns.type(step.rel->cols[column]);
-    if (type.anonymous || pg::Codec(type.oid, type.typmod, type.collation).exact()) continue;
+    if (type.anonymous || rows::Codec(type.oid, type.typmod, type.collation).exact()) continue;
     const TypeCacheEntry& entry = *pg::call(lookup_type_cache, type.oid, TYPECACHE_HASH_PROC | TYPECACHE_LT_OPR);
     if (entry.hash_proc == InvalidOid && entry.lt_opr != InvalidOid) return {column};
   }
@@ -62,9 +62,9 @@ Positions wanted_sorted(const View& view, const plan::Step& step) {
 std::optional<Positions> wanted_hashed(const View& view, const algebra::Rel& rel) {
   Positions columns;
   bool padded = false;
-  for (const algebra::Col col : plan::in_hash_order(view.plan, rel, plan::identity_of(rel))) {
+  for (const algebra::Col col : plan::in_hash_order(view.plan, rel, optimize::identity_of(rel))) {
     const algebra::Type& type = *view.plan.columns.type(col);
-    padded |= view.uses.foreign_bytes && (type.anonymous || pg::may_be_padded(type.oid));
+    padded |= view.uses.foreign_bytes && (type.anonymous || rows::may_be_padded(type.oid));
     columns.push_back(algebra::position(rel.cols, col));
   }
   if (columns.empty()) return std::nullopt;
@@ -103,7 +103,7 @@ Store describe_store(Oid table, AttrNumber hash_column) {
 
 std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
   std::vector<size_t> result;
-  for (const algebra::Col col : plan::in_hash_order(view.plan, rel, plan::identity_of(rel))) {
+  for (const algebra::Col col : plan::in_hash_order(view.plan, rel, optimize::identity_of(rel))) {
     if (!view.plan.columns.type(col)->anonymous) result.push_back(algebra::position(rel.cols, col));
   }
   return result;

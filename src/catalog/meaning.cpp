@@ -2,14 +2,14 @@
 
 #include "pg/catalog.hpp"
 #include "pg/outline.hpp"
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 namespace ivm::catalog {
 namespace {
 
 std::string describe_value(Datum value, const FormData_pg_attribute& column) {
   if (column.attbyval) return std::to_string(value);
-  if (column.atttypid != PG_NODE_TREEOID) return std::string(pg::contents(value));
+  if (column.atttypid != PG_NODE_TREEOID) return std::string(rows::contents(value));
   // Reading a tree forgets where in the statement each node was written.
   return pg::call([&] { return nodeToString(stringToNode(TextDatumGetCString(value))); });
 }

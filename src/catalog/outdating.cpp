@@ -3,7 +3,7 @@
 #include "catalog/label.hpp"
 #include "catalog/view.hpp"
 #include "pg/catalog.hpp"
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 extern "C" {
 #include "catalog/pg_seclabel.h"
@@ -27,7 +27,7 @@ const Mark& mark_of(Oid view) {
   Mark fresh{cache_generation()};
   const auto read = [&](HeapTuple row, TupleDesc columns) {
     bool null = false;
-    if (pg::contents(heap_getattr(row, Anum_pg_seclabel_provider, columns, &null)) == Label::kProvider)
+    if (rows::contents(heap_getattr(row, Anum_pg_seclabel_provider, columns, &null)) == Label::kProvider)
       fresh.writer = HeapTupleHeaderGetXmin(row->t_data);
   };
   pg::scan_catalog(SecLabelRelationId, SecLabelObjectIndexId,

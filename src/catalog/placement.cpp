@@ -3,7 +3,7 @@
 #include "catalog/registry.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 extern "C" {
 #include "commands/view.h"
@@ -76,14 +76,14 @@ std::optional<Claim> claim_of(const Query* query) {
   const Const *view = IVM_AS(Const, linitial(call->args)), *part = IVM_AS(Const, lsecond(call->args));
   if (!view || !part || view->constisnull || part->constisnull) return std::nullopt;
   // Any owner of a view can write such a query, and placing the part relies on its form.
-  const std::string_view name = pg::contents(part->constvalue);
+  const std::string_view name = rows::contents(part->constvalue);
   if (query->jointree->fromlist != NIL || !is_step(name)) return std::nullopt;
   return Claim{DatumGetObjectId(view->constvalue), std::string(name), placed};
 }
 
 std::optional<Claim> claim_of(Oid part) { return claim_of(pg::rule_query_of(part)); }
 
-void place_part(Oid part) {
+void place_backing_table(Oid part) {
   const std::optional<Claim> claim = claim_of(part);
   if (!claim || (claim->placed && is_populated(part)) || own_function("backs") == InvalidOid) return;
   const pg::Table table(part, AccessExclusiveLock);
@@ -100,7 +100,7 @@ void place_part(Oid part) {
   set_populated(part, true);
 }
 
-bool is_part_name(std::string_view name) {
+bool is_backing_table_name(std::string_view name) {
   const size_t mark = name.rfind(kMark);
   return mark != std::string_view::npos && mark > kHashDigits &&
          name.find_last_not_of(kDigits, mark - 1) == mark - kHashDigits - 1;

@@ -20,8 +20,8 @@ std::optional<Claim> claim_of(const Query* query);
 std::optional<Claim> claim_of(Oid part);
 
 // Moves a backing table and its indexes to the schema ivm, unless it is there, and marks it populated.
-void place_part(Oid part);
-// Whether place_part could have given a table or an index this name.
-bool is_part_name(std::string_view name);
+void place_backing_table(Oid part);
+// Whether place_backing_table could have given a table or an index this name.
+bool is_backing_table_name(std::string_view name);
 
 }  // namespace ivm::catalog

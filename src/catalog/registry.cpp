@@ -25,7 +25,7 @@ Traits traits_of(Oid relation) {
   if (row && row->relkind == RELKIND_MATVIEW) {
     traits.incremental = is_view_method(row->relam);
     traits.deferred = is_method(row->relam, kDeferredMethod);
-    traits.part = !traits.incremental && is_part_method(row->relam);
+    traits.part = !traits.incremental && is_backing_table_method(row->relam);
   }
   known = wanted;
   return last = traits;
@@ -36,10 +36,10 @@ Traits traits_of(Oid relation) {
 bool is_view_method(Oid access_method) {
   return is_method(access_method, kViewMethod) || is_method(access_method, kDeferredMethod);
 }
-bool is_part_method(Oid access_method) { return is_method(access_method, kPartMethod); }
+bool is_backing_table_method(Oid access_method) { return is_method(access_method, kBackingTableMethod); }
 bool is_incremental(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).incremental; }
 bool is_deferred(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).deferred; }
-bool is_part(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).part; }
+bool is_backing_table(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).part; }
 bool is_populated(Oid relation) { return traits_of(relation).populated; }
 
 void follow_class_changes() {

@@ -7,13 +7,13 @@ namespace ivm::catalog {
 
 inline constexpr const char* kViewMethod = "incremental";
 inline constexpr const char* kDeferredMethod = "incremental_deferred";
-inline constexpr const char* kPartMethod = "ivm_part";
+inline constexpr const char* kBackingTableMethod = "ivm_part";
 
 bool is_view_method(Oid access_method);
-bool is_part_method(Oid access_method);
+bool is_backing_table_method(Oid access_method);
 bool is_incremental(Oid relation);  // in either mode
 bool is_deferred(Oid relation);
-bool is_part(Oid relation);
+bool is_backing_table(Oid relation);
 bool is_populated(Oid relation);
 // Keeps those answers current. Called once, when the library loads; it may raise.
 void follow_class_changes();

@@ -27,8 +27,8 @@ bool may_select(const View& view, Oid relation) {
 std::set<Oid> named_schemas(const View& view) {
   std::set<Oid> schemas{view.schema};
   for (const Oid table : view.uses.tables) schemas.insert(pg::call(get_rel_namespace, table));
-  if (view.stores && !view.stores->parts.empty())
-    schemas.insert(pg::call(get_rel_namespace, view.stores->parts.begin()->second.table));
+  if (view.stores && !view.stores->backing_tables.empty())
+    schemas.insert(pg::call(get_rel_namespace, view.stores->backing_tables.begin()->second.table));
   for (const Oid function : view.uses.functions) schemas.insert(pg::call(get_func_namespace, function));
   for (const plan::Step& step : view.plan.steps) {
     for (const algebra::Col col : step.rel->cols) {
@@ -70,7 +70,7 @@ std::optional<std::string> missing_privilege(const View& view) {
   return std::nullopt;
 }
 
-std::optional<std::string> find_denial(const View& view) {
+std::optional<std::string> find_missing_right(const View& view) {
   if (view.uses.secured != InvalidOid)
     return "the row security of " + pg::relation_label(view.uses.secured) + " applies to its owner";
   if (view.uses.refusal) return std::string("its query uses ") + view.uses.refusal->what();

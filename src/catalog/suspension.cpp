@@ -38,7 +38,7 @@ std::optional<std::string> obstacle(const View& view) {
     if (!is_populated(source)) return unpopulated(source);
     if (!captures(source)) return triggers_obstacle(source);
   }
-  return view.denial;
+  return view.why_unmaintainable;
 }
 
 bool is_suspended(Oid view) { return is_incremental(view) && !is_populated(view) && Label::read(view).suspended; }

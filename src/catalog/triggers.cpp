@@ -3,7 +3,7 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/lock_set.hpp"
-#include "pg/rows.hpp"
+#include "rows/rows.hpp"
 
 namespace ivm::catalog {
 namespace {

@@ -69,7 +69,7 @@ void add_relations(View& view) {
   }
   view.watched.insert(view.upstream.begin(), view.upstream.end());
   if (!view.stores) return;
-  for (const auto& [step, store] : view.stores->parts) view.watched.insert(store.table);
+  for (const auto& [step, store] : view.stores->backing_tables) view.watched.insert(store.table);
 }
 
 ViewPtr read_view(Oid oid) {
@@ -87,9 +87,10 @@ ViewPtr read_view(Oid oid) {
   view->label = Label::read(oid);
   derive_plan(*view);
   view->stores = find_stores(*view);
-  view->denial = find_denial(*view);
+  view->why_unmaintainable = find_missing_right(*view);
   for (const Oid table : view->uses.tables) {
-    if (!view->denial && frontend::may_be_taken_over(table)) view->denial = frontend::find_takeover(table);
+    if (!view->why_unmaintainable && frontend::may_be_taken_over(table))
+      view->why_unmaintainable = frontend::find_takeover(table);
   }
   add_relations(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;

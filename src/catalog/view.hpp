@@ -1,8 +1,8 @@
 // An incremental view as this session knows it. The plan is never stored: each session derives it from the query.
 #pragma once
 
+#include "catalog/backing_tables.hpp"
 #include "catalog/label.hpp"
-#include "catalog/parts.hpp"
 #include "frontend/definition.hpp"
 #include "plan/plan.hpp"
 
@@ -19,7 +19,7 @@ struct View {
   std::optional<Stores> stores;  // absent if a piece is missing, or has another layout
   // Set if the owner may not do what maintenance does. Roles change without an event trigger firing, so this can
   // be true of a populated view until the next write.
-  std::optional<std::string> denial;
+  std::optional<std::string> why_unmaintainable;
 
   // Views are maintained in the order of (depth, oid). One that reads no other has depth 0.
   int depth = 0;

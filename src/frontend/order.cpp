@@ -1,6 +1,6 @@
 #include "frontend/scope.hpp"
+#include "optimize/keys.hpp"
 #include "pg/catalog.hpp"
-#include "plan/keys.hpp"
 
 extern "C" {
 #include "parser/parse_oper.h"
@@ -182,7 +182,7 @@ Ordering Scope::identify_rows(RelPtr& rel, Ordering order, const void* source) {
     return followed_by(std::move(order), {ascending(builder_, 0, Cause::kIdentity, source)});
 
   const auto sortable = [&](Col col) { return less_than(builder_.type(col)->oid) != InvalidOid; };
-  const std::optional<ColSet> key = plan::presumed_key(*rel);
+  const std::optional<ColSet> key = optimize::presumed_key(*rel);
   Cols identity;
   if (key && std::all_of(key->begin(), key->end(), sortable)) {
     identity.assign(key->begin(), key->end());

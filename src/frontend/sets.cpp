@@ -1,7 +1,7 @@
 // Set operations, by counts; common table expressions; recursion.
 #include "frontend/scope.hpp"
+#include "optimize/recursion.hpp"
 #include "pg/catalog.hpp"
-#include "plan/recursion.hpp"
 
 namespace ivm::frontend {
 using Cause = Sorted::Cause;
@@ -54,13 +54,13 @@ Lowered Scope::recursive_union(const SetOperationStmt& top, const CommonTableExp
   RelPtr step = set_operand(top.rarg, top).rel;
   const auto width = std::ssize(base->cols);
   // The rows come iteration by iteration. Under UNION a column for that would keep equal rows apart.
-  const bool ordered = top.all && plan::linear(*step, id), numbered = ordered && lowering_.numbered.contains(&top);
+  const bool ordered = top.all && optimize::linear(*step, id), numbered = ordered && lowering_.numbered.contains(&top);
   if (numbered) {
     builder_.compute(base, bigint(0));
     const Col iteration = builder_.add(algebra::bigint());
     Exprs outputs = builder_.refs(step->cols);
     outputs.push_back((builder_.ref(iteration) + " + 1").typed(algebra::bigint()));
-    step = builder_.project(plan::carry_from_self(step, iteration, builder_), std::move(outputs));
+    step = builder_.project(optimize::carry_from_self(step, iteration, builder_), std::move(outputs));
   }
   const Cols cols = builder_.copy(base->cols);
   Lowered result{algebra::make(algebra::Fixpoint{id, top.all, {base->cols, step->cols}}, cols, {base, step}),

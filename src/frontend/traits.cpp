@@ -3,7 +3,7 @@
 
 #include "frontend/context.hpp"
 #include "pg/nodes.hpp"
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 namespace ivm::frontend {
 namespace {
@@ -68,7 +68,7 @@ class Finder {
   }
 
   void note_computed(Node* node) {
-    uses_.foreign_bytes |= pg::may_be_padded(pg::call(exprType, node));
+    uses_.foreign_bytes |= rows::may_be_padded(pg::call(exprType, node));
     note_value(node);
   }
 

@@ -17,17 +17,17 @@ Cursor Cursor::now() {
 
 Cursor Cursor::from_bytes(std::string_view bytes) {
   Cursor result;
-  for (uint64* field : {&result.xmax_, &result.own_}) *field = pg::take<uint64>(bytes);
-  result.command_ = pg::take<CommandId>(bytes);
-  while (!bytes.empty()) result.running_.push_back(pg::take<uint64>(bytes));
+  for (uint64* field : {&result.xmax_, &result.own_}) *field = rows::take<uint64>(bytes);
+  result.command_ = rows::take<CommandId>(bytes);
+  while (!bytes.empty()) result.running_.push_back(rows::take<uint64>(bytes));
   return result;
 }
 
 std::string Cursor::bytes() const {
   std::string out;
-  for (const uint64 field : {xmax_, own_}) pg::append(out, field);
-  pg::append(out, command_);
-  for (const uint64 id : running_) pg::append(out, id);
+  for (const uint64 field : {xmax_, own_}) rows::append(out, field);
+  rows::append(out, command_);
+  for (const uint64 id : running_) rows::append(out, id);
   return out;
 }
 

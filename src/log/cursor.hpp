@@ -3,7 +3,7 @@
 // It is a snapshot, not a position in a sequence, so a transaction that wrote early and commits late is not missed.
 #pragma once
 
-#include "pg/value.hpp"
+#include "rows/value.hpp"
 
 namespace ivm::log {
 

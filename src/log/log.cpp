@@ -2,7 +2,7 @@
 // attribute a size and an image. An entry without a payload marks a replacement.
 #include "log/log.hpp"
 
-#include "log/ledger.hpp"
+#include "log/log_table.hpp"
 
 namespace ivm::log {
 namespace {
@@ -14,58 +14,59 @@ constexpr size_t kBatchBytes = 1800, kUsualBytes = 256;
 // What an entry takes on disk besides its payload, in the table and in the index.
 constexpr size_t kEntryBytes = 100;
 
-size_t insert(const Ledger& table, Oid relation, int rows, std::optional<std::string_view> payload) {
-  pg::RowBuffer entry(kFields);
+size_t insert(const LogTable& table, Oid relation, int rows, std::optional<std::string_view> payload) {
+  rows::RowBuffer entry(kFields);
   entry.set(kRelation, {ObjectIdGetDatum(relation), false});
   entry.set(kTransaction, static_cast<int64>(U64FromFullTransactionId(pg::call(GetTopFullTransactionId))));
   entry.set(kCommand, pg::call(GetCurrentCommandId, true));
   entry.set(kWrittenAt, GetCurrentTimestamp());
   entry.set(kRows, rows);
-  entry.set(kPayload, payload ? pg::Value{pg::make_bytes(*payload), false} : pg::Value());
+  entry.set(kPayload, payload ? rows::Value{rows::make_bytes(*payload), false} : rows::Value());
   table.insert(entry);
   return kEntryBytes + (payload ? payload->size() : 0);
 }
 
-bool covers(const Cursor& cursor, pg::Row entry) {
+bool covers(const Cursor& cursor, rows::Row entry) {
   return cursor.covers(DatumGetUInt64(entry.values[kTransaction]), DatumGetInt64(entry.values[kCommand]));
 }
 
-using Visitor = pg::Callback<bool(pg::Row, ItemPointer)>;
+using Visitor = pg::Callback<bool(rows::Row, ItemPointer)>;
 
 // Looks up each open transaction by itself. A scan from the oldest would cross all that was logged since it began.
-void scan_after(const Ledger& table, Oid relation, const Cursor& after, Visitor visit) {
+void scan_after(const LogTable& table, Oid relation, const Cursor& after, Visitor visit) {
   bool more = true;
   const auto scan = [&](StrategyNumber strategy, Oid function, uint64 transaction) {
     if (!more) return;
-    std::array<ScanKeyData, 2> keys{Ledger::relation_is(relation)};
+    std::array<ScanKeyData, 2> keys{LogTable::relation_is(relation)};
     pg::call(ScanKeyInit, &keys[1], AttrNumber{kTransaction + 1}, strategy, function, UInt64GetDatum(transaction));
     table.scan(keys,
-               [&](pg::Row entry, ItemPointer place) { return more = covers(after, entry) || visit(entry, place); });
+               [&](rows::Row entry, ItemPointer place) { return more = covers(after, entry) || visit(entry, place); });
   };
   for (const uint64 transaction : after.open()) scan(BTEqualStrategyNumber, F_INT8EQ, transaction);
   scan(BTGreaterEqualStrategyNumber, F_INT8GE, after.horizon());
 }
 
-void scan_after(Oid relation, const Cursor& after, pg::Callback<bool(pg::Row)> visit) {
-  scan_after(Ledger("log", AccessShareLock), relation, after, [&](pg::Row entry, ItemPointer) { return visit(entry); });
+void scan_after(Oid relation, const Cursor& after, pg::Callback<bool(rows::Row)> visit) {
+  scan_after(LogTable("log", AccessShareLock), relation, after,
+             [&](rows::Row entry, ItemPointer) { return visit(entry); });
 }
 
-bool decode(std::string_view payload, const capture::Layout& wanted, pg::RowBuffer& row, pg::Consumer consume) {
-  if (pg::take<bool>(payload) != wanted.source.only) return true;
+bool decode(std::string_view payload, const rows::Layout& wanted, rows::RowBuffer& row, rows::Consumer consume) {
+  if (rows::take<bool>(payload) != wanted.source.only) return true;
   std::vector<size_t> targets;  // for each logged attribute, its place in the row; past the end if it is not wanted
   size_t found = 0;
-  for (auto left = pg::take<uint16>(payload); left > 0; --left) {
-    const int attribute = pg::take<int16>(payload);
-    const Oid type = pg::take<Oid>(payload);
+  for (auto left = rows::take<uint16>(payload); left > 0; --left) {
+    const int attribute = rows::take<int16>(payload);
+    const Oid type = rows::take<Oid>(payload);
     targets.push_back(std::find(wanted.attributes.begin(), wanted.attributes.end(), attribute) -
                       wanted.attributes.begin());
     found += targets.back() < wanted.attributes.size() && wanted.shape->columns()[targets.back()].type == type ? 1 : 0;
   }
   if (found < wanted.attributes.size()) return false;
   while (!payload.empty()) {
-    const auto weight = pg::take<int64>(payload);
+    const auto weight = rows::take<int64>(payload);
     for (const size_t target : targets) {
-      std::string_view image = pg::take(payload, pg::take<uint32>(payload));
+      std::string_view image = rows::take(payload, rows::take<uint32>(payload));
       if (target < found) row.set(target, wanted.shape->codec(target).read(image));
     }
     consume(row, weight);
@@ -75,25 +76,25 @@ bool decode(std::string_view payload, const capture::Layout& wanted, pg::RowBuff
 
 }  // namespace
 
-size_t append(const capture::Layout& layout, const pg::Rows& rows) {
+size_t append(const rows::Layout& layout, const rows::Rows& rows) {
   std::string payload;
   payload.reserve(kUsualBytes);
-  pg::append(payload, layout.source.only);
-  pg::append(payload, static_cast<uint16>(layout.attributes.size()));
+  rows::append(payload, layout.source.only);
+  rows::append(payload, static_cast<uint16>(layout.attributes.size()));
   for (size_t i = 0; i < layout.attributes.size(); ++i) {
-    pg::append(payload, static_cast<int16>(layout.attributes[i]));
-    pg::append(payload, layout.shape->columns()[i].type);
+    rows::append(payload, static_cast<int16>(layout.attributes[i]));
+    rows::append(payload, layout.shape->columns()[i].type);
   }
   const size_t header = payload.size();
-  const Ledger table("log", RowExclusiveLock);
+  const LogTable table("log", RowExclusiveLock);
   size_t written = 0;
   int count = 0;
-  rows.for_each([&](pg::Row row, int64 weight) {
+  rows.for_each([&](rows::Row row, int64 weight) {
     const size_t start = payload.size();
-    pg::append(payload, weight);
+    rows::append(payload, weight);
     for (const size_t column : layout.shape->all()) {
       const size_t place = payload.size();
-      pg::append(payload, uint32{0});
+      rows::append(payload, uint32{0});
       layout.shape->codec(column).write(row[column], payload);
       const auto size = static_cast<uint32>(payload.size() - place - sizeof(uint32));
       memcpy(&payload[place], &size, sizeof size);
@@ -109,20 +110,20 @@ size_t append(const capture::Layout& layout, const pg::Rows& rows) {
   return written;
 }
 
-size_t append_replacement(Oid relation) { return insert(Ledger("log", RowExclusiveLock), relation, 0, std::nullopt); }
+size_t append_replacement(Oid relation) { return insert(LogTable("log", RowExclusiveLock), relation, 0, std::nullopt); }
 
-bool read(const capture::Layout& wanted, const Cursor& after, Gaps gaps, pg::Consumer consume) {
+bool read(const rows::Layout& wanted, const Cursor& after, Gaps gaps, rows::Consumer consume) {
   bool whole = true;
-  pg::RowBuffer row(wanted.attributes.size());
-  scan_after(wanted.source.relation, after, [&](pg::Row entry) {
+  rows::RowBuffer row(wanted.attributes.size());
+  scan_after(wanted.source.relation, after, [&](rows::Row entry) {
     return whole = entry.nulls[kPayload] ? gaps == Gaps::kIgnored
-                                         : decode(pg::contents(entry.values[kPayload]), wanted, row, consume);
+                                         : decode(rows::contents(entry.values[kPayload]), wanted, row, consume);
   });
   return whole;
 }
 
 void add_backlog(Oid relation, const Cursor& after, Backlog& backlog) {
-  scan_after(relation, after, [&](pg::Row entry) {
+  scan_after(relation, after, [&](rows::Row entry) {
     const TimestampTz written = DatumGetTimestampTz(entry.values[kWrittenAt]);
     backlog.rows += DatumGetInt64(entry.values[kRows]);
     const size_t payload = entry.nulls[kPayload] ? 0 : pg::call(toast_raw_datum_size, entry.values[kPayload]);
@@ -134,15 +135,16 @@ void add_backlog(Oid relation, const Cursor& after, Backlog& backlog) {
 
 std::optional<TimestampTz> first_unread(Oid relation, const Cursor& after) {
   std::optional<TimestampTz> found;
-  scan_after(relation, after, [&](pg::Row entry) { return !(found = DatumGetTimestampTz(entry.values[kWrittenAt])); });
+  scan_after(relation, after,
+             [&](rows::Row entry) { return !(found = DatumGetTimestampTz(entry.values[kWrittenAt])); });
   return found;
 }
 
 void trim(Oid relation, const std::vector<Cursor>& cursors, const Cursor& after) {
   uint64 end = PG_UINT64_MAX;
   for (const Cursor& cursor : cursors) end = std::min(end, cursor.high());
-  const Ledger table("log", RowExclusiveLock);
-  scan_after(table, relation, after, [&](pg::Row entry, ItemPointer place) {
+  const LogTable table("log", RowExclusiveLock);
+  scan_after(table, relation, after, [&](rows::Row entry, ItemPointer place) {
     if (std::all_of(cursors.begin(), cursors.end(), [&](const Cursor& cursor) { return covers(cursor, entry); }))
       table.remove(place);
     return DatumGetUInt64(entry.values[kTransaction]) < end;
@@ -151,11 +153,11 @@ void trim(Oid relation, const std::vector<Cursor>& cursors, const Cursor& after)
 
 std::vector<Oid> logged_relations() {
   std::vector<Oid> result;
-  const Ledger table("log", AccessShareLock);
+  const LogTable table("log", AccessShareLock);
   for (size_t known = SIZE_MAX; known != result.size();) {
     known = result.size();
-    ScanKeyData key = Ledger::relation_is(result.empty() ? InvalidOid : result.back(), BTGreaterStrategyNumber);
-    table.scan({&key, 1}, [&](pg::Row entry, ItemPointer) {
+    ScanKeyData key = LogTable::relation_is(result.empty() ? InvalidOid : result.back(), BTGreaterStrategyNumber);
+    table.scan({&key, 1}, [&](rows::Row entry, ItemPointer) {
       return result.push_back(DatumGetObjectId(entry.values[kRelation])), false;
     });
   }

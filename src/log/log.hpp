@@ -4,13 +4,13 @@
 // the active snapshot.
 #pragma once
 
-#include "capture/changes.hpp"
 #include "log/cursor.hpp"
+#include "rows/layout.hpp"
 
 namespace ivm::log {
 
 // These return the bytes that they have written.
-size_t append(const capture::Layout& layout, const pg::Rows& rows);
+size_t append(const rows::Layout& layout, const rows::Rows& rows);
 // Says that the relation's rows were replaced, by changes that are not in the log.
 size_t append_replacement(Oid relation);
 
@@ -18,7 +18,7 @@ enum class Gaps { kMatter, kIgnored };
 
 // Gives the changes that `after` does not cover, as rows of `wanted`. Returns false if it cannot: rows were
 // replaced (unless that is ignored), or were logged without one of the attributes.
-bool read(const capture::Layout& wanted, const Cursor& after, Gaps gaps, pg::Consumer consume);
+bool read(const rows::Layout& wanted, const Cursor& after, Gaps gaps, rows::Consumer consume);
 
 struct Backlog {
   int64 rows = 0, bytes = 0;

@@ -1,6 +1,6 @@
 #include "log/positions.hpp"
 
-#include "log/ledger.hpp"
+#include "log/log_table.hpp"
 #include "pg/locks.hpp"
 
 namespace ivm::log {
@@ -9,11 +9,11 @@ namespace {
 enum PositionField : size_t { kView, kName, kRole, kCursor, kState, kMovedAt, kError, kPositionFields };
 
 // Calls `visit` with the place of the position's row, if it has one.
-bool with_row(const Ledger& table, const Position& position, pg::Callback<void(ItemPointer)> visit) {
+bool with_row(const LogTable& table, const Position& position, pg::Callback<void(ItemPointer)> visit) {
   bool found = false;
-  ScanKeyData key = Ledger::relation_is(position.view);
-  table.scan({&key, 1}, [&](pg::Row row, ItemPointer place) {
-    found = pg::contents(row.values[kName]) == position.name;
+  ScanKeyData key = LogTable::relation_is(position.view);
+  table.scan({&key, 1}, [&](rows::Row row, ItemPointer place) {
+    found = rows::contents(row.values[kName]) == position.name;
     if (found) visit(place);
     return !found;
   });
@@ -23,35 +23,35 @@ bool with_row(const Ledger& table, const Position& position, pg::Callback<void(I
 }  // namespace
 
 void Position::save() const {
-  pg::RowBuffer row(kPositionFields);
+  rows::RowBuffer row(kPositionFields);
   row.set(kView, {ObjectIdGetDatum(view), false});
-  row.set(kName, {pg::make_bytes(name), false});
+  row.set(kName, {rows::make_bytes(name), false});
   row.set(kRole, {ObjectIdGetDatum(role), false});
-  row.set(kCursor, {pg::make_bytes(cursor.bytes()), false});
+  row.set(kCursor, {rows::make_bytes(cursor.bytes()), false});
   row.set(kState, {CharGetDatum(static_cast<char>(state)), false});
   row.set(kMovedAt, moved_at);
-  row.set(kError, {pg::make_bytes(error), false});
-  const Ledger table("positions", RowExclusiveLock);
+  row.set(kError, {rows::make_bytes(error), false});
+  const LogTable table("positions", RowExclusiveLock);
   if (!with_row(table, *this, [&](ItemPointer place) { table.update(place, row); })) table.insert(row);
 }
 
 void Position::erase() const {
-  const Ledger table("positions", RowExclusiveLock);
+  const LogTable table("positions", RowExclusiveLock);
   with_row(table, *this, [&](ItemPointer place) { table.remove(place); });
 }
 
 std::vector<Position> positions_of(Oid view) {
   std::vector<Position> result;
-  ScanKeyData key = Ledger::relation_is(view);
-  Ledger("positions", AccessShareLock).scan({&key, view != InvalidOid ? 1U : 0U}, [&](pg::Row row, ItemPointer) {
+  ScanKeyData key = LogTable::relation_is(view);
+  LogTable("positions", AccessShareLock).scan({&key, view != InvalidOid ? 1U : 0U}, [&](rows::Row row, ItemPointer) {
     Position& position = result.emplace_back();
     position.view = DatumGetObjectId(row.values[kView]);
-    position.name = pg::contents(row.values[kName]);
+    position.name = rows::contents(row.values[kName]);
     position.role = DatumGetObjectId(row.values[kRole]);
-    position.cursor = Cursor::from_bytes(pg::contents(row.values[kCursor]));
+    position.cursor = Cursor::from_bytes(rows::contents(row.values[kCursor]));
     position.state = static_cast<Position::State>(DatumGetChar(row.values[kState]));
     position.moved_at = DatumGetTimestampTz(row.values[kMovedAt]);
-    position.error = pg::contents(row.values[kError]);
+    position.error = rows::contents(row.values[kError]);
     return true;
   });
   return result;

@@ -5,6 +5,9 @@
 
 namespace ivm::log {
 
+// The worker notifies subscribers on this channel.
+inline constexpr const char* kFeedChannel = "ivm_changes";
+
 // A position holds the log back once it is committed. If it is read from before that, the relations that it reads must
 // have no writers meanwhile. Otherwise another consumer could trim an entry that this one will need.
 struct Position {

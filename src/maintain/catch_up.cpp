@@ -4,11 +4,11 @@
 // deferred view that needs this transaction's change to an immediate view is postponed until the commit.
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
-#include "maintain/blame.hpp"
-#include "maintain/clearance.hpp"
 #include "maintain/commit.hpp"
+#include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
-#include "maintain/program.hpp"
+#include "maintain/errors.hpp"
+#include "operators/program.hpp"
 #include "pg/before_commit.hpp"
 
 namespace ivm::maintain {
@@ -103,17 +103,19 @@ void advance(Oid oid) {
   if (!unread_since(*view, position)) return;
   const bool has_log = position && !position->is_lost();
 
-  attribute_errors(*view, [&] {
-    if (view->denial) pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + *view->denial);
-    const auto from_log = [&](const capture::Layout& wanted) -> std::optional<Delta> {
-      const Delta rows = std::make_shared<pg::Rows>(wanted.shape);
+  with_view_named_in_errors(*view, [&] {
+    if (view->why_unmaintainable)
+      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + *view->why_unmaintainable);
+    const auto from_log = [&](const rows::Layout& wanted) -> std::optional<rows::Delta> {
+      const rows::Delta rows = std::make_shared<rows::Rows>(wanted.shape);
       const bool whole = log::read(wanted, position->cursor, log::Gaps::kMatter,
-                                   [&](pg::Row row, int64 weight) { rows->put(row, weight); });
-      return whole ? std::optional(cancel(or_null(rows))) : std::nullopt;
+                                   [&](rows::Row row, int64 weight) { rows->put(row, weight); });
+      return whole ? std::optional(rows::cancel(rows::or_null(rows))) : std::nullopt;
     };
-    std::optional<std::vector<Delta>> deltas =
-        has_log && view->stores ? Program::of(*view).gather(from_log) : std::nullopt;
-    if (!deltas || (Program::of(*view).cheaper_to_rebuild(*deltas) && try_lock_parts(*view))) return build(oid, false);
+    std::optional<std::vector<rows::Delta>> deltas =
+        has_log && view->stores ? operators::Program::of(*view).gather(from_log) : std::nullopt;
+    if (!deltas || (operators::Program::of(*view).cheaper_to_rebuild(*deltas) && try_lock_backing_tables(*view)))
+      return build(oid, false);
     save_position(*view);
     if (apply(*view, std::move(*deltas))) return;
     warn_of_damage(*view, true);
@@ -164,7 +166,7 @@ void settle(Views later, Oid rebuilt) {
   }
   std::set<Oid> catching_up;
   for (const auto& [order, view] : later) catching_up.insert(view->oid);
-  const Clearance clearance(catching_up);
+  const CommitLocks locks(catching_up);
   for (const auto& [order, view] : views) {
     maintain_immediate_views();
     move_together(view->oid, [oid = view->oid] { advance(oid); });

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "maintain/as_owner.hpp"
-#include "maintain/grouper.hpp"
+#include "rows/grouper.hpp"
 
 namespace ivm::maintain {
 
@@ -15,7 +15,7 @@ void build_for_command(const catalog::View& view, bool is_empty);
 
 // Runs a view's program on the deltas of its scans, and passes its change on to whatever reads the view.
 // Returns false if the stored rows did not match the change. The view must then be rebuilt.
-[[nodiscard]] bool apply(catalog::View& view, std::vector<Delta> deltas);
+[[nodiscard]] bool apply(catalog::View& view, std::vector<rows::Delta> deltas);
 void warn_of_damage(const catalog::View& view, bool rebuilt);
 void check_not_being_written(const catalog::View& view);
 

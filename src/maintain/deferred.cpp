@@ -2,9 +2,10 @@
 
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
-#include "log/ledger.hpp"
-#include "maintain/grouper.hpp"
-#include "maintain/worker.hpp"
+#include "log/log_table.hpp"
+#include "maintain/wake.hpp"
+#include "pg/config.hpp"
+#include "rows/grouper.hpp"
 
 extern "C" {
 #include "common/pg_prng.h"
@@ -26,17 +27,17 @@ void log_changes() {
   bool timed = false;
   const auto replaced = [&](Oid relation) {
     for (const bool only : {false, true}) {
-      const capture::LayoutPtr layout = capture::layout_of({relation, only});
+      const rows::LayoutPtr layout = capture::layout_of({relation, only});
       if (!layout || !layout->logged) continue;
       written += log::append_replacement(relation);
       timed |= layout->timed;
     }
   };
-  capture::take_unlogged(replaced, [&](const capture::Layout& layout, const Delta& rows) {
-    if (const Delta netted = cancel(rows)) written += log::append(layout, *netted);
+  capture::take_unlogged(replaced, [&](const rows::Layout& layout, const rows::Delta& rows) {
+    if (const rows::Delta netted = rows::cancel(rows)) written += log::append(layout, *netted);
     timed |= layout.timed;
   });
-  const uint64 bytes_per_waking = static_cast<uint64>(max_backlog) * 1024 / kWakingsPerCap;
+  const uint64 bytes_per_waking = static_cast<uint64>(pg::config().max_backlog) * 1024 / kWakingsPerCap;
   if (written > 0 && (timed || pg_prng_uint64(&pg_global_prng_state) % bytes_per_waking < written)) wake_worker();
 }
 
@@ -75,7 +76,7 @@ void trim_log(Oid relation, const log::Cursor& after) {
 }
 
 void drop_positions(Oid view, bool subscriptions) {
-  if (!log::has_ledgers()) return;
+  if (!log::has_log_tables()) return;
   const pg::LatestSnapshot snapshot;
   for (const log::Position& position : log::positions_of(view)) {
     if (position.is_subscription() && !subscriptions) continue;
@@ -85,7 +86,7 @@ void drop_positions(Oid view, bool subscriptions) {
 }
 
 void trim_after_drops() {
-  if (!std::exchange(dropped_consumer, false) || !log::has_ledgers() ||
+  if (!std::exchange(dropped_consumer, false) || !log::has_log_tables() ||
       !TransactionIdIsValid(GetTopTransactionIdIfAny()))
     return;
   const pg::LatestSnapshot snapshot;

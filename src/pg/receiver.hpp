@@ -1,8 +1,8 @@
 // Hands the rows of a running query to C++.
 #pragma once
 
+#include "pg/callback.hpp"
 #include "pg/memory.hpp"
-#include "pg/rows.hpp"
 
 namespace ivm::pg {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "pg/rows.hpp"
+#include "pg/callback.hpp"
+#include "pg/error.hpp"
 
 namespace ivm::pg {
 

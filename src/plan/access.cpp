@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
-#include "plan/keys.hpp"
+#include "optimize/keys.hpp"
 
 namespace ivm::plan {
 using namespace algebra;
@@ -73,12 +73,12 @@ class Chooser {
   using Wanted = std::vector<std::pair<int, Probe>>;
 
   void join(const Rel& rel) {
-    const std::vector<JoinClass> classes = join_classes(rel);
+    const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
     for (size_t target = 0; target < rel.inputs.size(); ++target) {
       for (size_t source = 0; source < rel.inputs.size(); ++source) {
         if (source == target || (rel.inputs[source]->constant() && !rel.as<LeftJoin>())) continue;
         Probe probe;
-        for (const JoinClass& equal : classes) {
+        for (const optimize::JoinClass& equal : classes) {
           const Expr* operand = equal.operand_of(target);
           if (!operand || !equal.operand_of(source)) continue;
           if (equal.hashable || operand->type->bounded) probe.keys.push_back({*operand, "", equal.equalities});
@@ -104,7 +104,7 @@ class Chooser {
                     [](const Aggregate& aggregate) { return aggregate.kind == Aggregate::Kind::kHolistic; });
     for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
       const Aggregate& aggregate = reduce.aggregates[i];
-      if (has_inverse(aggregate)) continue;
+      if (optimize::has_inverse(aggregate)) continue;
       Probe probe = by_keys(reduce.keys);
       if (aggregate.kind != Aggregate::Kind::kHolistic && probe.rescan) {
         probe.keys.push_back({plan_.columns.ref(aggregate.args[0]), "ASC NULLS LAST", {}, 0, aggregate.args[0]});
@@ -184,7 +184,8 @@ class Chooser {
       Probe part = below;
       std::erase_if(part.keys, [&](const Probe::Key& key) {
         // On the padded side of an outer join only a bare column is sure to be NULL for the padded rows.
-        return input_of(rel, key.value) != i || (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan));
+        return optimize::input_of(rel, key.value) != i ||
+               (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan));
       });
       if (part.keys.empty() || (probe.rescan && part.keys.size() < below.keys.size())) continue;
       if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], part, wanted);

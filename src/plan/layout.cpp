@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/keys.hpp"
+#include "optimize/keys.hpp"
 
 namespace ivm::plan {
 using namespace algebra;
@@ -13,7 +13,7 @@ namespace {
 bool is_recursion_key(const Plan& plan, const Rel& rel, Col col) {
   if (const auto* block = rel.as<Block>()) {
     const Expr& output = block->outputs[position(rel.cols, col)];
-    const std::optional<size_t> input = output.as_column() != 0 ? input_of(rel, output) : std::nullopt;
+    const std::optional<size_t> input = output.as_column() != 0 ? optimize::input_of(rel, output) : std::nullopt;
     return input && is_recursion_key(plan, *rel.inputs[*input], output.as_column());
   }
   if (!rel.as<Fixpoint>() || rel.constant()) return false;

@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
+#include "optimize/decorrelate.hpp"
+#include "optimize/keys.hpp"
+#include "optimize/operands.hpp"
+#include "optimize/recursion.hpp"
+#include "optimize/simplify.hpp"
 #include "plan/access.hpp"
-#include "plan/decorrelate.hpp"
-#include "plan/gates.hpp"
-#include "plan/keys.hpp"
-#include "plan/operands.hpp"
-#include "plan/recursion.hpp"
-#include "plan/simplify.hpp"
+#include "plan/conflicts.hpp"
 #include "plan/sizes.hpp"
+#include "plan/unique_joins.hpp"
 
 namespace ivm::plan {
 using namespace algebra;
@@ -55,9 +56,9 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   plan.shaping = shaping;
   plan.columns = std::move(columns);
   Builder& builder = plan.columns;
-  RelPtr rel = prune(simplify(builder.product({definition}), builder, shaping));
-  rel = prune(simplify(decorrelate(rel, builder), builder, shaping));
-  plan.root = add_ranks(compute_operands(rel, builder), builder);
+  RelPtr rel = optimize::prune(optimize::simplify(builder.product({definition}), builder, shaping));
+  rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder), builder, shaping));
+  plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);
   // The choice of indexes stores steps too, which often makes the queries above them small enough.
@@ -65,13 +66,13 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   if (shaping == Shaping::kBounded) store_large_steps(plan, kFirstSlack);
   choose_access(plan);
   if (shaping == Shaping::kBounded && store_large_steps(plan)) choose_access(plan);
-  for (Step& step : plan.steps) choose_gates(step, builder);
+  for (Step& step : plan.steps) find_conflicts(step, builder);
   return plan;
 }
 
 bool rescans(const Reduce& reduce) {
   return std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
-                     [](const Aggregate& aggregate) { return !has_inverse(aggregate); });
+                     [](const Aggregate& aggregate) { return !optimize::has_inverse(aggregate); });
 }
 
 bool reads_inputs(const Plan& plan) {
@@ -90,7 +91,7 @@ bool has_subtotals(const Reduce& reduce) {
   return std::all_of(reduce.aggregates.begin(), reduce.aggregates.end(), [](const Aggregate& aggregate) {
     const Kind kind = aggregate.kind;
     return kind == Kind::kCount || kind == Kind::kExists || kind == Kind::kIntegerSum || kind == Kind::kNumericSum ||
-           !has_inverse(aggregate);
+           !optimize::has_inverse(aggregate);
   });
 }
 

@@ -28,7 +28,7 @@ struct Index {
 
 // A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their
 // keys hash alike, or always if there are no keys.
-struct Gate {
+struct Conflict {
   struct Side {
     int input = kConstant;
     std::vector<size_t> keys;  // positions in that input's LockKeys
@@ -61,7 +61,7 @@ struct Step {
   bool stored = false;
   std::vector<Index> indexes;
 
-  std::vector<Gate> gates;
+  std::vector<Conflict> conflicts;
   std::vector<LockKeys> lock_keys;  // parallel to inputs
 
   bool single_match = false;  // a LeftJoin in which no left row can match twice

@@ -1,7 +1,7 @@
 #include "read/definition.hpp"
 
-#include "maintain/blame.hpp"
 #include "maintain/commit.hpp"
+#include "maintain/errors.hpp"
 #include "pg/compat.hpp"
 #include "pg/receiver.hpp"
 
@@ -57,7 +57,7 @@ Cost as_owner(const catalog::View& view, pg::Callback<Cost()> work) {
   const pg::Arena memory;
   const pg::Use own(memory);
   Cost cost = 0;
-  maintain::discreetly(view, "read", [&] {
+  maintain::with_redacted_errors(view, "read", [&] {
     const maintain::AsOwner owner(view);
     cost = work();
   });
@@ -85,7 +85,7 @@ Cost run(Oid view, From from, const Filter& filter, Snapshot snapshot, pg::Callb
 
 }  // namespace
 
-pg::ShapePtr shape_of(Oid view) { return pg::make_shape(pg::columns_of(pg::Table(view, AccessShareLock))); }
+rows::ShapePtr shape_of(Oid view) { return rows::make_shape(rows::columns_of(pg::Table(view, AccessShareLock))); }
 
 Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
   return as_owner(view, [&] {

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "catalog/view.hpp"
-#include "pg/rows.hpp"
+#include "rows/rows.hpp"
 
 namespace ivm::read {
 
 // The shape of the view's rows.
-pg::ShapePtr shape_of(Oid view);
+rows::ShapePtr shape_of(Oid view);
 
 struct Parameter {
   Oid type;
-  pg::Value value;
+  rows::Value value;
 };
 
 enum class From {

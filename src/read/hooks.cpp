@@ -5,10 +5,10 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "maintain/deferred.hpp"
-#include "maintain/execution.hpp"
-#include "maintain/worker.hpp"
+#include "maintain/wake.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+#include "query/execution.hpp"
 #include "read/copy.hpp"
 #include "read/internal.hpp"
 #include "read/own_delta.hpp"
@@ -38,7 +38,7 @@ const std::set<Oid> kNone;
 
 // A cursor option that marks the second planning of a statement, and the views that it must bypass. The hooks of other
 // extensions come in between, and may plan statements of their own.
-constexpr int kPlanAgain = maintain::kPlanMaintenance >> 1;
+constexpr int kPlanAgain = query::kPlanMaintenance >> 1;
 const std::set<Oid>* to_bypass = nullptr;
 
 bool is_view(const RangeTblEntry* entry) {
@@ -81,7 +81,7 @@ PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* tex
 
 // The copy travels in the plan, in a field that a relation's entry does not use.
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if (const int own = options & (kPlanAgain | maintain::kPlanMaintenance); own != 0)
+  if (const int own = options & (kPlanAgain | query::kPlanMaintenance); own != 0)
     return plan_with(own == kPlanAgain ? to_bypass : &kNone, query, text, options & ~own, parameters);
   if (!may_read_view(pg::node(query), nullptr)) return plan_with(nullptr, query, text, options, parameters);
   auto* copy = static_cast<Query*>(copyObjectImpl(query));
@@ -138,7 +138,7 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   pg::call(AcceptInvalidationMessages);
   const bool runs = (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0;
   std::set<Oid> views;
-  std::map<Oid, maintain::Delta> deltas;
+  std::map<Oid, rows::Delta> deltas;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) continue;
     const Oid view = entry->relid;
@@ -164,7 +164,7 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     const pg::Override<const std::set<Oid>*> request(to_bypass, &views);
     statement->plannedstmt = pg::call(planner, pg::copy(copy), statement->sourceText, options | kPlanAgain, nullptr);
   }
-  const pg::Override<const std::map<Oid, maintain::Delta>*> offered(starting_deltas, &deltas);
+  const pg::Override<const std::map<Oid, rows::Delta>*> offered(starting_deltas, &deltas);
   pg::call(start_next, statement, flags);
   if (memory != nullptr) MemoryContextSetParent(memory, statement->estate->es_query_cxt);
 }

@@ -2,7 +2,7 @@
 #include "read/internal.hpp"
 
 #include "catalog/registry.hpp"
-#include "log/ledger.hpp"
+#include "log/log_table.hpp"
 
 namespace ivm::read {
 namespace {
@@ -12,7 +12,7 @@ ExecutorStart_hook_type start_after_guard = nullptr;
 void refuse_if_internal(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) return;
   pg::entry([relation = entry->relid] {
-    if (catalog::is_incremental(relation) || !(catalog::is_part(relation) || log::is_ledger(relation)) ||
+    if (catalog::is_incremental(relation) || !(catalog::is_backing_table(relation) || log::is_log_table(relation)) ||
         pg::call(superuser))
       return;
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,

@@ -1,8 +1,8 @@
 #include "read/own_delta.hpp"
 
-#include "maintain/blame.hpp"
 #include "maintain/commit.hpp"
-#include "maintain/program.hpp"
+#include "maintain/errors.hpp"
+#include "operators/program.hpp"
 
 namespace ivm::read {
 namespace {
@@ -19,30 +19,31 @@ bool is_intact(Oid part, Snapshot snapshot) {
 
 }  // namespace
 
-std::optional<maintain::Delta> own_delta(Oid oid, Snapshot snapshot) {
+std::optional<rows::Delta> own_delta(Oid oid, Snapshot snapshot) {
   // A serializable reader must be seen to read the other side of a join.
   if (IsolationIsSerializable() || IsInParallelMode() || !capture::complete_before(snapshot->curcid, kMostRows))
     return std::nullopt;
   const catalog::ViewPtr view = catalog::load_view(oid);
-  if (view->deferred || view->depth > 0 || !view->stores || view->denial || view->label.damaged) return std::nullopt;
+  if (view->deferred || view->depth > 0 || !view->stores || view->why_unmaintainable || view->label.damaged)
+    return std::nullopt;
   // A row with uninitialised bytes would not match the stored one that it must remove.
   if (view->uses.foreign_bytes) return std::nullopt;
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
   // A rebuild waits for locks on the backing tables while it holds the one that this transaction's commit needs.
   const pg::TransientLocks locks;
-  for (const auto& [step, part] : view->stores->parts) {
+  for (const auto& [step, part] : view->stores->backing_tables) {
     if (!is_intact(part.table, snapshot)) return std::nullopt;
   }
-  maintain::Program& program = maintain::Program::of(*view);
+  operators::Program& program = operators::Program::of(*view);
   auto deltas = program.captured();
   if (!deltas) return std::nullopt;
   try {
-    std::optional<maintain::Delta> result;
-    maintain::discreetly(*view, "read", [&] {
+    std::optional<rows::Delta> result;
+    maintain::with_redacted_errors(*view, "read", [&] {
       const maintain::AsOwner owner(*view);
       pg::call(PushActiveSnapshot, snapshot);
       const pg::OnSuccess pop(PopActiveSnapshot);
-      result = program.foresee(std::move(*deltas));
+      result = program.pending_delta(std::move(*deltas));
     });
     return result;
   } catch (const pg::Error&) {

@@ -1,12 +1,12 @@
 // What this transaction's writes will do to a view, worked out without writing or locking anything.
 #pragma once
 
-#include "maintain/grouper.hpp"
+#include "rows/grouper.hpp"
 
 namespace ivm::read {
 
 // The netted change that turns the stored rows which `snapshot` sees into the query's rows under it. No value if
 // that cannot be known cheaply; the view must then be answered from its query.
-std::optional<maintain::Delta> own_delta(Oid view, Snapshot snapshot);
+std::optional<rows::Delta> own_delta(Oid view, Snapshot snapshot);
 
 }  // namespace ivm::read

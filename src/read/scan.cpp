@@ -9,7 +9,7 @@
 
 namespace ivm::read {
 
-const std::map<Oid, maintain::Delta>* starting_deltas = nullptr;
+const std::map<Oid, rows::Delta>* starting_deltas = nullptr;
 
 namespace {
 
@@ -30,24 +30,24 @@ struct State : CustomScanState {
 
 bool from_definition(const State& state) { return state.options.from_definition && state.delta == nullptr; }
 
-bytea* pack(const pg::Rows& delta) {
+bytea* pack(const rows::Rows& delta) {
   std::string packed;
-  delta.for_each([&](pg::Row row, int64 weight) {
+  delta.for_each([&](rows::Row row, int64 weight) {
     const std::string image = image_of(delta.shape(), row);
-    pg::append(packed, weight);
-    pg::append(packed, image.size());
+    rows::append(packed, weight);
+    rows::append(packed, image.size());
     packed += image;
   });
-  return reinterpret_cast<bytea*>(DatumGetPointer(pg::make_bytes(packed)));
+  return reinterpret_cast<bytea*>(DatumGetPointer(rows::make_bytes(packed)));
 }
 
 // Passes on the rows that the delta adds, and returns those that it removes.
-std::unordered_map<std::string, int64> unpack(const bytea* delta, const pg::Shape& shape, RowConsumer add) {
+std::unordered_map<std::string, int64> unpack(const bytea* delta, const rows::Shape& shape, RowConsumer add) {
   std::unordered_map<std::string, int64> removed;
-  pg::RowBuffer buffer(shape.width());
-  for (std::string_view packed = pg::contents(PointerGetDatum(delta)); !packed.empty();) {
-    auto weight = pg::take<int64>(packed);
-    const std::string_view image = pg::take(packed, pg::take<size_t>(packed));
+  rows::RowBuffer buffer(shape.width());
+  for (std::string_view packed = rows::contents(PointerGetDatum(delta)); !packed.empty();) {
+    auto weight = rows::take<int64>(packed);
+    const std::string_view image = rows::take(packed, rows::take<size_t>(packed));
     if (weight < 0) removed.emplace(image, -weight);
     read_image(shape, image, buffer);
     for (; weight > 0; --weight, pg::check_interrupts()) add(buffer);
@@ -56,11 +56,11 @@ std::unordered_map<std::string, int64> unpack(const bytea* delta, const pg::Shap
 }
 
 // The rows that the reader must see, or at least those that pass the filter.
-void produce(State& state, const catalog::View& view, const pg::Shape& shape, const Filter& filter, RowConsumer add) {
+void produce(State& state, const catalog::View& view, const rows::Shape& shape, const Filter& filter, RowConsumer add) {
   auto removed = state.delta != nullptr ? unpack(state.delta, shape, add) : std::unordered_map<std::string, int64>();
   const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
   const auto add_unless_removed = [&](TupleTableSlot* slot) {
-    const pg::Row row{slot->tts_values, slot->tts_isnull};
+    const rows::Row row{slot->tts_values, slot->tts_isnull};
     const auto gone = removed.empty() ? removed.end() : removed.find(image_of(shape, row));
     if (gone == removed.end()) return add(row);
     if (--gone->second == 0) removed.erase(gone);
@@ -94,11 +94,11 @@ void compute(State& state) {
     MemoryContextSwitchTo(scratch);
     return store;
   });
-  const auto store = [&](pg::Row row) {
+  const auto store = [&](rows::Row row) {
     pg::call(tuplestore_putvalues, rows, state.stored->tts_tupleDescriptor, const_cast<Datum*>(row.values),
              const_cast<bool*>(row.nulls));
   };
-  const pg::Shape shape(pg::columns_of(relation));
+  const rows::Shape shape(rows::columns_of(relation));
   const auto produce_into = [&](RowConsumer add) { produce(state, *view, shape, filter, add); };
   if (state.tuple == nullptr) {
     produce_into(store);

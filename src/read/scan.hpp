@@ -1,7 +1,7 @@
 // A scan of a view that runs a query in its place, as the view's owner and with the reader's snapshot.
 #pragma once
 
-#include "maintain/grouper.hpp"
+#include "rows/grouper.hpp"
 
 namespace ivm::read {
 
@@ -27,7 +27,7 @@ struct ScanOptions {
 extern const CustomScanMethods kScanMethods;
 
 // While the executor starts: the views for which the scan should return the stored rows plus a delta instead.
-extern const std::map<Oid, maintain::Delta>* starting_deltas;
+extern const std::map<Oid, rows::Delta>* starting_deltas;
 
 // Any other statement may check a row again after a concurrent update, and must find it where it was at first.
 bool only_reads(const PlannedStmt& statement);

@@ -12,7 +12,7 @@ struct Version {
   uint32 offset;
 };
 
-std::vector<pg::Column> with_version(std::vector<pg::Column> columns) {
+std::vector<rows::Column> with_version(std::vector<rows::Column> columns) {
   columns.push_back({BYTEAOID});
   return columns;
 }
@@ -20,16 +20,16 @@ std::vector<pg::Column> with_version(std::vector<pg::Column> columns) {
 // Sorts the wanted and the stored rows by the hash of their images. The wanted ones of each hash come first.
 class Matcher {
  public:
-  explicit Matcher(const pg::Shape& shape)
+  explicit Matcher(const rows::Shape& shape)
       : shape_(shape), versioned_(with_version(shape.columns())), sorter_(versioned_), row_(versioned_.width()) {}
 
-  void add_wanted(pg::Row row) {
+  void add_wanted(rows::Row row) {
     row_.assign(row, shape_.width());
     row_.set(shape_.width(), {0, true});
     sorter_.put(key_of(row), row_, 1);
   }
 
-  void add_stored(pg::Row row) {
+  void add_stored(rows::Row row) {
     const Datum* system = row.values + shape_.width();
     const auto* place = reinterpret_cast<ItemPointer>(DatumGetPointer(system[0]));
     const Version version{DatumGetTransactionId(system[1]), DatumGetTransactionId(system[2]),
@@ -66,22 +66,22 @@ class Matcher {
 
  private:
   // It is even, and not negative.
-  int64 key_of(pg::Row row) const {
+  int64 key_of(rows::Row row) const {
     const std::string image = image_of(shape_, row);
     const auto* bytes = reinterpret_cast<const unsigned char*>(image.data());
     return 2 * static_cast<int64>(hash_bytes_extended(bytes, static_cast<int>(image.size()), 0) >> 2);
   }
 
   void set_version(const Version& version) {
-    row_.set(shape_.width(), {pg::make_bytes({reinterpret_cast<const char*>(&version), sizeof(version)}), false});
+    row_.set(shape_.width(), {rows::make_bytes({reinterpret_cast<const char*>(&version), sizeof(version)}), false});
   }
 
   // Passes on the stored rows of one hash that are wanted, and counts the wanted ones that are not stored.
   std::map<std::string, int64> match(int64 key, RowConsumer consume) {
     std::map<std::string, int64> missing;
-    if (sorter_.next_key() == key) sorter_.take([&](pg::Row row, int64) { ++missing[image_of(shape_, row)]; });
+    if (sorter_.next_key() == key) sorter_.take([&](rows::Row row, int64) { ++missing[image_of(shape_, row)]; });
     if (sorter_.next_key() != key + 1) return missing;
-    sorter_.take([&](pg::Row row, int64) {
+    sorter_.take([&](rows::Row row, int64) {
       const auto wanted = missing.find(image_of(shape_, row));
       if (wanted == missing.end()) return;
       consume(row);
@@ -90,19 +90,19 @@ class Matcher {
     return missing;
   }
 
-  const pg::Shape& shape_;
-  const pg::Shape versioned_;
-  pg::Sorter sorter_;
-  pg::RowBuffer row_;
+  const rows::Shape& shape_;
+  const rows::Shape versioned_;
+  rows::Sorter sorter_;
+  rows::RowBuffer row_;
   BlockNumber first_free_block_ = 0;
 };
 
 }  // namespace
 
-void add_versions(const catalog::View& view, const pg::Shape& shape, const Filter& filter, Snapshot snapshot,
+void add_versions(const catalog::View& view, const rows::Shape& shape, const Filter& filter, Snapshot snapshot,
                   pg::Callback<void(RowConsumer)> produce, RowConsumer consume) {
   Matcher matcher(shape);
-  produce([&](pg::Row row) { matcher.add_wanted(row); });
+  produce([&](rows::Row row) { matcher.add_wanted(row); });
   const pg::Override<bool> stored(stored_rows_only, true);
   run_as_owner(view, From::kViewWithSystemColumns, filter, snapshot, [&](TupleTableSlot* slot) {
     matcher.add_stored({slot->tts_values, slot->tts_isnull});

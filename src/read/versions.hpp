@@ -11,7 +11,7 @@ namespace ivm::read {
 
 // Passes on the rows that `produce` gives it, each with its version as one more column. Rows that fail the filter may
 // get a wrong version, and with a filter only a stored row's ctid is meaningful. It sorts within work_mem.
-void add_versions(const catalog::View& view, const pg::Shape& shape, const Filter& filter, Snapshot snapshot,
+void add_versions(const catalog::View& view, const rows::Shape& shape, const Filter& filter, Snapshot snapshot,
                   pg::Callback<void(RowConsumer)> produce, RowConsumer consume);
 
 // Call these two from the server's side.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "plan/keys.hpp"
+#include "optimize/keys.hpp"
 #include "render/queries.hpp"
 
 namespace ivm::render {
@@ -91,12 +91,12 @@ class JoinDelta {
 
   // Splits the inputs into stages, each of which extends the join so far along its equalities.
   std::vector<InputSet> groups() const {
-    const std::vector<plan::JoinClass> classes = plan::join_classes(rel_);
+    const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel_);
     const size_t count = rel_.inputs.size();
     std::vector<InputSet> result{0};
     InputSet placed = 0;
     const auto connected = [&](size_t input) {
-      return std::any_of(classes.begin(), classes.end(), [&](const plan::JoinClass& equal) {
+      return std::any_of(classes.begin(), classes.end(), [&](const optimize::JoinClass& equal) {
         return equal.operand_of(input) && std::any_of(equal.members.begin(), equal.members.end(),
                                                       [&](const auto& member) { return has(placed, member.input); });
       });

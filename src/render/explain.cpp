@@ -163,15 +163,16 @@ class Explainer {
       waits_.push_back(prefix + tables(step.rel) + " wait for each other" +
                        (plan::keys_of(rel).empty() ? "" : " if they change the same group"));
     }
-    for (const plan::Gate& gate : step.gates) {
+    for (const plan::Conflict& conflict : step.conflicts) {
       Exprs keys;
-      for (const size_t key : gate.second.keys) keys.push_back(step.lock_keys[gate.second.input].keys[key]);
+      for (const size_t key : conflict.second.keys) keys.push_back(step.lock_keys[conflict.second.input].keys[key]);
       const std::string when = keys.empty() ? "" : " if they touch the same hash bucket of " + text(join(keys, ", "));
-      const std::string second = tables(gate.first.input == plan::kConstant ? step.rel : rel.inputs[gate.second.input]);
-      const std::string first = gate.first.input == plan::kConstant ? "" : tables(rel.inputs[gate.first.input]);
+      const std::string second =
+          tables(conflict.first.input == plan::kConstant ? step.rel : rel.inputs[conflict.second.input]);
+      const std::string first = conflict.first.input == plan::kConstant ? "" : tables(rel.inputs[conflict.first.input]);
       if (!first.empty())
         waits_.push_back(prefix + first + " and writers of " + second + " wait for each other" + when);
-      if (gate.exclusive) waits_.push_back(prefix + second + " wait for each other" + when);
+      if (conflict.exclusive) waits_.push_back(prefix + second + " wait for each other" + when);
     }
   }
 

@@ -11,5 +11,5 @@ def test_the_linker_script_names_only_what_exists():
     patterns = re.findall(r"\.text\._Z(?!NSt)(\S+)", (ROOT / "mk/hot_code.ld").read_text())
     # Mangling puts a length before each name, and capital letters after it.
     names = {name for pattern in patterns for name in re.findall(r"(?:[A-Z]?[a-z_]{2,})+", pattern)}
-    assert "Clearance" in names
+    assert "CommitLocks" in names
     assert [name for name in sorted(names) if name not in source] == []

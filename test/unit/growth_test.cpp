@@ -1,7 +1,7 @@
 // Planning and rendering do work in proportion to the definition, and can be stopped. Checkpoints are the measure.
 #include "algebra/checkpoint.hpp"
 #include "fixture.hpp"
-#include "plan/keys.hpp"
+#include "optimize/keys.hpp"
 #include "render/explain.hpp"
 
 namespace ivm::test {
@@ -27,7 +27,7 @@ class Growth : public PlanTest {
     std::map<int, std::string> parts;
     for (int i = 0; i < std::ssize(plan.steps); ++i) parts[i] = "part";
     render::explain(plan, parts);
-    plan::identity_of(*plan.root);
+    optimize::identity_of(*plan.root);
     checkpoint_hook = nullptr;
     return most - left_;
   }

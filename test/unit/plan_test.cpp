@@ -1,6 +1,6 @@
 // What a plan stores, which indexes it wants, and which writers it makes wait.
 #include "fixture.hpp"
-#include "plan/keys.hpp"
+#include "optimize/keys.hpp"
 #include "plan/layout.hpp"
 
 namespace ivm::test {
@@ -35,7 +35,7 @@ TEST_F(Steps, RowsThatReadNoTableNeedNoStep) {
   EXPECT_THAT(plan.steps, IsEmpty());
   plan_for(b.product({r, values}, {equal(k(r), k(values))}));
   EXPECT_THAT(plan.steps.back().inputs, ElementsAre(0, plan::kConstant));
-  EXPECT_THAT(plan.steps.back().gates, IsEmpty());
+  EXPECT_THAT(plan.steps.back().conflicts, IsEmpty());
   EXPECT_THAT(advice(), IsEmpty());
 }
 
@@ -52,7 +52,7 @@ TEST_F(Steps, OnlyFiltersOfThePreservedSideMoveBelowAnOuterJoin) {
   const Expr on_preserved = less(y(r), "1"), on_padded = less(y(s), "2");
   const Expr where_preserved = less(x(r), "3"), where_padded = less(x(s), "4");
   plan_for(b.filter(Builder::left_join(r, s, {on_preserved, on_padded}), {where_preserved, where_padded}));
-  const auto conditions = [&](const RelPtr& rel) { return join(plan::conjuncts_of(*rel), ", ").sql(names); };
+  const auto conditions = [&](const RelPtr& rel) { return join(optimize::conjuncts_of(*rel), ", ").sql(names); };
   const RelPtr outer = only<LeftJoin>().rel;
   EXPECT_EQ(conditions(outer->inputs[0]), "r.x < 3");
   EXPECT_EQ(conditions(outer->inputs[1]), "s.y < 2");
@@ -74,8 +74,8 @@ TEST_F(Steps, ARecursionRunsTheStepsThatReadItself) {
   EXPECT_EQ(term.rel->cols.back(), only<Self>().rel->cols.back()) << "the rank is carried through";
   EXPECT_THAT(advice(), ElementsAre("edge.k"));
   EXPECT_EQ(only<Fixpoint>().indexes.size(), 1U);
-  EXPECT_THAT(term.gates, IsEmpty());
-  EXPECT_TRUE(only<Fixpoint>().gates.at(0).exclusive);
+  EXPECT_THAT(term.conflicts, IsEmpty());
+  EXPECT_TRUE(only<Fixpoint>().conflicts.at(0).exclusive);
 }
 
 TEST_F(Steps, ARecursionThatIsNotLinearIsRecomputed) {
@@ -159,43 +159,44 @@ TEST_F(Indexes, StoredKeysThatMayBeLongAreHashed) {
   EXPECT_THAT(advice(), ElementsAre("r.k"));
 }
 
-class Gates : public PlanTest {
+class KeyLocks : public PlanTest {
  protected:
   // Each gate as "first input(keys) second input(keys)".
   Strings gates(const plan::Step& step) const {
-    const auto describe = [&](const plan::Gate::Side& side) -> std::string {
+    const auto describe = [&](const plan::Conflict::Side& side) -> std::string {
       if (side.input == plan::kConstant) return "-";
       Exprs keys;
       for (const size_t key : side.keys) keys.push_back(step.lock_keys[side.input].keys[key]);
       return std::to_string(side.input) + "(" + join(keys, ", ").sql(names) + ")";
     };
     Strings result;
-    for (const plan::Gate& gate : step.gates) {
-      result.push_back(describe(gate.first) + " " + describe(gate.second) + (gate.exclusive ? " exclusive" : ""));
+    for (const plan::Conflict& conflict : step.conflicts) {
+      result.push_back(describe(conflict.first) + " " + describe(conflict.second) +
+                       (conflict.exclusive ? " exclusive" : ""));
     }
     return result;
   }
 };
 
-TEST_F(Gates, FiltersAndGroupsHaveNone) {
+TEST_F(KeyLocks, FiltersAndGroupsHaveNone) {
   const RelPtr r = scan("r");
   plan_for(group(b.filter(r, {less(y(r), "0")}), k(r), Kind::kMin, x(r)));
-  for (const plan::Step& step : plan.steps) EXPECT_THAT(step.gates, IsEmpty());
+  for (const plan::Step& step : plan.steps) EXPECT_THAT(step.conflicts, IsEmpty());
 }
 
-TEST_F(Gates, TablesThatShareNoKeyConflictWhole) {
+TEST_F(KeyLocks, TablesThatShareNoKeyConflictWhole) {
   const RelPtr r = scan("r"), s = scan("s"), t = scan("t");
   plan_for(b.product({r, s, t}, {equal(k(r), k(s)), equal(x(s), x(t)), less(y(r), y(t))}));
   EXPECT_THAT(gates(only<Block>()), UnorderedElementsAre("0(r.k) 1(s.k)", "1(s.x) 2(t.x)", "0() 2()"));
 }
 
-TEST_F(Gates, AnImpliedEqualityIsAKeyToo) {
+TEST_F(KeyLocks, AnImpliedEqualityIsAKeyToo) {
   const RelPtr r = scan("r"), s = scan("s"), t = scan("t");
   plan_for(b.product({r, s, t}, {equal(k(r), k(s)), equal(k(s), k(t))}));
   EXPECT_THAT(gates(only<Block>()), UnorderedElementsAre("0(r.k) 1(s.k)", "1(s.k) 2(t.k)", "0(r.k) 2(t.k)"));
 }
 
-TEST_F(Gates, AnEqualityWithoutAHashIsNoKey) {
+TEST_F(KeyLocks, AnEqualityWithoutAHashIsNoKey) {
   const RelPtr r = scan("r"), s = scan("s");
   Equality unhashable = *equal(k(r), k(s)).equality;
   unhashable.hashable = false;
@@ -203,14 +204,14 @@ TEST_F(Gates, AnEqualityWithoutAHashIsNoKey) {
   EXPECT_THAT(gates(only<Block>()), ElementsAre("0() 1()"));
 }
 
-TEST_F(Gates, AComputedKeyIsEvaluatedOnlyBehindItsFilters) {
+TEST_F(KeyLocks, AComputedKeyIsEvaluatedOnlyBehindItsFilters) {
   const RelPtr r = scan("r"), s = scan("s");
   plan_for(b.product({r, s}, {less("0", x(r)), equal(divide("1", x(r)), k(s)), less("0", x(s))}));
   EXPECT_EQ(join(only<Block>().lock_keys[0].filters, ", ").sql(names), "0 < r.x");
   EXPECT_THAT(only<Block>().lock_keys[1].filters, IsEmpty());
 }
 
-TEST_F(Gates, ThePaddedSideOfAnOuterJoinIsExclusive) {
+TEST_F(KeyLocks, ThePaddedSideOfAnOuterJoinIsExclusive) {
   const RelPtr r = scan("r"), s = scan("s");
   plan_for(Builder::left_join(r, s, {equal(k(r), x(s))}));
   EXPECT_THAT(gates(only<LeftJoin>()), ElementsAre("0(r.k) 1(s.x) exclusive"));
@@ -219,7 +220,7 @@ TEST_F(Gates, ThePaddedSideOfAnOuterJoinIsExclusive) {
   EXPECT_THAT(gates(only<LeftJoin>()), ElementsAre("0() 1() exclusive"));
 }
 
-TEST_F(Gates, PartitionsAreExclusive) {
+TEST_F(KeyLocks, PartitionsAreExclusive) {
   const RelPtr r = scan("r");
   plan_for(window(r, {{r->cols[0]}}));
   EXPECT_THAT(gates(only<Window>()), ElementsAre("- 0(r.k) exclusive"));
@@ -231,26 +232,26 @@ using Identity = PlanTest;
 
 TEST_F(Identity, IsTheKeyOfATableOrAGroupOrElseEveryColumn) {
   const RelPtr keyed = scan("r", true), bag = scan("s"), groups = group(bag, x(bag), Kind::kMin, y(bag));
-  EXPECT_THAT(plan::identity_of(*keyed), ElementsAre(keyed->cols[0]));
-  EXPECT_THAT(plan::identity_of(*groups), ElementsAre(groups->cols[0]));
-  EXPECT_EQ(plan::identity_of(*bag), bag->cols);
+  EXPECT_THAT(optimize::identity_of(*keyed), ElementsAre(keyed->cols[0]));
+  EXPECT_THAT(optimize::identity_of(*groups), ElementsAre(groups->cols[0]));
+  EXPECT_EQ(optimize::identity_of(*bag), bag->cols);
   const RelPtr without_key = b.project(keyed, {x(keyed), y(keyed)});
-  EXPECT_EQ(plan::identity_of(*without_key), without_key->cols);
+  EXPECT_EQ(optimize::identity_of(*without_key), without_key->cols);
 }
 
 TEST_F(Identity, AJoinToAKeyAddsNothingToIt) {
   const RelPtr r = scan("r", true), s = scan("s", true);
-  EXPECT_THAT(plan::identity_of(*b.product({r, s}, {equal(x(r), k(s))})), ElementsAre(r->cols[0]));
-  EXPECT_THAT(plan::identity_of(*b.product({r, s}, {equal(x(r), x(s))})), ElementsAre(r->cols[0], s->cols[0]));
+  EXPECT_THAT(optimize::identity_of(*b.product({r, s}, {equal(x(r), k(s))})), ElementsAre(r->cols[0]));
+  EXPECT_THAT(optimize::identity_of(*b.product({r, s}, {equal(x(r), x(s))})), ElementsAre(r->cols[0], s->cols[0]));
 }
 
 // A constraint can be deferred or dropped, so no result may depend on it.
 TEST_F(Identity, ASingleMatchTrustsGroupsButNotPrimaryKeys) {
   const RelPtr r = scan("r"), s = scan("s", true), groups = group(s, x(s), Kind::kMin, y(s));
-  EXPECT_FALSE(plan::matches_once(*Builder::left_join(r, s, {equal(k(r), k(s))})));
-  EXPECT_TRUE(plan::matches_once(*Builder::left_join(r, groups, {equal(k(r), k(groups))})));
-  EXPECT_FALSE(plan::matches_once(*Builder::left_join(r, groups, {equal(k(r), x(groups))})));
-  EXPECT_FALSE(plan::matches_once(*Builder::left_join(r, groups, {less(k(r), k(groups))})));
+  EXPECT_FALSE(optimize::matches_once(*Builder::left_join(r, s, {equal(k(r), k(s))})));
+  EXPECT_TRUE(optimize::matches_once(*Builder::left_join(r, groups, {equal(k(r), k(groups))})));
+  EXPECT_FALSE(optimize::matches_once(*Builder::left_join(r, groups, {equal(k(r), x(groups))})));
+  EXPECT_FALSE(optimize::matches_once(*Builder::left_join(r, groups, {less(k(r), k(groups))})));
 }
 
 }  // namespace

@@ -1,0 +1,208 @@
+// ivm.preview: applies a delta in a subtransaction, finds how a view changes, and rolls back.
+#include "capture/routes.hpp"
+#include "catalog/access.hpp"
+#include "catalog/registry.hpp"
+#include "changeset/apply.hpp"
+#include "changeset/target.hpp"
+#include "maintain/commit.hpp"
+#include "maintain/commit_locks.hpp"
+#include "maintain/deferred.hpp"
+#include "operators/key_locks.hpp"
+#include "pg/compat.hpp"
+#include "pg/subtransaction.hpp"
+#include "read/definition.hpp"
+#include "read/hooks.hpp"
+#include "rows/results.hpp"
+#include "store/damage.hpp"
+
+namespace ivm::api {
+namespace {
+
+bool may_write(Oid table) {
+  return pg::call(pg_class_aclcheck, table, GetUserId(), ACL_INSERT | ACL_UPDATE | ACL_DELETE) == ACLCHECK_OK ||
+         pg::call(pg_attribute_aclcheck_all, table, GetUserId(), ACL_INSERT | ACL_UPDATE, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+// A view and the views below it, maintained as a commit would, but with nothing counted or passed further up.
+class Stack {
+ public:
+  explicit Stack(const catalog::ViewPtr& top) : views_{top} {
+    for (size_t i = 0; i < views_.size(); ++i) {
+      const catalog::ViewPtr view = views_[i];
+      for (const Oid oid : view->upstream) {
+        if (!upstream_.insert(oid).second || oid == top->oid || !catalog::is_incremental(oid)) continue;
+        if (catalog::ViewPtr base = catalog::live_view(oid)) {
+          views_.push_back(std::move(base));
+        } else {
+          populated_ = false;
+        }
+      }
+    }
+    std::sort(views_.begin(), views_.end(),
+              [](const auto& a, const auto& b) { return std::tie(a->depth, a->oid) < std::tie(b->depth, b->oid); });
+  }
+
+  bool has_deferred() const {
+    return std::any_of(views_.begin(), views_.end(), [](const catalog::ViewPtr& view) { return view->deferred; });
+  }
+
+  // The maintainer reads the latest rows, not those of a transaction's snapshot. It also must know of every write,
+  // and a statement that is still running has yet to fire its triggers. Deferred views need one snapshot throughout
+  // and immediate ones a new one after each lock, so the two cannot be maintained together.
+  bool is_sound() const {
+    return populated_ && !IsolationUsesXactSnapshot() &&
+           std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
+           std::all_of(views_.begin(), views_.end(), [&](const catalog::ViewPtr& view) {
+             return !view->why_unmaintainable && !maintain::needs_rebuild(*view) && view->generation == 0 &&
+                    view->deferred == views_.back()->deferred;
+           });
+  }
+
+  bool is_behind() const {
+    const std::set<Oid> changed = capture::changed_relations();
+    return has_deferred() ||
+           std::any_of(changed.begin(), changed.end(), [&](Oid oid) { return upstream_.contains(oid); });
+  }
+
+  // Catching up first keeps the views locked while the delta's triggers run. Only a role that could hold them up anyway
+  // may do that: their owner, or one that writes nothing but their tables.
+  bool may_catch_up_for(Datum delta) const {
+    if (pg::call(pg::owns_relation, views_.back()->oid, GetUserId())) return true;
+    const std::vector<changeset::Atom> atoms = changeset::atoms_of(delta);
+    const std::vector<std::span<const changeset::Atom>> runs = changeset::by_heading(atoms);
+    return !runs.empty() && std::all_of(runs.begin(), runs.end(), [&](std::span<const changeset::Atom> run) {
+      const Oid table = changeset::find_table(run[0], true);
+      return upstream_.contains(table) && may_write(table);
+    });
+  }
+
+  // Applies all that came before the delta. False if that would take a rebuild.
+  bool catch_up() const {
+    if (!has_deferred()) return maintain([](rows::Row, int64) {});
+    maintain::catch_up(views_.back()->oid);
+    for (const catalog::ViewPtr& view : views_) capture::note_built(view->oid);
+    return true;
+  }
+
+  // Reports the change that the delta makes to the top view. Deferred views take it from the transition tables too,
+  // which is right only if nobody else has logged a change since they caught up.
+  bool follow(rows::Consumer observe) const {
+    if (!has_deferred()) return maintain(observe);
+    const pg::LatestSnapshot snapshot;
+    const pg::LatestSnapshot::Fixed fixed;
+    return !maintain::behind_since(*views_.back()) && maintain(observe) && is_sound();
+  }
+
+  void forget() const {
+    for (const catalog::ViewPtr& view : views_) catalog::forget_view(view->oid);
+  }
+
+ private:
+  // Brings the views up to date, and reports the change of the top one. False if that would take a rebuild.
+  bool maintain(rows::Consumer observe) const {
+    const pg::LatestSnapshot snapshot;
+    capture::seal();
+    operators::reset_lock_budget();
+    std::vector<pg::Lock> locks;
+    for (const catalog::ViewPtr& view : views_) maintain::add_locks_to_maintain(*view, locks);
+    pg::LockSet().acquire(locks);
+    pg::LatestSnapshot::advance();
+    const pg::Override<bool> haste(query::in_haste, true);
+    for (const catalog::ViewPtr& view : views_) {
+      if (!is_sound()) return false;
+      operators::Program& program = operators::Program::of(*view);
+      std::optional<std::vector<rows::Delta>> deltas = program.captured();
+      if (!deltas) return false;
+      const std::shared_ptr<capture::Routes> above = capture::Routes::of(view->oid);
+      const maintain::AsOwner owner(*view);
+      store::take_damage();
+      program.apply(std::move(*deltas), [&](rows::Row row, int64 weight) {
+        view == views_.back() ? observe(row, weight) : above->record(row, weight);
+      });
+      if (store::take_damage()) return false;
+      capture::note_built(view->oid);
+      pg::LatestSnapshot::advance();
+    }
+    return true;
+  }
+
+  std::vector<catalog::ViewPtr> views_;
+  std::set<Oid> upstream_;
+  bool populated_ = true;
+};
+
+// Costs what the change costs. Returns false, perhaps after reporting some rows, if it cannot give the answer.
+bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
+  if (!stack.is_sound()) return false;
+  capture::seal();
+  const bool behind = stack.is_behind();
+  if (behind && !stack.may_catch_up_for(delta)) return false;
+  bool applying = false, done = false;
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
+    // Catching up first takes locks out of the order that rules out deadlocks, so this gives way instead of waiting.
+    const pg::WithSettings impatient(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});
+    if (behind && !stack.catch_up()) return;
+    applying = true;
+    changeset::apply(delta);
+    applying = false;
+    done = stack.follow(report);
+  });
+  if (error == nullptr) return done;
+  if (!applying) stack.forget();
+  // An error of the maintainer may show values that the caller cannot read, or concern only the stored rows.
+  const bool gave_way = behind && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION || (applying && !gave_way))
+    throw pg::Error{error};
+  return false;
+}
+
+// Runs the view's query twice under one snapshot, the first time without the commands that applied the delta.
+void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, rows::Consumer report) {
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
+    pg::call(CommandCounterIncrement);
+    const CommandId before = pg::call(GetCurrentCommandId, false);
+    changeset::apply(delta);
+    pg::call(CommandCounterIncrement);
+    const rows::ShapePtr shape = read::shape_of(view.oid);
+    const rows::Grouping grouping = rows::Grouping::rows(*shape, shape->all());
+    rows::Grouper grouper(*shape, grouping);
+    const pg::Override<bool> caught_up(read::definitions_only, has_deferred);
+    const auto add = [&](int64 weight) {
+      read::run_as_owner(view, read::From::kQuery, {}, GetActiveSnapshot(), [&](TupleTableSlot* slot) {
+        grouper.add({slot->tts_values, slot->tts_isnull}, weight);
+      });
+    };
+    pg::call([] { PushCopiedSnapshot(GetTransactionSnapshot()); });
+    add(1);
+    pg::call([] { PushCopiedSnapshot(GetActiveSnapshot()); });
+    GetActiveSnapshot()->curcid = before;
+    add(-1);
+    grouper.drain([&](std::span<rows::Group> groups) {
+      for (const rows::Group& group : groups) {
+        if (group.weight != 0) report(group.key, group.weight);
+      }
+    });
+    pg::call(PopActiveSnapshot);
+    pg::call(PopActiveSnapshot);
+  });
+  if (error != nullptr) throw pg::Error{error};
+}
+
+}  // namespace
+}  // namespace ivm::api
+
+IVM_FUNCTION(ivm_preview) {
+  using namespace ivm;
+  const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 0);
+  const catalog::ViewPtr view = catalog::readable_view(changeset::relation_of_type(type), true);
+  pg::call(InitMaterializedSRF, fcinfo, bits32{0});
+  if (PG_ARGISNULL(1)) return 0;
+  const auto& result = *reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  const TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, -1);
+  const auto report = [&](rows::Row row, int64 count) { rows::add_counted(fcinfo, columns, row, count); };
+  const api::Stack stack(view);
+  if (api::by_maintaining(stack, PG_GETARG_DATUM(1), report)) return 0;
+  pg::call(tuplestore_clear, result.setResult);
+  api::by_comparing(*view, stack.has_deferred(), PG_GETARG_DATUM(1), report);
+  return 0;
+}

@@ -1,0 +1,151 @@
+#include "ddl/children.hpp"
+
+#include "capture/routes.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
+#include "catalog/triggers.hpp"
+#include "ddl/lifecycle.hpp"
+#include "frontend/context.hpp"
+#include "pg/nodes.hpp"
+
+namespace ivm::ddl {
+namespace {
+
+bool is_read(const std::vector<Oid>& relations) {
+  return std::any_of(relations.begin(), relations.end(), [](Oid relation) {
+    const std::vector<catalog::ViewPtr> readers = catalog::readers_of(relation);
+    return std::any_of(readers.begin(), readers.end(),
+                       [&](const catalog::ViewPtr& view) { return view->uses.with_children.contains(relation); });
+  });
+}
+
+// Records all rows of `table` as entering or leaving some of its ancestors.
+void move_rows(Oid table, const std::vector<Oid>& ancestors, int64 weight) {
+  for (const Oid ancestor : ancestors) pg::call(LockRelationOid, ancestor, RowExclusiveLock);
+  capture::Routes(table, ancestors, false).record_all(table, weight);
+}
+
+// Called while the rows of a table that is about to leave its ancestors can still be read.
+void record_leaving(Command& command, Oid child) {
+  std::vector<Oid> ancestors = pg::with_ancestors(child);
+  ancestors.erase(ancestors.begin());
+  if (!is_read(ancestors)) return;
+  const bool partitioned = pg::call(get_rel_relkind, child) == RELKIND_PARTITIONED_TABLE;
+  for (const Oid table : partitioned ? pg::with_descendants(child, ShareRowExclusiveLock) : std::vector{child}) {
+    if (command.accounted.insert(table).second) move_rows(table, ancestors, -1);
+  }
+}
+
+void before_drop(Command& command, const DropStmt& drop) {
+  for (List* name : pg::items<List>(drop.objects)) {
+    const RangeVar* relation = pg::call(makeRangeVarFromNameList, name);
+    const Oid table = lock_if_owned(relation, NoLock);
+    const std::vector<Oid> ancestors = table != InvalidOid ? pg::with_ancestors(table) : std::vector<Oid>();
+    if (ancestors.size() < 2 || !is_read(ancestors)) continue;
+    // The server's own order: a partition's parent, then the partition.
+    if (pg::call(get_rel_relispartition, table)) pg::call(LockRelationOid, ancestors[1], AccessExclusiveLock);
+    if (lock_if_owned(relation, AccessExclusiveLock) == table) record_leaving(command, table);
+  }
+}
+
+// Queries leave out a partition that is being detached if the detaching transaction is older than their snapshot's
+// horizon. Ending a later transaction ID moves the horizon, so that this transaction's own maintenance leaves it out.
+void move_horizon_past_this_transaction() {
+  pg::call([] {
+    MemoryContext const memory = CurrentMemoryContext;
+    ResourceOwner const owner = CurrentResourceOwner;
+    BeginInternalSubTransaction(nullptr);
+    GetCurrentTransactionId();
+    RollbackAndReleaseCurrentSubTransaction();
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+  });
+}
+
+// DETACH CONCURRENTLY commits once in the middle, and queries stop seeing the partition then.
+void before_detach(Command& command, const AlterTableStmt& alter, const AlterTableCmd& action) {
+  const auto* detach = castNode(PartitionCmd, action.def);
+  if (action.subtype == AT_DetachPartition && !detach->concurrent) return;
+  const Oid parent = lock_if_owned(alter.relation, ShareUpdateExclusiveLock);
+  const Oid child = pg::call([&] { return RangeVarGetRelid(detach->name, NoLock, true); });
+  if (parent == InvalidOid || child == InvalidOid) return;
+  const std::vector<Oid> ancestors = pg::with_ancestors(child);
+  if (action.subtype == AT_DetachPartition && ancestors.size() > 1 && ancestors[1] == parent && is_read(ancestors)) {
+    pg::call(LockRelationOid, child, ShareRowExclusiveLock);
+    record_leaving(command, child);
+    move_horizon_past_this_transaction();
+  }
+  command.accounted.insert(child);
+}
+
+void after_move(Command& command, Oid child, Oid parent) {
+  const std::vector<Oid> targets = pg::with_ancestors(parent);
+  if (!pg::class_row(child) || views_over(parent).empty()) return;
+  const std::vector<Oid> ancestors = pg::with_ancestors(child);
+  const bool joined = std::count(ancestors.begin(), ancestors.end(), parent) > 0;
+  const std::vector<Oid> tables = pg::with_descendants(child, ShareRowExclusiveLock);
+  for (const Oid target : targets) pg::call(CacheInvalidateRelcacheByRelid, target);
+  for (const Oid table : tables) pg::call(CacheInvalidateRelcacheByRelid, table);
+  pg::call(CommandCounterIncrement);
+  if (!joined) command.released.insert(tables.begin(), tables.end());
+  if (!is_read(targets)) {
+    // A suspended view will need the triggers.
+    const std::set<Oid> views = views_over(parent);
+    if (joined && !may_be_restoring() && std::any_of(views.begin(), views.end(), catalog::is_suspended))
+      std::for_each(tables.begin(), tables.end(), catalog::ensure_triggers);
+    return;
+  }
+  for (const Oid table : tables) {
+    if (joined) {
+      frontend::admit_storage(table);
+      catalog::ensure_triggers(table);
+    }
+    if (command.accounted.contains(child)) continue;
+    // With several parents a table may reach an ancestor by another way too.
+    if (catalog::has_several_parents(table) || (!joined && table == child && ancestors.size() > 1)) {
+      for (const Oid target : targets) capture::note_replaced(target);
+    } else {
+      move_rows(table, targets, joined ? 1 : -1);
+    }
+  }
+}
+
+}  // namespace
+
+std::set<Oid> views_over(Oid table) {
+  std::set<Oid> views;
+  for (const Oid scanned : pg::with_ancestors(table)) views.merge(catalog::views_using(RelationRelationId, scanned));
+  return views;
+}
+
+void admit_child(Oid table) {
+  if (pg::call(get_rel_relkind, table) == RELKIND_RELATION && is_read(pg::with_ancestors(table)))
+    frontend::admit_storage(table);
+}
+
+void before_children_change(Command& command) {
+  if (const DropStmt* drop = IVM_AS(DropStmt, command.statement); drop && drop->removeType == OBJECT_TABLE)
+    before_drop(command, *drop);
+  for (const AlterTableCmd* action : actions_of(command.statement)) {
+    if (action->subtype == AT_DetachPartition || action->subtype == AT_DetachPartitionFinalize)
+      before_detach(command, *castNode(AlterTableStmt, command.statement), *action);
+  }
+}
+
+void after_children_change(Command& command) {
+  for (const auto& [child, parent] : command.moved) after_move(command, child, parent);
+}
+
+void after_concurrent_command(Node* statement) {
+  for (const AlterTableCmd* action : actions_of(statement)) {
+    if (action->subtype != AT_DetachPartition) continue;
+    const Oid child =
+        pg::call([&] { return RangeVarGetRelid(castNode(PartitionCmd, action->def)->name, NoLock, false); });
+    pg::call(CommandCounterIncrement);
+    for (const Oid table : pg::with_descendants(child)) catalog::release_triggers(table);
+    for (const Oid view : views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock)))
+      resume(view);
+  }
+}
+
+}  // namespace ivm::ddl

@@ -1,0 +1,207 @@
+#include "ddl/ddl.hpp"
+
+#include "capture/changes.hpp"
+#include "catalog/registry.hpp"
+#include "ddl/children.hpp"
+#include "ddl/compaction.hpp"
+#include "ddl/lifecycle.hpp"
+#include "ddl/rebuilds.hpp"
+#include "ddl/redefinition.hpp"
+#include "ddl/skip.hpp"
+#include "log/log_table.hpp"
+#include "maintain/deferred.hpp"
+#include "monitor/counters.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "commands/extension.h"
+}
+
+namespace ivm::ddl {
+namespace {
+
+object_access_hook_type next_hook = nullptr;
+// Set while ivm runs DDL of its own.
+bool own_work = false;
+
+// Commands nest when one runs a function.
+std::vector<std::shared_ptr<Command>>& commands() {
+  static auto* const stack = new std::vector<std::shared_ptr<Command>>;
+  return *stack;
+}
+
+// A view that is made in any way that skips the event triggers would never be maintained.
+void relation_created(Oid oid, Command* command) {
+  const pg::Table relation(oid, NoLock);
+  const bool view = catalog::is_view_method(relation->rd_rel->relam),
+             matview = relation->rd_rel->relkind == RELKIND_MATVIEW;
+  if (IsBinaryUpgrade || (!view && (matview || !catalog::is_backing_table_method(relation->rd_rel->relam)))) return;
+  if (!matview) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "this access method is only for materialized views",
+              "Use CREATE MATERIALIZED VIEW ... USING incremental.");
+  }
+  if (command == nullptr || !command->creates || command->view != InvalidOid) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              "an incremental view cannot be created under EXPLAIN ANALYZE, or with event triggers off",
+              "Run CREATE MATERIALIZED VIEW by itself.");
+  }
+  command->view = oid;
+}
+
+Oid owner_table(Oid catalog, Oid index, Oid object, const std::function<Oid(HeapTuple)>& read) {
+  Oid table = InvalidOid;
+  pg::scan_catalog(
+      catalog, index, {{1, object}}, [&](HeapTuple tuple, TupleDesc) { table = read(tuple); }, SnapshotSelf);
+  return table;
+}
+
+void relation_dropped(Oid oid, Command* command) {
+  if (catalog::is_incremental(oid)) {
+    monitor::drop_counters(oid);
+    maintain::drop_positions(oid, true);
+  }
+  const char kind = pg::call(get_rel_relkind, oid);
+  if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)) return;
+  for (const Oid ancestor : pg::with_ancestors(oid)) {
+    if (ancestor == oid || catalog::views_using(RelationRelationId, ancestor).empty()) continue;
+    command->altered.insert(ancestor);
+    if (command->accounted.contains(oid)) continue;
+    // By now the rows cannot be read.
+    pg::call(LockRelationOid, ancestor, RowExclusiveLock);
+    capture::note_replaced(ancestor);
+  }
+}
+
+void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
+  const bool created = access == OAT_POST_CREATE, dropped = access == OAT_DROP;
+  Command* command = commands().empty() || own_work ? nullptr : commands().back().get();
+  if (catalog == RelationRelationId && column == 0) {
+    if (created && !static_cast<ObjectAccessPostCreate*>(argument)->is_internal) relation_created(object, command);
+    if (dropped) relation_dropped(object, command);
+    // VACUUM FULL and CLUSTER fire no event trigger. They report the exchange of the files as an internal change.
+    if (access == OAT_POST_ALTER && commands().empty() && static_cast<ObjectAccessPostAlter*>(argument)->is_internal &&
+        catalog::is_incremental(object))
+      note_rewritten(object);
+  }
+  if (catalog == RewriteRelationId && created) catalog::link_backing_table(object);
+  if (command == nullptr) return;
+  // No event will mark the end of DROP EXTENSION.
+  if (catalog == ProcedureRelationId && dropped && object == catalog::own_function("on_ddl")) return commands().clear();
+
+  if (catalog == RelationRelationId && (!dropped || column != 0)) {
+    command->altered.insert(object);
+  } else if (catalog == InheritsRelationId) {
+    command->moved.emplace(object, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id);
+  } else if (catalog == TriggerRelationId) {
+    command->retriggered.insert(owner_table(catalog, TriggerOidIndexId, object,
+                                            [](HeapTuple t) { return pg::form<FormData_pg_trigger>(t).tgrelid; }));
+  } else if (catalog == RewriteRelationId && dropped) {
+    const Oid view = owner_table(catalog, RewriteOidIndexId, object,
+                                 [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
+    if (catalog::is_incremental(view)) command->released.merge(tables_beneath(view));
+  } else {
+    observe_definition(*command, access, catalog, object);
+  }
+}
+
+void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
+  if (next_hook != nullptr) next_hook(access, catalog, object, column, argument);
+  if (access == OAT_POST_CREATE || access == OAT_POST_ALTER || access == OAT_DROP)
+    pg::entry([&] { observe(access, catalog, object, column, argument); });
+}
+
+// LogTables are written with the server's routines for catalogs, which evaluate no expression and no predicate.
+void check_log_table_index(Node* statement) {
+  const IndexStmt* index = IVM_AS(IndexStmt, statement);
+  if (index == nullptr || !log::is_log_table(lock_if_owned(index->relation, NoLock))) return;
+  const auto computed = [](const IndexElem* key) { return key->expr != nullptr; };
+  if (index->whereClause != nullptr || index->unique ||
+      std::ranges::any_of(pg::items<IndexElem>(index->indexParams), computed)) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              "an index on the extension's own state cannot be unique, partial or on an expression",
+              "Index plain columns.");
+  }
+}
+
+void start(Node* statement) {
+  const auto command = std::make_shared<Command>();
+  command->statement = statement;
+  command->subtransaction = GetCurrentSubTransactionId();
+  commands().push_back(command);
+  const pg::Override<bool> own(own_work, true);
+  if (start_skipping(*command)) return;
+  check_log_table_index(statement);
+  // A view that stops being incremental keeps its stored rows.
+  if (has_action(statement, {AT_SetAccessMethod})) run_pending_rebuilds();
+  before_view_command(*command);
+  before_schema_command(*command);
+}
+
+void end(Node* statement) {
+  const pg::Override<bool> own(own_work, true);
+  // CREATE EXTENSION ends without having started, and some commands end in another transaction.
+  if (commands().empty() || commands().back()->statement != statement) return after_concurrent_command(statement);
+  const std::shared_ptr<Command> command = std::move(commands().back());
+  commands().pop_back();
+  pg::call(CommandCounterIncrement);
+  if (command->decoy_schema != InvalidOid) return finish_skipping(*command);
+  if (creating_extension && !commands().empty()) leave_functions_to(*commands().back(), *command);
+  after_view_command(*command);
+  after_schema_command(*command);
+}
+
+Oid lock_if(bool (*allowed)(Oid relation, Oid role), const RangeVar* name, LOCKMODE mode) {
+  const auto find = [&] {
+    const Oid oid = pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });
+    return oid != InvalidOid && pg::class_row(oid) && pg::call(allowed, oid, GetUserId()) ? oid : InvalidOid;
+  };
+  for (Oid locked = InvalidOid;;) {
+    const Oid oid = find();
+    if (oid == locked || oid == InvalidOid || mode == NoLock) return oid;
+    pg::call(LockRelationOid, locked = oid, mode);
+  }
+}
+
+}  // namespace
+
+void install_object_hook() { next_hook = std::exchange(object_access_hook, on_object); }
+
+void abandon_commands(SubTransactionId subtransaction) {
+  std::erase_if(commands(), [&](const auto& command) { return command->subtransaction >= subtransaction; });
+  if (subtransaction != InvalidSubTransactionId) return;
+  forget_pending_rebuilds();
+  forget_rewritten();
+}
+
+void finish_commands() {
+  run_pending_rebuilds();
+  compact_backing_tables();
+}
+
+std::vector<AlterTableCmd*> actions_of(Node* statement) {
+  const AlterTableStmt* alter = IVM_AS(AlterTableStmt, statement);
+  return pg::items<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL);
+}
+
+bool has_action(Node* statement, std::initializer_list<AlterTableType> kinds) {
+  const std::vector<AlterTableCmd*> actions = actions_of(statement);
+  return std::any_of(actions.begin(), actions.end(), [&](const AlterTableCmd* action) {
+    return std::count(kinds.begin(), kinds.end(), action->subtype) > 0;
+  });
+}
+
+Oid lock_if_owned(const RangeVar* name, LOCKMODE mode) { return lock_if(pg::owns_relation, name, mode); }
+
+Oid lock_if_refreshable(const RangeVar* name, LOCKMODE mode) { return lock_if(pg::may_refresh, name, mode); }
+
+}  // namespace ivm::ddl
+
+IVM_FUNCTION(ivm_on_ddl) {
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+    ivm::pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED,
+                   "ivm.on_ddl() can only be called as an event trigger");
+  const auto& event = *reinterpret_cast<const EventTriggerData*>(fcinfo->context);
+  (strcmp(event.event, "ddl_command_start") == 0 ? ivm::ddl::start : ivm::ddl::end)(event.parsetree);
+  return 0;
+}

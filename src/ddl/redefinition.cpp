@@ -1,0 +1,195 @@
+#include "ddl/redefinition.hpp"
+
+#include "catalog/callers.hpp"
+#include "catalog/meaning.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
+#include "catalog/triggers.hpp"
+#include "ddl/children.hpp"
+#include "ddl/lifecycle.hpp"
+#include "ddl/rebuilds.hpp"
+#include "feed/feed.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "catalog/pg_cast.h"
+#include "catalog/pg_language.h"
+#include "parser/parse_type.h"
+}
+
+namespace ivm::ddl {
+namespace {
+
+bool changes_columns(Node* statement) {
+  if (const RenameStmt* rename = IVM_AS(RenameStmt, statement))
+    return rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE;
+  return has_action(statement, {AT_AddColumn, AT_DropColumn, AT_AlterColumnType});
+}
+
+// The plain view whose query the statement replaces, if any.
+Oid replaced_view(Node* statement, LOCKMODE mode = NoLock) {
+  if (const ViewStmt* view = IVM_AS(ViewStmt, statement); view && view->replace) return lock_if_owned(view->view, mode);
+  const RuleStmt* rule = IVM_AS(RuleStmt, statement);
+  return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, mode) : InvalidOid;
+}
+
+// The JSON functions look for such a cast each time that they meet a type of the user's.
+void note_cast(Command& command, Oid cast) {
+  const auto read = [&](HeapTuple tuple, TupleDesc) {
+    const auto& row = pg::form<FormData_pg_cast>(tuple);
+    if (row.casttarget == JSONOID) command.cast_to_json.insert(row.castsource);
+  };
+  pg::scan_catalog(CastRelationId, CastOidIndexId, {{Anum_pg_cast_oid, cast}}, read, SnapshotSelf);
+}
+
+bool is_foreign_c_function(Oid function) {
+  const Oid language =
+      pg::call([&] { return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)); });
+  return language == ClanguageId && pg::call(get_func_namespace, function) != catalog::own_schema();
+}
+
+void find_callers(Command& command) {
+  command.redefined.merge(catalog::views_naming(command.renamed));
+  std::set<Oid> changed;
+  for (const auto& [function, before] : command.functions) {
+    const std::string after = catalog::meaning_of_function(function);
+    if (after.empty() || after == before) continue;
+    changed.insert(function);
+    for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, function)) {
+      if (row.classid == CastRelationId) note_cast(command, row.objid);
+    }
+  }
+  command.redefined.merge(catalog::views_calling(changed));
+  for (const Oid oid : command.cast_to_json.empty() ? std::vector<Oid>() : catalog::all_views()) {
+    const catalog::ViewPtr view = catalog::live_view(oid);
+    for (const Oid type : command.cast_to_json) {
+      if (view && view->uses.settings && view->uses.types.contains(type)) command.redefined.insert(oid);
+    }
+  }
+}
+
+void find_redefined(Command& command) {
+  if (const Oid plain = replaced_view(command.statement);
+      plain != InvalidOid && catalog::meaning_of_view(plain) != command.replaced_query)
+    command.redefined.merge(catalog::views_using(RelationRelationId, plain));
+  find_callers(command);
+  const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
+  if (std::any_of(actions.begin(), actions.end(), pg::regenerates_column)) {
+    for (const Oid relation : command.altered) command.redefined.merge(views_over(relation));
+  }
+  const AlterEnumStmt* relabel = IVM_AS(AlterEnumStmt, command.statement);
+  const bool renames_label = relabel != nullptr && relabel->oldVal != nullptr;
+  if (!renames_label && !changes_columns(command.statement)) return;
+  std::set<Oid> candidates, changed_types;
+  if (renames_label)
+    changed_types.insert(
+        pg::call([&] { return typenameTypeId(nullptr, makeTypeNameFromNameList(relabel->typeName)); }));
+  bool any_view = renames_label;
+  for (const Oid relation : command.altered) {
+    candidates.merge(catalog::views_using(RelationRelationId, relation));
+    if (!IsA(command.statement, RenameStmt)) changed_types.insert(pg::call(get_rel_type_id, relation));
+    // Its array type always depends on a row type. Anything more may lead to any view.
+    any_view |= pg::dependants(TypeRelationId, pg::call(get_rel_type_id, relation)).size() > 1;
+  }
+  for (const Oid view : any_view ? catalog::all_views() : std::vector<Oid>()) candidates.insert(view);
+  for (const Oid oid : candidates) {
+    for (const Oid type : changed_types) feed::type_changed_for_subscribers(oid, type);
+    const catalog::ViewPtr view = catalog::live_view(oid);
+    if (!view) continue;
+    const auto altered = [&](Oid relation) { return command.altered.contains(relation); };
+    const bool may_print_label = view->uses.user_code || (view->uses.settings && !view->uses.types.empty());
+    if (renames_label ? may_print_label
+                      : std::any_of(view->uses.row_types.begin(), view->uses.row_types.end(), altered))
+      command.redefined.insert(oid);
+  }
+}
+
+bool has_namesake(Oid function) {
+  return pg::call([&] {
+    const char* name = get_func_name(function);
+    if (name == nullptr) return false;
+    CatCList* named = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+    const int count = named->n_members;
+    ReleaseSysCacheList(named);
+    return count > 1;
+  });
+}
+
+// The catalog caches still have the function as it was.
+void observe_function(Command& command, ObjectAccessType access, Oid function) {
+  const Node* statement = command.statement;
+  const bool renames = IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
+  if (renames) command.renamed.insert(function);
+  // A body that has found it by its name will now find another.
+  if ((renames || access == OAT_DROP) && has_namesake(function))
+    command.redefined.merge(catalog::views_naming({function}));
+  if (IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt))
+    command.functions.emplace(function, catalog::meaning_of_function(function));
+}
+
+}  // namespace
+
+void before_redefinition(Command& command) {
+  const Oid plain = replaced_view(command.statement);
+  if (plain == InvalidOid) return;
+  const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
+  if (views.empty()) return;
+  exclude_writers(views);
+  // The command takes this lock anyway, and another may be replacing the view just now.
+  command.replaced_query = catalog::meaning_of_view(replaced_view(command.statement, AccessExclusiveLock));
+  for (const Oid view : views) command.released.merge(tables_beneath(view));
+}
+
+void observe_definition(Command& command, ObjectAccessType access, Oid catalog, Oid object) {
+  if (catalog == ProcedureRelationId) {
+    observe_function(command, access, object);
+  } else if (catalog == CastRelationId) {
+    note_cast(command, object);
+  } else if (catalog == NamespaceRelationId && IsA(command.statement, RenameStmt)) {
+    for (const FormData_pg_depend& row : pg::dependants(NamespaceRelationId, object)) {
+      if (row.classid == ProcedureRelationId) command.renamed.insert(row.objid);
+    }
+  } else if (IsA(command.statement, AlterTSDictionaryStmt)) {
+    command.redefined.merge(catalog::views_using_dictionary(object));
+  } else if (IsA(command.statement, AlterTSConfigurationStmt)) {
+    command.redefined.merge(catalog::views_using(TSConfigRelationId, object));
+  }
+}
+
+void leave_functions_to(Command& outer, Command& command) {
+  for (auto& [function, before] : std::exchange(command.functions, {})) {
+    std::string& earliest = outer.functions.emplace(function, std::move(before)).first->second;
+    // The extension may have another library now, in which the same symbol does something else. What ivm's own
+    // functions do is part of a view's fingerprint.
+    if (is_foreign_c_function(function)) earliest.clear();
+  }
+}
+
+void rebuild_redefined(Command& command) {
+  find_redefined(command);
+  std::erase_if(command.redefined, [](Oid oid) { return !catalog::is_incremental(oid); });
+  if (!command.redefined.empty()) catalog::resolve_calls_afresh();
+  for (const Oid oid : command.redefined) pg::call(CacheInvalidateRelcacheByRelid, oid);
+  pg::call(CommandCounterIncrement);
+  for (const Oid oid : command.redefined) {
+    if (!catalog::is_populated(oid) && !catalog::is_suspended(oid)) continue;
+    const catalog::ViewPtr view = catalog::load_view(oid);
+    // Only a replaced plain view can bring in other tables.
+    const bool same_tables = replaced_view(command.statement) == InvalidOid;
+    if (!catalog::is_populated(oid)) {
+      for (const Oid source : same_tables ? std::vector<Oid>() : catalog::sources_of(*view)) {
+        if (!view->why_unmaintainable && !command.released.contains(source)) catalog::ensure_triggers(source);
+      }
+      resume(oid);
+    } else if (same_tables && view->why_unmaintainable) {
+      catalog::suspend(oid, *view->why_unmaintainable);
+    } else if (same_tables) {
+      rebuild_at_commit(*view);
+    } else {
+      populate(oid, Rows::kStale, false);
+    }
+  }
+}
+
+}  // namespace ivm::ddl

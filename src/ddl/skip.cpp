@@ -1,0 +1,115 @@
+// An event trigger cannot cancel a statement, and a utility hook is not installed in time for the statement that loads
+// this library. So the statement is redirected to an empty materialized view, in a schema that belongs to the user and
+// is dropped when the statement ends.
+#include "ddl/skip.hpp"
+
+#include "catalog/placement.hpp"
+#include "catalog/registry.hpp"
+#include "log/log_table.hpp"
+#include "pg/memory.hpp"
+#include "pg/nodes.hpp"
+#include "pg/session.hpp"
+
+extern "C" {
+#include "commands/extension.h"
+}
+
+namespace ivm::ddl {
+namespace {
+
+constexpr std::string_view kSchema = "ivm";
+
+bool is_own(Oid relation) { return catalog::is_backing_table(relation) || log::is_log_table(relation); }
+
+bool names_placed_backing_table(const RangeVar* name) {
+  return name != nullptr && name->schemaname != nullptr && name->schemaname == kSchema &&
+         catalog::is_backing_table_name(name->relname);
+}
+
+Oid own_relation(const RangeVar& name) { return pg::call(get_relname_relid, name.relname, catalog::own_schema()); }
+
+int count_matviews_named(std::string_view name) {
+  int count = 0;
+  pg::scan_catalog(RelationRelationId, ClassOidIndexId, {}, [&](HeapTuple tuple, TupleDesc) {
+    const auto& row = pg::form<FormData_pg_class>(tuple);
+    count += row.relkind == RELKIND_MATVIEW && NameStr(row.relname) == name ? 1 : 0;
+  });
+  return count;
+}
+
+// The job has listed the names beforehand, so a backing table may be gone by now. It may also leave out the schemas,
+// which works as long as the name can mean no other materialized view.
+bool refreshes_own(const RangeVar& name) {
+  if (names_placed_backing_table(&name)) return !catalog::is_incremental(own_relation(name));
+  if (name.schemaname != nullptr && name.schemaname == kSchema) return is_own(own_relation(name));
+  const Oid found = pg::call([&] { return RangeVarGetRelid(&name, NoLock, true); });
+  if (pg::call(get_rel_relkind, found) == RELKIND_MATVIEW) return is_own(found);
+  return name.schemaname == nullptr && is_own(own_relation(name)) && count_matviews_named(name.relname) == 1;
+}
+
+// A restore ends by refreshing each view, which creates the backing tables that it lacks. So those in a dump can be
+// skipped when they are in the way: the role may not create objects in the schema ivm, the view was left out of the
+// dump, or another view's backing table has the name.
+bool skips_creation(const CreateTableAsStmt& create) {
+  if (!names_placed_backing_table(create.into->rel)) return false;
+  const auto claim = catalog::claim_of(IVM_AS(Query, create.query));
+  return claim && (!pg::call(superuser) || !catalog::is_incremental(claim->view) ||
+                   catalog::is_populated(claim->view) || own_relation(*create.into->rel) != InvalidOid);
+}
+
+// A backing table that the restore has created is not marked populated until its view is built.
+bool skips_change(const RangeVar* name) {
+  if (!names_placed_backing_table(name)) return false;
+  const Oid relation = own_relation(*name), indexed = pg::call(IndexGetRelation, relation, true);
+  return !pg::call(superuser) || relation == InvalidOid ||
+         catalog::is_populated(indexed != InvalidOid ? indexed : relation);
+}
+
+// With --clean. Backing tables go when their view is dropped.
+bool skips_drop(const DropStmt& drop) {
+  return (drop.removeType == OBJECT_MATVIEW || drop.removeType == OBJECT_INDEX) && list_length(drop.objects) == 1 &&
+         names_placed_backing_table(pg::call(makeRangeVarFromNameList, linitial_node(List, drop.objects)));
+}
+
+// Replaces the statement by one of the same kind, which names the decoy between `before` and `after`.
+template <class Statement>
+bool redirect(Command& command, Statement& statement, const std::string& before, const std::string& after) {
+  const std::string schema = "ivm_decoy_" + std::to_string(pg::call(GetCurrentTransactionId));
+  {
+    // Nobody else can see these objects, and a job may skip thousands of statements in one transaction.
+    const pg::TransientLocks locks;
+    const pg::Override<bool> no_member(creating_extension, false);
+    command.decoy_schema = pg::call(NamespaceCreate, schema.c_str(), GetUserId(), false);
+    pg::call(CommandCounterIncrement);
+    pg::run_utility("CREATE MATERIALIZED VIEW " + schema + ".decoy USING heap AS SELECT 0 AS x WITH NO DATA");
+  }
+  // The current context ends with the event trigger.
+  const pg::Use lasting(GetMemoryChunkContext(&statement));
+  statement = *reinterpret_cast<Statement*>(pg::analyze(before + " " + schema + ".decoy " + after)->utilityStmt);
+  return true;
+}
+
+}  // namespace
+
+bool start_skipping(Command& command) {
+  if (auto* refresh = IVM_AS(RefreshMatViewStmt, command.statement); refresh && refreshes_own(*refresh->relation))
+    return redirect(command, *refresh, "REFRESH MATERIALIZED VIEW", "WITH NO DATA");
+  // pg_upgrade keeps the rows of backing tables, so it needs every one of them.
+  if (!may_be_restoring() || IsBinaryUpgrade) return false;
+  if (auto* create = IVM_AS(CreateTableAsStmt, command.statement); create && skips_creation(*create))
+    return redirect(command, *create, "CREATE MATERIALIZED VIEW IF NOT EXISTS", "AS SELECT WITH NO DATA");
+  if (auto* index = IVM_AS(IndexStmt, command.statement); index && skips_change(index->relation))
+    return redirect(command, *index, "CREATE INDEX IF NOT EXISTS decoy ON", "(x)");
+  if (auto* alter = IVM_AS(AlterTableStmt, command.statement); alter && skips_change(alter->relation))
+    return redirect(command, *alter, "ALTER MATERIALIZED VIEW", "SET WITHOUT CLUSTER");
+  if (auto* drop = IVM_AS(DropStmt, command.statement); drop && skips_drop(*drop)) drop->objects = NIL;
+  return false;
+}
+
+void finish_skipping(const Command& command) {
+  const pg::TransientLocks locks;
+  const ObjectAddress schema{NamespaceRelationId, command.decoy_schema, 0};
+  pg::call(performDeletion, &schema, DROP_CASCADE, PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+}
+
+}  // namespace ivm::ddl

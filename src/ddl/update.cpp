@@ -1,0 +1,53 @@
+// The part of ALTER EXTENSION ivm UPDATE that SQL cannot do: it converts what release 0.1 has stored.
+#include "catalog/placement.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
+#include "ddl/lifecycle.hpp"
+#include "log/log_table.hpp"
+#include "pg/lock_set.hpp"
+
+namespace ivm::ddl {
+namespace {
+
+// Whether 0.1 may have computed wrong rows for the view, or should have refused it.
+bool is_faulty(const catalog::View& view) { return view.label.layout != view.layout || view.uses.refusal; }
+
+// Returns every view, those beneath first, with all that the update changes locked.
+std::vector<Oid> lock_views() {
+  std::vector<Oid> views = catalog::all_views();
+  std::map<Oid, int> depths;
+  std::vector<pg::Lock> locks;
+  for (const Oid oid : views) {
+    const pg::TransientLocks transient;
+    const catalog::ViewPtr view = catalog::live_view(oid);
+    depths[oid] = view ? view->depth : 0;
+    locks.push_back(pg::Lock::on_relation(oid, view && is_faulty(*view) ? AccessExclusiveLock : ExclusiveLock));
+    for (const Oid part : catalog::backing_tables_of(oid))
+      locks.push_back(pg::Lock::on_relation(part, AccessExclusiveLock));
+  }
+  pg::LockSet().acquire(locks);
+  std::ranges::sort(views, {}, [&](Oid view) { return std::pair(depths[view], view); });
+  return views;
+}
+
+// The next write would do the same, but until then the view would show what 0.1 has computed.
+void correct(Oid oid) {
+  const catalog::ViewPtr view = catalog::live_view(oid);
+  if (!view || !is_faulty(*view)) return;
+  if (view->why_unmaintainable) return catalog::suspend(oid, *view->why_unmaintainable);
+  populate(oid, Rows::kStale, true);
+}
+
+}  // namespace
+}  // namespace ivm::ddl
+
+IVM_FUNCTION(ivm_update_storage) {
+  using namespace ivm;
+  const std::vector<Oid> views = ddl::lock_views();
+  for (const Oid view : views) {
+    for (const Oid part : catalog::backing_tables_of(view)) catalog::place_backing_table(part);
+  }
+  log::populate_log_tables();
+  for (const Oid view : views) ddl::correct(view);
+  return 0;
+}

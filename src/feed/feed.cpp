@@ -1,0 +1,194 @@
+#include "feed/feed.hpp"
+
+#include "capture/routes.hpp"
+#include "catalog/access.hpp"
+#include "catalog/registry.hpp"
+#include "maintain/commit.hpp"
+#include "maintain/deferred.hpp"
+#include "maintain/wake.hpp"
+#include "pg/compat.hpp"
+#include "query/statement.hpp"
+#include "rows/results.hpp"
+
+namespace ivm::feed {
+namespace {
+
+constexpr size_t kLongestName = 200;
+
+std::string name_argument(FunctionCallInfo fcinfo, int number) {
+  std::string name(PG_ARGISNULL(number) ? "" : rows::contents(PG_GETARG_DATUM(number)));
+  if (name.empty() || name.size() > kLongestName) {
+    pg::raise(ERRCODE_INVALID_NAME, "a subscription's name must have 1 to " + std::to_string(kLongestName) + " bytes");
+  }
+  return name;
+}
+
+// Waits for the transaction that is using the subscription, if there is one.
+std::optional<log::Position> lock_subscription(const std::string& name) {
+  log::lock_position(InvalidOid, name);
+  pg::LatestSnapshot::advance();
+  for (log::Position& position : log::positions_of(InvalidOid)) {
+    if (position.name == name) return std::move(position);
+  }
+  return std::nullopt;
+}
+
+log::Position own_subscription(const std::string& name, bool or_view_owner) {
+  std::optional<log::Position> position = lock_subscription(name);
+  if (!position) {
+    pg::raise(ERRCODE_UNDEFINED_OBJECT, "subscription \"" + name + "\" does not exist",
+              "A dump does not keep subscriptions. Start again: call ivm.subscribe, and replace your copy with the "
+              "first result of ivm.changes.");
+  }
+  if (!pg::call(has_privs_of_role, GetUserId(), position->role) &&
+      !(or_view_owner && pg::call(pg::owns_relation, position->view, GetUserId()))) {
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "subscription \"" + name + "\" belongs to another role");
+  }
+  return std::move(*position);
+}
+
+// Makes sure that every change to the view from now on is logged. Whoever locks the view after a subscription has
+// committed knows of it, so waiting for the others is enough. Until then only a lock will do, which stalls writers.
+void start_logging(const log::Position& position) {
+  const Oid view = position.view;
+  if (!position.cursor.is_own()) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
+    pg::call(WaitForLockers, tag, ShareLock, false);
+    return pg::call(AcceptInvalidationMessages);
+  }
+  if (!pg::call(pg::owns_relation, view, GetUserId()) &&
+      pg::call(pg_class_aclcheck, view, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK) {
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "subscription \"" + position.name + "\" is not committed yet",
+              "Commit, and call ivm.changes again. Reading it sooner makes writers wait, and so needs the TRIGGER "
+              "privilege on the view.");
+  }
+  pg::call(LockRelationOid, view, ShareRowExclusiveLock);
+}
+
+void read_changes(const catalog::View& view, const log::Position& position, const rows::Layout& layout,
+                  rows::Consumer consume) {
+  if (position.state == log::Position::State::kNew) {
+    const maintain::AsOwner owner(view);
+    return query::Statement(view, "SELECT *, 1::bigint FROM " + pg::relation_sql(view.oid), layout.shape)
+        .run({}, consume);
+  }
+  if (!log::read(layout, position.cursor, log::Gaps::kIgnored, consume))
+    throw std::logic_error("a view was logged without one of its columns");
+}
+
+}  // namespace
+
+void record_for_subscribers(Oid view, int64 weight) {
+  if (!capture::has_subscribers(view)) return;
+  capture::Routes::of(view)->record_all(view, weight);
+  // The views above must not apply these rows as well as being rebuilt.
+  capture::note_replaced(view);
+}
+
+void type_changed_for_subscribers(Oid view, Oid type) {
+  const Oid own = pg::call(get_rel_type_id, view);
+  if (own == type || !capture::has_subscribers(view) || !pg::types_within(own).contains(type)) return;
+  const pg::LatestSnapshot snapshot;
+  for (const log::Position& listed : log::positions_of(view)) {
+    std::optional<log::Position> position = listed.is_subscription() ? lock_subscription(listed.name) : std::nullopt;
+    if (!position || position->view != view) continue;
+    position->state = log::Position::State::kLost;
+    position->save();
+  }
+  pg::call(CacheInvalidateRelcacheByRelid, view);
+  pg::call(CommandCounterIncrement);
+}
+
+}  // namespace ivm::feed
+
+using namespace ivm;
+
+IVM_FUNCTION(ivm_subscribe) {
+  catalog::check_may_write("ivm.subscribe()");
+  const std::string name = feed::name_argument(fcinfo, 0);
+  if (PG_ARGISNULL(1)) pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view must not be null");
+  const Oid view = catalog::readable_view(PG_GETARG_OID(1), true)->oid;
+  const pg::LatestSnapshot snapshot;
+  if (feed::lock_subscription(name))
+    pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists");
+  pg::call(GetTopFullTransactionId);
+  log::Position{view, name, GetUserId(), log::Cursor::now(), log::Position::State::kNew, GetCurrentTimestamp(), ""}
+      .save();
+  pg::call(CacheInvalidateRelcacheByRelid, view);
+  pg::call(CommandCounterIncrement);
+  return 0;
+}
+
+IVM_FUNCTION(ivm_unsubscribe) {
+  catalog::check_may_write("ivm.unsubscribe()");
+  const pg::LatestSnapshot snapshot;
+  const log::Position position = feed::own_subscription(feed::name_argument(fcinfo, 0), true);
+  position.erase();
+  if (pg::class_row(position.view)) pg::call(CacheInvalidateRelcacheByRelid, position.view);
+  pg::LatestSnapshot::advance();
+  maintain::trim_log(position.view);
+  return 0;
+}
+
+IVM_FUNCTION(ivm_changes) {
+  catalog::check_may_write("ivm.changes()");
+  const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 0);
+  const Oid oid = pg::call(get_typ_typrelid, type);
+  if (oid == InvalidOid)
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "the first argument must have a view's row type", "Write NULL::view_name.");
+  const catalog::ViewPtr view = catalog::readable_view(oid, true);
+  const pg::LatestSnapshot snapshot;
+  log::Position position = feed::own_subscription(feed::name_argument(fcinfo, 1), false);
+  if (position.view != oid)
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "subscription \"" + position.name + "\" is to another view");
+  if (position.is_lost()) {
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "subscription \"" + position.name +
+                  "\" has lost its position: it fell further behind than ivm.max_backlog, "
+                  "or the type of a column was altered",
+              "Start again: call ivm.unsubscribe and ivm.subscribe, and replace your copy with the first result of "
+              "ivm.changes.");
+  }
+  if (position.state == log::Position::State::kNew) feed::start_logging(position);
+  maintain::log_changes();
+  pg::call(GetTopFullTransactionId);
+  pg::LatestSnapshot::advance();
+
+  const rows::LayoutPtr layout = capture::layout_of({oid, false});
+  const rows::Delta rows = std::make_shared<rows::Rows>(layout->shape);
+  feed::read_changes(*view, position, *layout, [&](rows::Row row, int64 weight) { rows->put(row, weight); });
+  const log::Cursor old = std::exchange(position.cursor, log::Cursor::now());
+  position.state = log::Position::State::kActive;
+  position.moved_at = GetCurrentTimestamp();
+  position.save();
+  pg::LatestSnapshot::advance();
+  maintain::trim_log(oid, old);
+  maintain::wake_worker();
+
+  pg::call(InitMaterializedSRF, fcinfo, bits32{0});
+  TupleDesc columns = pg::call(lookup_rowtype_tupdesc_copy, type, -1);
+  const rows::Delta netted = rows::net(rows::or_null(rows));
+  if (netted) netted->for_each([&](rows::Row row, int64 count) { rows::add_counted(fcinfo, columns, row, count); });
+  return 0;
+}
+
+IVM_FUNCTION(ivm_list_subscriptions) {
+  enum Column : size_t { kName, kView, kOwner, kState, kLastRead, kRows, kBytes, kColumns };
+  pg::call(InitMaterializedSRF, fcinfo, bits32{0});
+  rows::RowBuffer row(kColumns);
+  for (const log::Position& position : log::positions_of(InvalidOid)) {
+    if (!position.is_subscription()) continue;
+    const log::Backlog backlog = maintain::backlog_of(position);
+    row.set(kName, {rows::make_bytes(position.name), false});
+    row.set(kView, {ObjectIdGetDatum(position.view), false});
+    row.set(kOwner, {ObjectIdGetDatum(position.role), false});
+    const bool is_new = position.state == log::Position::State::kNew;
+    row.set(kState, {rows::make_bytes(position.is_lost() ? "lost" : is_new ? "new" : "active"), false});
+    row.set(kLastRead, {TimestampTzGetDatum(position.moved_at), is_new});
+    row.set(kRows, backlog.rows);
+    row.set(kBytes, backlog.bytes);
+    rows::add_result(fcinfo, row);
+  }
+  return 0;
+}

@@ -1,0 +1,151 @@
+#include "log/log_table.hpp"
+
+#include "pg/nodes.hpp"
+#include "pg/session.hpp"
+
+extern "C" {
+#include "storage/sinval.h"
+}
+
+namespace ivm::log {
+namespace {
+
+Oid find(const char* name) {
+  return pg::call([&] { return get_relname_relid(name, get_namespace_oid("ivm", true)); });
+}
+
+// Every commit that logs opens a ledger, so their OIDs are kept until the server invalidates them.
+Oid find_cached(const char* name) {
+  static std::map<std::string_view, Oid>* known = nullptr;
+  if (known == nullptr) {
+    known = new std::map<std::string_view, Oid>;
+    const RelcacheCallbackFunction forget = [](Datum /*argument*/, Oid relation) {
+      for (auto& entry : *known)
+        entry.second = relation == InvalidOid || relation == entry.second ? InvalidOid : entry.second;
+    };
+    pg::call(CacheRegisterRelcacheCallback, forget, Datum{0});
+  }
+  Oid& oid = (*known)[name];
+  if (oid == InvalidOid) oid = find(name);
+  return oid;
+}
+
+HeapTuple form(Relation table, rows::Row row) {
+  return heap_form_tuple(RelationGetDescr(table), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
+}
+
+// REINDEX CONCURRENTLY adds an invalid copy of an index, and one that is cancelled leaves the copy or the original
+// behind as invalid. An administrator may also have added an index of their own.
+bool serves(Oid oid, int key_count) {
+  const pg::Table index(oid, AccessShareLock);
+  const FormData_pg_index& row = *index->rd_index;
+  bool fits = row.indisvalid && index->rd_rel->relam == BTREE_AM_OID && row.indnkeyatts >= key_count;
+  for (int i = 0; fits && i < key_count; ++i) fits = row.indkey.values[i] == i + 1 && index->rd_indoption[i] == 0;
+  return fits;
+}
+
+// Our lock on the table keeps an index complete until we end, even if it is replaced meanwhile.
+Oid index_of(Relation table, int key_count) {
+  for (;;) {
+    const uint64 invalidations = SharedInvalidMessageCounter;
+    for (const Oid index : pg::oids(pg::call(RelationGetIndexList, table))) {
+      if (serves(index, key_count)) return index;
+    }
+    // Locking one index may have brought the news that another has taken its place.
+    if (invalidations != SharedInvalidMessageCounter) continue;
+    const std::string name = RelationGetRelationName(table);
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ivm." + name + " has no valid index",
+              "Run REINDEX TABLE ivm." + name + ", or if the index was dropped, CREATE INDEX " + name +
+                  "_order ON ivm." + name + (name == "log" ? " (relation, transaction)." : " (view)."));
+  }
+}
+
+// SET ACCESS METHOD would rewrite the rows, and so hide them from the snapshots of running readers. It may raise.
+void convert(Oid relation, Oid method) {
+  LockRelationOid(relation, ShareUpdateExclusiveLock);
+  Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+  HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+  auto* row = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
+  row->relam = method;
+  row->relispopulated = true;
+  CatalogTupleUpdate(classes, &tuple->t_self, tuple);
+  table_close(classes, RowExclusiveLock);
+  const ObjectAddress user{RelationRelationId, relation, 0}, used{AccessMethodRelationId, method, 0};
+  recordDependencyOn(&user, &used, DEPENDENCY_NORMAL);
+  CommandCounterIncrement();
+}
+
+}  // namespace
+
+bool is_log_table(Oid relation) {
+  return relation != InvalidOid && (relation == find("log") || relation == find("positions"));
+}
+
+bool has_log_tables() { return find("log_order") != InvalidOid && find("positions_order") != InvalidOid; }
+
+bool log_tables_have_writers() {
+  int total = 0;
+  for (const char* name : {"log", "positions"}) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, find(name));
+    int count = 0;
+    pg::call(GetLockConflicts, &tag, ShareLock, &count);
+    total += count;
+  }
+  return total > 0;
+}
+
+void populate_log_tables() {
+  const Oid method = pg::call(get_table_am_oid, "ivm_log", false);
+  for (const char* name : {"log", "positions"}) {
+    pg::call(convert, find(name), method);
+    pg::call(convert, pg::class_row(find(name)).value().reltoastrelid, method);
+  }
+}
+
+LogTable::LogTable(const char* name, LOCKMODE lock) : table_(find_cached(name), lock) {}
+
+// The catalog routines suit any table whose indexes are plain.
+void LogTable::insert(rows::Row row) const {
+  pg::call([&] { CatalogTupleInsert(table_, form(table_, row)); });
+}
+
+void LogTable::update(ItemPointer place, rows::Row row) const {
+  pg::call([&] { CatalogTupleUpdate(table_, place, form(table_, row)); });
+}
+
+void LogTable::remove(ItemPointer place) const {
+  pg::call([&] {
+    TM_FailureData failure;
+    table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure, false);
+  });
+}
+
+void LogTable::scan(std::span<ScanKeyData> keys, pg::Callback<bool(rows::Row, ItemPointer)> visit) const {
+  const pg::Untracked untracked;
+  const pg::Table index(index_of(table_, std::max(static_cast<int>(keys.size()), 1)), AccessShareLock);
+  SysScanDesc scan = pg::call([&] {
+    return systable_beginscan_ordered(table_, index, GetActiveSnapshot(), static_cast<int>(keys.size()), keys.data());
+  });
+  const TupleDesc columns = RelationGetDescr(table_);
+  auto* values = pg::allocate<Datum>(columns->natts);
+  auto* nulls = pg::allocate<bool>(columns->natts);
+  pg::Arena scratch;
+  while (HeapTuple tuple = pg::call(systable_getnext_ordered, scan, ForwardScanDirection)) {
+    pg::check_interrupts();
+    scratch.reset();
+    const pg::Use per_row(scratch);
+    pg::call(heap_deform_tuple, tuple, columns, values, nulls);
+    if (!visit({values, nulls}, &tuple->t_self)) break;
+  }
+  pg::call(systable_endscan_ordered, scan);
+}
+
+ScanKeyData LogTable::relation_is(Oid relation, StrategyNumber strategy) {
+  ScanKeyData key;
+  pg::call(ScanKeyInit, &key, AttrNumber{1}, strategy,
+           Oid{strategy == BTEqualStrategyNumber ? Oid{F_OIDEQ} : Oid{F_OIDGT}}, ObjectIdGetDatum(relation));
+  return key;
+}
+
+}  // namespace ivm::log

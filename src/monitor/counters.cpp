@@ -1,0 +1,105 @@
+// Without preloading there is only a little spare shared memory, so that holds just the handle of a dynamic segment.
+#include "monitor/counters.hpp"
+
+#include "pg/memory.hpp"
+#include "rows/value.hpp"
+
+namespace ivm::monitor {
+namespace {
+
+// Views beyond this many in one cluster are not counted.
+constexpr size_t kSlots = 8192;
+constexpr uint64 kNeverUsed = 0, kFreed = 1;
+
+struct alignas(PG_CACHE_LINE_SIZE) Slot {
+  pg_atomic_uint64 key;
+  std::array<pg_atomic_uint64, kCounters> values;
+};
+
+Slot* slots() {
+  static Slot* attached = nullptr;
+  if (attached != nullptr) return attached;
+  const pg::Use lasting(TopMemoryContext);
+  return attached = pg::call([] {
+           bool found = false;
+           LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+           auto* handle = static_cast<dsm_handle*>(ShmemInitStruct("ivm counters 1", sizeof(dsm_handle), &found));
+           if (!found) *handle = DSM_HANDLE_INVALID;
+           dsm_segment* segment = *handle != DSM_HANDLE_INVALID
+                                      ? dsm_attach(*handle)
+                                      : dsm_create(kSlots * sizeof(Slot), DSM_CREATE_NULL_IF_MAXSEGMENTS);
+           Slot* table = segment != nullptr ? static_cast<Slot*>(dsm_segment_address(segment)) : nullptr;
+           if (segment != nullptr && *handle == DSM_HANDLE_INVALID) {
+             for (size_t i = 0; i < kSlots; ++i) {
+               pg_atomic_init_u64(&table[i].key, kNeverUsed);
+               for (pg_atomic_uint64& value : table[i].values) pg_atomic_init_u64(&value, 0);
+             }
+             dsm_pin_segment(segment);
+             *handle = dsm_segment_handle(segment);
+           }
+           if (segment != nullptr) dsm_pin_mapping(segment);
+           LWLockRelease(AddinShmemInitLock);
+           return table;
+         });
+}
+
+uint64 key_of(Oid view) { return static_cast<uint64>(MyDatabaseId) << 32U | view; }
+
+// The view's slot, or null. `vacant` receives the first slot that it could take.
+Slot* find(Oid view, Slot** vacant = nullptr) {
+  Slot* const table = slots();
+  const uint64 key = key_of(view), start = rows::Codec::mix(key);
+  for (size_t i = 0; table != nullptr && i < kSlots; ++i) {
+    Slot& slot = table[(start + i) % kSlots];
+    const uint64 held = pg_atomic_read_u64(&slot.key);
+    if (held == key) return &slot;
+    if (held <= kFreed && vacant != nullptr && *vacant == nullptr) *vacant = &slot;
+    if (held == kNeverUsed) break;
+  }
+  return nullptr;
+}
+
+Slot* find_or_take(Oid view) {
+  for (;;) {
+    Slot* vacant = nullptr;
+    if (Slot* slot = find(view, &vacant); slot != nullptr || vacant == nullptr) return slot;
+    uint64 held = std::min(pg_atomic_read_u64(&vacant->key), kFreed);
+    if (pg_atomic_compare_exchange_u64(&vacant->key, &held, key_of(view))) return vacant;
+  }
+}
+
+}  // namespace
+
+void add_to_counters(Oid view, const Tally& tally) {
+  Slot* slot = find_or_take(view);
+  for (size_t i = 0; slot != nullptr && i < kCounters; ++i) {
+    if (tally[i] != 0) pg_atomic_fetch_add_u64(&slot->values[i], tally[i]);
+  }
+}
+
+// The slot of no view holds the time of the last launch.
+bool claim_launch(int64 microseconds) {
+  Slot* slot = find_or_take(InvalidOid);
+  if (slot == nullptr) return true;
+  const TimestampTz now = GetCurrentTimestamp();
+  uint64 last = pg_atomic_read_u64(slot->values.data());
+  return std::abs(now - static_cast<int64>(last)) >= microseconds &&
+         pg_atomic_compare_exchange_u64(slot->values.data(), &last, now);
+}
+
+Tally read_counters(Oid view) {
+  Tally result{};
+  Slot* slot = find(view);
+  for (size_t i = 0; slot != nullptr && i < kCounters; ++i)
+    result[i] = static_cast<int64>(pg_atomic_read_u64(&slot->values[i]));
+  return result;
+}
+
+void drop_counters(Oid view) {
+  Slot* slot = find(view);
+  if (slot == nullptr) return;
+  for (pg_atomic_uint64& value : slot->values) pg_atomic_write_u64(&value, 0);
+  pg_atomic_exchange_u64(&slot->key, kFreed);
+}
+
+}  // namespace ivm::monitor

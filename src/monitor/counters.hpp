@@ -1,0 +1,30 @@
+// Counts of the work done for each view, shared by all sessions. Writers add to them without a lock.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::monitor {
+
+// In the order of the columns of ivm.counters().
+enum Counter : size_t {
+  kRuns,
+  kRowsIn,
+  kRowsOut,
+  kMicroseconds,
+  kRescans,
+  kRebuilds,
+  kOverdeleted,
+  kRederived,
+  kInserted,
+  kCounters
+};
+using Tally = std::array<int64, kCounters>;
+
+void add_to_counters(Oid view, const Tally& tally);
+Tally read_counters(Oid view);
+void drop_counters(Oid view);
+
+// True for at most one session of the database in each period, so that they do not all start a worker.
+bool claim_launch(int64 microseconds);
+
+}  // namespace ivm::monitor

@@ -1,0 +1,32 @@
+// An extension cannot add a kind of command, so a build reports as a COPY, with three parameters that COPY leaves zero.
+#include "monitor/progress.hpp"
+
+extern "C" {
+#include "commands/progress.h"
+}
+
+namespace ivm::monitor {
+namespace {
+
+// The view ivm.progress has these as param18 to param20.
+constexpr int kStep = 17, kSteps = 18, kMark = 19;
+constexpr int64 kIvm = 0x69766d;
+
+}  // namespace
+
+BuildProgress::BuildProgress(Oid view, size_t steps) : view_(view), steps_(static_cast<int64>(steps)) {}
+
+BuildProgress::~BuildProgress() { pgstat_progress_end_command(); }
+
+// The ANALYZE between two steps reports a command of its own, so each step starts afresh.
+void BuildProgress::next_step() {
+  rows_ = 0;
+  pgstat_progress_start_command(PROGRESS_COMMAND_COPY, view_);
+  pgstat_progress_update_param(kStep, ++step_);
+  pgstat_progress_update_param(kSteps, steps_);
+  pgstat_progress_update_param(kMark, kIvm);
+}
+
+void BuildProgress::add_row() { pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, ++rows_); }
+
+}  // namespace ivm::monitor

@@ -1,0 +1,166 @@
+// UNION recursion, by delete and rederive, with ranks and counts.
+//
+// Each row stores how many derivations it has, and its support: how many of them come from rows ranked below it.
+// Support cannot run in a circle, so a row that has some is truly derivable. One that loses its last is deleted, and
+// takes its derivations along. Afterwards a deleted row that still has a derivation is restored, with a rank above
+// all of its sources, and then new rows are added. No step searches for derivations: the counts already say.
+//
+// How far above varies from row to row. If ranks were depths, only the shortest derivations would be support. Scattered
+// ranks make that of many longer ones too, and so spare more rows.
+#include "operators/recursion.hpp"
+#include "pg/config.hpp"
+#include "plan/layout.hpp"
+#include "store/damage.hpp"
+#include "store/derived_rows.hpp"
+
+namespace ivm::operators {
+namespace {
+
+class Dred : public Recursion {
+ public:
+  Dred(Program& program, int position)
+      : Recursion(program, position),
+        stored_(stored_shape()),
+        hashed_(plan::hashed_fields(program.view.plan, step_)),
+        row_(width_ + 1) {}
+
+ private:
+  using Entry = store::DerivedRows::Entry;
+  using Source = pg::Callback<void(rows::Consumer)>;
+
+  struct Pass {
+    store::DerivedRows rows;
+    bool counted;           // it is no build
+    rows::Delta changed;    // the rows that came or went in this round
+    rows::Delta undecided;  // rows that are not live but have derivations
+    rows::Delta deleted;
+  };
+
+  // Decides about a row whose derivations are up to date.
+  using Decide = void (Dred::*)(Pass&, Entry&);
+
+  void settle(const rows::Delta& seeds, rows::Rows* out) override {
+    Pass pass{{store(), *shape_, *stored_, out}, out != nullptr, nullptr, make_rows(), make_rows()};
+    const auto all_of = [](const rows::Delta& rows) {
+      return [&rows](rows::Consumer visit) { rows->for_each(visit); };
+    };
+    const auto next_round = [&](Decide decide) {
+      const rows::Delta changed = pass.changed;
+      return round(
+          pass, [&](rows::Consumer visit) { derive(changed, visit); }, true, decide);
+    };
+    bool removes = false;
+    seeds->for_each([&](rows::Row, int64 weight) { removes |= weight < 0; });
+    bool more = round(pass, all_of(seeds), true, removes ? &Dred::overdelete : &Dred::revive);
+    if (removes) {
+      while (more) more = next_round(&Dred::overdelete);
+      more = round(pass, all_of(pass.undecided), false, &Dred::revive);
+    }
+    for (int64 depth = removes ? 0 : 1; more && next_round(&Dred::revive); ++depth) check_depth(depth);
+    pass.rows.begin_sweep();
+    if (pass.rows.overflowed()) round(pass, all_of(pass.deleted), false, nullptr);
+    pass.rows.close();
+  }
+
+  // Decides about the given rows, after adding them if they are derivations. Returns whether any came or went.
+  bool round(Pass& pass, Source rows, bool are_derivations, Decide decide) {
+    pass.changed = make_rows();
+    std::vector<Entry*> touched;
+    const auto conclude = [&] {
+      for (Entry* entry : touched) {
+        if (entry->derivations < 0 || entry->support < 0) store::note_damage();
+        if (decide != nullptr && !store::is_damaged()) (this->*decide)(pass, *entry);
+        entry->touched = entry->lost_one = false;
+      }
+      touched.clear();
+      if (pass.rows.is_full()) pass.rows.write();
+    };
+    const auto touch = [&](int64 hash, rows::Row row, int64 weight) {
+      Entry& entry = pass.rows.find(hash, row);
+      if (are_derivations) add(DatumGetInt64(row.values[width_]), weight, entry);
+      if (!std::exchange(entry.touched, true)) touched.push_back(&entry);
+    };
+    // Once the cache is full, the rest is sorted, so that no row has to be read twice for it.
+    std::optional<rows::Sorter> rest;
+    rows([&](rows::Row row, int64 weight) {
+      const auto hash = static_cast<int64>(shape_->hash(row, hashed_, rows::Sameness::kEquality));
+      if (!pass.rows.is_full() || pass.rows.has(hash)) return touch(hash, row, weight);
+      if (!rest) rest.emplace(*ranked_);
+      rest->put(hash, row, weight);
+    });
+    while (const std::optional<int64> hash = rest ? rest->next_key() : std::nullopt) {
+      if (pass.rows.is_full()) conclude();
+      rest->take([&](rows::Row row, int64 weight) { touch(*hash, row, weight); });
+    }
+    conclude();
+    pass.changed->netted = true;
+    return pass.changed->size() > 0 && !store::is_damaged();
+  }
+
+  // Calls `visit` for the row and its twins: those that are equal to it, but print differently.
+  void for_equal(const Pass& pass, const Entry& entry, pg::Callback<void(const Entry&)> visit) const {
+    for (const Entry* other = pass.rows.first_beside(entry); other != nullptr; other = other->next) {
+      if (other == &entry || shape_->same(entry.row, other->row, rows::Sameness::kEquality)) visit(*other);
+    }
+  }
+
+  bool any_live(const Pass& pass, const Entry& entry) const {
+    bool found = false;
+    for_equal(pass, entry, [&](const Entry& other) { found |= other.live; });
+    return found;
+  }
+
+  static void add(int64 rank, int64 weight, Entry& entry) {
+    entry.derivations += weight;
+    if (entry.live && rank <= entry.rank) entry.support += weight;
+    if (weight > 0) entry.top = std::max(entry.top, rank);
+    entry.lost_one |= weight < 0;
+  }
+
+  void put(const Entry& entry, int64 weight, rows::Rows& rows) {
+    row_.assign(entry.row, width_);
+    row_.set(width_, entry.rank);
+    rows.put(row_, weight);
+  }
+
+  void set_live(Pass& pass, Entry& entry, bool live) {
+    entry.live = live;
+    entry.support = live ? entry.derivations : 0;
+    put(entry, live ? 1 : -1, *pass.changed);
+  }
+
+  void overdelete(Pass& pass, Entry& entry) {
+    // Without ranks, as in the original algorithm, losing any derivation is enough.
+    if (entry.live && (entry.support == 0 || (!pg::config().recursion_ranks && entry.lost_one))) {
+      set_live(pass, entry, false);
+      ++program_.tally[monitor::kOverdeleted];
+    }
+    if (entry.derivations == 0) put(entry, 1, *pass.deleted);
+    for_equal(pass, entry, [&](const Entry& other) {
+      if (!other.live && other.derivations > 0) put(other, 1, *pass.undecided);
+    });
+  }
+
+  void revive(Pass& pass, Entry& entry) {
+    constexpr uint64 kMagnitudes = 21;  // with which 64 bits last for 10^13 rounds
+    if (entry.derivations == 0 || any_live(pass, entry)) return;
+    const bool fresh = entry.rank == store::DerivedRows::kNeverLive;
+    if (fresh) count_rows(1);
+    if (pass.counted) ++program_.tally[fresh ? monitor::kInserted : monitor::kRederived];
+    const uint64 chance = rows::Codec::mix(rows::Codec::combine(pass.rows.hash_of(entry), entry.top));
+    entry.rank = entry.top + (int64{1} << (chance % kMagnitudes));
+    set_live(pass, entry, true);
+  }
+
+  const rows::ShapePtr stored_;
+  const std::vector<size_t> hashed_;
+  rows::RowBuffer row_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_dred(Program& program, int position) {
+  return std::make_unique<Dred>(program, position);
+}
+
+}  // namespace ivm::operators

@@ -1,0 +1,339 @@
+// Reduce: add the delta to each changed group's accumulators, retract the group's old row and emit its new one.
+//
+// Changes to a group commute, so its stored row is the only lock. Whoever holds that row may also read the group's
+// input again: every committed change is in the row, and every other one will be added to it later.
+#include "aggregates/spellings.hpp"
+#include "operators/key_locks.hpp"
+#include "optimize/keys.hpp"
+#include "pg/compat.hpp"
+#include "plan/layout.hpp"
+#include "query/keyed.hpp"
+#include "store/damage.hpp"
+#include "store/storage.hpp"
+
+namespace ivm::operators {
+using Kind = algebra::Aggregate::Kind;
+
+namespace {
+
+constexpr size_t kBytesPerAllocation = 32;
+
+int64 pack(ItemPointerData place) {
+  return static_cast<int64>(ItemPointerGetBlockNumber(&place)) << 16U | ItemPointerGetOffsetNumber(&place);
+}
+
+ItemPointerData unpack(int64 number) {
+  ItemPointerData place;
+  ItemPointerSet(&place, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
+  return place;
+}
+
+struct GroupChange : rows::Summary {
+  void add(rows::Row row, int64 weight) override {
+    if (subtotals) {
+      for (size_t i = 0, column = *subtotals; i < accumulators.size(); ++i, column += 2)
+        accumulators[i]->add_subtotal(row[column], DatumGetInt64(row.values[column + 1]));
+    } else {
+      for (const auto& accumulator : accumulators) accumulator->add(row, weight);
+      if (spellings) spellings->add(row, weight);
+    }
+    bytes = sizeof *this + (spellings ? spellings->bytes() : 0);
+    for (const auto& accumulator : accumulators) bytes += accumulator->bytes;
+  }
+  bool idle() const {
+    return (!spellings || spellings->idle()) &&
+           std::all_of(accumulators.begin(), accumulators.end(), [](const auto& a) { return a->idle(); });
+  }
+  std::vector<std::unique_ptr<aggregates::Accumulator>> accumulators;
+  std::unique_ptr<aggregates::Spellings> spellings;
+  std::optional<size_t> subtotals;  // where they start, if rows hold those instead of values
+};
+
+class Reduce : public Operator {
+ public:
+  Reduce(Program& program, int position)
+      : Operator(program, position),
+        op_(*rel_.as<algebra::Reduce>()),
+        input_(program.shape_of(rel_.inputs[0]->cols)),
+        keys_(program.shape_of(algebra::columns_of(op_.keys))),
+        stored_(stored_shape()),
+        grouping_(query::grouping_of(rel_)),
+        width_(shape_->width()),
+        row_(stored_->width()) {
+    for (const auto& [column, sameness] : grouping_.compared) {
+      key_columns_.push_back(column);
+      many_spellings_ |= sameness == rows::Sameness::kEquality && !input_->codec(column).exact();
+    }
+    algebra::Cols reread;
+    for (size_t i = 0; i < op_.aggregates.size(); ++i) {
+      const algebra::Aggregate& aggregate = op_.aggregates[i];
+      aggregates::AccumulatorSpec spec{aggregate.kind, {}, input_.get(), InvalidOid, aggregate.call.type->oid};
+      for (const algebra::Col arg : aggregate.args) spec.args.push_back(algebra::position(rel_.inputs[0]->cols, arg));
+      if (!spec.args.empty()) spec.argument_type = pg::call(getBaseType, input_->columns()[spec.args[0]].type);
+      specs_.push_back(std::move(spec));
+      holistic_ |= aggregate.kind == Kind::kHolistic;
+      if (optimize::has_inverse(aggregate)) continue;
+      reread_.push_back(op_.keys.size() + i);
+      reread.push_back(rel_.cols[reread_.back()]);
+    }
+    if (reread.empty()) return;
+    rescan_.emplace(
+        program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
+        program.shape_of(reread));
+  }
+
+  rows::Delta apply(std::span<rows::Delta> inputs) override {
+    // Netting spares the rescans that rows which came and went would cause.
+    const rows::Delta input = rescan_ ? rows::cancel(inputs[0]) : inputs[0];
+    if (!input) return nullptr;
+    rows::Grouper grouper = make_grouper(*input_);
+    grouper.add(*input);
+    Pass pass(*this, store::Storage::Mode::kChange, std::make_shared<rows::Rows>(shape_));
+    grouper.drain([&](std::span<rows::Group> groups) {
+      // Groups are locked in the order of their hashes, and some differ in nothing but their keys, as 5 and -5 do.
+      std::sort(groups.begin(), groups.end(),
+                [&](const rows::Group& a, const rows::Group& b) { return precedes(a.key, b.key); });
+      for (const rows::Group& group : groups) {
+        if (store::is_damaged()) return;
+        if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
+      }
+    });
+    pass.creating.reset();
+    pass.out->netted = pass.stale.parts().empty();
+    finish(pass);
+    return rows::or_null(pass.out);
+  }
+
+  std::optional<rows::Delta> pending_delta(std::span<rows::Delta> inputs,
+                                           const std::vector<bool>& /*outdated*/) override {
+    if (holistic_) return std::nullopt;
+    rows::Grouper grouper = make_grouper(*input_);
+    if (const rows::Delta input = rows::cancel(inputs[0])) grouper.add(*input);
+    Pass pass(*this, store::Storage::Mode::kRead, std::make_shared<rows::Rows>(shape_));
+    bool known = true;
+    grouper.drain([&](std::span<rows::Group> groups) {
+      for (const rows::Group& group : groups) {
+        std::optional<rows::Row> stored;
+        find(pass, group, pg::call(GetActiveSnapshot), [&](rows::Row row, ItemPointer) { stored = row; });
+        if (stored) pass.out->put(*stored, -1);
+        const int64 rows = rows_after(group, stored);
+        if (rows == 0 && !op_.scalar) continue;
+        known &= rows >= 0 && revise(group, stored, rows, false) == Outcome::kKnown;
+        if (known) pass.out->put(row_, 1);
+      }
+    });
+    pass.storage.close();
+    return known ? std::optional(rows::or_null(pass.out)) : std::nullopt;
+  }
+
+  void build() override {
+    const bool summed = plan::has_subtotals(op_) && !many_spellings_;
+    // The keys keep their places in the input's row, and the subtotals follow it.
+    std::vector<rows::Column> subtotals = keys_->columns(), columns = input_->columns();
+    for (size_t i = 0; summed && i < specs_.size(); ++i) {
+      for (auto* list : {&subtotals, &columns})
+        list->insert(list->end(), {shape_->columns()[key_columns_.size() + i], {INT8OID}});
+    }
+    const rows::Shape shape(std::move(columns));
+    rows::RowBuffer row(shape.width());
+    for (const size_t column : shape.all()) row.set(column, rows::Value());
+    rows::Grouper grouper = make_grouper(shape, summed ? std::optional(input_->width()) : std::nullopt);
+    // Its one group exists even without rows.
+    if (op_.scalar) grouper.add(row, 0);
+    if (summed) {
+      const size_t keys = key_columns_.size();
+      statement(program_.queries.subtotals(rel_), rows::make_shape(std::move(subtotals)))
+          .run({}, [&](rows::Row own, int64 rows) {
+            for (size_t i = 0; i < keys; ++i) row.set(key_columns_[i], own[i]);
+            for (size_t i = 0; i < 2 * specs_.size(); ++i) row.set(input_->width() + i, own[keys + i]);
+            if (rows > 0) grouper.add(row, rows);
+          });
+    } else {
+      statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_)
+          .run({}, [&](rows::Row own, int64 weight) { grouper.add(own, weight); });
+    }
+    Pass pass(*this, holistic_ ? store::Storage::Mode::kChange : store::Storage::Mode::kLoad, nullptr);
+    grouper.drain([&](std::span<rows::Group> groups) {
+      for (const rows::Group& group : groups) write(pass, group, std::nullopt, nullptr);
+    });
+    finish(pass);
+  }
+
+  void validate() override {
+    statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_).validate({});
+    if (rescan_) rescan_->validate(keys_);
+  }
+
+ private:
+  enum class Outcome {
+    kKnown,
+    kStale,  // the group's input must be read again
+    kOverdrawn,
+  };
+
+  struct Pass {
+    Pass(const Reduce& owner, store::Storage::Mode mode, rows::Delta delta)
+        : storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
+    store::Storage storage;
+    rows::Delta out;
+    query::KeySet stale;  // groups to read again, each with the place of its row
+    // New groups tend to come together, so the lock is kept for as long as they do.
+    std::optional<CreationLock> creating;
+  };
+
+  static const GroupChange& change_of(const rows::Group& group) {
+    return static_cast<const GroupChange&>(*group.summary);
+  }
+
+  rows::Grouper make_grouper(const rows::Shape& shape, std::optional<size_t> subtotals = std::nullopt) const {
+    const auto summarize = [this, subtotals](rows::Row key) {
+      auto change = std::make_unique<GroupChange>();
+      change->subtotals = subtotals;
+      change->accumulators.reserve(specs_.size());
+      for (const aggregates::AccumulatorSpec& spec : specs_)
+        change->accumulators.push_back(aggregates::make_accumulator(spec));
+      if (many_spellings_) change->spellings = std::make_unique<aggregates::Spellings>(*input_, key_columns_, key);
+      return change;
+    };
+    return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAllocation};
+  }
+
+  bool precedes(rows::Row a, rows::Row b) const {
+    for (const size_t column : grouping_.hashed) {
+      if (const int order = input_->codec(column).order(a[column], b[column]); order != 0) return order < 0;
+    }
+    return false;
+  }
+
+  bool is_row_of(const rows::Group& group, rows::Row stored) const {
+    for (size_t i = 0; i < key_columns_.size(); ++i) {
+      if (!input_->same(key_columns_[i], group.key[key_columns_[i]], stored[i], grouping_.compared[i].second))
+        return false;
+    }
+    return true;
+  }
+
+  // Calls `visit` with the group's stored row, if it has one.
+  void find(Pass& pass, const rows::Group& group, Snapshot snapshot,
+            pg::Callback<void(rows::Row, ItemPointer)> visit) const {
+    const auto key = [&](size_t i) { return group.key[key_columns_[i]]; };
+    pass.storage.probe(group.hash, key, snapshot, [&](rows::Row stored, ItemPointer place) {
+      if (!is_row_of(group, stored)) return true;
+      visit(stored, place);
+      return false;
+    });
+  }
+
+  void apply_group(Pass& pass, const rows::Group& group) {
+    std::optional<CreationLock>& creating = pass.creating;
+    if (creating && !creating->covers(group.hash)) creating.emplace(store().table, group.hash);
+    for (bool done = false; !done; pg::check_interrupts()) {
+      // A dirty snapshot also shows the rows of running transactions, and says whose they are.
+      InitDirtySnapshot(dirty_);
+      const uint64 finished = creating ? pg::finished_transactions() : 0;
+      bool found = false;
+      TransactionId other = InvalidTransactionId;
+      find(pass, group, &dirty_, [&](rows::Row stored, ItemPointer place) {
+        found = true;
+        other = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
+        done = !TransactionIdIsValid(other) && write(pass, group, stored, place);
+      });
+      if (found) {
+        creating.reset();
+        if (TransactionIdIsValid(other)) pg::call(XactLockTableWait, other, nullptr, nullptr, XLTW_None);
+      } else if (!creating) {
+        creating.emplace(store().table, group.hash);
+      } else if (finished == pg::finished_transactions()) {
+        // Nobody else can create the row now, and no commit has moved it past the scan.
+        done = write(pass, group, std::nullopt, nullptr);
+      }
+    }
+  }
+
+  int64 rows_after(const rows::Group& group, const std::optional<rows::Row>& stored) const {
+    return group.weight + (stored ? DatumGetInt64(stored->values[width_ + plan::kGroupRows]) : 0);
+  }
+
+  // Computes the group's new row into row_.
+  Outcome revise(const rows::Group& group, const std::optional<rows::Row>& stored, int64 rows, bool stale) {
+    const GroupChange& change = change_of(group);
+    aggregates::Revision revision{
+        stored.has_value(), stored ? rows::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
+    const size_t keys = key_columns_.size();
+    for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
+    if (change.spellings) change.spellings->revise(revision, rows - group.weight, row_);
+    for (size_t i = 0; i < specs_.size(); ++i) {
+      row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : rows::Value()));
+      if (revision.overdrawn) return Outcome::kOverdrawn;
+    }
+    // A rescan replaces every extreme, so each of them must know to forget its count.
+    if (revision.stale && !stale) return revise(group, stored, rows, true);
+    row_.set(width_ + plan::kGroupHash, group.hash);
+    row_.set(width_ + plan::kGroupRows, rows);
+    row_.set(width_ + plan::kGroupState, {rows::make_bytes(revision.new_state), false});
+    return stale ? Outcome::kStale : Outcome::kKnown;
+  }
+
+  // Returns false if another transaction changed the stored row first.
+  bool write(Pass& pass, const rows::Group& group, const std::optional<rows::Row>& stored, ItemPointer place) {
+    const int64 rows = rows_after(group, stored);
+    if (rows == 0 && !op_.scalar) {
+      if (stored && !pass.storage.remove(place)) return false;
+      if (stored) pass.out->put(*stored, -1);
+      return true;
+    }
+    const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, false);
+    if (outcome == Outcome::kOverdrawn) {
+      store::note_damage();
+      return true;
+    }
+    const bool stale = outcome == Outcome::kStale;
+    const std::optional<ItemPointerData> written =
+        stored ? pass.storage.update(place, row_, group.hash) : pass.storage.insert(row_, group.hash);
+    if (!written) return false;
+    if (stale) pass.stale.add(row_, pack(*written));
+    if (!pass.out || (stored && !stale && shape_->same(*stored, row_))) return true;
+    if (stored) pass.out->put(*stored, -1);
+    if (!stale) pass.out->put(row_, 1);
+    return true;
+  }
+
+  void finish(Pass& pass) {
+    if (!pass.stale.parts().empty() && !store::is_damaged()) {
+      pg::LatestSnapshot::advance();
+      rescan_->run(pass.stale, [&](rows::Row values, int64 number) {
+        ItemPointerData place = unpack(number);
+        const std::optional<rows::Row> written = pass.storage.fetch(&place);
+        if (!written) return store::note_damage();
+        row_.assign(*written, stored_->width());
+        for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
+        if (!pass.storage.update(&place, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum)))
+          return store::note_damage();
+        if (!pass.out) return;
+        pass.out->put(row_, 1);
+        ++program_.tally[monitor::kRescans];
+      });
+    }
+    pass.storage.close();
+  }
+
+  const algebra::Reduce& op_;
+  const rows::ShapePtr input_, keys_, stored_;
+  const rows::Grouping grouping_;
+  const size_t width_;
+  std::vector<size_t> key_columns_;
+  std::vector<aggregates::AccumulatorSpec> specs_;
+  std::vector<size_t> reread_;  // the columns that a rescan returns
+  std::optional<query::KeyedStatement> rescan_;
+  bool many_spellings_ = false, holistic_ = false;
+  rows::RowBuffer row_;
+  SnapshotData dirty_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_reduce(Program& program, int position) {
+  return std::make_unique<Reduce>(program, position);
+}
+
+}  // namespace ivm::operators

@@ -1,0 +1,165 @@
+// Filters, projections, joins and unions. Their deltas follow from those of their inputs and the inputs' rows.
+// One that is stored keeps a copy of its rows only so that the steps above can probe an index.
+#include "operators/program.hpp"
+#include "pg/config.hpp"
+#include "store/bag.hpp"
+
+namespace ivm::operators {
+
+namespace {
+
+class Stateless : public Operator {
+ public:
+  using Operator::Operator;
+
+  rows::Delta apply(std::span<rows::Delta> inputs) override {
+    rows::Delta result = compute(inputs);
+    if (!result || !step_.stored) return result;
+    store::BagChange change(store(), shape_);
+    result->for_each([&](rows::Row row, int64 weight) { change.add(row, weight); });
+    return change.apply();
+  }
+
+  // An input's rows are read if another input has changed, and a padded one's to count its matches.
+  std::optional<rows::Delta> pending_delta(std::span<rows::Delta> inputs, const std::vector<bool>& outdated) override {
+    const auto changed =
+        std::count_if(inputs.begin(), inputs.end(), [](const rows::Delta& input) { return input != nullptr; });
+    for (size_t i = 0; i < inputs.size() && !rel_.as<algebra::Union>(); ++i) {
+      const bool counted = i == 1 && rel_.as<algebra::LeftJoin>() && !step_.single_match;
+      if (outdated[i] && (counted || changed > (inputs[i] ? 1 : 0))) return std::nullopt;
+    }
+    return compute(inputs);
+  }
+
+  void build() override {
+    query::Statement fresh = statement(program_.queries.recomputed(rel_), shape_);
+    store::load_bag(store(), *shape_, [&](rows::Consumer load) { fresh.run({}, load); });
+  }
+
+  void validate() override {
+    if (rel_.as<algebra::Union>()) return;
+    std::vector<rows::ShapePtr> shapes;
+    render::InputSet all = 0;
+    for (size_t i = 0; i < rel_.inputs.size(); ++i) {
+      shapes.push_back(program_.shape_of(rel_.inputs[i]->cols));
+      if (step_.inputs[i] != plan::kConstant) all |= render::InputSet{1} << i;
+    }
+    // The query for all inputs contains the query for each.
+    shapes.emplace_back();
+    for (const render::Stage& stage : program_.queries.delta(step_, all)) {
+      const rows::ShapePtr result = program_.shape_of(stage.cols);
+      statement(stage.sql, result).validate(shapes);
+      shapes.back() = result;
+    }
+  }
+
+ private:
+  static constexpr size_t kMaxVariants = 64;
+
+  // A row that came and went in the transaction must not reach an expression that can raise an error. Joins net
+  // their inputs too, to lock and probe for fewer rows.
+  bool nets_inputs() const {
+    const auto* block = rel_.as<algebra::Block>();
+    if (!block || rel_.inputs.size() > 1) return true;
+    const auto raises = [](const algebra::Expr& expr) { return !expr.hazards.empty(); };
+    return std::any_of(block->conjuncts.begin(), block->conjuncts.end(), raises) ||
+           std::any_of(block->outputs.begin(), block->outputs.end(), raises);
+  }
+
+  // For a projection that only picks columns, where each comes from.
+  std::optional<std::vector<size_t>> picked_columns() const {
+    const auto* block = rel_.as<algebra::Block>();
+    if (!block || rel_.inputs.size() > 1 || !block->conjuncts.empty()) return std::nullopt;
+    algebra::Cols sources;
+    for (const algebra::Expr& output : block->outputs) sources.push_back(output.as_column());
+    return algebra::set_of(sources).contains(0) ? std::nullopt : std::optional(positions_in(0, sources));
+  }
+
+  std::vector<size_t> positions_in(size_t input, const algebra::Cols& cols) const {
+    std::vector<size_t> result;
+    for (const algebra::Col col : cols) result.push_back(algebra::position(rel_.inputs[input]->cols, col));
+    return result;
+  }
+
+  // Adds some columns of a delta to `result`. If they are all of it, and nothing else comes, the delta itself will do.
+  void append(const rows::Delta& delta, const std::vector<size_t>& columns, bool alone, rows::Delta& result) const {
+    if (alone && columns == delta->shape().all() && delta->shape().columns() == shape_->columns()) {
+      result = delta;
+      return;
+    }
+    if (!result) result = std::make_shared<rows::Rows>(shape_);
+    rows::RowBuffer buffer(columns.size());
+    delta->for_each([&](rows::Row row, int64 weight) {
+      for (size_t i = 0; i < columns.size(); ++i) buffer.set(i, row[columns[i]]);
+      result->put(buffer, weight);
+    });
+  }
+
+  rows::Delta compute(std::span<rows::Delta> inputs) {
+    return rel_.as<algebra::Union>() ? concatenate(inputs) : query(inputs);
+  }
+
+  rows::Delta concatenate(query::Arguments inputs) const {
+    const bool alone = std::count(inputs.begin(), inputs.end(), nullptr) + 1 == static_cast<ptrdiff_t>(inputs.size());
+    rows::Delta result;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) append(inputs[i], positions_in(i, rel_.as<algebra::Union>()->sources[i]), alone, result);
+    }
+    return result;
+  }
+
+  const plan::KeyedJoin* keyed_join(query::Arguments inputs) const {
+    for (const plan::KeyedJoin& join : step_.keyed_joins) {
+      if (pg::config().keyed_joins && inputs[join.unique] && inputs[join.other] &&
+          (join.table == 0 || program_.key_has_held(join.table)))
+        return &join;
+    }
+    return nullptr;
+  }
+
+  rows::Delta query(std::span<rows::Delta> inputs) {
+    if (picked_) {
+      rows::Delta result;
+      append(inputs[0], *picked_, true, result);
+      return result;
+    }
+    render::InputSet changed = 0;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (nets_) inputs[i] = rows::cancel(inputs[i]);
+      if (inputs[i]) changed |= render::InputSet{1} << i;
+    }
+    if (changed == 0) return nullptr;
+    if (!step_.conflicts.empty()) program_.take_key_locks(position_, inputs);
+
+    const bool batch = query::is_batch(inputs);
+    const plan::KeyedJoin* keyed = batch ? keyed_join(inputs) : nullptr;
+    if (!stages_.contains({changed, batch, keyed}) && stages_.size() == kMaxVariants) stages_.clear();
+    std::vector<query::Statement>& stages = stages_[{changed, batch, keyed}];
+    if (stages.empty()) {
+      for (const render::Stage& stage : program_.queries.delta(step_, changed, batch, keyed))
+        stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
+    }
+    rows::Delta result = stages[0].collect(inputs);
+    std::vector<rows::Delta> arguments;
+    for (size_t i = 1; i < stages.size(); ++i) {
+      // A later stage still reads the other inputs' deltas if the one before gave nothing.
+      const rows::Delta previous = rows::cancel(result);
+      arguments.assign(inputs.begin(), inputs.end());
+      arguments.push_back(previous ? previous : stages[i - 1].no_rows());
+      result = stages[i].collect(arguments);
+    }
+    return result;
+  }
+
+  const bool nets_ = nets_inputs();
+  const std::optional<std::vector<size_t>> picked_ = picked_columns();
+  std::map<std::tuple<render::InputSet, bool, const plan::KeyedJoin*>, std::vector<query::Statement>> stages_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_stateless(Program& program, int position) {
+  return std::make_unique<Stateless>(program, position);
+}
+
+}  // namespace ivm::operators

@@ -1,0 +1,249 @@
+#include "optimize/decorrelate.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "optimize/domain.hpp"
+#include "optimize/narrow.hpp"
+#include "optimize/recursion.hpp"
+#include "optimize/simplify.hpp"
+
+namespace ivm::optimize {
+using namespace algebra;
+
+namespace {
+
+// A subquery with no free column, and the conditions that tie its rows to an outer row.
+struct Lifted {
+  RelPtr rel;
+  Exprs conjuncts;
+};
+
+// A delta pairs rows that never existed together, so it must not evaluate a condition that could raise for them.
+bool raises_for_pairs(const Exprs& conjuncts, const Rel& left, const Rel& right) {
+  if (left.constant() || right.constant()) return false;
+  for (const Expr& conjunct : conjuncts) {
+    for (const ColSet& hazard : conjunct.hazards) {
+      if (overlaps(hazard, set_of(left.cols)) && overlaps(hazard, set_of(right.cols))) return true;
+    }
+  }
+  return false;
+}
+
+bool exactly_one_row(const Rel& rel) {
+  if (const auto* reduce = rel.as<Reduce>()) return reduce->scalar;
+  const auto* block = rel.as<Block>();
+  return (rel.as<Apply>() || (block && block->conjuncts.empty())) &&
+         std::all_of(rel.inputs.begin(), rel.inputs.end(), [](const RelPtr& input) { return exactly_one_row(*input); });
+}
+
+class Decorrelator {
+ public:
+  explicit Decorrelator(Builder& builder) : builder_(builder) {}
+
+  // Works from the top down, so that `rel` never has a free column.
+  RelPtr run(const RelPtr& rel) {
+    if (rel->constant()) return rel;
+    if (const auto known = done_.find(rel); known != done_.end()) return known->second;
+    RelPtr result = rewrite(rel);
+    done_[result] = result;
+    return done_[rel] = result;
+  }
+
+ private:
+  RelPtr rewrite(const RelPtr& rel) {
+    if (const auto* op = rel->as<Apply>(); op && !rel->inputs[1]->constant()) {
+      return run(unnest(run(rel->inputs[0]), rel->inputs[1], *op));
+    }
+    if (const auto* op = rel->as<LeftJoin>(); op && raises_for_pairs(op->conjuncts, *rel->inputs[0], *rel->inputs[1])) {
+      return run(by_domain(run(rel->inputs[0]), builder_.filter(rel->inputs[1], op->conjuncts), {true, {}}));
+    }
+    Rels inputs;
+    for (const RelPtr& input : rel->inputs) inputs.push_back(run(input));
+    RelPtr result = with_inputs(rel, std::move(inputs));
+    const auto* fixpoint = result->as<Fixpoint>();
+    if (!fixpoint || !result->selves.empty() || linear(*result->inputs[1], fixpoint->id)) return result;
+
+    const RelPtr body = prune(rel);
+    Rels scans;
+    for (const RelPtr& node : bottom_up(body)) {
+      if (node->as<Scan>()) scans.push_back(node);
+    }
+    return make(Recompute{body, "its recursive term groups, orders or correlates the recursive rows"}, rel->cols,
+                scans);
+  }
+
+  // Removes one Apply. The result may hold others, whose right inputs are smaller.
+  RelPtr unnest(const RelPtr& left, const RelPtr& right, Apply op) {
+    if (exactly_one_row(*right)) op.outer = false;
+    if (!overlaps(right->free, set_of(left->cols))) return joined(left, {right, {}}, op.outer);
+
+    if (const auto* block = right->as<Block>(); block && !op.outer && op.guard.empty()) {
+      return peel(left, *right, *block, op);
+    }
+    if (const auto* block = right->as<Block>(); block && exactly_one_row(*right)) return peel(left, *right, *block, op);
+    if (const auto* inner = right->as<Apply>(); inner && !op.outer && (op.guard.empty() || exactly_one_row(*right))) {
+      Apply second = *inner;
+      second.guard.insert(second.guard.end(), op.guard.begin(), op.guard.end());
+      return Builder::apply(Builder::apply(left, right->inputs[0], op), right->inputs[1], second);
+    }
+    if (const auto* reduce = right->as<Reduce>(); reduce && reduce->scalar) return scalar(left, *right, op);
+
+    const std::optional<Lifted> lifted = lift(right);
+    if (lifted && !(op.outer && raises_for_pairs(lifted->conjuncts, *left, *lifted->rel))) {
+      return joined(left, {narrow_groups(left, lifted->rel, lifted->conjuncts, builder_), lifted->conjuncts}, op.outer);
+    }
+    return by_domain(left, right, op);
+  }
+
+  RelPtr joined(const RelPtr& left, const Lifted& right, bool outer) const {
+    return outer ? Builder::left_join(left, right.rel, right.conjuncts)
+                 : builder_.product({left, right.rel}, right.conjuncts);
+  }
+
+  // A block's own conditions and outputs can be evaluated after the join.
+  RelPtr peel(const RelPtr& left, const Rel& right, Block block, const Apply& op) const {
+    Rels inputs{left};
+    for (const RelPtr& input : right.inputs) {
+      if (input->free.empty()) {
+        inputs.push_back(input);
+      } else {
+        inputs[0] = Builder::apply(inputs[0], input, op);
+      }
+    }
+    const Exprs passed = builder_.refs(left->cols);
+    block.outputs.insert(block.outputs.begin(), passed.begin(), passed.end());
+    return make(std::move(block), concat(left->cols, right.cols), std::move(inputs));
+  }
+
+  // A scalar aggregate is an outer join to its groups.
+  RelPtr scalar(const RelPtr& left, const Rel& right, const Apply& op) {
+    Reduce groups = std::get<Reduce>(right.op);
+    groups.scalar = false;
+    for (Aggregate& aggregate : groups.aggregates) aggregate.empty = {};
+    groups.aggregates.push_back(builder_.exists(0));
+    const RelPtr grouped = builder_.reduce(right.inputs[0], std::move(groups));
+    const RelPtr joined = Builder::apply(left, grouped, {true, op.guard});
+    return fill_empty_groups(joined, left->cols, right, grouped->cols, grouped->cols.back(), builder_);
+  }
+
+  RelPtr by_domain(RelPtr left, const RelPtr& right, const Apply& op) {
+    const Cols params(right->free.begin(), right->free.end());
+    const Expr image = "ivm.image(" + join(builder_.refs(params), ", ") + ")";
+    const Col token = builder_.compute(left, image.typed(bytes()));
+    // Behind an alias, the outer rows stay one node with two readers.
+    const RelPtr shared = left;
+    left = make(Union{{shared->cols}}, shared->cols, {shared});
+    Domain domain(builder_.filter(left, op.guard), token, params, builder_);
+    const Domain::Bound bound = domain.bind(right);
+    return joined(left, {bound.rel, {equal(builder_.ref(token), builder_.ref(bound.token))}}, op.outer);
+  }
+
+  // The fast way to remove a correlation: move the conditions that read outer columns to the top.
+  std::optional<Lifted> lift(const RelPtr& rel) {
+    if (rel->free.empty()) return Lifted{rel, {}};
+    if (rel->as<Block>()) return lift_block(*rel);
+    if (rel->inputs.empty() || rel->as<Union>() || rel->as<Fixpoint>()) return std::nullopt;
+    const ColSet& outer = rel->free;
+    if (overlaps(reads_of(rel->op), outer) || (rel->inputs.size() > 1 && overlaps(rel->inputs[1]->free, outer))) {
+      return std::nullopt;
+    }
+    std::optional<Lifted> input = lift(rel->inputs[0]);
+    if (!input) return std::nullopt;
+    if (rel->inputs.size() > 1) return Lifted{with_inputs(rel, {input->rel, rel->inputs[1]}), input->conjuncts};
+    if (rel->as<Repeat>()) return Lifted{make(rel->op, input->rel->cols, {input->rel}), input->conjuncts};
+    return lift_keys(*rel, *input);
+  }
+
+  std::optional<Lifted> lift_block(const Rel& rel) {
+    const auto& block = std::get<Block>(rel.op);
+    if (overlaps(columns_of(block.outputs), rel.free)) return std::nullopt;
+    Lifted result;
+    Block kept{{}, block.outputs};
+    Rels inputs;
+    for (const RelPtr& input : rel.inputs) {
+      const std::optional<Lifted> lifted = lift(input);
+      if (!lifted) return std::nullopt;
+      inputs.push_back(lifted->rel);
+      result.conjuncts.insert(result.conjuncts.end(), lifted->conjuncts.begin(), lifted->conjuncts.end());
+    }
+    for (const Expr& conjunct : block.conjuncts) {
+      (overlaps(conjunct.columns(), rel.free) ? result.conjuncts : kept.conjuncts).push_back(conjunct);
+    }
+    Cols cols = rel.cols;
+    for (const Col col : columns_of(result.conjuncts)) {
+      if (rel.free.contains(col) || set_of(cols).contains(col)) continue;
+      cols.push_back(col);
+      kept.outputs.push_back(builder_.ref(col));
+    }
+    result.rel = make(std::move(kept), std::move(cols), std::move(inputs));
+    return result;
+  }
+
+  // Through a grouping only equalities can pass, by becoming keys of it.
+  std::optional<Lifted> lift_keys(const Rel& rel, Lifted input) {
+    Op op = rel.op;
+    auto* reduce = std::get_if<Reduce>(&op);
+    if (reduce && reduce->scalar) return std::nullopt;
+    // This evaluates the subquery for keys that no outer row asks for, where it must not raise.
+    if (const auto* block = input.rel->as<Block>()) {
+      if (std::any_of(block->outputs.begin(), block->outputs.end(), [](const Expr& e) { return e.partial; })) {
+        return std::nullopt;
+      }
+    }
+    Keys& keys = reduce ? reduce->keys : rel.as<Limit>() ? std::get<Limit>(op).keys : std::get<Window>(op).keys;
+    const ColSet inner = set_of(input.rel->cols);
+    Cols cols = rel.cols;
+    Lifted result;
+    for (const Expr& conjunct : input.conjuncts) {
+      if (!overlaps(conjunct.columns(), inner)) {
+        result.conjuncts.push_back(conjunct);
+        continue;
+      }
+      if (!conjunct.equality) return std::nullopt;
+      const Equality& equality = *conjunct.equality;
+      const bool on_left = overlaps(equality.left.columns(), inner);
+      const Expr& own = on_left ? equality.left : equality.right;
+      const Expr& other = on_left ? equality.right : equality.left;
+      if (!(on_left ? equality.groups_left : equality.groups_right) || !within(own.columns(), inner) ||
+          overlaps(other.columns(), inner)) {
+        return std::nullopt;
+      }
+      const Col key = builder_.compute(input.rel, own);
+      const Col out = reduce ? builder_.copy(key) : key;
+      keys.insert(keys.begin(), Key{key});
+      if (!set_of(cols).contains(out)) cols.insert(cols.begin(), out);
+      const Expr column = builder_.ref(out);
+      result.conjuncts.push_back(equality.with(on_left ? column : other, on_left ? other : column));
+    }
+    result.rel = make(std::move(op), std::move(cols), {input.rel});
+    return result;
+  }
+
+  Builder& builder_;
+  std::map<RelPtr, RelPtr> done_;
+};
+
+}  // namespace
+
+RelPtr fill_empty_groups(const RelPtr& joined, const Cols& passed, const Rel& scalar, const Cols& values, Col present,
+                         const Builder& builder) {
+  Block block{{}, builder.refs(passed)};
+  const auto& aggregates = std::get<Reduce>(scalar.op).aggregates;
+  for (size_t i = 0; i < aggregates.size(); ++i) {
+    const Aggregate& aggregate = aggregates[i];
+    const Expr value = builder.ref(values[i]);
+    if (aggregate.empty.empty()) {
+      block.outputs.push_back(value);
+    } else if (aggregate.kind == Aggregate::Kind::kHolistic) {
+      block.outputs.push_back(choose(builder.ref(present) + " IS NOT NULL", value, aggregate.empty));
+    } else {
+      block.outputs.push_back(("COALESCE(" + value + ", " + aggregate.empty + ")").typed(value.type));
+    }
+  }
+  return make(std::move(block), concat(passed, scalar.cols), {joined});
+}
+
+RelPtr decorrelate(const RelPtr& root, Builder& builder) { return Decorrelator(builder).run(root); }
+
+}  // namespace ivm::optimize

@@ -1,0 +1,35 @@
+#include "optimize/operands.hpp"
+
+#include "optimize/keys.hpp"
+
+namespace ivm::optimize {
+using namespace algebra;
+
+RelPtr compute_operands(const RelPtr& root, Builder& builder) {
+  return transform(root, [&](const RelPtr& rel) {
+    if (rel->constant() || rel->inputs.size() < 2 || !(rel->as<Block>() || rel->as<LeftJoin>())) return rel;
+    Op op = rel->op;
+    Rels inputs = rel->inputs;
+    for (Expr& conjunct : rel->as<Block>() ? std::get<Block>(op).conjuncts : std::get<LeftJoin>(op).conjuncts) {
+      const auto equality = conjunct.equality;
+      const auto left = equality ? input_of(*rel, equality->left) : std::nullopt;
+      const auto right = equality ? input_of(*rel, equality->right) : std::nullopt;
+      if (!left || !right || left == right) continue;
+      // A table can have an index on the expression. One that may raise must wait for the join's filters.
+      const auto column = [&](const Expr& operand, size_t input) {
+        const Rel& own = *rel->inputs[input];
+        const bool stays = operand.as_column() != 0 || operand.partial || operand.type == bytes() || own.as<Scan>() ||
+                           own.constant() || !own.selves.empty();
+        return stays ? operand : builder.ref(builder.compute(inputs[input], operand));
+      };
+      const Expr first = column(equality->left, *left), second = column(equality->right, *right);
+      if (first.sql() != equality->left.sql() || second.sql() != equality->right.sql())
+        conjunct = equality->with(first, second);
+    }
+    if (inputs == rel->inputs) return rel;
+    Cols cols = rel->as<Block>() ? rel->cols : columns_of(inputs);
+    return make(std::move(op), std::move(cols), std::move(inputs));
+  });
+}
+
+}  // namespace ivm::optimize

@@ -1,0 +1,44 @@
+#include "pg/config.hpp"
+
+#include "pg/server.hpp"
+
+namespace ivm::pg {
+
+Config detail::config{};
+
+void define_config() {
+  Config& own = detail::config;
+  const auto number = [](const char* name, const char* help, int* variable, int initial) {
+    DefineCustomIntVariable(name, help, nullptr, variable, initial, 1, INT_MAX, PGC_USERSET, 0, nullptr, nullptr,
+                            nullptr);
+  };
+  const auto flag = [](const char* name, const char* help, bool* variable) {
+    DefineCustomBoolVariable(name, help, nullptr, variable, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  };
+  number("ivm.max_recursion_depth", "The most iterations that a recursive view may take.", &own.max_recursion_depth,
+         10'000);
+  number("ivm.max_recursion_rows", "The most rows that one build or one transaction may add to a recursion.",
+         &own.max_recursion_rows, 10'000'000);
+  flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.",
+       &own.recursion_ranks);
+  flag("ivm.inline_capture", "Captures rows as they are written, without queueing a trigger event.",
+       &own.inline_capture);
+  DefineCustomIntVariable("ivm.batch_rows",
+                          "A change of more rows than this is planned as a batch, not as index probes.", nullptr,
+                          &own.batch_rows, 64, 0, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &own.direct_evaluation);
+  flag("ivm.keyed_joins", "Looks no row up that a batch itself gives by a unique key.", &own.keyed_joins);
+  flag("ivm.leaf_lookups", "Finds stored rows without starting an index scan for each.", &own.leaf_lookups);
+  DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
+                          &own.max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomRealVariable(
+      "ivm.rebuild_threshold",
+      "The share of its tables' rows that must change for a view to be rebuilt instead; 0 for never.", nullptr,
+      &own.rebuild_threshold, 0.7, 0, 1000, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("ivm.max_backlog", "How much of the log a deferred view or a subscription may hold back.",
+                          nullptr, &own.max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr,
+                          nullptr);
+  MarkGUCPrefixReserved("ivm");
+}
+
+}  // namespace ivm::pg

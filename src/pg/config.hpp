@@ -1,0 +1,29 @@
+// The extension's own settings. `config().batch_rows` is the session's value of ivm.batch_rows.
+#pragma once
+
+namespace ivm::pg {
+
+struct Config {
+  int batch_rows;
+  bool direct_evaluation;
+  bool inline_capture;
+  bool keyed_joins;
+  bool leaf_lookups;
+  int max_backlog;  // in kilobytes
+  int max_recursion_depth;
+  int max_recursion_rows;
+  int max_views_per_table;
+  double rebuild_threshold;
+  bool recursion_ranks;
+};
+
+namespace detail {
+extern Config config;  // The server writes it.
+}  // namespace detail
+
+inline const Config& config() { return detail::config; }
+
+// Tells the server of the settings. Called once, when the library loads.
+void define_config();
+
+}  // namespace ivm::pg

@@ -1,0 +1,70 @@
+#include "plan/conflicts.hpp"
+
+#include <algorithm>
+
+#include "optimize/keys.hpp"
+
+namespace ivm::plan {
+using namespace algebra;
+
+namespace {
+
+size_t add_key(LockKeys& lock_keys, const Expr& key) {
+  for (size_t i = 0; i < lock_keys.keys.size(); ++i) {
+    if (lock_keys.keys[i].sql() == key.sql()) return i;
+  }
+  lock_keys.keys.push_back(key);
+  return lock_keys.keys.size() - 1;
+}
+
+// A join is linear in each input, so only changes to two different inputs conflict. An outer join is not linear
+// in its right input: two writers could each remove the last but one match.
+void add_join_conflicts(Step& step) {
+  const Rel& rel = *step.rel;
+  const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
+  const bool outer = rel.as<LeftJoin>() != nullptr;
+  for (size_t second = 1; second < rel.inputs.size(); ++second) {
+    for (size_t first = 0; first < second; ++first) {
+      if (step.inputs[second] == kConstant || (step.inputs[first] == kConstant && !outer)) continue;
+      Conflict conflict{{static_cast<int>(first), {}}, {static_cast<int>(second), {}}, outer};
+      for (const optimize::JoinClass& equal : classes) {
+        const Expr *a = equal.operand_of(first), *b = equal.operand_of(second);
+        if (!a || !b || !equal.hashable) continue;
+        conflict.first.keys.push_back(add_key(step.lock_keys[first], *a));
+        conflict.second.keys.push_back(add_key(step.lock_keys[second], *b));
+      }
+      step.conflicts.push_back(std::move(conflict));
+    }
+  }
+  for (const Expr& conjunct : optimize::conjuncts_of(rel)) {
+    const auto input = optimize::input_of(rel, conjunct);
+    if (!input) continue;
+    LockKeys& own = step.lock_keys[*input];
+    if (std::any_of(own.keys.begin(), own.keys.end(), [](const Expr& key) { return key.as_column() == 0; })) {
+      own.filters.push_back(conjunct);
+    }
+  }
+}
+
+}  // namespace
+
+// A Reduce needs no key lock: the row of each group is its lock.
+void find_conflicts(Step& step, const Columns& columns) {
+  const Rel& rel = *step.rel;
+  step.lock_keys.resize(rel.inputs.size());
+  if (step.recursion >= 0) return;
+  if (rel.as<Block>() || rel.as<LeftJoin>()) {
+    add_join_conflicts(step);
+  } else if (rel.as<Window>() || rel.as<Limit>() || rel.as<Fixpoint>() || rel.as<Recompute>()) {
+    Conflict conflict;
+    conflict.exclusive = true;
+    for (const Key& key : keys_of(rel)) {
+      if (key.dependent) continue;
+      conflict.second.input = 0;
+      conflict.second.keys.push_back(add_key(step.lock_keys[0], columns.ref(key.col)));
+    }
+    step.conflicts.push_back(std::move(conflict));
+  }
+}
+
+}  // namespace ivm::plan

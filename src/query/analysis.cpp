@@ -1,0 +1,33 @@
+// From the text of a generated query to the server's analysed form of it.
+#include "pg/catalog.hpp"
+#include "pg/nodes.hpp"
+#include "pg/session.hpp"
+#include "query/arguments.hpp"
+#include "query/carried.hpp"
+#include "query/statement.hpp"
+
+namespace ivm::query {
+
+Query* Statement::analyze(QueryEnvironment* environment) const {
+  const pg::WithSettings portable(pg::portable_settings());
+  Query* query = view_.uses.carried.empty() ? pg::analyze(sql_, environment)
+                                            : analyze_carrying(sql_, view_.uses.carried, environment);
+  for (size_t i = 0; i <= result_->width(); ++i) {
+    const Oid wanted = TupleDescAttr(result_->descriptor(), static_cast<int>(i))->atttypid;
+    const Oid found =
+        pg::call(exprType, pg::node(list_nth_node(TargetEntry, query->targetList, static_cast<int>(i))->expr));
+    if (found != wanted && pg::call(getBaseType, found) != pg::call(getBaseType, wanted)) {
+      pg::raise(ERRCODE_DATATYPE_MISMATCH,
+                "a column has type " + pg::type_sql(found) + " in place of " + pg::type_sql(wanted));
+    }
+  }
+  return query;
+}
+
+void Statement::validate(std::span<const rows::ShapePtr> arguments) const {
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  analyze(environment_of(arguments));
+}
+
+}  // namespace ivm::query

@@ -1,0 +1,105 @@
+// The parser has no hook for a function call, but it has one for a parameter. So each call that stands for a carried
+// expression becomes a parameter in the raw tree, and the hook answers it with the expression.
+#include "query/carried.hpp"
+
+#include "algebra/carried.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "parser/parse_clause.h"
+#include "parser/parse_expr.h"
+}
+
+namespace ivm::query {
+namespace {
+
+int integer_at(const List* arguments, int position) {
+  return intVal(&list_nth_node(A_Const, arguments, position)->val);
+}
+
+// The node was resolved for the parameter's type. A domain is not checked again: an outer join may have made it NULL.
+Node* with_type_of(const Param& parameter, ParseState* parser, Node* value) {
+  const Oid found = exprType(value), wanted = parameter.paramtype;
+  if (found == wanted) return value;
+  if (getBaseType(found) != getBaseType(wanted)) return coerce_to_specific_type(parser, value, wanted, "an operand");
+  return pg::node(makeRelabelType(reinterpret_cast<Expr*>(value), wanted, -1, InvalidOid, COERCE_IMPLICIT_CAST));
+}
+
+// Tells the parser what it would have noted if it had built the node itself.
+void announce(ParseState* parser, Node* node, const FuncCall& call) {
+  if (WindowFunc* window = IVM_AS(WindowFunc, node)) {
+    window->aggfilter =
+        reinterpret_cast<Expr*>(transformWhereClause(parser, call.agg_filter, EXPR_KIND_FILTER, "FILTER"));
+    transformWindowFuncCall(parser, window, call.over);
+  }
+  parser->p_hasAggs |= IsA(node, Aggref);
+  if (!expression_returns_set(node)) return;
+  check_srf_call_placement(parser, parser->p_last_srf, -1);
+  parser->p_last_srf = node;
+}
+
+class Carrier {
+ public:
+  explicit Carrier(std::span<const std::string> carried) : carried_(carried) {}
+
+  static bool replace_calls(Node* node, void* self) {
+    if (node == nullptr) return false;
+    raw_expression_tree_walker(node, IVM_CALLBACK(bool, replace_calls), self);
+    const FuncCall* call = IVM_AS(FuncCall, node);
+    if (call == nullptr || list_length(call->funcname) != 1 ||
+        strVal(linitial(call->funcname)) != algebra::kCarriedCall)
+      return false;
+    std::vector<FuncCall>& calls = static_cast<Carrier*>(self)->calls_;
+    pg::entry([&] { calls.push_back(*call); });
+    // The walker does not say where the pointer to the node is, so the node itself is overwritten.
+    static_assert(sizeof(ParamRef) <= sizeof(FuncCall));
+    *reinterpret_cast<ParamRef*>(node) = {T_ParamRef, static_cast<int>(calls.size()), -1};
+    return false;
+  }
+
+  static void install(ParseState* parser, void* self) {
+    parser->p_ref_hook_state = self;
+    parser->p_paramref_hook = [](ParseState* inner, ParamRef* reference) {
+      const auto& carrier = *static_cast<const Carrier*>(inner->p_ref_hook_state);
+      return pg::entry([&] { return carrier.expression_for(inner, carrier.calls_.at(reference->number - 1)); });
+    };
+  }
+
+ private:
+  Node* expression_for(ParseState* parser, const FuncCall& call) const {
+    std::map<int, Node*> arguments;
+    for (int i = 1; i < list_length(call.args); i += 2) {
+      arguments[integer_at(call.args, i)] =
+          pg::call(transformExpr, parser, pg::node(list_nth(call.args, i + 1)), parser->p_expr_kind);
+    }
+    std::set<int> used;
+    const std::function<Node*(Node*)> fill = [&](Node* node) {
+      const Param* parameter = IVM_AS(Param, node);
+      if (parameter == nullptr) return pg::map_children(node, fill);
+      Node* value = arguments.at(parameter->paramid);
+      if (!used.insert(parameter->paramid).second) value = pg::copy(value);
+      return pg::call([&] { return with_type_of(*parameter, parser, value); });
+    };
+    Node* result = fill(pg::node(pg::call(stringToNode, carried_[integer_at(call.args, 0)].c_str())));
+    pg::call([&] { announce(parser, result, call); });
+    return result;
+  }
+
+  std::span<const std::string> carried_;
+  std::vector<FuncCall> calls_;
+};
+
+}  // namespace
+
+Query* analyze_carrying(const std::string& sql, std::span<const std::string> carried, QueryEnvironment* environment) {
+  const std::string text = algebra::with_carried_calls(sql);
+  Carrier carrier(carried);
+  return pg::call([&] {
+    RawStmt* statement = linitial_node(RawStmt, raw_parser(text.c_str(), RAW_PARSE_DEFAULT));
+    Carrier::replace_calls(statement->stmt, &carrier);
+    return parse_analyze_withcb(statement, text.c_str(), Carrier::install, &carrier, environment);
+  });
+}
+
+}  // namespace ivm::query

@@ -1,0 +1,325 @@
+#include "query/direct.hpp"
+
+#include "pg/catalog.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "query/probe_cache.hpp"
+
+extern "C" {
+#include "executor/nodeIndexscan.h"
+}
+
+namespace ivm::query {
+
+// One plan node. It pushes its rows to the node above.
+class DirectPlan::Step {
+ public:
+  Step(const Plan& plan, ParamExecData* parameters) {
+    pg::call([&] {
+      context_ = CreateStandaloneExprContext();
+      context_->ecxt_param_exec_vals = parameters;
+      filter_ = ExecInitQual(plan.qual, nullptr);
+      result_ = MakeSingleTupleTableSlot(ExecTypeFromTL(plan.targetlist), &TTSOpsVirtual);
+      if (!IsA(&plan, Append))
+        projection_ = ExecBuildProjectionInfo(plan.targetlist, context_, result_, nullptr, nullptr);
+    });
+  }
+  virtual ~Step() = default;
+
+  // Returns false if `emit` did.
+  virtual bool produce(Arguments arguments, Emit emit) = 0;
+  // Lets go of what a run has opened. After an error nobody calls it, and the plan is thrown away.
+  virtual void finish() {}
+  TupleDesc descriptor() const { return result_->tts_tupleDescriptor; }
+
+ protected:
+  // Filters and projects the current row.
+  bool output(Emit emit) {
+    TupleTableSlot* slot = pg::call([&] {
+      ResetExprContext(context_);
+      return ExecQual(filter_, context_) ? ExecProject(projection_) : nullptr;
+    });
+    return slot == nullptr || emit(slot);
+  }
+
+  ExprContext* context_ = nullptr;
+  TupleTableSlot* result_ = nullptr;
+
+ private:
+  ExprState* filter_ = nullptr;
+  ProjectionInfo* projection_ = nullptr;
+};
+
+namespace {
+
+using Step = DirectPlan::Step;
+using Steps = std::vector<std::unique_ptr<Step>>;
+
+class ReadArgument : public Step {
+ public:
+  ReadArgument(const NamedTuplestoreScan& plan, ParamExecData* parameters)
+      : Step(plan.scan.plan, parameters), position_(std::stoul(plan.enrname + 1)), memory_(CurrentMemoryContext) {}
+
+  bool produce(Arguments arguments, Emit emit) override {
+    const rows::Rows& rows = *arguments[position_];
+    TupleTableSlot*& slot = context_->ecxt_scantuple;
+    if (slot == nullptr) {
+      const pg::Use lasting(memory_);
+      slot = pg::call([&] {
+        return ExecStoreAllNullTuple(
+            MakeSingleTupleTableSlot(CreateTupleDescCopy(rows.shape().descriptor()), &TTSOpsVirtual));
+      });
+    }
+    rows::Rows::Reader reader(rows);
+    for (rows::Row row{}; reader.next(row);) {
+      std::copy_n(row.values, slot->tts_nvalid, slot->tts_values);
+      std::copy_n(row.nulls, slot->tts_nvalid, slot->tts_isnull);
+      if (!output(emit)) return false;
+    }
+    return true;
+  }
+
+ private:
+  size_t position_;
+  MemoryContext memory_;
+};
+
+class ProbeIndex : public Step {
+ public:
+  // `whole` says that its reader stops before the last row only if there is just one.
+  ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters, bool whole)
+      : Step(plan.scan.plan, parameters), table_oid_(table), index_oid_(plan.indexid), direction_(plan.indexorderdir) {
+    pg::call([&] {
+      keys_context_ = CreateStandaloneExprContext();
+      keys_context_->ecxt_param_exec_vals = parameters;
+      recheck_ = ExecInitQual(plan.indexqualorig, nullptr);
+      Relation index = index_open(index_oid_, AccessShareLock);
+      ExecIndexBuildScanKeys(nullptr, index, plan.indexqual, false, &keys_, &key_count_, &runtime_keys_,
+                             &runtime_count_, nullptr, nullptr);
+      index_close(index, NoLock);
+    });
+    if (direction_ == NoMovementScanDirection) direction_ = ForwardScanDirection;
+    const Plan& own = plan.scan.plan;
+    if (!whole || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
+        pg::call(reads_parameter, pg::node(own.targetlist), nullptr))
+      return;
+    std::vector<rows::Column> keys(runtime_count_);
+    for (int i = 0; i < runtime_count_; ++i)
+      keys[i].type = pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr));
+    std::string description = std::to_string(index_oid_) + " " + std::to_string(direction_);
+    for (const List* part : {plan.indexqual, own.qual, own.targetlist}) description += pg::call(nodeToString, part);
+    probe_.emplace(std::move(description), std::move(keys), descriptor());
+  }
+
+  bool produce(Arguments /*arguments*/, Emit emit) override {
+    pg::call([&] {
+      ResetExprContext(keys_context_);
+      ExecIndexEvalRuntimeKeys(keys_context_, runtime_keys_, runtime_count_);
+    });
+    ProbeCache* memory = probe_ ? ProbeCache::worth_asking(*probe_) : nullptr;
+    if (memory == nullptr) return scan(emit);
+    for (int i = 0; i < runtime_count_; ++i) {
+      const ScanKeyData& key = *runtime_keys_[i].scan_key;
+      probe_->key.set(i, {key.sk_argument, (key.sk_flags & SK_ISNULL) != 0});
+    }
+    return memory->answer(
+        *probe_, result_, [&](Emit to) { return scan(to); }, emit);
+  }
+
+  void finish() override {
+    if (scan_ == nullptr) return;
+    pg::call([&] {
+      Relation table = scan_->heapRelation, index = scan_->indexRelation;
+      ExecDropSingleTupleTableSlot(context_->ecxt_scantuple);
+      index_endscan(std::exchange(scan_, nullptr));
+      index_close(index, NoLock);
+      table_close(table, NoLock);
+    });
+  }
+
+ private:
+  static bool reads_parameter(Node* node, void* /*context*/) {
+    return node != nullptr &&
+           (IsA(node, Param) || expression_tree_walker(node, IVM_CALLBACK(bool, reads_parameter), nullptr));
+  }
+
+  bool scan(Emit emit) {
+    pg::call([&] {
+      // The scan stays open for the run, so it must not allocate in a context that is reset for each row.
+      MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
+      if (scan_ == nullptr) {
+        Relation table = table_open(table_oid_, NoLock);
+        context_->ecxt_scantuple = table_slot_create(table, nullptr);
+        scan_ = pg::begin_index_scan(table, index_open(index_oid_, AccessShareLock), GetActiveSnapshot(), key_count_);
+      }
+      index_rescan(scan_, keys_, key_count_, nullptr, 0);
+      MemoryContextSwitchTo(previous);
+    });
+    const auto next = [&] {
+      MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
+      bool found = false;
+      while (!found && index_getnext_slot(scan_, direction_, context_->ecxt_scantuple)) {
+        CHECK_FOR_INTERRUPTS();
+        found = !scan_->xs_recheck || ExecQualAndReset(recheck_, context_);
+      }
+      MemoryContextSwitchTo(previous);
+      return found;
+    };
+    while (pg::call(next)) {
+      if (!output(emit)) return false;
+    }
+    return true;
+  }
+
+  Oid table_oid_, index_oid_;
+  ScanDirection direction_;
+  ExprContext* keys_context_ = nullptr;
+  ExprState* recheck_ = nullptr;
+  ScanKey keys_ = nullptr;
+  IndexRuntimeKeyInfo* runtime_keys_ = nullptr;
+  int key_count_ = 0, runtime_count_ = 0;
+  IndexScanDesc scan_ = nullptr;
+  std::optional<ProbeCache::Probe> probe_;  // set if its rows depend on nothing but its keys
+};
+
+class Loop : public Step {
+ public:
+  Loop(const NestLoop& plan, Steps inputs, ParamExecData* parameters)
+      : Step(plan.join.plan, parameters), plan_(plan), outer_(std::move(inputs[0])), inner_(std::move(inputs[1])) {
+    pg::call([&] {
+      condition_ = ExecInitQual(plan.join.joinqual, nullptr);
+      padding_ = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(inner_->descriptor(), &TTSOpsVirtual));
+    });
+  }
+
+  bool produce(Arguments arguments, Emit emit) override {
+    const JoinType kind = plan_.join.jointype;
+    return outer_->produce(arguments, [&](TupleTableSlot* outer) {
+      context_->ecxt_outertuple = outer;
+      for (int i = 0; i < list_length(plan_.nestParams); ++i) {
+        const auto* binding = list_nth_node(NestLoopParam, plan_.nestParams, i);
+        ParamExecData& parameter = context_->ecxt_param_exec_vals[binding->paramno];
+        parameter.value = outer->tts_values[binding->paramval->varattno - 1];
+        parameter.isnull = outer->tts_isnull[binding->paramval->varattno - 1];
+      }
+      bool matched = false, wanted = true;
+      inner_->produce(arguments, [&](TupleTableSlot* inner) {
+        context_->ecxt_innertuple = inner;
+        if (condition_ != nullptr && !pg::call(ExecQualAndReset, condition_, context_)) return true;
+        matched = true;
+        if (kind != JOIN_ANTI) wanted = output(emit);
+        return wanted && !plan_.join.inner_unique && (kind == JOIN_INNER || kind == JOIN_LEFT);
+      });
+      if (matched || (kind != JOIN_LEFT && kind != JOIN_ANTI)) return wanted;
+      context_->ecxt_innertuple = padding_;
+      return output(emit);
+    });
+  }
+
+  void finish() override {
+    outer_->finish();
+    inner_->finish();
+  }
+
+ private:
+  const NestLoop& plan_;
+  std::unique_ptr<Step> outer_, inner_;
+  ExprState* condition_ = nullptr;
+  TupleTableSlot* padding_ = nullptr;
+};
+
+class Concatenate : public Step {
+ public:
+  Concatenate(const Plan& plan, Steps inputs) : Step(plan, nullptr), inputs_(std::move(inputs)) {}
+
+  bool produce(Arguments arguments, Emit emit) override {
+    return std::all_of(inputs_.begin(), inputs_.end(),
+                       [&](const auto& input) { return input->produce(arguments, emit); });
+  }
+
+  void finish() override {
+    for (const auto& input : inputs_) input->finish();
+  }
+
+ private:
+  Steps inputs_;
+};
+
+class Project : public Step {
+ public:
+  Project(const Plan& plan, Steps inputs, ParamExecData* parameters)
+      : Step(plan, parameters), input_(std::move(inputs[0])) {}
+
+  bool produce(Arguments arguments, Emit emit) override {
+    return input_->produce(arguments, [&](TupleTableSlot* slot) {
+      context_->ecxt_scantuple = context_->ecxt_outertuple = slot;
+      return output(emit);
+    });
+  }
+
+  void finish() override { input_->finish(); }
+
+ private:
+  std::unique_ptr<Step> input_;
+};
+
+// The inputs of a node that can be run directly.
+std::optional<std::vector<Plan*>> inputs_of(Plan* plan) {
+  if (IsA(plan, NamedTuplestoreScan)) return std::vector<Plan*>();
+  if (const IndexScan* scan = IVM_AS(IndexScan, plan); scan && scan->indexorderby == NIL) return std::vector<Plan*>();
+  if (IsA(plan, NestLoop)) return std::vector{plan->lefttree, plan->righttree};
+  if (const SubqueryScan* scan = IVM_AS(SubqueryScan, plan)) return std::vector{scan->subplan};
+  if (const Result* result = IVM_AS(Result, plan); result && !result->resconstantqual && plan->lefttree)
+    return std::vector{plan->lefttree};
+  return IsA(plan, Append) ? std::optional(pg::items<Plan>(castNode(Append, plan)->appendplans)) : std::nullopt;
+}
+
+std::unique_ptr<Step> compile_step(const PlannedStmt& statement, Plan* plan, ParamExecData* parameters, bool whole) {
+  const auto children = inputs_of(plan);
+  if (!children) return nullptr;
+  Steps inputs;
+  for (Plan* child : *children) {
+    const auto* loop = child == plan->righttree ? IVM_AS(NestLoop, plan) : nullptr;
+    const bool first_will_do = loop && (loop->join.jointype == JOIN_SEMI || loop->join.jointype == JOIN_ANTI);
+    inputs.push_back(compile_step(statement, child, parameters, whole && !first_will_do));
+    if (!inputs.back()) return nullptr;
+  }
+  if (const auto* scan = IVM_AS(NamedTuplestoreScan, plan)) return std::make_unique<ReadArgument>(*scan, parameters);
+  if (const auto* scan = IVM_AS(IndexScan, plan)) {
+    return std::make_unique<ProbeIndex>(*scan, rt_fetch(scan->scan.scanrelid, statement.rtable)->relid, parameters,
+                                        whole);
+  }
+  if (const auto* loop = IVM_AS(NestLoop, plan)) return std::make_unique<Loop>(*loop, std::move(inputs), parameters);
+  if (IsA(plan, Append)) return std::make_unique<Concatenate>(*plan, std::move(inputs));
+  return std::make_unique<Project>(*plan, std::move(inputs), parameters);
+}
+
+}  // namespace
+
+std::unique_ptr<DirectPlan> DirectPlan::compile(const PlannedStmt* statement) {
+  // Only the executor prunes partitions as it runs.
+  const std::vector<RangeTblEntry*> entries = pg::items<RangeTblEntry>(statement->rtable);
+  const auto partitioned = [](const RangeTblEntry* entry) { return entry->relkind == RELKIND_PARTITIONED_TABLE; };
+  if (statement->subplans != NIL || std::any_of(entries.begin(), entries.end(), partitioned)) return nullptr;
+  auto result = std::make_unique<DirectPlan>();
+  result->root_ = compile_step(*statement, statement->planTree,
+                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)), true);
+  return result->root_ ? std::move(result) : nullptr;
+}
+
+DirectPlan::~DirectPlan() = default;
+
+void DirectPlan::run(Arguments arguments, rows::Consumer consume) const {
+  std::optional<ProbeCache> memory;
+  if (!ProbeCache::exists()) memory.emplace();
+  pg::Arena scratch;
+  const pg::Use per_row(scratch);
+  root_->produce(arguments, [&](TupleTableSlot* slot) {
+    consume({slot->tts_values, slot->tts_isnull}, DatumGetInt64(slot->tts_values[slot->tts_nvalid - 1]));
+    scratch.reset();
+    return true;
+  });
+  root_->finish();
+}
+
+}  // namespace ivm::query

@@ -1,0 +1,24 @@
+// Runs the simplest plans without the executor, whose start-up costs more than a one-row delta does:
+// filters and projections of a delta, and nested loops from it into indexes.
+#pragma once
+
+#include "query/statement.hpp"
+
+namespace ivm::query {
+
+class DirectPlan {
+ public:
+  // Null if the plan has any other node, such as another extension's. What it builds lives in the current memory
+  // context, as the plan must.
+  static std::unique_ptr<DirectPlan> compile(const PlannedStmt* statement);
+  ~DirectPlan();
+
+  void run(Arguments arguments, rows::Consumer consume) const;
+
+  class Step;
+
+ private:
+  std::unique_ptr<Step> root_;
+};
+
+}  // namespace ivm::query

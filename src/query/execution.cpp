@@ -1,0 +1,130 @@
+#include "query/execution.hpp"
+
+#include "catalog/registry.hpp"
+#include "log/log_table.hpp"
+#include "monitor/progress.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "pg/receiver.hpp"
+#include "query/arguments.hpp"
+
+extern "C" {
+#include "optimizer/planmain.h"
+}
+
+namespace ivm::query {
+namespace {
+
+// Hooks may expect a client's statement, and there is none in the worker, or at the commit of an extended query.
+class CurrentStatement : pg::Override<const char*> {
+ public:
+  explicit CurrentStatement(const std::string& sql)
+      : Override(debug_query_string, debug_query_string != nullptr ? debug_query_string : sql.c_str()) {}
+};
+
+void visit_tree(const Plan* node, pg::Callback<void(const Plan&)> visit);
+
+void visit_trees(const List* nodes, pg::Callback<void(const Plan&)> visit) {
+  for (const Plan* node : pg::items<Plan>(nodes)) visit_tree(node, visit);
+}
+
+void visit_tree(const Plan* node, pg::Callback<void(const Plan&)> visit) {
+  if (node == nullptr) return;
+  visit(*node);
+  if (IsA(node, Append)) visit_trees(reinterpret_cast<const Append*>(node)->appendplans, visit);
+  if (IsA(node, MergeAppend)) visit_trees(reinterpret_cast<const MergeAppend*>(node)->mergeplans, visit);
+  if (IsA(node, SubqueryScan)) visit_tree(reinterpret_cast<const SubqueryScan*>(node)->subplan, visit);
+  visit_tree(node->lefttree, visit);
+  visit_tree(node->righttree, visit);
+}
+
+bool has_custom_node(const PlannedStmt& statement) {
+  bool found = false;
+  for_each_node(statement, [&](const Plan& node) { found |= IsA(&node, CustomScan); });
+  return found;
+}
+
+// A function that the planner has inlined may bring any relation into the plan.
+void refuse_foreign_state(const catalog::View& view, const PlannedStmt& statement) {
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement.rtable)) {
+    const Oid oid = entry->relid;
+    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || catalog::is_incremental(oid)) continue;
+    const auto is_it = [&](const auto& part) { return part.second.table == oid; };
+    if (view.stores && std::ranges::any_of(view.stores->backing_tables, is_it)) continue;
+    if (!catalog::is_backing_table(oid) && !log::is_log_table(oid)) continue;
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "permission denied for " + pg::relation_label(oid) + ", which holds the extension's own state");
+  }
+}
+
+// It goes to the server log alone, as a step's row count does.
+void log_plan(QueryDesc* query) {
+  ExplainState* explain = NewExplainState();
+  explain->analyze = explain->timing = true;
+  ExplainBeginOutput(explain);
+  ExplainPrintPlan(explain, query);
+  elog(LOG_SERVER_ONLY, "ivm: plan:\n%s", explain->str->data);
+}
+
+}  // namespace
+
+void for_each_node(const PlannedStmt& statement, pg::Callback<void(const Plan&)> visit) {
+  visit_tree(statement.planTree, visit);
+  visit_trees(statement.subplans, visit);
+}
+
+PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::string& sql, Workload workload) {
+  Query* query = linitial_node(Query, pg::call(QueryRewrite, analyzed));
+  // Most maintenance never reaches the executor, so statistics by query ID would show a misleading part of it.
+  query->queryId = 0;
+  const bool probing = workload == Workload::kProbes;
+  const CurrentStatement current(sql);
+  const DeltaStatistics statistics(view.plan);
+  // The writer's own choices must not decide a plan that later writes reuse.
+  const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
+      index_only(enable_indexonlyscan, !probing), memoize(enable_memoize, !probing), indexes(enable_indexscan, true),
+      loops(enable_nestloop, true), hashing(enable_hashjoin, true);
+  const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
+  const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
+  const int options = kPlanMaintenance | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
+  PlannedStmt* result = pg::call(planner, query, sql.c_str(), options, nullptr);
+  refuse_foreign_state(view, *result);
+  // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
+  if (probing) result->jitFlags = 0;
+  return result;
+}
+
+void execute_plan(const PlannedStmt& statement, const std::string& sql, Arguments arguments, rows::Consumer consume) {
+  const pg::Arena memory;
+  const pg::Use own(memory);
+  const CurrentStatement current(sql);
+  PlannedStmt planned = statement;
+  // Workers would take predicate locks of their own. Without them the plan runs in this process.
+  planned.parallelModeNeeded &= !IsolationIsSerializable() && !IsInParallelMode();
+  // Another extension's node may hide the scans beneath it, or read the named relations in a way of its own.
+  const bool copied = has_custom_node(planned);
+  const ArgumentStores stores(arguments, copied);
+  const auto pass_on = [&](TupleTableSlot* slot) {
+    monitor::BuildProgress::count_row();
+    consume({slot->tts_values, slot->tts_isnull}, DatumGetInt64(slot->tts_values[slot->tts_nvalid - 1]));
+  };
+  pg::Receiver receiver(pass_on);
+  const bool logged = logs_plans();
+  QueryDesc* query = pg::call([&] {
+    QueryDesc* started = CreateQueryDesc(&planned, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver,
+                                         nullptr, stores.environment(), logged ? INSTRUMENT_TIMER : 0);
+    // This flag lets the query read backing tables, also those that release 0.1 has left unpopulated.
+    ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
+    return started;
+  });
+  const ArgumentScans scans(*query, copied ? Arguments() : arguments);
+  pg::call([&] {
+    pg::run_executor(query);
+    ExecutorFinish(query);
+    if (logged) log_plan(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
+  });
+}
+
+}  // namespace ivm::query

@@ -1,0 +1,28 @@
+// Plans and runs maintenance queries through the server's ordinary entry points. Other extensions set up in their
+// planner and executor hooks the state on which their inner hooks rely, so none may be skipped.
+#pragma once
+
+#include "query/statement.hpp"
+
+namespace ivm::query {
+
+// A cursor option by which our own planner hook knows a maintenance query, which reads views as they are stored.
+inline constexpr int kPlanMaintenance = 1 << 30;
+
+enum class Workload {
+  kProbes,    // a small change, which uses an index wherever there is one
+  kBatch,     // a large change
+  kWholeView  // no arguments; it may run in parallel
+};
+
+PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::string& sql, Workload workload);
+// The last column that the plan returns is the weight.
+void execute_plan(const PlannedStmt& statement, const std::string& sql, Arguments arguments, rows::Consumer consume);
+
+// Whether execute_plan writes each plan to the server log.
+inline bool logs_plans() { return log_min_messages <= DEBUG2; }
+
+// Visits the nodes of a plan and of its subplans, but does not look inside another extension's node.
+void for_each_node(const PlannedStmt& statement, pg::Callback<void(const Plan&)> visit);
+
+}  // namespace ivm::query

@@ -1,0 +1,43 @@
+// Sets of keys, and queries that evaluate a step for them.
+#pragma once
+
+#include "query/statement.hpp"
+#include "render/queries.hpp"
+
+namespace ivm::query {
+
+// How a Reduce, Window or Limit groups the rows of its input.
+rows::Grouping grouping_of(const algebra::Rel& rel);
+
+// Keys, each with a number, split by which of them are NULL.
+class KeySet {
+ public:
+  explicit KeySet(rows::ShapePtr shape) : shape_(std::move(shape)) {}
+  // `keys` starts with the keys.
+  void add(rows::Row keys, int64 number);
+  const std::map<render::NullKeys, rows::Delta>& parts() const { return parts_; }
+
+ private:
+  rows::ShapePtr shape_;
+  std::map<render::NullKeys, rows::Delta> parts_;
+};
+
+class KeyedStatement {
+ public:
+  using Render = std::function<render::KeyedQuery(const render::NullKeys&)>;
+  KeyedStatement(const catalog::View& view, Render render, rows::ShapePtr result)
+      : view_(view), render_(std::move(render)), result_(std::move(result)) {}
+
+  void run(const KeySet& keys, rows::Consumer consume);
+  void validate(const rows::ShapePtr& keys);
+
+ private:
+  std::vector<Statement>& forms(const render::NullKeys& nulls);
+
+  const catalog::View& view_;
+  Render render_;
+  rows::ShapePtr result_;
+  std::map<render::NullKeys, std::vector<Statement>> forms_;
+};
+
+}  // namespace ivm::query

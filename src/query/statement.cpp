@@ -1,0 +1,171 @@
+#include "query/statement.hpp"
+
+#include "pg/catalog.hpp"
+#include "pg/config.hpp"
+#include "pg/nodes.hpp"
+#include "pg/session.hpp"
+#include "query/arguments.hpp"
+#include "query/direct.hpp"
+#include "query/execution.hpp"
+#include "query/pruning.hpp"
+
+extern "C" {
+#include "partitioning/partdesc.h"
+}
+
+namespace ivm::query {
+namespace {
+
+constexpr size_t kMaxPlans = 24;
+
+// The planner and the executor have no way to give up on a lock but the timeout.
+void hastily(pg::Callback<void()> work) {
+  if (!in_haste) return work();
+  try {
+    const pg::WithSettings timeout(pg::Settings{{"lock_timeout", "5ms"}});
+    work();
+    // A timeout that came just as its lock did is still to be raised.
+    pg::check_interrupts();
+  } catch (const pg::Error&) {
+    failed_in_haste = true;
+    throw;
+  }
+}
+
+// The tables that a plan reads from end to end.
+std::set<Oid> scanned_in_full(const PlannedStmt& statement) {
+  std::set<Oid> found;
+  for_each_node(statement, [&](const Plan& node) {
+    const bool whole_index = IsA(&node, IndexScan) && reinterpret_cast<const IndexScan&>(node).indexqual == NIL;
+    if (IsA(&node, SeqScan) || whole_index)
+      found.insert(rt_fetch(reinterpret_cast<const Scan&>(node).scanrelid, statement.rtable)->relid);
+  });
+  return found;
+}
+
+// Whether the active snapshot is from before a DETACH CONCURRENTLY that is under way. The planner then includes the
+// partition, and no invalidation will tell a later snapshot that the plan is not for it.
+bool shows_detached_partition(const RangeTblEntry& entry) {
+  if (entry.relkind != RELKIND_PARTITIONED_TABLE) return false;
+  const pg::Table parent(entry.relid, AccessShareLock);
+  return pg::call([&] {
+    const PartitionDesc all = RelationGetPartitionDesc(parent, false);
+    const int count = all->nparts;
+    return all->detached_exist && RelationGetPartitionDesc(parent, true)->nparts == count;
+  });
+}
+
+BlockNumber blocks_of(Oid table) {
+  const pg::Table relation(table, NoLock);
+  return pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM);
+}
+
+}  // namespace
+
+bool in_haste = false, failed_in_haste = false;
+
+bool is_batch(Arguments arguments) {
+  return std::any_of(arguments.begin(), arguments.end(),
+                     [](const rows::Delta& delta) { return delta && delta->size() > pg::config().batch_rows; });
+}
+
+struct Statement::Prepared {
+  pg::Arena memory{CacheMemoryContext};
+  PlannedStmt* statement = nullptr;
+  uint64 generation = 0;
+  bool reusable = true;
+  std::vector<Oid> tables;
+  // A scan that was chosen because its table was small is reconsidered when the table has doubled.
+  std::vector<std::pair<Oid, BlockNumber>> full_scans;
+  std::unique_ptr<DirectPlan> direct;
+
+  bool lock_and_check(const catalog::View& view) const {
+    if (!reusable || generation != view.generation) return false;
+    for (const Oid table : tables) pg::call(LockRelationOid, table, AccessShareLock);
+    return generation == view.generation && std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) {
+             return blocks_of(scan.first) <= 2 * scan.second + 1;
+           });
+  }
+};
+
+Statement::Statement(const catalog::View& view, std::string sql, rows::ShapePtr result)
+    : view_(view), sql_(std::move(sql)), result_(std::move(result)) {}
+Statement::Statement(Statement&&) noexcept = default;
+Statement::~Statement() = default;
+
+Statement::Prepared& Statement::prepared(Arguments arguments) {
+  // A small change uses an index wherever there is one, even on a table that is small today.
+  const bool probing = !arguments.empty() && !is_batch(arguments);
+  std::string classes(probing ? "p" : "b");
+  for (const rows::Delta& argument : arguments)
+    classes += static_cast<char>(argument ? size_class(argument->size()) : 0);
+  if (const auto known = plans_.find(classes); known != plans_.end() && known->second->lock_and_check(view_))
+    return *known->second;
+
+  auto fresh = std::make_unique<Prepared>();
+  {
+    const pg::Arena scratch;
+    const pg::Use temporary(scratch);
+    fresh->generation = view_.generation;
+    const Workload workload = probing ? Workload::kProbes : arguments.empty() ? Workload::kWholeView : Workload::kBatch;
+    const PlannedStmt* planned = plan_query(view_, analyze(environment_of(arguments)), sql_, workload);
+    const pg::Use lasting(fresh->memory);
+    fresh->statement = pg::copy(planned);
+    fresh->direct = DirectPlan::compile(fresh->statement);
+  }
+  const List* entries = fresh->statement->rtable;
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(entries)) {
+    if (entry->rtekind != RTE_RELATION) continue;
+    fresh->tables.push_back(entry->relid);
+    if (shows_detached_partition(*entry)) fresh->reusable = false;
+  }
+  for (const Oid table : scanned_in_full(*fresh->statement)) fresh->full_scans.emplace_back(table, blocks_of(table));
+  if (plans_.size() >= kMaxPlans) plans_.clear();
+  return *(plans_[classes] = std::move(fresh));
+}
+
+// Planning costs about eight times as much for a table as starting a scan of it does.
+bool Statement::run_pruned(Arguments arguments, rows::Consumer consume) {
+  constexpr size_t kManyTables = 64, kLeastGain = 8;
+  if (view_.upstream.size() < kManyTables || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||
+      is_batch(arguments))
+    return false;
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  Query* query = analyze(environment_of(arguments));
+  if (!tables_) tables_ = tables_in(*query);
+  const std::string constants = *tables_ >= kManyTables ? insert_constants(*query, arguments) : "";
+  if (constants.empty() || futile_.contains(constants)) return false;
+  const PlannedStmt* planned = plan_query(view_, query, sql_, Workload::kProbes);
+  const std::vector<RangeTblEntry*> entries = pg::items<RangeTblEntry>(planned->rtable);
+  const auto is_table = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_RELATION; };
+  if (kLeastGain * std::count_if(entries.begin(), entries.end(), is_table) > *tables_) futile_.insert(constants);
+  const pg::Untracked untracked;
+  execute_plan(*planned, sql_, arguments, consume);
+  return true;
+}
+
+void Statement::run(Arguments arguments, rows::Consumer consume) {
+  hastily([&] {
+    if (run_pruned(arguments, consume)) return;
+    const Prepared& plan = prepared(arguments);
+    std::optional<pg::Untracked> untracked;
+    if (!plan.tables.empty()) untracked.emplace();
+    if (plan.direct && pg::config().direct_evaluation && !logs_plans()) return plan.direct->run(arguments, consume);
+    execute_plan(*plan.statement, sql_, arguments, consume);
+  });
+}
+
+rows::Delta Statement::collect(Arguments arguments) {
+  const rows::Delta result = no_rows();
+  run(arguments, [&](rows::Row row, int64 weight) { result->put(row, weight); });
+  return rows::or_null(result);
+}
+
+double Statement::cost(Arguments arguments) {
+  double total = 0;
+  hastily([&] { total = prepared(arguments).statement->planTree->total_cost; });
+  return total;
+}
+
+}  // namespace ivm::query

@@ -1,0 +1,145 @@
+// Rows lie in blocks as they are used, so reading one takes no decoding. Each is its values and weight, their NULL
+// flags, its size, and then what the values point to. Past work_mem the last block is written out whenever it is full.
+#include "rows/rows.hpp"
+
+extern "C" {
+#include "commands/tablespace.h"
+}
+
+namespace ivm::rows {
+
+struct Rows::Block {
+  Block* next;
+  size_t room, used;
+  char* start;  // where the rows are, or were before they were written out
+};
+
+namespace {
+
+constexpr size_t kFirstBlock = 512, kLargestBlock = 65536;
+
+template <class Transfer>
+void transfer(Transfer function, const char* verb, File file, void* data, size_t bytes, int64 offset) {
+  pg::call([&] {
+    for (size_t done = 0; done < bytes;) {
+      const auto count =
+          function(file, static_cast<char*>(data) + done, static_cast<int>(std::min(bytes - done, MaxAllocSize)),
+                   offset + static_cast<int64>(done), PG_WAIT_EXTENSION);
+      if (count <= 0) ereport(ERROR, errcode_for_file_access(), errmsg("could not %s temporary file: %m", verb));
+      done += count;
+    }
+  });
+}
+
+}  // namespace
+
+// After an error the file may already be closed, so it is left to the abort.
+Rows::~Rows() noexcept(false) {
+  while (first_ != nullptr) pfree(std::exchange(first_, first_->next));
+  if (file_ >= 0 && std::uncaught_exceptions() == 0) pg::call(FileClose, file_);
+}
+
+void Rows::abandon() {
+  first_ = last_ = nullptr;
+  file_ = -1;
+  if (netted_copy) netted_copy->abandon();
+}
+
+void Rows::spill() {
+  if (file_ < 0) {
+    const pg::Override<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
+    pg::call(PrepareTempTablespaces);
+    file_ = pg::call(OpenTemporaryFile, false);
+  }
+  const size_t bytes = sizeof(Block) + last_->used;
+  transfer(FileWrite, "write", file_, last_, bytes, spilled_);
+  spilled_ += static_cast<int64>(bytes);
+  last_->used = 0;
+}
+
+// Makes room, which the last block lacks.
+char* Rows::reserve(size_t bytes) {
+  if (last_ != nullptr && (file_ >= 0 || allocated_ > pg::work_mem_bytes())) spill();
+  if (last_ == nullptr || last_->used + bytes > last_->room) {
+    const size_t size = std::max(sizeof(Block) + bytes, std::clamp(allocated_, kFirstBlock, kLargestBlock));
+    auto* block = static_cast<Block*>(pg::call(MemoryContextAllocHuge, TopTransactionContext, size));
+    *block = {nullptr, size - sizeof(Block), 0, reinterpret_cast<char*>(block + 1)};
+    allocated_ += size;
+    Block** place = last_ != nullptr ? &last_->next : &first_;
+    if (file_ >= 0) {
+      // The last block has just been written out, and is too small for this row.
+      for (place = &first_; *place != last_;) place = &(*place)->next;
+      pfree(last_);
+    }
+    *place = last_ = block;
+  }
+  return last_->start + last_->used;
+}
+
+void Rows::put(Row row, int64 weight) {
+  const size_t width = shape_->width(), fixed = MAXALIGN(size_offset(width) + sizeof(uint32));
+  size_t size = fixed;
+  for (const size_t column : shape_->indirect()) {
+    Datum value = row.values[column];
+    if (!row.nulls[column]) size += MAXALIGN(shape_->codec(column).size(value));
+  }
+  if (size > PG_UINT32_MAX) pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row is larger than 4 GB");
+  char* const record =
+      last_ != nullptr && last_->used + size <= last_->room ? last_->start + last_->used : reserve(size);
+  last_->used += size;
+  auto* values = reinterpret_cast<Datum*>(record);
+  auto* nulls = reinterpret_cast<bool*>(values + width + 1);
+  for (size_t column = 0; column < width; ++column) {
+    values[column] = row.values[column];
+    nulls[column] = row.nulls[column];
+  }
+  values[width] = Int64GetDatum(weight);
+  nulls[width] = false;
+  *reinterpret_cast<uint32*>(record + size_offset(width)) = size;
+  char* data = record + fixed;
+  for (const size_t column : shape_->indirect()) {
+    if (nulls[column]) continue;
+    const size_t bytes = shape_->codec(column).size(values[column]);
+    values[column] = PointerGetDatum(memcpy(data, DatumGetPointer(values[column]), bytes));
+    data += MAXALIGN(bytes);
+  }
+  ++size_;
+  (weight > 0 ? adds_ : removes_) = true;
+  if (netted_copy) netted_copy = nullptr;
+}
+
+void Rows::Reader::open_block() {
+  pg::check_interrupts();
+  if (block_ != rows_.last_ || offset_ == rows_.spilled_) {
+    at_ = block_->start;
+    end_ = at_ + block_->used;
+    block_ = block_->next;
+    return;
+  }
+  Block header{};
+  transfer(FileRead, "read", rows_.file_, &header, sizeof header, offset_);
+  loaded_.resize(header.used / sizeof(Datum));
+  auto* start = reinterpret_cast<char*>(loaded_.data());
+  transfer(FileRead, "read", rows_.file_, start, header.used, offset_ + static_cast<int64>(sizeof header));
+  offset_ += static_cast<int64>(sizeof header + header.used);
+  at_ = start;
+  end_ = start + header.used;
+  const Shape& shape = *rows_.shape_;
+  const Datum moved = PointerGetDatum(start) - PointerGetDatum(header.start);
+  for (char* record = start; record != end_ && !shape.indirect().empty(); record += size_of(record, shape.width())) {
+    for (const size_t column : shape.indirect()) reinterpret_cast<Datum*>(record)[column] += moved;
+  }
+}
+
+void Rows::for_each(Consumer consume) const {
+  if (size_ == 0) return;
+  pg::Arena scratch;
+  const pg::Use per_row(scratch);
+  Reader reader(*this);
+  for (Row row{}; reader.next(row); scratch.reset()) {
+    pg::check_interrupts();
+    consume(row, DatumGetInt64(row.values[shape_->width()]));
+  }
+}
+
+}  // namespace ivm::rows

@@ -1,0 +1,181 @@
+// Weighted rows in memory, which spill to disk at work_mem.
+#pragma once
+
+#include "algebra/expr.hpp"
+#include "pg/callback.hpp"
+#include "rows/value.hpp"
+
+namespace ivm::rows {
+
+// A row whose values belong to someone else.
+struct Row {
+  const Datum* values;
+  const bool* nulls;
+  Value operator[](size_t column) const { return {values[column], nulls[column]}; }
+};
+
+// Room to assemble a row.
+class RowBuffer {
+ public:
+  explicit RowBuffer(size_t width) : values_(width), nulls_(std::make_unique<bool[]>(width)) {}
+  void set(size_t column, Value value) {
+    values_[column] = value.datum;
+    nulls_[column] = value.null;
+  }
+  void set(size_t column, int64 number) { set(column, {Int64GetDatum(number), false}); }
+  void assign(Row row, size_t width) {
+    std::copy_n(row.values, width, values_.begin());
+    std::copy_n(row.nulls, width, nulls_.get());
+  }
+  operator Row() const { return {values_.data(), nulls_.get()}; }  // NOLINT(google-explicit-constructor)
+  Value operator[](size_t column) const { return {values_[column], nulls_[column]}; }
+
+ private:
+  std::vector<Datum> values_;
+  std::unique_ptr<bool[]> nulls_;
+};
+
+// Receives a row and its weight. The row and the current memory context last only for the call.
+using Consumer = pg::Callback<void(Row, int64)>;
+
+struct Column {
+  Oid type;
+  int32 typmod = -1;
+  Oid collation = InvalidOid;
+  bool operator==(const Column&) const = default;
+};
+std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols& cols);
+
+// Those of a view, which has no dropped ones.
+std::vector<Column> columns_of(Relation view);
+
+// The columns of some rows. The descriptor has one more, the weight.
+class Shape {
+ public:
+  explicit Shape(std::vector<Column> columns);
+  Shape(const Shape&) = delete;
+  ~Shape() { pfree(descriptor_); }
+
+  size_t width() const { return columns_.size(); }
+  const std::vector<Column>& columns() const { return columns_; }
+  const Codec& codec(size_t column) const { return codecs_[column]; }
+  TupleDesc descriptor() const { return descriptor_; }
+
+  bool same(size_t column, Value a, Value b, Sameness sameness) const {
+    return a.null || b.null ? a.null == b.null : codecs_[column].same(a.datum, b.datum, sameness);
+  }
+  bool same(Row a, Row b, Sameness sameness = Sameness::kImage) const;
+  uint64 hash(Row row, std::span<const size_t> columns, Sameness sameness) const {
+    return Codec::hash_row(columns.size(), sameness,
+                           [&](size_t i) { return std::pair(&codecs_[columns[i]], row[columns[i]]); });
+  }
+  // Copies a row into `room`, which has a Datum and a bool for each column, and its values into the current context.
+  Row copy(Row row, void* room) const;
+  const std::vector<size_t>& all() const { return all_; }
+  // The columns whose values are pointers.
+  const std::vector<size_t>& indirect() const { return indirect_; }
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<Codec> codecs_;
+  std::vector<size_t> all_, indirect_;
+  TupleDesc descriptor_;
+};
+using ShapePtr = std::shared_ptr<const Shape>;
+
+inline ShapePtr make_shape(std::vector<Column> columns) { return std::make_shared<const Shape>(std::move(columns)); }
+
+// A list of weighted rows. It may outlive a subtransaction, but not the transaction.
+class Rows {
+  struct Block;
+
+ public:
+  explicit Rows(ShapePtr shape) : shape_(std::move(shape)) {}
+  Rows(const Rows&) = delete;
+  ~Rows() noexcept(false);
+
+  void put(Row row, int64 weight);
+  void for_each(Consumer consume) const;
+  // The transaction is aborting, and releases the memory and the file itself.
+  void abandon();
+
+  // Visits the rows in order. Each has its weight as one more column, and lasts until the next call.
+  class Reader {
+   public:
+    explicit Reader(const Rows& rows)
+        : rows_(rows), width_(rows.shape_->width()), left_(rows.size_), block_(rows.first_) {}
+    bool next(Row& row) {
+      if (left_-- <= 0) return false;
+      while (at_ == end_) open_block();
+      row = row_at(at_, width_);
+      at_ += size_of(at_, width_);
+      return true;
+    }
+
+   private:
+    void open_block();
+
+    const Rows& rows_;
+    size_t width_;
+    int64 left_, offset_ = 0;
+    const Block* block_;
+    const char *at_ = nullptr, *end_ = nullptr;
+    std::vector<Datum> loaded_;
+  };
+
+  int64 size() const { return size_; }
+  const Shape& shape() const { return *shape_; }
+  const ShapePtr& shape_ptr() const { return shape_; }
+
+  // Whether some rows could cancel others.
+  bool has_both_signs() const { return adds_ && removes_; }
+
+  // Set if no two rows have the same image, and no weight is zero.
+  bool netted = false;
+  std::shared_ptr<Rows> netted_copy;
+
+ private:
+  static size_t size_offset(size_t width) { return INTALIGN((width + 1) * (sizeof(Datum) + sizeof(bool))); }
+  static uint32 size_of(const char* record, size_t width) {
+    return *reinterpret_cast<const uint32*>(record + size_offset(width));
+  }
+  static Row row_at(const char* record, size_t width) {
+    const auto* values = reinterpret_cast<const Datum*>(record);
+    return {values, reinterpret_cast<const bool*>(values + width + 1)};
+  }
+
+  char* reserve(size_t bytes);
+  void spill();
+
+  ShapePtr shape_;
+  Block *first_ = nullptr, *last_ = nullptr;
+  size_t allocated_ = 0;
+  File file_ = -1;  // the rows between the last block and those before it
+  int64 spilled_ = 0;
+  int64 size_ = 0;
+  bool adds_ = false, removes_ = false;
+};
+
+// Orders weighted rows by a number.
+class Sorter {
+ public:
+  explicit Sorter(const Shape& shape);
+  Sorter(const Sorter&) = delete;
+  ~Sorter() noexcept(false);
+
+  void put(int64 key, Row row, int64 weight);
+  // The smallest key that is left. After the first call nothing more can be put.
+  std::optional<int64> next_key();
+  // Takes out the rows that have the next key.
+  void take(Consumer consume);
+
+ private:
+  size_t width_;
+  pg::Arena arena_;
+  Tuplesortstate* sort_ = nullptr;
+  TupleTableSlot *in_ = nullptr, *out_ = nullptr;
+  bool sorted_ = false, more_ = false;
+  pg::Unwinding unwinding_;
+};
+
+}  // namespace ivm::rows

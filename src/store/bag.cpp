@@ -1,0 +1,109 @@
+#include "store/bag.hpp"
+
+#include "store/damage.hpp"
+#include "store/removal.hpp"
+
+namespace ivm::store {
+namespace {
+
+void insert(Storage& storage, rows::Row row, int64 hash, int64 copies) {
+  if (copies > 0) storage.insert(row, hash);
+  if (copies <= 1) return;
+  pg::Arena scratch;
+  const pg::Use per_copy(scratch);
+  for (; copies > 1; --copies, scratch.reset()) {
+    pg::check_interrupts();
+    storage.insert(row, hash);
+  }
+}
+
+void ignore(rows::Row /*row*/, int64 /*weight*/) {}
+
+}  // namespace
+
+BagChange::BagChange(const catalog::Store& store, rows::ShapePtr shape)
+    : store_(store),
+      shape_(std::move(shape)),
+      grouping_(rows::Grouping::rows(*shape_, {})),
+      grouper_(*shape_, grouping_) {}
+
+bool BagChange::write(rows::Consumer observe, rows::Consumer rest) {
+  std::optional<Storage> storage;
+  std::optional<Removal> removal;
+  rows::Rows additions(shape_);
+  std::vector<int64> wanted;
+  bool whole = true;
+  const auto observe_alike = [&](rows::Row row, int64 weight) {
+    netted_ = false;
+    observe(row, weight);
+  };
+  grouper_.drain([&](std::span<rows::Group> run) {
+    if (std::all_of(run.begin(), run.end(), [](const rows::Group& group) { return group.weight == 0; })) return;
+    if (!storage) removal.emplace(storage.emplace(store_, *shape_, Storage::Mode::kChange), grouping_, observe_alike);
+    wanted.clear();
+    for (const rows::Group& group : run) wanted.push_back(group.weight);
+    whole = whole && removal->perform(run, wanted);
+    for (size_t i = 0; i < run.size(); ++i, pg::check_interrupts()) {
+      rows::Group& group = run[i];
+      if (whole && store_.unique_columns.empty())
+        insert(*storage, group.key, group.hash, std::exchange(group.weight, 0));
+      if (group.weight != wanted[i]) observe(group.key, wanted[i] - group.weight);
+      if (group.weight != 0) whole ? additions.put(group.key, group.weight) : rest(group.key, group.weight);
+    }
+  });
+  additions.for_each([&](rows::Row row, int64 copies) {
+    if (!whole) return rest(row, copies);
+    insert(*storage, row, locator_hash(store_, *shape_, row), copies);
+    observe(row, copies);
+  });
+  if (storage) storage->close();
+  return whole;
+}
+
+void BagChange::apply(rows::Consumer observe) {
+  if (!is_damaged() && !write(observe, &ignore)) note_damage();
+}
+
+rows::Delta BagChange::apply() {
+  const rows::Delta result = std::make_shared<rows::Rows>(shape_);
+  apply([&](rows::Row row, int64 weight) { result->put(row, weight); });
+  result->netted = netted_;
+  return rows::or_null(result);
+}
+
+void BagChange::add_stored(int64 weight, bool remove) {
+  Storage storage(store_, *shape_, Storage::Mode::kChange);
+  pg::Arena scratch;
+  const pg::Use per_row(scratch);
+  storage.scan(SnapshotSelf, [&](rows::Row row, ItemPointer place) {
+    add(row, weight);
+    if (remove && !storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
+    scratch.reset();
+    return true;
+  });
+  storage.close();
+}
+
+// If the locator fails to find one row it may have lost others, which only writing all of them again will index.
+void BagChange::replace(rows::Consumer observe) {
+  add_stored(-1, false);
+  BagChange everything(store_, shape_);
+  const auto postpone = [&](rows::Row row, int64 weight) {
+    observe(row, weight);
+    everything.add(row, weight);
+  };
+  if (write(observe, postpone)) return;
+  pg::call(CommandCounterIncrement);
+  everything.add_stored(1, true);
+  if (!everything.write(&ignore, &ignore)) throw std::logic_error("a rebuild lost a stored row");
+}
+
+void load_bag(const catalog::Store& store, const rows::Shape& shape, pg::Callback<void(rows::Consumer)> source) {
+  Storage storage(store, shape, Storage::Mode::kLoad);
+  source([&](rows::Row row, int64 copies) {
+    insert(storage, row, storage.mode() == Storage::Mode::kLoad ? 0 : locator_hash(store, shape, row), copies);
+  });
+  storage.close();
+}
+
+}  // namespace ivm::store

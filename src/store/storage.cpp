@@ -1,0 +1,312 @@
+#include "store/storage.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/config.hpp"
+#include "pg/nodes.hpp"
+#include "store/locator.hpp"
+
+namespace ivm::store {
+namespace {
+
+constexpr size_t kBatchRows = 500, kBatchBytes = 65536;
+
+bool changed_by_another(TM_Result result) {
+  if (result == TM_SelfModified || result == TM_Invisible)
+    throw std::logic_error("a stored row was changed twice in one command");
+  return result != TM_Ok;
+}
+
+}  // namespace
+
+Storage::Storage(const catalog::Store& store, const rows::Shape& shape, Mode mode)
+    : store_(store), shape_(shape), mode_(mode), leaf_(store.known_leaves) {
+  const pg::Use own(memory_);
+  pg::call([&] {
+    table_ = table_open(store.table, mode == Mode::kRead ? AccessShareLock : RowExclusiveLock);
+    read_ = table_slot_create(table_, nullptr);
+    write_ = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsHeapTuple);
+    if (mode == Mode::kLoad && !CheckRelationLockedByMe(table_, AccessExclusiveLock, false)) mode_ = Mode::kChange;
+    if (mode_ == Mode::kLoad) bulk_ = GetBulkInsertState();
+  });
+  if (std::any_of(shape.all().begin(), shape.all().end(),
+                  [&](size_t column) { return shape.codec(column).anonymous(); })) {
+    unboxed_.emplace(shape.width());
+  }
+}
+
+void Storage::close() {
+  if (mode_ == Mode::kLoad) flush_load();
+  crowded_.reset();
+  pg::call([&] {
+    if (scan_ != nullptr) index_endscan(scan_);
+    if (fetch_ != nullptr) table_index_fetch_end(fetch_);
+    leaf_.close();
+    if (locator_ != nullptr) index_close(locator_, NoLock);
+    for (const OtherIndex& other : others_) {
+      pg::finish_index_inserts(other.relation, other.info);
+      index_close(other.relation, NoLock);
+    }
+    if (executor_ != nullptr) FreeExecutorState(executor_);
+    for (TupleTableSlot* slot : batch_) ExecDropSingleTupleTableSlot(slot);
+    ExecDropSingleTupleTableSlot(read_);
+    ExecDropSingleTupleTableSlot(write_);
+    if (bulk_ != nullptr) {
+      FreeBulkInsertState(bulk_);
+      table_finish_bulk_insert(table_, TABLE_INSERT_SKIP_FSM);
+    }
+    table_close(table_, NoLock);
+    if (mode_ == Mode::kLoad) {
+      CommandCounterIncrement();
+      pg::reindex_table(store_.table);
+    }
+  });
+}
+
+void Storage::open_locator() {
+  if (locator_ == nullptr)
+    locator_ = pg::call(index_open, store_.locator, mode_ == Mode::kRead ? AccessShareLock : RowExclusiveLock);
+}
+
+rows::Row Storage::unboxed() {
+  pg::call(slot_getallattrs, read_);
+  const rows::Row row{read_->tts_values, read_->tts_isnull};
+  if (!unboxed_) return row;
+  unboxed_->assign(row, shape_.width());
+  for (const size_t column : shape_.all()) {
+    if (!shape_.codec(column).anonymous() || row.nulls[column]) continue;
+    std::string_view image = rows::contents(row.values[column]);
+    rows::take<Oid>(image);
+    unboxed_->set(column, shape_.codec(column).read(image));
+  }
+  return *unboxed_;
+}
+
+// Returns false if it takes an index scan to find the rows.
+bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
+  LeafCursor::Entries entries{};
+  int position = 0;
+  bool started = false, in_chain = false, met_dead = false;
+  const auto next = [&] {
+    const pg::Use own(memory_);
+    return pg::call([&] {
+      if (!std::exchange(started, true)) leaf_.find(locator_, hash, entries);
+      if (fetch_ == nullptr) fetch_ = table_index_fetch_begin(table_);
+      while (position < entries.count) {
+        bool dead = false;
+        const bool found =
+            table_index_fetch_tuple(fetch_, &entries.places[position], snapshot, read_, &in_chain, &dead);
+        met_dead |= dead;
+        // Only a dirty snapshot shows several versions of a row.
+        in_chain &= snapshot != SnapshotSelf;
+        position += in_chain ? 0 : 1;
+        if (found) {
+          pgstat_count_heap_fetch(locator_);
+          return true;
+        }
+      }
+      return false;
+    });
+  };
+  while (next() && visit()) {
+  }
+  // An index scan marks the entries of dead rows, so that nobody follows them again.
+  if (met_dead && !entries.shared) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
+  return entries.count >= 0;
+}
+
+bool Storage::visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit) {
+  pg::check_interrupts();
+  ItemPointerData place = read_->tts_tid;
+  return visit(unboxed(), &place);
+}
+
+void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit) {
+  if (store_.locator == InvalidOid) return scan(snapshot, visit);
+  const auto visit_current = [&] { return visit_read(visit); };
+  open_locator();
+  const bool by_leaf =
+      pg::config().leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0 && !has_sorted_key();
+  if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, std::nullopt, snapshot, visit_current);
+}
+
+// The locator has NULL for a long key, and a long value may equal a short one.
+void Storage::probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
+                    pg::Callback<bool(rows::Row, ItemPointer)> visit) {
+  if (store_.identity.empty()) return probe(hash, snapshot, visit);
+  open_locator();
+  const auto visit_current = [&] { return visit_read(visit); };
+  const rows::Value value = key(store_.identity[0]);
+  if (value.null || scan_locator(hash, value, snapshot, visit_current))
+    scan_locator(hash, rows::Value(), snapshot, visit_current);
+}
+
+// Returns false if `visit` has.
+bool Storage::scan_locator(int64 hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
+  pg::call([&] {
+    MemoryContext previous = MemoryContextSwitchTo(memory_);
+    const int count = key ? 2 : 1;
+    if (scan_ != nullptr && scan_->numberOfKeys != count) index_endscan(std::exchange(scan_, nullptr));
+    if (scan_ == nullptr) scan_ = pg::begin_index_scan(table_, locator_, snapshot, count);
+    scan_->xs_snapshot = snapshot;
+    std::array<ScanKeyData, 2> keys;
+    ScanKeyInit(keys.data(), 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(hash));
+    if (key && key->null) {
+      ScanKeyEntryInitialize(&keys[1], SK_ISNULL | SK_SEARCHNULL, 2, InvalidStrategy, InvalidOid, InvalidOid,
+                             InvalidOid, 0);
+    } else if (key) {
+      const Oid type = locator_->rd_opcintype[1];
+      const Oid equals = get_opfamily_member(locator_->rd_opfamily[1], type, type, BTEqualStrategyNumber);
+      ScanKeyEntryInitialize(&keys[1], 0, 2, BTEqualStrategyNumber, InvalidOid, locator_->rd_indcollation[1],
+                             get_opcode(equals), key->datum);
+    }
+    index_rescan(scan_, keys.data(), count, nullptr, 0);
+    MemoryContextSwitchTo(previous);
+  });
+  const auto next = [&] {
+    const pg::Use own(memory_);
+    return pg::call(index_getnext_slot, scan_, ForwardScanDirection, read_);
+  };
+  while (next()) {
+    if (!visit()) return false;
+  }
+  return true;
+}
+
+void Storage::scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit) {
+  TableScanDesc scan = nullptr;
+  const auto next = [&] {
+    const pg::Use own(memory_);
+    if (scan == nullptr) scan = pg::call(table_beginscan_strat, table_, snapshot, 0, nullptr, false, false);
+    return pg::call(table_scan_getnextslot, scan, ForwardScanDirection, read_);
+  };
+  while (next() && visit_read(visit)) {
+  }
+  pg::call(table_endscan, scan);
+}
+
+std::optional<rows::Row> Storage::fetch(ItemPointer place) {
+  if (!pg::call(table_tuple_fetch_row_version, table_, place, SnapshotAny, read_)) return std::nullopt;
+  return unboxed();
+}
+
+void Storage::fill(rows::Row row) {
+  ExecClearTuple(write_);
+  std::copy_n(row.values, shape_.width(), write_->tts_values);
+  std::copy_n(row.nulls, shape_.width(), write_->tts_isnull);
+  for (size_t column = 0; unboxed_ && column < shape_.width(); ++column) {
+    if (!shape_.codec(column).anonymous() || row.nulls[column]) continue;
+    write_->tts_values[column] = boxed(shape_, column, row[column]);
+  }
+  ExecStoreVirtualTuple(write_);
+}
+
+void Storage::index(int64 hash, bool updated, bool only_summarizing) {
+  if (store_.locator != InvalidOid && !only_summarizing) {
+    open_locator();
+    std::array<Datum, 2> keys{Int64GetDatum(hash)};
+    std::array<bool, 2> nulls{};
+    if (has_sorted_key()) {
+      const size_t column = store_.identity[0];
+      keys[1] = pg::call(slot_getattr, write_, static_cast<int>(column + 1), &nulls[1]);
+      nulls[1] |= !rows::is_short(shape_.codec(column), {keys[1], nulls[1]});
+    }
+    pg::call(index_insert, locator_, keys.data(), nulls.data(), &write_->tts_tid, table_, UNIQUE_CHECK_NO, updated,
+             nullptr);
+  }
+  if (store_.other_indexes.empty()) return;
+  if (executor_ == nullptr) {
+    const pg::Use own(memory_);
+    executor_ = pg::call(CreateExecutorState);
+    for (const Oid oid : store_.other_indexes) {
+      Relation relation = pg::call(index_open, oid, RowExclusiveLock);
+      IndexInfo* info = pg::call(BuildIndexInfo, relation);
+      others_.push_back({relation, info, pg::call(ExecPrepareQual, info->ii_Predicate, executor_)});
+    }
+  }
+  pg::call([&] {
+    ExprContext* context = GetPerTupleExprContext(executor_);
+    context->ecxt_scantuple = write_;
+    std::array<Datum, INDEX_MAX_KEYS> values;
+    std::array<bool, INDEX_MAX_KEYS> nulls;
+    for (const OtherIndex& other : others_) {
+      if (!other.info->ii_ReadyForInserts || (only_summarizing && !pg::is_summarizing(other.relation))) continue;
+      if (!ExecQualAndReset(other.predicate, context)) continue;
+      FormIndexDatum(other.info, write_, executor_, values.data(), nulls.data());
+      index_insert(other.relation, values.data(), nulls.data(), &write_->tts_tid, table_,
+                   other.info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, other.info);
+    }
+  });
+}
+
+void Storage::flush_load() {
+  if (batched_ == 0) return;
+  std::optional<Headroom> room;
+  if (store_.often_updated) room.emplace(table_, Headroom::kSomeChange);
+  pg::call([&] {
+    table_multi_insert(table_, batch_.data(), static_cast<int>(batched_), GetCurrentCommandId(true),
+                       TABLE_INSERT_SKIP_FSM, bulk_);
+    for (size_t i = 0; i < batched_; ++i) ExecClearTuple(batch_[i]);
+  });
+  batched_ = batched_bytes_ = 0;
+}
+
+ItemPointerData Storage::insert(rows::Row row, int64 hash) {
+  fill(row);
+  if (mode_ == Mode::kChange) {
+    {
+      std::optional<Headroom> room;
+      if (store_.often_updated) room.emplace(table_, Headroom::kSomeChange);
+      pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
+    }
+    index(hash, false, false);
+    return write_->tts_tid;
+  }
+  if (batched_ == batch_.size()) {
+    const pg::Use own(memory_);
+    batch_.push_back(pg::call(MakeSingleTupleTableSlot, RelationGetDescr(table_), &TTSOpsHeapTuple));
+  }
+  batched_bytes_ +=
+      pg::call([&] { return ExecFetchSlotHeapTuple(ExecCopySlot(batch_[batched_], write_), false, nullptr)->t_len; });
+  if (++batched_ == kBatchRows || batched_bytes_ > kBatchBytes) flush_load();
+  return {};
+}
+
+// While much of each page changes, pages are pruned before their turn, and rows that must move get room for next time.
+void Storage::note_update(BlockNumber page, size_t bytes) {
+  constexpr size_t kMuch = BLCKSZ / 8;
+  if (std::exchange(updated_page_, page) != page && std::exchange(updated_bytes_, 0) < kMuch) crowded_.reset();
+  updated_bytes_ += bytes;
+  if (updated_bytes_ >= kMuch && !crowded_) crowded_.emplace(table_, Headroom::kAllChange);
+}
+
+std::optional<ItemPointerData> Storage::update(ItemPointer place, rows::Row row, int64 hash) {
+  fill(row);
+  pg::Reindex reindex = pg::Reindex::kNone;
+  if (changed_by_another(pg::call(pg::update_tuple, table_, place, write_, &reindex))) return std::nullopt;
+  if (store_.often_updated)
+    note_update(ItemPointerGetBlockNumber(place), reinterpret_cast<HeapTupleTableSlot*>(write_)->tuple->t_len);
+  if (reindex != pg::Reindex::kNone) index(hash, true, reindex == pg::Reindex::kSummarizing);
+  return write_->tts_tid;
+}
+
+bool Storage::remove(ItemPointer place) {
+  return !changed_by_another(pg::call([&] {
+    TM_FailureData failure;
+    return table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure,
+                              false);
+  }));
+}
+
+void delete_all_rows(const catalog::Store& store) {
+  const rows::Shape no_columns({});
+  Storage storage(store, no_columns, Storage::Mode::kChange);
+  pg::call(CommandCounterIncrement);
+  storage.scan(SnapshotSelf, [&](rows::Row, ItemPointer place) {
+    if (!storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
+    return true;
+  });
+  storage.close();
+  pg::call(CommandCounterIncrement);
+}
+
+}  // namespace ivm::store

@@ -1,0 +1,90 @@
+// Writes a view or a backing table. SQL cannot write a materialized view, so this goes through the table
+// access method and keeps the indexes itself.
+#pragma once
+
+#include "catalog/backing_tables.hpp"
+#include "rows/rows.hpp"
+#include "store/headroom.hpp"
+#include "store/leaf.hpp"
+
+namespace ivm::store {
+
+class Storage {
+ public:
+  enum class Mode {
+    kRead,
+    kChange,
+    // The table is empty, and its indexes are built at the end. Without an AccessExclusiveLock on it this is kChange.
+    kLoad,
+  };
+
+  // Rows have the columns of `shape`. Anonymous records are boxed on the way in, and unboxed on the way out.
+  Storage(const catalog::Store& store, const rows::Shape& shape, Mode mode);
+  Storage(const Storage&) = delete;
+  // Must be called unless there was an error.
+  void close();
+
+  // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them,
+  // and may reset the current context when it is done with a row.
+  void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
+  // The same for a group. Its keys, by their stored column, narrow the search if the locator has one of them.
+  void probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
+             pg::Callback<bool(rows::Row, ItemPointer)> visit);
+  // The same for all rows, without the locator.
+  void scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
+  // A row that this transaction wrote. It lasts until the next probe or fetch.
+  std::optional<rows::Row> fetch(ItemPointer place);
+
+  // Updating and removing fail if another transaction has changed the row. They never wait for it.
+  ItemPointerData insert(rows::Row row, int64 hash);
+  std::optional<ItemPointerData> update(ItemPointer place, rows::Row row, int64 hash);
+  bool remove(ItemPointer place);
+
+  Relation table() const { return table_; }
+  const catalog::Store& store() const { return store_; }
+  const rows::Shape& shape() const { return shape_; }
+  Mode mode() const { return mode_; }
+
+ private:
+  struct OtherIndex {
+    Relation relation;
+    IndexInfo* info;
+    ExprState* predicate;
+  };
+
+  bool visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit);
+  bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
+  bool scan_locator(int64 hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit);
+  bool has_sorted_key() const { return IndexRelationGetNumberOfKeyAttributes(locator_) > 1; }
+  void note_update(BlockNumber page, size_t bytes);
+  rows::Row unboxed();
+  void fill(rows::Row row);
+  void open_locator();
+  void index(int64 hash, bool updated, bool only_summarizing);
+  void flush_load();
+
+  const catalog::Store& store_;
+  const rows::Shape& shape_;
+  Mode mode_;
+  pg::Arena memory_{TopTransactionContext};
+  Relation table_ = nullptr, locator_ = nullptr;
+  TupleTableSlot *read_ = nullptr, *write_ = nullptr;
+  IndexScanDesc scan_ = nullptr;
+  LeafCursor leaf_;
+  IndexFetchTableData* fetch_ = nullptr;
+  std::optional<Headroom> crowded_;
+  BlockNumber updated_page_ = InvalidBlockNumber;
+  size_t updated_bytes_ = 0;
+  std::optional<rows::RowBuffer> unboxed_;
+  EState* executor_ = nullptr;
+  std::vector<OtherIndex> others_;
+
+  BulkInsertState bulk_ = nullptr;
+  std::vector<TupleTableSlot*> batch_;
+  size_t batched_ = 0, batched_bytes_ = 0;
+};
+
+// Empties a table in a way that older snapshots do not see. Nobody else may be writing it.
+void delete_all_rows(const catalog::Store& store);
+
+}  // namespace ivm::store

@@ -1,0 +1,31 @@
+#include "worker/lock.hpp"
+
+#include "maintain/wake.hpp"
+#include "pg/locks.hpp"
+
+extern "C" {
+#include "catalog/pg_database.h"
+}
+
+namespace ivm::worker {
+
+// Sessions hold the lock for an instant when they look for a worker.
+bool try_worker_lock() {
+  for (int attempts = 0; attempts < 20; ++attempts, pg_usleep(maintain::kMillisecond)) {
+    if (pg::try_session_lock(pg::worker_lock(), ExclusiveLock)) return true;
+  }
+  return false;
+}
+
+void release_worker_lock() {
+  const LOCKTAG tag = pg::worker_lock();
+  pg::call(LockRelease, &tag, ExclusiveLock, true);
+}
+
+bool database_is_wanted() {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+  return !pg::is_free(tag, RowExclusiveLock);
+}
+
+}  // namespace ivm::worker

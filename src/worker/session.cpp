@@ -1,0 +1,111 @@
+#include "worker/session.hpp"
+
+#include "pg/catalog.hpp"
+#include "pg/session.hpp"
+
+extern "C" {
+#include "catalog/pg_database.h"
+#include "mb/pg_wchar.h"
+#include "storage/ipc.h"
+}
+
+namespace ivm::worker {
+namespace {
+
+// The worker does nobody's statement, so the limits and defaults that are meant for clients must not apply to it.
+constexpr auto kOverrides = std::to_array<std::pair<const char*, const char*>>({
+    {"synchronous_commit", "off"},  // a crash loses a batch whole, position included
+    {"lock_timeout", "100ms"},      // a view that is locked must not hold up the others
+    {"statement_timeout", "0"},
+    {"transaction_timeout", "0"},
+    {"default_transaction_read_only", "off"},
+    {"default_transaction_isolation", "read committed"},
+    {"default_transaction_deferrable", "off"},
+    {"exit_on_error", "off"},
+    {"zero_damaged_pages", "off"},
+    {"role", "none"},
+    {"search_path", "pg_catalog, pg_temp"},
+});
+
+Oid serving = InvalidOid;
+std::array<char, 1024> fatal_message{};
+emit_log_hook_type next_log_hook = nullptr;
+
+// It must not allocate: the error may be that there is no memory.
+void note_fatal_error(ErrorData* error) {
+  if (error->elevel == FATAL && error->message != nullptr && fatal_message[0] == '\0') {
+    const int length = pg_mbcliplen(error->message, static_cast<int>(strlen(error->message)), fatal_message.size() - 1);
+    memcpy(fatal_message.data(), error->message, length);
+  }
+  if (next_log_hook != nullptr) next_log_hook(error);
+}
+
+// The server runs a last transaction at exit in the same way, to drop temporary tables. No destructor has run.
+void record_fatal_error(int /*code*/, Datum /*argument*/) {
+  if (serving == InvalidOid || fatal_message[0] == '\0') return;
+  AbortOutOfAnyTransaction();
+  pg::entry([] {
+    const pg::LatestSnapshot::Unfixed unfixed;
+    change_position(serving, "", [](log::Position& position) {
+      position.error = std::string("the ivm worker was terminated: ") + fatal_message.data();
+    });
+  });
+}
+
+}  // namespace
+
+void override_settings() {
+  for (const auto& [name, value] : kOverrides) {
+    // transaction_timeout came with PostgreSQL 17.
+    if (pg::call(GetConfigOption, name, true, false) != nullptr)
+      pg::call(SetConfigOption, name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  }
+}
+
+void prepare_session() {
+  next_log_hook = std::exchange(emit_log_hook, note_fatal_error);
+  pg::call(before_shmem_exit, record_fatal_error, Datum{0});
+  in_transaction([] {
+    // So that the database's owner may use DROP DATABASE ... WITH (FORCE).
+    HeapTuple database = pg::call(SearchSysCache1, DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+    MyProc->roleId = pg::form<FormData_pg_database>(database).datdba;
+    pg::call(ReleaseSysCache, database);
+  });
+}
+
+std::optional<Failure> in_transaction(const std::function<void()>& work) {
+  std::optional<Failure> failure;
+  try {
+    pg::call(SetCurrentStatementStartTimestamp);
+    pg::call(StartTransactionCommand);
+    {
+      const pg::LatestSnapshot snapshot;
+      work();
+    }
+    pg::call(CommitTransactionCommand);
+  } catch (...) {
+    const ErrorData* error = pg::detail::current_error();
+    failure = {error->sqlerrcode, error->message, error->detail_log != nullptr ? error->detail_log : ""};
+  }
+  if (failure) pg::call(AbortOutOfAnyTransaction);
+  return failure;
+}
+
+std::optional<Failure> for_view(Oid view, const std::function<void()>& work) {
+  const pg::Override<Oid> current(serving, view);
+  return in_transaction(work);
+}
+
+void change_position(Oid view, const std::string& name, const std::function<void(log::Position&)>& change) {
+  in_transaction([&] {
+    // At exit nothing could interrupt a wait.
+    if (!pg::call(ConditionalLockRelationOid, view, AccessShareLock) || !log::lock_position(view, name, false)) return;
+    pg::LatestSnapshot::advance();
+    std::optional<log::Position> position = log::find_position(view, name);
+    if (!position) return;
+    change(*position);
+    position->save();
+  });
+}
+
+}  // namespace ivm::worker
