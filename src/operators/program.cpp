@@ -39,12 +39,32 @@ std::map<int, std::string> backing_table_names(const catalog::View& view) {
 }
 
 std::unique_ptr<Operator> make_operator(Program& program, int position) {
-  const algebra::Rel& rel = *program.view.plan.steps[position].rel;
-  if (rel.as<algebra::Reduce>()) return make_reduce(program, position);
-  if (rel.as<algebra::Fixpoint>()) return make_fixpoint(program, position);
-  if (rel.as<algebra::Window>() || rel.as<algebra::Limit>() || rel.as<algebra::Recompute>())
-    return make_rescope(program, position);
-  return rel.inputs.empty() ? nullptr : make_stateless(program, position);
+  using plan::Strategy;
+  switch (program.view.plan.steps[position].strategy) {
+    case Strategy::kCapture:
+    case Strategy::kFeedback:
+      return nullptr;
+    case Strategy::kFilter:
+    case Strategy::kExpand:
+    case Strategy::kRepeat:
+    case Strategy::kConcatenate:
+    case Strategy::kJoin:
+    case Strategy::kOuterJoin:
+      return make_stateless(program, position);
+    case Strategy::kAccumulate:
+    case Strategy::kAccumulateExtremes:
+    case Strategy::kRecomputeGroups:
+      return make_reduce(program, position);
+    case Strategy::kRecomputePartitions:
+    case Strategy::kRecomputeFirstRows:
+    case Strategy::kRecomputeAll:
+      return make_rescope(program, position);
+    case Strategy::kRecursionByCounting:
+      return make_counting_recursion(program, position);
+    case Strategy::kRecursionByDRed:
+      return make_dred(program, position);
+  }
+  throw std::logic_error("a strategy has no operator");
 }
 
 }  // namespace

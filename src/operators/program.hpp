@@ -91,6 +91,7 @@ class Program {
 std::unique_ptr<Operator> make_stateless(Program& program, int position);
 std::unique_ptr<Operator> make_reduce(Program& program, int position);
 std::unique_ptr<Operator> make_rescope(Program& program, int position);
-std::unique_ptr<Operator> make_fixpoint(Program& program, int position);
+std::unique_ptr<Operator> make_counting_recursion(Program& program, int position);
+std::unique_ptr<Operator> make_dred(Program& program, int position);
 
 }  // namespace ivm::operators

@@ -154,8 +154,7 @@ void Recursion::build() {
   start(seeds, nullptr);
 }
 
-std::unique_ptr<Operator> make_fixpoint(Program& program, int position) {
-  if (!program.view.plan.steps[position].rel->as<algebra::Fixpoint>()->all) return make_dred(program, position);
+std::unique_ptr<Operator> make_counting_recursion(Program& program, int position) {
   return std::make_unique<Counting>(program, position);
 }
 

@@ -39,6 +39,4 @@ class Recursion : public Operator {
   int64 rows_ = 0;
 };
 
-std::unique_ptr<Operator> make_dred(Program& program, int position);
-
 }  // namespace ivm::operators

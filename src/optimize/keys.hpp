@@ -10,7 +10,26 @@ namespace ivm::optimize {
 // Whether a row can be taken out of the aggregate's state without reading the group again.
 inline bool has_inverse(const algebra::Aggregate& aggregate) {
   using Kind = algebra::Aggregate::Kind;
-  return aggregate.kind != Kind::kMin && aggregate.kind != Kind::kMax && aggregate.kind != Kind::kHolistic;
+  switch (aggregate.kind) {
+    case Kind::kCount:
+    case Kind::kExists:
+    case Kind::kIntegerSum:
+    case Kind::kNumericSum:
+    case Kind::kIntervalSum:
+    case Kind::kFloatSum:
+    case Kind::kComoment:
+    case Kind::kBitAnd:
+    case Kind::kBitOr:
+    case Kind::kBitXor:
+    case Kind::kSketch:
+    case Kind::kSketchMerge:
+      return true;
+    case Kind::kMin:
+    case Kind::kMax:
+    case Kind::kHolistic:
+      break;
+  }
+  return false;
 }
 
 // Operands, each of which reads one input of a join, that the join's conditions make equal.

@@ -60,17 +60,38 @@ class Chooser {
     plan_.hashed_keys.clear();
     plan_.split.clear();
     for (Step& step : plan_.steps) step.indexes.clear();
-    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
-      const Rel& rel = *step->rel;
-      if (rel.as<Block>() || rel.as<LeftJoin>()) join(rel);
-      if (const auto* reduce = rel.as<Reduce>()) group(rel, *reduce);
-      if (rel.as<Window>() || rel.as<Limit>()) partition(rel);
-    }
+    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) demand_indexes(*step);
     return stored_more_;
   }
 
  private:
   using Wanted = std::vector<std::pair<int, Probe>>;
+
+  // Asks for the indexes by which a step finds the rows of its inputs, and its own.
+  void demand_indexes(const Step& step) {
+    switch (step.strategy) {
+      case Strategy::kJoin:
+      case Strategy::kOuterJoin:
+        return join(*step.rel);
+      case Strategy::kAccumulateExtremes:
+      case Strategy::kRecomputeGroups:
+        return group(step);
+      case Strategy::kRecomputePartitions:
+      case Strategy::kRecomputeFirstRows:
+        return partition(*step.rel);
+      case Strategy::kCapture:
+      case Strategy::kFeedback:
+      case Strategy::kFilter:
+      case Strategy::kExpand:
+      case Strategy::kRepeat:
+      case Strategy::kConcatenate:
+      case Strategy::kAccumulate:
+      case Strategy::kRecomputeAll:
+      case Strategy::kRecursionByCounting:
+      case Strategy::kRecursionByDRed:
+        return;
+    }
+  }
 
   void join(const Rel& rel) {
     const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
@@ -98,10 +119,10 @@ class Chooser {
     return probe;
   }
 
-  void group(const Rel& rel, const Reduce& reduce) {
-    const bool reads_all =
-        std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
-                    [](const Aggregate& aggregate) { return aggregate.kind == Aggregate::Kind::kHolistic; });
+  void group(const Step& step) {
+    const Rel& rel = *step.rel;
+    const auto& reduce = std::get<Reduce>(rel.op);
+    const bool reads_all = step.strategy == Strategy::kRecomputeGroups;
     for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
       const Aggregate& aggregate = reduce.aggregates[i];
       if (optimize::has_inverse(aggregate)) continue;

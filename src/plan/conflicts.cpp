@@ -46,24 +46,32 @@ void add_join_conflicts(Step& step) {
   }
 }
 
+// A step that reads a key's rows again must see every earlier change to that key.
+void add_own_conflict(Step& step, const Columns& columns) {
+  Conflict conflict;
+  conflict.exclusive = true;
+  for (const Key& key : keys_of(*step.rel)) {
+    if (key.dependent) continue;
+    conflict.second.input = 0;
+    conflict.second.keys.push_back(add_key(step.lock_keys[0], columns.ref(key.col)));
+  }
+  step.conflicts.push_back(std::move(conflict));
+}
+
 }  // namespace
 
-// A Reduce needs no key lock: the row of each group is its lock.
 void find_conflicts(Step& step, const Columns& columns) {
-  const Rel& rel = *step.rel;
-  step.lock_keys.resize(rel.inputs.size());
+  step.lock_keys.resize(step.rel->inputs.size());
+  // The recursion's own lock covers the steps inside it.
   if (step.recursion >= 0) return;
-  if (rel.as<Block>() || rel.as<LeftJoin>()) {
-    add_join_conflicts(step);
-  } else if (rel.as<Window>() || rel.as<Limit>() || rel.as<Fixpoint>() || rel.as<Recompute>()) {
-    Conflict conflict;
-    conflict.exclusive = true;
-    for (const Key& key : keys_of(rel)) {
-      if (key.dependent) continue;
-      conflict.second.input = 0;
-      conflict.second.keys.push_back(add_key(step.lock_keys[0], columns.ref(key.col)));
-    }
-    step.conflicts.push_back(std::move(conflict));
+  switch (traits_of(step.strategy).locking) {
+    case Locking::kNone:
+    case Locking::kGroupRow:
+      return;
+    case Locking::kJoinKeys:
+      return add_join_conflicts(step);
+    case Locking::kOwnKeys:
+      return add_own_conflict(step, columns);
   }
 }
 

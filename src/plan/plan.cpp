@@ -31,8 +31,9 @@ int add_steps(Plan& plan, const RelPtr& rel) {
   Step step;
   step.rel = rel;
   for (const RelPtr& input : rel->inputs) step.inputs.push_back(add_steps(plan, input));
-  step.stored =
-      rel->as<Reduce>() || rel->as<Window>() || rel->as<Limit>() || rel->as<Fixpoint>() || rel->as<Recompute>();
+  step.strategy = choose_strategy(*rel);
+  step.stored = traits_of(step.strategy).needs_backing_table;
+
   const int position = static_cast<int>(plan.steps.size());
   if (const auto* fixpoint = rel->as<Fixpoint>()) {
     for (Step& inner : plan.steps) {
@@ -70,17 +71,9 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   return plan;
 }
 
-bool rescans(const Reduce& reduce) {
-  return std::any_of(reduce.aggregates.begin(), reduce.aggregates.end(),
-                     [](const Aggregate& aggregate) { return !optimize::has_inverse(aggregate); });
-}
-
 bool reads_inputs(const Plan& plan) {
-  return std::any_of(plan.steps.begin(), plan.steps.end(), [](const Step& step) {
-    const Rel& rel = *step.rel;
-    if (const auto* reduce = rel.as<Reduce>()) return rescans(*reduce);
-    return !rel.as<Scan>() && !rel.as<Union>() && !(rel.as<Block>() && rel.inputs.size() == 1);
-  });
+  return std::ranges::any_of(plan.steps,
+                             [](const Step& step) { return traits_of(step.strategy).reads != Reads::kNothing; });
 }
 
 bool has_subtotals(const Reduce& reduce) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "algebra/rel.hpp"
+#include "plan/strategy.hpp"
 
 namespace ivm::plan {
 
@@ -54,10 +55,11 @@ struct KeyedJoin {
 // One operator. It turns the deltas of its inputs into its own.
 struct Step {
   algebra::RelPtr rel;
+  Strategy strategy = Strategy::kCapture;
   std::vector<int> inputs;  // steps, parallel to rel->inputs
   int recursion = -1;       // the Fixpoint step that runs this one, if it reads Self
 
-  // A stored step has a backing table, and ends a stratum.
+  // A stored step has a backing table: because its strategy needs one, or so that the steps above can probe an index.
   bool stored = false;
   std::vector<Index> indexes;
 
@@ -86,8 +88,6 @@ struct Plan {
 Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns,
                algebra::Shaping shaping = algebra::Shaping::kBounded);
 
-// Whether a changed group may have to be read again.
-bool rescans(const algebra::Reduce& reduce);
 // Whether any step may read more than the deltas of its inputs.
 bool reads_inputs(const Plan& plan);
 // Whether the groups can be built from the subtotals that SQL's own aggregates give.

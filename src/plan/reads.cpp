@@ -6,11 +6,9 @@ namespace ivm::plan {
 namespace {
 
 // Whether a step reads one of its inputs, given how many of the others have changed.
-bool reads_input(const algebra::Rel& rel, bool changed, int other_changes) {
-  if (rel.as<algebra::Block>()) return other_changes > 0;
-  if (rel.as<algebra::Union>() || rel.as<algebra::Repeat>()) return false;
-  if (const auto* reduce = rel.as<algebra::Reduce>()) return changed && rescans(*reduce);
-  return changed || other_changes > 0;
+bool reads_input(const Step& step, bool changed, int other_changes) {
+  const Reads reads = traits_of(step.strategy).reads;
+  return reads != Reads::kNothing && (other_changes > 0 || (changed && reads == Reads::kAllInputs));
 }
 
 }  // namespace
@@ -22,9 +20,9 @@ std::set<uint32_t> tables_read(const Plan& plan, const std::set<uint32_t>& chang
     const auto has_changed = [&](int input) { return input != kConstant && changes[input]; };
     const int count = static_cast<int>(std::count_if(steps[i].inputs.begin(), steps[i].inputs.end(), has_changed));
     const auto* scan = steps[i].rel->as<algebra::Scan>();
-    changes[i] = scan ? changed.contains(scan->table->oid) : count > 0 || steps[i].rel->as<algebra::Self>();
+    changes[i] = scan ? changed.contains(scan->table->oid) : count > 0 || steps[i].strategy == Strategy::kFeedback;
     for (const int input : steps[i].inputs) {
-      if (input != kConstant && reads_input(*steps[i].rel, changes[input], count - (changes[input] ? 1 : 0)))
+      if (input != kConstant && reads_input(steps[i], changes[input], count - (changes[input] ? 1 : 0)))
         read[input] = true;
     }
   }

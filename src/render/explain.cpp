@@ -83,7 +83,9 @@ class Explainer {
     if (const auto whole = why_whole(rel)) return "recompute in full (" + *whole + ")";
     if (const auto* reduce = rel.as<Reduce>()) {
       if (has_kind(*reduce, Kind::kHolistic)) return "rescope: recompute the affected groups";
-      return plan::rescans(*reduce) ? "counting; rescan a group when it loses its min or max" : "counting";
+      return plan::choose_strategy(rel) != plan::Strategy::kAccumulate
+                 ? "counting; rescan a group when it loses its min or max"
+                 : "counting";
     }
     if (rel.as<Window>()) return "rescope: recompute the affected partitions";
     if (rel.as<Limit>())
@@ -133,7 +135,8 @@ class Explainer {
     }
     const NullKeys none(plan::keys_of(rel).size());
     const auto* reduce = rel.as<Reduce>();
-    if ((reduce && plan::rescans(*reduce)) || rel.as<Window>() || rel.as<Limit>() || rel.as<Recompute>()) {
+    if ((reduce && step.strategy != plan::Strategy::kAccumulate) || rel.as<Window>() || rel.as<Limit>() ||
+        rel.as<Recompute>()) {
       line(2, "Rescan query, where " + argument_name(0) + " holds the affected keys:");
       line(3, readable((reduce ? queries_.rescan(rel, none) : queries_.rescope(rel, none)).per_key));
     }

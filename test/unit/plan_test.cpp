@@ -26,7 +26,7 @@ TEST_F(Steps, UnreadColumnsAndAggregatesAreDropped) {
       b.reduce(r, {{{r->cols[0]}}, {aggregate(Kind::kMax, x(r)), aggregate(Kind::kIntegerSum, y(r))}});
   plan_for(b.project(groups, {col(groups, 2)}));
   EXPECT_THAT(only<Scan>().rel->cols, ElementsAre(r->cols[0], r->cols[2]));
-  EXPECT_FALSE(plan::rescans(*only<Reduce>().rel->as<Reduce>()));
+  EXPECT_EQ(only<Reduce>().strategy, plan::Strategy::kAccumulate);
 }
 
 TEST_F(Steps, RowsThatReadNoTableNeedNoStep) {
