@@ -31,6 +31,12 @@ CREATE FUNCTION ivm.whole_row_hash(record) RETURNS bigint
 AS 'MODULE_PATHNAME', 'ivm_whole_row_hash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 GRANT EXECUTE ON FUNCTION ivm.whole_row_hash TO PUBLIC;
 
+-- The function of one argument stays, with its grants and whatever depends on it.
+CREATE FUNCTION ivm.explain(view regclass, verbose boolean) RETURNS text
+AS 'MODULE_PATHNAME', 'ivm_explain' LANGUAGE c STRICT;
+COMMENT ON FUNCTION ivm.explain(regclass, boolean) IS 'how an incremental view is maintained, with its delta queries';
+GRANT EXECUTE ON FUNCTION ivm.explain(regclass, boolean) TO PUBLIC;
+
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
 SELECT ivm.update_storage();

@@ -1,6 +1,5 @@
-// ivm.explain, ivm.counts, ivm.counters and ivm.execute.
+// ivm.counts, ivm.counters and ivm.execute.
 #include "catalog/access.hpp"
-#include "catalog/advice.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "client/rewriter.hpp"
@@ -8,25 +7,9 @@
 #include "operators/program.hpp"
 #include "pg/compat.hpp"
 #include "read/definition.hpp"
-#include "render/explain.hpp"
 #include "rows/results.hpp"
 
 using namespace ivm;
-
-IVM_FUNCTION(ivm_explain) {
-  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), false);
-  std::map<int, std::string> parts;
-  for (int step = 0; step < static_cast<int>(view->plan.steps.size()); ++step) {
-    if (view->plan.steps[step].stored)
-      parts[step] = view->stores ? pg::relation_sql(view->stores->backing_tables.at(step).table) : "(not built)";
-  }
-  std::string text = (view->deferred ? "Deferred incremental view " : "Incremental view ") +
-                     pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts, view->deferred);
-  const std::vector<std::string> indexes = catalog::missing_indexes(*view);
-  text += indexes.empty() ? "No index is missing." : "Missing indexes:";
-  for (const std::string& statement : indexes) text += "\n  " + statement;
-  return rows::make_bytes(text);
-}
 
 IVM_FUNCTION(ivm_counts) {
   const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), true);

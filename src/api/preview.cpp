@@ -166,7 +166,8 @@ void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, row
     const rows::ShapePtr shape = read::shape_of(view.oid);
     const rows::Grouping grouping = rows::Grouping::rows(*shape, shape->all());
     rows::Grouper grouper(*shape, grouping);
-    const pg::Override<bool> caught_up(read::definitions_only, has_deferred);
+    std::optional<read::AnswerFromQueries> caught_up;
+    if (has_deferred) caught_up.emplace();
     const auto add = [&](int64 weight) {
       read::run_as_owner(view, read::From::kQuery, {}, GetActiveSnapshot(), [&](TupleTableSlot* slot) {
         grouper.add({slot->tts_values, slot->tts_isnull}, weight);

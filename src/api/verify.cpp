@@ -90,9 +90,8 @@ rows::Delta difference(const catalog::View& view, const rows::ShapePtr& shape) {
       std::any_of(changed.begin(), changed.end(),
                   [&](Oid relation) { return relation != view.oid && view.upstream.contains(relation); }) ||
       std::any_of(view.upstream.begin(), view.upstream.end(), ddl::may_await_rebuild);
-  const pg::Override<bool> stored(read::stored_rows_only,
-                                  !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot)));
-  add(read::From::kView, 1);
+  const bool stored = !behind && !read::refreshed_after(view.oid, pg::call(GetActiveSnapshot));
+  add(stored ? read::From::kStoredRows : read::From::kView, 1);
   return rows::net(rows::or_null(rows));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/error.hpp"
+#include "read/hooks.hpp"
 
 namespace ivm::ddl {
 
@@ -15,7 +16,7 @@ struct Command {
   // For CREATE and REFRESH of a view.
   Oid view = InvalidOid;
   bool creates = false, with_data = false, was_populated = false;
-  std::optional<pg::Override<Oid>> compared;  // sets read::being_refreshed
+  std::optional<read::ConcurrentRefresh> concurrent_refresh;
 
   // For ALTER ... SET ACCESS METHOD: the relation, and whether it was incremental.
   Oid converted = InvalidOid;

@@ -1,7 +1,6 @@
 #include "ddl/lifecycle.hpp"
 
 #include "capture/changes.hpp"
-#include "catalog/advice.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -11,7 +10,6 @@
 #include "maintain/commit.hpp"
 #include "pg/config.hpp"
 #include "pg/lock_set.hpp"
-#include "render/explain.hpp"
 
 namespace ivm::ddl {
 
@@ -154,16 +152,6 @@ void check_views_per_table(const catalog::View& view) {
                   " incremental views",
               "Each commit locks all of them. Merge some views, or raise ivm.max_views_per_table together with "
               "max_locks_per_transaction.");
-  }
-}
-
-void advise(const catalog::View& view) {
-  const std::string name = "incremental view " + pg::relation_label(view.oid);
-  for (const std::string& step : render::whole_recomputes(view.plan)) {
-    pg::notify(NOTICE, name + " recomputes one stratum in full on every change to it: " + step, "See ivm.explain().");
-  }
-  for (const std::string& statement : catalog::missing_indexes(view)) {
-    pg::notify(NOTICE, name + " has to scan a table for want of this index: " + statement);
   }
 }
 

@@ -24,7 +24,4 @@ std::set<Oid> tables_beneath(Oid view);
 
 // Refuses to populate a view that is one too many for a table.
 void check_views_per_table(const catalog::View& view);
-// Tells the user, once at creation, what will make upkeep slow.
-void advise(const catalog::View& view);
-
 }  // namespace ivm::ddl

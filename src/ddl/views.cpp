@@ -8,6 +8,7 @@
 #include "ddl/ddl.hpp"
 #include "ddl/drop.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/notices.hpp"
 #include "feed/feed.hpp"
 #include "maintain/deferred.hpp"
 #include "pg/lock_set.hpp"
@@ -44,7 +45,7 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   command.was_populated = catalog::is_populated(command.view);
   if (!refresh.concurrent) refresh.skipData = true;
   feed::record_for_subscribers(command.view, -1);
-  if (refresh.concurrent) command.compared.emplace(read::being_refreshed, command.view);
+  if (refresh.concurrent) command.concurrent_refresh.emplace(command.view);
 }
 
 void stop_maintaining(Command& command, Oid view) {
@@ -65,7 +66,7 @@ bool suspend_if_refused(Oid oid) {
 }
 
 void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
-  command.compared.reset();
+  command.concurrent_refresh.reset();
   if (!command.with_data) {
     catalog::Label label = catalog::Label::read(command.view);
     label.suspended = false;

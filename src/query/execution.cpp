@@ -86,7 +86,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::s
       loops(enable_nestloop, true), hashing(enable_hashjoin, true);
   const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
-  const int options = kPlanMaintenance | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
+  const int options = kPlanStoredRows | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
   PlannedStmt* result = pg::call(planner, query, sql.c_str(), options, nullptr);
   refuse_foreign_state(view, *result);
   // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.

@@ -6,8 +6,8 @@
 
 namespace ivm::query {
 
-// A cursor option by which our own planner hook knows a maintenance query, which reads views as they are stored.
-inline constexpr int kPlanMaintenance = 1 << 30;
+// A cursor option that tells our own planner hook to read views as they are stored, as maintenance does.
+inline constexpr int kPlanStoredRows = 1 << 30;
 
 enum class Workload {
   kProbes,    // a small change, which uses an index wherever there is one

@@ -4,6 +4,7 @@
 #include "maintain/errors.hpp"
 #include "pg/compat.hpp"
 #include "pg/receiver.hpp"
+#include "query/execution.hpp"
 
 namespace ivm::read {
 namespace {
@@ -36,7 +37,8 @@ std::string sql_of(Oid view, From from, const Filter& filter) {
   std::string names;
   for (int i = 1, count = pg::class_row(view).value().relnatts; i <= count; ++i)
     names += (i > 1 ? ", c" : "(c") + std::to_string(i);
-  const std::string rows = from == From::kViewWithSystemColumns ? "SELECT *, ctid, xmin, xmax, cmin FROM " : "TABLE ";
+  const std::string rows =
+      from == From::kStoredRowsWithSystemColumns ? "SELECT *, ctid, xmin, xmax, cmin FROM " : "TABLE ";
   return "SELECT * FROM (" + rows + pg::relation_sql(view) + ") v" + (names.empty() ? "" : names + ")") + filter.where;
 }
 
@@ -50,7 +52,10 @@ PlannedStmt* plan_of(Oid view, From from, const std::string& sql, ParamListInfo 
   }
   if (from == From::kQuery)
     linitial_node(RangeTblEntry, query->rtable)->subquery = definition_of(pg::Table(view, AccessShareLock));
-  return pg::call([&] { return pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), 0, values); });
+  const bool stored = from == From::kStoredRows || from == From::kStoredRowsWithSystemColumns;
+  const int options = stored ? query::kPlanStoredRows : 0;
+  return pg::call(
+      [&] { return pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), options, values); });
 }
 
 Cost as_owner(const catalog::View& view, pg::Callback<Cost()> work) {

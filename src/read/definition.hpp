@@ -15,9 +15,10 @@ struct Parameter {
 };
 
 enum class From {
-  kQuery,
-  kView,
-  kViewWithSystemColumns  // ctid, xmin, xmax and cmin follow the view's own
+  kQuery,                       // the view's definition
+  kView,                        // what a statement that names the view gets
+  kStoredRows,                  // its table, even if this transaction has yet to maintain it
+  kStoredRowsWithSystemColumns  // ctid, xmin, xmax and cmin follow the view's own
 };
 
 // A condition on columns named c1, c2, ..., with its WHERE.

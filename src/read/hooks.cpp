@@ -22,9 +22,6 @@ extern "C" {
 
 namespace ivm::read {
 
-bool stored_rows_only = false, definitions_only = false;
-Oid being_refreshed = InvalidOid;
-
 namespace {
 
 planner_hook_type next_planner = nullptr;
@@ -32,14 +29,22 @@ get_relation_info_hook_type next_relation_info = nullptr;
 set_rel_pathlist_hook_type next_pathlist = nullptr;
 ExecutorStart_hook_type next_start = nullptr;
 
-// The views that the planner must answer from their queries. It is null unless a copy of the statement was kept.
-const std::set<Oid>* bypassed = nullptr;
-const std::set<Oid> kNone;
+// The state of AnswerFromQueries and of ConcurrentRefresh.
+bool answering_from_queries = false;
+Oid being_refreshed = InvalidOid;
+
+// Views whose stored rows are not what a statement must see. Each has the change to add to them, or else null: then
+// the view's query is run.
+using Bypassed = std::map<Oid, const bytea*>;
+
+// The views that the planner must bypass. It is null unless a copy of the statement was kept.
+const Bypassed* bypassed = nullptr;
+const Bypassed kNone;
 
 // A cursor option that marks the second planning of a statement, and the views that it must bypass. The hooks of other
 // extensions come in between, and may plan statements of their own.
-constexpr int kPlanAgain = query::kPlanMaintenance >> 1;
-const std::set<Oid>* to_bypass = nullptr;
+constexpr int kPlanAgain = query::kPlanStoredRows >> 1;
+const Bypassed* to_bypass = nullptr;
 
 bool is_view(const RangeTblEntry* entry) {
   return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW &&
@@ -67,9 +72,8 @@ bool may_read_view(Node* node, void* /*context*/) {
   return false;
 }
 
-PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* text, int options,
-                       ParamListInfo parameters) {
-  const std::set<Oid>* const outer = std::exchange(bypassed, views);
+PlannedStmt* plan_with(const Bypassed* views, Query* query, const char* text, int options, ParamListInfo parameters) {
+  const Bypassed* const outer = std::exchange(bypassed, views);
   PlannedStmt* result = nullptr;
   PG_TRY();
   { result = (next_planner != nullptr ? next_planner : standard_planner)(query, text, options, parameters); }
@@ -81,7 +85,7 @@ PlannedStmt* plan_with(const std::set<Oid>* views, Query* query, const char* tex
 
 // The copy travels in the plan, in a field that a relation's entry does not use.
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if (const int own = options & (kPlanAgain | query::kPlanMaintenance); own != 0)
+  if (const int own = options & (kPlanAgain | query::kPlanStoredRows); own != 0)
     return plan_with(own == kPlanAgain ? to_bypass : &kNone, query, text, options & ~own, parameters);
   if (!may_read_view(pg::node(query), nullptr)) return plan_with(nullptr, query, text, options, parameters);
   auto* copy = static_cast<Query*>(copyObjectImpl(query));
@@ -106,7 +110,9 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
   // A relation that the planner has proved empty has lost the conditions that make it so.
   if (!is_view(entry) || IS_DUMMY_REL(relation)) return;
   // Without a copy, as when this library loads in the middle of planning, the choice is left to the scan.
-  if (bypassed == nullptr || bypassed->contains(entry->relid)) replace_paths(root, relation, bypassed != nullptr);
+  if (bypassed == nullptr) return replace_paths(root, relation, {.from_definition = false});
+  if (const auto found = bypassed->find(entry->relid); found != bypassed->end())
+    replace_paths(root, relation, {.from_definition = found->second == nullptr, .delta = found->second});
 }
 
 // Locks tell of writes whose triggers have yet to fire, which the transition tables cannot.
@@ -137,8 +143,7 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   // A commit can suspend a view on which this transaction already has its lock.
   pg::call(AcceptInvalidationMessages);
   const bool runs = (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0;
-  std::set<Oid> views;
-  std::map<Oid, rows::Delta> deltas;
+  std::map<Oid, rows::Delta> views;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) continue;
     const Oid view = entry->relid;
@@ -147,13 +152,12 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     if (!bypass) continue;
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
-    const auto delta =
-        runs && only_reads(*statement->plannedstmt) && !definitions_only && !refreshed_after(view, statement->snapshot)
-            ? own_delta(view, statement->snapshot)
-            : std::nullopt;
+    const auto delta = runs && only_reads(*statement->plannedstmt) && !answering_from_queries &&
+                               !refreshed_after(view, statement->snapshot)
+                           ? own_delta(view, statement->snapshot)
+                           : std::nullopt;
     if (delta && !*delta) continue;
-    if (delta) deltas[view] = *delta;
-    views.insert(view);
+    views[view] = delta.value_or(nullptr);
   }
   // The caller's memory may last for many runs, so the plan is given to this run's.
   MemoryContext memory = nullptr;
@@ -161,10 +165,11 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     memory = pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
     const pg::Use own(memory);
     const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
-    const pg::Override<const std::set<Oid>*> request(to_bypass, &views);
+    Bypassed packed;
+    for (const auto& [view, delta] : views) packed[view] = delta ? pack_delta(*delta) : nullptr;
+    const pg::Override<const Bypassed*> request(to_bypass, &packed);
     statement->plannedstmt = pg::call(planner, pg::copy(copy), statement->sourceText, options | kPlanAgain, nullptr);
   }
-  const pg::Override<const std::map<Oid, rows::Delta>*> offered(starting_deltas, &deltas);
   pg::call(start_next, statement, flags);
   if (memory != nullptr) MemoryContextSetParent(memory, statement->estate->es_query_cxt);
 }
@@ -172,7 +177,7 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
 void start(QueryDesc* statement, int flags) {
   const List* entries = statement->plannedstmt->rtable;
   // REFRESH CONCURRENTLY compares the stored rows with new ones.
-  for (int i = 0; i < list_length(entries) && !stored_rows_only && !MatViewIncrementalMaintenanceIsEnabled(); ++i) {
+  for (int i = 0; i < list_length(entries) && !MatViewIncrementalMaintenanceIsEnabled(); ++i) {
     const auto* entry = list_nth_node(RangeTblEntry, entries, i);
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || entry->subquery == nullptr) continue;
     return pg::entry([&] { start_with_views(statement, entry->subquery, flags); });
@@ -186,7 +191,7 @@ bool must_bypass(Oid view, Snapshot snapshot) {
   if (view == being_refreshed || !catalog::is_incremental(view)) return false;
   if (planner_hook != plan || next_planner != nullptr) refuse_if_taken_over(view);
   if (!catalog::is_populated(view)) return false;
-  if (definitions_only) return true;
+  if (answering_from_queries) return true;
   maintain::wake_worker_if_needed();
   if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
   return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
@@ -210,6 +215,10 @@ bool refreshed_after(Oid view, Snapshot snapshot) {
     return later;
   });
 }
+
+AnswerFromQueries::AnswerFromQueries() : active_(answering_from_queries, true) {}
+
+ConcurrentRefresh::ConcurrentRefresh(Oid view) : view_(being_refreshed, view) {}
 
 void install_hooks() {
   next_planner = std::exchange(planner_hook, plan);

@@ -16,11 +16,23 @@ bool must_bypass(Oid view, Snapshot snapshot);
 // PARTITION beneath the view. This is also true of rows that await a repair or a postponed catch-up.
 bool refreshed_after(Oid view, Snapshot snapshot);
 
-// While set, views are read as they are stored.
-extern bool stored_rows_only;
-// REFRESH CONCURRENTLY compares this view's stored rows with new ones, and deletes them by ctid.
-extern Oid being_refreshed;
-// While set, views are answered from their queries, so deferred ones are as if they had caught up.
-extern bool definitions_only;
+// While one exists, every view is answered from its query, so a deferred one reads as if it had caught up.
+class AnswerFromQueries {
+ public:
+  AnswerFromQueries();
+
+ private:
+  pg::Override<bool> active_;
+};
+
+// While one exists, the view is read as it is stored, by any statement. REFRESH CONCURRENTLY runs statements of its
+// own that compare the stored rows with new ones, and delete them by ctid.
+class ConcurrentRefresh {
+ public:
+  explicit ConcurrentRefresh(Oid view);
+
+ private:
+  pg::Override<Oid> view_;
+};
 
 }  // namespace ivm::read

@@ -65,10 +65,10 @@ bool has_join_key(const Path& path) {
 
 }  // namespace
 
-void replace_paths(PlannerInfo* root, RelOptInfo* relation, bool from_definition) {
+void replace_paths(PlannerInfo* root, RelOptInfo* relation, ScanOptions options) {
   const Cost whole = kCostOfPlanning * kMostKeys + static_cast<double>(relation->pages) * seq_page_cost +
                      relation->tuples * cpu_tuple_cost;
-  const ScanOptions options{from_definition, system_columns_of(root, *relation)};
+  options.system_columns = system_columns_of(root, *relation);
   relation->pathlist = relation->partial_pathlist = NIL;
   relation->consider_parallel = false;
   add_path(relation, make_path(root, relation, relation->lateral_relids, whole, options));

@@ -9,8 +9,6 @@
 
 namespace ivm::read {
 
-const std::map<Oid, rows::Delta>* starting_deltas = nullptr;
-
 namespace {
 
 constexpr const char* kName = "IncrementalView";
@@ -18,7 +16,6 @@ constexpr const char* kName = "IncrementalView";
 struct State : CustomScanState {
   ScanOptions options;
   Tuplestorestate* rows;
-  bytea* delta;            // for each changed row: its weight, its size and its image
   TupleTableSlot* stored;  // reads `rows`
   TupleTableSlot* tuple;   // returns a row with its system columns; null if the statement reads none
   Sample* sample;          // null without TABLESAMPLE
@@ -28,17 +25,9 @@ struct State : CustomScanState {
   List* tables;  // held open, so that this transaction cannot truncate them under a cursor
 };
 
-bool from_definition(const State& state) { return state.options.from_definition && state.delta == nullptr; }
-
-bytea* pack(const rows::Rows& delta) {
-  std::string packed;
-  delta.for_each([&](rows::Row row, int64 weight) {
-    const std::string image = image_of(delta.shape(), row);
-    rows::append(packed, weight);
-    rows::append(packed, image.size());
-    packed += image;
-  });
-  return reinterpret_cast<bytea*>(DatumGetPointer(rows::make_bytes(packed)));
+From source_of(const State& state) {
+  if (state.options.delta != nullptr) return From::kStoredRows;
+  return state.options.from_definition ? From::kQuery : From::kView;
 }
 
 // Passes on the rows that the delta adds, and returns those that it removes.
@@ -57,16 +46,16 @@ std::unordered_map<std::string, int64> unpack(const bytea* delta, const rows::Sh
 
 // The rows that the reader must see, or at least those that pass the filter.
 void produce(State& state, const catalog::View& view, const rows::Shape& shape, const Filter& filter, RowConsumer add) {
-  auto removed = state.delta != nullptr ? unpack(state.delta, shape, add) : std::unordered_map<std::string, int64>();
-  const pg::Override<bool> stored(stored_rows_only, state.delta != nullptr);
+  auto removed = state.options.delta != nullptr ? unpack(state.options.delta, shape, add)
+                                                : std::unordered_map<std::string, int64>();
   const auto add_unless_removed = [&](TupleTableSlot* slot) {
     const rows::Row row{slot->tts_values, slot->tts_isnull};
     const auto gone = removed.empty() ? removed.end() : removed.find(image_of(shape, row));
     if (gone == removed.end()) return add(row);
     if (--gone->second == 0) removed.erase(gone);
   };
-  const From from = from_definition(state) ? From::kQuery : From::kView;
-  state.spent += kCostOfPlanning + run_as_owner(view, from, filter, state.ss.ps.state->es_snapshot, add_unless_removed);
+  state.spent += kCostOfPlanning +
+                 run_as_owner(view, source_of(state), filter, state.ss.ps.state->es_snapshot, add_unless_removed);
 }
 
 Pushdown choose_filter(State& state, const catalog::View& view) {
@@ -75,7 +64,7 @@ Pushdown choose_filter(State& state, const catalog::View& view) {
   const auto conditions = [&](bool keyed) { return Pushdown(clauses, state.ss.ps.ps_ExprContext, keyed); };
   // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
   if (state.spent > 0 && state.cost_of_all == 0)
-    state.cost_of_all = cost_as_owner(view, from_definition(state) ? From::kQuery : From::kView, conditions(false));
+    state.cost_of_all = cost_as_owner(view, source_of(state), conditions(false));
   return conditions(only_reads(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all);
 }
 
@@ -121,11 +110,7 @@ void begin(CustomScanState* node, EState* executor, int flags) {
   // A row that is checked again has been drawn already.
   if (plan->custom_exprs != NIL && executor->es_epq_active == nullptr)
     state.sample = Sample::start(*linitial_node(TableSampleClause, plan->custom_exprs), state.ss, flags);
-  if (const Oid oid = RelationGetRelid(state.ss.ss_currentRelation);
-      starting_deltas != nullptr && starting_deltas->contains(oid)) {
-    state.delta = pg::entry([&] { return pack(*starting_deltas->at(oid)); });
-  }
-  if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !from_definition(state)) return;
+  if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !state.options.from_definition) return;
   pg::entry([&] {
     for (const Oid table : catalog::load_view(RelationGetRelid(state.ss.ss_currentRelation))->upstream) {
       if (Relation open = pg::call(try_relation_open, table, AccessShareLock))
@@ -240,12 +225,28 @@ Node* create_state(CustomScan* /*plan*/) {
 
 const CustomScanMethods kScanMethods{kName, create_state};
 
+// For each changed row: its weight, its size and its image.
+const bytea* pack_delta(const rows::Rows& delta) {
+  std::string packed;
+  delta.for_each([&](rows::Row row, int64 weight) {
+    const std::string image = image_of(delta.shape(), row);
+    rows::append(packed, weight);
+    rows::append(packed, image.size());
+    packed += image;
+  });
+  return reinterpret_cast<bytea*>(DatumGetPointer(rows::make_bytes(packed)));
+}
+
 List* ScanOptions::to_list() const {
-  return lappend(lappend(NIL, makeInteger(from_definition ? 1 : 0)), makeInteger(static_cast<int>(system_columns)));
+  List* list =
+      lappend(lappend(NIL, makeInteger(from_definition ? 1 : 0)), makeInteger(static_cast<int>(system_columns)));
+  return lappend(list, makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(delta), delta == nullptr, false));
 }
 
 ScanOptions ScanOptions::of(const List* list) {
-  return {intVal(linitial(list)) != 0, static_cast<SystemColumns>(intVal(lsecond(list)))};
+  return {.from_definition = intVal(linitial(list)) != 0,
+          .delta = reinterpret_cast<bytea*>(DatumGetPointer(lthird_node(Const, list)->constvalue)),
+          .system_columns = static_cast<SystemColumns>(intVal(lsecond(list)))};
 }
 
 bool only_reads(const PlannedStmt& statement) {

@@ -17,8 +17,11 @@ enum class SystemColumns {
 
 // The plan node's custom_private. Its custom_exprs has the TABLESAMPLE clause, if there is one.
 struct ScanOptions {
-  bool from_definition;  // or else from a fresh statement over the view itself
-  SystemColumns system_columns;
+  // The scan runs the view's query, or adds a change to the stored rows. With neither it runs a fresh statement over
+  // the view itself, which makes that choice.
+  bool from_definition = false;
+  const bytea* delta = nullptr;  // from pack_delta
+  SystemColumns system_columns = SystemColumns::kNone;
 
   List* to_list() const;
   static ScanOptions of(const List* list);
@@ -26,8 +29,8 @@ struct ScanOptions {
 
 extern const CustomScanMethods kScanMethods;
 
-// While the executor starts: the views for which the scan should return the stored rows plus a delta instead.
-extern const std::map<Oid, rows::Delta>* starting_deltas;
+// A change to a view in a form that a plan can hold.
+const bytea* pack_delta(const rows::Rows& delta);
 
 // Any other statement may check a row again after a concurrent update, and must find it where it was at first.
 bool only_reads(const PlannedStmt& statement);

@@ -1,7 +1,5 @@
 #include "read/versions.hpp"
 
-#include "read/hooks.hpp"
-
 namespace ivm::read {
 namespace {
 
@@ -103,8 +101,7 @@ void add_versions(const catalog::View& view, const rows::Shape& shape, const Fil
                   pg::Callback<void(RowConsumer)> produce, RowConsumer consume) {
   Matcher matcher(shape);
   produce([&](rows::Row row) { matcher.add_wanted(row); });
-  const pg::Override<bool> stored(stored_rows_only, true);
-  run_as_owner(view, From::kViewWithSystemColumns, filter, snapshot, [&](TupleTableSlot* slot) {
+  run_as_owner(view, From::kStoredRowsWithSystemColumns, filter, snapshot, [&](TupleTableSlot* slot) {
     matcher.add_stored({slot->tts_values, slot->tts_isnull});
   });
   matcher.drain(snapshot->curcid, consume);
