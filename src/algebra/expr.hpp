@@ -14,11 +14,13 @@
 
 namespace ivm::algebra {
 
-// A construct that cannot be maintained. It reaches the user as SQLSTATE 0A000.
+// Refuses a construct that cannot be maintained. It reaches the user as SQLSTATE 0A000, with the message
+// `incremental view "v" cannot use <construct>` and the remedy as its hint.
 struct Unsupported : std::runtime_error {
   Unsupported(const std::string& construct, std::string remedy)
       : std::runtime_error(construct), hint(std::move(remedy)) {}
   std::string hint;
+  std::string view;  // the view's name in quotes, which pg::naming_view() fills in
 };
 
 struct Type {

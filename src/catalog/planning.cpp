@@ -2,6 +2,7 @@
 
 #include "catalog/fingerprint.hpp"
 #include "catalog/registry.hpp"
+#include "pg/catalog.hpp"
 #include "pg/session.hpp"
 
 namespace ivm::catalog {
@@ -15,6 +16,7 @@ bool derive(View& view, algebra::Shaping shaping) {
     frontend::Definition definition = frontend::lower(query, is_incremental, shaping);
     view.plan = plan::make_plan(definition.rel, std::move(definition.columns), shaping);
     view.uses = std::move(definition);
+    if (view.uses.refusal) view.uses.refusal->view = pg::relation_label(view.oid);
   }
   view.layout = fingerprint_of(view);
   return view.layout == view.label.layout;
@@ -24,7 +26,8 @@ bool derive(View& view, algebra::Shaping shaping) {
 
 // Release 0.1 cut large definitions into other steps. A view that it stored keeps those, and so needs no rebuild.
 void derive_plan(View& view) {
-  if (derive(view, algebra::Shaping::kBounded) || view.label.layout.empty()) return;
+  const bool matches = pg::naming_view(view.oid, [&] { return derive(view, algebra::Shaping::kBounded); });
+  if (matches || view.label.layout.empty()) return;
   View literal = view;
   try {
     if (derive(literal, algebra::Shaping::kLiteral)) view = std::move(literal);

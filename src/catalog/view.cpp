@@ -12,6 +12,8 @@ namespace ivm::catalog {
 namespace {
 
 constexpr int kMaxStackDepth = 100;
+constexpr const char* kStackHint =
+    "Make some of the incremental views beneath it plain views, which do not count. None of them may read this one.";
 
 // Invalidations arrive in the middle of anything, so they only set marks.
 struct Cache {
@@ -120,16 +122,19 @@ ViewPtr load_view(Oid oid) {
     return known->second;
   if (all.loading > kMaxStackDepth) {
     throw algebra::Unsupported(
-        "a stack of more than " + std::to_string(kMaxStackDepth) + " views, or a view that reads itself",
-        "Merge some of the views.");
+        "a stack of more than " + std::to_string(kMaxStackDepth) + " views, or a view that reads itself", kStackHint);
   }
   if (all.loading == 0) all.missed.clear();
   const size_t start = all.missed.size();
   const pg::Override<int> loading(all.loading, all.loading + 1);
-  const ViewPtr view = read_view(oid);
-  if (view->depth > kMaxStackDepth)
-    throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views",
-                               "Merge some of the views.");
+  const auto read = [&] {
+    ViewPtr result = read_view(oid);
+    if (result->depth > kMaxStackDepth)
+      throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views", kStackHint);
+    return result;
+  };
+  // Loading a view loads those beneath it. A stack that is too high is the fault of the view on top.
+  const ViewPtr view = all.loading == 1 ? pg::naming_view(oid, read) : read();
   for (size_t i = start; i < all.missed.size(); ++i) {
     if (all.missed[i] == InvalidOid || view->watched.contains(all.missed[i])) view->generation = 1;
   }

@@ -2,6 +2,7 @@
 
 #include "algebra/expr.hpp"
 #include "algebra/sketch.hpp"
+#include "pg/catalog.hpp"
 
 namespace ivm::pg {
 namespace {
@@ -39,6 +40,19 @@ ErrorData* describe(Report report) {
       &report);
 }
 
+// The server formats the message, because current_error() must not throw, as building a std::string may.
+ErrorData* describe_refusal(const algebra::Unsupported& refusal) {
+  return capture(
+      [](void* argument) {
+        const auto* own = static_cast<const algebra::Unsupported*>(argument);
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                own->view.empty() ? errmsg("an incremental view cannot use %s", own->what())
+                                  : errmsg("incremental view %s cannot use %s", own->view.c_str(), own->what()),
+                own->hint.empty() ? 0 : errhint("%s", own->hint.c_str()));
+      },
+      const_cast<algebra::Unsupported*>(&refusal));
+}
+
 }  // namespace
 
 void detail::guarded(void (*function)(void*), void* argument) {
@@ -51,14 +65,22 @@ ErrorData* detail::current_error() noexcept {
   } catch (const Error& error) {
     return error.data;
   } catch (const algebra::Unsupported& refusal) {
-    return describe(
-        {ERRCODE_FEATURE_NOT_SUPPORTED, "an incremental view cannot use ", refusal.what(), refusal.hint.c_str()});
+    return describe_refusal(refusal);
   } catch (const algebra::OutOfRange& refusal) {
     return describe({ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "", refusal.what(), ""});
   } catch (const std::bad_alloc&) {
     return describe({ERRCODE_OUT_OF_MEMORY, "", "out of memory", ""});
   } catch (const std::exception& bug) {
     return describe({ERRCODE_INTERNAL_ERROR, "ivm: ", bug.what(), ""});
+  }
+}
+
+void detail::name_view_and_rethrow(Oid view) {
+  try {
+    throw;
+  } catch (algebra::Unsupported& refusal) {
+    if (refusal.view.empty()) refusal.view = relation_label(view);
+    throw;
   }
 }
 

@@ -13,6 +13,7 @@ struct Error {
 namespace detail {
 void guarded(void (*function)(void*), void* argument);
 ErrorData* current_error() noexcept;
+[[noreturn]] void name_view_and_rethrow(Oid view);
 }  // namespace detail
 
 // Calls into the server, and turns its error into an exception. A lambda given here must own no destructor.
@@ -39,6 +40,17 @@ auto entry(F&& function) -> decltype(function()) {
     error = detail::current_error();
   }
   ReThrowError(error);
+}
+
+// Runs `function`, and puts the view's name into any refusal (algebra::Unsupported) that it throws. If calls nest, the
+// innermost one names the view, so wrap only work on the view's own definition.
+template <class F>
+auto naming_view(Oid view, F&& function) -> decltype(function()) {
+  try {
+    return function();
+  } catch (const std::exception&) {
+    detail::name_view_and_rethrow(view);
+  }
 }
 
 [[noreturn]] void raise(int sqlstate, const std::string& message, const std::string& hint = {});
