@@ -1,17 +1,19 @@
 #include "capture/changes.hpp"
 
+#include "capture/savepoint_ranges.hpp"
 #include "pg/before_commit.hpp"
 
 namespace ivm::capture {
 namespace {
+
+static_assert(SavepointRanges::kTopLevel == TopSubTransactionId);
 
 // Rows of one layout. It only grows: a rollback to a savepoint marks a range as void.
 struct Segment {
   rows::LayoutPtr layout;
   uint64 sequence;
   std::shared_ptr<rows::Rows> rows;
-  std::vector<std::pair<SubTransactionId, int64>> starts;  // where each open subtransaction began to write
-  std::vector<std::pair<int64, int64>> voided;             // in order
+  SavepointRanges savepoints;
 };
 
 struct Event {
@@ -52,12 +54,9 @@ void note(Event::Kind kind, Oid relation) {
 // Copies some columns of the rows that no rollback has voided.
 void copy_rows(const Segment& segment, const std::vector<size_t>& positions, rows::Rows& out) {
   rows::RowBuffer buffer(positions.size());
-  auto voided = segment.voided.begin();
-  int64 number = -1;
+  auto next_is_void = segment.savepoints.void_filter();
   segment.rows->for_each([&](rows::Row row, int64 weight) {
-    ++number;
-    while (voided != segment.voided.end() && voided->second <= number) ++voided;
-    if (voided != segment.voided.end() && voided->first <= number) return;
+    if (next_is_void()) return;
     for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
     out.put(buffer, weight);
   });
@@ -85,13 +84,9 @@ void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
                                     });
   pg::expect_work_at_commit();
   if (segment == all.segments.end()) {
-    segment =
-        all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<rows::Rows>(layout->shape), {}, {}});
+    segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<rows::Rows>(layout->shape), {}});
   }
-  const SubTransactionId current = GetCurrentSubTransactionId();
-  if (current != TopSubTransactionId && (segment->starts.empty() || segment->starts.back().first != current)) {
-    segment->starts.emplace_back(current, segment->rows->size());
-  }
+  segment->savepoints.note_write(GetCurrentSubTransactionId(), segment->rows->size());
   all.last_command = GetCurrentCommandId(false);
   all.writing = true;
   segment->rows->put(row, weight);
@@ -135,11 +130,8 @@ bool complete_before(CommandId command, int64 most_rows) {
 
 void seal() {
   check_whole();
-  std::erase_if(state().segments, [](const Segment& segment) {
-    int64 left = segment.rows->size();
-    for (const auto& [start, end] : segment.voided) left -= end - start;
-    return left == 0;
-  });
+  std::erase_if(state().segments,
+                [](const Segment& segment) { return segment.savepoints.void_rows() == segment.rows->size(); });
   state().first_open = state().segments.size();
 }
 
@@ -174,7 +166,7 @@ std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Lay
   for (const Segment& segment : state().segments) {
     if (!relevant(segment)) continue;
     const std::vector<int>& stored = segment.layout->attributes;
-    if (count == 1 && segment.voided.empty() && stored == attributes) return segment.rows;
+    if (count == 1 && !segment.savepoints.any_void() && stored == attributes) return segment.rows;
     std::vector<size_t> positions;
     for (const int attribute : attributes) {
       positions.push_back(std::find(stored.begin(), stored.end(), attribute) - stored.begin());
@@ -199,7 +191,8 @@ void take_unlogged(pg::Callback<void(Oid)> replaced,
   }
   for (const Segment& segment : state().segments) {
     if (!segment.layout->logged || segment.sequence < taken) continue;
-    const auto rows = segment.voided.empty() ? segment.rows : std::make_shared<rows::Rows>(segment.layout->shape);
+    const auto rows =
+        segment.savepoints.any_void() ? std::make_shared<rows::Rows>(segment.layout->shape) : segment.rows;
     if (rows != segment.rows) copy_rows(segment, rows->shape().all(), *rows);
     if (rows->size() > 0) changed(*segment.layout, rows);
     any = true;
@@ -209,15 +202,10 @@ void take_unlogged(pg::Callback<void(Oid)> replaced,
 
 void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent) {
   for (Segment& segment : state().segments) {
-    auto& starts = segment.starts;
-    if (starts.empty() || starts.back().first != own) continue;
-    const int64 start = starts.back().second;
-    starts.pop_back();
-    if (!committed) {
-      while (!segment.voided.empty() && segment.voided.back().first >= start) segment.voided.pop_back();
-      segment.voided.emplace_back(start, segment.rows->size());
-    } else if (parent != TopSubTransactionId && (starts.empty() || starts.back().first != parent)) {
-      starts.emplace_back(parent, start);
+    if (committed) {
+      segment.savepoints.release(own, parent);
+    } else {
+      segment.savepoints.roll_back(own, segment.rows->size());
     }
   }
   if (!committed) std::erase_if(state().events, [&](const Event& event) { return event.subtransaction >= own; });

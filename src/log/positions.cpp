@@ -48,7 +48,9 @@ std::vector<Position> positions_of(Oid view) {
     position.view = DatumGetObjectId(row.values[kView]);
     position.name = rows::contents(row.values[kName]);
     position.role = DatumGetObjectId(row.values[kRole]);
-    position.cursor = Cursor::from_bytes(rows::contents(row.values[kCursor]));
+    std::optional<Cursor> cursor = Cursor::from_bytes(rows::contents(row.values[kCursor]));
+    if (!cursor) rows::report_cut_short();
+    position.cursor = std::move(*cursor);
     position.state = static_cast<Position::State>(DatumGetChar(row.values[kState]));
     position.moved_at = DatumGetTimestampTz(row.values[kMovedAt]);
     position.error = rows::contents(row.values[kError]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/cursor.hpp"
+#include "rows/value.hpp"
 
 namespace ivm::log {
 
