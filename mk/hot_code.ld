@@ -28,11 +28,13 @@ SECTIONS {
     *(.text._Z*CommitLocks* .text._Z*add_locks_to_maintain* .text._Z*Sources*locks* .text._Z*readers_of*)
     *(.text._Z*cache_generation* .text._Z*LockSet* .text._Z*take_if_free* .text._Z*on_relation* .text._Z*is_held*)
     *(.text._Z*LatestSnapshot* .text._Z*push_latest* .text._Z*AsRole* .text._Z*WithSettings* .text._Z*find_or_take*)
-    *(.text._Z*maintain*3run* .text._Z*maintain5apply* .text._Z*reads_any* .text._Z*4find*Slot*)
+    *(.text._Z*maintain_view* .text._Z*captured_work* .text._Z*work_from* .text._Z*readiness_of* .text._Z*check_ready*)
+    *(.text._Z*DriverC* .text._Z*Driver*write* .text._Z*Driver*apply* .text._Z*monitor*publish*)
+    *(.text._Z*reads_any* .text._Z*4find*Slot*)
 
     /* The operators. */
     *(.text._Z*Program*2of* .text._Z*Program*gather* .text._Z*cheaper_to_rebuild* .text._Z*Program*evaluate*)
-    *(.text._Z*Program*apply* .text._Z*Stateless*apply* .text._Z*Stateless*query* .text._Z*Stateless*append*)
+    *(.text._Z*Program*apply* .text._Z*Stateless*apply* .text._Z*Stateless*run_delta_queries* .text._Z*Stateless*append*)
     *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4find*)
     *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*Invertible*Count*)
     *(.text._Z*Invertible*IntegerSum* .text._Z*Grouper* .text._Z*GroupIndex* .text._Z*Grouping*rows*)
@@ -40,8 +42,8 @@ SECTIONS {
     /* Joins. */
     *(.text._Z*Statement*prepared* .text._Z*Statement*collect* .text._Z*run_pruned* .text._Z*DirectPlan*3run*)
     *(.text._Z*Step*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
-    *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish* .text._Z*is_batch*)
-    *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*pass* .text._Z*take_key_locks* .text._Z*rows3net*)
+    *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish*)
+    *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*take* .text._Z*take_key_locks* .text._Z*rows3net*)
     *(.text._Z*Untracked* .text._Z*same_image*)
 
     /* Storage. */

@@ -7,13 +7,12 @@
 #include "maintain/commit.hpp"
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
-#include "operators/key_locks.hpp"
+#include "monitor/report.hpp"
 #include "pg/compat.hpp"
 #include "pg/subtransaction.hpp"
 #include "read/definition.hpp"
 #include "read/hooks.hpp"
 #include "rows/results.hpp"
-#include "store/damage.hpp"
 
 namespace ivm::api {
 namespace {
@@ -53,7 +52,7 @@ class Stack {
     return populated_ && !IsolationUsesXactSnapshot() &&
            std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
            std::all_of(views_.begin(), views_.end(), [&](const catalog::ViewPtr& view) {
-             return !view->why_unmaintainable && !maintain::needs_rebuild(*view) && view->generation == 0 &&
+             return maintain::readiness_of(*view) == maintain::Readiness::kReady && view->generation == 0 &&
                     view->deferred == views_.back()->deferred;
            });
   }
@@ -102,24 +101,18 @@ class Stack {
   bool maintain(rows::Consumer observe) const {
     const pg::LatestSnapshot snapshot;
     capture::seal();
-    operators::reset_lock_budget();
     std::vector<pg::Lock> locks;
     for (const catalog::ViewPtr& view : views_) maintain::add_locks_to_maintain(*view, locks);
     pg::LockSet().acquire(locks);
     pg::LatestSnapshot::advance();
-    const pg::Override<bool> haste(query::in_haste, true);
+    maintain::Driver driver(query::LockWaits::kGiveUp);
     for (const catalog::ViewPtr& view : views_) {
       if (!is_sound()) return false;
-      operators::Program& program = operators::Program::of(*view);
-      std::optional<std::vector<rows::Delta>> deltas = program.captured();
-      if (!deltas) return false;
-      const std::shared_ptr<capture::Routes> above = capture::Routes::of(view->oid);
-      const maintain::AsOwner owner(*view);
-      store::take_damage();
-      program.apply(std::move(*deltas), [&](rows::Row row, int64 weight) {
-        view == views_.back() ? observe(row, weight) : above->record(row, weight);
-      });
-      if (store::take_damage()) return false;
+      maintain::Work work = maintain::captured_work(*view);
+      if (work.readiness != maintain::Readiness::kReady) return false;
+      const maintain::Outcome outcome =
+          view == views_.back() ? driver.apply(*view, std::move(work), observe) : driver.apply(*view, std::move(work));
+      if (outcome == maintain::Outcome::kDamaged) return false;
       capture::note_built(view->oid);
       pg::LatestSnapshot::advance();
     }
@@ -138,6 +131,8 @@ bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
   const bool behind = stack.is_behind();
   if (behind && !stack.may_catch_up_for(delta)) return false;
   bool applying = false, done = false;
+  std::vector<monitor::Report> uncounted;
+  const monitor::Collector collector(uncounted);
   ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
     // Catching up first takes locks out of the order that rules out deadlocks, so this gives way instead of waiting.
     const pg::WithSettings impatient(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});

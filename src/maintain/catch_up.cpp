@@ -8,7 +8,6 @@
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/errors.hpp"
-#include "operators/program.hpp"
 #include "pg/before_commit.hpp"
 
 namespace ivm::maintain {
@@ -94,6 +93,25 @@ std::optional<TimestampTz> unread_since(const catalog::View& view, const std::op
   return since;
 }
 
+void apply_log(catalog::View& view, const std::optional<log::Position>& position) {
+  Driver driver;
+  Work work = logged_work(view, position);
+  switch (work.readiness) {
+    case Readiness::kUnmaintainable:
+      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + view.why_unmaintainable.value(),
+                "Correct that, and call ivm.refresh() again. The log keeps the changes meanwhile.");
+    case Readiness::kNeedsRebuild:
+      return rebuild(driver, view.oid);
+    case Readiness::kReady:
+      if (cheaper_to_rebuild(view, work) && try_lock_backing_tables(view)) return rebuild(driver, view.oid);
+      save_position(view);
+      if (driver.apply(view, std::move(work)) == Outcome::kApplied) return;
+      warn_of_damage(view, Repair::kNow);
+      return rebuild(driver, view.oid);
+  }
+}
+
+// Brings one deferred view up to the fixed snapshot, and logs its own change for the deferred views above it.
 void advance(Oid oid) {
   // A session that does not maintain the view may have loaded it while its backing tables were being replaced.
   if (catalog::is_populated(oid) && !catalog::load_view(oid)->stores) catalog::forget_view(oid);
@@ -101,26 +119,7 @@ void advance(Oid oid) {
   if (!view || !view->deferred) return;
   const std::optional<log::Position> position = log::find_position(oid, "");
   if (!unread_since(*view, position)) return;
-  const bool has_log = position && !position->is_lost();
-
-  with_view_named_in_errors(*view, [&] {
-    if (view->why_unmaintainable)
-      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + *view->why_unmaintainable);
-    const auto from_log = [&](const rows::Layout& wanted) -> std::optional<rows::Delta> {
-      const rows::Delta rows = std::make_shared<rows::Rows>(wanted.shape);
-      const bool whole = log::read(wanted, position->cursor, log::Gaps::kMatter,
-                                   [&](rows::Row row, int64 weight) { rows->put(row, weight); });
-      return whole ? std::optional(rows::cancel(rows::or_null(rows))) : std::nullopt;
-    };
-    std::optional<std::vector<rows::Delta>> deltas =
-        has_log && view->stores ? operators::Program::of(*view).gather(from_log) : std::nullopt;
-    if (!deltas || (operators::Program::of(*view).cheaper_to_rebuild(*deltas) && try_lock_backing_tables(*view)))
-      return build(oid, false);
-    save_position(*view);
-    if (apply(*view, std::move(*deltas))) return;
-    warn_of_damage(*view, true);
-    build(oid, false);
-  });
+  with_view_named_in_errors(*view, [&] { apply_log(*view, position); });
   log_changes();
   pg::LatestSnapshot::advance();
 }

@@ -1,7 +1,7 @@
 #include "maintain/commit_locks.hpp"
 
 #include "capture/changes.hpp"
-#include "operators/program.hpp"
+#include "maintain/driver.hpp"
 #include "pg/locks.hpp"
 #include "plan/reads.hpp"
 
@@ -139,10 +139,6 @@ void add_locks_to_maintain(const catalog::View& view, std::vector<pg::Lock>& loc
   if (!view.stores) return;
   for (const auto& [step, part] : view.stores->backing_tables)
     locks.push_back(pg::Lock::on_relation(part.table, RowExclusiveLock));
-}
-
-bool needs_rebuild(const catalog::View& view) {
-  return !view.stores || view.label.damaged || capture::replaced_since_built(view.oid, view.uses.tables);
 }
 
 void exclude_commits(const catalog::View& view) { pg::LockSet().acquire(std::array{exclusion(view)}); }

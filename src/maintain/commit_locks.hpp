@@ -39,9 +39,6 @@ class CommitLocks {
 
 // Adds the locks that every run of a view's program needs: on its tables, itself and its backing tables.
 void add_locks_to_maintain(const catalog::View& view, std::vector<pg::Lock>& locks);
-// Whether an immediate view cannot be brought up to date from this transaction's changes.
-bool needs_rebuild(const catalog::View& view);
-
 // Keeps the other commits away from a view, as a rebuild must.
 void exclude_commits(const catalog::View& view);
 // The same, unless that takes a wait. So it is safe in the middle of upkeep.

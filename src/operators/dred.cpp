@@ -10,7 +10,6 @@
 #include "operators/recursion.hpp"
 #include "pg/config.hpp"
 #include "plan/layout.hpp"
-#include "store/damage.hpp"
 #include "store/derived_rows.hpp"
 
 namespace ivm::operators {
@@ -29,6 +28,7 @@ class Dred : public Recursion {
   using Source = pg::Callback<void(rows::Consumer)>;
 
   struct Pass {
+    Run& run;
     store::DerivedRows rows;
     bool counted;           // it is no build
     rows::Delta changed;    // the rows that came or went in this round
@@ -39,15 +39,15 @@ class Dred : public Recursion {
   // Decides about a row whose derivations are up to date.
   using Decide = void (Dred::*)(Pass&, Entry&);
 
-  void settle(const rows::Delta& seeds, rows::Rows* out) override {
-    Pass pass{{store(), *shape_, *stored_, out}, out != nullptr, nullptr, make_rows(), make_rows()};
+  void settle(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
+    Pass pass{run, {store(), *shape_, *stored_, out, run.damage}, out != nullptr, nullptr, make_rows(), make_rows()};
     const auto all_of = [](const rows::Delta& rows) {
       return [&rows](rows::Consumer visit) { rows->for_each(visit); };
     };
     const auto next_round = [&](Decide decide) {
       const rows::Delta changed = pass.changed;
       return round(
-          pass, [&](rows::Consumer visit) { derive(changed, visit); }, true, decide);
+          pass, [&](rows::Consumer visit) { derive(run, changed, visit); }, true, decide);
     };
     bool removes = false;
     seeds->for_each([&](rows::Row, int64 weight) { removes |= weight < 0; });
@@ -68,8 +68,8 @@ class Dred : public Recursion {
     std::vector<Entry*> touched;
     const auto conclude = [&] {
       for (Entry* entry : touched) {
-        if (entry->derivations < 0 || entry->support < 0) store::note_damage();
-        if (decide != nullptr && !store::is_damaged()) (this->*decide)(pass, *entry);
+        if (entry->derivations < 0 || entry->support < 0) pass.run.damage.note();
+        if (decide != nullptr && !pass.run.damage) (this->*decide)(pass, *entry);
         entry->touched = entry->lost_one = false;
       }
       touched.clear();
@@ -94,7 +94,7 @@ class Dred : public Recursion {
     }
     conclude();
     pass.changed->netted = true;
-    return pass.changed->size() > 0 && !store::is_damaged();
+    return pass.changed->size() > 0 && !pass.run.damage;
   }
 
   // Calls `visit` for the row and its twins: those that are equal to it, but print differently.
@@ -133,7 +133,7 @@ class Dred : public Recursion {
     // Without ranks, as in the original algorithm, losing any derivation is enough.
     if (entry.live && (entry.support == 0 || (!pg::config().recursion_ranks && entry.lost_one))) {
       set_live(pass, entry, false);
-      ++program_.tally[monitor::kOverdeleted];
+      ++pass.run.tally[monitor::kOverdeleted];
     }
     if (entry.derivations == 0) put(entry, 1, *pass.deleted);
     for_equal(pass, entry, [&](const Entry& other) {
@@ -146,7 +146,7 @@ class Dred : public Recursion {
     if (entry.derivations == 0 || any_live(pass, entry)) return;
     const bool fresh = entry.rank == store::DerivedRows::kNeverLive;
     if (fresh) count_rows(1);
-    if (pass.counted) ++program_.tally[fresh ? monitor::kInserted : monitor::kRederived];
+    if (pass.counted) ++pass.run.tally[fresh ? monitor::kInserted : monitor::kRederived];
     const uint64 chance = rows::Codec::mix(rows::Codec::combine(pass.rows.hash_of(entry), entry.top));
     entry.rank = entry.top + (int64{1} << (chance % kMagnitudes));
     set_live(pass, entry, true);

@@ -1,7 +1,3 @@
-// The two sides of a gate use two lock modes that conflict with each other but not with themselves.
-//
-// A keyed gate has a lock for each bucket, and one for each side as a whole. A writer announces its changes on its
-// own side's lock. One that touches too many buckets takes none, and shuts out the other side's lock instead.
 #include "operators/key_locks.hpp"
 
 #include "pg/locks.hpp"
@@ -10,23 +6,27 @@ namespace ivm::operators {
 namespace {
 
 constexpr uint64 kBuckets = 1024;
-constexpr size_t kMaxBucketsPerSide = 32;
 
-int budget = 0;
+LOCKMODE server_mode(LockMode mode) {
+  switch (mode) {
+    case LockMode::kIntent:
+      return RowExclusiveLock;
+    case LockMode::kShared:
+      return ShareLock;
+    case LockMode::kBoth:
+      return ShareRowExclusiveLock;
+    case LockMode::kNone:
+      break;
+  }
+  return NoLock;
+}
 
-LOCKMODE mode_of(bool writes, bool shuts_out) {
-  return writes && shuts_out ? ShareRowExclusiveLock : writes ? RowExclusiveLock : shuts_out ? ShareLock : NoLock;
+uint16 tag_field(int lock) {
+  if (lock >= kFirstBucket) return pg::kFirstBucketLock + (lock - kFirstBucket);
+  return lock == kFirstSide ? pg::kFirstSideLock : pg::kSecondSideLock;
 }
 
 }  // namespace
-
-void reset_lock_budget() { budget = 2 * max_locks_per_xact; }
-
-void KeyLocks::Touched::add(uint16 bucket) {
-  if (all || std::find(buckets.begin(), buckets.end(), bucket) != buckets.end()) return;
-  buckets.push_back(bucket);
-  all = buckets.size() > kMaxBucketsPerSide;
-}
 
 KeyLocks::KeyLocks(const Program& program, int position)
     : view_(program.view.oid), position_(position), step_(program.view.plan.steps[position]) {
@@ -43,16 +43,16 @@ KeyLocks::KeyLocks(const Program& program, int position)
     }
     if (bare) continue;
     own.shape = rows::make_shape(std::move(columns));
-    own.computed.emplace(program.view, program.queries.lock_keys(step_, input), own.shape);
+    own.computed.emplace(program.view, program.queries.lock_keys(step_, input), own.shape, position);
   }
 }
 
-void KeyLocks::collect(size_t input, const rows::Delta& delta, std::vector<std::array<Touched, 2>>& touched) {
+void KeyLocks::collect(Run& run, size_t input, const rows::Delta& delta, std::vector<Sides>& touched) {
   Keys& keys = keys_[input];
   const rows::Shape& shape = keys.computed ? *keys.shape : delta->shape();
   // In a join a NULL key matches nothing. As the key of a partition it is a value like any other.
   const bool joins = step_.rel->inputs.size() > 1;
-  std::vector<std::pair<const plan::Conflict::Side*, Touched*>> sides;
+  std::vector<std::pair<const plan::Conflict::Side*, TouchedBuckets*>> sides;
   for (size_t conflict = 0; conflict < step_.conflicts.size(); ++conflict) {
     for (const size_t which : {0, 1}) {
       const plan::Conflict::Side& side =
@@ -76,7 +76,7 @@ void KeyLocks::collect(size_t input, const rows::Delta& delta, std::vector<std::
     }
   };
   if (sides.empty()) return;
-  if (keys.computed) return keys.computed->run({&delta, 1}, add_row);
+  if (keys.computed) return keys.computed->run(run.queries, {&delta, 1}, add_row);
   // A large delta soon touches too many buckets, and then its other rows do not matter.
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
@@ -87,45 +87,26 @@ void KeyLocks::collect(size_t input, const rows::Delta& delta, std::vector<std::
   for (rows::Row row{}; open() && reader.next(row); MemoryContextReset(scratch)) add_row(row, 0);
 }
 
-void KeyLocks::lock(size_t conflict, Touched first, Touched second) const {
-  const auto acquire = [&](uint16 object, LOCKMODE mode) {
-    if (mode == NoLock) return;
-    const LOCKTAG tag = pg::own_lock(view_, static_cast<uint32>(position_) << 16U | conflict, object);
-    pg::call(LockAcquire, &tag, mode, false, false);
-  };
-  const bool exclusive = step_.conflicts[conflict].exclusive;
-  if (step_.conflicts[conflict].second.keys.empty())
-    return acquire(pg::kFirstSideLock, mode_of(first.all || (exclusive && second.all), second.all));
-
-  for (Touched* side : {&first, &second}) {
-    side->all |= static_cast<int>(side->buckets.size()) > std::max(budget, 1);
-    if (side->all) side->buckets.clear();
-    budget -= static_cast<int>(side->buckets.size());
-  }
-  acquire(pg::kFirstSideLock, mode_of(first.any(), second.all));
-  acquire(pg::kSecondSideLock, mode_of(second.any(), first.all || (exclusive && second.all)));
-  std::vector<uint16> buckets = first.buckets;
-  buckets.insert(buckets.end(), second.buckets.begin(), second.buckets.end());
-  std::sort(buckets.begin(), buckets.end());
-  buckets.erase(std::unique(buckets.begin(), buckets.end()), buckets.end());
-  for (const uint16 bucket : buckets) {
-    const auto in = [&](const Touched& side) {
-      return std::find(side.buckets.begin(), side.buckets.end(), bucket) != side.buckets.end();
-    };
-    acquire(pg::kFirstBucketLock + bucket, mode_of(in(first) || (exclusive && in(second)), in(second)));
-  }
+void KeyLocks::lock(size_t conflict, Sides sides, LockBudget& budget) const {
+  for_each_lock(
+      step_.conflicts[conflict], std::move(sides[0]), std::move(sides[1]), budget, [&](int lock, LockMode mode) {
+        const LOCKTAG tag = pg::own_lock(view_, static_cast<uint32>(position_) << 16U | conflict, tag_field(lock));
+        pg::call(LockAcquire, &tag, server_mode(mode), false, false);
+      });
 }
 
-void KeyLocks::pass(query::Arguments inputs) {
-  std::vector<std::array<Touched, 2>> touched(step_.conflicts.size());
+void KeyLocks::take(Run& run, query::Arguments inputs) {
+  std::vector<Sides> touched(step_.conflicts.size());
   for (size_t input = 0; input < keys_.size() && input < inputs.size(); ++input) {
-    if (inputs[input]) collect(input, inputs[input], touched);
+    if (inputs[input]) collect(run, input, inputs[input], touched);
   }
+  const TimestampTz start = run.profile.now();
   for (size_t conflict = 0; conflict < touched.size(); ++conflict) {
-    // A gate on no input in particular is the step's own.
+    // A conflict that names no input locks the whole step, whatever has changed.
     if (step_.conflicts[conflict].second.input == plan::kConstant) touched[conflict][1].all = true;
-    lock(conflict, std::move(touched[conflict][0]), std::move(touched[conflict][1]));
+    lock(conflict, std::move(touched[conflict]), run.lock_budget);
   }
+  run.profile.add_wait(start);
 }
 
 CreationLock::CreationLock(Oid table, int64 hash) : tag_(pg::own_lock(table, range_of(hash), pg::kCreationLock)) {

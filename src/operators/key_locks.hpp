@@ -1,6 +1,8 @@
-// Takes the locks of a step's lock plan. They last until the transaction ends.
+// Takes the key locks of one step: those of each plan::Conflict that its input deltas touch. They are advisory locks,
+// and last until the transaction ends. operators/lock_modes.hpp chooses the locks and their modes.
 //
-// Every transaction asks in one order (view, step, gate, bucket) and in its final mode, so none can deadlock.
+// Every commit asks in one order (view, step, conflict, lock) and in the final mode, so commits cannot deadlock on
+// them.
 #pragma once
 
 #include "operators/program.hpp"
@@ -10,24 +12,19 @@ namespace ivm::operators {
 class KeyLocks {
  public:
   KeyLocks(const Program& program, int position);
-  void pass(query::Arguments inputs);
+  void take(Run& run, query::Arguments inputs);
 
  private:
-  // The buckets that a delta touches on one side of a gate.
-  struct Touched {
-    bool all = false;
-    std::vector<uint16> buckets;
-    bool any() const { return all || !buckets.empty(); }
-    void add(uint16 bucket);
-  };
+  using Sides = std::array<TouchedBuckets, 2>;
+  // How to get the lock keys from a row of one input.
   struct Keys {
     std::optional<query::Statement> computed;  // absent if the keys are bare columns
     rows::ShapePtr shape;
     std::vector<size_t> positions;
   };
 
-  void collect(size_t input, const rows::Delta& delta, std::vector<std::array<Touched, 2>>& touched);
-  void lock(size_t conflict, Touched first, Touched second) const;
+  void collect(Run& run, size_t input, const rows::Delta& delta, std::vector<Sides>& touched);
+  void lock(size_t conflict, Sides sides, LockBudget& budget) const;
 
   Oid view_;
   int position_;
@@ -35,11 +32,8 @@ class KeyLocks {
   std::vector<Keys> keys_;
 };
 
-// Starts a transaction's budget of bucket locks.
-void reset_lock_budget();
-
-// A short lock under which a transaction may create stored rows whose hashes are near this one. Its holder must not
-// wait for anything.
+// A group that has no stored row yet has nothing to lock, so two writers could both create it. This short lock prevents
+// that, for all the hashes in a range. Its holder must not wait for anything.
 class CreationLock {
  public:
   CreationLock(Oid table, int64 hash);
@@ -48,7 +42,8 @@ class CreationLock {
   bool covers(int64 hash) const { return tag_.locktag_field3 == range_of(hash); }
 
  private:
-  // Hashes are small if they are one integer, and larger if they begin with one.
+  // Neighbouring keys should share a range. A hash is the key itself if that is one integer, and has the key in its
+  // high bits if more columns follow (see Codec::hash_row), so the size of the hash says which bits to take.
   static uint32 range_of(int64 hash) {
     const auto bits = static_cast<uint64>(hash);
     return (bits >> (bits >> 32U == 0 ? 6U : bits >> 57U == 0 ? 38U : 58U)) % 64;

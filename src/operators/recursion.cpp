@@ -32,7 +32,7 @@ class Counting : public Recursion {
   using Recursion::Recursion;
 
  private:
-  void settle(const rows::Delta& seeds, rows::Rows* out) override {
+  void settle(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
     rows::Sorter waiting(*ranked_);
     seeds->for_each([&](rows::Row row, int64 weight) { waiting.put(DatumGetInt64(row.values[width_]), row, weight); });
     const rows::Delta all = make_rows();
@@ -49,19 +49,19 @@ class Counting : public Recursion {
         if (weight > 0) {
           check_depth(rank);
           count_rows(weight);
-          program_.tally[monitor::kInserted] += out != nullptr ? weight : 0;
+          run.tally[monitor::kInserted] += out != nullptr ? weight : 0;
         }
         all->put(row, weight);
         if (out != nullptr) out->put(row, weight);
       });
       const rows::Delta next = make_rows();
-      derive(level, adding_to(*next));
+      derive(run, level, adding_to(*next));
       level = rows::or_null(next);
     }
     if (out == nullptr) return store::load_bag(store(), *ranked_, [&](rows::Consumer load) { all->for_each(load); });
     store::BagChange change(store(), ranked_);
     all->for_each([&](rows::Row row, int64 weight) { change.add(row, weight); });
-    change.apply([](rows::Row, int64) {});
+    change.apply(run.damage, [](rows::Row, int64) {});
   }
 };
 
@@ -104,30 +104,30 @@ void Recursion::as_derivations(size_t input, const rows::Delta& delta, rows::Con
   });
 }
 
-void Recursion::run_step(std::vector<rows::Delta>& deltas, rows::Consumer consume) {
-  for (const int inner : inner_) deltas[inner] = program_.evaluate(inner, deltas);
+void Recursion::run_step(Run& run, std::vector<rows::Delta>& deltas, rows::Consumer consume) {
+  for (const int inner : inner_) deltas[inner] = program_.evaluate(run, inner, deltas);
   as_derivations(1, deltas[step_.inputs[1]], consume);
 }
 
-void Recursion::derive(const rows::Delta& rows, rows::Consumer consume) {
+void Recursion::derive(Run& run, const rows::Delta& rows, rows::Consumer consume) {
   std::vector<rows::Delta> deltas(position_);
   deltas[self_] = rows;
-  run_step(deltas, consume);
+  run_step(run, deltas, consume);
 }
 
 // Round after round probes the same tables, which the gate holds still, and mostly for the same few keys. With those
 // remembered, probing pays for larger deltas than it otherwise would.
-void Recursion::start(const rows::Delta& seeds, rows::Rows* out) {
+void Recursion::start(Run& run, const rows::Delta& seeds, rows::Rows* out) {
   constexpr int kFactor = 16;
   const query::ProbeCache memory;
-  const pg::Override<int> probing(pg::detail::config.batch_rows,
-                                  std::min(pg::config().batch_rows, INT_MAX / kFactor) * kFactor);
+  int& batch_rows = run.queries.batch_rows;
+  const pg::Override<int> probing(batch_rows, std::min(batch_rows, INT_MAX / kFactor) * kFactor);
   rows_ = 0;
-  settle(seeds, out);
+  settle(run, seeds, out);
 }
 
-rows::Delta Recursion::apply(std::span<rows::Delta> inputs) {
-  std::vector<rows::Delta> deltas = *program_.current;
+rows::Delta Recursion::apply(Run& run, std::span<rows::Delta> inputs) {
+  std::vector<rows::Delta> deltas = run.deltas;
   bool changed = inputs[0] != nullptr;
   for (const int inner : inner_) {
     for (const int input : program_.view.plan.steps[inner].inputs) {
@@ -135,23 +135,24 @@ rows::Delta Recursion::apply(std::span<rows::Delta> inputs) {
     }
   }
   if (!changed) return nullptr;
-  program_.take_key_locks(position_, {});
+  program_.take_key_locks(run, position_, {});
   const rows::Delta seeds = make_rows();
-  run_step(deltas, adding_to(*seeds));
+  run_step(run, deltas, adding_to(*seeds));
   as_derivations(0, inputs[0], adding_to(*seeds));
   const rows::Delta netted = rows::net(rows::or_null(seeds));
   if (!netted) return nullptr;
   const rows::Delta out = std::make_shared<rows::Rows>(shape_);
-  start(netted, out.get());
+  start(run, netted, out.get());
   return rows::net(rows::or_null(out));
 }
 
-void Recursion::build() {
+void Recursion::build(Run& run) {
   const algebra::Rel& base = *rel_.inputs[0];
   const rows::Delta seeds = make_rows();
-  as_derivations(0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect({}),
-                 adding_to(*seeds));
-  start(seeds, nullptr);
+  as_derivations(
+      0, statement(program_.queries.contents(base, base.cols), program_.shape_of(base.cols)).collect(run.queries, {}),
+      adding_to(*seeds));
+  start(run, seeds, nullptr);
 }
 
 std::unique_ptr<Operator> make_counting_recursion(Program& program, int position) {

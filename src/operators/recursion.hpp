@@ -12,15 +12,15 @@ namespace ivm::operators {
 class Recursion : public Operator {
  public:
   Recursion(Program& program, int position);
-  rows::Delta apply(std::span<rows::Delta> inputs) final;
-  void build() final;
+  rows::Delta apply(Run& run, std::span<rows::Delta> inputs) final;
+  void build(Run& run) final;
 
  protected:
   // Brings the stored rows up to date with the first derivations. `out` is null during a build.
-  virtual void settle(const rows::Delta& seeds, rows::Rows* out) = 0;
+  virtual void settle(Run& run, const rows::Delta& seeds, rows::Rows* out) = 0;
 
   // The derivations that some rows, each with its rank, give or take away.
-  void derive(const rows::Delta& rows, rows::Consumer consume);
+  void derive(Run& run, const rows::Delta& rows, rows::Consumer consume);
   rows::Delta make_rows() const { return std::make_shared<rows::Rows>(ranked_); }
   // Fail once the recursion looks endless.
   static void check_depth(int64 depth);
@@ -30,9 +30,9 @@ class Recursion : public Operator {
   const rows::ShapePtr ranked_;
 
  private:
-  void start(const rows::Delta& seeds, rows::Rows* out);
+  void start(Run& run, const rows::Delta& seeds, rows::Rows* out);
   void as_derivations(size_t input, const rows::Delta& delta, rows::Consumer consume) const;
-  void run_step(std::vector<rows::Delta>& deltas, rows::Consumer consume);
+  void run_step(Run& run, std::vector<rows::Delta>& deltas, rows::Consumer consume);
 
   std::vector<int> inner_;  // the steps that read Self, in order
   int self_ = plan::kConstant;

@@ -4,15 +4,14 @@
 // input again: every committed change is in the row, and every other one will be added to it later.
 #include "aggregates/spellings.hpp"
 #include "operators/key_locks.hpp"
+#include "operators/program.hpp"
 #include "optimize/keys.hpp"
 #include "pg/compat.hpp"
 #include "plan/layout.hpp"
 #include "query/keyed.hpp"
-#include "store/damage.hpp"
 #include "store/storage.hpp"
 
 namespace ivm::operators {
-using Kind = algebra::Aggregate::Kind;
 
 namespace {
 
@@ -71,30 +70,29 @@ class Reduce : public Operator {
       for (const algebra::Col arg : aggregate.args) spec.args.push_back(algebra::position(rel_.inputs[0]->cols, arg));
       if (!spec.args.empty()) spec.argument_type = pg::call(getBaseType, input_->columns()[spec.args[0]].type);
       specs_.push_back(std::move(spec));
-      holistic_ |= aggregate.kind == Kind::kHolistic;
       if (optimize::has_inverse(aggregate)) continue;
       reread_.push_back(op_.keys.size() + i);
       reread.push_back(rel_.cols[reread_.back()]);
     }
     if (reread.empty()) return;
     rescan_.emplace(
-        program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
+        program.view, position, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
         program.shape_of(reread));
   }
 
-  rows::Delta apply(std::span<rows::Delta> inputs) override {
+  rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
     // Netting spares the rescans that rows which came and went would cause.
     const rows::Delta input = rescan_ ? rows::cancel(inputs[0]) : inputs[0];
     if (!input) return nullptr;
     rows::Grouper grouper = make_grouper(*input_);
     grouper.add(*input);
-    Pass pass(*this, store::Storage::Mode::kChange, std::make_shared<rows::Rows>(shape_));
+    Pass pass(*this, run, store::Storage::Mode::kChange, std::make_shared<rows::Rows>(shape_));
     grouper.drain([&](std::span<rows::Group> groups) {
       // Groups are locked in the order of their hashes, and some differ in nothing but their keys, as 5 and -5 do.
       std::sort(groups.begin(), groups.end(),
                 [&](const rows::Group& a, const rows::Group& b) { return precedes(a.key, b.key); });
       for (const rows::Group& group : groups) {
-        if (store::is_damaged()) return;
+        if (run.damage) return;
         if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
       }
     });
@@ -104,12 +102,12 @@ class Reduce : public Operator {
     return rows::or_null(pass.out);
   }
 
-  std::optional<rows::Delta> pending_delta(std::span<rows::Delta> inputs,
+  std::optional<rows::Delta> pending_delta(Run& run, std::span<rows::Delta> inputs,
                                            const std::vector<bool>& /*outdated*/) override {
     if (holistic_) return std::nullopt;
     rows::Grouper grouper = make_grouper(*input_);
     if (const rows::Delta input = rows::cancel(inputs[0])) grouper.add(*input);
-    Pass pass(*this, store::Storage::Mode::kRead, std::make_shared<rows::Rows>(shape_));
+    Pass pass(*this, run, store::Storage::Mode::kRead, std::make_shared<rows::Rows>(shape_));
     bool known = true;
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) {
@@ -126,7 +124,7 @@ class Reduce : public Operator {
     return known ? std::optional(rows::or_null(pass.out)) : std::nullopt;
   }
 
-  void build() override {
+  void build(Run& run) override {
     const bool summed = plan::has_subtotals(op_) && !many_spellings_;
     // The keys keep their places in the input's row, and the subtotals follow it.
     std::vector<rows::Column> subtotals = keys_->columns(), columns = input_->columns();
@@ -143,16 +141,16 @@ class Reduce : public Operator {
     if (summed) {
       const size_t keys = key_columns_.size();
       statement(program_.queries.subtotals(rel_), rows::make_shape(std::move(subtotals)))
-          .run({}, [&](rows::Row own, int64 rows) {
+          .run(run.queries, {}, [&](rows::Row own, int64 rows) {
             for (size_t i = 0; i < keys; ++i) row.set(key_columns_[i], own[i]);
             for (size_t i = 0; i < 2 * specs_.size(); ++i) row.set(input_->width() + i, own[keys + i]);
             if (rows > 0) grouper.add(row, rows);
           });
     } else {
       statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_)
-          .run({}, [&](rows::Row own, int64 weight) { grouper.add(own, weight); });
+          .run(run.queries, {}, [&](rows::Row own, int64 weight) { grouper.add(own, weight); });
     }
-    Pass pass(*this, holistic_ ? store::Storage::Mode::kChange : store::Storage::Mode::kLoad, nullptr);
+    Pass pass(*this, run, holistic_ ? store::Storage::Mode::kChange : store::Storage::Mode::kLoad, nullptr);
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) write(pass, group, std::nullopt, nullptr);
     });
@@ -172,8 +170,9 @@ class Reduce : public Operator {
   };
 
   struct Pass {
-    Pass(const Reduce& owner, store::Storage::Mode mode, rows::Delta delta)
-        : storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
+    Pass(const Reduce& owner, Run& own_run, store::Storage::Mode mode, rows::Delta delta)
+        : run(own_run), storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
+    Run& run;
     store::Storage storage;
     rows::Delta out;
     query::KeySet stale;  // groups to read again, each with the place of its row
@@ -224,6 +223,12 @@ class Reduce : public Operator {
     });
   }
 
+  static void wait_for(Run& run, TransactionId writer) {
+    const TimestampTz start = run.profile.now();
+    pg::call(XactLockTableWait, writer, nullptr, nullptr, XLTW_None);
+    run.profile.add_wait(start);
+  }
+
   void apply_group(Pass& pass, const rows::Group& group) {
     std::optional<CreationLock>& creating = pass.creating;
     if (creating && !creating->covers(group.hash)) creating.emplace(store().table, group.hash);
@@ -240,7 +245,7 @@ class Reduce : public Operator {
       });
       if (found) {
         creating.reset();
-        if (TransactionIdIsValid(other)) pg::call(XactLockTableWait, other, nullptr, nullptr, XLTW_None);
+        if (TransactionIdIsValid(other)) wait_for(pass.run, other);
       } else if (!creating) {
         creating.emplace(store().table, group.hash);
       } else if (finished == pg::finished_transactions()) {
@@ -284,7 +289,7 @@ class Reduce : public Operator {
     }
     const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, false);
     if (outcome == Outcome::kOverdrawn) {
-      store::note_damage();
+      pass.run.damage.note();
       return true;
     }
     const bool stale = outcome == Outcome::kStale;
@@ -299,19 +304,19 @@ class Reduce : public Operator {
   }
 
   void finish(Pass& pass) {
-    if (!pass.stale.parts().empty() && !store::is_damaged()) {
+    if (!pass.stale.parts().empty() && !pass.run.damage) {
       pg::LatestSnapshot::advance();
-      rescan_->run(pass.stale, [&](rows::Row values, int64 number) {
+      rescan_->run(pass.run.queries, pass.stale, [&](rows::Row values, int64 number) {
         ItemPointerData place = unpack(number);
         const std::optional<rows::Row> written = pass.storage.fetch(&place);
-        if (!written) return store::note_damage();
+        if (!written) return pass.run.damage.note();
         row_.assign(*written, stored_->width());
         for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
         if (!pass.storage.update(&place, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum)))
-          return store::note_damage();
+          return pass.run.damage.note();
         if (!pass.out) return;
         pass.out->put(row_, 1);
-        ++program_.tally[monitor::kRescans];
+        ++pass.run.tally[monitor::kRescans];
       });
     }
     pass.storage.close();
@@ -325,7 +330,8 @@ class Reduce : public Operator {
   std::vector<aggregates::AccumulatorSpec> specs_;
   std::vector<size_t> reread_;  // the columns that a rescan returns
   std::optional<query::KeyedStatement> rescan_;
-  bool many_spellings_ = false, holistic_ = false;
+  const bool holistic_ = step_.strategy == plan::Strategy::kRecomputeGroups;
+  bool many_spellings_ = false;
   rows::RowBuffer row_;
   SnapshotData dirty_{};
 };

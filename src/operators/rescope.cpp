@@ -1,5 +1,6 @@
 // Rescope: delta = (the operator over the input's rows for the affected keys) - (what is stored for those keys).
 // It serves windows, LIMIT, and, with no keys, whatever has no delta rule.
+#include "operators/program.hpp"
 #include "query/keyed.hpp"
 #include "store/bag.hpp"
 
@@ -13,21 +14,21 @@ class Rescope : public Operator {
         grouping_(query::grouping_of(rel_)),
         keys_(program.shape_of(algebra::columns_of(plan::keys_of(rel_)))),
         fresh_(
-            program.view, [this](const render::NullKeys& nulls) { return program_.queries.rescope(rel_, nulls); },
-            shape_),
+            program.view, position,
+            [this](const render::NullKeys& nulls) { return program_.queries.rescope(rel_, nulls); }, shape_),
         stored_(
-            program.view,
+            program.view, position,
             [this](const render::NullKeys& nulls) {
               return render::KeyedQuery{program_.queries.retract(rel_, nulls), ""};
             },
             shape_) {}
 
-  rows::Delta apply(std::span<rows::Delta> inputs) override {
+  rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
     for (rows::Delta& input : inputs) input = rows::cancel(input);
     const auto changed =
         std::find_if(inputs.begin(), inputs.end(), [](const rows::Delta& input) { return input != nullptr; });
     if (changed == inputs.end()) return nullptr;
-    program_.take_key_locks(position_, inputs);
+    program_.take_key_locks(run, position_, inputs);
 
     rows::Grouper grouper((*changed)->shape(), grouping_);
     grouper.add(**changed);
@@ -37,20 +38,17 @@ class Rescope : public Operator {
       for (const rows::Group& group : groups) {
         for (size_t i = 0; i < keys_->width(); ++i) key.set(i, group.key[grouping_.compared[i].first]);
         keys.add(key, 0);
-        ++program_.tally[monitor::kRescans];
+        ++run.tally[monitor::kRescans];
       }
     });
     store::BagChange change(store(), shape_);
     const auto add = [&](rows::Row row, int64 weight) { change.add(row, weight); };
-    stored_.run(keys, add);
-    fresh_.run(keys, add);
-    return change.apply();
+    stored_.run(run.queries, keys, add);
+    fresh_.run(run.queries, keys, add);
+    return change.apply(run.damage);
   }
 
-  void build() override {
-    query::Statement fresh = statement(program_.queries.recomputed(rel_), shape_);
-    store::load_bag(store(), *shape_, [&](rows::Consumer load) { fresh.run({}, load); });
-  }
+  void build(Run& run) override { store_output(run); }
 
   void validate() override {
     fresh_.validate(keys_);

@@ -12,32 +12,30 @@ class Stateless : public Operator {
  public:
   using Operator::Operator;
 
-  rows::Delta apply(std::span<rows::Delta> inputs) override {
-    rows::Delta result = compute(inputs);
+  rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
+    rows::Delta result = compute(run, inputs);
     if (!result || !step_.stored) return result;
     store::BagChange change(store(), shape_);
     result->for_each([&](rows::Row row, int64 weight) { change.add(row, weight); });
-    return change.apply();
+    return change.apply(run.damage);
   }
 
   // An input's rows are read if another input has changed, and a padded one's to count its matches.
-  std::optional<rows::Delta> pending_delta(std::span<rows::Delta> inputs, const std::vector<bool>& outdated) override {
+  std::optional<rows::Delta> pending_delta(Run& run, std::span<rows::Delta> inputs,
+                                           const std::vector<bool>& outdated) override {
     const auto changed =
         std::count_if(inputs.begin(), inputs.end(), [](const rows::Delta& input) { return input != nullptr; });
-    for (size_t i = 0; i < inputs.size() && !rel_.as<algebra::Union>(); ++i) {
-      const bool counted = i == 1 && rel_.as<algebra::LeftJoin>() && !step_.single_match;
+    for (size_t i = 0; i < inputs.size() && !is_union(); ++i) {
+      const bool counted = i == 1 && step_.strategy == plan::Strategy::kOuterJoin && !step_.single_match;
       if (outdated[i] && (counted || changed > (inputs[i] ? 1 : 0))) return std::nullopt;
     }
-    return compute(inputs);
+    return compute(run, inputs);
   }
 
-  void build() override {
-    query::Statement fresh = statement(program_.queries.recomputed(rel_), shape_);
-    store::load_bag(store(), *shape_, [&](rows::Consumer load) { fresh.run({}, load); });
-  }
+  void build(Run& run) override { store_output(run); }
 
   void validate() override {
-    if (rel_.as<algebra::Union>()) return;
+    if (is_union()) return;
     std::vector<rows::ShapePtr> shapes;
     render::InputSet all = 0;
     for (size_t i = 0; i < rel_.inputs.size(); ++i) {
@@ -55,6 +53,8 @@ class Stateless : public Operator {
 
  private:
   static constexpr size_t kMaxVariants = 64;
+
+  bool is_union() const { return step_.strategy == plan::Strategy::kConcatenate; }
 
   // A row that came and went in the transaction must not reach an expression that can raise an error. Joins net
   // their inputs too, to lock and probe for fewer rows.
@@ -95,8 +95,8 @@ class Stateless : public Operator {
     });
   }
 
-  rows::Delta compute(std::span<rows::Delta> inputs) {
-    return rel_.as<algebra::Union>() ? concatenate(inputs) : query(inputs);
+  rows::Delta compute(Run& run, std::span<rows::Delta> inputs) {
+    return is_union() ? concatenate(inputs) : run_delta_queries(run, inputs);
   }
 
   rows::Delta concatenate(query::Arguments inputs) const {
@@ -108,16 +108,16 @@ class Stateless : public Operator {
     return result;
   }
 
-  const plan::KeyedJoin* keyed_join(query::Arguments inputs) const {
+  const plan::KeyedJoin* keyed_join(const Run& run, query::Arguments inputs) const {
     for (const plan::KeyedJoin& join : step_.keyed_joins) {
       if (pg::config().keyed_joins && inputs[join.unique] && inputs[join.other] &&
-          (join.table == 0 || program_.key_has_held(join.table)))
+          (join.table == 0 || program_.key_has_held(run, join.table)))
         return &join;
     }
     return nullptr;
   }
 
-  rows::Delta query(std::span<rows::Delta> inputs) {
+  rows::Delta run_delta_queries(Run& run, std::span<rows::Delta> inputs) {
     if (picked_) {
       rows::Delta result;
       append(inputs[0], *picked_, true, result);
@@ -129,24 +129,24 @@ class Stateless : public Operator {
       if (inputs[i]) changed |= render::InputSet{1} << i;
     }
     if (changed == 0) return nullptr;
-    if (!step_.conflicts.empty()) program_.take_key_locks(position_, inputs);
+    if (!step_.conflicts.empty()) program_.take_key_locks(run, position_, inputs);
 
-    const bool batch = query::is_batch(inputs);
-    const plan::KeyedJoin* keyed = batch ? keyed_join(inputs) : nullptr;
+    const bool batch = run.queries.is_batch(inputs);
+    const plan::KeyedJoin* keyed = batch ? keyed_join(run, inputs) : nullptr;
     if (!stages_.contains({changed, batch, keyed}) && stages_.size() == kMaxVariants) stages_.clear();
     std::vector<query::Statement>& stages = stages_[{changed, batch, keyed}];
     if (stages.empty()) {
       for (const render::Stage& stage : program_.queries.delta(step_, changed, batch, keyed))
         stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
     }
-    rows::Delta result = stages[0].collect(inputs);
+    rows::Delta result = stages[0].collect(run.queries, inputs);
     std::vector<rows::Delta> arguments;
     for (size_t i = 1; i < stages.size(); ++i) {
       // A later stage still reads the other inputs' deltas if the one before gave nothing.
       const rows::Delta previous = rows::cancel(result);
       arguments.assign(inputs.begin(), inputs.end());
       arguments.push_back(previous ? previous : stages[i - 1].no_rows());
-      result = stages[i].collect(arguments);
+      result = stages[i].collect(run.queries, arguments);
     }
     return result;
   }

@@ -27,7 +27,8 @@ void define_config() {
                           "A change of more rows than this is planned as a batch, not as index probes.", nullptr,
                           &own.batch_rows, 64, 0, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &own.direct_evaluation);
-  flag("ivm.keyed_joins", "Looks no row up that a batch itself gives by a unique key.", &own.keyed_joins);
+  flag("ivm.keyed_joins", "Skips the index lookup when a joined row was written in the same transaction.",
+       &own.keyed_joins);
   flag("ivm.leaf_lookups", "Finds stored rows without starting an index scan for each.", &own.leaf_lookups);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &own.max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
@@ -38,6 +39,9 @@ void define_config() {
   DefineCustomIntVariable("ivm.max_backlog", "How much of the log a deferred view or a subscription may hold back.",
                           nullptr, &own.max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr,
                           nullptr);
+  DefineCustomIntVariable("ivm.log_min_duration", "Logs the maintenance of a view if it takes at least this long.",
+                          "0 logs all maintenance, and -1 none.", &own.log_min_duration, -1, -1, INT_MAX, PGC_SUSET,
+                          GUC_UNIT_MS, nullptr, nullptr, nullptr);
   MarkGUCPrefixReserved("ivm");
 }
 

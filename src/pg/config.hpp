@@ -9,7 +9,8 @@ struct Config {
   bool inline_capture;
   bool keyed_joins;
   bool leaf_lookups;
-  int max_backlog;  // in kilobytes
+  int log_min_duration;  // in milliseconds; -1 for never
+  int max_backlog;       // in kilobytes
   int max_recursion_depth;
   int max_recursion_rows;
   int max_views_per_table;

@@ -73,12 +73,12 @@ void for_each_node(const PlannedStmt& statement, pg::Callback<void(const Plan&)>
   visit_trees(statement.subplans, visit);
 }
 
-PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::string& sql, Workload workload) {
+PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload) {
   Query* query = linitial_node(Query, pg::call(QueryRewrite, analyzed));
-  // Most maintenance never reaches the executor, so statistics by query ID would show a misleading part of it.
+  // Only a run in the executor is counted. With an ID here, pg_stat_statements would count the planning too.
   query->queryId = 0;
   const bool probing = workload == Workload::kProbes;
-  const CurrentStatement current(sql);
+  const CurrentStatement current(label.text);
   const DeltaStatistics statistics(view.plan);
   // The writer's own choices must not decide a plan that later writes reuse.
   const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
@@ -87,18 +87,19 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::s
   const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
   const int options = kPlanStoredRows | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
-  PlannedStmt* result = pg::call(planner, query, sql.c_str(), options, nullptr);
+  PlannedStmt* result = pg::call(planner, query, label.text.c_str(), options, nullptr);
   refuse_foreign_state(view, *result);
   // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
   if (probing) result->jitFlags = 0;
   return result;
 }
 
-void execute_plan(const PlannedStmt& statement, const std::string& sql, Arguments arguments, rows::Consumer consume) {
+void execute_plan(const PlannedStmt& statement, const Label& label, Arguments arguments, rows::Consumer consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
-  const CurrentStatement current(sql);
+  const CurrentStatement current(label.text);
   PlannedStmt planned = statement;
+  planned.queryId = label.query_id();
   // Workers would take predicate locks of their own. Without them the plan runs in this process.
   planned.parallelModeNeeded &= !IsolationIsSerializable() && !IsInParallelMode();
   // Another extension's node may hide the scans beneath it, or read the named relations in a way of its own.
@@ -111,7 +112,7 @@ void execute_plan(const PlannedStmt& statement, const std::string& sql, Argument
   pg::Receiver receiver(pass_on);
   const bool logged = logs_plans();
   QueryDesc* query = pg::call([&] {
-    QueryDesc* started = CreateQueryDesc(&planned, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver,
+    QueryDesc* started = CreateQueryDesc(&planned, label.text.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver,
                                          nullptr, stores.environment(), logged ? INSTRUMENT_TIMER : 0);
     // This flag lets the query read backing tables, also those that release 0.1 has left unpopulated.
     ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);

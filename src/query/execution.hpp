@@ -15,9 +15,9 @@ enum class Workload {
   kWholeView  // no arguments; it may run in parallel
 };
 
-PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const std::string& sql, Workload workload);
+PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload);
 // The last column that the plan returns is the weight.
-void execute_plan(const PlannedStmt& statement, const std::string& sql, Arguments arguments, rows::Consumer consume);
+void execute_plan(const PlannedStmt& statement, const Label& label, Arguments arguments, rows::Consumer consume);
 
 // Whether execute_plan writes each plan to the server log.
 inline bool logs_plans() { return log_min_messages <= DEBUG2; }

@@ -22,19 +22,20 @@ std::vector<Statement>& KeyedStatement::forms(const render::NullKeys& nulls) {
   std::vector<Statement>& forms = forms_[nulls];
   if (forms.empty()) {
     const render::KeyedQuery query = render_(nulls);
-    forms.emplace_back(view_, query.per_key, result_);
-    if (!query.joined.empty()) forms.emplace_back(view_, query.joined, result_);
+    forms.emplace_back(view_, query.per_key, result_, step_);
+    if (!query.joined.empty()) forms.emplace_back(view_, query.joined, result_, step_);
   }
   return forms;
 }
 
-void KeyedStatement::run(const KeySet& keys, rows::Consumer consume) {
+void KeyedStatement::run(Context& context, const KeySet& keys, rows::Consumer consume) {
   for (const auto& [nulls, rows] : keys.parts()) {
     std::vector<Statement>& own = forms(nulls);
     const Arguments arguments(&rows, 1);
     // For one key the first form reads no more than the second, and may read far less.
-    const bool joined = own.size() > 1 && rows->size() > 1 && own[1].cost(arguments) < own[0].cost(arguments);
-    own[joined ? 1 : 0].run(arguments, consume);
+    const bool joined =
+        own.size() > 1 && rows->size() > 1 && own[1].cost(context, arguments) < own[0].cost(context, arguments);
+    own[joined ? 1 : 0].run(context, arguments, consume);
   }
 }
 

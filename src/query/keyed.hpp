@@ -22,19 +22,22 @@ class KeySet {
   std::map<render::NullKeys, rows::Delta> parts_;
 };
 
+// A query over a KeySet. It has a form for each pattern of NULL keys, and runs it key by key or as one join, whichever
+// the planner finds cheaper.
 class KeyedStatement {
  public:
   using Render = std::function<render::KeyedQuery(const render::NullKeys&)>;
-  KeyedStatement(const catalog::View& view, Render render, rows::ShapePtr result)
-      : view_(view), render_(std::move(render)), result_(std::move(result)) {}
+  KeyedStatement(const catalog::View& view, int step, Render render, rows::ShapePtr result)
+      : view_(view), step_(step), render_(std::move(render)), result_(std::move(result)) {}
 
-  void run(const KeySet& keys, rows::Consumer consume);
+  void run(Context& context, const KeySet& keys, rows::Consumer consume);
   void validate(const rows::ShapePtr& keys);
 
  private:
   std::vector<Statement>& forms(const render::NullKeys& nulls);
 
   const catalog::View& view_;
+  int step_;
   Render render_;
   rows::ShapePtr result_;
   std::map<render::NullKeys, std::vector<Statement>> forms_;

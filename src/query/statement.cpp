@@ -19,15 +19,15 @@ namespace {
 constexpr size_t kMaxPlans = 24;
 
 // The planner and the executor have no way to give up on a lock but the timeout.
-void hastily(pg::Callback<void()> work) {
-  if (!in_haste) return work();
+void with_lock_waits(Context& context, pg::Callback<void()> work) {
+  if (context.lock_waits == LockWaits::kWait) return work();
   try {
     const pg::WithSettings timeout(pg::Settings{{"lock_timeout", "5ms"}});
     work();
     // A timeout that came just as its lock did is still to be raised.
     pg::check_interrupts();
   } catch (const pg::Error&) {
-    failed_in_haste = true;
+    context.failed = true;
     throw;
   }
 }
@@ -62,13 +62,6 @@ BlockNumber blocks_of(Oid table) {
 
 }  // namespace
 
-bool in_haste = false, failed_in_haste = false;
-
-bool is_batch(Arguments arguments) {
-  return std::any_of(arguments.begin(), arguments.end(),
-                     [](const rows::Delta& delta) { return delta && delta->size() > pg::config().batch_rows; });
-}
-
 struct Statement::Prepared {
   pg::Arena memory{CacheMemoryContext};
   PlannedStmt* statement = nullptr;
@@ -88,14 +81,16 @@ struct Statement::Prepared {
   }
 };
 
-Statement::Statement(const catalog::View& view, std::string sql, rows::ShapePtr result)
-    : view_(view), sql_(std::move(sql)), result_(std::move(result)) {}
+Statement::Statement(const catalog::View& view, std::string sql, rows::ShapePtr result, std::optional<int> step)
+    : view_(view), sql_(std::move(sql)), result_(std::move(result)), step_(step) {}
 Statement::Statement(Statement&&) noexcept = default;
 Statement::~Statement() = default;
 
-Statement::Prepared& Statement::prepared(Arguments arguments) {
+const Label& Statement::label() { return label_ ? *label_ : label_.emplace(view_, step_, sql_); }
+
+Statement::Prepared& Statement::prepared(const Context& context, Arguments arguments) {
   // A small change uses an index wherever there is one, even on a table that is small today.
-  const bool probing = !arguments.empty() && !is_batch(arguments);
+  const bool probing = !arguments.empty() && !context.is_batch(arguments);
   std::string classes(probing ? "p" : "b");
   for (const rows::Delta& argument : arguments)
     classes += static_cast<char>(argument ? size_class(argument->size()) : 0);
@@ -108,7 +103,7 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
     const Workload workload = probing ? Workload::kProbes : arguments.empty() ? Workload::kWholeView : Workload::kBatch;
-    const PlannedStmt* planned = plan_query(view_, analyze(environment_of(arguments)), sql_, workload);
+    const PlannedStmt* planned = plan_query(view_, analyze(environment_of(arguments)), label(), workload);
     const pg::Use lasting(fresh->memory);
     fresh->statement = pg::copy(planned);
     fresh->direct = DirectPlan::compile(fresh->statement);
@@ -125,10 +120,10 @@ Statement::Prepared& Statement::prepared(Arguments arguments) {
 }
 
 // Planning costs about eight times as much for a table as starting a scan of it does.
-bool Statement::run_pruned(Arguments arguments, rows::Consumer consume) {
+bool Statement::run_pruned(const Context& context, Arguments arguments, rows::Consumer consume) {
   constexpr size_t kManyTables = 64, kLeastGain = 8;
   if (view_.upstream.size() < kManyTables || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||
-      is_batch(arguments))
+      context.is_batch(arguments))
     return false;
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
@@ -136,35 +131,35 @@ bool Statement::run_pruned(Arguments arguments, rows::Consumer consume) {
   if (!tables_) tables_ = tables_in(*query);
   const std::string constants = *tables_ >= kManyTables ? insert_constants(*query, arguments) : "";
   if (constants.empty() || futile_.contains(constants)) return false;
-  const PlannedStmt* planned = plan_query(view_, query, sql_, Workload::kProbes);
+  const PlannedStmt* planned = plan_query(view_, query, label(), Workload::kProbes);
   const std::vector<RangeTblEntry*> entries = pg::items<RangeTblEntry>(planned->rtable);
   const auto is_table = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_RELATION; };
   if (kLeastGain * std::count_if(entries.begin(), entries.end(), is_table) > *tables_) futile_.insert(constants);
   const pg::Untracked untracked;
-  execute_plan(*planned, sql_, arguments, consume);
+  execute_plan(*planned, label(), arguments, consume);
   return true;
 }
 
-void Statement::run(Arguments arguments, rows::Consumer consume) {
-  hastily([&] {
-    if (run_pruned(arguments, consume)) return;
-    const Prepared& plan = prepared(arguments);
+void Statement::run(Context& context, Arguments arguments, rows::Consumer consume) {
+  with_lock_waits(context, [&] {
+    if (run_pruned(context, arguments, consume)) return;
+    const Prepared& plan = prepared(context, arguments);
     std::optional<pg::Untracked> untracked;
     if (!plan.tables.empty()) untracked.emplace();
     if (plan.direct && pg::config().direct_evaluation && !logs_plans()) return plan.direct->run(arguments, consume);
-    execute_plan(*plan.statement, sql_, arguments, consume);
+    execute_plan(*plan.statement, label(), arguments, consume);
   });
 }
 
-rows::Delta Statement::collect(Arguments arguments) {
+rows::Delta Statement::collect(Context& context, Arguments arguments) {
   const rows::Delta result = no_rows();
-  run(arguments, [&](rows::Row row, int64 weight) { result->put(row, weight); });
+  run(context, arguments, [&](rows::Row row, int64 weight) { result->put(row, weight); });
   return rows::or_null(result);
 }
 
-double Statement::cost(Arguments arguments) {
+double Statement::cost(Context& context, Arguments arguments) {
   double total = 0;
-  hastily([&] { total = prepared(arguments).statement->planTree->total_cost; });
+  with_lock_waits(context, [&] { total = prepared(context, arguments).statement->planTree->total_cost; });
   return total;
 }
 

@@ -2,49 +2,50 @@
 #pragma once
 
 #include "catalog/view.hpp"
-#include "rows/grouper.hpp"
+#include "query/context.hpp"
+#include "query/label.hpp"
 
 namespace ivm::query {
 
-// Arguments are the named relations d0, d1, ...; one that the query does not read may be null.
-using Arguments = std::span<const rows::Delta>;
-
-// Whether an argument has more rows than ivm.batch_rows.
-bool is_batch(Arguments arguments);
-
-// While set, a query that has to wait for a lock fails with ERRCODE_LOCK_NOT_AVAILABLE. Any error of a
-// query then sets the second flag.
-extern bool in_haste, failed_in_haste;
-
 class Statement {
  public:
-  // The query returns the columns of `result`, then a bigint.
-  Statement(const catalog::View& view, std::string sql, rows::ShapePtr result);
+  // The query returns the columns of `result`, then a bigint weight. `step` is the step that runs it, if one does.
+  Statement(const catalog::View& view, std::string sql, rows::ShapePtr result, std::optional<int> step = std::nullopt);
   Statement(Statement&&) noexcept;
   ~Statement();
 
   // Runs under the active snapshot, as the current user. With no arguments it may run in parallel, so then `consume`
   // must not update or delete a row.
-  void run(Arguments arguments, rows::Consumer consume);
-  rows::Delta collect(Arguments arguments);
+  void run(Context& context, Arguments arguments, rows::Consumer consume);
+  // The same for a query that is no part of maintenance.
+  void run(Arguments arguments, rows::Consumer consume) {
+    Context context;
+    run(context, arguments, consume);
+  }
+  // All the rows that it returns, or null if there are none.
+  rows::Delta collect(Context& context, Arguments arguments);
   rows::Delta no_rows() const { return std::make_shared<rows::Rows>(result_); }
-  double cost(Arguments arguments);
+  // The planner's estimate.
+  double cost(Context& context, Arguments arguments);
   // Checks that the server accepts the query, with arguments of these shapes.
   void validate(std::span<const rows::ShapePtr> arguments) const;
 
  private:
   struct Prepared;
-  Prepared& prepared(Arguments arguments);
+  Prepared& prepared(const Context& context, Arguments arguments);
   // Runs a plan that is made for the arguments' values, if that is likely to leave most partitions out.
-  bool run_pruned(Arguments arguments, rows::Consumer consume);
+  bool run_pruned(const Context& context, Arguments arguments, rows::Consumer consume);
   Query* analyze(QueryEnvironment* environment) const;
+  const Label& label();
 
   const catalog::View& view_;
   std::string sql_;
   rows::ShapePtr result_;
-  std::map<std::string, std::unique_ptr<Prepared>> plans_;
-  std::optional<size_t> tables_;  // that the query reads
-  std::set<std::string> futile_;  // sets of constants that have not pruned enough
+  std::optional<int> step_;
+  std::optional<Label> label_;                              // made when the query is first planned
+  std::map<std::string, std::unique_ptr<Prepared>> plans_;  // by the size classes of the arguments
+  std::optional<size_t> tables_;                            // how many the query reads, with all their partitions
+  std::set<std::string> futile_;                            // sets of constants that have not pruned enough
 };
 
 }  // namespace ivm::query

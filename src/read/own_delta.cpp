@@ -1,8 +1,7 @@
 #include "read/own_delta.hpp"
 
-#include "maintain/commit.hpp"
-#include "maintain/errors.hpp"
-#include "operators/program.hpp"
+#include "capture/changes.hpp"
+#include "maintain/driver.hpp"
 
 namespace ivm::read {
 namespace {
@@ -24,7 +23,7 @@ std::optional<rows::Delta> own_delta(Oid oid, Snapshot snapshot) {
   if (IsolationIsSerializable() || IsInParallelMode() || !capture::complete_before(snapshot->curcid, kMostRows))
     return std::nullopt;
   const catalog::ViewPtr view = catalog::load_view(oid);
-  if (view->deferred || view->depth > 0 || !view->stores || view->why_unmaintainable || view->label.damaged)
+  if (view->deferred || view->depth > 0 || maintain::readiness_of(*view) != maintain::Readiness::kReady)
     return std::nullopt;
   // A row with uninitialised bytes would not match the stored one that it must remove.
   if (view->uses.foreign_bytes) return std::nullopt;
@@ -34,22 +33,9 @@ std::optional<rows::Delta> own_delta(Oid oid, Snapshot snapshot) {
   for (const auto& [step, part] : view->stores->backing_tables) {
     if (!is_intact(part.table, snapshot)) return std::nullopt;
   }
-  operators::Program& program = operators::Program::of(*view);
-  auto deltas = program.captured();
-  if (!deltas) return std::nullopt;
-  try {
-    std::optional<rows::Delta> result;
-    maintain::with_redacted_errors(*view, "read", [&] {
-      const maintain::AsOwner owner(*view);
-      pg::call(PushActiveSnapshot, snapshot);
-      const pg::OnSuccess pop(PopActiveSnapshot);
-      result = program.pending_delta(std::move(*deltas));
-    });
-    return result;
-  } catch (const pg::Error&) {
-    catalog::forget_view(oid);
-    throw;
-  }
+  maintain::Work work = maintain::captured_work(*view);
+  if (work.readiness != maintain::Readiness::kReady) return std::nullopt;
+  return maintain::Driver().pending_delta(*view, std::move(work), snapshot);
 }
 
 }  // namespace ivm::read

@@ -1,6 +1,5 @@
 #include "store/bag.hpp"
 
-#include "store/damage.hpp"
 #include "store/removal.hpp"
 
 namespace ivm::store {
@@ -60,13 +59,13 @@ bool BagChange::write(rows::Consumer observe, rows::Consumer rest) {
   return whole;
 }
 
-void BagChange::apply(rows::Consumer observe) {
-  if (!is_damaged() && !write(observe, &ignore)) note_damage();
+void BagChange::apply(Damage& damage, rows::Consumer observe) {
+  if (!damage && !write(observe, &ignore)) damage.note();
 }
 
-rows::Delta BagChange::apply() {
+rows::Delta BagChange::apply(Damage& damage) {
   const rows::Delta result = std::make_shared<rows::Rows>(shape_);
-  apply([&](rows::Row row, int64 weight) { result->put(row, weight); });
+  apply(damage, [&](rows::Row row, int64 weight) { result->put(row, weight); });
   result->netted = netted_;
   return rows::or_null(result);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "rows/grouper.hpp"
+#include "store/damage.hpp"
 #include "store/locator.hpp"
 #include "store/storage.hpp"
 
@@ -16,8 +17,9 @@ class BagChange {
   void add(rows::Row row, int64 weight) { grouper_.add(locator_hash(store_, *shape_, row), row, weight); }
   // Writes the net change, and reports each row that it writes to `observe`. If a row to remove is not there, it notes
   // the damage and writes no more.
-  void apply(rows::Consumer observe);
-  rows::Delta apply();
+  void apply(Damage& damage, rows::Consumer observe);
+  // The same, but it returns what it has written.
+  rows::Delta apply(Damage& damage);
   // Takes what has been added for the table's whole new contents, and writes and reports the difference. It works
   // whatever the table and its indexes hold. Nobody else may be writing the table.
   void replace(rows::Consumer observe);

@@ -2,14 +2,14 @@
 
 #include "pg/session.hpp"
 #include "plan/layout.hpp"
-#include "store/damage.hpp"
 
 namespace ivm::store {
 
 DerivedRows::DerivedRows(const catalog::Store& store, const rows::Shape& shape, const rows::Shape& stored,
-                         rows::Rows* out)
+                         rows::Rows* out, Damage& damage)
     : shape_(shape),
       out_(out),
+      damage_(damage),
       room_(std::max(pg::work_mem_bytes(), out == nullptr ? static_cast<size_t>(maintenance_work_mem) * 1024 : 0)),
       storage_(store, stored, Storage::Mode::kChange) {}
 
@@ -62,7 +62,7 @@ void DerivedRows::write() {
     for (Entry* entry = first; entry != nullptr; entry = entry->next, scratch.reset()) {
       if (out_ != nullptr && entry->live != entry->stored.live) out_->put(entry->row, entry->live ? 1 : -1);
       const bool gone = entry->derivations == 0 && (sweeping_ || entry->rank == kNeverLive);
-      if (gone && entry->place && !storage_.remove(&*entry->place)) note_damage();
+      if (gone && entry->place && !storage_.remove(&*entry->place)) damage_.note();
       if (gone || entry->stored == *entry) continue;
       row.assign(entry->row, width);
       row.set(width + plan::kRank, entry->rank);
@@ -74,7 +74,7 @@ void DerivedRows::write() {
       if (!entry->place) {
         storage_.insert(row, hash);
       } else if (!storage_.update(&*entry->place, row, hash)) {
-        note_damage();
+        damage_.note();
       }
     }
   }

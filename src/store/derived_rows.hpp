@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rows/hash_index.hpp"
+#include "store/damage.hpp"
 #include "store/storage.hpp"
 
 namespace ivm::store {
@@ -29,7 +30,8 @@ class DerivedRows {
 
   // `shape` is that of the recursion's rows, and `stored` that of the table's. `out`, unless it is null, receives the
   // rows that come and go.
-  DerivedRows(const catalog::Store& store, const rows::Shape& shape, const rows::Shape& stored, rows::Rows* out);
+  DerivedRows(const catalog::Store& store, const rows::Shape& shape, const rows::Shape& stored, rows::Rows* out,
+              Damage& damage);
 
   // A row with its hash. It is added if it is not stored, and lasts until write().
   Entry& find(int64 hash, rows::Row row);
@@ -56,6 +58,7 @@ class DerivedRows {
 
   const rows::Shape& shape_;
   rows::Rows* out_;
+  Damage& damage_;
   const size_t room_;
   Storage storage_;
   pg::Arena memory_{TopTransactionContext};

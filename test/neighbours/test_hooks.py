@@ -1,5 +1,7 @@
 """Maintenance and reads enter the planner and the executor through the hooks of other extensions."""
 
+import re
+
 import pytest
 
 from operations.database import BY_REGION, TRADE
@@ -37,9 +39,35 @@ def test_refreshes(db):
     db.check()
 
 
-def test_maintenance_is_no_statement_of_its_own_in_the_statistics(db):
+def statistics(db):
+    """The statements that read the tables, with their numbers of calls."""
+    return db.execute("""SELECT query, calls FROM pg_stat_statements
+                         WHERE query ~ 'sale|customer' AND calls > 0 ORDER BY query COLLATE "C" """)
+
+
+def test_the_statistics_list_delta_queries_by_view_and_step(db):
+    db.execute("CREATE EXTENSION pg_stat_statements; SET ivm.direct_evaluation = off")
+    for name in "v", '"w */"':
+        db.create(name, "SELECT s.id, region FROM sale s JOIN customer c ON c.id = s.customer")
+    db.execute("SELECT pg_stat_statements_reset()")
+    for number in 1000, 1001:
+        db.execute(f"INSERT INTO sale VALUES ({number}, 1, 1)")
+    assert [(re.split("SELECT| VALUES", query)[0], calls) for query, calls in statistics(db)] == [
+        ("/* ivm: view v, step 2 */ ", 2), ("/* ivm: view w _/, step 2 */ ", 2), ("INSERT INTO sale", 2)]
+
+
+def test_the_statistics_of_top_level_statements_leave_them_out(db):
     db.create("v", BY_REGION)
-    db.execute("CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()")
+    db.execute("CREATE EXTENSION pg_stat_statements; SET pg_stat_statements.track = top")
+    db.execute("SET ivm.direct_evaluation = off; SELECT pg_stat_statements_reset()")
     db.execute(BATCH)
-    [(statement,)] = db.execute("SELECT query FROM pg_stat_statements WHERE query ~ 'sale|customer' AND calls > 0")
+    [(statement, _)] = statistics(db)
     assert statement.startswith("INSERT INTO sale")
+
+
+def test_auto_explain_shows_a_delta_query_with_its_view(db):
+    db.create("v", BY_REGION)
+    logged = len(db.cluster.log())
+    db.execute(f"SET ivm.direct_evaluation = off; {BATCH}")
+    plan = r"Query Text: /\* ivm: view v, step \d+ \*/ SELECT.*\n(\t.*\n)*?\t.*Scan.* on public.customer.*actual"
+    assert re.search(plan, db.cluster.log()[logged:])

@@ -1,0 +1,113 @@
+#include "maintain/driver.hpp"
+
+#include "capture/routes.hpp"
+#include "log/log.hpp"
+#include "maintain/as_owner.hpp"
+#include "maintain/errors.hpp"
+#include "monitor/report.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+Work work_from(catalog::View& view, pg::Callback<std::optional<rows::Delta>(const rows::Layout&)> changes) {
+  if (const Readiness readiness = readiness_of(view); readiness != Readiness::kReady) return {readiness};
+  std::optional<std::vector<rows::Delta>> deltas = operators::Program::of(view).gather(changes);
+  return deltas ? Work{Readiness::kReady, std::move(*deltas)} : Work{Readiness::kNeedsRebuild};
+}
+
+// Returns whether the work has any change to apply.
+bool check_ready(const Work& work) {
+  if (work.readiness != Readiness::kReady) throw std::logic_error("a view was run that is not ready");
+  return std::any_of(work.deltas.begin(), work.deltas.end(), [](const rows::Delta& delta) { return delta != nullptr; });
+}
+
+}  // namespace
+
+Readiness readiness_of(const catalog::View& view) {
+  if (view.why_unmaintainable) return Readiness::kUnmaintainable;
+  return needs_rebuild(view) ? Readiness::kNeedsRebuild : Readiness::kReady;
+}
+
+bool needs_rebuild(const catalog::View& view) {
+  return !view.stores || view.label.damaged || capture::replaced_since_built(view.oid, view.uses.tables);
+}
+
+Work captured_work(catalog::View& view) {
+  return work_from(view, [&](const rows::Layout& wanted) { return capture::changes_for(view.oid, wanted); });
+}
+
+Work logged_work(catalog::View& view, const std::optional<log::Position>& position) {
+  return work_from(view, [&](const rows::Layout& wanted) -> std::optional<rows::Delta> {
+    if (!position || position->is_lost()) return std::nullopt;
+    const rows::Delta changes = std::make_shared<rows::Rows>(wanted.shape);
+    const bool complete = log::read(wanted, position->cursor, log::Gaps::kMatter,
+                                    [&](rows::Row row, int64 weight) { changes->put(row, weight); });
+    return complete ? std::optional(rows::cancel(rows::or_null(changes))) : std::nullopt;
+  });
+}
+
+Driver::Driver(query::LockWaits lock_waits) : queries_{lock_waits}, lock_budget_(2 * max_locks_per_xact) {}
+
+Outcome Driver::write(catalog::View& view, rows::Consumer observe, Action action) {
+  const TimestampTz start = GetCurrentTimestamp();
+  operators::Program& program = operators::Program::of(view);
+  operators::Run run{operators::Access::kWrite, queries_, lock_budget_, monitor::Profile(view)};
+  {
+    const AsOwner owner(view);
+    action(program, run, [&](rows::Row row, int64 weight) {
+      run.tally[monitor::kRowsOut] += std::abs(weight);
+      observe(row, weight);
+    });
+  }
+  run.tally[monitor::kRuns] = 1;
+  run.tally[monitor::kMicroseconds] = GetCurrentTimestamp() - start;
+  monitor::publish({view.oid, run.tally});
+  run.profile.log_if_slow(run.tally);
+  return run.damage ? Outcome::kDamaged : Outcome::kApplied;
+}
+
+Outcome Driver::apply(catalog::View& view, Work work) {
+  if (!check_ready(work)) return Outcome::kApplied;
+  const std::shared_ptr<capture::Routes> above = capture::Routes::of(view.oid);
+  return apply(view, std::move(work), [&](rows::Row row, int64 weight) { above->record(row, weight); });
+}
+
+Outcome Driver::apply(catalog::View& view, Work work, rows::Consumer observe) {
+  if (!check_ready(work)) return Outcome::kApplied;
+  return write(view, observe, [&](operators::Program& program, operators::Run& run, rows::Consumer counted) {
+    run.deltas = std::move(work.deltas);
+    program.apply(run, counted);
+  });
+}
+
+Outcome Driver::build(catalog::View& view, Contents contents) {
+  const std::shared_ptr<capture::Routes> above = capture::Routes::of(view.oid);
+  const auto pass_up = [&](rows::Row row, int64 weight) { above->record(row, weight); };
+  return write(view, pass_up, [&](operators::Program& program, operators::Run& run, rows::Consumer counted) {
+    program.validate();
+    program.build(run, contents, counted);
+    run.tally[monitor::kRebuilds] = contents == Contents::kStale ? 1 : 0;
+  });
+}
+
+std::optional<rows::Delta> Driver::pending_delta(catalog::View& view, Work work, Snapshot snapshot) {
+  if (!check_ready(work)) return rows::Delta();
+  operators::Program& program = operators::Program::of(view);
+  operators::Run run{operators::Access::kReadOnly, queries_, lock_budget_, monitor::Profile(view)};
+  run.deltas = std::move(work.deltas);
+  std::optional<rows::Delta> result;
+  try {
+    with_redacted_errors(view, "read", [&] {
+      const AsOwner owner(view);
+      pg::call(PushActiveSnapshot, snapshot);
+      const pg::OnSuccess pop(PopActiveSnapshot);
+      result = program.pending_delta(run);
+    });
+  } catch (const pg::Error&) {
+    catalog::forget_view(view.oid);
+    throw;
+  }
+  return result;
+}
+
+}  // namespace ivm::maintain

@@ -1,0 +1,105 @@
+#include "maintain/rebuild.hpp"
+
+#include "capture/changes.hpp"
+#include "catalog/registry.hpp"
+#include "maintain/commit_locks.hpp"
+#include "maintain/deferred.hpp"
+#include "maintain/errors.hpp"
+#include "store/storage.hpp"
+
+extern "C" {
+#include "optimizer/plancat.h"
+}
+
+namespace ivm::maintain {
+namespace {
+
+constexpr const char* kDamageHint =
+    "A function in its query may be declared IMMUTABLE although its result can change. Correct that function.";
+
+double estimated_rows(Oid table) {
+  BlockNumber pages = 0;
+  double rows = 0, visible = 0;
+  pg::call(estimate_rel_size, static_cast<Relation>(pg::Table(table, AccessShareLock)), nullptr, &pages, &rows,
+           &visible);
+  return pages > 0 ? rows : 0;
+}
+
+// Returns the view with empty backing tables, and with a label that fits them.
+catalog::ViewPtr emptied(Oid oid) {
+  catalog::ViewPtr view = catalog::load_view(oid);
+  if (!view->stores || try_lock_backing_tables(*view)) {
+    catalog::reset_stores(*view);
+  } else {
+    // Waiting could deadlock with REINDEX CONCURRENTLY.
+    for (const auto& [step, part] : view->stores->backing_tables)
+      pg::call(LockRelationOid, part.table, RowExclusiveLock);
+    view = catalog::load_view(oid);
+    pg::LatestSnapshot::advance();
+    for (const auto& [step, part] : view->stores.value().backing_tables) store::delete_all_rows(part);
+  }
+  const catalog::Label old = catalog::Label::read(oid);
+  catalog::Label label = old;
+  label.layout = view->layout;
+  label.suspended = label.damaged = false;
+  if (label != old) label.write(oid);
+  pg::call(CacheInvalidateRelcacheByRelid, oid);
+  pg::call(CommandCounterIncrement);
+  return catalog::load_view(oid);
+}
+
+}  // namespace
+
+void rebuild(Driver& driver, Oid oid, Contents contents) {
+  if (catalog::is_deferred(oid) && !pg::LatestSnapshot::Fixed::active())
+    return at_one_moment(oid, [&] { rebuild(driver, oid, contents); });
+  const pg::LatestSnapshot snapshot;
+  const catalog::ViewPtr view = emptied(oid);
+  capture::note_built(oid);
+  if (view->deferred) save_position(*view);
+  pg::LatestSnapshot::advance();
+  if (driver.build(*view, contents) == Outcome::kDamaged) {
+    pg::raise(ERRCODE_DATA_CORRUPTED,
+              "the query of " + pg::relation_label(oid) + " gives other rows each time that it runs", kDamageHint);
+  }
+  pg::call(CommandCounterIncrement);
+}
+
+void build_for_command(const catalog::View& view, bool is_empty) {
+  Driver driver;
+  with_redacted_errors(view, "maintain",
+                       [&] { rebuild(driver, view.oid, is_empty ? Contents::kEmpty : Contents::kStale); });
+}
+
+// Both ways cost about the same for each row that they read, so this compares the changed rows with all rows. An update
+// counts twice among the changes, but the tables' sizes include the row versions that it has just replaced. So
+// updating every row comes to a share of 1.
+bool cheaper_to_rebuild(const catalog::View& view, const Work& work) {
+  constexpr double kFixedCost = 15'000;  // of a rebuild and its lock, in rows
+  const double threshold = pg::config().rebuild_threshold, least = threshold * kFixedCost;
+  double changed = 0, all = 0;
+  for (const rows::Delta& delta : work.deltas) changed += delta ? static_cast<double>(delta->size()) : 0;
+  // Filtering and adding up a change costs far less than reading a table does.
+  if (changed >= least && !plan::reads_inputs(view.plan)) changed /= 4;
+  if (threshold == 0 || changed < least) return false;
+  for (const plan::Step& step : view.plan.steps) {
+    const auto* scan = step.rel->as<algebra::Scan>();
+    if (scan == nullptr) continue;
+    const Oid relation = scan->table->oid;
+    for (const Oid table : scan->table->only ? std::vector{relation} : pg::with_descendants(relation)) {
+      if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock) || !pg::class_row(table)) return false;
+      all += estimated_rows(table);
+      if (changed < threshold * all) return false;
+    }
+  }
+  return pg::LockSet().try_acquire(catalog::source_locks(view, view.uses.tables).value());
+}
+
+void warn_of_damage(const catalog::View& view, Repair repair) {
+  pg::notify(WARNING,
+             "incremental view " + pg::relation_label(view.oid) + (repair == Repair::kNow ? " is" : " will be") +
+                 " rebuilt, because its stored rows do not match its tables",
+             kDamageHint);
+}
+
+}  // namespace ivm::maintain
