@@ -37,6 +37,11 @@ AS 'MODULE_PATHNAME', 'ivm_explain' LANGUAGE c STRICT;
 COMMENT ON FUNCTION ivm.explain(regclass, boolean) IS 'how an incremental view is maintained, with its delta queries';
 GRANT EXECUTE ON FUNCTION ivm.explain(regclass, boolean) TO PUBLIC;
 
+CREATE FUNCTION ivm.dry_run() RETURNS TABLE (view regclass, rows_in bigint, rows_out bigint, "time" interval)
+AS 'MODULE_PATHNAME', 'ivm_dry_run' LANGUAGE c ROWS 10;
+COMMENT ON FUNCTION ivm.dry_run IS 'maintains the views as COMMIT would, undoes that, and reports the work';
+GRANT EXECUTE ON FUNCTION ivm.dry_run TO PUBLIC;
+
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
 SELECT ivm.update_storage();
