@@ -40,9 +40,9 @@ def refresh_time(database: Database, query: str, seconds: float) -> float:
         database.execute("DROP MATERIALIZED VIEW refreshed")
 
 
-UPKEEP = """Upkeep is the time of a write with the view minus that of the same write to a copy without it, COMMIT
-included, in warm sessions. Where noise makes that less than the time that `ivm.counters` reports for the write, the
-latter counts."""
+MAINTENANCE = """Maintenance is the time of a write with the view minus that of the same write to a copy without it,
+COMMIT included, in warm sessions. Where noise makes that less than the time that `ivm.counters` reports for the write,
+the latter counts."""
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Writes:
     plain: Database
     viewed: Database
     bare: list[float] = field(default_factory=list)
-    upkeeps: list[float] = field(default_factory=list)
+    added: list[float] = field(default_factory=list)  # by the view
 
     def turns(self) -> list[Database]:
         return [self.plain, self.viewed] if len(self.bare) % 2 else [self.viewed, self.plain]
@@ -61,15 +61,15 @@ class Writes:
         before = self.viewed.counters().seconds
         times = {database: database.time(sql) for database in self.turns()}
         self.bare.append(times[self.plain])
-        self.upkeeps.append(max(times[self.viewed] - times[self.plain], self.viewed.counters().seconds - before))
+        self.added.append(max(times[self.viewed] - times[self.plain], self.viewed.counters().seconds - before))
 
     @property
     def write(self) -> float:
         return median(self.bare)
 
     @property
-    def upkeep(self) -> float:
-        return median(self.upkeeps)
+    def maintenance(self) -> float:
+        return median(self.added)
 
     def speed_up(self, refresh: float) -> float:
-        return ratio(self.write + refresh, self.write + self.upkeep)
+        return ratio(self.write + refresh, self.write + self.maintenance)

@@ -11,7 +11,8 @@ import psycopg2
 
 from support.cluster import Cluster, Session
 
-# Everything is in memory and nothing waits for the disk, which would hide the upkeep. JIT only slows these queries.
+# Everything is in memory and nothing waits for the disk, which would hide the cost of a view.
+# JIT only slows these queries.
 SETTINGS = {"shared_buffers": "1GB", "work_mem": "64MB", "maintenance_work_mem": "256MB", "random_page_cost": "1.1",
             "jit": "off", "synchronous_commit": "off", "full_page_writes": "off", "max_wal_size": "8GB",
             "checkpoint_timeout": "1h", "autovacuum": "off"}
@@ -28,6 +29,7 @@ class Counters:
     seconds: float
     rebuilds: int
     overdeleted: int
+    rows_out: int
 
 
 class Database(Session):
@@ -76,7 +78,7 @@ class Database(Session):
             raise Failure(f"{name} differs from its query in {wrong} rows")
 
     def counters(self, name: str = "v") -> Counters:
-        [row] = self.execute("SELECT extract(epoch FROM total_time)::float8, rebuilds, overdeleted "
+        [row] = self.execute("SELECT extract(epoch FROM total_time)::float8, rebuilds, overdeleted, rows_out "
                              "FROM ivm.counters(%s)", [name])
         return Counters(*row)
 

@@ -3,7 +3,7 @@
 import argparse
 import random
 
-from ..measure import UPKEEP, Writes, refresh_time, rounds
+from ..measure import MAINTENANCE, Writes, refresh_time, rounds
 from ..options import add_cases, add_common, at_least
 from ..report import Report, ms, us
 from ..server import Database, Failure, Server
@@ -44,7 +44,7 @@ def measure(plain: Database, viewed: Database, shape: str, options: argparse.Nam
         raise Failure(f"the estimate is off by {error:.2%}")
     cells: list[str | float] = [viewed.value("SELECT length(ivm.sketch_send(ivm.sketch(x))) FROM sample"), ms(refresh)]
     for writes in (insert, delete):
-        cells += [us(writes.write), us(writes.upkeep), writes.speed_up(refresh)]
+        cells += [us(writes.write), us(writes.maintenance), writes.speed_up(refresh)]
     return cells + [f"{error:.2%}"]
 
 
@@ -52,11 +52,11 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section(
         "Sketches",
         f"""The view has the approximate 99th percentile of one group of {options.rows:,} rows. Random rows are deleted
-        and inserted, one to a transaction. REFRESH is that of a plain materialized view with percentile_disc. {UPKEEP}
-        Speed-up is (write + REFRESH) / (write + upkeep), of medians.""")
+        and inserted, one to a transaction. REFRESH is that of a plain materialized view with percentile_disc.
+        {MAINTENANCE} Speed-up is (write + REFRESH) / (write + maintenance), of medians.""")
     report.table("values", "sketch bytes", "REFRESH ms",
-                 *(f"{kind} {column}" for kind in ("insert", "delete") for column in ("µs", "upkeep µs", "speed-up")),
-                 "error")
+                 *(f"{kind} {column}" for kind in ("insert", "delete")
+                   for column in ("µs", "maintenance µs", "speed-up")), "error")
     for name in options.cases:
         setup = f"""
             SELECT setseed({random.Random(options.seed).random()});

@@ -1,11 +1,11 @@
-"""The 22 queries of TPC-H as views, one at a time: upkeep beside REFRESH. Derived from TPC-H, not an official run."""
+"""The 22 queries of TPC-H as views: maintenance beside REFRESH. Derived from TPC-H, not an official run."""
 
 import argparse
 import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from ..measure import UPKEEP, Writes, ratio, refresh_time, rounds
+from ..measure import MAINTENANCE, Writes, ratio, refresh_time, rounds
 from ..options import add_cases, add_common, at_least
 from ..report import Report, ms
 from ..server import Database, Failure, Server
@@ -67,24 +67,25 @@ def tabulate(results: dict[str, Result], report: Report) -> None:
     for name, result in results.items():
         cells: list[str | float] = []
         for writes in result.writes:
-            cells += [ms(writes.upkeep), writes.speed_up(result.refresh),
-                      ratio(result.refresh, writes.upkeep) if result.reads_orders else "-"]
+            cells += [ms(writes.maintenance), writes.speed_up(result.refresh),
+                      ratio(result.refresh, writes.maintenance) if result.reads_orders else "-"]
         report.row(f"Q{name}" + "*" * (not result.reads_orders), result.rows, ms(result.create), ms(result.refresh),
-                   *cells, ms(max(result.writes[0].upkeeps)))
+                   *cells, ms(max(result.writes[0].added)))
 
 
 def summarize(affected: list[Result], captures: list[float], report: Report) -> None:
     report.section(f"Geometric means over the {len(affected)} measured queries that read orders or lineitem")
-    report.table("write", "without a view, ms", "upkeep, ms", "capture in that", "speed-up", "REFRESH / upkeep",
-                 "least REFRESH / upkeep")
+    report.table("write", "without a view, ms", "maintenance, ms", "capture in that", "speed-up",
+                 "REFRESH / maintenance", "least REFRESH / maintenance", "least speed-up")
     for index, (kind, capture) in enumerate(zip(KINDS, ["-", *map(ms, captures)])):
         pairs = [(result.writes[index], result.refresh) for result in affected]
-        upkeeps = [writes.upkeep for writes, _ in pairs]
-        upkeep = geometric_mean(upkeeps) if min(upkeeps) > 0 else math.nan
-        report.row(kind, ms(geometric_mean(writes.write for writes, _ in pairs)), ms(upkeep), capture,
+        added = [writes.maintenance for writes, _ in pairs]
+        maintenance = geometric_mean(added) if min(added) > 0 else math.nan
+        report.row(kind, ms(geometric_mean(writes.write for writes, _ in pairs)), ms(maintenance), capture,
                    geometric_mean(writes.speed_up(refresh) for writes, refresh in pairs),
-                   ratio(geometric_mean(refresh for _, refresh in pairs), upkeep),
-                   min(ratio(refresh, writes.upkeep) for writes, refresh in pairs))
+                   ratio(geometric_mean(refresh for _, refresh in pairs), maintenance),
+                   min(ratio(refresh, writes.maintenance) for writes, refresh in pairs),
+                   min(writes.speed_up(refresh) for writes, refresh in pairs))
 
 
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
@@ -93,14 +94,15 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section(
         f"TPC-H-derived, scale {options.scale:g}",
         f"""The writes are one new order with its line items, and a batch of {workload.batch:,} orders, inserted (+1%)
-        and deleted (-1%). {UPKEEP} {METHOD}""",
-        """Times are medians, in ms. Speed-up is (write + REFRESH) / (write + upkeep), and R/U is REFRESH / upkeep. Each
-        view is compared with its query after each kind of write. Queries marked * read neither orders nor lineitem.""")
+        and deleted (-1%). {MAINTENANCE} {METHOD}""",
+        """Times are medians, in ms. Speed-up is (write + REFRESH) / (write + maintenance), and R/M is
+        REFRESH / maintenance. Each view is compared with its query after each kind of write. Queries marked * read
+        neither orders nor lineitem.""")
     results = {}
     with server.template(workload.setup(options.seed, options.constraints)) as template:
         report.table("query", "rows", "create", "REFRESH",
-                     *(f"{kind} {column}" for kind in KINDS for column in ("upkeep", "speed-up", "R/U")),
-                     "order, slowest upkeep")
+                     *(f"{kind} {column}" for kind in KINDS for column in ("maintenance", "speed-up", "R/M")),
+                     "order, slowest maintenance")
         for name in options.cases:
             with report.case(f"Q{name}"):
                 with server.database(template) as plain, server.database(template) as viewed:

@@ -1,4 +1,4 @@
-"""Simple views: upkeep beside a hand-written trigger, under load and by size of write, and the cost of reading."""
+"""Simple views: maintenance beside a hand-written trigger, under load and by size of write, and the cost of reading."""
 
 import argparse
 from pathlib import Path

@@ -1,9 +1,9 @@
-"""Upkeep as a write grows from one row to the whole table, and the cost of the first build."""
+"""Maintenance as a write grows from one row to the whole table, and the cost of the first build."""
 
 from statistics import median
 
 from ..chart import Point, line_chart
-from ..measure import UPKEEP, Writes, refresh_time, rounds
+from ..measure import MAINTENANCE, Writes, refresh_time, rounds
 from ..report import ms, us
 from ..server import Database
 from .contest import Contest
@@ -22,12 +22,12 @@ def _update(contest: Contest, plain: Database, viewed: Database, rows: int) -> W
 
 def curve(contest: Contest) -> None:
     report = contest.report
-    report.section("From one row to the whole table", f"""An UPDATE of a column that the view reads. {UPKEEP} "Rebuilt"
-        counts the writes for which the maintainer chose to rebuild, and "rebuild" is the upkeep when it is made to.
+    report.section("From one row to the whole table", f"""An UPDATE of a column that the view reads. {MAINTENANCE}
+        "Rebuilt" counts the writes for which ivm chose to rebuild, and "rebuild" is the maintenance when it is made to.
         "Reload" is REFRESH of the incremental view, which blocks readers, and REFRESH is that of a plain materialized
         view. Times are medians, in ms.""")
-    report.table("view", "rows", "groups", "write", "upkeep", "upkeep a row, µs", "rebuilt", "rebuild", "reload",
-                 "REFRESH", "upkeep / rebuild", "upkeep / reload")
+    report.table("view", "rows", "groups", "write", "maintenance", "maintenance a row, µs", "rebuilt", "rebuild",
+                 "reload", "REFRESH", "maintenance / rebuild", "maintenance / reload")
     powers = [10 ** power for power in range(10) if 10 ** power < contest.rows // 2]
     series: dict[str, tuple[list[Point], float]] = {}
     for name, query in {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE, "join": JOIN}.items():
@@ -38,18 +38,18 @@ def curve(contest: Contest) -> None:
             for rows in [*powers, contest.rows // 2, contest.rows]:
                 before = viewed.counters().rebuilds
                 writes = _update(contest, plain, viewed, rows)
-                rebuilt = f"{viewed.counters().rebuilds - before} of {len(writes.upkeeps)}"
+                rebuilt = f"{viewed.counters().rebuilds - before} of {len(writes.added)}"
                 viewed.verify(query)
                 viewed.execute("SET ivm.rebuild_threshold = 1e-9")
-                rebuild = _update(contest, plain, viewed, rows).upkeep
+                rebuild = _update(contest, plain, viewed, rows).maintenance
                 viewed.execute("RESET ivm.rebuild_threshold")
-                series[name][0].append((rows, 1e3 * writes.upkeep))
+                series[name][0].append((rows, 1e3 * writes.maintenance))
                 groups = {AGGREGATE: min(rows, contest.groups), JOIN_AGGREGATE: min(rows, contest.groups, 100)}
-                report.row(name, rows, groups.get(query, "-"), ms(writes.write), ms(writes.upkeep),
-                           us(writes.upkeep / rows), rebuilt, ms(rebuild), ms(reload), ms(refresh),
-                           writes.upkeep / rebuild, writes.upkeep / reload)
+                report.row(name, rows, groups.get(query, "-"), ms(writes.write), ms(writes.maintenance),
+                           us(writes.maintenance / rows), rebuilt, ms(rebuild), ms(reload), ms(refresh),
+                           writes.maintenance / rebuild, writes.maintenance / reload)
     if contest.chart and series:
-        contest.chart.write_text(line_chart(series, "REFRESH", "rows updated", "upkeep, ms"))
+        contest.chart.write_text(line_chart(series, "REFRESH", "rows updated", "maintenance, ms"))
 
 
 def create(contest: Contest) -> None:

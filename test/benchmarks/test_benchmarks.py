@@ -27,6 +27,12 @@ def test_recursion():
     assert re.findall(r"\| (on|off) \|", output) == ["on", "off"]
 
 
+def test_recursion_times_the_deletes_that_change_the_view():
+    """Every edge of a tree is the only way to its target."""
+    output = bench("recursion", "--edges=100", "--samples=3", "--cases=tree")
+    assert "| tree | 1 | 1 |" in output.partition("Deletes that change the view")[2]
+
+
 def test_upkeep():
     assert "Many updates of one group" in bench("upkeep", "--rows=5000", "--updates=50", "--clients=2")
 
