@@ -1,32 +1,11 @@
--- ivm.explain, ivm.counts and ivm.counters, and the notices of a creation.
+-- ivm.counts and ivm.counters. The tests of ivm.explain are explain, costs and plans.
 \i sql/include/begin.sql
 
 CREATE TABLE link (source text, target text);
 INSERT INTO link VALUES ('a', 'b'), ('a', 'c'), ('b', 'd'), ('c', 'd'), ('d', 'e');
-CREATE FUNCTION explained(view regclass, pattern text) RETURNS SETOF text LANGUAGE sql AS $$
-  SELECT regexp_replace(trim(line), '^(Step|Stratum) \d+: ', '')
-  FROM string_to_table(ivm.explain(view), E'\n') line WHERE line ~ pattern $$;
-
--- Missing indexes come as statements that are ready to run.
-SET client_min_messages = notice;
 CREATE INCREMENTAL VIEW hop AS SELECT DISTINCT x.source, y.target FROM link x JOIN link y ON x.target = y.source;
-CREATE INCREMENTAL VIEW numbered AS SELECT source, rank() OVER (ORDER BY source) FROM link;
-SET client_min_messages = warning;
-SELECT explained('hop', 'CREATE INDEX') ORDER BY 1 \gexec
-SELECT explained('hop', 'missing');
-
--- Strategies, and who waits.
-CREATE INCREMENTAL VIEW copied AS TABLE link;
-CREATE INCREMENTAL VIEW last_target AS SELECT source, max(target) FROM link GROUP BY source;
-CREATE INCREMENTAL VIEW ranked AS SELECT source, rank() OVER (PARTITION BY source ORDER BY target) FROM link;
-CREATE INCREMENTAL VIEW reached AS
-WITH RECURSIVE r (node) AS (SELECT 'a' UNION SELECT target FROM r JOIN link ON source = node) TABLE r;
 CREATE INCREMENTAL VIEW walked AS
 WITH RECURSIVE r (node) AS (SELECT 'a' UNION ALL SELECT target FROM r JOIN link ON source = node) TABLE r;
-SELECT view, (SELECT explained(view, '^Stratum 1:')) AS strategy FROM incremental_views ORDER BY view::text;
-SELECT explained('copied', 'wait');
-SELECT explained('hop', 'wait for .* hash bucket');
-SELECT count(*) > 0 AS shows_delta_queries FROM explained('hop', 'SELECT');
 
 -- There are two ways from a to d, and the row stays until both are gone.
 SELECT * FROM ivm.counts('hop') ORDER BY tuple;

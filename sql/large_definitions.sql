@@ -22,29 +22,31 @@ CREATE FUNCTION definition(shape text, n int) RETURNS text RETURN CASE shape
     || repeated(', c%1$s AS (SELECT id, (x + x) %% 7 AS x FROM c%2$s)', n) || ' TABLE c' || n
 END;
 
--- ivm.explain has every delta query, so its length is that of the generated SQL.
+-- With verbose, ivm.explain has every delta query, so its length is that of the generated SQL. Without, it is short.
 CREATE FUNCTION is_linear(shape text, n int) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   EXECUTE format('CREATE MATERIALIZED VIEW %I USING incremental AS %s', shape, definition(shape, n));
   EXECUTE format('CREATE MATERIALIZED VIEW twice USING incremental AS %s WITH NO DATA', definition(shape, 2 * n));
-  RETURN length(ivm.explain('twice')) < 2.5 * length(ivm.explain(shape::regclass));
+  RETURN length(ivm.explain('twice', true)) < 2.5 * length(ivm.explain(shape::regclass, true))
+    AND length(ivm.explain('twice')) < 25000
+    AND (SELECT max(length(line)) < 500 FROM string_to_table(ivm.explain('twice'), E'\n') line);
 END $$;
 SELECT format('SELECT is_linear(%L, %s) AS %1$I', shape, n), 'DROP MATERIALIZED VIEW twice'
 FROM (VALUES ('shared_joins', 12), ('shared_unions', 12), ('shared_constants', 12), ('branches', 20),
              ('distinct_branches', 20), ('doubling', 16)) v(shape, n) \gexec
 -- A long union is one step, and has one backing table at most.
-SELECT regexp_count(ivm.explain(v), 'Step \d+: union') AS unions, regexp_count(ivm.explain(v), 'Step \d+: reduce') AS groupings
+SELECT regexp_count(ivm.explain(v), 'Step \d+: union') AS unions, regexp_count(ivm.explain(v), 'Step \d+: distinct') AS groupings
 FROM unnest('{branches, distinct_branches}'::regclass[]) v;
 -- A chain of outer joins is stored every ten tables, so that no delta query joins many more.
 SELECT 'CREATE MATERIALIZED VIEW outer_joins USING incremental AS SELECT t0.id, t25.x FROM t t0 '
   || repeated('LEFT JOIN t t%1$s ON t%1$s.id = t%2$s.x', 25) AS creation \gset
 :creation;
-SELECT regexp_count(ivm.explain('outer_joins'), 'Stratum') AS strata;
+SELECT regexp_count(ivm.explain('outer_joins'), 'Stored in') AS stored_steps;
 CALL checked($$UPDATE t SET x = id WHERE id = 2; INSERT INTO t VALUES (6, 1)$$);
 
 -- The first rows of a union are read from an index, although no table holds the number of the branch.
 CREATE INCREMENTAL VIEW first_rows AS TABLE t UNION ALL TABLE t LIMIT 1;
-SELECT regexp_count(ivm.explain('first_rows'), 'Stratum') AS strata;
+SELECT regexp_count(ivm.explain('first_rows'), 'Stored in') AS stored_steps;
 
 CREATE VIEW v0 AS TABLE t;
 DO $$ BEGIN EXECUTE repeated('CREATE VIEW v%1$s AS SELECT a.id, b.x FROM v%2$s a JOIN v%2$s b ON b.id = a.x;', 40); END $$;

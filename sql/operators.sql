@@ -41,7 +41,8 @@ CALL checked('DELETE FROM t WHERE id = 1; DELETE FROM u WHERE n = 2');
 -- ivm.explain shows the expressions as the server prints them, and its advice can be followed.
 CREATE INCREMENTAL VIEW by_expression AS SELECT id, n FROM t JOIN u ON NULLIF(t.b, 'none') = u.a;
 SELECT DISTINCT substring(line FROM 'NULLIF\(\w+, [^)]*\)') ~ '^NULLIF\(\w+, ''none''::test.citext\)$' AS readable
-FROM regexp_split_to_table(ivm.explain('by_expression'), '\n') line WHERE line ~ 'NULLIF|/\*';
+FROM regexp_split_to_table(ivm.explain('by_expression', verbose => true), '\n') line WHERE line ~ 'SELECT.*NULLIF|/\*';
+SELECT trim(line) FROM regexp_split_to_table(ivm.explain('by_expression'), '\n') line WHERE line ~ 'Condition';
 SELECT line FROM regexp_split_to_table(ivm.explain('by_expression'), '\n') line WHERE line ~ 'CREATE INDEX';
 DROP TABLE t, u CASCADE;
 

@@ -65,7 +65,7 @@ FROM unnest('{latency,total,correlated,reread}'::regclass[]) view, ivm.counters(
 -- The three columns of latency share one sketch.
 SELECT count(*) FROM pg_attribute
 WHERE atttypid = 'ivm.sketch'::regtype
-  AND attrelid = substring(ivm.explain('latency') FROM 'for each group, in (\S+)')::regclass;
+  AND attrelid = substring(ivm.explain('latency') FROM 'Stored in: (\S+)')::regclass;
 DROP INCREMENTAL VIEW total, latency, shapes, correlated, reread;
 
 -- A merge is as coarse as its coarsest sketch, and only while that sketch is there.

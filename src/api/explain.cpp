@@ -1,23 +1,62 @@
-// ivm.explain.
+// ivm.explain. This gathers what the catalogs say about a view, and render/ words it.
 #include "render/explain.hpp"
 
 #include "catalog/access.hpp"
 #include "catalog/advice.hpp"
+#include "catalog/pinned.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/suspension.hpp"
 #include "rows/value.hpp"
 
-using namespace ivm;
+namespace ivm::api {
+namespace {
 
-IVM_FUNCTION(ivm_explain) {
-  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), false);
-  std::map<int, std::string> parts;
-  for (int step = 0; step < static_cast<int>(view->plan.steps.size()); ++step) {
-    if (view->plan.steps[step].stored)
-      parts[step] = view->stores ? pg::relation_sql(view->stores->backing_tables.at(step).table) : "(not built)";
+render::Strings column_names_of(Oid view) {
+  const pg::Table table(view, AccessShareLock);
+  render::Strings names;
+  for (int i = 0; i < table->rd_att->natts; ++i)
+    names.push_back(pg::quote(NameStr(TupleDescAttr(table->rd_att, i)->attname)));
+  return names;
+}
+
+std::string state_in_words(const catalog::View& view) {
+  if (catalog::is_suspended(view.oid)) {
+    const std::optional<std::string> reason = catalog::obstacle(view);
+    return (reason ? "It is suspended while " + *reason : "It is suspended until REFRESH MATERIALIZED VIEW") +
+           ". It cannot be read, and writes cost nothing. What follows applies once it resumes.";
   }
-  std::string text = (view->deferred ? "Deferred incremental view " : "Incremental view ") +
-                     pg::relation_sql(view->oid) + "\n" + render::explain(view->plan, parts, view->deferred);
-  const std::vector<std::string> indexes = catalog::missing_indexes(*view);
-  text += indexes.empty() ? "No index is missing." : "Missing indexes:";
-  for (const std::string& statement : indexes) text += "\n  " + statement;
-  return rows::make_bytes(text);
+  if (!catalog::is_populated(view.oid))
+    return "It is not populated, so writes cost nothing. What follows applies after REFRESH MATERIALIZED VIEW.";
+  return view.why_unmaintainable ? "It cannot be maintained while " + *view.why_unmaintainable + "." : "";
+}
+
+render::ViewFacts facts_about(const catalog::View& view) {
+  render::ViewFacts facts;
+  facts.name = pg::relation_sql(view.oid);
+  facts.columns = column_names_of(view.oid);
+  facts.deferred = view.deferred;
+  facts.state = state_in_words(view);
+  facts.indexes = catalog::table_indexes(view);
+  for (const Oid table : view.uses.tables) {
+    if (catalog::is_incremental(table)) facts.views.insert(table);
+  }
+  if (view.stores) {
+    for (const auto& [step, store] : view.stores->backing_tables)
+      facts.backing_tables[step] = pg::relation_sql(store.table);
+  }
+  for (const auto& [name, value] : catalog::settings_that_matter(view))
+    facts.settings.push_back({name, value, pg::current_setting(name)});
+  return facts;
+}
+
+}  // namespace
+}  // namespace ivm::api
+
+// Both ivm.explain(view) and ivm.explain(view, verbose) call this.
+IVM_FUNCTION(ivm_explain) {
+  using namespace ivm;
+  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), false);
+  const bool verbose = PG_NARGS() > 1 && PG_GETARG_BOOL(1);
+  return rows::make_bytes(render::explain(view->plan, api::facts_about(*view),
+                                          verbose ? render::Detail::kDeltaQueries : render::Detail::kPlan));
 }

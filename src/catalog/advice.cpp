@@ -1,66 +1,48 @@
 #include "catalog/advice.hpp"
 
-#include "algebra/carried.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::catalog {
 namespace {
 
-int attribute_of(const algebra::Rel& rel, const algebra::Expr& key) {
-  return key.as_column() != 0 ? rel.as<algebra::Scan>()->attributes[algebra::position(rel.cols, key.as_column())].number
-                              : 0;
+std::set<int> attributes_read_by(Node* expression) {
+  std::set<int> result;
+  for (const Var* var : pg::items<Var>(pg::call(pull_var_clause, expression, 0))) result.insert(var->varattno);
+  return result;
 }
 
-// To find rows, any leading key will do. To give an order, all the keys must lead, and the first sort column follow.
-// An expression is given the benefit of the doubt: it matches any expression.
-bool serves(const FormData_pg_index& existing, const algebra::Rel& rel, const plan::Index& wanted) {
-  std::set<int> keys;
-  std::optional<int> sorted;
-  for (const plan::Index::Column& column : wanted.columns) {
-    if (column.direction.empty()) keys.insert(attribute_of(rel, column.key));
-    if (!column.direction.empty() && !sorted) sorted = attribute_of(rel, column.key);
+render::TableIndex describe_index(Relation index) {
+  const FormData_pg_index& form = *index->rd_index;
+  render::TableIndex result{.columns = {},
+                            .unique = form.indisunique,
+                            .ordered = index->rd_indam->amcanorder,
+                            .partial = pg::call(RelationGetIndexPredicate, index) != NIL};
+  const std::vector<Node*> expressions = pg::items<Node>(pg::call(RelationGetIndexExpressions, index));
+  auto expression = expressions.begin();
+  for (int i = 0; i < form.indnkeyatts; ++i) {
+    const int attribute = form.indkey.values[i];
+    result.columns.push_back({.attributes = attribute != 0 ? std::set{attribute} : attributes_read_by(*expression++),
+                              .expression = attribute == 0,
+                              .descending = (index->rd_indoption[i] & INDOPTION_DESC) != 0,
+                              .nulls_first = (index->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0});
   }
-  const std::span<const int16> columns(existing.indkey.values, existing.indnkeyatts);
-  const auto is_key = [&](int16 column) { return keys.contains(column); };
-  if (!sorted) return is_key(columns[0]);
-  const auto rest = std::find_if_not(columns.begin(), columns.end(), is_key);
-  return rest == columns.end() ? existing.indisunique
-                               : rest - columns.begin() == static_cast<ptrdiff_t>(keys.size()) && *rest == *sorted;
-}
-
-std::string statement_for(const algebra::Rel& rel, const plan::Index& index) {
-  const algebra::Scan& scan = *rel.as<algebra::Scan>();
-  std::map<algebra::Col, std::string> names;
-  for (size_t i = 0; i < rel.cols.size(); ++i) names[rel.cols[i]] = scan.attributes[i].name;
-  algebra::Exprs keys;
-  for (const plan::Index::Column& column : index.columns) {
-    const std::string key = algebra::readable(column.key.sql(names));
-    const bool usual = column.direction.empty() || column.direction == "ASC NULLS LAST";
-    keys.emplace_back((column.key.as_column() != 0 ? key : "(" + key + ")") + (usual ? ""
-                                                                               : column.direction == "DESC NULLS FIRST"
-                                                                                   ? " DESC"
-                                                                                   : " " + column.direction));
-  }
-  return "CREATE INDEX ON " + scan.table->name + " (" + algebra::join(keys, ", ").sql() + ");";
+  return result;
 }
 
 }  // namespace
 
-std::vector<std::string> missing_indexes(const View& view) {
-  std::vector<std::string> result;
+render::TableIndexes table_indexes(const View& view) {
+  render::TableIndexes result;
   for (const plan::Step& step : view.plan.steps) {
     const auto* scan = step.rel->as<algebra::Scan>();
-    if (scan == nullptr) continue;
+    if (scan == nullptr || result.contains(scan->table->oid)) continue;
+    std::vector<render::TableIndex>& own = result[scan->table->oid];
     const pg::Table table(scan->table->oid, AccessShareLock);
-    const std::vector<Oid> existing = pg::oids(pg::call(RelationGetIndexList, static_cast<Relation>(table)));
-    for (const plan::Index& wanted : step.indexes) {
-      const bool served = std::any_of(existing.begin(), existing.end(), [&](Oid oid) {
-        const pg::Table index(oid, AccessShareLock);
-        const bool locator = table->rd_rel->relkind == RELKIND_MATVIEW && index->rd_index->indkey.values[0] == 0;
-        return !locator && index->rd_index->indisvalid && serves(*index->rd_index, *step.rel, wanted);
-      });
-      const std::string statement = statement_for(*step.rel, wanted);
-      if (!served && std::count(result.begin(), result.end(), statement) == 0) result.push_back(statement);
+    for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, static_cast<Relation>(table)))) {
+      const pg::Table index(oid, AccessShareLock);
+      // The locator of a view beneath this one is an index on a hash, which no delta query computes.
+      const bool locator = table->rd_rel->relkind == RELKIND_MATVIEW && index->rd_index->indkey.values[0] == 0;
+      if (!locator && index->rd_index->indisvalid) own.push_back(describe_index(index));
     }
   }
   return result;

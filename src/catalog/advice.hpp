@@ -1,11 +1,11 @@
-// The indexes that a view's delta queries would use, and its base tables lack. ivm never creates them itself.
+// Describes the indexes of a view's tables, from which render/ tells what a write costs and which indexes are missing.
 #pragma once
 
 #include "catalog/view.hpp"
+#include "render/table_indexes.hpp"
 
 namespace ivm::catalog {
 
-// As CREATE INDEX statements.
-std::vector<std::string> missing_indexes(const View& view);
+render::TableIndexes table_indexes(const View& view);
 
 }  // namespace ivm::catalog

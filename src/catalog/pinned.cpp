@@ -1,5 +1,7 @@
 #include "catalog/pinned.hpp"
 
+#include "catalog/settings_read.hpp"
+
 namespace ivm::catalog {
 namespace {
 
@@ -61,6 +63,11 @@ bool reaches(Reach reach, const frontend::Uses& uses) {
   return reach == Reach::kAll || uses.user_code || (reach == Reach::kStable && uses.settings);
 }
 
+std::string pinned_value(const View& view, const Pinned& setting) {
+  const auto kept = view.label.settings.find(setting.name);
+  return kept != view.label.settings.end() ? kept->second : setting.fallback;
+}
+
 }  // namespace
 
 bool is_pinned(std::string_view name) {
@@ -82,14 +89,25 @@ pg::ParsedSettings settings_of(const View& view) {
   for (const auto& [name, value] : kFixed) settings.add(name, value, true);
   for (const Pinned& setting : kPinned) {
     if (!reaches(setting.reach, view.uses)) continue;
-    const auto kept = view.label.settings.find(setting.name);
-    std::string value = kept != view.label.settings.end() ? kept->second : setting.fallback;
+    std::string value = pinned_value(view, setting);
     // A time zone may vanish with an update of the system. That must not stop the writers of a view that has no use for
     // it.
     if (!view.uses.settings && !view.uses.user_code && !is_valid(setting.name, value)) value = setting.fallback;
     // A writer's temporary objects must not capture names in the owner's functions.
     if (std::string_view(setting.name) == "search_path") value += value.empty() ? "pg_temp" : ", pg_temp";
     settings.add(setting.name, value, value == setting.fallback);
+  }
+  return settings;
+}
+
+pg::Settings settings_that_matter(const View& view) {
+  std::set<std::string> read = settings_read_by(view);
+  if (view.uses.user_code) read.insert("TimeZone");
+  pg::Settings settings;
+  for (const Pinned& setting : kPinned) {
+    const std::string value = pinned_value(view, setting);
+    if (read.contains(setting.name) || (view.uses.user_code && value != setting.fallback))
+      settings[setting.name] = value;
   }
   return settings;
 }

@@ -11,5 +11,8 @@ bool is_pinned(std::string_view name);
 pg::Settings settings_to_pin();
 // What the view's maintenance must run under.
 pg::ParsedSettings settings_of(const View& view);
+// The pinned settings that a user should know of: those that the query reads. If it calls the user's own code, which
+// may read any, also the time zone and those that differ from the default.
+pg::Settings settings_that_matter(const View& view);
 
 }  // namespace ivm::catalog

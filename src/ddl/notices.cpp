@@ -1,17 +1,21 @@
 #include "ddl/notices.hpp"
 
 #include "catalog/advice.hpp"
-#include "render/explain.hpp"
+#include "catalog/settings_read.hpp"
+#include "render/warnings.hpp"
 
 namespace ivm::ddl {
 
 void advise(const catalog::View& view) {
-  const std::string name = "incremental view " + pg::relation_label(view.oid);
-  for (const std::string& step : render::whole_recomputes(view.plan)) {
-    pg::notify(NOTICE, name + " recomputes one stratum in full on every change to it: " + step, "See ivm.explain().");
-  }
-  for (const std::string& statement : catalog::missing_indexes(view)) {
-    pg::notify(NOTICE, name + " has to scan a table for want of this index: " + statement);
+  const std::string name = "incremental view " + pg::relation_label(view.oid) + " ";
+  for (const render::Warning& warning : render::warnings(view.plan, catalog::table_indexes(view)))
+    pg::notify(NOTICE, name + warning.message, warning.hint);
+  // Of all pinned settings, this is the one that commonly differs from client to client.
+  if (catalog::settings_read_by(view).contains("TimeZone")) {
+    pg::notify(
+        NOTICE,
+        name + "will always be computed in this session's time zone, \"" + pg::current_setting("TimeZone") + "\"",
+        "For another zone, name it in the query with AT TIME ZONE, or SET TimeZone before you create the view.");
   }
 }
 

@@ -1,10 +1,11 @@
+// The NOTICEs that the creator of a view gets.
 #pragma once
 
 #include "catalog/view.hpp"
 
 namespace ivm::ddl {
 
-// Tells the user, once at creation, what will make upkeep slow.
+// Tells the user what will make maintenance slow, and whether the view's rows depend on this session's time zone.
 void advise(const catalog::View& view);
 
 }  // namespace ivm::ddl

@@ -76,6 +76,32 @@ bool reads_inputs(const Plan& plan) {
                              [](const Step& step) { return traits_of(step.strategy).reads != Reads::kNothing; });
 }
 
+bool recomputes_everything(const Step& step) {
+  switch (step.strategy) {
+    case Strategy::kRecomputeAll:
+      return true;
+    case Strategy::kRecomputeGroups:
+    case Strategy::kRecomputePartitions:
+      return keys_of(*step.rel).empty();
+    case Strategy::kRecomputeFirstRows:
+      return keys_of(*step.rel).empty() && step.rel->as<Limit>()->count.empty();
+    case Strategy::kCapture:
+    case Strategy::kFeedback:
+    case Strategy::kFilter:
+    case Strategy::kExpand:
+    case Strategy::kRepeat:
+    case Strategy::kConcatenate:
+    case Strategy::kJoin:
+    case Strategy::kOuterJoin:
+    case Strategy::kAccumulate:
+    case Strategy::kAccumulateExtremes:
+    case Strategy::kRecursionByCounting:
+    case Strategy::kRecursionByDRed:
+      break;
+  }
+  return false;
+}
+
 bool has_subtotals(const Reduce& reduce) {
   using Kind = Aggregate::Kind;
   constexpr size_t kMostColumns = 400;  // each becomes up to four in a query, which may have 1,664

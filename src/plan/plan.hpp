@@ -90,6 +90,8 @@ Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns,
 
 // Whether any step may read more than the deltas of its inputs.
 bool reads_inputs(const Plan& plan);
+// Whether the step has no key to narrow a change by, so that every change makes it read all of its input.
+bool recomputes_everything(const Step& step);
 // Whether the groups can be built from the subtotals that SQL's own aggregates give.
 bool has_subtotals(const algebra::Reduce& reduce);
 // Whether the view's rows are made from those of an aggregation with no join in between.

@@ -1,17 +1,35 @@
-// A plan in words, for ivm.explain.
+// A plan in words: the text of ivm.explain, and the short forms that ivm.views and the server log use.
 #pragma once
 
-#include "render/queries.hpp"
+#include "render/table_indexes.hpp"
+#include "render/text.hpp"
 
 namespace ivm::render {
 
-// `parts` names the backing table of each stored step.
-std::string explain(const plan::Plan& plan, const std::map<int, std::string>& parts, bool deferred = false);
+// What ivm.explain needs to know about a view besides its plan.
+struct ViewFacts {
+  struct Setting {
+    std::string name, value;
+    std::string session_value;
+  };
 
-// The strategies of its strata, a word for each.
+  std::string name;
+  Strings columns;  // quoted
+  bool deferred = false;
+  std::string state;                          // a sentence, unless the view is being maintained
+  std::map<int, std::string> backing_tables;  // by step; none if they are not built
+  std::set<uint32_t> views;                   // those of its tables that are incremental views
+  TableIndexes indexes;
+  std::vector<Setting> settings;  // the pinned ones on which its rows may depend
+};
+
+enum class Detail { kPlan, kDeltaQueries };
+std::string explain(const plan::Plan& plan, const ViewFacts& view, Detail detail);
+
+// One line that says what a step does, such as `join of sale and shop` or `aggregate by shop.region`.
+std::string describe_step(const plan::Plan& plan, int position);
+
+// The value of ivm.views.strategy: some of `counting`, `dred`, `recompute` and `rescope`.
 std::string strategies(const plan::Plan& plan);
-
-// The strata that have no key to scope a change by.
-std::vector<std::string> whole_recomputes(const plan::Plan& plan);
 
 }  // namespace ivm::render

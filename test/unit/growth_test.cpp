@@ -24,9 +24,7 @@ class Growth : public PlanTest {
       if (--left_ == 0) throw Cancelled();
     };
     plan_for(rel);
-    std::map<int, std::string> parts;
-    for (int i = 0; i < std::ssize(plan.steps); ++i) parts[i] = "part";
-    render::explain(plan, parts);
+    render::explain(plan, {}, render::Detail::kDeltaQueries);
     optimize::identity_of(*plan.root);
     checkpoint_hook = nullptr;
     return most - left_;

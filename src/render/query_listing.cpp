@@ -1,0 +1,82 @@
+#include "render/query_listing.hpp"
+
+#include <sstream>
+
+#include "algebra/carried.hpp"
+#include "render/queries.hpp"
+
+namespace ivm::render {
+using namespace algebra;
+using plan::Strategy;
+
+namespace {
+
+void add_sql(Strings& lines, const std::string& sql) {
+  std::istringstream text(readable(sql));
+  for (std::string line; std::getline(text, line);) lines.push_back("    " + line);
+}
+
+Strings queries_of(const plan::Step& step, const Queries& queries, const Names& names) {
+  const Rel& rel = *step.rel;
+  const NullKeys no_nulls(plan::keys_of(rel).size());
+  Strings lines;
+  const auto add_rereading = [&](const KeyedQuery& query) {
+    lines.push_back(no_nulls.empty()
+                        ? "  For any change:"
+                        : "  For the values of " + as_key(names.keys(rel)) + " in " + argument_name(0) + ":");
+    add_sql(lines, query.per_key);
+  };
+  switch (step.strategy) {
+    case Strategy::kCapture:
+    case Strategy::kFeedback:
+    case Strategy::kConcatenate:
+    case Strategy::kAccumulate:
+    case Strategy::kRecursionByCounting:
+    case Strategy::kRecursionByDRed:
+      break;
+    case Strategy::kFilter:
+    case Strategy::kExpand:
+    case Strategy::kRepeat:
+    case Strategy::kJoin:
+    case Strategy::kOuterJoin:
+      for (size_t i = 0; i < step.inputs.size(); ++i) {
+        if (step.inputs[i] == plan::kConstant) continue;
+        Strings columns;
+        for (const Col col : rel.inputs[i]->cols) columns.push_back(name_of(col) + " = " + names.of(Expr::column(col)));
+        columns.push_back(weight_name(i) + " = weight");
+        lines.push_back("  For the change of step " + std::to_string(step.inputs[i]) + " in " + argument_name(i) +
+                        " (" + listed(columns) + "):");
+        for (const Stage& stage : queries.delta(step, InputSet{1} << i)) add_sql(lines, stage.sql);
+      }
+      break;
+    case Strategy::kAccumulateExtremes:
+    case Strategy::kRecomputeGroups:
+      add_rereading(queries.rescan(rel, no_nulls));
+      break;
+    case Strategy::kRecomputePartitions:
+    case Strategy::kRecomputeFirstRows:
+    case Strategy::kRecomputeAll:
+      add_rereading(queries.rescope(rel, no_nulls));
+      break;
+  }
+  return lines;
+}
+
+}  // namespace
+
+Strings list_queries(const plan::Plan& plan, const Names& names, std::map<int, std::string> backing_tables) {
+  for (int position = 0; position < std::ssize(plan.steps); ++position) {
+    if (plan.steps[position].stored) backing_tables.emplace(position, "stored_step_" + std::to_string(position));
+  }
+  const Queries queries(plan, std::move(backing_tables));
+  Strings lines;
+  for (int position = 0; position < std::ssize(plan.steps); ++position) {
+    const Strings own = queries_of(plan.steps[position], queries, names);
+    if (own.empty()) continue;
+    lines.push_back("Step " + std::to_string(position) + ": " + names.step(position));
+    lines.insert(lines.end(), own.begin(), own.end());
+  }
+  return lines;
+}
+
+}  // namespace ivm::render

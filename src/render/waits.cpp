@@ -1,0 +1,106 @@
+#include "render/waits.hpp"
+
+#include <algorithm>
+
+namespace ivm::render {
+using plan::Conflict;
+using plan::Locking;
+
+namespace {
+
+Strings keys_of_side(const plan::Step& step, const Conflict::Side& side, const Names& names) {
+  Strings result;
+  for (const size_t key : side.keys) add_once(result, names.of(step.lock_keys[side.input].keys[key]));
+  return result;
+}
+
+// The writers that one writer waits for, collected over all steps.
+class Rivals {
+ public:
+  // Writers of `tables` whose changes have the same `keys`, or all of them if there are no keys.
+  void add(const Tables& tables, const Strings& keys) {
+    if (keys.empty()) return all_.insert(tables.begin(), tables.end());
+    if (tables.empty()) return;
+    const std::string key = as_key(keys);
+    auto known = std::find_if(by_key_.begin(), by_key_.end(), [&](const auto& other) { return other.first == key; });
+    if (known == by_key_.end()) known = by_key_.insert(known, {key, {}});
+    known->second.insert(tables.begin(), tables.end());
+  }
+
+  std::string in_words(const Names& names) const {
+    Strings clauses;
+    if (!all_.empty()) clauses.push_back("all writers of " + enumerated(names.quoted(all_)));
+    for (auto [key, tables] : by_key_) {
+      std::erase_if(tables, [&](uint32_t table) { return all_.contains(table); });
+      if (!tables.empty())
+        clauses.push_back("writers of " + enumerated(names.quoted(tables), "or") + " with the same " + key);
+    }
+    constexpr size_t kMostClauses = 5;
+    std::string text = clauses.empty() ? "nobody" : clauses[0];
+    for (size_t i = 1; i < std::min(clauses.size(), kMostClauses); ++i) text += ", and for " + clauses[i];
+    return clauses.size() > kMostClauses ? text + ", ..." : text;
+  }
+
+ private:
+  Tables all_;
+  std::vector<std::pair<std::string, Tables>> by_key_;
+};
+
+}  // namespace
+
+std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t table) {
+  Rivals rivals;
+  for (int position = 0; position < std::ssize(plan.steps); ++position) {
+    const plan::Step& step = plan.steps[position];
+    const Tables& writers = names.tables_beneath(position);
+    if (!writers.contains(table)) continue;
+    switch (plan::traits_of(step.strategy).locking) {
+      case Locking::kNone:
+        break;
+      case Locking::kGroupRow:
+      case Locking::kOwnKeys:
+        rivals.add(writers, names.keys(*step.rel));
+        break;
+      case Locking::kJoinKeys:
+        for (const Conflict& conflict : step.conflicts) {
+          const Tables& first = names.tables_beneath(step.inputs[conflict.first.input]);
+          const Tables& second = names.tables_beneath(step.inputs[conflict.second.input]);
+          if (first.contains(table)) rivals.add(second, keys_of_side(step, conflict.first, names));
+          if (!second.contains(table)) continue;
+          rivals.add(first, keys_of_side(step, conflict.second, names));
+          if (conflict.exclusive) rivals.add(second, keys_of_side(step, conflict.second, names));
+        }
+        break;
+    }
+  }
+  return rivals.in_words(names);
+}
+
+Strings locks_of_step(const plan::Step& step, const Names& names) {
+  if (plan::traits_of(step.strategy).locking == Locking::kGroupRow)
+    return {plan::keys_of(*step.rel).empty() ? "its one row" : "the row of each changed group"};
+  const auto rows = [&](int input) { return names.subject(step.inputs[input]); };
+  const auto keyed = [&](const Conflict::Side& side) {
+    const std::string key = as_key(keys_of_side(step, side, names));
+    return key.starts_with(rows(side.input) + ".") ? key : key + " of " + rows(side.input);
+  };
+  Strings result;
+  std::map<int, Strings> keyless;  // the first sides of the conflicts without keys, by the second
+  for (const Conflict& conflict : step.conflicts) {
+    const std::string itself = conflict.exclusive ? "itself and " : "";
+    if (conflict.first.input == plan::kConstant) {
+      const Strings keys = keys_of_side(step, conflict.second, names);
+      result.push_back(keys.empty() ? "the whole step" : "each changed " + as_key(keys));
+    } else if (conflict.second.keys.empty()) {
+      if (conflict.exclusive) keyless[conflict.second.input].emplace_back("itself");
+      keyless[conflict.second.input].push_back(rows(conflict.first.input));
+    } else {
+      result.push_back(keyed(conflict.second) + " against " + itself + keyed(conflict.first));
+    }
+  }
+  for (const auto& [input, others] : keyless)
+    result.push_back("all of " + rows(input) + " against " + enumerated(others));
+  return result;
+}
+
+}  // namespace ivm::render
