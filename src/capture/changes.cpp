@@ -8,7 +8,7 @@ namespace {
 
 static_assert(SavepointRanges::kTopLevel == TopSubTransactionId);
 
-// Rows of one layout. It only grows: a rollback to a savepoint marks a range as void.
+// A list of captured rows that have one layout. It only grows: a rollback to a savepoint marks a range of it as void.
 struct Segment {
   rows::LayoutPtr layout;
   uint64 sequence;
@@ -23,14 +23,16 @@ struct Event {
   SubTransactionId subtransaction;
 };
 
+// The captured changes of the current transaction. end_transaction() empties it, and the object lasts for the session.
 struct State {
   std::vector<Segment> segments;
   std::vector<Event> events;
-  std::map<Oid, int> truncations;
-  uint64 sequence = 0;
-  CommandId last_command = FirstCommandId;
-  size_t first_open = 0;  // earlier segments take no more rows
-  bool writing = false;   // stays set if an error, such as a full disk, cuts a row short
+  std::map<Oid, int> truncations;           // see note_truncating
+  uint64 sequence = 0;                      // numbers the segments and events in the order of their creation
+  CommandId last_command = FirstCommandId;  // the last one that recorded a row
+  size_t first_open = 0;                    // earlier segments take no more rows
+  // The relation whose row is being recorded. It stays set if an error, such as a full disk, interrupts that.
+  Oid writing = InvalidOid;
 };
 
 State& state() {
@@ -38,6 +40,7 @@ State& state() {
   return *instance;
 }
 
+// The sequence number of the last note_built for the view, or 0.
 uint64 built_at(Oid view) {
   uint64 result = 0;
   for (const Event& event : state().events) {
@@ -62,10 +65,18 @@ void copy_rows(const Segment& segment, const std::vector<size_t>& positions, row
   });
 }
 
+[[noreturn, gnu::cold]] void report_incomplete(Oid relation) {
+  // A rollback to a savepoint may have undone the creation of the relation.
+  const char* name = pg::call(get_rel_name, relation);
+  const std::string table = name != nullptr ? '"' + std::string(name) + '"' : "a table";
+  pg::raise(
+      ERRCODE_IO_ERROR,
+      "an earlier error kept this transaction's changes to " + table + " from being recorded for incremental views",
+      "Roll back the whole transaction, and run it again.");
+}
+
 void check_whole() {
-  if (state().writing)
-    pg::raise(ERRCODE_IO_ERROR, "an earlier error cut short the record of this transaction's changes",
-              "Roll the transaction back.");
+  if (state().writing != InvalidOid) report_incomplete(state().writing);
 }
 
 }  // namespace
@@ -88,13 +99,13 @@ void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
   }
   segment->savepoints.note_write(GetCurrentSubTransactionId(), segment->rows->size());
   all.last_command = GetCurrentCommandId(false);
-  all.writing = true;
+  all.writing = layout->source.relation;
   segment->rows->put(row, weight);
-  all.writing = false;
+  all.writing = InvalidOid;
 }
 
 void note_replaced(Oid relation) {
-  // Once is enough, until a view is built.
+  // A second event for the relation adds nothing, unless a view has been built since the first.
   for (auto event = state().events.rbegin(); event != state().events.rend() && event->kind != Event::Kind::kBuilt;
        ++event) {
     if (event->kind == Event::Kind::kReplaced && event->relation == relation) return;
@@ -125,7 +136,8 @@ std::optional<int> truncated_at(Oid table) {
 bool complete_before(CommandId command, int64 most_rows) {
   const State& all = state();
   for (const Segment& segment : all.segments) most_rows -= segment.rows->size();
-  return all.events.empty() && !all.writing && most_rows >= 0 && (all.segments.empty() || all.last_command < command);
+  return all.events.empty() && all.writing == InvalidOid && most_rows >= 0 &&
+         (all.segments.empty() || all.last_command < command);
 }
 
 void seal() {
@@ -178,7 +190,7 @@ std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Lay
   return result && result->size() > 0 ? result : nullptr;
 }
 
-// The logs read the transition tables as a view does, under the name InvalidOid.
+// The log keeps track of what it has taken as if it were a view with the OID InvalidOid.
 void take_unlogged(pg::Callback<void(Oid)> replaced,
                    pg::Callback<void(const rows::Layout&, const std::shared_ptr<rows::Rows>&)> changed) {
   check_whole();
@@ -220,7 +232,7 @@ void end_transaction(bool failed) {
   all.events.clear();
   all.truncations.clear();
   all.first_open = 0;
-  all.writing = false;
+  all.writing = InvalidOid;
 }
 
 }  // namespace ivm::capture

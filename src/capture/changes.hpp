@@ -1,45 +1,52 @@
-// The transition tables: what this transaction has done to the relations that views read.
+// The captured changes: the rows that this transaction has written to the relations that views read, and the events,
+// such as TRUNCATE, that are not recorded row by row. They follow savepoints, and last until the transaction ends.
 #pragma once
 
 #include "rows/layout.hpp"
 
 namespace ivm::capture {
 
+// Records an inserted row with the weight 1, or a deleted one with -1.
 void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight);
 // The relation's rows were replaced without being recorded, so the views that read it must be rebuilt.
 void note_replaced(Oid relation);
 // The view has just been computed from scratch, and must ignore all that was recorded before.
 void note_built(Oid view);
-// Call before reading changes in a transaction that will go on: what changes_for returns must never grow. Also frees
-// what rollbacks have made void.
+// Makes later rows go to new lists, because a list that changes_for has returned must never grow. Call it before
+// reading the changes of a transaction that will continue. It also frees the lists whose rows have all been rolled
+// back.
 void seal();
 
-// Rows were recorded that no snapshot of this transaction need agree with, as when a partition is attached.
+// Rows have entered or left the relation in a way that does not respect snapshots, as when a partition is attached. The
+// recorded changes may then disagree with what this transaction's snapshots see.
 void note_moved(Oid relation = InvalidOid);
-// Whether that has happened to one of the relations, or its rows were replaced.
+// Whether note_moved or note_replaced has been called for one of the relations.
 bool ignored_snapshots(const std::set<Oid>& relations);
 // The rows of a table that is about to be truncated were recorded as deleted, by a trigger at this depth.
 void note_truncating(Oid table, int depth);
-// That depth, if this has happened.
+// The depth that was given to note_truncating for this table, if any.
 std::optional<int> truncated_at(Oid table);
-// Whether the record is just that of the commands before `command`, and has at most so many rows.
+// Whether the captured changes are only rows, at most `most_rows` of them, all written by commands before `command`.
 bool complete_before(CommandId command, int64 most_rows);
 
 // Whether anything is recorded.
 bool pending();
-// The relations for which something is.
+// The relations that have recorded rows, or whose rows were replaced.
 std::set<Oid> changed_relations();
+// Whether the rows of one of the relations were replaced after the last note_built for the view.
 bool replaced_since_built(Oid view, const std::set<Oid>& relations);
 // The rows that a view has yet to see, with the given attributes, or null if there are none. No value means that
 // some rows lack one of the attributes.
 std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Layout& wanted);
 
-// Hands over what has been recorded for the logs since the last call.
+// Reports what has been captured since the last call and must be logged: the relations whose rows were replaced, and
+// the rows of each logged layout.
 void take_unlogged(pg::Callback<void(Oid)> replaced,
                    pg::Callback<void(const rows::Layout&, const std::shared_ptr<rows::Rows>&)> changed);
 
 void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent);
-// `failed` leaves memory and files for the abort to release.
+// Forgets all captured changes. If the transaction has `failed`, their memory and files are left for the abort to
+// release.
 void end_transaction(bool failed);
 
 }  // namespace ivm::capture

@@ -8,16 +8,35 @@
 namespace ivm::capture {
 namespace {
 
+// There is one for the session.
 struct Cache {
+  // The maps are valid for one generation of the catalog cache.
   uint64 generation = 0;
   std::map<Oid, std::shared_ptr<Routes>> routes;
   std::map<rows::Source, rows::LayoutPtr> layouts;
+
+  // The last result of Routes::of_written, which is valid for one command, whatever the generation.
+  struct LastWritten {
+    std::shared_ptr<Routes> routes;
+    uint64 transaction = 0;
+    CommandId command = 0;
+  } last_written;
+
+  static Cache& instance() {
+    static auto* const only = new Cache;
+    return *only;
+  }
 };
 
+// The cache, with its maps emptied if they are out of date.
 Cache& cache() {
-  static auto* const instance = new Cache;
-  if (instance->generation != catalog::cache_generation()) *instance = {catalog::cache_generation(), {}, {}};
-  return *instance;
+  Cache& result = Cache::instance();
+  if (result.generation != catalog::cache_generation()) {
+    result.generation = catalog::cache_generation();
+    result.routes.clear();
+    result.layouts.clear();
+  }
+  return result;
 }
 
 }  // namespace
@@ -33,7 +52,8 @@ bool has_subscribers(Oid relation) {
 
 namespace {
 
-// `readers` are the relation's, once they have been looked up, which was no earlier than `generation`.
+// `readers` keeps the views that read the relation, so that two calls look them up only once. `generation` is that of
+// the catalog cache before the lookup. If it has changed since, the result may be out of date, and is not cached.
 rows::LayoutPtr layout_of(rows::Source source, std::optional<std::vector<catalog::ViewPtr>>& readers,
                           uint64 generation) {
   if (const auto known = cache().layouts.find(source); known != cache().layouts.end()) return known->second;
@@ -81,17 +101,12 @@ rows::LayoutPtr layout_of(rows::Source source) {
 // Within one command the routes cannot change: the table's lock keeps others from changing them, and a change of our
 // own starts a new command.
 Routes& Routes::of_written(Oid table) {
-  struct Last {
-    std::shared_ptr<Routes> routes;
-    uint64 transaction;
-    CommandId command;
-  };
-  static auto* const last = new Last{};
+  Cache::LastWritten& last = Cache::instance().last_written;
   const uint64 transaction = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
   const CommandId command = GetCurrentCommandId(false);
-  if (!last->routes || last->routes->table_ != table || last->transaction != transaction || last->command != command)
-    *last = {of(table), transaction, command};
-  return *last->routes;
+  if (!last.routes || last.routes->table_ != table || last.transaction != transaction || last.command != command)
+    last = {of(table), transaction, command};
+  return *last.routes;
 }
 
 std::shared_ptr<Routes> Routes::of(Oid table) {
@@ -132,7 +147,7 @@ inline void Routes::record(Route& route, rows::Row row, int64 weight) {
   for (size_t i = 0; i < route.positions.size(); ++i) route.buffer.set(i, row[route.positions[i]]);
   for (const size_t i : shape.indirect()) {
     auto* value = reinterpret_cast<varlena*>(DatumGetPointer(route.buffer[i].datum));
-    // The table's TOAST data may be truncated or rewritten before the commit.
+    // Fetch an out-of-line value now, because the table's TOAST data may be truncated or rewritten before the commit.
     if (!route.buffer[i].null && TupleDescAttr(shape.descriptor(), static_cast<int>(i))->attlen == -1 &&
         VARATT_IS_EXTERNAL(value))
       route.buffer.set(i, {PointerGetDatum(pg::call(detoast_external_attr, value)), false});
@@ -158,9 +173,12 @@ bool Routes::reads_any(const Bitmapset* columns) const {
   });
 }
 
-bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added, bool in_trigger) {
-  // Another trigger of a TRUNCATE may write between the recording of the rows and their removal.
-  if (const auto depth = truncated_at(table_); depth && pg::trigger_depth() >= *depth + (in_trigger ? 1 : 0)) replace();
+bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added, Caller caller) {
+  // Another BEFORE TRUNCATE trigger may write to the table after we have recorded its rows as deleted, and before they
+  // are removed. The record is then wrong, so the views must be rebuilt.
+  if (const auto depth = truncated_at(table_);
+      depth && pg::trigger_depth() >= *depth + (caller == Caller::kTrigger ? 1 : 0))
+    note_all_replaced();
   bool recorded = false;
   const rows::Row old = read(removed), row = read(added);
   for (Route& route : routes_) {
@@ -204,12 +222,12 @@ void Routes::truncating(Relation table) {
   const bool whole = !table->rd_rel->relhassubclass &&
                      std::all_of(routes_.begin(), routes_.end(),
                                  [&](const Route& route) { return route.layout->source.relation == oid; });
-  if (whole) return replace();
+  if (whole) return note_all_replaced();
   record_all(oid, -1);
   note_truncating(oid, pg::trigger_depth());
 }
 
-void Routes::replace() const {
+void Routes::note_all_replaced() const {
   for (const Route& route : routes_) note_replaced(route.layout->source.relation);
 }
 
@@ -218,19 +236,22 @@ void Routes::replace() const {
 IVM_FUNCTION(ivm_capture) {
   using namespace ivm;
   if (!CALLED_AS_TRIGGER(fcinfo))
-    pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ivm.capture() can only be called as a trigger");
+    pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ivm.capture() can only be called as a trigger",
+              "There is no need to call it: an incremental view creates its own triggers.");
   const auto& event = *reinterpret_cast<const TriggerData*>(fcinfo->context);
-  // A second trigger would count every row twice. One call site serves all the rows of a statement.
+  // Ignore a trigger that a user has made on this function, which would count every row twice. fn_extra remembers that
+  // the check has passed, for the other rows of the statement.
   if (fcinfo->flinfo->fn_extra == nullptr && !catalog::is_capture_trigger(*event.tg_trigger)) return 0;
   fcinfo->flinfo->fn_extra = fcinfo->flinfo;
 
   const Oid table = RelationGetRelid(event.tg_relation);
+  constexpr auto kTrigger = capture::Routes::Caller::kTrigger;
   if (TRIGGER_FIRED_BY_UPDATE(event.tg_event)) {
-    capture::Routes::of_written(table).record(event.tg_trigslot, event.tg_newslot, true);
+    capture::Routes::of_written(table).record(event.tg_trigslot, event.tg_newslot, kTrigger);
   } else if (TRIGGER_FIRED_BY_INSERT(event.tg_event)) {
-    capture::Routes::of_written(table).record(nullptr, event.tg_trigslot, true);
+    capture::Routes::of_written(table).record(nullptr, event.tg_trigslot, kTrigger);
   } else if (TRIGGER_FIRED_BY_DELETE(event.tg_event)) {
-    capture::Routes::of_written(table).record(event.tg_trigslot, nullptr, true);
+    capture::Routes::of_written(table).record(event.tg_trigslot, nullptr, kTrigger);
   } else {
     capture::Routes::of(table)->truncating(event.tg_relation);
   }

@@ -1,32 +1,38 @@
-// Takes the rows of a table to the transition tables of everything that scans it: itself, and its ancestors.
+// Records the rows that are written to a table. Views may read them through several sources: the table itself, with or
+// without ONLY, and each of its ancestors. A *route* leads to one such source, and picks out the columns that are read.
 #pragma once
 
 #include "capture/changes.hpp"
 
 namespace ivm::capture {
 
-// Null if nothing reads the source. It is cached.
+// The columns to capture for a source, or null if nothing reads it. The result is cached.
 rows::LayoutPtr layout_of(rows::Source source);
 bool has_subscribers(Oid relation);
 
 class Routes {
  public:
+  // Who reports a written row: the row trigger, or the executor as it writes the row.
+  enum class Caller { kTrigger, kExecutor };
+
   // The routes of a table's rows. They are cached.
   static std::shared_ptr<Routes> of(Oid table);
-  // The same, for a row that the running command has written. The result lasts until the next call.
+  // A faster of(), for a table that the running command is writing. The result lasts until the next call.
   static Routes& of_written(Oid table);
-  // Only those that lead to the given relations, read with their children.
+  // The routes to the given ancestors, as they are read without ONLY. `to_itself` adds the route to ONLY the table.
   Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself);
 
   bool empty() const { return routes_.empty(); }
-  // A row of the table, which has at least the columns that the routes need.
+  // Records a row of the table. It must have at least the columns that the routes need.
   void record(rows::Row row, int64 weight);
-  // Either slot may be null. Returns whether it recorded anything.
-  bool record(TupleTableSlot* removed, TupleTableSlot* added, bool in_trigger);
-  // The set is numbered as the executor's are, with room for the system columns.
+  // Records an update, or with one slot null, an insert or a delete. An update that changes no column that is read is
+  // skipped. Returns whether anything was recorded.
+  bool record(TupleTableSlot* removed, TupleTableSlot* added, Caller caller);
+  // Whether a route needs one of the columns. Their numbers are offset by FirstLowInvalidHeapAttributeNumber.
   bool reads_any(const Bitmapset* columns) const;
-  // Every row that the table has now.
+  // Records every row that the table has now.
   void record_all(Oid table, int64 weight);
+  // Call this before the table is truncated.
   void truncating(Relation table);
 
  private:
@@ -36,13 +42,13 @@ class Routes {
     rows::RowBuffer buffer;
   };
   void add(Oid table, const rows::LayoutPtr& layout);
-  void replace() const;
+  void note_all_replaced() const;
   static void record(Route& route, rows::Row row, int64 weight);
   rows::Row read(TupleTableSlot* slot) const;
 
   Oid table_;
   std::vector<Route> routes_;
-  int width_ = 0;
+  int width_ = 0;  // how many of the table's leading columns must be extracted from a slot
 };
 
 }  // namespace ivm::capture

@@ -16,8 +16,8 @@ class SavepointRanges {
   using Subtransaction = uint32_t;
   static constexpr Subtransaction kTopLevel = 1;
 
-  // Call this before `current` appends a row to a list that has `size` rows.
-  void note_write(Subtransaction current, int64_t size) {
+  // Call this before `current` appends a row to a list that has `size` rows. It runs for every captured row.
+  [[gnu::always_inline]] void note_write(Subtransaction current, int64_t size) {
     if (current != kTopLevel && !wrote_last(current)) starts_.push_back({current, size});
   }
 

@@ -1,8 +1,10 @@
-// Captures a statement's rows as they are written, in place of firing the row trigger for each at the end.
+// Inline capture: records a statement's rows as they are written, instead of firing the row trigger for each of them
+// when the statement ends. The setting ivm.inline_capture turns it off.
 #pragma once
 
 namespace ivm::capture {
 
+// Installs the executor hook. Call it once, when the library is loaded.
 void install_shortcut();
 
 }  // namespace ivm::capture

@@ -1,5 +1,6 @@
-// An entry's payload is a header (ONLY, and each attribute's number and type), then rows: a weight, and for each
-// attribute a size and an image. An entry without a payload marks a replacement.
+// An entry is a row of ivm.log. Its payload starts with a header: whether the source is read with ONLY, and the number
+// and type of each attribute. Then come the rows, each a weight and, for each attribute, a size and an image. An entry
+// without a payload says that the relation's rows were replaced.
 #include "log/log.hpp"
 
 #include "log/log_table.hpp"
@@ -9,8 +10,9 @@ namespace {
 
 enum Field : size_t { kRelation, kTransaction, kCommand, kWrittenAt, kRows, kPayload, kFields };
 
-// Small enough to stay out of TOAST.
-constexpr size_t kBatchBytes = 1800, kUsualBytes = 256;
+// Rows are split into payloads of at most this size, which keeps them out of TOAST.
+constexpr size_t kBatchBytes = 1800;
+constexpr size_t kUsualBytes = 256;
 // What an entry takes on disk besides its payload, in the table and in the index.
 constexpr size_t kEntryBytes = 100;
 
@@ -32,7 +34,8 @@ bool covers(const Cursor& cursor, rows::Row entry) {
 
 using Visitor = pg::Callback<bool(rows::Row, ItemPointer)>;
 
-// Looks up each open transaction by itself. A scan from the oldest would cross all that was logged since it began.
+// Visits the entries that `after` does not cover, until `visit` returns false. Each transaction that was open is looked
+// up separately, because one scan from the oldest would cross everything that was logged since that began.
 void scan_after(const LogTable& table, Oid relation, const Cursor& after, Visitor visit) {
   bool more = true;
   const auto scan = [&](StrategyNumber strategy, Oid function, uint64 transaction) {
@@ -51,6 +54,7 @@ void scan_after(Oid relation, const Cursor& after, pg::Callback<bool(rows::Row)>
              [&](rows::Row entry, ItemPointer) { return visit(entry); });
 }
 
+// Passes on the rows of one entry. Returns false if they lack a wanted attribute, or have it with another type.
 bool decode(std::string_view payload, const rows::Layout& wanted, rows::RowBuffer& row, rows::Consumer consume) {
   if (rows::take<bool>(payload) != wanted.source.only) return true;
   std::vector<size_t> targets;  // for each logged attribute, its place in the row; past the end if it is not wanted
@@ -158,7 +162,8 @@ std::vector<Oid> logged_relations() {
     known = result.size();
     ScanKeyData key = LogTable::relation_is(result.empty() ? InvalidOid : result.back(), BTGreaterStrategyNumber);
     table.scan({&key, 1}, [&](rows::Row entry, ItemPointer) {
-      return result.push_back(DatumGetObjectId(entry.values[kRelation])), false;
+      result.push_back(DatumGetObjectId(entry.values[kRelation]));
+      return false;
     });
   }
   return result;

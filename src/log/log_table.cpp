@@ -14,29 +14,39 @@ Oid find(const char* name) {
   return pg::call([&] { return get_relname_relid(name, get_namespace_oid("ivm", true)); });
 }
 
-// Every commit that logs opens a ledger, so their OIDs are kept until the server invalidates them.
-Oid find_cached(const char* name) {
-  static std::map<std::string_view, Oid>* known = nullptr;
-  if (known == nullptr) {
-    known = new std::map<std::string_view, Oid>;
-    const RelcacheCallbackFunction forget = [](Datum /*argument*/, Oid relation) {
-      for (auto& entry : *known)
-        entry.second = relation == InvalidOid || relation == entry.second ? InvalidOid : entry.second;
-    };
-    pg::call(CacheRegisterRelcacheCallback, forget, Datum{0});
+// The OIDs of the log tables, which every commit that logs needs. The cache lasts as long as the session, and forgets
+// an OID when the server invalidates that relation.
+class OidCache {
+ public:
+  static Oid lookup(const char* name) {
+    if (known_ == nullptr) {
+      known_ = new std::map<std::string_view, Oid>;
+      pg::call(CacheRegisterRelcacheCallback, forget, Datum{0});
+    }
+    Oid& oid = (*known_)[name];
+    if (oid == InvalidOid) oid = find(name);
+    return oid;
   }
-  Oid& oid = (*known)[name];
-  if (oid == InvalidOid) oid = find(name);
-  return oid;
-}
+
+ private:
+  // InvalidOid stands for all relations.
+  static void forget(Datum /*argument*/, Oid relation) {
+    for (auto& [name, oid] : *known_) {
+      if (relation == InvalidOid || relation == oid) oid = InvalidOid;
+    }
+  }
+
+  static inline std::map<std::string_view, Oid>* known_ = nullptr;
+};
 
 HeapTuple form(Relation table, rows::Row row) {
   return heap_form_tuple(RelationGetDescr(table), const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
 }
 
+// Whether an index is a valid ascending B-tree on the first `key_count` columns. A log table may have other indexes:
 // REINDEX CONCURRENTLY adds an invalid copy of an index, and one that is cancelled leaves the copy or the original
 // behind as invalid. An administrator may also have added an index of their own.
-bool serves(Oid oid, int key_count) {
+bool is_usable_index(Oid oid, int key_count) {
   const pg::Table index(oid, AccessShareLock);
   const FormData_pg_index& row = *index->rd_index;
   bool fits = row.indisvalid && index->rd_rel->relam == BTREE_AM_OID && row.indnkeyatts >= key_count;
@@ -44,14 +54,15 @@ bool serves(Oid oid, int key_count) {
   return fits;
 }
 
-// Our lock on the table keeps an index complete until we end, even if it is replaced meanwhile.
+// Finds an index for a scan. Our lock on the table keeps that index complete until this transaction ends, even if
+// REINDEX CONCURRENTLY replaces it meanwhile.
 Oid index_of(Relation table, int key_count) {
   for (;;) {
     const uint64 invalidations = SharedInvalidMessageCounter;
     for (const Oid index : pg::oids(pg::call(RelationGetIndexList, table))) {
-      if (serves(index, key_count)) return index;
+      if (is_usable_index(index, key_count)) return index;
     }
-    // Locking one index may have brought the news that another has taken its place.
+    // Locking an index processes invalidations, so the list may be out of date: a new index may have replaced that one.
     if (invalidations != SharedInvalidMessageCounter) continue;
     const std::string name = RelationGetRelationName(table);
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ivm." + name + " has no valid index",
@@ -60,8 +71,9 @@ Oid index_of(Relation table, int key_count) {
   }
 }
 
-// SET ACCESS METHOD would rewrite the rows, and so hide them from the snapshots of running readers. It may raise.
-void convert(Oid relation, Oid method) {
+// Sets a relation's access method and marks it as populated, directly in pg_class. SET ACCESS METHOD would rewrite the
+// rows, and so hide them from the snapshots of running readers. Call this through pg::call.
+void set_access_method(Oid relation, Oid method) {
   LockRelationOid(relation, ShareUpdateExclusiveLock);
   Relation classes = table_open(RelationRelationId, RowExclusiveLock);
   HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
@@ -98,14 +110,14 @@ bool log_tables_have_writers() {
 void populate_log_tables() {
   const Oid method = pg::call(get_table_am_oid, "ivm_log", false);
   for (const char* name : {"log", "positions"}) {
-    pg::call(convert, find(name), method);
-    pg::call(convert, pg::class_row(find(name)).value().reltoastrelid, method);
+    pg::call(set_access_method, find(name), method);
+    pg::call(set_access_method, pg::class_row(find(name)).value().reltoastrelid, method);
   }
 }
 
-LogTable::LogTable(const char* name, LOCKMODE lock) : table_(find_cached(name), lock) {}
+LogTable::LogTable(const char* name, LOCKMODE lock) : table_(OidCache::lookup(name), lock) {}
 
-// The catalog routines suit any table whose indexes are plain.
+// The server's routines for catalog tables work on any table whose indexes have no expression or predicate.
 void LogTable::insert(rows::Row row) const {
   pg::call([&] { CatalogTupleInsert(table_, form(table_, row)); });
 }

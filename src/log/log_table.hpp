@@ -1,4 +1,4 @@
-// The extension's own two tables, ivm.log and ivm.positions.
+// Reads and writes the log tables, ivm.log and ivm.positions.
 //
 // They are materialized views, like backing tables, so that no publication or dump reads them.
 #pragma once
@@ -13,14 +13,14 @@ bool is_log_table(Oid relation);
 bool has_log_tables();
 // Whether another transaction, running or prepared, has opened one of them for writing.
 bool log_tables_have_writers();
-// Marks them populated, so that VACUUM FULL rewrites them. Release 0.1 did not, which kept readers out. They get an
-// access method that loads this library, so that read/internal.cpp does that instead.
+// Marks the log tables as populated, so that VACUUM FULL rewrites them. Release 0.1 left them unpopulated to keep users
+// from reading them. Now read/internal.cpp does that, so they also get an access method that loads this library.
 void populate_log_tables();
 
-// One of them, open. Its index is on its first columns, of which the first is the OID of a relation.
+// An open log table. Its index is on its leading columns, and the first column is the OID of a relation.
 class LogTable {
  public:
-  // The name must be a literal.
+  // The name must be a string literal, because a cache keeps the pointer.
   LogTable(const char* name, LOCKMODE lock);
 
   void insert(rows::Row row) const;

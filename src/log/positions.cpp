@@ -66,7 +66,8 @@ std::optional<Position> find_position(Oid view, const std::string& name) {
   return std::nullopt;
 }
 
-// Subscriptions have unique names, so their lock also keeps a name from being taken twice.
+// A subscription's name is unique in the database, so its lock depends on the name alone. The lock thus also keeps two
+// transactions from creating the same name.
 LOCKTAG position_lock(Oid view, const std::string& name) {
   const uint32 hash = hash_bytes(reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size()));
   return pg::own_lock(name.empty() ? view : InvalidOid, hash, pg::kPositionLock);

@@ -9,13 +9,14 @@ namespace ivm::log {
 // The worker notifies subscribers on this channel.
 inline constexpr const char* kFeedChannel = "ivm_changes";
 
-// A position holds the log back once it is committed. If it is read from before that, the relations that it reads must
-// have no writers meanwhile. Otherwise another consumer could trim an entry that this one will need.
+// A row of ivm.positions. Once it is committed, it keeps the entries that its cursor does not cover from being trimmed.
+// If the consumer reads the log from a position that is not committed yet, the relations that it reads must have no
+// writers meanwhile. Otherwise another consumer could trim an entry that this one will need.
 struct Position {
   enum class State : char {
     kNew = 'n',  // a subscription that has yet to read the whole view
     kActive = 'a',
-    kLost = 'l',  // it fell too far behind, and the log has moved on
+    kLost = 'l',  // it fell too far behind, and the log no longer keeps entries for it
   };
 
   Oid view = InvalidOid;
@@ -33,13 +34,13 @@ struct Position {
   void erase() const;
 };
 
-// Under the active snapshot. InvalidOid stands for all views.
+// The positions of a view and its subscriptions that the active snapshot sees. InvalidOid stands for all views.
 std::vector<Position> positions_of(Oid view);
 std::optional<Position> find_position(Oid view, const std::string& name);
 
-// Makes this transaction the only one that moves a position. Without `wait` it says whether it could.
+// Locks a position, so that no other transaction can move it. Returns false if the lock is busy and `wait` is false.
 bool lock_position(Oid view, const std::string& name, bool wait = true);
-// The lock that it takes, in exclusive mode.
+// The lock that lock_position takes, in exclusive mode.
 LOCKTAG position_lock(Oid view, const std::string& name);
 
 }  // namespace ivm::log

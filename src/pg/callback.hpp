@@ -1,3 +1,4 @@
+// A callback parameter that costs no allocation, for code that runs once per row.
 #pragma once
 
 namespace ivm::pg {

@@ -6,11 +6,16 @@
 namespace ivm::pg {
 namespace {
 
-std::string found(const char* name, Oid object) {
-  if (name == nullptr) raise(ERRCODE_UNDEFINED_OBJECT, "object with OID " + std::to_string(object) + " does not exist");
+// Checks the result of looking up an object's name. `kind` is what to call the object if it does not exist.
+std::string existing_name(const char* name, const char* kind, Oid object) {
+  if (name == nullptr)
+    raise(ERRCODE_UNDEFINED_OBJECT, std::string(kind) + " with OID " + std::to_string(object) + " does not exist");
   return name;
 }
 
+std::string relation_name(Oid relation) { return existing_name(call(get_rel_name, relation), "relation", relation); }
+
+// A copy of the fixed-size columns of an object's row in a system cache. `more` may read the rest of the tuple.
 template <class Form>
 std::optional<Form> cached(int cache, Oid object, const std::function<void(Form&, HeapTuple)>& more = nullptr) {
   HeapTuple tuple = call(SearchSysCache1, cache, ObjectIdGetDatum(object));
@@ -30,15 +35,15 @@ std::string quote(const std::string& identifier) { return call(quote_identifier,
 std::string quote_text(const std::string& text) { return call(quote_literal_cstr, text.c_str()); }
 
 std::string qualify(Oid schema, const std::string& name) {
-  return quote(found(call(get_namespace_name, schema), schema)) + "." + quote(name);
+  return quote(existing_name(call(get_namespace_name, schema), "schema", schema)) + "." + quote(name);
 }
 
 std::string relation_sql(Oid relation) {
-  const std::string name = found(call(get_rel_name, relation), relation);
+  const std::string name = relation_name(relation);
   return qualify(call(get_rel_namespace, relation), name);
 }
 
-std::string relation_label(Oid relation) { return "\"" + found(call(get_rel_name, relation), relation) + "\""; }
+std::string relation_label(Oid relation) { return "\"" + relation_name(relation) + "\""; }
 
 std::string type_sql(Oid type, int32 typmod) {
   return call(format_type_extended, type, typmod,
@@ -94,7 +99,8 @@ std::vector<Oid> with_ancestors(Oid table) {
   return result;
 }
 
-// A cascade closes its table, but leaves its trigger events to the statement that caused it.
+// A statement keeps the table that it writes open. A foreign key's cascade closes its table early, but its trigger
+// events stay pending until the statement that caused it ends.
 bool is_being_written(Oid table) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);

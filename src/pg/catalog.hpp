@@ -1,4 +1,4 @@
-// Names, relations and scans of the system catalogs.
+// Reads the system catalogs: the names of objects as SQL needs them, inheritance, dependencies and open relations.
 #pragma once
 
 #include "pg/error.hpp"
@@ -8,19 +8,19 @@ namespace ivm::pg {
 std::string quote(const std::string& identifier);
 std::string quote_text(const std::string& text);
 std::string qualify(Oid schema, const std::string& name);
-// Qualified and quoted, for SQL.
+// The relation's name, schema-qualified and quoted, for use in SQL.
 std::string relation_sql(Oid relation);
-// The bare name in double quotes, for a message.
+// The relation's name in double quotes and without its schema, for use in a message.
 std::string relation_label(Oid relation);
 std::string type_sql(Oid type, int32 typmod = -1);
 std::string operator_sql(Oid op);
 // " COLLATE name", or nothing for InvalidOid.
 std::string collate_sql(Oid collation);
 
-// A type, and those of all the values inside its own: through domains, arrays, ranges and rows.
+// The type and every type nested in it, through domains, arrays, ranges and composite types.
 std::set<Oid> types_within(Oid type);
 
-// A relation's row in pg_class, as of now, without a lock.
+// A copy of a relation's current row in pg_class. Reading it takes no lock on the relation.
 struct ClassRow : FormData_pg_class {
   TransactionId xmin;
 
@@ -65,7 +65,7 @@ const Form& form(HeapTuple tuple) {
   return *reinterpret_cast<const Form*>(GETSTRUCT(tuple));
 }
 
-// The rows of pg_depend in which an object is depended on.
+// The rows of pg_depend that refer to an object, one for each dependency on it.
 std::vector<FormData_pg_depend> dependants(Oid catalog, Oid object);
 
 // A copy of the query that defines a view or a materialized view.

@@ -1,14 +1,12 @@
-// Server calls that differ between versions. They may raise, so call them through pg::call.
+// Hides the differences between PostgreSQL versions. These functions may raise a server error, so call them through
+// pg::call.
 #pragma once
 
 #include "pg/server.hpp"
 
 extern "C" {
-#include "utils/guc_tables.h"
-}
-
-extern "C" {
 #include "commands/cluster.h"
+#include "utils/guc_tables.h"
 }
 
 // Before 16 the callbacks of tree walkers are declared without parameters.
@@ -20,7 +18,8 @@ extern "C" {
 
 namespace ivm::pg {
 
-// Before 16 an outer join pads the fields of a join's whole-row value, and not the value itself.
+// Whether the whole-row value of a join is NULL where an outer join above it finds no match. Before 16 it is a row of
+// NULLs instead.
 inline constexpr bool kJoinRowsArePadded = PG_VERSION_NUM >= 160000;
 // Before 16 the server takes no predicate locks on materialized views.
 inline constexpr bool kViewsTakePredicateLocks = PG_VERSION_NUM >= 160000;
@@ -57,7 +56,7 @@ inline bool has_schema_privilege(Oid schema, Oid role, AclMode privilege) {
 #endif
 }
 
-// Whether the action gives a generated column another expression.
+// Whether the action is ALTER COLUMN ... SET EXPRESSION, which recomputes a generated column.
 inline bool regenerates_column([[maybe_unused]] const AlterTableCmd* action) {
 #if PG_VERSION_NUM >= 170000
   return action->subtype == AT_SetExpression;
@@ -66,6 +65,7 @@ inline bool regenerates_column([[maybe_unused]] const AlterTableCmd* action) {
 #endif
 }
 
+// Whether this session holds the lock in the mode `weakest`, or in one with a higher number.
 inline bool holds_lock(const LOCKTAG* tag, LOCKMODE weakest) {
 #if PG_VERSION_NUM >= 170000
   return LockHeldByMe(tag, weakest, true);
@@ -114,7 +114,7 @@ inline void truncate_table(Relation table) {
 #endif
 }
 
-// Changes whenever a transaction that has written ends.
+// A counter that the server advances whenever a transaction that has written ends.
 inline uint64 finished_transactions() {
   pg_memory_barrier();
 #if PG_VERSION_NUM >= 170000
@@ -124,7 +124,7 @@ inline uint64 finished_transactions() {
 #endif
 }
 
-// As VACUUM FULL does.
+// Rewrites a table as VACUUM FULL does.
 inline void rewrite_table(Oid table) {
   ClusterParams params = {};
 #if PG_VERSION_NUM >= 180000
@@ -184,7 +184,7 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
 #endif
 }
 
-// InvalidOid if there is none, or it is deferrable.
+// InvalidOid if the table has no primary key, or a deferrable one.
 inline Oid primary_key_index(Relation table) {
 #if PG_VERSION_NUM >= 180000
   return RelationGetPrimaryKeyIndex(table, false);
@@ -233,7 +233,8 @@ inline List* columns_of_entry(const RangeTblEntry* entry) {
   return vars;
 }
 
-// The columns that a query names of one of its relations, numbered with room for the system columns.
+// The columns that a query reads from one of its relations. Their numbers are offset by
+// FirstLowInvalidHeapAttributeNumber.
 inline const Bitmapset* selected_columns([[maybe_unused]] const Query* query, RangeTblEntry* entry) {
 #if PG_VERSION_NUM >= 160000
   return entry->perminfoindex != 0 ? getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols : nullptr;

@@ -1,4 +1,5 @@
-// Takes several locks without holding one while waiting for another, so that the order of others does not matter.
+// Takes several locks without holding one while it waits for another. That avoids deadlocks, whatever the order in
+// which other transactions take the same locks.
 #pragma once
 
 #include "pg/error.hpp"
@@ -17,9 +18,11 @@ struct Lock {
 // The locks last until the transaction ends, unless they are released.
 class LockSet {
  public:
-  // Takes the locks. If one is busy, it lets go of the others, those of earlier calls too, and waits for that one.
+  // Takes the locks. If one is busy, it releases the others, including those of earlier calls, waits for that one, and
+  // then takes the others again.
   void acquire(std::span<const Lock> locks);
-  // Takes all of the locks or none. It waits only for a strong lock, and only for as long as a small commit takes.
+  // Takes all of the locks or none. It waits only for a mode stronger than ROW EXCLUSIVE, and only for about as long
+  // as a small commit takes.
   bool try_acquire(std::span<const Lock> locks);
   void release() { release_from(0); }
 
@@ -29,7 +32,7 @@ class LockSet {
   std::vector<Lock> held_;
 };
 
-// Waits until each of the locks has been free, and keeps none. Returns whether one of them was busy.
+// Takes and releases each of the locks in turn, waiting if it has to. Returns whether one of them was busy.
 bool wait_until_free(std::span<const Lock> locks);
 
 }  // namespace ivm::pg

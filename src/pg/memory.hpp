@@ -1,4 +1,4 @@
-// Memory contexts with an owner.
+// Ties the server's memory contexts to C++ scopes and objects.
 #pragma once
 
 #include "pg/error.hpp"
@@ -20,30 +20,31 @@ class Arena {
   ~Arena() { MemoryContextDelete(context_); }
 
   operator MemoryContext() const { return context_; }  // NOLINT(google-explicit-constructor)
-  // Zeroed room that cannot be freed by itself. For small pieces it costs much less than an allocation each.
+  // Returns zeroed memory that is freed only with the whole arena. Small pieces are cut from a larger chunk, which
+  // costs much less than one palloc each.
   void* take(size_t bytes) {
-    constexpr size_t kMostAtOnce = 8192;
+    constexpr size_t kLargestChunk = 8192;
     bytes = MAXALIGN(bytes);
-    if (bytes > room_.size()) {
-      taken_ = std::max(bytes, std::min(2 * taken_, kMostAtOnce));
-      room_ = {static_cast<char*>(call(MemoryContextAllocZero, context_, taken_)), taken_};
+    if (bytes > unused_.size()) {
+      chunk_size_ = std::max(bytes, std::min(2 * chunk_size_, kLargestChunk));
+      unused_ = {static_cast<char*>(call(MemoryContextAllocZero, context_, chunk_size_)), chunk_size_};
     }
-    return std::exchange(room_, room_.subspan(bytes)).data();
+    return std::exchange(unused_, unused_.subspan(bytes)).data();
   }
   void reset() {
-    room_ = {};
-    taken_ = 0;
+    unused_ = {};
+    chunk_size_ = 0;
     if (!context_->isReset || context_->firstchild != nullptr) MemoryContextReset(context_);
   }
   size_t size() const { return MemoryContextMemAllocated(context_, false); }
 
  private:
   MemoryContext context_;
-  std::span<char> room_;
-  size_t taken_ = 0;
+  std::span<char> unused_;  // the end of the last chunk
+  size_t chunk_size_ = 0;
 };
 
-// An array that lives as long as the current context.
+// A zeroed array that lives as long as the current memory context.
 template <class T>
 T* allocate(size_t count = 1) {
   return static_cast<T*>(call(palloc0, sizeof(T) * count));

@@ -1,4 +1,4 @@
-// Lists and expression trees, for C++.
+// Lets C++ code iterate over the server's lists, and walk and copy its expression trees.
 #pragma once
 
 #include "pg/error.hpp"
@@ -34,7 +34,7 @@ inline bool same(const void* a, const void* b) { return call(::equal, a, b); }
 bool any_child(const void* tree, const std::function<bool(Node*)>& visit, int flags = QTW_IGNORE_JOINALIASES);
 // Copies a node, with each child replaced by what `replace` returns for it.
 Node* map_children(const void* tree, const std::function<Node*(Node*)>& replace);
-// Whether the tree has such a node, in a subquery too.
+// Whether the tree, or a subquery in it, has a node with this tag.
 bool contains(const void* tree, NodeTag tag);
 
 }  // namespace ivm::pg

@@ -17,24 +17,24 @@ List* stored_list(HeapTuple tuple, TupleDesc columns, int column) {
 
 std::vector<IndexOutline> indexes_of(Oid table) {
   std::vector<IndexOutline> result;
-  scan_catalog(IndexRelationId, IndexIndrelidIndexId, {{Anum_pg_index_indrelid, table}},
-               [&](HeapTuple tuple, TupleDesc columns) {
-                 const auto& row = form<FormData_pg_index>(tuple);
-                 const std::optional<ClassRow> own = class_row(row.indexrelid);
-                 if (!row.indislive || !own) return;
-                 bool null = false;
-                 const Datum classes =
-                     call([&] { return heap_getattr(tuple, Anum_pg_index_indclass, columns, &null); });
-                 const int16* keys = row.indkey.values;
-                 result.push_back({row.indexrelid,
-                                   own->relam,
-                                   reinterpret_cast<const oidvector*>(DatumGetPointer(classes))->values[0],
-                                   row.indisunique,
-                                   row.indisvalid,
-                                   !heap_attisnull(tuple, Anum_pg_index_indpred, columns),
-                                   {keys, keys + row.indnkeyatts},
-                                   stored_list(tuple, columns, Anum_pg_index_indexprs)});
-               });
+  scan_catalog(
+      IndexRelationId, IndexIndrelidIndexId, {{Anum_pg_index_indrelid, table}},
+      [&](HeapTuple tuple, TupleDesc columns) {
+        const auto& row = form<FormData_pg_index>(tuple);
+        const std::optional<ClassRow> own = class_row(row.indexrelid);
+        if (!row.indislive || !own) return;
+        bool null = false;
+        const Datum classes = call([&] { return heap_getattr(tuple, Anum_pg_index_indclass, columns, &null); });
+        const int16* keys = row.indkey.values;
+        result.push_back({.oid = row.indexrelid,
+                          .method = own->relam,
+                          .first_class = reinterpret_cast<const oidvector*>(DatumGetPointer(classes))->values[0],
+                          .unique = row.indisunique,
+                          .valid = row.indisvalid,
+                          .partial = !heap_attisnull(tuple, Anum_pg_index_indpred, columns),
+                          .keys = {keys, keys + row.indnkeyatts},
+                          .expressions = stored_list(tuple, columns, Anum_pg_index_indexprs)});
+      });
   std::sort(result.begin(), result.end(), [](const auto& a, const auto& b) { return a.oid < b.oid; });
   return result;
 }

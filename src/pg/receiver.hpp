@@ -6,7 +6,8 @@
 
 namespace ivm::pg {
 
-// The slot has all its columns extracted. It and the current memory context last only for the call.
+// Calls `consume` for each row, with all the columns of the slot extracted. The slot and the current memory context
+// last only for that call.
 class Receiver : public DestReceiver {
  public:
   explicit Receiver(Callback<void(TupleTableSlot*)> consume) : DestReceiver(*None_Receiver), consume_(consume) {

@@ -1,4 +1,4 @@
-// Standard containers in a memory context.
+// Lets std::pmr containers allocate from one of the server's memory contexts.
 #pragma once
 
 #include <memory_resource>

@@ -3,12 +3,14 @@
 namespace ivm::pg {
 namespace {
 
-Snapshot fixed = nullptr;
+// The snapshot of the innermost LatestSnapshot::Fixed, or null. Only Fixed and Unfixed set it, and their destructors
+// restore it, also after an error.
+Snapshot fixed_snapshot = nullptr;
 
 void push_latest() {
   CommandCounterIncrement();
-  if (fixed == nullptr) return PushActiveSnapshot(GetLatestSnapshot());
-  PushCopiedSnapshot(fixed);
+  if (fixed_snapshot == nullptr) return PushActiveSnapshot(GetLatestSnapshot());
+  PushCopiedSnapshot(fixed_snapshot);
   UpdateActiveSnapshotCommandId();
 }
 
@@ -29,27 +31,29 @@ void LatestSnapshot::advance() {
   call([] {
     PopActiveSnapshot();
     push_latest();
-    // A transaction that we waited for may have attached a partition, and no new lock will tell us.
+    // A transaction that we waited for may have attached a partition. The server reads invalidations when it takes a
+    // new relation lock, but we may hold all of ours already.
     AcceptInvalidationMessages();
   });
 }
 
-LatestSnapshot::Fixed::Fixed() : outer_(fixed) {
+LatestSnapshot::Fixed::Fixed() : outer_(fixed_snapshot) {
   advance();
-  fixed = call([] { return RegisterSnapshot(GetActiveSnapshot()); });
+  fixed_snapshot = call([] { return RegisterSnapshot(GetActiveSnapshot()); });
 }
 
 LatestSnapshot::Fixed::~Fixed() noexcept(false) {
-  Snapshot own = std::exchange(fixed, outer_);
+  Snapshot own = std::exchange(fixed_snapshot, outer_);
   if (!unwinding_) call(UnregisterSnapshot, own);
 }
 
-LatestSnapshot::Unfixed::Unfixed() : Override(fixed, nullptr) {}
+LatestSnapshot::Unfixed::Unfixed() : Override(fixed_snapshot, nullptr) {}
 
-bool LatestSnapshot::Fixed::active() { return fixed != nullptr; }
+bool LatestSnapshot::Fixed::active() { return fixed_snapshot != nullptr; }
 
-// The server's only switch for this is the one by which a parallel worker joins a transaction. It asserts that it
-// is used once, so a server built with assertions keeps tracking, and may report more serialization failures.
+// The only way to turn tracking off is AttachSerializableXact, by which a parallel worker joins a transaction. That
+// asserts that it is called once, so a server built with assertions keeps tracking, and may report more serialization
+// failures.
 Untracked::Untracked() {
 #ifndef USE_ASSERT_CHECKING
   if (!IsolationIsSerializable()) return;
@@ -60,7 +64,7 @@ Untracked::Untracked() {
 
 Untracked::~Untracked() noexcept(false) {
   if (transaction_ == nullptr) return;
-  // Attaching makes a new cache of the locks held, and would leak the old one.
+  // Attaching creates a new hash table of this session's predicate locks. The old one would leak, so find its context.
   MemoryContext stale = TopMemoryContext->firstchild;
   while (stale != nullptr && (stale->ident == nullptr || strcmp(stale->ident, "Local predicate lock") != 0)) {
     stale = stale->nextchild;
@@ -69,7 +73,7 @@ Untracked::~Untracked() noexcept(false) {
   if (stale != nullptr) MemoryContextDelete(stale);
 }
 
-// Releasing as for an abort drops the locks, where a commit would hand them to the parent.
+// The resource owner is released as if for an abort, which drops its locks. A commit would hand them to its parent.
 TransientLocks::~TransientLocks() noexcept(false) {
   current_.reset();
   if (unwinding_) return;

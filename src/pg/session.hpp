@@ -1,5 +1,5 @@
-// Scopes that change who the session is, and what it sees.
-// If an error ends one, the abort of the transaction or subtransaction undoes it.
+// Scope guards that change the session's role, snapshot or locking, and functions that run SQL inside a statement.
+// If an error ends such a scope, the abort of the transaction or subtransaction undoes the change.
 #pragma once
 
 #include "pg/settings.hpp"
@@ -18,16 +18,17 @@ class AsRole {
   int context_ = 0;
 };
 
-// Makes everything that is committed now visible, and this transaction's own work, at every isolation level.
+// Pushes a snapshot that sees everything committed so far and this transaction's own work, at every isolation level.
 class LatestSnapshot {
  public:
   LatestSnapshot();
   LatestSnapshot(const LatestSnapshot&) = delete;
   ~LatestSnapshot() noexcept(false);
-  // Moves the innermost one forward. No query may be running on it.
+  // Replaces the active snapshot with a new one of that kind. No query may be running on the old one.
   static void advance();
 
-  // While one of these exists, "latest" means its own moment, plus this transaction's later work.
+  // Advances the snapshot once more and then freezes it. While this object exists, every LatestSnapshot sees what had
+  // been committed when it was made, plus this transaction's later work.
   class Fixed {
    public:
     Fixed();
@@ -40,7 +41,7 @@ class LatestSnapshot {
     Unwinding unwinding_;
   };
 
-  // Lifts that for a scope, for what is cached beyond it.
+  // Suspends a Fixed for a scope. Use it to read something that will be cached for longer than the Fixed lasts.
   struct Unfixed : Override<Snapshot> {
     Unfixed();
   };
@@ -49,7 +50,8 @@ class LatestSnapshot {
   Unwinding unwinding_;
 };
 
-// Reads in this scope are not the transaction's own, so SERIALIZABLE does not track them.
+// Reads in this scope take no predicate locks under SERIALIZABLE. It is for reads that the extension makes for its own
+// purposes, which should not cause serialization failures.
 class Untracked {
  public:
   Untracked();
@@ -60,7 +62,7 @@ class Untracked {
   SerializableXactHandle transaction_ = nullptr;
 };
 
-// The locks that are taken in this scope end with it.
+// Releases the locks that were taken in this scope when it ends, instead of at the end of the transaction.
 class TransientLocks {
  public:
   TransientLocks()

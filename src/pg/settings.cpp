@@ -10,7 +10,7 @@ std::string current_setting(const std::string& name) {
 }
 
 // An extension's setting is looked up by name each time, because loading the extension replaces its variable. So is
-// one whose value does not parse, which set_config_option will refuse.
+// a setting whose value does not parse, so that set_config_option gets to report the error.
 ParsedSettings::Variable ParsedSettings::find_variable(const char* name, const char* value) {
   using Kind = Variable::Kind;
   config_generic* setting = strchr(name, '.') == nullptr ? find_setting(name) : nullptr;
@@ -39,7 +39,7 @@ void ParsedSettings::add(const std::string& name, const std::string& value, bool
   entries_.push_back({name, value, is_default});
 }
 
-inline bool ParsedSettings::holds(size_t index) const {
+inline bool ParsedSettings::is_in_effect(size_t index) const {
   const Variable& variable = variables_[index];
   const Entry& entry = entries_[index];
   switch (variable.kind) {
@@ -67,7 +67,7 @@ WithSettings::WithSettings(const Settings& settings) {
 WithSettings::WithSettings(const ParsedSettings& settings, bool isolate) {
   if (isolate) level_ = NewGUCNestLevel();
   for (size_t i = 0; i < settings.entries_.size(); ++i) {
-    if (!settings.holds(i)) set(settings.entries_[i].name, settings.entries_[i].value);
+    if (!settings.is_in_effect(i)) set(settings.entries_[i].name, settings.entries_[i].value);
   }
 }
 

@@ -1,4 +1,4 @@
-// A scope that changes the session's settings. If an error ends it, the abort undoes it.
+// Changes the session's settings (GUCs) for a scope. If an error ends the scope, the abort restores them.
 #pragma once
 
 #include "pg/error.hpp"
@@ -10,11 +10,12 @@ using Settings = std::map<std::string, std::string>;
 // The session's value. It is empty if the server, or an extension that is not loaded yet, has no such setting.
 std::string current_setting(const std::string& name);
 
-// Settings that are applied at every commit. Their values are parsed once, so that finding that the session has them
-// already takes one comparison each.
+// Settings that are applied at every commit. Their values are parsed once, so it takes only one comparison for each to
+// find that the session has the right value already.
 class ParsedSettings {
  public:
-  // `is_default` says that a session which has no such setting needs none.
+  // `is_default` says that the value is the setting's default, so it need not be set in a session that does not know
+  // the setting.
   void add(const std::string& name, const std::string& value, bool is_default);
 
  private:
@@ -23,7 +24,7 @@ class ParsedSettings {
     std::string name, value;
     bool is_default;
   };
-  // The server's variable for an entry. These stand apart from the entries, so that a commit reads few cache lines.
+  // The server's variable for an entry. These have a vector of their own, so that a commit reads few cache lines.
   struct Variable {
     enum class Kind { kBool, kInt, kString, kByName };
 
@@ -33,7 +34,7 @@ class ParsedSettings {
   };
 
   static Variable find_variable(const char* name, const char* value);
-  bool holds(size_t index) const;
+  bool is_in_effect(size_t index) const;
 
   std::vector<Entry> entries_;
   std::vector<Variable> variables_;
@@ -42,7 +43,7 @@ class ParsedSettings {
 class WithSettings {
  public:
   explicit WithSettings(const Settings& settings);
-  // `isolate` also undoes whatever the code in the scope sets.
+  // With `isolate`, any setting that the code in the scope changes is restored too.
   WithSettings(const ParsedSettings& settings, bool isolate);
   WithSettings(const WithSettings&) = delete;
   ~WithSettings() noexcept(false);
@@ -54,7 +55,7 @@ class WithSettings {
   Unwinding unwinding_;
 };
 
-// Under these, printed SQL parses back to the same thing in any session.
+// Settings under which SQL can be printed in one session and parsed back in another with the same meaning.
 const Settings& portable_settings();
 
 }  // namespace ivm::pg

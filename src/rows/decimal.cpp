@@ -1,4 +1,5 @@
-// Reads numeric's stored form, which pg_upgrade keeps from changing: a header word, then digits in base 10,000.
+// Decimal::of reads the on-disk form of numeric directly: a header word, then digits in base 10,000. The server cannot
+// change that form, because pg_upgrade keeps data files.
 #include "rows/decimal.hpp"
 
 namespace ivm::rows {
@@ -12,11 +13,11 @@ constexpr auto kPowers = [] {
   return powers;
 }();
 
-Datum operate(PGFunction function, Datum a, Datum b) {
+Datum call_numeric(PGFunction function, Datum a, Datum b) {
   return pg::call(DirectFunctionCall2Coll, function, InvalidOid, a, b);
 }
 
-Datum shifted(int64 units, int scale) {
+Datum scaled_numeric(int64 units, int scale) {
   return NumericGetDatum(scale == 0 ? pg::call(int64_to_numeric, units)
                                     : pg::call(int64_div_fast_to_numeric, units, scale));
 }
@@ -42,10 +43,10 @@ std::optional<Decimal> Decimal::of(Datum numeric) {
 
 Datum Decimal::numeric() const {
   constexpr int kChunk = 18;
-  if (units == static_cast<int64>(units)) return shifted(static_cast<int64>(units), scale);
-  const Datum high = operate(numeric_mul, Decimal{units / kPowers[kChunk], scale}.numeric(),
-                             shifted(static_cast<int64>(kPowers[kChunk]), 0));
-  return operate(numeric_add, high, shifted(static_cast<int64>(units % kPowers[kChunk]), scale));
+  if (units == static_cast<int64>(units)) return scaled_numeric(static_cast<int64>(units), scale);
+  const Datum high = call_numeric(numeric_mul, Decimal{units / kPowers[kChunk], scale}.numeric(),
+                                  scaled_numeric(static_cast<int64>(kPowers[kChunk]), 0));
+  return call_numeric(numeric_add, high, scaled_numeric(static_cast<int64>(units % kPowers[kChunk]), scale));
 }
 
 bool Decimal::set_scale(int wanted) {

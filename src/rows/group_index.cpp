@@ -32,16 +32,16 @@ GroupIndex::Key GroupIndex::key_of(Row row) const {
   return {hash, row};
 }
 
-void GroupIndex::note_crowd() {
-  crowd_.emplace(Less{shape_, grouping_});
+void GroupIndex::switch_to_tree() {
+  tree_.emplace(Less{shape_, grouping_});
   by_hash_ = {};
   size_ = 0;
 }
 
 void GroupIndex::extend(std::span<const Group> groups) {
-  // Many groups come at once only as a run, which has one hash.
-  if (!crowd_ && groups.size() - size_ > kMostWithOneHash) note_crowd();
-  if (!crowd_) {
+  // Only Grouper::drain adds many groups at once, and those all have the same hash.
+  if (!tree_ && groups.size() - size_ > kMostWithOneHash) switch_to_tree();
+  if (!tree_) {
     for (; size_ < groups.size(); ++size_) by_hash_.add([&](size_t i) { return groups[i].hash; });
     return;
   }
@@ -49,13 +49,13 @@ void GroupIndex::extend(std::span<const Group> groups) {
   const pg::Use per_group(scratch);
   for (; size_ < groups.size(); ++size_, scratch.reset()) {
     pg::check_interrupts();
-    crowd_->emplace(key_of(groups[size_].key), size_);
+    tree_->emplace(key_of(groups[size_].key), size_);
   }
 }
 
 Group* GroupIndex::find(std::span<Group> groups, int64 hash, Row row) {
-  if (crowd_) {
-    const auto [first, last] = crowd_->equal_range(key_of(row));
+  if (tree_) {
+    const auto [first, last] = tree_->equal_range(key_of(row));
     const auto found = std::find_if(first, last, [&](const auto& entry) { return matches(groups[entry.second], row); });
     return found != last ? &groups[found->second] : nullptr;
   }
@@ -66,7 +66,7 @@ Group* GroupIndex::find(std::span<Group> groups, int64 hash, Row row) {
     return matches(groups[i], row);
   });
   if (tried > kMostWithOneHash) {
-    note_crowd();
+    switch_to_tree();
     extend(groups);
   }
   return found ? &groups[*found] : nullptr;

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kAlwaysInMemory = 8;
 
-void absorb(Group& group, Row row, int64 weight) {
+void add_to_group(Group& group, Row row, int64 weight) {
   group.weight += weight;
   if (group.summary) group.summary->add(row, weight);
 }
@@ -20,7 +20,7 @@ Grouper::Grouper(const Shape& shape, const Grouping& grouping, Summarize summari
       arena_(TopTransactionContext),
       index_(shape, grouping) {}
 
-Group Grouper::start(int64 hash, Row row, pg::Arena& memory) const {
+Group Grouper::make_group(int64 hash, Row row, pg::Arena& memory) const {
   const pg::Use lasting(memory);
   const size_t width = shape_.width();
   auto* values = static_cast<Datum*>(memory.take(width * (sizeof(Datum) + 1)));
@@ -34,16 +34,18 @@ Group Grouper::start(int64 hash, Row row, pg::Arena& memory) const {
   return {hash, key, 0, summarize_ ? summarize_(key) : nullptr};
 }
 
-size_t Grouper::used() const { return arena_.size() + groups_.size() * group_size_ + index_.bytes() + summary_bytes_; }
+size_t Grouper::memory_used() const {
+  return arena_.size() + groups_.size() * group_size_ + index_.bytes() + summary_bytes_;
+}
 
 bool Grouper::has_room(bool for_new_group) {
   if (groups_.size() <= kAlwaysInMemory || !(for_new_group || summarize_)) return true;
   if (overflow_ && for_new_group) return false;
-  if (used() <= memory_limit_) return true;
+  if (memory_used() <= memory_limit_) return true;
   if (overflow_) return false;
   overflow_ = std::make_unique<Sorter>(shape_);
-  // Most summaries hardly grow, and should not have to spill for that.
-  memory_limit_ = used() + memory_limit_ / 2;
+  // Most summaries grow only a little. Allow for that, so that the groups in memory need not spill too.
+  memory_limit_ = memory_used() + memory_limit_ / 2;
   return !for_new_group;
 }
 
@@ -51,12 +53,12 @@ void Grouper::add(int64 hash, Row row, int64 weight) {
   Group* group = index_.find(groups_, hash, row);
   if (!has_room(group == nullptr)) return overflow_->put(hash, row, weight);
   if (group == nullptr) {
-    group = &groups_.emplace_back(start(hash, row, arena_));
+    group = &groups_.emplace_back(make_group(hash, row, arena_));
     index_.extend(groups_);
   } else if (group->summary) {
     summary_bytes_ -= group->summary->bytes;
   }
-  absorb(*group, row, weight);
+  add_to_group(*group, row, weight);
   if (group->summary) summary_bytes_ += group->summary->bytes;
 }
 
@@ -84,7 +86,7 @@ void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
       overflow_->take([&](Row row, int64 weight) {
         index.extend(merged);
         Group* found = index.find(merged, hash, row);
-        absorb(found != nullptr ? *found : merged.emplace_back(start(hash, row, scratch)), row, weight);
+        add_to_group(found != nullptr ? *found : merged.emplace_back(make_group(hash, row, scratch)), row, weight);
       });
       run = merged;
     }

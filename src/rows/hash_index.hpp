@@ -1,4 +1,4 @@
-// Finds the items of a vector by their hashes. The vector only grows, and belongs to someone else.
+// A hash index on the items of a vector. The caller owns the vector, and may only append to it.
 #pragma once
 
 #include "rows/value.hpp"
@@ -9,7 +9,8 @@ class HashIndex {
  public:
   static constexpr size_t kBytesEach = 16;
 
-  // The position of an item that `matches` accepts. It must be one with this hash.
+  // The position of an item that `matches` accepts. `matches` is given positions, and must reject items with another
+  // hash.
   template <class Matches>
   std::optional<size_t> find(uint64 hash, const Matches& matches) const {
     if (slots_.empty()) {
@@ -25,7 +26,7 @@ class HashIndex {
     return std::nullopt;
   }
 
-  // Call it after each item that is appended.
+  // Call this after appending each item. `hash_of` gives the hash of the item at a position.
   template <class HashOf>
   void add(const HashOf& hash_of) {
     if (++size_ <= kSearchedInOrder) return;
@@ -45,7 +46,8 @@ class HashIndex {
  private:
   static constexpr size_t kSearchedInOrder = 8, kFewestSlots = 256;
 
-  std::vector<uint32> slots_;  // open addressing: a position plus one. Empty while the items are few.
+  // Open addressing: a slot holds a position plus one, or 0. There are no slots while a linear search will do.
+  std::vector<uint32> slots_;
   size_t size_ = 0;
 };
 

@@ -5,7 +5,7 @@
 
 namespace ivm::rows {
 
-// A relation as a view scans it.
+// A relation as a view scans it: with its partitions and inheritance children, or with ONLY.
 struct Source {
   Oid relation;
   bool only;
@@ -18,7 +18,7 @@ struct Layout {
   std::vector<int> attributes;
   ShapePtr shape;
   bool logged = false;  // a deferred view or a subscription reads it
-  bool timed = false;   // and one of those needs the worker
+  bool timed = false;   // a subscription or a view with a lag reads it, so a write must wake the worker
 };
 using LayoutPtr = std::shared_ptr<const Layout>;
 

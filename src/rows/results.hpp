@@ -5,10 +5,11 @@
 
 namespace ivm::rows {
 
-// A function's result of several columns, and one row of a result set that InitMaterializedSRF has begun.
+// The result of a function that returns one row of several columns.
 Datum make_result(FunctionCallInfo call, Row row);
+// Adds a row to a result set that InitMaterializedSRF has begun.
 void add_result(FunctionCallInfo call, Row row);
-// The same, for one that returns a row with these columns and its count.
+// Adds a row of two columns to such a result set: `row` as a composite value with these columns, and `count`.
 void add_counted(FunctionCallInfo call, TupleDesc columns, Row row, int64 count);
 
 // The result of a function that returns rows of a view as text, each with a number.

@@ -1,5 +1,7 @@
-// Rows lie in blocks as they are used, so reading one takes no decoding. Each is its values and weight, their NULL
-// flags, its size, and then what the values point to. Past work_mem the last block is written out whenever it is full.
+// The storage of class Rows. Rows are kept in a chain of blocks, in the form in which they are used, so reading one
+// takes no decoding. A row is its values and weight, their NULL flags, its size, and then the data that the values
+// point to. Once the blocks exceed work_mem, the last one is written to a temporary file whenever it is full, and used
+// again.
 #include "rows/rows.hpp"
 
 extern "C" {
@@ -11,13 +13,14 @@ namespace ivm::rows {
 struct Rows::Block {
   Block* next;
   size_t room, used;
-  char* start;  // where the rows are, or were before they were written out
+  char* start;  // the address of the rows; a block that is read from the file adjusts its pointers by this
 };
 
 namespace {
 
 constexpr size_t kFirstBlock = 512, kLargestBlock = 65536;
 
+// Calls FileRead or FileWrite until all the bytes are done.
 template <class Transfer>
 void transfer(Transfer function, const char* verb, File file, void* data, size_t bytes, int64 offset) {
   pg::call([&] {
@@ -25,7 +28,12 @@ void transfer(Transfer function, const char* verb, File file, void* data, size_t
       const auto count =
           function(file, static_cast<char*>(data) + done, static_cast<int>(std::min(bytes - done, MaxAllocSize)),
                    offset + static_cast<int64>(done), PG_WAIT_EXTENSION);
-      if (count <= 0) ereport(ERROR, errcode_for_file_access(), errmsg("could not %s temporary file: %m", verb));
+      if (count <= 0) {
+        ereport(ERROR, errcode_for_file_access(),
+                errmsg("could not %s temporary file \"%s\": %m", verb, FilePathName(file)),
+                errhint("Changes that exceed work_mem are kept in this file. Check its disk, or change fewer rows in "
+                        "one transaction."));
+      }
       done += count;
     }
   });
@@ -57,7 +65,7 @@ void Rows::spill() {
   last_->used = 0;
 }
 
-// Makes room, which the last block lacks.
+// Returns the place for a row that does not fit in the last block, after spilling that block or adding another.
 char* Rows::reserve(size_t bytes) {
   if (last_ != nullptr && (file_ >= 0 || allocated_ > pg::work_mem_bytes())) spill();
   if (last_ == nullptr || last_->used + bytes > last_->room) {
@@ -83,7 +91,9 @@ void Rows::put(Row row, int64 weight) {
     Datum value = row.values[column];
     if (!row.nulls[column]) size += MAXALIGN(shape_->codec(column).size(value));
   }
-  if (size > PG_UINT32_MAX) pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row is larger than 4 GB");
+  if (size > PG_UINT32_MAX)
+    pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row that an incremental view reads or computes is larger than 4 GB",
+              "Leave its largest columns out of the view's query.");
   char* const record =
       last_ != nullptr && last_->used + size <= last_->room ? last_->start + last_->used : reserve(size);
   last_->used += size;

@@ -3,6 +3,7 @@
 namespace ivm::rows {
 namespace {
 
+// A descriptor of the columns, followed by `numbers` columns of type bigint.
 TupleDesc describe(const std::vector<Column>& columns, int numbers) {
   return pg::call([&] {
     const int width = static_cast<int>(columns.size());
@@ -63,7 +64,7 @@ Row Shape::copy(Row row, void* room) const {
   return {values, nulls};
 }
 
-// The key goes last. Sorting reads it once per row, and compares the cached value.
+// The key is the last column. That is not slow, because the sort extracts it once per row and compares a cached copy.
 Sorter::Sorter(const Shape& shape) : width_(shape.width()), arena_(TopTransactionContext) {
   const pg::Use own(arena_);
   TupleDesc descriptor = describe(shape.columns(), 2);

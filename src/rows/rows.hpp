@@ -1,4 +1,5 @@
-// Weighted rows in memory, which spill to disk at work_mem.
+// Rows, their column types, and containers of weighted rows that spill to disk at work_mem. A row's weight is the
+// number of copies that are added, or if it is negative, removed.
 #pragma once
 
 #include "algebra/expr.hpp"
@@ -7,14 +8,14 @@
 
 namespace ivm::rows {
 
-// A row whose values belong to someone else.
+// A reference to a row. It does not own the values.
 struct Row {
   const Datum* values;
   const bool* nulls;
   Value operator[](size_t column) const { return {values[column], nulls[column]}; }
 };
 
-// Room to assemble a row.
+// A buffer in which to assemble a row. It does not copy what the values point to.
 class RowBuffer {
  public:
   explicit RowBuffer(size_t width) : values_(width), nulls_(std::make_unique<bool[]>(width)) {}
@@ -46,10 +47,10 @@ struct Column {
 };
 std::vector<Column> columns_of(const algebra::Columns& all, const algebra::Cols& cols);
 
-// Those of a view, which has no dropped ones.
+// The columns of a view. This does not skip dropped columns, since a view has none.
 std::vector<Column> columns_of(Relation view);
 
-// The columns of some rows. The descriptor has one more, the weight.
+// The column types of a list of rows, with a Codec for each. The descriptor has one more column, for the weight.
 class Shape {
  public:
   explicit Shape(std::vector<Column> columns);
@@ -71,6 +72,7 @@ class Shape {
   }
   // Copies a row into `room`, which has a Datum and a bool for each column, and its values into the current context.
   Row copy(Row row, void* room) const;
+  // The positions of all columns: 0, 1, 2 and so on.
   const std::vector<size_t>& all() const { return all_; }
   // The columns whose values are pointers.
   const std::vector<size_t>& indirect() const { return indirect_; }
@@ -96,7 +98,7 @@ class Rows {
 
   void put(Row row, int64 weight);
   void for_each(Consumer consume) const;
-  // The transaction is aborting, and releases the memory and the file itself.
+  // Forgets the memory and the file without releasing them. Call it when the transaction aborts, which releases both.
   void abandon();
 
   // Visits the rows in order. Each has its weight as one more column, and lasts until the next call.
@@ -132,6 +134,7 @@ class Rows {
 
   // Set if no two rows have the same image, and no weight is zero.
   bool netted = false;
+  // The result of net() for this list, kept until the next put().
   std::shared_ptr<Rows> netted_copy;
 
  private:
@@ -150,13 +153,13 @@ class Rows {
   ShapePtr shape_;
   Block *first_ = nullptr, *last_ = nullptr;
   size_t allocated_ = 0;
-  File file_ = -1;  // the rows between the last block and those before it
+  File file_ = -1;  // holds the rows that come after the earlier blocks, and before the last block
   int64 spilled_ = 0;
   int64 size_ = 0;
   bool adds_ = false, removes_ = false;
 };
 
-// Orders weighted rows by a number.
+// Sorts weighted rows by a 64-bit key, with the server's external sort.
 class Sorter {
  public:
   explicit Sorter(const Shape& shape);

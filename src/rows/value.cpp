@@ -9,6 +9,8 @@ extern "C" {
 namespace ivm::rows {
 namespace {
 
+constexpr const char* kRefreshHint = "Rebuild the view with REFRESH MATERIALIZED VIEW.";
+
 struct Fields {
   TupleDesc columns;
   Datum* values;
@@ -57,8 +59,8 @@ bool has_equal_images(const TypeCacheEntry& type, int32 typmod, Oid collation) {
   });
 }
 
-// Whether an extension lays out the bytes of the type, or of its elements.
-bool is_foreign(Oid type) {
+// Whether the type, or its element type, is an extension's base type that is passed by reference.
+bool has_extension_layout(Oid type) {
   return type >= FirstNormalObjectId && pg::call([&] {
            const Oid element = get_element_type(type), own = getBaseType(element != InvalidOid ? element : type);
            return own >= FirstNormalObjectId && get_typtype(own) == TYPTYPE_BASE && !get_typbyval(own) &&
@@ -82,7 +84,7 @@ bool may_be_padded(Oid type) {
   if (type < FirstNormalObjectId) return false;
   const std::set<Oid> types = pg::types_within(type);
   return std::any_of(types.begin(), types.end(), [](Oid own) {
-    if (!is_foreign(own) || pg::call(get_element_type, own) != InvalidOid) return false;
+    if (!has_extension_layout(own) || pg::call(get_element_type, own) != InvalidOid) return false;
     const TypeCacheEntry* entry = pg::call(lookup_type_cache, own, TYPECACHE_EQ_OPR);
     return entry->typlen > 0 || entry->eq_opr == InvalidOid;
   });
@@ -97,7 +99,7 @@ uint64 hash_of(std::string_view bytes) {
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), 0);
 }
 
-void report_cut_short() { pg::raise(ERRCODE_DATA_CORRUPTED, "stored state is cut short", "Refresh the view."); }
+void report_cut_short() { pg::raise(ERRCODE_DATA_CORRUPTED, "stored state is cut short", kRefreshHint); }
 
 std::string_view contents(Datum value) {
   auto* packed = reinterpret_cast<varlena*>(DatumGetPointer(value));
@@ -173,7 +175,8 @@ uint64 Codec::hash_equality(Datum value) const {
   if (cache_->hash_proc_finfo.fn_oid != InvalidOid) {
     return mix(DatumGetUInt32(pg::call(FunctionCall1Coll, &cache_->hash_proc_finfo, collation, value)));
   }
-  // A type that can only be sorted. Without a safe image all its values share one hash, which is slow but right.
+  // The type has no hash function. Its image serves if equal values have equal images. Otherwise all its values share
+  // one hash, which is slow but correct.
   return exact_ || type_ == BITOID || type_ == VARBITOID || type_ == TSVECTOROID ? hash_image(value) : 0;
 }
 
@@ -198,13 +201,14 @@ int Codec::order(Value a, Value b) const {
   return first.compare(second);
 }
 
-void Codec::write(Value value, std::string& out, bool printed) const {
+void Codec::write(Value value, std::string& out, Form form) const {
   pg::call(check_stack_depth);
   append(out, value.null);
   if (value.null) return;
-  if (record_) return write_record(value.datum, out, printed);
-  if (element_ != InvalidOid) return write_array(value.datum, out, printed);
-  const std::string_view image = printed && is_foreign(type_) ? text_of(type_, value.datum) : bytes(value.datum);
+  if (record_) return write_record(value.datum, out, form);
+  if (element_ != InvalidOid) return write_array(value.datum, out, form);
+  const std::string_view image =
+      form == Form::kPrinted && has_extension_layout(type_) ? text_of(type_, value.datum) : bytes(value.datum);
   append(out, static_cast<uint32>(image.size()));
   out += image;
 }
@@ -220,8 +224,8 @@ Value Codec::read(std::string_view& in) const {
   return {pg::call([&] { return fetch_att(buffer, by_value_, length_); }), false};
 }
 
-// An anonymous record's type is a number that only this session knows, so its fields are spelled out.
-void Codec::write_record(Datum value, std::string& out, bool printed) const {
+// An anonymous record's type is a number that only this session knows, so each field's type and name are written.
+void Codec::write_record(Datum value, std::string& out, Form form) const {
   const Fields fields = fields_of(value);
   append(out, fields.columns->tdtypeid);
   append(out, fields.columns->natts);
@@ -233,7 +237,7 @@ void Codec::write_record(Datum value, std::string& out, bool printed) const {
       append(out, static_cast<uint8>(strlen(NameStr(column.attname))));
       out += NameStr(column.attname);
     }
-    if (!column.attisdropped) codec_of(column).write({fields.values[i], fields.nulls[i]}, out, printed);
+    if (!column.attisdropped) codec_of(column).write({fields.values[i], fields.nulls[i]}, out, form);
   }
 }
 
@@ -242,8 +246,12 @@ Datum Codec::read_record(std::string_view& in) const {
   const int count = take<int>(in);
   TupleDesc columns =
       type == RECORDOID ? pg::call(CreateTemplateTupleDesc, count) : pg::call(lookup_rowtype_tupdesc_copy, type, -1);
-  if (columns->natts != count)
-    pg::raise(ERRCODE_DATA_CORRUPTED, "a stored value's row type has changed", "Refresh the view.");
+  if (columns->natts != count) {
+    pg::raise(ERRCODE_DATA_CORRUPTED,
+              std::string("the columns of type ") + pg::call(format_type_be, type) +
+                  " have changed since a value of it was stored",
+              kRefreshHint);
+  }
   auto* values = pg::allocate<Datum>(count);
   auto* nulls = pg::allocate<bool>(count);
   for (int i = 0; i < count; ++i) {
@@ -261,7 +269,7 @@ Datum Codec::read_record(std::string_view& in) const {
   return pg::call([&] { return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls)); });
 }
 
-void Codec::write_array(Datum value, std::string& out, bool printed) const {
+void Codec::write_array(Datum value, std::string& out, Form form) const {
   const Elements elements = elements_of(value);
   append(out, ARR_NDIM(elements.array));
   for (int i = 0; i < ARR_NDIM(elements.array); ++i) {
@@ -269,7 +277,7 @@ void Codec::write_array(Datum value, std::string& out, bool printed) const {
     append(out, ARR_LBOUND(elements.array)[i]);
   }
   const Codec codec(element_, -1, collation_);
-  for (int i = 0; i < elements.count; ++i) codec.write({elements.values[i], elements.nulls[i]}, out, printed);
+  for (int i = 0; i < elements.count; ++i) codec.write({elements.values[i], elements.nulls[i]}, out, form);
 }
 
 Datum Codec::read_array(std::string_view& in) const {
