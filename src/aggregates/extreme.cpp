@@ -1,5 +1,5 @@
-// min and max. The state is the extreme and a lower bound on the number of rows that hold it. When that reaches
-// zero the next value is unknown, and the group is read again.
+// The accumulator for min and max. The state is the extreme value, and a lower bound on the number of rows that have
+// it. When that bound reaches zero the next value is unknown, and the group is read again.
 #include "aggregates/accumulators.hpp"
 
 namespace ivm::aggregates {
@@ -30,12 +30,13 @@ class Extreme : public Accumulator {
       bytes = sizeof *this + added_.image.capacity() + removed_.image.capacity();
       best.copies = std::abs(weight);
     } else if (order == 0 && (weight < 0 || identical(value, best.value))) {
-      // Removals of an equal value count even if it prints differently, which errs towards reading again.
+      // A removed value counts if it is equal, even if its image differs. At worst the group is read again needlessly.
       best.copies += std::abs(weight);
     }
   }
 
-  // Even a change below the extreme must lock the group: another writer may be about to read it again.
+  // Even a change that does not reach the extreme must lock the group, because another writer may be about to read the
+  // group's rows again.
   bool idle() const override { return added_.copies == 0 && removed_.copies == 0; }
 
   rows::Value revise(Revision& group, rows::Value best) const override {
@@ -58,6 +59,7 @@ class Extreme : public Accumulator {
   }
 
  private:
+  // The most extreme of the added values, or of the removed ones, and its number of rows.
   struct Best {
     // Keeps a copy that outlives the row.
     void hold(const rows::Codec& codec, Datum datum) {
@@ -72,6 +74,7 @@ class Extreme : public Accumulator {
     std::string image;
   };
 
+  // Positive if `a` is more extreme than `b`, and zero if they are equal.
   int rank(Datum a, Datum b) const {
     const int order = codec_.compare(a, b);
     return order > 0 ? sign_ : order < 0 ? -sign_ : 0;

@@ -1,7 +1,9 @@
-// ivm.sketch and ivm.sketch_merge. A sketch's counts have an inverse, so the stored value is its own state.
+// The accumulator for ivm.sketch and ivm.sketch_merge. A sketch's counts can be subtracted, so the aggregate's stored
+// value serves as its state.
 //
-// Only a merge of different accuracies needs more. Its value has the coarsest, and must turn finer again when the last
-// sketch of that accuracy leaves, so its state holds a sum for each.
+// Only a merge of sketches with different accuracies needs more. Its value has the coarsest accuracy, and must become
+// finer again when the last sketch of that accuracy is removed. Its state therefore holds a separate sum for each
+// accuracy.
 #include "aggregates/accumulators.hpp"
 #include "algebra/sketch.hpp"
 #include "pg/resource.hpp"
@@ -76,7 +78,7 @@ class Sketches : public Accumulator {
   }
 
   const AccumulatorSpec& spec_;
-  pg::ContextResource memory_;  // the grouper's, which thus counts the buckets against work_mem
+  pg::ContextResource memory_;  // the Grouper's context, so the buckets count towards its memory limit
   SumsByBits changes_;
 };
 

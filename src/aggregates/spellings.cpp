@@ -16,23 +16,23 @@ void Spellings::add(rows::Row row, int64 weight) {
     first_count_ += weight;
     return;
   }
-  const std::string spelling = image([&](size_t i) { return row[columns_[i]]; });
-  const auto [entry, is_new] = others_.try_emplace(spelling, 0);
-  const size_t size = sizeof *entry + spelling.size();
+  const std::string key_image = image([&](size_t i) { return row[columns_[i]]; });
+  const auto [entry, is_new] = others_.try_emplace(key_image, 0);
+  const size_t size = sizeof *entry + key_image.size();
   bytes_ += is_new ? size : 0;
   if ((entry->second += weight) != 0) return;
   bytes_ -= size;
   others_.erase(entry);
 }
 
-// The state lists the spellings other than the one shown, which has the rest of the rows.
+// The stored state lists each image and its count, except for the image that is shown. That has all the remaining rows.
 void Spellings::revise(Revision& group, int64 rows, rows::RowBuffer& keys) const {
   std::map<std::string, int64> counts = others_;
   counts[image([&](size_t i) { return first_[columns_[i]]; })] += first_count_;
   for (auto left = group.exists ? rows::take<uint32>(group.old_state) : 0; left > 0; --left) {
-    const std::string spelling(rows::take(group.old_state, rows::take<uint32>(group.old_state)));
+    const std::string key_image(rows::take(group.old_state, rows::take<uint32>(group.old_state)));
     const auto count = rows::take<int64>(group.old_state);
-    counts[spelling] += count;
+    counts[key_image] += count;
     rows -= count;
   }
   const std::string shown = image([&](size_t i) { return keys[i]; });
@@ -44,9 +44,9 @@ void Spellings::revise(Revision& group, int64 rows, rows::RowBuffer& keys) const
     counts.erase(counts.begin());
   }
   rows::append(group.new_state, static_cast<uint32>(counts.size()));
-  for (const auto& [spelling, count] : counts) {
-    rows::append(group.new_state, static_cast<uint32>(spelling.size()));
-    group.new_state += spelling;
+  for (const auto& [key_image, count] : counts) {
+    rows::append(group.new_state, static_cast<uint32>(key_image.size()));
+    group.new_state += key_image;
     rows::append(group.new_state, count);
   }
 }

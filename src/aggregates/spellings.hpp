@@ -1,5 +1,5 @@
-// Equal keys can print differently, as 1.0 and 1.00 do. A group must show a spelling that one of its rows has,
-// so it counts its rows by spelling.
+// Chooses the form in which a group shows its key. Equal keys can have different images, as 1.0 and 1.00 do, and a
+// group must show one that some row of it still has. So the group counts its rows by the image of their key.
 #pragma once
 
 #include "aggregates/accumulators.hpp"
@@ -15,7 +15,8 @@ class Spellings {
   void add(rows::Row row, int64 weight);
   size_t bytes() const { return sizeof *this + bytes_; }
   bool idle() const { return first_count_ == 0 && others_.empty(); }
-  // `keys` starts with the stored keys, of which there were `rows`, and receives those to show from now on.
+  // Adds the change to the stored counts. `rows` is the number of rows that the group had before. `keys` holds the
+  // stored key, which is replaced if no row has that image any more.
   void revise(Revision& group, int64 rows, rows::RowBuffer& keys) const;
 
  private:
@@ -24,9 +25,9 @@ class Spellings {
   const rows::Shape& input_;
   const std::vector<size_t>& columns_;
   rows::Row first_;
-  int64 first_count_ = 0;
-  std::map<std::string, int64> others_;
-  size_t bytes_ = 0;  // of those
+  int64 first_count_ = 0;                // the change in the number of rows whose key has the image of first_'s
+  std::map<std::string, int64> others_;  // the same for each other image
+  size_t bytes_ = 0;                     // the memory of others_
 };
 
 }  // namespace ivm::aggregates
