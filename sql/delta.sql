@@ -102,7 +102,9 @@ SELECT count(*) FROM prices;
 SELECT ivm.apply('{+shop.absent(id=1)}');
 SELECT ivm.apply('{+shop.prices(id=1)}');
 SELECT ivm.apply('{+shop.prices(id=1, cents=1, ctid=1)}');
+\set SHOW_CONTEXT errors
 SELECT ivm.apply('{+shop.prices(id=1, cents=''x'')}');
+\set SHOW_CONTEXT never
 SELECT ivm.apply('{+shop.due(supplier=NULL, part=NULL, quantity=NULL)}');
 SELECT ivm.plus(ROW(1, 2));
 SELECT ivm.plus(d) FROM due d;

@@ -1,74 +1,77 @@
-// Smash, merge and invert. They never look at a table, so a failed delta is a value like any other.
+// ivm.smash, ivm.merge, their aggregates, and ivm.invert. They never look at a table, so they accept a failed delta
+// (one whose atoms conflict) like any other.
 #include "changeset/combine.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::changeset {
 namespace {
 
-// An aggregate's state. Small inputs lie end to end until they fill the processor's cache, and are then sorted into a
-// run. The runs are combined whenever they have grown fourfold, which bounds the memory by the size of the result.
-class Pile {
+// The state of ivm.smash_agg and ivm.merge_agg, in the aggregate's memory context. Small inputs are appended to a
+// buffer until it is about the size of the processor's cache, and are then sorted into a run. The runs are combined
+// whenever they have grown fourfold, which bounds the memory by the size of the result.
+class AggregateState {
  public:
-  static Datum add(FunctionCallInfo call, bool smash) {
+  static Datum add(FunctionCallInfo call, Combination how) {
     MemoryContext lasting = nullptr;
     if (AggCheckCallContext(call, &lasting) == 0) throw std::logic_error("not called as an aggregate");
-    auto* pile = call->args[0].isnull ? nullptr : reinterpret_cast<Pile*>(DatumGetPointer(call->args[0].value));
+    auto* state =
+        call->args[0].isnull ? nullptr : reinterpret_cast<AggregateState*>(DatumGetPointer(call->args[0].value));
     const std::string_view delta = call->args[1].isnull ? "" : rows::large_contents(call->args[1].value);
     const pg::Use own(lasting);
-    if (pile == nullptr) {
-      pile = pg::allocate<Pile>();
-      pile->smash_ = smash;
-      pg::call(initStringInfo, &pile->loose_);
+    if (state == nullptr) {
+      state = pg::allocate<AggregateState>();
+      state->how_ = how;
+      pg::call(initStringInfo, &state->unsorted_);
     }
-    pile->append(delta);
-    return PointerGetDatum(pile);
+    state->append(delta);
+    return PointerGetDatum(state);
   }
 
   Datum result() const { return runs_ == NIL ? sorted() : combined(rows::contents(sorted())); }
 
  private:
-  static constexpr size_t kRunBytes = size_t{512} << 10U, kSmallest = size_t{16} << 20U;
+  static constexpr size_t kRunBytes = size_t{512} << 10U, kLeastBytesToCombine = size_t{16} << 20U;
 
-  Datum sorted() const { return make_delta(read_atoms({loose_.data, static_cast<size_t>(loose_.len)})); }
+  Datum sorted() const { return make_delta(read_atoms({unsorted_.data, static_cast<size_t>(unsorted_.len)})); }
 
   Datum combined(std::string_view last) const {
     std::vector<std::string_view> runs;
     for (const varlena* run : pg::items<varlena>(runs_)) runs.push_back(rows::contents(PointerGetDatum(run)));
     runs.push_back(last);
-    return combine(runs, smash_);
+    return combine(runs, how_);
   }
 
   void append(std::string_view delta) {
-    if (loose_.len > 0 && loose_.len + delta.size() > kRunBytes) {
+    if (unsorted_.len > 0 && unsorted_.len + delta.size() > kRunBytes) {
       add_run(sorted());
-      resetStringInfo(&loose_);
+      resetStringInfo(&unsorted_);
     }
     if (delta.size() > kRunBytes) return add_run(rows::make_bytes(delta));
     pg::call([&] {
-      if (smash_) appendStringInfoChar(&loose_, kNextRound);
-      appendBinaryStringInfo(&loose_, delta.data(), static_cast<int>(delta.size()));
+      if (how_ == Combination::kSmash) appendStringInfoChar(&unsorted_, kNextRound);
+      appendBinaryStringInfo(&unsorted_, delta.data(), static_cast<int>(delta.size()));
     });
   }
 
   void add_run(Datum run) {
     runs_ = pg::call(lappend, runs_, DatumGetPointer(run));
     bytes_ += rows::contents(run).size();
-    if (bytes_ <= std::max({kSmallest, pg::work_mem_bytes(), 4 * settled_})) return;
+    if (bytes_ <= std::max({kLeastBytesToCombine, pg::work_mem_bytes(), 4 * combined_bytes_})) return;
     const Datum all = combined("");
     pg::call(list_free_deep, runs_);
-    settled_ = bytes_ = rows::contents(all).size();
+    combined_bytes_ = bytes_ = rows::contents(all).size();
     runs_ = pg::call(lappend, NIL, DatumGetPointer(all));
   }
 
-  StringInfoData loose_;
+  StringInfoData unsorted_;
   List* runs_;
-  size_t bytes_, settled_;  // of the runs: now, and when they were last combined
-  bool smash_;
+  size_t bytes_, combined_bytes_;  // the size of the runs now, and after they were last combined
+  Combination how_;
 };
 
-Datum combine_arguments(FunctionCallInfo call, bool smash) {
+Datum combine_arguments(FunctionCallInfo call, Combination how) {
   const std::array deltas{rows::large_contents(call->args[0].value), rows::large_contents(call->args[1].value)};
-  return combine(deltas, smash);
+  return combine(deltas, how);
 }
 
 }  // namespace
@@ -76,21 +79,22 @@ Datum combine_arguments(FunctionCallInfo call, bool smash) {
 
 using namespace ivm;
 
-IVM_FUNCTION(ivm_smash) { return changeset::combine_arguments(fcinfo, true); }
+IVM_FUNCTION(ivm_smash) { return changeset::combine_arguments(fcinfo, changeset::Combination::kSmash); }
 
-IVM_FUNCTION(ivm_merge) { return changeset::combine_arguments(fcinfo, false); }
+IVM_FUNCTION(ivm_merge) { return changeset::combine_arguments(fcinfo, changeset::Combination::kMerge); }
 
 IVM_FUNCTION(ivm_invert) {
   std::vector<changeset::Atom> atoms = changeset::atoms_of(PG_GETARG_DATUM(0));
-  for (changeset::Atom& atom : atoms) atom.plus = !atom.plus;
+  for (changeset::Atom& atom : atoms)
+    atom.sign = atom.sign == changeset::Sign::kPlus ? changeset::Sign::kMinus : changeset::Sign::kPlus;
   return changeset::make_delta(std::move(atoms));
 }
 
-IVM_FUNCTION(ivm_smash_step) { return changeset::Pile::add(fcinfo, true); }
+IVM_FUNCTION(ivm_smash_step) { return changeset::AggregateState::add(fcinfo, changeset::Combination::kSmash); }
 
-IVM_FUNCTION(ivm_merge_step) { return changeset::Pile::add(fcinfo, false); }
+IVM_FUNCTION(ivm_merge_step) { return changeset::AggregateState::add(fcinfo, changeset::Combination::kMerge); }
 
 IVM_FUNCTION(ivm_delta_final) {
   return PG_ARGISNULL(0) ? changeset::make_delta({})
-                         : reinterpret_cast<changeset::Pile*>(PG_GETARG_POINTER(0))->result();
+                         : reinterpret_cast<changeset::AggregateState*>(PG_GETARG_POINTER(0))->result();
 }

@@ -11,7 +11,8 @@ namespace {
 
 using Tuples = std::vector<const Tuple*>;
 
-// The statement. Deletions run first and insertions last, so that a unique value is free before it is taken again.
+// Builds and runs that statement. Deletions run first and insertions last, so that a unique value is free before it is
+// taken again.
 class Writes {
  public:
   enum Kind : size_t { kDelete, kUpdate, kInsert };
@@ -22,7 +23,8 @@ class Writes {
   }
   void add(Kind kind, std::string sql) { commands_.at(kind).push_back(std::move(sql)); }
 
-  // A command in WITH runs when it is first read.
+  // Returns the number of rows written. A command in WITH runs when it is first read, so counting the rows of each in
+  // turn also sets their order.
   int64 run() const {
     std::string commands, counts;
     int number = 0;
@@ -34,7 +36,8 @@ class Writes {
       }
     }
     int64 total = 0;
-    if (number > 0) run_query(commands + counts, batches_, false, [&](Datum count) { total += DatumGetInt64(count); });
+    if (number > 0)
+      run_query(commands + counts, batches_, Access::kReadWrite, [&](Datum count) { total += DatumGetInt64(count); });
     return total;
   }
 
@@ -57,7 +60,7 @@ std::vector<int> search_columns(const Target& target) {
   std::vector<int> result;
   for (const int i : indexed) {
     if (i < 0 || result.size() == INDEX_MAX_KEYS) continue;
-    // Only an order promises that a value equals itself.
+    // Only the equality of a B-tree operator class guarantees that a value equals itself.
     const Oid type = pg::call(getBaseType, target.column(i).atttypid);
     if (pg::call(lookup_type_cache, type, TYPECACHE_CMP_PROC)->cmp_proc != InvalidOid &&
         std::none_of(target.tuples.begin(), target.tuples.end(), [&](const Tuple& t) { return t.row.nulls[i]; })) {
@@ -78,23 +81,25 @@ class TableWrites {
       match_.append("t." + target.name(i) + cast).append(" " + pg::operator_sql(equality_of(type)));
       match_.append(" d.c" + std::to_string(i) + cast + " AND ");
     }
-    match_ += spelling_sql(target) + " OPERATOR(pg_catalog.=) d.spelling";
+    match_ += tuple_sql(target) + " OPERATOR(pg_catalog.=) d.tuple";
   }
 
   void plan() {
     Tuples removed, replaced, added;
     for (const Tuple& tuple : target_.tuples) {
       pg::check_interrupts();
-      if (!tuple.plus) (tuple.successor != nullptr && can_update(tuple) ? replaced : removed).push_back(&tuple);
+      if (tuple.sign == Sign::kMinus)
+        (tuple.successor != nullptr && can_update(tuple) ? replaced : removed).push_back(&tuple);
     }
-    // The lock makes the answer last: otherwise a concurrent change would lose the plus along with the minus.
-    replaced = select(replaced, true, " FOR NO KEY UPDATE OF t");
+    // Lock the rows that will be updated. If another transaction changed one first, our UPDATE would match nothing, and
+    // the plus would be lost along with the minus.
+    replaced = select(replaced, {.present = true, .lock_rows = true});
     std::vector<bool> updated(target_.tuples.size());
     for (const Tuple* old : replaced) updated[old->successor - target_.tuples.data()] = true;
     for (size_t i = 0; i < updated.size(); ++i) {
-      if (target_.tuples[i].plus && !updated[i]) added.push_back(&target_.tuples[i]);
+      if (target_.tuples[i].sign == Sign::kPlus && !updated[i]) added.push_back(&target_.tuples[i]);
     }
-    added = select(added, false, "");
+    added = select(added, {.present = false});
     if (!removed.empty()) remove(removed);
     if (!replaced.empty()) update(replaced);
     if (!added.empty()) insert(added);
@@ -104,7 +109,7 @@ class TableWrites {
   // Calls `visit` with each column that a minus's successor changes.
   void for_each_change(const Tuple& old, pg::Callback<void(int)> visit) const {
     std::string_view before = old.text, after = old.successor->text;
-    for (const int i : target_.speller.columns()) {
+    for (const int i : target_.format.columns()) {
       if (take_field(before) != take_field(after)) visit(i);
     }
   }
@@ -116,17 +121,22 @@ class TableWrites {
     return result;
   }
 
-  // The tuples that are in the table, or those that are not.
-  Tuples select(const Tuples& tuples, bool present, const char* locking) const {
+  struct Selection {
+    bool present;  // whether to keep the tuples that are in the table, or those that are not
+    bool lock_rows = false;
+  };
+
+  Tuples select(const Tuples& tuples, Selection wanted) const {
     if (tuples.empty()) return {};
+    const char* locking = wanted.lock_rows ? " FOR NO KEY UPDATE OF t" : "";
     const auto batch = std::make_unique<Batch>("d", target_, searched_);
     for (size_t i = 0; i < tuples.size(); ++i) batch->put(static_cast<int64>(i), tuples[i]->text, tuples[i]->row);
     std::vector<bool> found(tuples.size());
-    run_query("SELECT d.number FROM d JOIN " + table_ + " ON " + match_ + locking, {&batch, 1}, false,
+    run_query("SELECT d.number FROM d JOIN " + table_ + " ON " + match_ + locking, {&batch, 1}, Access::kReadWrite,
               [&](Datum number) { found[DatumGetInt64(number)] = true; });
     Tuples result;
     for (size_t i = 0; i < tuples.size(); ++i) {
-      if (found[i] == present) result.push_back(tuples[i]);
+      if (found[i] == wanted.present) result.push_back(tuples[i]);
     }
     return result;
   }
@@ -152,7 +162,7 @@ class TableWrites {
   }
 
   void insert(const Tuples& tuples) {
-    const std::span<const int> columns = target_.speller.columns();
+    const std::span<const int> columns = target_.format.columns();
     std::string names, values;
     for (const int i : columns) {
       names += (names.empty() ? " (" : ", ") + target_.name(i);
@@ -171,7 +181,8 @@ class TableWrites {
   std::string match_;
 };
 
-// Atoms that reach one row under two names would escape both the smash and the check for conflicts.
+// Refuses a delta that names both a partitioned table and one of its partitions. Two atoms could then mean the same
+// row, and neither a smash nor the check for conflicts would notice.
 void check_no_overlap(const std::vector<std::unique_ptr<Target>>& targets) {
   std::set<Oid> tables;
   for (const auto& target : targets) tables.insert(target->oid);

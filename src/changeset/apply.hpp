@@ -1,4 +1,4 @@
-// Applies a delta to its tables.
+// ivm.apply, which writes the changes of a delta to its tables.
 #pragma once
 
 #include "pg/error.hpp"

@@ -1,5 +1,5 @@
-// The format is a list of records: a tag, a 32-bit length, and that many bytes. A heading's record holds for the
-// atoms after it.
+// A stored delta is a list of records, each a tag, a 32-bit length, and that many bytes. A record is a heading or an
+// atom's tuple. A heading applies to all the atoms up to the next one.
 #include "changeset/atoms.hpp"
 
 namespace ivm::changeset {
@@ -18,7 +18,8 @@ std::string_view take_string(std::string_view& in) {
 template <class String>
 void append_record(String& out, char tag, std::string_view body) {
   if (out.size() + body.size() + kRecordHeader + VARHDRSZ > MaxAllocSize)
-    pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a delta cannot be larger than 1 GB");
+    pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "an ivm.delta value cannot be larger than 1 GB",
+              "Split the change into several deltas, for example by table or by range of keys.");
   const auto size = static_cast<uint32>(body.size());
   out += std::string_view(&tag, 1);
   out += std::string_view(reinterpret_cast<const char*>(&size), sizeof size);
@@ -52,10 +53,10 @@ Field take_field(std::string_view& tuple) {
 void Writer::add(const Atom& atom) {
   pg::check_interrupts();
   if (atom.heading != heading_) append_record(bytes_, kHeading, heading_ = atom.heading);
-  append_record(bytes_, atom.plus ? kPlus : kMinus, atom.tuple);
+  append_record(bytes_, atom.sign == Sign::kPlus ? kPlus : kMinus, atom.tuple);
 }
 
-std::optional<std::string> Writer::add(bool plus, std::string_view schema, std::string_view table,
+std::optional<std::string> Writer::add(Sign sign, std::string_view schema, std::string_view table,
                                        std::vector<std::pair<std::string, std::optional<std::string>>> columns) {
   sort(columns, [](const auto& a, const auto& b) { return a.first < b.first; });
   Heading heading{schema, table, {}};
@@ -65,14 +66,14 @@ std::optional<std::string> Writer::add(bool plus, std::string_view schema, std::
     heading.columns.emplace_back(name);
     append_field(tuple, value);
   }
-  add({heading.pack(), tuple, plus});
+  add({heading.pack(), tuple, sign});
   return std::nullopt;
 }
 
 void Output::add(const Atom& atom) {
   if (atom.heading.data() != heading_.data() && atom.heading != heading_) append_record(*this, kHeading, atom.heading);
   heading_ = atom.heading;
-  append_record(*this, atom.plus ? kPlus : kMinus, atom.tuple);
+  append_record(*this, atom.sign == Sign::kPlus ? kPlus : kMinus, atom.tuple);
 }
 
 Datum Output::finish() {
@@ -88,7 +89,7 @@ std::optional<Atom> Reader::next() {
       continue;
     }
     const std::string_view body = rows::take(bytes_, rows::take<uint32>(bytes_));
-    if (tag != kHeading) return Atom{heading_, body, tag == kPlus, round_};
+    if (tag != kHeading) return Atom{heading_, body, tag == kPlus ? Sign::kPlus : Sign::kMinus, round_};
     if (body != heading_) heading_ = body;
   }
   return std::nullopt;
@@ -106,7 +107,7 @@ std::vector<Atom> read_atoms(std::string_view bytes) {
 
 bool precedes(const Atom& a, const Atom& b) {
   const int order = compare_tuples(a, b);
-  return order != 0 ? order < 0 : !a.plus && b.plus;
+  return order != 0 ? order < 0 : a.sign < b.sign;
 }
 
 Datum make_delta(std::vector<Atom> atoms) {
@@ -123,8 +124,8 @@ Datum make_delta(std::vector<Atom> atoms) {
     uint32 last_round = first->round;
     for (; end != atoms.end() && compare_tuples(*first, *end) == 0; ++end)
       last_round = std::max(last_round, end->round);
-    for (std::optional<bool> written; first != end; ++first) {
-      if (first->round == last_round && std::exchange(written, first->plus) != first->plus) out.add(*first);
+    for (std::optional<Sign> written; first != end; ++first) {
+      if (first->round == last_round && std::exchange(written, first->sign) != first->sign) out.add(*first);
     }
   }
   return out.finish();

@@ -1,16 +1,24 @@
-// A delta as it is stored: sorted atoms made of names and texts, which mean the same in any database.
+// The stored form of the SQL type ivm.delta, which this folder implements; docs/deltas.md describes it for users. In
+// this folder "delta" means that type, not the weighted rows of maintenance.
+//
+// A delta is a sorted set of *atoms*. Each inserts (a *plus*) or deletes (a *minus*) one row of one table. Atoms hold
+// only names and texts, so they mean the same in any database.
 #pragma once
 
 #include "rows/large.hpp"
 
 namespace ivm::changeset {
 
-// The bytes belong to someone else.
+enum class Sign : uint8 { kMinus, kPlus };
+
+// It does not own the bytes that it refers to.
 struct Atom {
-  std::string_view heading;  // see Heading
+  std::string_view heading;  // a packed Heading
   std::string_view tuple;    // a field for each of the heading's columns
-  bool plus;
-  uint32 round = 0;  // in a smash, the atoms of a tuple's last round replace its earlier ones
+  Sign sign;
+  // In a smash, the position of the input that the atom comes from. A tuple's atoms from the last input that has it
+  // replace its earlier ones.
+  uint32 round = 0;
 };
 
 // A table and the columns that an atom gives, in the order of their names.
@@ -27,12 +35,12 @@ using Field = std::optional<std::string_view>;
 void append_field(std::string& tuple, Field field);
 Field take_field(std::string_view& tuple);
 
-// Writes atoms in the stored format, as they come.
+// Appends atoms to a string in the stored format. It does not sort them.
 class Writer {
  public:
   void add(const Atom& atom);
   // Takes the columns in any order. If one of them is given twice, adds nothing and returns its name.
-  std::optional<std::string> add(bool plus, std::string_view schema, std::string_view table,
+  std::optional<std::string> add(Sign sign, std::string_view schema, std::string_view table,
                                  std::vector<std::pair<std::string, std::optional<std::string>>> columns);
   std::string_view bytes() const { return bytes_; }
 
@@ -40,7 +48,8 @@ class Writer {
   std::string bytes_, heading_;
 };
 
-// The same, in place, into room that is known to suffice. The atoms' bytes must outlast it.
+// Like Writer, but writes straight into a new ivm.delta value. `room` must be enough for all the atoms, and their bytes
+// must outlive this object.
 class Output {
  public:
   explicit Output(size_t room) : value_(rows::allocate_large(std::min(room, MaxAllocSize - VARHDRSZ))) {}
@@ -56,7 +65,7 @@ class Output {
   std::string_view heading_;
 };
 
-// Between two runs of atoms, starts a new round. No finished delta has it.
+// A byte that separates the inputs of a smash while they are in one buffer; see Atom::round. No finished delta has it.
 inline constexpr char kNextRound = 'r';
 
 class Reader {
@@ -76,9 +85,9 @@ inline int compare_tuples(const Atom& a, const Atom& b) {
   const int order = a.heading.data() == b.heading.data() ? 0 : a.heading.compare(b.heading);
   return order != 0 ? order : a.tuple.compare(b.tuple);
 }
-// By table, by tuple, and then minus before plus.
+// The order of the atoms in a delta: by heading, by tuple, and then minus before plus.
 bool precedes(const Atom& a, const Atom& b);
-// Sorts the atoms, and drops those that repeat or are replaced. Equal sets give equal bytes.
+// Sorts the atoms, and drops duplicates and those that a later round replaces. Equal sets give equal bytes.
 Datum make_delta(std::vector<Atom> atoms);
 
 // A sort that can be cancelled.

@@ -3,7 +3,8 @@
 namespace ivm::changeset {
 namespace {
 
-// Gives the atoms of several deltas by tuple, and those of one tuple by delta.
+// A k-way merge. It yields the atoms of several deltas in the order of their tuples, and those of one tuple in the
+// order of the deltas.
 class Merger {
  public:
   explicit Merger(std::span<const std::string_view> deltas) {
@@ -14,7 +15,7 @@ class Merger {
     std::make_heap(heap_.begin(), heap_.end(), is_later);
   }
 
-  // Its round is the position of its delta.
+  // The next atom, or null at the end. Its round is the position of its delta.
   const Atom* front() const { return heap_.empty() ? nullptr : &heap_[0]->atom; }
 
   void pop() {
@@ -33,7 +34,7 @@ class Merger {
   struct Input {
     Reader reader;
     Atom atom;
-    std::string_view heading;  // as its delta has it
+    std::string_view heading;  // the atom's heading at its address in the delta
   };
 
   static bool is_later(const Input* a, const Input* b) {
@@ -41,12 +42,13 @@ class Merger {
     return order != 0 ? order > 0 : a > b;
   }
 
-  // Equal headings get one address, which spares comparing them.
+  // Advances an input, and returns false at its end. Equal headings are given one address, so that compare_tuples need
+  // not compare their bytes.
   bool read(Input& input) {
     const std::optional<Atom> atom = input.reader.next();
     if (!atom) return false;
     const bool known = std::exchange(input.heading, atom->heading).data() == atom->heading.data();
-    input.atom = {known ? input.atom.heading : *headings_.insert(atom->heading).first, atom->tuple, atom->plus,
+    input.atom = {known ? input.atom.heading : *headings_.insert(atom->heading).first, atom->tuple, atom->sign,
                   static_cast<uint32>(&input - inputs_.data())};
     return true;
   }
@@ -58,7 +60,7 @@ class Merger {
 
 }  // namespace
 
-Datum combine(std::span<const std::string_view> deltas, bool smash) {
+Datum combine(std::span<const std::string_view> deltas, Combination how) {
   size_t room = 0;
   for (const std::string_view delta : deltas) room += delta.size();
   Output out(room);
@@ -67,12 +69,12 @@ Datum combine(std::span<const std::string_view> deltas, bool smash) {
     std::array<bool, 2> signs{};
     do {
       const Atom& atom = *merger.front();
-      if (smash && std::exchange(tuple.round, atom.round) != atom.round) signs = {};
-      signs[atom.plus ? 1 : 0] = true;
+      if (how == Combination::kSmash && std::exchange(tuple.round, atom.round) != atom.round) signs = {};
+      signs[atom.sign == Sign::kPlus ? 1 : 0] = true;
       merger.pop();
     } while (merger.front() != nullptr && compare_tuples(*merger.front(), tuple) == 0);
-    if (signs[0]) out.add({tuple.heading, tuple.tuple, false});
-    if (signs[1]) out.add({tuple.heading, tuple.tuple, true});
+    if (signs[0]) out.add({tuple.heading, tuple.tuple, Sign::kMinus});
+    if (signs[1]) out.add({tuple.heading, tuple.tuple, Sign::kPlus});
   }
   return out.finish();
 }

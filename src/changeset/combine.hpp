@@ -1,11 +1,15 @@
-// The union of finished deltas, in one pass over them.
+// Merges or smashes deltas in one pass, which is possible because their atoms are sorted.
 #pragma once
 
 #include "changeset/atoms.hpp"
 
 namespace ivm::changeset {
 
-// With `smash`, a delta's atoms of a tuple replace those of the deltas before it.
-Datum combine(std::span<const std::string_view> deltas, bool smash);
+enum class Combination {
+  kMerge,  // the union of the atoms
+  kSmash,  // the same, except that a delta's atoms of a tuple replace those of the deltas before it
+};
+
+Datum combine(std::span<const std::string_view> deltas, Combination how);
 
 }  // namespace ivm::changeset

@@ -1,4 +1,6 @@
-// Deltas as jsonb: [{"sign": "+", "schema": "public", "table": "orders", "tuple": {"part": "frame", "note": null}}]
+// The casts between ivm.delta and jsonb, and ivm.atoms. As jsonb, a delta is an array of atoms:
+//
+//   [{"sign": "+", "schema": "public", "table": "orders", "tuple": {"part": "frame", "note": null}}]
 #include "changeset/text.hpp"
 
 extern "C" {
@@ -7,6 +9,9 @@ extern "C" {
 
 namespace ivm::changeset {
 namespace {
+
+constexpr const char* kJsonHint =
+    R"(A delta is written like [{"sign": "+", "schema": "public", "table": "orders", "tuple": {"id": 1}}].)";
 
 class JsonBuilder {
  public:
@@ -27,7 +32,7 @@ class JsonBuilder {
   void atom(const Atom& atom) {
     const Heading heading = Heading::unpack(atom.heading);
     mark(WJB_BEGIN_OBJECT);
-    member("sign", atom.plus ? "+" : "-");
+    member("sign", atom.sign == Sign::kPlus ? "+" : "-");
     member("schema", heading.schema);
     member("table", heading.table);
     push(WJB_KEY, "tuple");
@@ -57,7 +62,7 @@ bool is_object(const JsonbValue& value) {
   return value.type == jbvBinary && JsonContainerIsObject(value.val.binary.data);
 }
 
-// One element of the array.
+// Reads one element of the array as an atom.
 class JsonAtom {
  public:
   JsonAtom(const JsonbValue& element, uint32 index) : element_(element), index_(index) {}
@@ -74,16 +79,16 @@ class JsonAtom {
     JsonbValue item{};
     while (const JsonbIteratorToken token = pg::call(JsonbIteratorNext, &members, &item, true)) {
       if (token == WJB_KEY) columns.emplace_back(name(item, "column"), std::nullopt);
-      if (token == WJB_VALUE) columns.back().second = text(item);
+      if (token == WJB_VALUE) columns.back().second = text(item, columns.back().first);
     }
-    writer.add(string_of(sign) == "+", name(member("schema"), "schema"), name(member("table"), "table"),
-               std::move(columns));
+    writer.add(string_of(sign) == "+" ? Sign::kPlus : Sign::kMinus, name(member("schema"), "schema"),
+               name(member("table"), "table"), std::move(columns));
   }
 
  private:
   [[noreturn]] void fail(const std::string& problem) const {
     pg::raise(ERRCODE_INVALID_PARAMETER_VALUE,
-              "cannot cast jsonb to ivm.delta at index " + std::to_string(index_) + ": " + problem);
+              "cannot cast jsonb to ivm.delta at index " + std::to_string(index_) + ": " + problem, kJsonHint);
   }
 
   JsonbValue member(const std::string& key) const {
@@ -100,11 +105,12 @@ class JsonAtom {
     return string_of(value);
   }
 
-  std::optional<std::string> text(const JsonbValue& value) const {
+  std::optional<std::string> text(const JsonbValue& value, const std::string& column) const {
     if (value.type == jbvNull) return std::nullopt;
     if (value.type == jbvString) return std::string(string_of(value));
     if (value.type == jbvBool) return value.val.boolean ? "t" : "f";
-    if (value.type != jbvNumeric) fail("a value must be a string, a number, a boolean or null");
+    if (value.type != jbvNumeric)
+      fail("the value of column \"" + column + "\" must be a string, a number, a boolean or null");
     return pg::call(OidOutputFunctionCall, Oid{F_NUMERIC_OUT}, NumericGetDatum(value.val.numeric));
   }
 
@@ -131,7 +137,8 @@ IVM_FUNCTION(ivm_delta_to_jsonb) {
 IVM_FUNCTION(ivm_delta_from_jsonb) {
   Jsonb* json = pg::call([&] { return PG_GETARG_JSONB_P(0); });
   if (!JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
-    pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "cannot cast jsonb to ivm.delta: expected an array of atoms");
+    pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "cannot cast jsonb to ivm.delta: expected an array of atoms",
+              changeset::kJsonHint);
   changeset::Writer writer;
   pg::Arena scratch;
   for (uint32 index = 0; index < JB_ROOT_COUNT(json); ++index) {
@@ -152,8 +159,8 @@ IVM_FUNCTION(ivm_atoms) {
     const changeset::Heading heading = changeset::Heading::unpack(atom.heading);
     changeset::JsonBuilder json;
     json.tuple(heading, atom.tuple);
-    std::array values{rows::make_bytes(atom.plus ? "+" : "-"), rows::make_bytes(changeset::table_text(heading)),
-                      json.finish()};
+    std::array values{rows::make_bytes(atom.sign == changeset::Sign::kPlus ? "+" : "-"),
+                      rows::make_bytes(changeset::table_text(heading)), json.finish()};
     std::array<bool, 3> nulls{};
     pg::call(tuplestore_putvalues, result.setResult, result.setDesc, values.data(), nulls.data());
     scratch.reset();

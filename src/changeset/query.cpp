@@ -7,7 +7,7 @@ constexpr int kFixedColumns = 2;
 
 struct Receiver : DestReceiver {
   explicit Receiver(pg::Callback<void(Datum)> consumer) : DestReceiver(*None_Receiver), consume(consumer) {
-    mydest = DestTuplestore;  // with DestNone the server takes the rows for unwanted
+    mydest = DestTuplestore;  // with DestNone, SPI treats a SELECT as one whose rows are discarded
     receiveSlot = [](TupleTableSlot* slot, DestReceiver* self) {
       slot_getallattrs(slot);
       pg::entry([&] { static_cast<Receiver*>(self)->consume(slot->tts_values[0]); });
@@ -28,7 +28,7 @@ Batch::Batch(std::string name, const Target& target, std::vector<int> positions)
     pg::call(TupleDescInitEntryCollation, columns, number, collation);
   };
   add("number", INT8OID, -1, InvalidOid);
-  add("spelling", BYTEAOID, -1, InvalidOid);
+  add("tuple", BYTEAOID, -1, InvalidOid);
   for (const int i : positions_)
     add("c" + std::to_string(i), target.column(i).atttypid, target.column(i).atttypmod, target.column(i).attcollation);
   relation_.md.name = name_.data();
@@ -41,10 +41,10 @@ Batch::~Batch() noexcept(false) {
   if (!unwinding_) pg::call(tuplestore_end, static_cast<Tuplestorestate*>(relation_.reldata));
 }
 
-void Batch::put(int64 number, std::string_view spelling, rows::Row row) {
+void Batch::put(int64 number, std::string_view tuple, rows::Row row) {
   pg::check_interrupts();
   buffer_.set(0, number);
-  buffer_.set(1, {rows::make_bytes(spelling), false});
+  buffer_.set(1, {rows::make_bytes(tuple), false});
   for (size_t i = 0; i < positions_.size(); ++i) buffer_.set(kFixedColumns + i, row[positions_[i]]);
   const rows::Row whole = buffer_;
   pg::call(tuplestore_putvalues, static_cast<Tuplestorestate*>(relation_.reldata), relation_.md.tupdesc,
@@ -53,11 +53,11 @@ void Batch::put(int64 number, std::string_view spelling, rows::Row row) {
   ++relation_.md.enrtuples;
 }
 
-void run_query(const std::string& sql, std::span<const std::unique_ptr<Batch>> batches, bool read_only,
+void run_query(const std::string& sql, std::span<const std::unique_ptr<Batch>> batches, Access access,
                pg::Callback<void(Datum)> consume) {
   Receiver receiver(consume);
   SPIExecuteOptions options{};
-  options.read_only = read_only;
+  options.read_only = access == Access::kReadOnly;
   options.dest = &receiver;
   pg::call([&] {
     SPI_connect();
@@ -68,9 +68,9 @@ void run_query(const std::string& sql, std::span<const std::unique_ptr<Batch>> b
   });
 }
 
-std::string spelling_sql(const Target& target) {
+std::string tuple_sql(const Target& target) {
   std::string fields;
-  for (const int i : target.speller.columns()) fields += (fields.empty() ? "t." : ", t.") + target.name(i);
+  for (const int i : target.format.columns()) fields += (fields.empty() ? "t." : ", t.") + target.name(i);
   return "ivm.spell(ROW(" + fields + "))";
 }
 

@@ -5,15 +5,16 @@
 
 namespace ivm::changeset {
 
-// Rows of a table as a named relation for a query, so that no value appears in SQL. Its columns are `number`,
-// `spelling`, and c<position> for each of the chosen columns.
+// Passes rows of a table to a query as a named relation, so that no value appears in the SQL text. Its columns are
+// `number`, which is the caller's own, `tuple`, which is the row as TupleFormat prints it, and c<position> for each
+// chosen column.
 class Batch {
  public:
   Batch(std::string name, const Target& target, std::vector<int> positions);
   Batch(const Batch&) = delete;
   ~Batch() noexcept(false);
 
-  void put(int64 number, std::string_view spelling, rows::Row row);
+  void put(int64 number, std::string_view tuple, rows::Row row);
   const std::string& name() const { return name_; }
   EphemeralNamedRelation relation() { return &relation_; }
 
@@ -25,11 +26,16 @@ class Batch {
   pg::Unwinding unwinding_;
 };
 
-// Calls `consume` with the one column of each row. A query that is `read_only` sees the calling statement's snapshot.
-void run_query(const std::string& sql, std::span<const std::unique_ptr<Batch>> batches, bool read_only,
+enum class Access {
+  kReadOnly,   // the query uses the calling statement's snapshot
+  kReadWrite,  // it runs as a command of its own, and may write and lock rows
+};
+
+// Runs a query that returns one column, and calls `consume` with each value.
+void run_query(const std::string& sql, std::span<const std::unique_ptr<Batch>> batches, Access access,
                pg::Callback<void(Datum)> consume);
 
-// The call that spells the row of the table `t`.
-std::string spelling_sql(const Target& target);
+// The SQL expression that prints a row of the target, under the alias `t`, as an atom's tuple.
+std::string tuple_sql(const Target& target);
 
 }  // namespace ivm::changeset

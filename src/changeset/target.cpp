@@ -21,18 +21,30 @@ std::vector<int> key_of(Oid table) {
   return key;
 }
 
-std::string both_signs(std::string_view heading, std::string_view tuple) {
-  return "it both inserts and deletes " + atom_text({heading, tuple, true}).substr(1);
+// An atom's text without its sign, for a message.
+std::string row_text(std::string_view heading, std::string_view tuple) {
+  return atom_text({heading, tuple, Sign::kPlus}).substr(1);
 }
 
-// Also resolves the tables. A table that does not exist has no key, so with `missing_ok` only its signs count.
-std::optional<std::string> find_conflict(Datum delta, bool missing_ok, std::vector<std::unique_ptr<Target>>& targets) {
+std::string both_signs(std::string_view heading, std::string_view tuple) {
+  return "it both inserts and deletes " + row_text(heading, tuple);
+}
+
+enum class MissingTables {
+  kRefused,
+  kAllowed,  // such a table has no primary key, so its only possible conflict is a row with both signs
+};
+
+// Describes the delta's first conflict. If it has none, `targets` receives its tables, resolved.
+std::optional<std::string> find_conflict(Datum delta, MissingTables missing,
+                                         std::vector<std::unique_ptr<Target>>& targets) {
   const std::vector<Atom> atoms = atoms_of(delta);
   std::map<Oid, Target*> known;
   for (const std::span<const Atom> run : by_heading(atoms)) {
-    const auto twin = std::adjacent_find(run.begin(), run.end(), [](auto& a, auto& b) { return a.tuple == b.tuple; });
-    if (twin != run.end()) return both_signs(twin->heading, twin->tuple);
-    const Oid table = find_table(run[0], missing_ok);
+    const auto duplicate =
+        std::adjacent_find(run.begin(), run.end(), [](auto& a, auto& b) { return a.tuple == b.tuple; });
+    if (duplicate != run.end()) return both_signs(duplicate->heading, duplicate->tuple);
+    const Oid table = find_table(run[0], missing == MissingTables::kAllowed);
     if (table == InvalidOid) continue;
     Target*& target = known[table];
     if (target == nullptr) target = targets.emplace_back(std::make_unique<Target>(table)).get();
@@ -49,7 +61,8 @@ std::optional<std::string> find_conflict(Datum delta, bool missing_ok, std::vect
 void check_is_table(Oid relation) {
   const char kind = pg::call(get_rel_relkind, relation);
   if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_label(relation) + " is not a table");
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_label(relation) + " is not a table",
+              "A delta can only change tables. For a view, use the tables that it reads.");
 }
 
 std::string own_rows_sql(Oid relation) {
@@ -85,13 +98,13 @@ Oid find_table(const Atom& atom, bool missing_ok) {
   });
 }
 
-Target::Target(Oid table, bool with_generated)
+Target::Target(Oid table, GeneratedColumns generated)
     : oid(table),
       descriptor(descriptor_of(table)),
-      speller(descriptor),
-      heading(heading_of(table, descriptor, speller)),
+      format(descriptor),
+      heading(heading_of(table, descriptor, format)),
       key(key_of(table)),
-      with_generated_(with_generated ||
+      with_generated_(generated == GeneratedColumns::kComputed ||
                       std::any_of(key.begin(), key.end(), [&](int i) { return column(i).attgenerated != '\0'; })) {}
 
 std::string Target::name(int position) const { return pg::quote(NameStr(column(position).attname)); }
@@ -101,17 +114,35 @@ std::vector<int> Target::positions_of(const Heading& given) const {
   for (const std::string_view name : given.columns) {
     positions.push_back(pg::call(get_attnum, oid, name.data()) - 1);
     if (positions.back() < 0) {
-      pg::raise(ERRCODE_UNDEFINED_COLUMN, "the delta gives a column \"" + std::string(name) + "\" that table " +
-                                              pg::relation_label(oid) + " does not have");
+      pg::raise(
+          ERRCODE_UNDEFINED_COLUMN,
+          "the delta gives a column \"" + std::string(name) + "\" that table " + pg::relation_label(oid) +
+              " does not have",
+          "If the column was renamed or dropped, cast the delta to jsonb, edit its atoms to match, and cast it back.");
     }
   }
-  for (const int i : speller.columns()) {
+  for (const int i : format.columns()) {
     const std::string name = NameStr(column(i).attname);
     if (!std::binary_search(given.columns.begin(), given.columns.end(), name))
       pg::raise(ERRCODE_DATATYPE_MISMATCH,
-                "the delta lacks column \"" + name + "\" of table " + pg::relation_label(oid));
+                "the delta lacks column \"" + name + "\" of table " + pg::relation_label(oid),
+                "An atom must give every column that is not generated. To add one, cast the delta to jsonb, edit it, "
+                "and cast it back.");
   }
   return positions;
+}
+
+// A type's input function does not know which column it is reading, so its error gets a line of context, as in COPY.
+Datum Target::parse_value(int position, Field field) const {
+  try {
+    return format.parse(position, field).datum;
+  } catch (const pg::Error& error) {
+    std::string context = std::string("column \"") + NameStr(column(position).attname) + "\" of table " +
+                          table_text(Heading::unpack(heading)) + " in the delta";
+    if (error.data->context != nullptr) context = error.data->context + ("\n" + context);
+    error.data->context = pg::call(MemoryContextStrdup, TopTransactionContext, context.c_str());
+    throw;
+  }
 }
 
 void Target::add(std::span<const Atom> atoms) {
@@ -119,7 +150,7 @@ void Target::add(std::span<const Atom> atoms) {
   const size_t width = descriptor->natts, start = tuples.size();
   if (start == 0) tuples.reserve(atoms.size());
   {
-    const pg::WithSettings fixed(speller.settings());
+    const pg::WithSettings fixed(format.settings());
     pg::Arena scratch;
     for (const Atom& atom : atoms) {
       pg::check_interrupts();
@@ -130,17 +161,17 @@ void Target::add(std::span<const Atom> atoms) {
       for (const int i : positions) {
         const Field field = take_field(fields);
         if (column(i).attgenerated != '\0') continue;
-        values[i] = speller.read(i, field).datum;
+        values[i] = parse_value(i, field);
         nulls[i] = !field;
       }
       std::string text;
       {
         const pg::Use temporary(scratch);
-        text = speller.spell({values, nulls});
+        text = format.print({values, nulls});
         scratch.reset();
       }
       tuples.push_back(
-          {{values, nulls}, text == atom.tuple ? atom.tuple : rows::contents(rows::make_bytes(text)), atom.plus});
+          {{values, nulls}, text == atom.tuple ? atom.tuple : rows::contents(rows::make_bytes(text)), atom.sign});
     }
   }
   if (with_generated_) compute_generated(std::span(tuples).subspan(start));
@@ -173,19 +204,21 @@ void Target::compute_generated(std::span<Tuple> added) const {
 }
 
 void Target::make_distinct() {
-  sort(tuples, [](const Tuple& a, const Tuple& b) { return std::tie(a.text, a.plus) < std::tie(b.text, b.plus); });
-  const auto same = [](const Tuple& a, const Tuple& b) { return a.plus == b.plus && a.text == b.text; };
+  sort(tuples, [](const Tuple& a, const Tuple& b) { return std::tie(a.text, a.sign) < std::tie(b.text, b.sign); });
+  const auto same = [](const Tuple& a, const Tuple& b) { return a.sign == b.sign && a.text == b.text; };
   tuples.erase(std::unique(tuples.begin(), tuples.end(), same), tuples.end());
 }
 
 std::optional<std::string> Target::resolve() {
   make_distinct();
-  const auto twin = std::adjacent_find(tuples.begin(), tuples.end(), [](auto& a, auto& b) { return a.text == b.text; });
-  if (twin != tuples.end()) return both_signs(heading, twin->text);
+  const auto duplicate =
+      std::adjacent_find(tuples.begin(), tuples.end(), [](auto& a, auto& b) { return a.text == b.text; });
+  if (duplicate != tuples.end()) return both_signs(heading, duplicate->text);
   return key.empty() ? std::nullopt : match_keys();
 }
 
-// Keys are equal as the primary key's index has it, so 1.0 and 1.00 are one key. One with a NULL equals no other.
+// Pairs each minus with the plus that has its primary key; two such pluses are a conflict. Keys are compared as the
+// primary key's index compares them, so 1.0 and 1.00 are the same key. A key with a NULL equals no other.
 std::optional<std::string> Target::match_keys() {
   std::vector<rows::Codec> codecs;
   for (const int i : key) codecs.emplace_back(column(i).atttypid, column(i).atttypmod, column(i).attcollation);
@@ -200,15 +233,15 @@ std::optional<std::string> Target::match_keys() {
     return false;
   };
   sort(tuples, less);
-  const auto is_plus = [](const Tuple& tuple) { return tuple.plus; };
+  const auto is_plus = [](const Tuple& tuple) { return tuple.sign == Sign::kPlus; };
   for (auto first = tuples.begin(), end = first; first != tuples.end(); first = end) {
     pg::check_interrupts();
     end = std::find_if(first + 1, tuples.end(), [&](const Tuple& tuple) { return less(*first, tuple); });
     const auto plus = std::find_if(first, end, is_plus);
     if (plus == end || std::any_of(key.begin(), key.end(), [&](int i) { return plus->row.nulls[i]; })) continue;
-    if (const auto rival = std::find_if(plus + 1, end, is_plus); rival != end) {
-      return "it inserts " + atom_text({heading, plus->text, true}).substr(1) + " and " +
-             atom_text({heading, rival->text, true}).substr(1) + ", which have one primary key";
+    if (const auto second = std::find_if(plus + 1, end, is_plus); second != end) {
+      return "it inserts " + row_text(heading, plus->text) + " and " + row_text(heading, second->text) +
+             ", which have the same primary key";
     }
     for (; first != end; ++first) first->successor = first == plus ? nullptr : &*plus;
   }
@@ -217,8 +250,10 @@ std::optional<std::string> Target::match_keys() {
 
 std::vector<std::unique_ptr<Target>> consistent_targets(Datum delta) {
   std::vector<std::unique_ptr<Target>> targets;
-  if (const std::optional<std::string> conflict = find_conflict(delta, false, targets))
-    pg::raise(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, "cannot apply a failed delta: " + *conflict);
+  if (const std::optional<std::string> conflict = find_conflict(delta, MissingTables::kRefused, targets))
+    pg::raise(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, "cannot apply a failed delta: " + *conflict,
+              "Remove one of the two atoms, or override it with ivm.smash(). ivm.is_consistent() tests a delta for "
+              "conflicts.");
   return targets;
 }
 
@@ -226,5 +261,6 @@ std::vector<std::unique_ptr<Target>> consistent_targets(Datum delta) {
 
 IVM_FUNCTION(ivm_is_consistent) {
   std::vector<std::unique_ptr<ivm::changeset::Target>> targets;
-  return BoolGetDatum(!ivm::changeset::find_conflict(PG_GETARG_DATUM(0), true, targets));
+  return BoolGetDatum(
+      !ivm::changeset::find_conflict(PG_GETARG_DATUM(0), ivm::changeset::MissingTables::kAllowed, targets));
 }

@@ -1,29 +1,37 @@
-// A delta's atoms as rows of the tables that they name today.
+// Looks up the tables that a delta names, parses its atoms into typed rows of them, and finds conflicts among those
+// rows.
 #pragma once
 
-#include "changeset/speller.hpp"
+#include "changeset/tuple_format.hpp"
 
 namespace ivm::changeset {
 
+// An atom that has been parsed into a row of its table.
 struct Tuple {
   rows::Row row;          // as wide as the table's descriptor
-  std::string_view text;  // spelled again from the row, so 007 is 7 in an integer column
-  bool plus;
+  std::string_view text;  // printed again from the row, so 007 is 7 in an integer column
+  Sign sign;
   const Tuple* successor = nullptr;  // for a minus, the plus that has its primary key
-  int64 abbreviated_key = 0;         // spares a sort most visits to the row
+  int64 abbreviated_key = 0;         // see Codec::abbreviate; with it, a sort seldom has to read the row
 };
 
-// One table with its share of a delta. The rows are in the memory context that is current.
+enum class GeneratedColumns {
+  kOnlyForKey,  // they are NULL, unless the primary key includes one
+  kComputed,
+};
+
+// One table, and the atoms of a delta that name it. The rows are allocated in the current memory context.
 class Target {
  public:
-  // Locks the table. Generated columns are NULL, unless they are asked for or the primary key needs them.
-  explicit Target(Oid table, bool with_generated = false);
+  // Locks the table.
+  explicit Target(Oid table, GeneratedColumns generated = GeneratedColumns::kOnlyForKey);
 
-  // Reads atoms that have one heading.
+  // Parses atoms, which must all have the same heading, and appends them to `tuples`.
   void add(std::span<const Atom> atoms);
   // Drops the tuples that repeat.
   void make_distinct();
-  // The same; then sorts the tuples by key and finds successors. Describes the first conflict, if there is one.
+  // Drops the tuples that repeat, sorts the rest by primary key, and sets their successors. Returns a description of
+  // the first conflict, if there is one.
   std::optional<std::string> resolve();
 
   const FormData_pg_attribute& column(int position) const { return *TupleDescAttr(descriptor, position); }
@@ -31,13 +39,14 @@ class Target {
 
   const Oid oid;
   const TupleDesc descriptor;
-  const Speller speller;
+  const TupleFormat format;
   const std::string heading;
   const std::vector<int> key;  // positions; empty without a primary key
   std::vector<Tuple> tuples;
 
  private:
   std::vector<int> positions_of(const Heading& given) const;
+  Datum parse_value(int position, Field field) const;
   void compute_generated(std::span<Tuple> added) const;
   std::optional<std::string> match_keys();
 
@@ -46,9 +55,9 @@ class Target {
 
 // Refuses a relation that is not a table.
 void check_is_table(Oid relation);
-// For FROM, UPDATE and DELETE: a table's own rows, or those of its partitions.
+// The table's name for FROM, UPDATE or DELETE. It includes partitions, but not inheritance children.
 std::string own_rows_sql(Oid relation);
-// The table whose row type this is, or view. Refuses any other type.
+// The table or view that has this row type. Refuses any other type.
 Oid relation_of_type(Oid type);
 
 // Splits sorted atoms by heading.
@@ -56,7 +65,7 @@ std::vector<std::span<const Atom>> by_heading(std::span<const Atom> atoms);
 // Finds and locks the table that an atom names.
 Oid find_table(const Atom& atom, bool missing_ok);
 
-// The tables of a delta that is to be applied, resolved. Refuses a failed delta.
+// The tables of a delta that is to be applied, after Target::resolve. Refuses a delta that has a conflict.
 std::vector<std::unique_ptr<Target>> consistent_targets(Datum delta);
 
 }  // namespace ivm::changeset

@@ -1,4 +1,5 @@
-// Neither direction reads a catalog or a setting, so a delta loads whether or not its tables exist.
+// The input and output functions of ivm.delta. They read no catalog and no setting, so a delta can be restored from a
+// dump whether or not its tables exist.
 #include "changeset/text.hpp"
 
 extern "C" {
@@ -47,7 +48,8 @@ std::string print(Datum delta) {
     pg::check_interrupts();
     out.append(out.size() > 1 ? ", " : "") += atom_text(atom);
     if (out.size() + VARHDRSZ + 1 >= MaxAllocSize)
-      pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "the text of a delta cannot be longer than 1 GB");
+      pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "the text of an ivm.delta value cannot be longer than 1 GB",
+                "Read its atoms as rows, with ivm.atoms().");
   }
   return out += '}';
 }
@@ -59,7 +61,7 @@ class Parser {
   Datum parse() {
     expect('{');
     list('}', [&] { atom(); });
-    if (skip_space() < text_.size()) fail("expected the end", at_);
+    if (skip_space() < text_.size()) fail("expected nothing after the closing brace", at_);
     return make_delta(read_atoms(writer_.bytes()));
   }
 
@@ -67,7 +69,8 @@ class Parser {
   [[noreturn]] void fail(const std::string& problem, size_t offset) const {
     const int before = pg::call(pg_mbstrlen_with_len, text_.data(), static_cast<int>(offset));
     pg::raise(ERRCODE_INVALID_TEXT_REPRESENTATION,
-              "invalid input syntax for type ivm.delta at position " + std::to_string(before + 1) + ": " + problem);
+              "invalid input syntax for type ivm.delta at position " + std::to_string(before + 1) + ": " + problem,
+              "A delta is written like {-public.orders(id=1, note=NULL), +public.orders(id=1, note='paid')}.");
   }
 
   size_t skip_space() {
@@ -95,7 +98,7 @@ class Parser {
     if (!accept(close)) fail(std::string("expected \",\" or \"") + close + '"', at_);
   }
 
-  // The opening quote has been read.
+  // Reads the rest of a quoted string, after its opening quote.
   std::string quoted(char quote) {
     const size_t start = at_ - 1;
     for (std::string result;; result += text_[at_++]) {
@@ -107,7 +110,7 @@ class Parser {
     }
   }
 
-  // In lower case. Empty if no word starts here.
+  // Reads an unquoted word, and folds it to lower case. The result is empty if no word starts here.
   std::string word() {
     std::string result;
     for (; at_ < text_.size(); ++at_) {
@@ -121,7 +124,10 @@ class Parser {
   std::string name(const char* of) {
     const size_t start = skip_space();
     std::string result = accept('"') ? quoted('"') : word();
-    if (!is_name(result)) fail(result.empty() ? std::string("expected the name of a ") + of : "name too long", start);
+    if (result.empty()) fail(std::string("expected the name of a ") + of, start);
+    if (!is_name(result))
+      fail(std::string("the name of a ") + of + " cannot be longer than " + std::to_string(NAMEDATALEN - 1) + " bytes",
+           start);
     return result;
   }
 
@@ -136,10 +142,10 @@ class Parser {
 
   void atom() {
     const size_t start = skip_space();
-    const bool plus = accept('+');
-    if (!plus && !accept('-')) fail(R"(expected "+" or "-")", start);
+    const Sign sign = accept('+') ? Sign::kPlus : Sign::kMinus;
+    if (sign == Sign::kMinus && !accept('-')) fail(R"(expected "+" or "-")", start);
     const std::string schema = name("schema");
-    if (!accept('.')) fail("expected \".\", as a table is named with its schema", at_);
+    if (!accept('.')) fail("expected \".\", because a table's name must include its schema", at_);
     const std::string table = name("table");
     expect('(');
     std::vector<std::pair<std::string, std::optional<std::string>>> columns;
@@ -148,7 +154,7 @@ class Parser {
       expect('=');
       columns.emplace_back(std::move(column), value());
     });
-    if (const auto repeated = writer_.add(plus, schema, table, std::move(columns)))
+    if (const auto repeated = writer_.add(sign, schema, table, std::move(columns)))
       fail("the atom gives column \"" + *repeated + "\" twice", start);
   }
 
@@ -168,7 +174,7 @@ std::string table_text(const Heading& heading) {
 
 std::string atom_text(const Atom& atom) {
   const Heading heading = Heading::unpack(atom.heading);
-  std::string out = (atom.plus ? '+' : '-') + table_text(heading) + '(';
+  std::string out = (atom.sign == Sign::kPlus ? '+' : '-') + table_text(heading) + '(';
   std::string_view tuple = atom.tuple;
   for (size_t i = 0; i < heading.columns.size(); ++i) {
     print_name(out += i > 0 ? ", " : "", heading.columns[i]);

@@ -7,7 +7,7 @@ namespace ivm::changeset {
 
 std::string table_text(const Heading& heading);
 std::string atom_text(const Atom& atom);
-// Whether it could name a schema, a table or a column.
+// Whether the text could name a schema, a table or a column.
 inline bool is_name(std::string_view name) { return !name.empty() && name.size() < NAMEDATALEN; }
 
 }  // namespace ivm::changeset

@@ -1,10 +1,10 @@
-#include "changeset/speller.hpp"
+#include "changeset/tuple_format.hpp"
 
 namespace ivm::changeset {
 namespace {
 
-// What the text of a type depends on. Changing settings takes time, and the search path also reaches the functions
-// that a domain's constraint calls, so no more are fixed than need be.
+// Which settings the text of a type depends on. We fix no more of them than necessary: changing settings takes time,
+// and the search path also affects the functions that a domain's constraint calls.
 enum Dependence : size_t { kNothing, kFormats, kSearchPath };
 
 Dependence dependence_of(Oid type) {
@@ -63,7 +63,7 @@ const pg::Settings& settings_for(Dependence dependence) {
 
 }  // namespace
 
-Speller::Speller(TupleDesc descriptor) : functions_(pg::allocate<Functions>(descriptor->natts)) {
+TupleFormat::TupleFormat(TupleDesc descriptor) : functions_(pg::allocate<Functions>(descriptor->natts)) {
   int* positions = pg::allocate<int>(descriptor->natts);
   size_t count = 0;
   Dependence dependence = kNothing;
@@ -90,7 +90,7 @@ Speller::Speller(TupleDesc descriptor) : functions_(pg::allocate<Functions>(desc
   });
 }
 
-std::string Speller::spell(rows::Row row) const {
+std::string TupleFormat::print(rows::Row row) const {
   std::string tuple;
   for (const int i : columns_) {
     append_field(tuple, row.nulls[i] ? Field() : pg::call(OutputFunctionCall, &functions_[i].output, row.values[i]));
@@ -98,16 +98,16 @@ std::string Speller::spell(rows::Row row) const {
   return tuple;
 }
 
-rows::Value Speller::read(int position, Field field) const {
+rows::Value TupleFormat::parse(int position, Field field) const {
   Functions& own = functions_[position];
   char* text = field ? const_cast<char*>(field->data()) : nullptr;
   return {pg::call(InputFunctionCall, &own.input, text, own.parameter, own.typmod), !field};
 }
 
-std::string heading_of(Oid table, TupleDesc descriptor, const Speller& speller) {
+std::string heading_of(Oid table, TupleDesc descriptor, const TupleFormat& format) {
   Heading heading{
       pg::call(get_namespace_name_or_temp, pg::call(get_rel_namespace, table)), pg::call(get_rel_name, table), {}};
-  for (const int i : speller.columns()) heading.columns.emplace_back(NameStr(TupleDescAttr(descriptor, i)->attname));
+  for (const int i : format.columns()) heading.columns.emplace_back(NameStr(TupleDescAttr(descriptor, i)->attname));
   return heading.pack();
 }
 
