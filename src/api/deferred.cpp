@@ -13,12 +13,14 @@ using namespace ivm;
 namespace {
 
 Oid owned_view(FunctionCallInfo fcinfo, const char* function) {
-  if (PG_ARGISNULL(0)) pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view must not be null");
+  if (PG_ARGISNULL(0)) {
+    pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED,
+              std::string("the view that is passed to ") + function + " must not be null",
+              "Pass a view that is listed in ivm.views.");
+  }
   const Oid oid = PG_GETARG_OID(0);
   catalog::check_incremental(oid);
-  if (!pg::call(pg::owns_relation, oid, GetUserId())) {
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(oid));
-  }
+  catalog::check_owner(oid);
   catalog::check_may_write(function);
   return oid;
 }
@@ -44,7 +46,8 @@ IVM_FUNCTION(ivm_set_lag) {
   const Oid oid = owned_view(fcinfo, "ivm.set_lag()");
   if (!catalog::is_deferred(oid)) {
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_label(oid) + " is not a deferred view",
-              "Use ALTER MATERIALIZED VIEW ... SET ACCESS METHOD incremental_deferred.");
+              "To make it one, run ALTER MATERIALIZED VIEW " + pg::relation_sql(oid) +
+                  " SET ACCESS METHOD incremental_deferred.");
   }
   std::optional<int64> lag;
   if (!PG_ARGISNULL(1)) {
@@ -52,8 +55,9 @@ IVM_FUNCTION(ivm_set_lag) {
     const double microseconds =
         static_cast<double>(span.time) + (span.day + static_cast<double>(span.month) * DAYS_PER_MONTH) * USECS_PER_DAY;
     if (microseconds < 0 || microseconds > kLongestLag) {
-      pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "the lag must be between zero and thirty years",
-                "Use NULL to refresh the view by hand.");
+      pg::raise(ERRCODE_INVALID_PARAMETER_VALUE,
+                "the lag of " + pg::relation_label(oid) + " must be between zero and thirty years",
+                "Pass an interval such as '1 minute', or NULL to refresh the view only with ivm.refresh.");
     }
     lag = static_cast<int64>(microseconds);
   }
@@ -63,29 +67,32 @@ IVM_FUNCTION(ivm_set_lag) {
   catalog::Label label = catalog::Label::read(oid);
   label.lag = lag;
   label.write(oid);
-  // The lock keeps the worker from leaving before this commits.
+  // This lock keeps the worker from exiting before this transaction commits; see try_to_exit in worker/worker.cpp.
   const log::LogTable positions("positions", RowExclusiveLock);
   if (lag) maintain::wake_worker();
   return 0;
 }
 
-// The view's setting, the age of the oldest change that it lacks, the number of such changes, and the last error.
+// The columns max_lag, lag, backlog and error of ivm.views: the view's setting, the age of the oldest change that it
+// lacks, the number of such changes, and the worker's last error.
 IVM_FUNCTION(ivm_backlog) {
   const Oid oid = PG_GETARG_OID(0);
   if (!catalog::is_deferred(oid)) PG_RETURN_NULL();
   const auto position = catalog::is_populated(oid) ? log::find_position(oid, "") : std::nullopt;
-  rows::RowBuffer row(4);
-  for (size_t i = 0; i < 4; ++i) row.set(i, rows::Value());
-  row.set(0, interval_of(catalog::Label::read(oid).lag));
+  enum Column : size_t { kMaxLag, kLag, kBacklog, kError, kColumns };
+  rows::RowBuffer row(kColumns);
+  for (size_t i = 0; i < kColumns; ++i) row.set(i, rows::Value());
+  row.set(kMaxLag, interval_of(catalog::Label::read(oid).lag));
   if (position) {
     const log::Backlog backlog = maintain::backlog_of(*position);
     const TimestampTz now = GetCurrentTimestamp();
-    row.set(1, interval_of(now - (position->is_lost() ? position->moved_at : backlog.oldest.value_or(now))));
-    if (!position->is_lost()) row.set(2, backlog.rows);
+    row.set(kLag, interval_of(now - (position->is_lost() ? position->moved_at : backlog.oldest.value_or(now))));
+    if (!position->is_lost()) row.set(kBacklog, backlog.rows);
     // The message may quote a row.
     const bool may_see = pg::call(pg::owns_relation, oid, GetUserId());
     if (!position->error.empty())
-      row.set(3, {rows::make_bytes(may_see ? position->error : "only the view's owner can see the message"), false});
+      row.set(kError,
+              {rows::make_bytes(may_see ? position->error : "only the view's owner can see the message"), false});
     maintain::wake_worker_if_needed();
   }
   return rows::make_result(fcinfo, row);

@@ -1,4 +1,5 @@
-// ivm.counts, ivm.counters and ivm.execute.
+// Three small SQL functions. ivm.counts returns the rows of a view with their numbers of derivations, ivm.counters
+// supplies the counters of ivm.views, and ivm.execute runs a statement through the rewriter in client/.
 #include "catalog/access.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
@@ -13,13 +14,12 @@ using namespace ivm;
 
 IVM_FUNCTION(ivm_counts) {
   const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), true);
-  // A count can tell more than the view does, such as the size of a group.
-  if (!pg::call(pg::owns_relation, view->oid, GetUserId())) {
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(view->oid));
-  }
-  if (!view->stores)
+  // Only the owner may see the counts, because they can reveal more than the view does, such as the size of a group.
+  catalog::check_owner(view->oid);
+  if (!view->stores) {
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              "a backing table of " + pg::relation_label(view->oid) + " is missing", "Refresh the view.");
+              "a backing table of " + pg::relation_label(view->oid) + " is missing", catalog::refresh_hint(view->oid));
+  }
   const rows::ShapePtr shape = read::shape_of(view->oid);
   const rows::Grouping grouping = rows::Grouping::rows(*shape, shape->all());
   rows::Grouper grouper(*shape, grouping);
@@ -41,7 +41,7 @@ IVM_FUNCTION(ivm_counters) {
   const Oid oid = PG_GETARG_OID(0);
   // ivm.views may come across a view that has just been dropped.
   if (!pg::class_row(oid)) PG_RETURN_NULL();
-  if (!catalog::is_incremental(oid)) catalog::readable_view(oid, false);
+  catalog::check_incremental(oid);
   const monitor::Tally tally = monitor::read_counters(oid);
   std::array<Datum, monitor::kCounters> values{};
   std::array<bool, monitor::kCounters> nulls{};
@@ -59,7 +59,9 @@ IVM_FUNCTION(ivm_execute) {
     SPI_finish();
     return own;
   });
-  if (status < 0)
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "ivm.execute cannot control transactions or copy to or from the client");
+  if (status < 0) {
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "ivm.execute cannot control transactions or copy to or from the client",
+              "Run statements such as BEGIN, COMMIT and COPY directly, outside ivm.execute.");
+  }
   return 0;
 }

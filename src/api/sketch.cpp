@@ -19,7 +19,7 @@ Datum accept(Sketch (*read)(std::string_view), std::string_view input, int sqlst
   }
 }
 
-// The state of every aggregate here. It goes with its memory context, and is never destroyed.
+// The transition state of every aggregate here. It is freed with its memory context, so its destructor never runs.
 struct State {
   static State& make(MemoryContext context, int bits, double fraction) {
     return *new (pg::call(MemoryContextAlloc, context, sizeof(State))) State(context, bits, fraction);
@@ -33,7 +33,7 @@ struct State {
 
 State& state_at(FunctionCallInfo fcinfo, int number) { return *reinterpret_cast<State*>(PG_GETARG_POINTER(number)); }
 
-// The state that a transition function is to add to.
+// Returns the state that a transition function adds to, and creates it for the first row.
 State& open_state(FunctionCallInfo fcinfo, int bits, double fraction = 0) {
   if (PG_ARGISNULL(0)) {
     MemoryContext context = nullptr;
@@ -41,8 +41,10 @@ State& open_state(FunctionCallInfo fcinfo, int bits, double fraction = 0) {
     return State::make(context, bits, fraction);
   }
   State& state = state_at(fcinfo, 0);
-  if (state.fraction != fraction)
-    pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "the fraction of a percentile must be the same in all rows of a group");
+  if (state.fraction != fraction) {
+    pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "the fraction of a percentile must be the same in all rows of a group",
+              "Pass a constant or a grouping column as the second argument of ivm.approx_percentile.");
+  }
   state.sketch.coarsen(bits);
   return state;
 }
@@ -89,10 +91,10 @@ IVM_FUNCTION(ivm_sketch_recv) {
 
 IVM_FUNCTION(ivm_quantile) { return Float8GetDatum(sketch_of(PG_GETARG_DATUM(0)).quantile(PG_GETARG_FLOAT8(1))); }
 
-// (state, value [, accuracy])
+// The arguments are (state, value [, accuracy]).
 IVM_FUNCTION(ivm_sketch_step) { return skipped(fcinfo) ? unchanged(fcinfo) : add_value(fcinfo, 2, 0); }
 
-// (state, value, fraction [, accuracy])
+// The arguments are (state, value, fraction [, accuracy]).
 IVM_FUNCTION(ivm_percentile_step) {
   if (skipped(fcinfo)) return unchanged(fcinfo);
   Sketch::check_fraction(PG_GETARG_FLOAT8(2));

@@ -1,8 +1,9 @@
-// ivm.status, the source of ivm.views. It waits for no lock, so that monitoring goes on during a long build.
+// ivm.status, which supplies the first columns of ivm.views. It waits for no lock, so that monitoring goes on during a
+// long build.
 #include "catalog/access.hpp"
+#include "catalog/dependencies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
-#include "ddl/lifecycle.hpp"
 #include "render/explain.hpp"
 #include "rows/results.hpp"
 #include "rows/value.hpp"
@@ -16,12 +17,14 @@ namespace {
 
 enum Column : size_t { kMode, kState, kReason, kStrategy, kBases, kSize, kColumns };
 
-// Holds off DDL on all that loading a view opens, if that takes no wait.
-class Peek {
+// For a scope, locks every relation that loading a view opens, so that no DDL can change them. It converts to false if
+// one of them was busy or is gone. Each relation is locked before its dependencies are read, which is why this is not
+// one of the walks in catalog/dependencies.hpp.
+class LocksIfFree {
  public:
-  explicit Peek(Oid view) : granted_(lock(view)) {}
-  Peek(const Peek&) = delete;
-  ~Peek() noexcept(false) {
+  explicit LocksIfFree(Oid view) : granted_(lock(view)) {}
+  LocksIfFree(const LocksIfFree&) = delete;
+  ~LocksIfFree() noexcept(false) {
     if (unwinding_) return;
     for (const Oid relation : held_) pg::call(UnlockRelationOid, relation, AccessShareLock);
   }
@@ -34,7 +37,7 @@ class Peek {
     held_.insert(relation);
     if (!pg::class_row(relation)) return false;
     std::set<Oid> beneath = catalog::relations_in_rule_of(relation);
-    for (const Oid part : catalog::backing_tables_of(relation)) beneath.insert(part);
+    for (const Oid table : catalog::backing_tables_of(relation)) beneath.insert(table);
     return std::all_of(beneath.begin(), beneath.end(), [&](Oid other) { return lock(other); });
   }
 
@@ -45,7 +48,7 @@ class Peek {
 
 Datum bases_of(Oid view) {
   std::vector<Datum> bases;
-  for (const Oid table : ddl::tables_named_by(view)) bases.push_back(ObjectIdGetDatum(table));
+  for (const Oid table : catalog::tables_named_by(view)) bases.push_back(ObjectIdGetDatum(table));
   return PointerGetDatum(pg::call(construct_array, bases.data(), static_cast<int>(bases.size()), Oid{REGCLASSOID},
                                   static_cast<int>(sizeof(Oid)), true, TYPALIGN_INT));
 }
@@ -62,7 +65,7 @@ Datum size_of(Oid view) {
 }
 
 std::map<Column, Datum> status_of(Oid oid) {
-  const Peek peek(oid);
+  const LocksIfFree locks(oid);
   if (!catalog::is_incremental(oid)) return {};
   const bool populated = catalog::is_populated(oid), suspended = catalog::is_suspended(oid);
   std::map<Column, Datum> status{{kMode, rows::make_bytes(catalog::is_deferred(oid) ? "deferred" : "immediate")},
@@ -70,9 +73,9 @@ std::map<Column, Datum> status_of(Oid oid) {
                                                            : suspended ? "suspended"
                                                                        : "unpopulated")},
                                  {kBases, bases_of(oid)}};
-  if (!peek) return status;
+  if (!locks) return status;
   status[kSize] = size_of(oid);
-  // Nothing keeps the query of an unpopulated view maintainable.
+  // Do not load an unpopulated view. DDL is not checked against it, so loading it might raise an error.
   if (!populated && !suspended) return status;
   const catalog::ViewPtr view = catalog::load_view(oid);
   status[kStrategy] = rows::make_bytes(render::strategies(view->plan));

@@ -6,7 +6,7 @@ using namespace ivm;
 
 namespace {
 
-// A codec for each argument, kept with the call site.
+// Returns a codec for each argument. They are cached in the call site's fn_extra.
 const rows::Codec* codecs_of(FunctionCallInfo call) {
   FmgrInfo& site = *call->flinfo;
   if (site.fn_extra != nullptr) return static_cast<const rows::Codec*>(site.fn_extra);
@@ -20,7 +20,8 @@ const rows::Codec* codecs_of(FunctionCallInfo call) {
   return static_cast<const rows::Codec*>(site.fn_extra = codecs);
 }
 
-// The same for the fields of a record, with none for a box.
+// The codecs for the fields of a record, cached in the same way. A dropped field, or one of type ivm.box, has a null
+// pointer.
 struct Fields {
   TupleDesc columns;
   const rows::Codec** codecs;
@@ -60,6 +61,7 @@ Datum number(int64 value) { return NumericGetDatum(pg::call(int64_to_numeric, va
 
 }  // namespace
 
+// The marker in the query of a backing table; see catalog/placement.hpp.
 IVM_FUNCTION(ivm_part_of) { return BoolGetDatum(false); }
 
 IVM_FUNCTION(ivm_row_hash) {
@@ -128,7 +130,9 @@ IVM_FUNCTION(ivm_single) {
 
 IVM_FUNCTION(ivm_keep_first) { return PG_GETARG_DATUM(0); }
 
-// The variance or standard deviation of exact values, to the digit that the server's own aggregates give.
+// The variance or standard deviation of exact values, with the same digits as the server's own aggregates. The
+// arguments are the count, the sum, the sum of squares, whether the values are a sample, and whether to take the square
+// root.
 IVM_FUNCTION(ivm_spread) {
   constexpr int kGuardDigits = 40;
   const int64 count = PG_GETARG_INT64(0), freedom = count - (PG_GETARG_BOOL(3) ? 1 : 0);
@@ -140,7 +144,7 @@ IVM_FUNCTION(ivm_spread) {
   if (DatumGetBool(numeric(numeric_le, spread, number(0)))) return number(0);
   const Datum variance = numeric(numeric_div, spread, numeric(numeric_mul, number(count), number(freedom)));
   if (!PG_GETARG_BOOL(4)) return variance;
-  // The root has the variance's scale, which sqrt() alone would not choose.
+  // The server gives the root the scale of the variance, which numeric_sqrt alone would not choose.
   const int scale = DatumGetInt32(numeric(numeric_scale, variance));
   return numeric(numeric_round,
                  numeric(numeric_sqrt, numeric(numeric_round, variance, Int32GetDatum(scale + kGuardDigits))),

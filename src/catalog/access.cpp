@@ -2,6 +2,7 @@
 
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "pg/compat.hpp"
 
 namespace ivm::catalog {
 
@@ -11,24 +12,32 @@ void check_may_write(const char* function) {
 }
 
 void check_incremental(Oid oid) {
-  if (catalog::is_incremental(oid)) return;
+  if (is_incremental(oid)) return;
   const std::string name = pg::class_row(oid) ? pg::relation_label(oid) : "relation " + std::to_string(oid);
-  pg::raise(ERRCODE_WRONG_OBJECT_TYPE, name + " is not an incremental view");
+  pg::raise(ERRCODE_WRONG_OBJECT_TYPE, name + " is not an incremental view",
+            "Pass a view that is listed in ivm.views.");
 }
 
-catalog::ViewPtr readable_view(Oid oid, bool must_be_populated) {
+void check_owner(Oid view) {
+  if (pg::call(pg::owns_relation, view, GetUserId())) return;
+  pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of materialized view " + pg::relation_label(view),
+            "Run the statement as the view's owner, or as a member of that role.");
+}
+
+ViewPtr readable_view(Oid oid, bool must_be_populated) {
   check_incremental(oid);
   if (pg::call(pg_class_aclcheck, oid, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for materialized view " + pg::relation_label(oid));
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for materialized view " + pg::relation_label(oid),
+              "Ask the view's owner to run GRANT SELECT ON " + pg::relation_sql(oid) + " TO " +
+                  pg::quote(pg::call(GetUserNameFromId, GetUserId(), false)) + ".");
   }
   pg::call(LockRelationOid, oid, AccessShareLock);
-  if (must_be_populated && !catalog::is_populated(oid)) {
-    catalog::refuse_if_suspended(oid);
+  if (must_be_populated && !is_populated(oid)) {
+    refuse_if_suspended(oid);
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              "materialized view " + pg::relation_label(oid) + " has not been populated",
-              "Use the REFRESH MATERIALIZED VIEW command.");
+              "materialized view " + pg::relation_label(oid) + " has not been populated", refresh_hint(oid));
   }
-  return catalog::load_view(oid);
+  return load_view(oid);
 }
 
 }  // namespace ivm::catalog

@@ -1,14 +1,18 @@
-// The checks with which a SQL function that is given a view begins.
+// The checks on the arguments and the caller's privileges with which ivm's SQL functions begin.
 #pragma once
 
 #include "catalog/view.hpp"
 
 namespace ivm::catalog {
 
+// Raises an error unless the relation is an incremental view.
 void check_incremental(Oid oid);
-// Refuses a function that writes in a read-only transaction, and so on a standby, or in a parallel query.
+// Raises an error unless the current user owns the view.
+void check_owner(Oid view);
+// Raises an error in a read-only transaction (and so on a standby) or in a parallel query. `function` is the name for
+// the message.
 void check_may_write(const char* function);
-// Checks that the relation is an incremental view, and that the user may read it.
+// Checks that the relation is an incremental view and that the user may read it, then locks and loads it.
 catalog::ViewPtr readable_view(Oid oid, bool must_be_populated);
 
 }  // namespace ivm::catalog

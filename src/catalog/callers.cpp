@@ -31,7 +31,7 @@ bool has_word(std::string_view text, const std::string& name) {
   return false;
 }
 
-// The bodies of the users' functions in lower case, each with the settings that it runs under.
+// The body of each user-defined function that is not written in C, followed by its SET clauses, in lower case.
 std::map<Oid, std::string> string_bodies() {
   std::map<Oid, std::string> bodies;
   pg::scan_catalog(ProcedureRelationId, ProcedureOidIndexId, {}, [&](HeapTuple tuple, TupleDesc columns) {
@@ -46,32 +46,41 @@ std::map<Oid, std::string> string_bodies() {
   return bodies;
 }
 
-struct Call {
+// Which calls of a function count.
+enum class Calls {
+  kAll,
+  kByName,  // only those from a string body, which looks the function up by its name
+};
+
+// A function whose callers are to be found.
+struct Callee {
   Oid function;
-  std::set<std::string> schemas;  // that a view's search path must have for the call to reach the function
-  bool by_name = false;           // only a body that has to look the function up counts
-  bool operator<(const Call& other) const {
-    return std::tie(function, schemas, by_name) < std::tie(other.function, other.schemas, other.by_name);
+  std::set<std::string> schemas;  // a view reaches the function only if its search_path has all of these
+  Calls calls = Calls::kAll;
+  bool operator<(const Callee& other) const {
+    return std::tie(function, schemas, calls) < std::tie(other.function, other.schemas, other.calls);
   }
 };
 
-std::set<Oid> views_reaching(const std::set<Oid>& functions, bool by_name) {
+// Walks from the functions to their callers, and on to the views. `calls` restricts only the first step.
+std::set<Oid> views_reaching(const std::set<Oid>& functions, Calls calls) {
   std::set<Oid> views;
   if (functions.empty() || all_views().empty()) return views;
   const std::map<Oid, std::string> bodies = string_bodies();
 
-  std::set<Call> seen;
-  for (const Oid function : functions) seen.insert({function, {}, by_name});
-  for (std::vector<Call> pending(seen.begin(), seen.end()); !pending.empty();) {
-    const Call current = pending.back();
+  std::set<Callee> seen;
+  for (const Oid function : functions) seen.insert({function, {}, calls});
+  for (std::vector<Callee> pending(seen.begin(), seen.end()); !pending.empty();) {
+    const Callee current = pending.back();
     const Oid callee = current.function;
     const std::set<std::string>& schemas = current.schemas;
+    const bool by_name = current.calls == Calls::kByName;
     pending.pop_back();
     pg::check_interrupts();
-    const auto add = [&](const Call& call) {
+    const auto add = [&](const Callee& call) {
       if (seen.insert(call).second) pending.push_back(call);
     };
-    for (const Oid view : current.by_name ? std::set<Oid>() : views_using(ProcedureRelationId, callee)) {
+    for (const Oid view : by_name ? std::set<Oid>() : views_using(ProcedureRelationId, callee)) {
       const std::optional<pg::ClassRow> row = pg::class_row(view);
       if (!row) continue;
       std::string path = lowered(Label::read(view).settings["search_path"]);
@@ -83,7 +92,7 @@ std::set<Oid> views_reaching(const std::set<Oid>& functions, bool by_name) {
       const char* schema = pg::call(get_namespace_name, namespace_oid);
       for (const auto& [caller, body] : bodies) {
         if (schema == nullptr || !reaches(body)) continue;
-        Call call{caller, schemas};
+        Callee call{caller, schemas};
         if (!has_word(body, schema)) call.schemas.insert(schema);
         add(call);
       }
@@ -92,7 +101,7 @@ std::set<Oid> views_reaching(const std::set<Oid>& functions, bool by_name) {
     if (name == nullptr) continue;
     bool casts = false;
     for (const FormData_pg_depend& row : pg::dependants(ProcedureRelationId, callee)) {
-      if (current.by_name) break;
+      if (by_name) break;
       if (row.classid == ProcedureRelationId) add({row.objid, schemas});
       casts |= row.classid == CastRelationId;
       const char* symbol = row.classid == OperatorRelationId ? pg::call(get_opname, row.objid) : nullptr;
@@ -111,9 +120,9 @@ std::set<Oid> views_reaching(const std::set<Oid>& functions, bool by_name) {
 
 }  // namespace
 
-std::set<Oid> views_calling(const std::set<Oid>& functions) { return views_reaching(functions, false); }
+std::set<Oid> views_calling(const std::set<Oid>& functions) { return views_reaching(functions, Calls::kAll); }
 
-std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, true); }
+std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, Calls::kByName); }
 
 // The server discards all cached plans when pg_operator changes.
 void resolve_calls_afresh() {

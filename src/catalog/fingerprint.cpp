@@ -20,17 +20,18 @@ std::string digest(std::string text, const std::set<std::string>& lines) {
 
 std::string fingerprint_of(View& view) {
   const std::string plan = digest(plan::describe_layout(view.plan), view.uses.corrections);
-  const std::set<std::string> hashes = foreign_hash_functions(view);
+  const std::set<std::string> hashes = non_builtin_hash_functions(view);
   std::set<std::string> traits = view.uses.server_traits;
   traits.insert(hashes.begin(), hashes.end());
-  std::string today = traits.empty() ? plan : plan + "/" + digest("", traits);
+  std::string current = traits.empty() ? plan : plan + "/" + digest("", traits);
 
   const std::string stored = view.label.layout;
-  if (stored != plan && (stored != plan + kUpgraded || !view.uses.server_traits.empty())) return today;
-  // The rows come from this server, or any would give the same. They must speak for the hash functions themselves.
-  view.label.layout = view.layout = today;
-  if (!hashes.empty() && !stored_hashes_hold(view)) view.label.layout = stored;
-  return today;
+  if (stored != plan && (stored != plan + kUpgraded || !view.uses.server_traits.empty())) return current;
+  // The stored fingerprint has no second hash. Either this server stored the rows, or they would be the same on any
+  // server. It does not say which hash functions were used, so a sample of the stored hashes is checked instead.
+  view.label.layout = view.layout = current;
+  if (!hashes.empty() && !stored_hashes_match(view)) view.label.layout = stored;
+  return current;
 }
 
 std::string after_pg_upgrade(const std::string& fingerprint) {

@@ -1,13 +1,14 @@
-// A view's label keeps the fingerprint under which its rows were stored. If that is not today's, it is rebuilt.
-// See docs/formats.md.
+// A fingerprint identifies the form in which a view's rows are stored. The view's label keeps the fingerprint under
+// which they were stored, and if this session computes another, the view is rebuilt. See docs/formats.md.
 #pragma once
 
 #include "catalog/view.hpp"
 
 namespace ivm::catalog {
 
-// Today's fingerprint. If the label has one that says less, and yet the stored rows are good, this gives `view.label`
-// today's, so that the two are equal exactly when no rebuild is due.
+// Computes the view's current fingerprint. The label may have an older form of it, which lacks the second hash,
+// although the stored rows are valid. In that case this also updates `view.label.layout` in memory, so that the two are
+// equal exactly when no rebuild is due.
 std::string fingerprint_of(View& view);
 
 // What a fingerprint becomes when pg_upgrade carries it to another server.

@@ -25,32 +25,33 @@ std::set<Oid> hashed_types(const View& view) {
   return result;
 }
 
-bool first_rows_hold(const View& view, const plan::Step& step, Oid part) {
+bool first_hashes_match(const View& view, const plan::Step& step, Oid backing_table) {
   constexpr int kRows = 16;
   const std::vector<size_t> hashed = plan::hashed_fields(view.plan, step);
   const rows::Shape shape(rows::columns_of(view.plan.columns, step.rel->cols));
   const auto is_boxed = [&](size_t column) { return shape.codec(column).anonymous(); };
   if (hashed.empty() || std::any_of(hashed.begin(), hashed.end(), is_boxed)) return true;
   const pg::TransientLocks locks;
-  if (!pg::call(ConditionalLockRelationOid, part, AccessShareLock) || !pg::class_row(part)) return true;
-  const pg::Table table(part, NoLock);
+  if (!pg::call(ConditionalLockRelationOid, backing_table, AccessShareLock) || !pg::class_row(backing_table))
+    return true;
+  const pg::Table table(backing_table, NoLock);
   const size_t field = shape.width() + (step.rel->as<algebra::Reduce>() ? size_t{plan::kGroupHash} : plan::kRowHash);
   TupleTableSlot* slot = pg::call(table_slot_create, static_cast<Relation>(table), nullptr);
   TableScanDesc scan = pg::call([&] { return table_beginscan_strat(table, SnapshotSelf, 0, nullptr, false, false); });
-  bool hold = true;
-  for (int i = 0; hold && i < kRows && pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); ++i) {
+  bool match = true;
+  for (int i = 0; match && i < kRows && pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); ++i) {
     pg::call(slot_getallattrs, slot);
-    hold = shape.hash({slot->tts_values, slot->tts_isnull}, hashed, rows::Sameness::kEquality) ==
-           DatumGetUInt64(slot->tts_values[field]);
+    match = shape.hash({slot->tts_values, slot->tts_isnull}, hashed, rows::Sameness::kEquality) ==
+            DatumGetUInt64(slot->tts_values[field]);
   }
   pg::call(table_endscan, scan);
   pg::call(ExecDropSingleTupleTableSlot, slot);
-  return hold;
+  return match;
 }
 
 }  // namespace
 
-std::set<std::string> foreign_hash_functions(const View& view) {
+std::set<std::string> non_builtin_hash_functions(const View& view) {
   std::set<Oid> types;
   for (const Oid type : hashed_types(view)) types.merge(pg::types_within(type));
   std::set<std::string> result;
@@ -68,10 +69,10 @@ std::set<std::string> foreign_hash_functions(const View& view) {
   return result;
 }
 
-bool stored_hashes_hold(const View& view) {
+bool stored_hashes_match(const View& view) {
   const std::optional<Stores> stores = find_stores(view);
-  return !stores || std::all_of(stores->backing_tables.begin(), stores->backing_tables.end(), [&](const auto& part) {
-    return first_rows_hold(view, view.plan.steps[part.first], part.second.table);
+  return !stores || std::all_of(stores->backing_tables.begin(), stores->backing_tables.end(), [&](const auto& entry) {
+    return first_hashes_match(view, view.plan.steps[entry.first], entry.second.table);
   });
 }
 

@@ -11,12 +11,14 @@
 namespace ivm::catalog {
 namespace {
 
-// For the locator of groups. Their duplicates are old versions, which could not be marked dead in a shared entry.
-constexpr const char* kUnshared = " WITH (deduplicate_items = off)";
+// For the locator of groups. Duplicate keys there are old versions of one row. If the B-tree merged them into one
+// entry, they could not be marked dead one by one.
+constexpr const char* kNoDeduplication = " WITH (deduplicate_items = off)";
 
 using Positions = std::vector<size_t>;
 
-// The identity of a locator for rows, if the index is one.
+// If the index is a locator on ivm.row_hash, returns the columns that it hashes. For ivm.whole_row_hash the list is
+// empty.
 std::optional<Positions> hashed_columns(const pg::IndexOutline& index) {
   const FuncExpr* call = list_length(index.expressions) == 1 ? IVM_AS(FuncExpr, linitial(index.expressions)) : nullptr;
   if (index.keys.size() != 1 || call == nullptr || call->funcvariadic) return std::nullopt;
@@ -31,7 +33,7 @@ std::optional<Positions> hashed_columns(const pg::IndexOutline& index) {
   return columns;
 }
 
-// The same for a table that stores the hash.
+// If the index is a locator on the column `hash`, returns the columns by which it sorts rows of equal hash.
 std::optional<Positions> sorted_columns(const pg::IndexOutline& index, AttrNumber hash_column) {
   if (index.keys == std::vector{hash_column}) return Positions();
   if (index.keys != std::vector<AttrNumber>{hash_column, 0}) return std::nullopt;
@@ -47,8 +49,9 @@ const plan::Step* step_with_hash(const View& view, Oid table, const algebra::Rel
   return step != nullptr && plan::has_hash_field(*step) ? step : nullptr;
 }
 
-// The first key that adds nothing to the hash of a group, if there is one.
-Positions wanted_sorted(const View& view, const plan::Step& step) {
+// What sorted_columns should be for a new locator: the first grouping key whose type has an order but no hash function,
+// if there is one. Such a key adds nothing to the hash of a group.
+Positions columns_to_sort(const View& view, const plan::Step& step) {
   for (const size_t column : step.rel->as<algebra::Reduce>() ? plan::hashed_fields(view.plan, step) : Positions()) {
     const algebra::Type& type = *view.plan.columns.type(step.rel->cols[column]);
     if (type.anonymous || rows::Codec(type.oid, type.typmod, type.collation).exact()) continue;
@@ -58,8 +61,8 @@ Positions wanted_sorted(const View& view, const plan::Step& step) {
   return {};
 }
 
-// No value if the rows need no locator.
-std::optional<Positions> wanted_hashed(const View& view, const algebra::Rel& rel) {
+// What hashed_columns should be for a new locator. Returns nothing if the rows need no locator.
+std::optional<Positions> columns_to_hash(const View& view, const algebra::Rel& rel) {
   Positions columns;
   bool padded = false;
   for (const algebra::Col col : plan::in_hash_order(view.plan, rel, optimize::identity_of(rel))) {
@@ -68,7 +71,7 @@ std::optional<Positions> wanted_hashed(const View& view, const algebra::Rel& rel
     columns.push_back(algebra::position(rel.cols, col));
   }
   if (columns.empty()) return std::nullopt;
-  // An extension that is still at 0.1 lacks the function.
+  // ivm.whole_row_hash does not exist until the extension has been updated from 0.1.
   if ((padded || columns.size() > FUNC_MAX_ARGS) && own_function("whole_row_hash") != InvalidOid) return Positions();
   columns.resize(std::min<size_t>(columns.size(), FUNC_MAX_ARGS));
   return columns;
@@ -76,7 +79,7 @@ std::optional<Positions> wanted_hashed(const View& view, const algebra::Rel& rel
 
 }  // namespace
 
-std::string free_name(const View& view, const std::string& base, const std::string& suffix) {
+std::string unused_name(const View& view, const std::string& base, const std::string& suffix) {
   return pg::call(ChooseRelationName, base.c_str(), nullptr, suffix.c_str(), view.schema, false);
 }
 
@@ -111,7 +114,7 @@ std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
 
 void create_index(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
                   const std::string& clauses) {
-  const std::string name = free_name(view, pg::call(get_rel_name, table), suffix);
+  const std::string name = unused_name(view, pg::call(get_rel_name, table), suffix);
   pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" +
                   algebra::join(keys, ", ").sql() + ")" + clauses);
 }
@@ -122,25 +125,26 @@ void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
   };
   if (const plan::Step* step = step_with_hash(view, table, rel)) {
     algebra::Exprs keys{"hash"};
-    for (const size_t column : wanted_sorted(view, *step))
+    for (const size_t column : columns_to_sort(view, *step))
       keys.emplace_back("(CASE WHEN ivm.is_short(" + name_of(column) + ") THEN " + name_of(column) + " END)");
-    return create_index(view, table, "rows", keys, kUnshared);
+    return create_index(view, table, "rows", keys, kNoDeduplication);
   }
-  const std::optional<Positions> columns = wanted_hashed(view, rel);
+  const std::optional<Positions> columns = columns_to_hash(view, rel);
   if (!columns) return;
   algebra::Exprs names;
   for (const size_t column : *columns) names.emplace_back(name_of(column));
   const algebra::Expr key = names.empty() ? "ivm.whole_row_hash(" + pg::quote(pg::call(get_rel_name, table)) + ".*)"
                                           : "ivm.row_hash(" + algebra::join(names, ", ").sql() + ")";
   create_index(view, table, table == view.oid ? "ivm_rows" : "rows", {key},
-               table == view.oid && plan::shows_aggregates(view.plan) ? kUnshared : "");
+               table == view.oid && plan::shows_aggregates(view.plan) ? kNoDeduplication : "");
 }
 
 bool should_renew_locator(const View& view, const Store& store, const algebra::Rel& rel) {
   const plan::Step* step = step_with_hash(view, store.table, rel);
-  const std::optional<Positions> wanted = step != nullptr ? wanted_sorted(view, *step) : wanted_hashed(view, rel);
+  const std::optional<Positions> wanted = step != nullptr ? columns_to_sort(view, *step) : columns_to_hash(view, rel);
   if (!wanted || (store.locator != InvalidOid && *wanted == store.identity)) return false;
-  // One that hashes uninitialised bytes finds nothing, which is worth holding up readers for one rebuild.
+  // A locator that hashes uninitialised bytes finds no rows, so replacing it is worth blocking readers for one rebuild.
+  // Any other is replaced only if the command has locked the readers out already.
   if (view.uses.foreign_bytes) return pg::call(ConditionalLockRelationOid, view.oid, AccessExclusiveLock);
   const pg::Table relation(view.oid, AccessShareLock);
   return pg::call(CheckRelationLockedByMe, static_cast<Relation>(relation), AccessExclusiveLock, false);

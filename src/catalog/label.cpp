@@ -1,4 +1,4 @@
-// The text is one `name=value` a line. A backslash makes the next character part of the value.
+// The text of a label has one `name=value` on each line. A backslash escapes the next character of a value.
 #include "catalog/label.hpp"
 
 #include "catalog/fingerprint.hpp"
@@ -12,15 +12,17 @@ constexpr const char* kFormat = "1";
 
 ObjectAddress address_of(Oid view) { return {RelationRelationId, view, 0}; }
 
-[[noreturn]] void malformed(const std::string& problem) {
-  pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "invalid ivm label: " + problem);
+constexpr const char* kLabelHint = "Copy the label unchanged from a dump, or leave the SECURITY LABEL statement out.";
+
+[[noreturn]] void malformed(Oid view, const std::string& problem, const char* hint = kLabelHint) {
+  pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "invalid ivm label on " + pg::relation_label(view) + ": " + problem, hint);
 }
 
-Label parse(std::string_view text) {
+Label parse(Oid view, std::string_view text) {
   Label label;
   while (!text.empty()) {
     const size_t equals = text.find('=');
-    if (equals == std::string_view::npos) malformed("a line has no \"=\"");
+    if (equals == std::string_view::npos) malformed(view, "a line has no \"=\"");
     const std::string name(text.substr(0, equals));
     std::string value;
     size_t end = equals + 1;
@@ -28,13 +30,15 @@ Label parse(std::string_view text) {
       value += text[text[end] == '\\' && end + 1 < text.size() ? ++end : end];
     text.remove_prefix(std::min(end + 1, text.size()));
     if (name == "format") {
-      if (value != kFormat) malformed("format " + value + " needs a later version of the extension");
+      if (value != kFormat)
+        malformed(view, "format " + value + " needs a later version of the extension",
+                  "Install the version of ivm that wrote the label, or a later one.");
     } else if (name == "layout") {
       label.layout = value;
     } else if (name == "lag") {
       const bool number =
           !value.empty() && value.size() < 17 && value.find_first_not_of("0123456789") == std::string::npos;
-      if (!number && value != "manual") malformed("the lag must be a number of microseconds, or manual");
+      if (!number && value != "manual") malformed(view, "the lag must be a number of microseconds, or manual");
       label.lag = number ? std::optional<int64>(std::stoll(value)) : std::nullopt;
     } else if (name == "suspended") {
       label.suspended = value == "true";
@@ -43,7 +47,7 @@ Label parse(std::string_view text) {
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
-      malformed("unknown name \"" + name + "\"");
+      malformed(view, "unknown name \"" + name + "\"");
     }
   }
   return label;
@@ -52,7 +56,8 @@ Label parse(std::string_view text) {
 // The views whose labels pg_upgrade has set in this transaction.
 std::vector<Oid> upgraded;
 
-// The server stores a label's text after check_label has seen it, so the mark must wait until the commit.
+// Applies after_pg_upgrade to those labels. It has to wait for the commit, because the server stores a label's text
+// after check_label has returned.
 void mark_upgraded(XactEvent event, void* /*argument*/) {
   pg::entry([&] {
     const std::vector<Oid> views = std::exchange(upgraded, {});
@@ -66,17 +71,23 @@ void mark_upgraded(XactEvent event, void* /*argument*/) {
   });
 }
 
+// The server calls this for each SECURITY LABEL FOR ivm.
 void check_label(const ObjectAddress* object, const char* text) {
   pg::entry([&] {
     if (object->classId != RelationRelationId || object->objectSubId != 0 || !is_incremental(object->objectId)) {
-      pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "only an incremental view can have an ivm label");
+      pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
+                "only an incremental view can have an ivm label, and " +
+                    std::string(pg::call(getObjectDescription, object, false)) + " is not one",
+                "Leave the SECURITY LABEL statement out.");
     }
-    // The stored rows were computed under the present one.
+    // The stored rows were computed under the settings in the current label.
     if (is_populated(object->objectId) && !IsBinaryUpgrade) {
-      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "the ivm label of a populated view cannot be changed",
-                "Run REFRESH MATERIALIZED VIEW ... WITH NO DATA first.");
+      pg::raise(
+          ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+          "the ivm label of " + pg::relation_label(object->objectId) + " cannot be changed while the view is populated",
+          "Run REFRESH MATERIALIZED VIEW " + pg::relation_sql(object->objectId) + " WITH NO DATA first.");
     }
-    if (text != nullptr) parse(text);
+    if (text != nullptr) parse(object->objectId, text);
     if (text != nullptr && IsBinaryUpgrade) upgraded.push_back(object->objectId);
     pg::call(CacheInvalidateRelcacheByRelid, object->objectId);
   });
@@ -93,7 +104,7 @@ Label Label::of_this_session() {
 Label Label::read(Oid view) {
   const ObjectAddress address = address_of(view);
   const char* text = pg::call(GetSecurityLabel, &address, kProvider);
-  return text != nullptr ? parse(text) : of_this_session();
+  return text != nullptr ? parse(view, text) : of_this_session();
 }
 
 void Label::write(Oid view) const {

@@ -1,4 +1,5 @@
-// What a view remembers beyond its query. It is kept as a security label, which dumps and upgrades carry along.
+// The properties of a view that are not part of its query. They are stored as a security label on the view, because
+// pg_dump and pg_upgrade preserve those.
 #pragma once
 
 #include "pg/session.hpp"
@@ -8,18 +9,19 @@ namespace ivm::catalog {
 struct Label {
   static constexpr const char* kProvider = "ivm";
 
-  pg::Settings settings;   // of the session that created the view
+  pg::Settings settings;   // the pinned settings, from the session that created the view
   std::string layout;      // the fingerprint under which its rows were stored
-  bool suspended = false;  // it was unpopulated because capture stopped, and is rebuilt when that resumes
+  bool suspended = false;  // ivm marked it unpopulated; see catalog/suspension.hpp
   bool damaged = false;    // its stored rows do not match its tables, and it has yet to be rebuilt
 
-  // For a deferred view, in microseconds. Absent if it is refreshed by hand.
+  // How far a deferred view may fall behind, in microseconds. Absent if it is refreshed only by hand.
   std::optional<int64> lag = USECS_PER_SEC;
 
   bool operator==(const Label&) const = default;
 
+  // The label for a view that this session creates.
   static Label of_this_session();
-  // That of this session if the view has none.
+  // Returns of_this_session() if the view has no label.
   static Label read(Oid view);
   void write(Oid view) const;
   static void erase(Oid view);

@@ -10,7 +10,7 @@ namespace {
 std::string describe_value(Datum value, const FormData_pg_attribute& column) {
   if (column.attbyval) return std::to_string(value);
   if (column.atttypid != PG_NODE_TREEOID) return std::string(rows::contents(value));
-  // Reading a tree forgets where in the statement each node was written.
+  // Parsing the tree and printing it again resets the source position of each node.
   return pg::call([&] { return nodeToString(stringToNode(TextDatumGetCString(value))); });
 }
 

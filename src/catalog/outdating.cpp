@@ -18,7 +18,8 @@ struct Mark {
   bool damaged = false;
 };
 
-// Every read of a view asks, and must not have to plan the view for that.
+// Every read of a view needs its mark. Marks have their own cache, so that a read does not have to load and plan the
+// view.
 const Mark& mark_of(Oid view) {
   static auto* const marks = new std::map<Oid, Mark>;
   Mark& mark = (*marks)[view];

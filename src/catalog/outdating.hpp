@@ -1,8 +1,11 @@
-// TRUNCATE and ATTACH PARTITION show at once in every snapshot, while the view's rows change only for later ones. The
-// commit therefore leaves a mark that sends older snapshots to the view's query.
+// Keeps old snapshots from reading stored rows that no longer match what they see of the tables.
 //
-// The mark is a new version of the view's label. Its row in pg_class would do, but GRANT and CREATE INDEX CONCURRENTLY
-// count on nobody else writing that.
+// TRUNCATE and ATTACH PARTITION take effect in every snapshot at once, whereas the resulting change to a view's rows is
+// visible only to later snapshots. The commit therefore marks the view, and a snapshot that is older than the mark runs
+// the view's query instead of reading its rows.
+//
+// The mark is a new row version of the view's label, whose xmin is compared with the snapshot. The view's row in
+// pg_class cannot serve, because GRANT and CREATE INDEX CONCURRENTLY rely on nobody else updating it.
 #pragma once
 
 #include "pg/error.hpp"
@@ -11,8 +14,8 @@ namespace ivm::catalog {
 
 // Marks an immediate view as outdated by this transaction. The caller holds the view's label lock.
 void outdate(Oid view);
-// Whether the stored rows of an immediate view are not for this snapshot: a transaction that it does not see has
-// outdated them, or they are known to be damaged.
+// Whether this snapshot must not use the stored rows of an immediate view: either a transaction that it does not see
+// has outdated them, or they are known to be damaged.
 bool is_outdated_for(Oid view, Snapshot snapshot);
 
 }  // namespace ivm::catalog

@@ -13,7 +13,8 @@ extern "C" {
 namespace ivm::catalog {
 namespace {
 
-// A name is VIEW_HASH_ivmSTEP. These lengths leave room for the suffix of an index, and for that of REINDEX.
+// A placed table is called VIEW_HASH_ivmSTEP. These lengths leave room for the suffix of an index, and for the one that
+// REINDEX CONCURRENTLY adds.
 constexpr int kViewBytes = 28, kHashDigits = 8, kSuffixBytes = 6;
 constexpr std::string_view kDigits = "0123456789abcdef", kMark = "_ivm";
 
@@ -21,8 +22,9 @@ std::string clipped(const std::string& text, int bytes) {
   return text.substr(0, pg::call(pg_mbcliplen, text.c_str(), static_cast<int>(text.size()), bytes));
 }
 
-// The hash keeps views of one name apart, also when transactions that cannot see each other create them. Unlike an
-// OID, it is the same in every copy of a database, and so are the dumps.
+// Returns VIEW_HASH_ivm. The hash is that of the qualified name. It separates views of the same name in different
+// schemas, even if concurrent transactions create them. Unlike an OID it is the same in every copy of a database, so
+// their dumps are equal too.
 std::string stem_of(Oid view) {
   const std::string qualified =
       pg::call(get_namespace_name, pg::call(get_rel_namespace, view)) + std::string(".") + pg::call(get_rel_name, view);
@@ -33,14 +35,16 @@ std::string stem_of(Oid view) {
   return stem.append(kMark);
 }
 
-// Gives a relation a name that is free in its schema and in ivm's. A view that was renamed may have left it taken.
-std::string rename(Oid relation, const std::string& wanted, bool is_index) {
+// Renames a table or an index, adding a number if the name is taken in its schema or in the schema ivm. That happens
+// when another view had this view's name, and was renamed.
+std::string rename(Oid relation, const std::string& wanted) {
   const auto taken = [&](const std::string& name) {
     return pg::call(get_relname_relid, name.c_str(), pg::call(get_rel_namespace, relation)) != InvalidOid ||
            pg::call(get_relname_relid, name.c_str(), own_schema()) != InvalidOid;
   };
   std::string name = wanted;
   for (int number = 1; taken(name); ++number) name = wanted + "_" + std::to_string(number);
+  const bool is_index = pg::call(get_rel_relkind, relation) == RELKIND_INDEX;
   pg::call(RenameRelationInternal, relation, name.c_str(), true, is_index);
   pg::call(CommandCounterIncrement);
   return name;
@@ -54,50 +58,52 @@ bool is_step(std::string_view name) {
          name.find_first_not_of("0123456789", kStart.size()) == std::string_view::npos;
 }
 
-void rewrite_claim(Oid part) {
-  Query* query = pg::rule_query_of(part);
+// Changes the marker from ivm.part_of to ivm.backs.
+void rewrite_marker(Oid table) {
+  Query* query = pg::rule_query_of(table);
   FuncExpr* call = castNode(FuncExpr, query->jointree->quals);
   call->funcid = own_function("backs");
   linitial_node(Const, call->args)->consttype = own_type("view_name");
-  // Before PostgreSQL 16, storing a query adds entries for OLD and NEW. It has no others.
+  // Before PostgreSQL 16, StoreViewQuery adds range table entries for OLD and NEW, so the earlier ones must go. The
+  // query has no other entries.
   query->rtable = NIL;
-  pg::call(StoreViewQuery, part, query, true);
+  pg::call(StoreViewQuery, table, query, true);
   pg::call(CommandCounterIncrement);
 }
 
 }  // namespace
 
-std::optional<Claim> claim_of(const Query* query) {
+std::optional<Marker> marker_of(const Query* query) {
   const FuncExpr* call =
       query != nullptr && query->jointree != nullptr ? IVM_AS(FuncExpr, query->jointree->quals) : nullptr;
   if (call == nullptr) return std::nullopt;
   const bool placed = call->funcid == own_function("backs");
   if (!placed && call->funcid != own_function("part_of")) return std::nullopt;
-  const Const *view = IVM_AS(Const, linitial(call->args)), *part = IVM_AS(Const, lsecond(call->args));
-  if (!view || !part || view->constisnull || part->constisnull) return std::nullopt;
-  // Any owner of a view can write such a query, and placing the part relies on its form.
-  const std::string_view name = rows::contents(part->constvalue);
+  const Const *view = IVM_AS(Const, linitial(call->args)), *step = IVM_AS(Const, lsecond(call->args));
+  if (!view || !step || view->constisnull || step->constisnull) return std::nullopt;
+  // The owner of a view can write such a query by hand, so check everything that place_backing_table relies on.
+  const std::string_view name = rows::contents(step->constvalue);
   if (query->jointree->fromlist != NIL || !is_step(name)) return std::nullopt;
-  return Claim{DatumGetObjectId(view->constvalue), std::string(name), placed};
+  return Marker{DatumGetObjectId(view->constvalue), std::string(name), placed};
 }
 
-std::optional<Claim> claim_of(Oid part) { return claim_of(pg::rule_query_of(part)); }
+std::optional<Marker> marker_of(Oid table) { return marker_of(pg::rule_query_of(table)); }
 
-void place_backing_table(Oid part) {
-  const std::optional<Claim> claim = claim_of(part);
-  if (!claim || (claim->placed && is_populated(part)) || own_function("backs") == InvalidOid) return;
-  const pg::Table table(part, AccessExclusiveLock);
-  if (!claim->placed) {
-    const std::string name = rename(part, stem_of(claim->view) + last_word(claim->part, ' '), false);
-    for (const pg::IndexOutline& index : pg::indexes_of(part))
-      rename(index.oid, name + "_" + clipped(last_word(pg::call(get_rel_name, index.oid), '_'), kSuffixBytes), true);
-    rewrite_claim(part);
+void place_backing_table(Oid table) {
+  const std::optional<Marker> marker = marker_of(table);
+  if (!marker || (marker->placed && is_populated(table)) || own_function("backs") == InvalidOid) return;
+  const pg::Table relation(table, AccessExclusiveLock);
+  if (!marker->placed) {
+    const std::string name = rename(table, stem_of(marker->view) + last_word(marker->step_name, ' '));
+    for (const pg::IndexOutline& index : pg::indexes_of(table))
+      rename(index.oid, name + "_" + clipped(last_word(pg::call(get_rel_name, index.oid), '_'), kSuffixBytes));
+    rewrite_marker(table);
   }
-  pg::call(AlterTableNamespaceInternal, static_cast<Relation>(table), RelationGetNamespace(table), own_schema(),
+  pg::call(AlterTableNamespaceInternal, static_cast<Relation>(relation), RelationGetNamespace(relation), own_schema(),
            pg::call(new_object_addresses));
   pg::call(CommandCounterIncrement);
-  // VACUUM FULL and CLUSTER pass over a materialized view that is not.
-  set_populated(part, true);
+  // VACUUM FULL and CLUSTER skip a materialized view that is not marked populated.
+  set_populated(table, true);
 }
 
 bool is_backing_table_name(std::string_view name) {
@@ -108,7 +114,8 @@ bool is_backing_table_name(std::string_view name) {
 
 }  // namespace ivm::catalog
 
-// As for regclass, but a relation that does not exist is no error.
+// The input function of ivm.view_name. It is like that of regclass, but returns InvalidOid for a relation that does not
+// exist.
 IVM_FUNCTION(ivm_view_name_in) {
   return ivm::pg::call([&] {
     const RangeVar* name = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(PG_GETARG_CSTRING(0))));

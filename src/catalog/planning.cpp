@@ -24,7 +24,8 @@ bool derive(View& view, algebra::Shaping shaping) {
 
 }  // namespace
 
-// Release 0.1 cut large definitions into other steps. A view that it stored keeps those, and so needs no rebuild.
+// Release 0.1 divided large definitions into different steps. If the stored fingerprint matches that older plan, the
+// view keeps it, and so needs no rebuild.
 void derive_plan(View& view) {
   const bool matches = pg::naming_view(view.oid, [&] { return derive(view, algebra::Shaping::kBounded); });
   if (matches || view.label.layout.empty()) return;

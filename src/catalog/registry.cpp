@@ -8,12 +8,12 @@ bool is_method(Oid access_method, const char* name) {
 }
 
 struct Traits {
-  bool incremental = false, deferred = false, part = false, populated = false;
+  bool incremental = false, deferred = false, backing_table = false, populated = false;
 };
 
 uint64 class_changes = 0;
 
-// Planning and starting a read ask about the same relation many times over.
+// Remembers its last answer, because planning and starting a read ask about the same relation many times.
 Traits traits_of(Oid relation) {
   static std::pair<Oid, uint64> known{InvalidOid, 0};
   static Traits last;
@@ -25,7 +25,7 @@ Traits traits_of(Oid relation) {
   if (row && row->relkind == RELKIND_MATVIEW) {
     traits.incremental = is_view_method(row->relam);
     traits.deferred = is_method(row->relam, kDeferredMethod);
-    traits.part = !traits.incremental && is_backing_table_method(row->relam);
+    traits.backing_table = !traits.incremental && is_backing_table_method(row->relam);
   }
   known = wanted;
   return last = traits;
@@ -39,7 +39,7 @@ bool is_view_method(Oid access_method) {
 bool is_backing_table_method(Oid access_method) { return is_method(access_method, kBackingTableMethod); }
 bool is_incremental(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).incremental; }
 bool is_deferred(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).deferred; }
-bool is_backing_table(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).part; }
+bool is_backing_table(Oid relation) { return relation >= FirstNormalObjectId && traits_of(relation).backing_table; }
 bool is_populated(Oid relation) { return traits_of(relation).populated; }
 
 void follow_class_changes() {
@@ -71,54 +71,6 @@ Oid own_function(const char* name) {
     ReleaseSysCacheList(named);
     return result;
   });
-}
-
-Oid relation_of_rule(Oid rule) {
-  Oid result = InvalidOid;
-  pg::scan_catalog(RewriteRelationId, RewriteOidIndexId, {{Anum_pg_rewrite_oid, rule}},
-                   [&](HeapTuple tuple, TupleDesc) {
-                     const auto& row = pg::form<FormData_pg_rewrite>(tuple);
-                     if (row.ev_type == '0' + CMD_SELECT) result = row.ev_class;
-                   });
-  return result;
-}
-
-std::set<Oid> views_using(Oid catalog, Oid object) {
-  std::set<Oid> result;
-  std::set<std::pair<Oid, Oid>> seen{{catalog, object}};
-  for (std::vector<std::pair<Oid, Oid>> pending{{catalog, object}}; !pending.empty();) {
-    const auto [used_catalog, used] = pending.back();
-    pending.pop_back();
-    for (const FormData_pg_depend& row : pg::dependants(used_catalog, used)) {
-      std::pair<Oid, Oid> user{row.classid, row.objid};
-      if (row.deptype != DEPENDENCY_NORMAL) continue;
-      if (row.classid == RewriteRelationId) {
-        user = {RelationRelationId, relation_of_rule(row.objid)};
-        if (user.second != object && is_incremental(user.second)) result.insert(user.second);
-        if (pg::call(get_rel_relkind, user.second) != RELKIND_VIEW) continue;
-      } else if (row.classid != ProcedureRelationId && row.classid != OperatorRelationId) {
-        continue;
-      }
-      if (seen.insert(user).second) pending.push_back(user);
-    }
-  }
-  return result;
-}
-
-std::set<Oid> relations_in_rule_of(Oid view) {
-  std::set<Oid> result;
-  const auto add_dependency = [&](HeapTuple tuple, TupleDesc) {
-    const auto& row = pg::form<FormData_pg_depend>(tuple);
-    if (row.refclassid == RelationRelationId) result.insert(row.refobjid);
-  };
-  pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}},
-                   [&](HeapTuple rule, TupleDesc) {
-                     pg::scan_catalog(DependRelationId, DependDependerIndexId,
-                                      {{Anum_pg_depend_classid, RewriteRelationId},
-                                       {Anum_pg_depend_objid, pg::form<FormData_pg_rewrite>(rule).oid}},
-                                      add_dependency);
-                   });
-  return result;
 }
 
 bool has_several_parents(Oid table) {

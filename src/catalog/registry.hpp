@@ -1,4 +1,5 @@
-// Finds incremental views. There is no table of them: pg_class and pg_depend already say everything.
+// Recognizes incremental views, their backing tables, and the extension's own objects. There is no table that lists the
+// views: a view is known by its access method in pg_class.
 #pragma once
 
 #include "pg/catalog.hpp"
@@ -15,7 +16,8 @@ bool is_incremental(Oid relation);  // in either mode
 bool is_deferred(Oid relation);
 bool is_backing_table(Oid relation);
 bool is_populated(Oid relation);
-// Keeps those answers current. Called once, when the library loads; it may raise.
+// Registers the callback that invalidates the cache behind the four functions above. It is called once, when the
+// library loads. It raises server errors, so call it inside pg::call.
 void follow_class_changes();
 void set_populated(Oid view, bool populated);
 // The schema ivm, and its functions and types by name. InvalidOid if the installed version has no such thing.
@@ -23,13 +25,9 @@ Oid own_schema();
 Oid own_function(const char* name);
 Oid own_type(const char* name);
 
-// The view, plain or materialized, that a rule defines. InvalidOid for any other rule.
-Oid relation_of_rule(Oid rule);
-// The incremental views whose definitions use an object, directly or through plain views, functions and operators.
-std::set<Oid> views_using(Oid catalog, Oid object);
+// Every incremental view of this database, populated or not.
 std::vector<Oid> all_views();
-// The relations that the query of a view, plain or materialized, names.
-std::set<Oid> relations_in_rule_of(Oid view);
+// Whether the table inherits directly from more than one table.
 bool has_several_parents(Oid table);
 
 }  // namespace ivm::catalog

@@ -3,15 +3,19 @@
 #include "catalog/registry.hpp"
 #include "pg/compat.hpp"
 
+extern "C" {
+#include "utils/regproc.h"
+}
+
 namespace ivm::catalog {
 namespace {
 
-bool has(const View& view, Oid relation, AclMode privilege) {
+bool owner_has(const View& view, Oid relation, AclMode privilege) {
   return pg::call(pg_class_aclcheck, relation, view.owner, privilege) == ACLCHECK_OK;
 }
 
 bool may_select(const View& view, Oid relation) {
-  if (has(view, relation, ACL_SELECT)) return true;
+  if (owner_has(view, relation, ACL_SELECT)) return true;
   for (const plan::Step& step : view.plan.steps) {
     const auto* scan = step.rel->as<algebra::Scan>();
     if (!scan || scan->table->oid != relation) continue;
@@ -23,7 +27,8 @@ bool may_select(const View& view, Oid relation) {
   return pg::call(pg_attribute_aclcheck_all, relation, view.owner, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
-// Delta queries are SQL text, so their names are looked up as the owner.
+// The schemas on which the owner needs USAGE. Delta queries are SQL text, and the names in them are looked up as the
+// owner.
 std::set<Oid> named_schemas(const View& view) {
   std::set<Oid> schemas{view.schema};
   for (const Oid table : view.uses.tables) schemas.insert(pg::call(get_rel_namespace, table));
@@ -43,47 +48,92 @@ std::set<Oid> named_schemas(const View& view) {
 
 std::string quoted(const char* name) { return std::string("\"") + name + "\""; }
 
-}  // namespace
+// A privilege on an object, in two spellings.
+struct Privilege {
+  std::string label;  // for a message: TRIGGER on "sale"
+  std::string sql;    // for GRANT: TRIGGER ON public.sale
+};
 
-std::optional<std::string> missing_privilege(const View& view) {
+Privilege relation_privilege(const std::string& kind, Oid relation) {
+  return {kind + " on " + pg::relation_label(relation), kind + " ON " + pg::relation_sql(relation)};
+}
+
+Privilege schema_privilege(const std::string& kind, Oid schema) {
+  const char* name = pg::call(get_namespace_name, schema);
+  return {kind + " on schema " + quoted(name), kind + " ON SCHEMA " + pg::quote(name)};
+}
+
+Privilege execute_privilege(Oid function) {
+  return {"EXECUTE on function " + quoted(pg::call(get_func_name, function)),
+          std::string("EXECUTE ON FUNCTION ") + pg::call(format_procedure_qualified, function)};
+}
+
+std::optional<Privilege> missing_privilege(const View& view) {
   if (pg::call(superuser_arg, view.owner)) return std::nullopt;
   for (const Oid table : view.uses.tables) {
     // A view can make a table's writers wait or fail, as a trigger can.
-    if (!has(view, table, ACL_TRIGGER)) return "TRIGGER on " + pg::relation_label(table);
-    if (!may_select(view, table)) return "SELECT on " + pg::relation_label(table);
+    if (!owner_has(view, table, ACL_TRIGGER)) return relation_privilege("TRIGGER", table);
+    if (!may_select(view, table)) return relation_privilege("SELECT", table);
   }
   for (const Oid named : relations_in_rule_of(view.oid)) {
     if (pg::call(get_rel_relkind, named) == RELKIND_VIEW && !may_select(view, named))
-      return "SELECT on " + pg::relation_label(named);
+      return relation_privilege("SELECT", named);
   }
-  if (!has(view, view.oid, ACL_SELECT)) return "SELECT on " + pg::relation_label(view.oid);
+  if (!owner_has(view, view.oid, ACL_SELECT)) return relation_privilege("SELECT", view.oid);
   for (const Oid function : view.uses.functions) {
-    if (!pg::call(pg::may_execute, function, view.owner))
-      return "EXECUTE on function " + quoted(pg::call(get_func_name, function));
+    if (!pg::call(pg::may_execute, function, view.owner)) return execute_privilege(function);
   }
   for (const Oid schema : named_schemas(view)) {
-    if (!pg::call(pg::has_schema_privilege, schema, view.owner, ACL_USAGE))
-      return "USAGE on schema " + quoted(pg::call(get_namespace_name, schema));
+    if (!pg::call(pg::has_schema_privilege, schema, view.owner, ACL_USAGE)) return schema_privilege("USAGE", schema);
   }
   if (!view.stores && !pg::call(pg::has_schema_privilege, view.schema, view.owner, ACL_CREATE))
-    return "CREATE on schema " + quoted(pg::call(get_namespace_name, view.schema));
+    return schema_privilege("CREATE", view.schema);
   return std::nullopt;
 }
 
-std::optional<std::string> find_missing_right(const View& view) {
-  if (view.uses.secured != InvalidOid)
-    return "the row security of " + pg::relation_label(view.uses.secured) + " applies to its owner";
-  if (view.uses.refusal) return std::string("its query uses ") + view.uses.refusal->what();
-  const auto privilege = missing_privilege(view);
-  return privilege ? std::optional("its owner lacks " + *privilege) : std::nullopt;
+std::string grant_hint(const View& view, const Privilege& privilege) {
+  return "Run GRANT " + privilege.sql + " TO " + pg::quote(pg::call(GetUserNameFromId, view.owner, false)) + ".";
+}
+
+std::string row_security_hint(const View& view) {
+  // FORCE ROW LEVEL SECURITY makes the policies apply to the table's owner too.
+  const std::optional<pg::ClassRow> table = pg::class_row(view.uses.secured);
+  const bool forced = table && table->relforcerowsecurity;
+  return std::string("Make ") + (forced ? "a role with BYPASSRLS" : "the table's owner, or a role with BYPASSRLS,") +
+         " the owner of " + pg::relation_label(view.oid) + ".";
+}
+
+}  // namespace
+
+std::optional<Obstacle> find_missing_right(const View& view) {
+  if (view.uses.secured != InvalidOid) {
+    return Obstacle{"the row security of " + pg::relation_label(view.uses.secured) + " applies to its owner",
+                    row_security_hint(view)};
+  }
+  if (view.uses.refusal)
+    return Obstacle{std::string("its query uses ") + view.uses.refusal->what(), view.uses.refusal->hint};
+  if (const auto privilege = missing_privilege(view))
+    return Obstacle{"its owner lacks " + privilege->label, grant_hint(view, *privilege)};
+  return std::nullopt;
 }
 
 void refuse_unmaintainable(const View& view) {
   if (view.uses.refusal) throw algebra::Unsupported(*view.uses.refusal);
   if (view.uses.secured == InvalidOid) return;
-  throw algebra::Unsupported(
+  algebra::Unsupported refusal(
       "the table " + pg::relation_label(view.uses.secured) + ", whose row security applies to the view's owner",
-      "Give the view " + pg::relation_label(view.oid) + " to the table's owner, or to a role with BYPASSRLS.");
+      row_security_hint(view));
+  refusal.view = pg::relation_label(view.oid);
+  throw algebra::Unsupported(refusal);
+}
+
+void check_privileges_of_owner(const View& view) {
+  const auto privilege = missing_privilege(view);
+  if (!privilege) return;
+  pg::raise(
+      ERRCODE_INSUFFICIENT_PRIVILEGE,
+      "permission denied: the owner of incremental view " + pg::relation_label(view.oid) + " needs " + privilege->label,
+      grant_hint(view, *privilege));
 }
 
 }  // namespace ivm::catalog

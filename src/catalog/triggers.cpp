@@ -1,5 +1,6 @@
 #include "catalog/triggers.hpp"
 
+#include "catalog/dependencies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/lock_set.hpp"
@@ -21,7 +22,7 @@ constexpr std::array<Kind, 2> kKinds{{
     {kTruncateTrigger, "BEFORE TRUNCATE", "STATEMENT", TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE},
 }};
 
-// When the trigger fires, or 0 if the table has no such trigger.
+// The trigger's pg_trigger.tgenabled, or 0 if the table has no such trigger.
 char state_of(Oid table, const Kind& kind) {
   const Oid function = own_function("capture");
   const pg::Table relation(table, AccessShareLock);
@@ -40,6 +41,8 @@ std::set<Oid>& left_to_commit() {
   return *tables;
 }
 
+// Whether the current user may block the table's writers: the transaction does so already, or the user has the TRIGGER
+// privilege on the table or an ancestor.
 bool may_lock(Oid table) {
   const std::vector<Oid> ancestors = pg::with_ancestors(table);
   return pg::Lock::on_relation(table, ShareRowExclusiveLock).is_held() ||
@@ -48,18 +51,19 @@ bool may_lock(Oid table) {
          });
 }
 
-// `take` says whether it has got a lock.
+// `take` acquires a lock, and returns false if it could not.
 void drop_if_unneeded(Oid table, pg::Callback<bool(const pg::Lock&)> take) {
-  // Two transactions may each drop one of the last two views. The second must see the work of the first.
-  pg::Lock turn{{}, ExclusiveLock};
-  SET_LOCKTAG_OBJECT(turn.tag, MyDatabaseId, RelationRelationId, pg::with_ancestors(table).back(), 0);
-  if (!take(turn) || !holds_rows(table) || is_needed(table)) return;
+  // Two transactions may each drop one of the last two views. This lock makes the second wait, so that it sees the drop
+  // by the first.
+  pg::Lock one_at_a_time{{}, ExclusiveLock};
+  SET_LOCKTAG_OBJECT(one_at_a_time.tag, MyDatabaseId, RelationRelationId, pg::with_ancestors(table).back(), 0);
+  if (!take(one_at_a_time) || !holds_rows(table) || needs_triggers(table)) return;
   if (!take(pg::Lock::on_relation(table, AccessShareLock)) || !holds_rows(table)) return;
   for (const Kind& kind : kKinds) {
     if (state_of(table, kind) == 0) continue;
-    // A view that is being created holds a conflicting lock, so ask again once it is ours.
+    // A transaction that is creating a view holds a conflicting lock, so check again after getting this one.
     if (!take(pg::Lock::on_relation(table, AccessExclusiveLock))) return;
-    if (!holds_rows(table) || is_needed(table) || state_of(table, kind) == 0) return;
+    if (!holds_rows(table) || needs_triggers(table) || state_of(table, kind) == 0) return;
     const ObjectAddress trigger{TriggerRelationId, pg::call(get_trigger_oid, table, kind.name, false), 0};
     pg::call(performDeletion, &trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
   }
@@ -68,18 +72,22 @@ void drop_if_unneeded(Oid table, pg::Callback<bool(const pg::Lock&)> take) {
 }  // namespace
 
 bool is_capture_trigger(const Trigger& trigger) {
-  // An empty condition is the mark of capture/shortcut.cpp.
+  // capture/shortcut.cpp gives the executor's copy of the trigger an empty condition.
   return trigger.tgnattr == 0 && (trigger.tgqual == nullptr || *trigger.tgqual == '\0') && !trigger.tgdeferrable &&
          std::any_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) {
            return trigger.tgtype == kind.type && strcmp(trigger.tgname, kind.name) == 0;
          });
 }
 
-bool captures(Oid table) {
+bool is_captured(Oid table) {
   return !holds_rows(table) || std::all_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) {
     const char state = state_of(table, kind);
     return state == TRIGGER_FIRES_ALWAYS || state == TRIGGER_FIRES_ON_ORIGIN;
   });
+}
+
+bool has_triggers(Oid table) {
+  return std::all_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) { return state_of(table, kind) != 0; });
 }
 
 void ensure_triggers(Oid table) {
@@ -98,13 +106,9 @@ void ensure_triggers(Oid table) {
   }
 }
 
-bool is_needed(Oid table) {
-  for (const Oid scanned : pg::with_ancestors(table)) {
-    for (const Oid view : views_using(RelationRelationId, scanned)) {
-      if (is_populated(view) || is_suspended(view)) return true;
-    }
-  }
-  return false;
+bool needs_triggers(Oid table) {
+  const std::set<Oid> views = views_over(table);
+  return std::any_of(views.begin(), views.end(), [](Oid view) { return is_populated(view) || is_suspended(view); });
 }
 
 void release_triggers(Oid table) {

@@ -15,21 +15,24 @@ constexpr int kMaxStackDepth = 100;
 constexpr const char* kStackHint =
     "Make some of the incremental views beneath it plain views, which do not count. None of them may read this one.";
 
-// Invalidations arrive in the middle of anything, so they only set marks.
+// An invalidation can arrive while any of this is in use, so the callbacks only mark entries as out of date.
 struct Cache {
   std::map<Oid, ViewPtr> views;
-  std::map<Oid, std::optional<std::set<Oid>>> users;                           // of a relation; absent once invalidated
-  std::map<Oid, std::pair<uint64, std::vector<std::weak_ptr<View>>>> readers;  // good for one generation
-  std::set<Oid> relations;                                                     // all that anything here depends on
-  std::set<uint32> objects;  // hashes of the database, and of the types and functions that views name
+  // The result of views_using for each relation, or nothing once the relation has been invalidated.
+  std::map<Oid, std::optional<std::set<Oid>>> users;
+  // The result of readers_of for each relation, with the generation in which it is valid.
+  std::map<Oid, std::pair<uint64, std::vector<std::weak_ptr<View>>>> readers;
+  std::set<Oid> relations;   // every relation that something in this cache depends on
+  std::set<uint32> objects;  // the syscache hashes of the database, and of the types and functions that views name
   uint64 generation = 1;
   bool provisional = false;  // some of `users` were read by a transaction that has not committed
-  // While a view loads, its dependencies are not known yet.
+  // While a view loads, its dependencies are not known yet. So the relations that are invalidated meanwhile are
+  // collected in `missed`, and checked afterwards. `loading` counts nested loads.
   int loading = 0;
   std::vector<Oid> missed;
 };
 
-// Never destroyed: at exit the memory that it points into may be gone.
+// The cache is never destroyed, because at exit the server may already have freed the memory that it points into.
 Cache& cache() {
   static auto* const instance = new Cache;
   return *instance;
@@ -38,7 +41,8 @@ Cache& cache() {
 void on_relation(Datum /*argument*/, Oid relation) {
   Cache& all = cache();
   if (all.loading > 0) pg::entry([&] { all.missed.push_back(relation); });
-  // A rollback may bring back a view that was dropped or redirected, and it need not invalidate the view's tables.
+  // A rollback may restore a view that was dropped, or that was made to read other tables, without invalidating the
+  // view's tables. So an invalidation during an abort discards all of `users`.
   const bool undone = all.provisional && !IsTransactionState();
   if (undone) all.provisional = false;
   if (relation != InvalidOid && !undone && !all.relations.contains(relation)) return;
@@ -55,23 +59,29 @@ void on_object(Datum argument, int cache_id, uint32 hash) {
   if (!selective || hash == 0 || cache().objects.contains(hash)) on_relation(argument, InvalidOid);
 }
 
+// Sets `upstream`, `depth` and `watched`. It loads the incremental views that this one reads.
 void add_relations(View& view) {
-  view.watched = view.uses.relations;
-  view.watched.insert(view.oid);
   view.upstream.insert(view.oid);
-  for (const Oid table : view.uses.tables) {
-    view.upstream.insert(table);
-    if (is_incremental(table)) {
-      const ViewPtr base = load_view(table);
-      view.depth = std::max(view.depth, base->depth + 1);
-      if (!base->deferred) view.upstream.insert(base->upstream.begin(), base->upstream.end());
-    } else if (view.uses.with_children.contains(table)) {
-      for (const Oid child : pg::with_descendants(table)) view.upstream.insert(child);
-    }
+  for (const Oid source : tables_scanned_by(view)) {
+    view.upstream.insert(source);
+    if (!is_incremental(source)) continue;
+    const ViewPtr base = load_view(source);
+    view.depth = std::max(view.depth, base->depth + 1);
+    if (!base->deferred) view.upstream.insert(base->upstream.begin(), base->upstream.end());
   }
+  view.watched = view.uses.relations;
   view.watched.insert(view.upstream.begin(), view.upstream.end());
   if (!view.stores) return;
   for (const auto& [step, store] : view.stores->backing_tables) view.watched.insert(store.table);
+}
+
+std::optional<Obstacle> find_unmaintainable(const View& view) {
+  if (auto obstacle = find_missing_right(view)) return obstacle;
+  for (const Oid table : view.uses.tables) {
+    if (!frontend::may_be_taken_over(table)) continue;
+    if (const auto takeover = frontend::find_takeover(table)) return Obstacle{*takeover, frontend::kTakeoverHint};
+  }
+  return std::nullopt;
 }
 
 ViewPtr read_view(Oid oid) {
@@ -89,10 +99,9 @@ ViewPtr read_view(Oid oid) {
   view->label = Label::read(oid);
   derive_plan(*view);
   view->stores = find_stores(*view);
-  view->why_unmaintainable = find_missing_right(*view);
-  for (const Oid table : view->uses.tables) {
-    if (!view->why_unmaintainable && frontend::may_be_taken_over(table))
-      view->why_unmaintainable = frontend::find_takeover(table);
+  if (const auto obstacle = find_unmaintainable(*view)) {
+    view->why_unmaintainable = obstacle->reason;
+    view->remedy = obstacle->remedy;
   }
   add_relations(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
@@ -100,9 +109,9 @@ ViewPtr read_view(Oid oid) {
   return view;
 }
 
-// A live view, loaded under locks that end at once. A writer that kept them, or held one while it waited for the next,
-// could deadlock with a transaction that locks several views.
-ViewPtr peek_at(Oid oid) {
+// Like live_view, but releases its locks before it returns. A writer that kept them, or held one while it waited for
+// the next, could deadlock with a transaction that locks several views.
+ViewPtr live_view_without_locks(Oid oid) {
   watch(oid);
   if (!is_populated(oid)) return nullptr;
   if (const auto known = cache().views.find(oid); known != cache().views.end() && known->second->generation == 0)
@@ -176,7 +185,8 @@ std::vector<ViewPtr> readers_of(Oid relation) {
     cache().provisional = true;
   }
   for (const Oid oid : *users) {
-    if (ViewPtr view = peek_at(oid); view && view->uses.tables.contains(relation)) result.push_back(std::move(view));
+    if (ViewPtr view = live_view_without_locks(oid); view && view->uses.tables.contains(relation))
+      result.push_back(std::move(view));
   }
   cache().readers[relation] = {generation, {result.begin(), result.end()}};
   return result;

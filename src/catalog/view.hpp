@@ -1,7 +1,9 @@
-// An incremental view as this session knows it. The plan is never stored: each session derives it from the query.
+// An incremental view as this session has loaded it, and the session's cache of views. The plan is never stored: each
+// session derives it from the view's query.
 #pragma once
 
 #include "catalog/backing_tables.hpp"
+#include "catalog/dependencies.hpp"
 #include "catalog/label.hpp"
 #include "frontend/definition.hpp"
 #include "plan/plan.hpp"
@@ -16,22 +18,25 @@ struct View {
   frontend::Uses uses;
   plan::Plan plan;
   std::string layout;            // the plan's fingerprint
-  std::optional<Stores> stores;  // absent if a piece is missing, or has another layout
-  // Set if the owner may not do what maintenance does. Roles change without an event trigger firing, so this can
-  // be true of a populated view until the next write.
+  std::optional<Stores> stores;  // absent if a backing table or an index is missing, or has another layout
+  // Set if the owner lacks a right that maintenance needs, the query is now refused, or another extension has taken a
+  // table over. Roles change without firing an event trigger, so a view can have this and stay populated until the next
+  // write.
   std::optional<std::string> why_unmaintainable;
+  std::string remedy;  // a sentence that tells the user what to do about that
 
   // Views are maintained in the order of (depth, oid). One that reads no other has depth 0.
   int depth = 0;
-  // Every relation through which a write reaches it: its tables with their children, and the same for
-  // immediate views below.
+  // Every relation whose changes reach this view within the writing transaction: the view itself, its tables with their
+  // children, and the same for each immediate view that it reads. See also catalog/dependencies.hpp.
   std::set<Oid> upstream;
-  // What maintenance and dirty reads must run under.
+  // The settings under which maintenance runs, and so does a read that includes uncommitted writes.
   pg::ParsedSettings settings;
 
-  // Counts invalidations. Above zero the view is out of date, though whoever holds it may finish with it.
+  // Counts invalidations. Above zero, this object is out of date and will be loaded again, but code that holds it may
+  // finish its work.
   uint64 generation = 0;
-  std::set<Oid> watched;
+  std::set<Oid> watched;  // the relations whose invalidation makes it out of date
   // Maintenance keeps its prepared queries here.
   std::shared_ptr<void> program;
 };
@@ -39,18 +44,21 @@ using ViewPtr = std::shared_ptr<View>;
 
 // Reads a view from the catalogs, or takes it from the cache. Refuses a query that cannot be maintained.
 ViewPtr load_view(Oid oid);
-// The same, but null if the relation is gone, is not incremental, or is not populated.
+// The same, but returns null unless the view is "live": it exists, is incremental and is populated. It keeps an
+// AccessShareLock on the view.
 ViewPtr live_view(Oid oid);
 // The live views that scan a relation.
 std::vector<ViewPtr> readers_of(Oid relation);
 
-// Changes whenever something that these functions have returned may have changed.
+// A number that changes whenever a result of the functions above may have changed. Other caches compare it to know when
+// to discard their contents.
 uint64 cache_generation();
-// Makes a change to the relation count as such a change.
+// Makes an invalidation of the relation change cache_generation().
 void watch(Oid relation);
-// After an error, prepared queries may be in any state.
+// Makes the next load_view read the view again. It is needed after an error, which may leave prepared queries in any
+// state.
 void forget_view(Oid oid);
-// At commit: what readers_of has found in this transaction holds from now on.
+// Called at commit. Until then, a rollback would discard what readers_of has cached in this transaction.
 void keep_readers();
 void register_invalidations();
 

@@ -11,7 +11,8 @@
 namespace ivm::ddl {
 namespace {
 
-bool is_read(const std::vector<Oid>& relations) {
+// Whether a live view reads one of the relations together with its children.
+bool is_read_with_children(const std::vector<Oid>& relations) {
   return std::any_of(relations.begin(), relations.end(), [](Oid relation) {
     const std::vector<catalog::ViewPtr> readers = catalog::readers_of(relation);
     return std::any_of(readers.begin(), readers.end(),
@@ -19,20 +20,21 @@ bool is_read(const std::vector<Oid>& relations) {
   });
 }
 
-// Records all rows of `table` as entering or leaving some of its ancestors.
-void move_rows(Oid table, const std::vector<Oid>& ancestors, int64 weight) {
+// Records all rows of `table` as inserted into (weight 1) or deleted from (weight -1) the given ancestors.
+void record_rows(Oid table, const std::vector<Oid>& ancestors, int64 weight) {
   for (const Oid ancestor : ancestors) pg::call(LockRelationOid, ancestor, RowExclusiveLock);
   capture::Routes(table, ancestors, false).record_all(table, weight);
 }
 
-// Called while the rows of a table that is about to leave its ancestors can still be read.
+// Records the rows of a child as deleted from its ancestors. It must be called before the child leaves, while its rows
+// can still be read.
 void record_leaving(Command& command, Oid child) {
   std::vector<Oid> ancestors = pg::with_ancestors(child);
   ancestors.erase(ancestors.begin());
-  if (!is_read(ancestors)) return;
+  if (!is_read_with_children(ancestors)) return;
   const bool partitioned = pg::call(get_rel_relkind, child) == RELKIND_PARTITIONED_TABLE;
   for (const Oid table : partitioned ? pg::with_descendants(child, ShareRowExclusiveLock) : std::vector{child}) {
-    if (command.accounted.insert(table).second) move_rows(table, ancestors, -1);
+    if (command.rows_recorded.insert(table).second) record_rows(table, ancestors, -1);
   }
 }
 
@@ -41,16 +43,17 @@ void before_drop(Command& command, const DropStmt& drop) {
     const RangeVar* relation = pg::call(makeRangeVarFromNameList, name);
     const Oid table = lock_if_owned(relation, NoLock);
     const std::vector<Oid> ancestors = table != InvalidOid ? pg::with_ancestors(table) : std::vector<Oid>();
-    if (ancestors.size() < 2 || !is_read(ancestors)) continue;
-    // The server's own order: a partition's parent, then the partition.
+    if (ancestors.size() < 2 || !is_read_with_children(ancestors)) continue;
+    // Lock in the same order as the server: the parent, and then the partition.
     if (pg::call(get_rel_relispartition, table)) pg::call(LockRelationOid, ancestors[1], AccessExclusiveLock);
     if (lock_if_owned(relation, AccessExclusiveLock) == table) record_leaving(command, table);
   }
 }
 
-// Queries leave out a partition that is being detached if the detaching transaction is older than their snapshot's
-// horizon. Ending a later transaction ID moves the horizon, so that this transaction's own maintenance leaves it out.
-void move_horizon_past_this_transaction() {
+// Makes this transaction's own maintenance leave out a partition that it is detaching. A query omits such a partition
+// only if its snapshot counts the detaching transaction as finished, which takes an xmax above that transaction's ID.
+// Assigning a later transaction ID, and ending it, moves the xmax of new snapshots that far.
+void move_xmax_past_this_transaction() {
   pg::call([] {
     MemoryContext const memory = CurrentMemoryContext;
     ResourceOwner const owner = CurrentResourceOwner;
@@ -62,7 +65,8 @@ void move_horizon_past_this_transaction() {
   });
 }
 
-// DETACH CONCURRENTLY commits once in the middle, and queries stop seeing the partition then.
+// DETACH CONCURRENTLY commits once in the middle, and queries stop seeing the partition at that point. So its rows are
+// recorded as deleted here, in the first transaction.
 void before_detach(Command& command, const AlterTableStmt& alter, const AlterTableCmd& action) {
   const auto* detach = castNode(PartitionCmd, action.def);
   if (action.subtype == AT_DetachPartition && !detach->concurrent) return;
@@ -70,27 +74,29 @@ void before_detach(Command& command, const AlterTableStmt& alter, const AlterTab
   const Oid child = pg::call([&] { return RangeVarGetRelid(detach->name, NoLock, true); });
   if (parent == InvalidOid || child == InvalidOid) return;
   const std::vector<Oid> ancestors = pg::with_ancestors(child);
-  if (action.subtype == AT_DetachPartition && ancestors.size() > 1 && ancestors[1] == parent && is_read(ancestors)) {
+  if (action.subtype == AT_DetachPartition && ancestors.size() > 1 && ancestors[1] == parent &&
+      is_read_with_children(ancestors)) {
     pg::call(LockRelationOid, child, ShareRowExclusiveLock);
     record_leaving(command, child);
-    move_horizon_past_this_transaction();
+    move_xmax_past_this_transaction();
   }
-  command.accounted.insert(child);
+  command.rows_recorded.insert(child);
 }
 
+// Handles a child that has joined or left `parent`.
 void after_move(Command& command, Oid child, Oid parent) {
   const std::vector<Oid> targets = pg::with_ancestors(parent);
-  if (!pg::class_row(child) || views_over(parent).empty()) return;
+  if (!pg::class_row(child) || catalog::views_over(parent).empty()) return;
   const std::vector<Oid> ancestors = pg::with_ancestors(child);
   const bool joined = std::count(ancestors.begin(), ancestors.end(), parent) > 0;
   const std::vector<Oid> tables = pg::with_descendants(child, ShareRowExclusiveLock);
   for (const Oid target : targets) pg::call(CacheInvalidateRelcacheByRelid, target);
   for (const Oid table : tables) pg::call(CacheInvalidateRelcacheByRelid, table);
   pg::call(CommandCounterIncrement);
-  if (!joined) command.released.insert(tables.begin(), tables.end());
-  if (!is_read(targets)) {
-    // A suspended view will need the triggers.
-    const std::set<Oid> views = views_over(parent);
+  if (!joined) command.tables_to_release.insert(tables.begin(), tables.end());
+  if (!is_read_with_children(targets)) {
+    // No live view reads the child, but a suspended one will need the triggers when it resumes.
+    const std::set<Oid> views = catalog::views_over(parent);
     if (joined && !may_be_restoring() && std::any_of(views.begin(), views.end(), catalog::is_suspended))
       std::for_each(tables.begin(), tables.end(), catalog::ensure_triggers);
     return;
@@ -100,26 +106,20 @@ void after_move(Command& command, Oid child, Oid parent) {
       frontend::admit_storage(table);
       catalog::ensure_triggers(table);
     }
-    if (command.accounted.contains(child)) continue;
-    // With several parents a table may reach an ancestor by another way too.
+    if (command.rows_recorded.contains(child)) continue;
+    // A table with several parents may reach an ancestor by another path too, so the views are rebuilt instead.
     if (catalog::has_several_parents(table) || (!joined && table == child && ancestors.size() > 1)) {
       for (const Oid target : targets) capture::note_replaced(target);
     } else {
-      move_rows(table, targets, joined ? 1 : -1);
+      record_rows(table, targets, joined ? 1 : -1);
     }
   }
 }
 
 }  // namespace
 
-std::set<Oid> views_over(Oid table) {
-  std::set<Oid> views;
-  for (const Oid scanned : pg::with_ancestors(table)) views.merge(catalog::views_using(RelationRelationId, scanned));
-  return views;
-}
-
 void admit_child(Oid table) {
-  if (pg::call(get_rel_relkind, table) == RELKIND_RELATION && is_read(pg::with_ancestors(table)))
+  if (pg::call(get_rel_relkind, table) == RELKIND_RELATION && is_read_with_children(pg::with_ancestors(table)))
     frontend::admit_storage(table);
 }
 
@@ -143,7 +143,7 @@ void after_concurrent_command(Node* statement) {
         pg::call([&] { return RangeVarGetRelid(castNode(PartitionCmd, action->def)->name, NoLock, false); });
     pg::call(CommandCounterIncrement);
     for (const Oid table : pg::with_descendants(child)) catalog::release_triggers(table);
-    for (const Oid view : views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock)))
+    for (const Oid view : catalog::views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock)))
       resume(view);
   }
 }

@@ -1,18 +1,18 @@
-// Partitions and inheritance children that come and go. Their rows enter or leave the views above as ordinary changes.
+// Handles commands that attach, detach or drop a partition or an inheritance child. The child's rows enter or leave the
+// views over its ancestors as ordinary captured changes.
 #pragma once
 
 #include "ddl/ddl.hpp"
 
 namespace ivm::ddl {
 
-// The views that read the table's rows, through it or an ancestor.
-std::set<Oid> views_over(Oid table);
-// Refuses a table whose storage no longer suits the views that read it through an ancestor.
+// Raises an error if a view reads the table, and the table now has a kind of storage that views do not support, as
+// after SET UNLOGGED.
 void admit_child(Oid table);
 
 void before_children_change(Command& command);
 void after_children_change(Command& command);
-// The end of a command that has committed on its way, as DETACH CONCURRENTLY does.
+// Called instead of the end stage for a command that has committed on its way, as DETACH CONCURRENTLY does.
 void after_concurrent_command(Node* statement);
 
 }  // namespace ivm::ddl

@@ -24,7 +24,7 @@ void compact_backing_tables() {
     LOCKTAG tag;
     SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
     if (!pg::call(pg::holds_lock, &tag, AccessExclusiveLock)) continue;
-    for (const Oid part : catalog::backing_tables_of(view)) pg::call(pg::rewrite_table, part);
+    for (const Oid table : catalog::backing_tables_of(view)) pg::call(pg::rewrite_table, table);
   }
 }
 

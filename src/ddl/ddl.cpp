@@ -1,3 +1,4 @@
+// The event trigger and the object access hook, which lead each command through the stages in ddl/ddl.hpp.
 #include "ddl/ddl.hpp"
 
 #include "capture/changes.hpp"
@@ -23,33 +24,40 @@ namespace {
 
 object_access_hook_type next_hook = nullptr;
 // Set while ivm runs DDL of its own.
-bool own_work = false;
+bool in_own_ddl = false;
 
-// Commands nest when one runs a function.
+// The commands that are running, innermost last. They nest when one calls a function that runs DDL.
 std::vector<std::shared_ptr<Command>>& commands() {
   static auto* const stack = new std::vector<std::shared_ptr<Command>>;
   return *stack;
 }
 
-// A view that is made in any way that skips the event triggers would never be maintained.
+// Notes which view a CREATE has made. It refuses one that is created without the event triggers, because nothing would
+// maintain it.
 void relation_created(Oid oid, Command* command) {
   const pg::Table relation(oid, NoLock);
   const bool view = catalog::is_view_method(relation->rd_rel->relam),
              matview = relation->rd_rel->relkind == RELKIND_MATVIEW;
   if (IsBinaryUpgrade || (!view && (matview || !catalog::is_backing_table_method(relation->rd_rel->relam)))) return;
+  // The catalog caches do not have the relation yet.
+  const std::string name = std::string("\"") + RelationGetRelationName(relation) + "\"";
   if (!matview) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "this access method is only for materialized views",
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              name + " cannot have the access method " + pg::call(get_am_name, relation->rd_rel->relam) +
+                  ", which is only for materialized views",
               "Use CREATE MATERIALIZED VIEW ... USING incremental.");
   }
   if (command == nullptr || !command->creates || command->view != InvalidOid) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-              "an incremental view cannot be created under EXPLAIN ANALYZE, or with event triggers off",
-              "Run CREATE MATERIALIZED VIEW by itself.");
+    pg::raise(
+        ERRCODE_FEATURE_NOT_SUPPORTED,
+        "incremental view " + name + " cannot be created under EXPLAIN ANALYZE, or with event triggers off",
+        "Run CREATE MATERIALIZED VIEW without EXPLAIN, with the event triggers ivm_ddl_start and ivm_ddl_end enabled.");
   }
   command->view = oid;
 }
 
-Oid owner_table(Oid catalog, Oid index, Oid object, const std::function<Oid(HeapTuple)>& read) {
+// The relation that a trigger or a rule belongs to. It also finds one that the running command has just created.
+Oid relation_of_object(Oid catalog, Oid index, Oid object, const std::function<Oid(HeapTuple)>& read) {
   Oid table = InvalidOid;
   pg::scan_catalog(
       catalog, index, {{1, object}}, [&](HeapTuple tuple, TupleDesc) { table = read(tuple); }, SnapshotSelf);
@@ -66,16 +74,17 @@ void relation_dropped(Oid oid, Command* command) {
   for (const Oid ancestor : pg::with_ancestors(oid)) {
     if (ancestor == oid || catalog::views_using(RelationRelationId, ancestor).empty()) continue;
     command->altered.insert(ancestor);
-    if (command->accounted.contains(oid)) continue;
-    // By now the rows cannot be read.
+    if (command->rows_recorded.contains(oid)) continue;
+    // The dropped child's rows can no longer be read, so the views over this ancestor must be rebuilt.
     pg::call(LockRelationOid, ancestor, RowExclusiveLock);
     capture::note_replaced(ancestor);
   }
 }
 
+// Stage 2: called for each object that is created, altered or dropped.
 void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   const bool created = access == OAT_POST_CREATE, dropped = access == OAT_DROP;
-  Command* command = commands().empty() || own_work ? nullptr : commands().back().get();
+  Command* command = commands().empty() || in_own_ddl ? nullptr : commands().back().get();
   if (catalog == RelationRelationId && column == 0) {
     if (created && !static_cast<ObjectAccessPostCreate*>(argument)->is_internal) relation_created(object, command);
     if (dropped) relation_dropped(object, command);
@@ -86,7 +95,7 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
   }
   if (catalog == RewriteRelationId && created) catalog::link_backing_table(object);
   if (command == nullptr) return;
-  // No event will mark the end of DROP EXTENSION.
+  // The extension is being dropped, and its event triggers with it, so no end event will pop this command.
   if (catalog == ProcedureRelationId && dropped && object == catalog::own_function("on_ddl")) return commands().clear();
 
   if (catalog == RelationRelationId && (!dropped || column != 0)) {
@@ -94,12 +103,12 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
   } else if (catalog == InheritsRelationId) {
     command->moved.emplace(object, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id);
   } else if (catalog == TriggerRelationId) {
-    command->retriggered.insert(owner_table(catalog, TriggerOidIndexId, object,
-                                            [](HeapTuple t) { return pg::form<FormData_pg_trigger>(t).tgrelid; }));
+    command->triggers_changed.insert(relation_of_object(
+        catalog, TriggerOidIndexId, object, [](HeapTuple t) { return pg::form<FormData_pg_trigger>(t).tgrelid; }));
   } else if (catalog == RewriteRelationId && dropped) {
-    const Oid view = owner_table(catalog, RewriteOidIndexId, object,
-                                 [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
-    if (catalog::is_incremental(view)) command->released.merge(tables_beneath(view));
+    const Oid view = relation_of_object(catalog, RewriteOidIndexId, object,
+                                        [](HeapTuple t) { return pg::form<FormData_pg_rewrite>(t).ev_class; });
+    if (catalog::is_incremental(view)) command->tables_to_release.merge(catalog::tables_and_children_named_by(view));
   } else {
     observe_definition(*command, access, catalog, object);
   }
@@ -111,7 +120,8 @@ void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, voi
     pg::entry([&] { observe(access, catalog, object, column, argument); });
 }
 
-// LogTables are written with the server's routines for catalogs, which evaluate no expression and no predicate.
+// The log tables are written with the server's routines for system catalogs, which evaluate no index expression and no
+// index predicate.
 void check_log_table_index(Node* statement) {
   const IndexStmt* index = IVM_AS(IndexStmt, statement);
   if (index == nullptr || !log::is_log_table(lock_if_owned(index->relation, NoLock))) return;
@@ -119,8 +129,9 @@ void check_log_table_index(Node* statement) {
   if (index->whereClause != nullptr || index->unique ||
       std::ranges::any_of(pg::items<IndexElem>(index->indexParams), computed)) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-              "an index on the extension's own state cannot be unique, partial or on an expression",
-              "Index plain columns.");
+              std::string("an index on ivm.") + index->relation->relname +
+                  ", which is the extension's own state, cannot be unique, partial or on an expression",
+              "Index plain columns, without UNIQUE or WHERE.");
   }
 }
 
@@ -129,28 +140,30 @@ void start(Node* statement) {
   command->statement = statement;
   command->subtransaction = GetCurrentSubTransactionId();
   commands().push_back(command);
-  const pg::Override<bool> own(own_work, true);
+  const pg::Override<bool> own(in_own_ddl, true);
   if (start_skipping(*command)) return;
   check_log_table_index(statement);
-  // A view that stops being incremental keeps its stored rows.
+  // A view that stops being incremental keeps its stored rows, so they must be correct first.
   if (has_action(statement, {AT_SetAccessMethod})) run_pending_rebuilds();
   before_view_command(*command);
   before_schema_command(*command);
 }
 
 void end(Node* statement) {
-  const pg::Override<bool> own(own_work, true);
-  // CREATE EXTENSION ends without having started, and some commands end in another transaction.
+  const pg::Override<bool> own(in_own_ddl, true);
+  // There may be no Command. CREATE EXTENSION ivm fires only the end event, and a command that commits on its way, such
+  // as DETACH CONCURRENTLY, ends in another transaction than it started in.
   if (commands().empty() || commands().back()->statement != statement) return after_concurrent_command(statement);
   const std::shared_ptr<Command> command = std::move(commands().back());
   commands().pop_back();
   pg::call(CommandCounterIncrement);
   if (command->decoy_schema != InvalidOid) return finish_skipping(*command);
-  if (creating_extension && !commands().empty()) leave_functions_to(*commands().back(), *command);
+  if (creating_extension && !commands().empty()) pass_functions_to(*commands().back(), *command);
   after_view_command(*command);
   after_schema_command(*command);
 }
 
+// Looks the name up again after each wait, because it may have come to mean another relation.
 Oid lock_if(bool (*allowed)(Oid relation, Oid role), const RangeVar* name, LOCKMODE mode) {
   const auto find = [&] {
     const Oid oid = pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });

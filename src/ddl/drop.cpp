@@ -75,7 +75,7 @@ void add_dropped_by_alter(Node* statement, Objects& objects) {
   }
 }
 
-// Adds all that goes with the objects. A view goes with its rule.
+// Adds everything that CASCADE would drop with the objects. Where that is the rule of a view, it adds the view.
 void add_dependants(Objects& objects) {
   std::set<std::tuple<Oid, Oid, int>> seen;
   const auto add = [&](Oid catalog, Oid object, int column) {

@@ -15,7 +15,8 @@ namespace ivm::ddl {
 
 namespace {
 
-// Waits for all writers of the relations, who take them in any order.
+// Waits for all writers of the relations, and blocks new ones. Writers lock tables in any order, so this holds no lock
+// while it waits for another.
 void lock_together(const std::vector<Oid>& relations) {
   std::vector<pg::Lock> locks;
   locks.reserve(relations.size());
@@ -23,45 +24,46 @@ void lock_together(const std::vector<Oid>& relations) {
   pg::LockSet().acquire(locks);
 }
 
-// TRIGGER is the right to make a table's writers wait. Anyone can have an unpopulated or suspended view without it.
-bool may_hold_up_writers(Oid role, Oid view) {
-  const std::set<Oid> tables = tables_named_by(view);
+// Whether the role has TRIGGER on all of the view's tables, which is the right to make their writers wait. A role
+// without it can still own an unpopulated or suspended view.
+bool may_block_writers(Oid role, Oid view) {
+  const std::set<Oid> tables = catalog::tables_named_by(view);
   return std::all_of(tables.begin(), tables.end(),
                      [&](Oid table) { return pg::call(pg_class_aclcheck, table, role, ACL_TRIGGER) == ACLCHECK_OK; });
 }
 
-bool owner_may_hold_up_writers(Oid view) {
+bool owner_may_block_writers(Oid view) {
   const std::optional<pg::ClassRow> row = pg::class_row(view);
-  return row && may_hold_up_writers(row->relowner, view);
+  return row && may_block_writers(row->relowner, view);
 }
 
-void admit_source(Oid source) {
+void admit_source(Oid view, Oid source) {
   if (!catalog::is_populated(source)) {
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               "materialized view " + pg::relation_label(source) + " has not been populated",
-              "Use the REFRESH MATERIALIZED VIEW command on it first.");
+              "Run REFRESH MATERIALIZED VIEW " + pg::relation_sql(source) + " first, because " +
+                  pg::relation_label(view) + " reads it.");
   }
   frontend::admit_storage(source);
 }
 
 }  // namespace
 
-void populate(Oid oid, Rows rows, bool capturing) {
+void populate(Oid oid, Rows rows, Capture capture) {
+  const bool starting = capture == Capture::kStarting;
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
   catalog::refuse_unmaintainable(*view);
-  if (const auto privilege = catalog::missing_privilege(*view)) {
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
-              "permission denied: the owner of incremental view " + pg::relation_label(oid) + " needs " + *privilege);
-  }
-  if (!capturing) lock_together(catalog::sources_of(*view));
+  catalog::check_privileges_of_owner(*view);
+  if (starting) lock_together(catalog::tables_scanned_by(*view));
   pg::call(LockRelationOid, oid, ExclusiveLock);
   std::vector<Oid> busy;
-  for (const Oid source : catalog::sources_of(*view, capturing ? AccessShareLock : ShareRowExclusiveLock)) {
-    admit_source(source);
+  for (const Oid source : catalog::tables_scanned_by(*view, starting ? ShareRowExclusiveLock : AccessShareLock)) {
+    admit_source(oid, source);
     catalog::ensure_triggers(source);
-    if (!capturing) pg::call(CacheInvalidateRelcacheByRelid, source);
-    // A statement that is still running has written rows that the build will see, and will report them afterwards.
+    if (starting) pg::call(CacheInvalidateRelcacheByRelid, source);
+    // A statement that is still running has written rows which the build will see, and which it will capture
+    // afterwards. To avoid counting them twice, the views over such a table are rebuilt at commit.
     if (pg::is_being_written(source)) busy.push_back(source);
   }
   if (!catalog::is_populated(oid)) catalog::set_populated(oid, true);
@@ -79,79 +81,49 @@ void populate(Oid oid, Rows rows, bool capturing) {
 
 void resume(Oid view) {
   if (!catalog::is_suspended(view)) return;
-  // Two transactions may each remove one of the last two obstacles. The second must see the work of the first. But an
-  // owner without the right must not be able to make this command wait.
-  if (owner_may_hold_up_writers(view)) {
+  // Two transactions may each remove one of the last two obstacles. The lock makes the second wait, so that it sees the
+  // work of the first. But an owner who lacks TRIGGER must not be able to make this command wait, so such a view stays
+  // suspended if it is busy.
+  if (owner_may_block_writers(view)) {
     pg::call(LockRelationOid, view, AccessExclusiveLock);
   } else if (!pg::call(ConditionalLockRelationOid, view, AccessExclusiveLock)) {
     return;
   }
-  const auto ready = [&] { return catalog::is_suspended(view) && !catalog::obstacle(*catalog::load_view(view)); };
+  const auto ready = [&] { return catalog::is_suspended(view) && !catalog::find_obstacle(*catalog::load_view(view)); };
   if (!ready()) return;
-  lock_together(catalog::sources_of(*catalog::load_view(view)));
+  lock_together(catalog::tables_scanned_by(*catalog::load_view(view)));
   if (!ready()) return;
   feed::record_for_subscribers(view, -1);
   catalog::truncate(view);
-  populate(view, Rows::kEmpty, false);
+  populate(view, Rows::kEmpty, Capture::kStarting);
 }
 
 void exclude_writers(const std::set<Oid>& views) {
-  // Writers reach the views above too, and through the views below.
-  std::set<Oid> above, below, tables;
+  // A commit that maintains these views also maintains those above them. Its writes may be to any table beneath either.
+  std::set<Oid> above;
   for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
     const Oid view = pending.back();
     pending.pop_back();
     if (!catalog::is_populated(view) && !catalog::is_suspended(view)) continue;
-    if (!owner_may_hold_up_writers(view) && !may_hold_up_writers(GetUserId(), view)) continue;
+    if (!owner_may_block_writers(view) && !may_block_writers(GetUserId(), view)) continue;
     if (!above.insert(view).second) continue;
     for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
   }
-  for (std::vector<Oid> pending(above.begin(), above.end()); !pending.empty();) {
-    const Oid relation = pending.back();
-    pending.pop_back();
-    if (!catalog::is_incremental(relation)) {
-      tables.insert(relation);
-    } else if (below.insert(relation).second) {
-      for (const Oid source : tables_beneath(relation)) pending.push_back(source);
-    }
-  }
+  const std::set<Oid> tables = catalog::base_tables_beneath(above);
   lock_together({tables.begin(), tables.end()});
-}
-
-std::set<Oid> tables_named_by(Oid view) {
-  std::set<Oid> result, seen{view};
-  for (std::vector<Oid> pending{view}; !pending.empty();) {
-    const Oid current = pending.back();
-    pending.pop_back();
-    for (const Oid used : catalog::relations_in_rule_of(current)) {
-      if (!seen.insert(used).second) continue;
-      const char kind = pg::call(get_rel_relkind, used);
-      if (kind == RELKIND_VIEW) pending.push_back(used);
-      if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_MATVIEW) result.insert(used);
-    }
-  }
-  return result;
-}
-
-std::set<Oid> tables_beneath(Oid view) {
-  std::set<Oid> result;
-  for (const Oid named : tables_named_by(view)) {
-    for (const Oid table : pg::with_descendants(named)) result.insert(table);
-  }
-  return result;
 }
 
 void check_views_per_table(const catalog::View& view) {
   for (const Oid table : view.uses.tables) {
-    // Anyone can create an unpopulated view, and no commit locks one.
+    // Unpopulated views do not count: anyone can create them, and no commit locks them.
     const std::set<Oid> views = catalog::views_using(RelationRelationId, table);
     const auto counts = [&](Oid other) { return other == view.oid || catalog::is_populated(other); };
     if (std::count_if(views.begin(), views.end(), counts) <= pg::config().max_views_per_table) continue;
     pg::raise(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
-              pg::relation_label(table) + " cannot have more than " + std::to_string(pg::config().max_views_per_table) +
-                  " incremental views",
-              "Each commit locks all of them. Merge some views, or raise ivm.max_views_per_table together with "
-              "max_locks_per_transaction.");
+              "cannot populate incremental view " + pg::relation_label(view.oid) + ": " + pg::relation_label(table) +
+                  " cannot have more than " + std::to_string(pg::config().max_views_per_table) + " incremental views",
+              "Each commit that writes the table locks all of its views. Drop or merge some of them, or raise "
+              "ivm.max_views_per_table together with max_locks_per_transaction.");
   }
 }
 

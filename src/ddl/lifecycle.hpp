@@ -1,27 +1,32 @@
-// Starting and stopping the maintenance of a view.
+// Starts and resumes the maintenance of a view, and takes the locks that commands need for that.
 #pragma once
 
 #include "catalog/view.hpp"
 
 namespace ivm::ddl {
 
-enum class Rows { kEmpty, kStale };
+// What the view's own table holds when populate is called.
+enum class Rows {
+  kEmpty,  // nothing, so all rows are inserted
+  kStale,  // earlier rows, so only the difference is written
+};
+// Whether the writes to the view's tables have been captured for it until now.
+enum class Capture {
+  kStarting,  // they have not, so populate must wait for the transactions that are writing
+  kRunning,   // they have, so those transactions will maintain the view when they commit
+};
 
-// Sets up whatever the view lacks, and computes it. `capturing` says that its tables' writes were being recorded
-// for it all along, so that running writers need not be waited for.
-void populate(Oid view, Rows rows, bool capturing);
+// Creates the triggers, backing tables and indexes that the view lacks, computes its rows, and resumes the views above.
+void populate(Oid view, Rows rows, Capture capture);
 // Rebuilds a suspended view if nothing keeps it from being maintained any longer.
 void resume(Oid view);
 
-// Waits for the writers of the views' tables, and keeps new ones out. A command calls this before it locks what their
-// commits need, because it would deadlock with them if its transaction came to wait for them later.
+// Waits for the transactions that are writing the views' tables, and blocks new writers. A command calls this before it
+// locks anything that their commits need. Otherwise it would deadlock with them if its transaction later had to wait
+// for them.
 void exclude_writers(const std::set<Oid>& views);
 
-// The tables and views that a view's query scans, found without planning it.
-std::set<Oid> tables_named_by(Oid view);
-// The same with their children: all that carry capture triggers for it.
-std::set<Oid> tables_beneath(Oid view);
-
-// Refuses to populate a view that is one too many for a table.
+// Raises an error if populating the view would exceed ivm.max_views_per_table for one of its tables.
 void check_views_per_table(const catalog::View& view);
+
 }  // namespace ivm::ddl

@@ -1,5 +1,5 @@
-// That a view needs a rebuild is written where upkeep looks anyway, and where a rollback undoes it: an immediate view
-// is labelled as damaged, and a deferred one loses its position in the log.
+// The need for a rebuild is recorded in the database, where maintenance checks anyway and where a rollback undoes it.
+// An immediate view is labelled as damaged, and a deferred view loses its position in the log.
 #include "ddl/rebuilds.hpp"
 
 #include "catalog/source_locks.hpp"
@@ -13,7 +13,7 @@
 namespace ivm::ddl {
 namespace {
 
-// The views to look at.
+// The views that this transaction has marked. needs_rebuild tells whether a mark still stands.
 std::set<Oid>& candidates() {
   static auto* const instance = new std::set<Oid>;
   return *instance;
@@ -54,9 +54,9 @@ void run_pending_rebuilds() {
     const catalog::ViewPtr view = catalog::live_view(oid);
     if (!view || !needs_rebuild(*view)) continue;
     if (view->why_unmaintainable) {
-      catalog::suspend(oid, *view->why_unmaintainable, catalog::Occasion::kCommit);
+      catalog::suspend_unmaintainable(*view, catalog::Occasion::kCommit);
     } else {
-      populate(oid, Rows::kStale, true);
+      populate(oid, Rows::kStale, Capture::kRunning);
     }
   }
 }

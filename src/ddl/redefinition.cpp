@@ -34,7 +34,8 @@ Oid replaced_view(Node* statement, LOCKMODE mode = NoLock) {
   return rule != nullptr && rule->event == CMD_SELECT ? lock_if_owned(rule->relation, mode) : InvalidOid;
 }
 
-// The JSON functions look for such a cast each time that they meet a type of the user's.
+// Notes the source type if the cast is to json. Functions such as to_json look for that cast whenever they meet a
+// user-defined type, so a view can depend on it without naming it.
 void note_cast(Command& command, Oid cast) {
   const auto read = [&](HeapTuple tuple, TupleDesc) {
     const auto& row = pg::form<FormData_pg_cast>(tuple);
@@ -43,7 +44,8 @@ void note_cast(Command& command, Oid cast) {
   pg::scan_catalog(CastRelationId, CastOidIndexId, {{Anum_pg_cast_oid, cast}}, read, SnapshotSelf);
 }
 
-bool is_foreign_c_function(Oid function) {
+// Whether the function is written in C, and is not one of ivm's.
+bool is_c_function_of_others(Oid function) {
   const Oid language =
       pg::call([&] { return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)); });
   return language == ClanguageId && pg::call(get_func_namespace, function) != catalog::own_schema();
@@ -76,7 +78,7 @@ void find_redefined(Command& command) {
   find_callers(command);
   const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
   if (std::any_of(actions.begin(), actions.end(), pg::regenerates_column)) {
-    for (const Oid relation : command.altered) command.redefined.merge(views_over(relation));
+    for (const Oid relation : command.altered) command.redefined.merge(catalog::views_over(relation));
   }
   const AlterEnumStmt* relabel = IVM_AS(AlterEnumStmt, command.statement);
   const bool renames_label = relabel != nullptr && relabel->oldVal != nullptr;
@@ -89,7 +91,7 @@ void find_redefined(Command& command) {
   for (const Oid relation : command.altered) {
     candidates.merge(catalog::views_using(RelationRelationId, relation));
     if (!IsA(command.statement, RenameStmt)) changed_types.insert(pg::call(get_rel_type_id, relation));
-    // Its array type always depends on a row type. Anything more may lead to any view.
+    // A row type always has one dependant, its array type. If it has more, any view may use it indirectly.
     any_view |= pg::dependants(TypeRelationId, pg::call(get_rel_type_id, relation)).size() > 1;
   }
   for (const Oid view : any_view ? catalog::all_views() : std::vector<Oid>()) candidates.insert(view);
@@ -105,7 +107,7 @@ void find_redefined(Command& command) {
   }
 }
 
-bool has_namesake(Oid function) {
+bool shares_its_name(Oid function) {
   return pg::call([&] {
     const char* name = get_func_name(function);
     if (name == nullptr) return false;
@@ -116,13 +118,13 @@ bool has_namesake(Oid function) {
   });
 }
 
-// The catalog caches still have the function as it was.
+// At this point the catalog caches still have the function as it was before the command.
 void observe_function(Command& command, ObjectAccessType access, Oid function) {
   const Node* statement = command.statement;
   const bool renames = IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
   if (renames) command.renamed.insert(function);
-  // A body that has found it by its name will now find another.
-  if ((renames || access == OAT_DROP) && has_namesake(function))
+  // A string body that has called this function by name may now call another one of that name.
+  if ((renames || access == OAT_DROP) && shares_its_name(function))
     command.redefined.merge(catalog::views_naming({function}));
   if (IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt))
     command.functions.emplace(function, catalog::meaning_of_function(function));
@@ -136,9 +138,10 @@ void before_redefinition(Command& command) {
   const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
   if (views.empty()) return;
   exclude_writers(views);
-  // The command takes this lock anyway, and another may be replacing the view just now.
+  // Lock the plain view before reading its query, because another session may be replacing it. The command would take
+  // this lock anyway.
   command.replaced_query = catalog::meaning_of_view(replaced_view(command.statement, AccessExclusiveLock));
-  for (const Oid view : views) command.released.merge(tables_beneath(view));
+  for (const Oid view : views) command.tables_to_release.merge(catalog::tables_and_children_named_by(view));
 }
 
 void observe_definition(Command& command, ObjectAccessType access, Oid catalog, Oid object) {
@@ -157,12 +160,12 @@ void observe_definition(Command& command, ObjectAccessType access, Oid catalog, 
   }
 }
 
-void leave_functions_to(Command& outer, Command& command) {
+void pass_functions_to(Command& outer, Command& command) {
   for (auto& [function, before] : std::exchange(command.functions, {})) {
     std::string& earliest = outer.functions.emplace(function, std::move(before)).first->second;
-    // The extension may have another library now, in which the same symbol does something else. What ivm's own
-    // functions do is part of a view's fingerprint.
-    if (is_foreign_c_function(function)) earliest.clear();
+    // Count a C function as changed, because the extension may now have another library, in which the same symbol does
+    // something else. This is not needed for ivm's own functions, whose behaviour a view's fingerprint covers.
+    if (is_c_function_of_others(function)) earliest.clear();
   }
 }
 
@@ -178,16 +181,16 @@ void rebuild_redefined(Command& command) {
     // Only a replaced plain view can bring in other tables.
     const bool same_tables = replaced_view(command.statement) == InvalidOid;
     if (!catalog::is_populated(oid)) {
-      for (const Oid source : same_tables ? std::vector<Oid>() : catalog::sources_of(*view)) {
-        if (!view->why_unmaintainable && !command.released.contains(source)) catalog::ensure_triggers(source);
+      for (const Oid source : same_tables ? std::vector<Oid>() : catalog::tables_scanned_by(*view)) {
+        if (!view->why_unmaintainable && !command.tables_to_release.contains(source)) catalog::ensure_triggers(source);
       }
       resume(oid);
     } else if (same_tables && view->why_unmaintainable) {
-      catalog::suspend(oid, *view->why_unmaintainable);
+      catalog::suspend_unmaintainable(*view);
     } else if (same_tables) {
       rebuild_at_commit(*view);
     } else {
-      populate(oid, Rows::kStale, false);
+      populate(oid, Rows::kStale, Capture::kStarting);
     }
   }
 }

@@ -1,4 +1,5 @@
-// Changes to what views read: columns, triggers and privileges.
+// Handles commands on the objects that views read. Changes to columns, triggers and privileges are handled here, and
+// the rest in children.cpp and redefinition.cpp.
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -12,8 +13,9 @@
 namespace ivm::ddl {
 namespace {
 
-// Loading a view refuses what it can no longer be maintained with, and that fails the command.
-void reconsider(const Command& command, Oid oid) {
+// Suspends, resumes or rebuilds a view that the command may have affected. If the view's query can no longer be
+// maintained at all, loading it raises an error, which fails the command.
+void recheck_view(const Command& command, Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   if (!view) {
     if (!may_be_restoring() || has_action(command.statement, {AT_EnableTrig, AT_EnableTrigAll, AT_EnableTrigUser}))
@@ -21,9 +23,10 @@ void reconsider(const Command& command, Oid oid) {
     return;
   }
   if (has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity})) catalog::refuse_unmaintainable(*view);
-  if (view->why_unmaintainable) return catalog::suspend(oid, *view->why_unmaintainable);
-  // A deferred view's stores may only be busy. If they are missing, it is rebuilt when it next catches up.
-  if (!view->stores && !view->deferred) populate(oid, Rows::kStale, true);
+  if (view->why_unmaintainable) return catalog::suspend_unmaintainable(*view);
+  // The stores of a deferred view may only seem to be missing, because they are busy. If they really are, the view is
+  // rebuilt when it next catches up.
+  if (!view->stores && !view->deferred) populate(oid, Rows::kStale, Capture::kRunning);
 }
 
 void add_altered(Command& command, std::set<Oid>& affected) {
@@ -37,11 +40,12 @@ void add_altered(Command& command, std::set<Oid>& affected) {
       affected.insert(relation);
     }
     admit_child(relation);
-    affected.merge(views_over(relation));
+    affected.merge(catalog::views_over(relation));
   }
 }
 
-// A GRANT or REVOKE matters only to the views of its grantees. What this overlooks, the next write notices.
+// A GRANT or REVOKE affects only the views whose owners have the privileges of a grantee. If this misses a view, the
+// next write notices the change.
 void add_granted(const GrantStmt& grant, std::set<Oid>& affected) {
   const std::vector<RoleSpec*> grantees = pg::items<RoleSpec>(grant.grantees);
   for (const Oid view : catalog::all_views()) {
@@ -56,39 +60,41 @@ void add_granted(const GrantStmt& grant, std::set<Oid>& affected) {
   }
 }
 
-// A loader may enable the triggers again in the same transaction.
+// Locks writers out before a command disables the capture triggers. A bulk load may enable them again in the same
+// transaction, and the rebuild must then wait for the writers of all of the view's tables.
 void before_disabling(Node* statement) {
   for (const AlterTableCmd* action : actions_of(statement)) {
     const bool named =
         action->subtype == AT_DisableTrig && std::string_view(action->name).starts_with(catalog::kRowTrigger);
     if (!named && action->subtype != AT_DisableTrigAll && action->subtype != AT_DisableTrigUser) continue;
-    std::set<Oid> views = views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock));
+    std::set<Oid> views = catalog::views_over(lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock));
     std::erase_if(views, catalog::is_suspended);
     exclude_writers(views);
   }
 }
 
-// Returns the views that the command has cut off from a table.
-std::set<Oid> follow_triggers(const Command& command, std::set<Oid>& affected) {
-  std::set<Oid> stopped;
-  for (const Oid table : command.retriggered) {
-    if (!pg::class_row(table) || !catalog::is_needed(table)) continue;
-    if (catalog::captures(table)) {
-      // ENABLE TRIGGER turns them on, but not for replication.
+// Suspends the views whose capture triggers the command has disabled or dropped, and returns them. Views whose triggers
+// work are added to `affected`.
+std::set<Oid> handle_trigger_changes(const Command& command, std::set<Oid>& affected) {
+  std::set<Oid> suspended;
+  for (const Oid table : command.triggers_changed) {
+    if (!pg::class_row(table) || !catalog::needs_triggers(table)) continue;
+    if (catalog::is_captured(table)) {
+      // A plain ENABLE TRIGGER leaves the triggers off under session_replication_role = replica.
       catalog::ensure_triggers(table);
-      affected.merge(views_over(table));
+      affected.merge(catalog::views_over(table));
       continue;
     }
-    for (const Oid oid : views_over(table)) {
-      // Loading the view first would take a lock that must then be upgraded.
+    for (const Oid oid : catalog::views_over(table)) {
+      // Lock before loading. Loading takes a weaker lock, and upgrading that could deadlock.
       if (catalog::is_populated(oid)) pg::call(LockRelationOid, oid, AccessExclusiveLock);
       const catalog::ViewPtr view = catalog::live_view(oid);
       if (view && !view->upstream.contains(table)) continue;
       catalog::suspend(oid, catalog::triggers_obstacle(table));
-      stopped.insert(oid);
+      suspended.insert(oid);
     }
   }
-  return stopped;
+  return suspended;
 }
 
 }  // namespace
@@ -103,13 +109,13 @@ void after_schema_command(Command& command) {
   after_children_change(command);
   rebuild_redefined(command);
   std::set<Oid> affected;
-  const std::set<Oid> stopped = follow_triggers(command, affected);
+  const std::set<Oid> suspended = handle_trigger_changes(command, affected);
   add_altered(command, affected);
   if (const GrantStmt* grant = IVM_AS(GrantStmt, command.statement)) add_granted(*grant, affected);
   for (const Oid view : affected) {
-    if (!stopped.contains(view)) reconsider(command, view);
+    if (!suspended.contains(view)) recheck_view(command, view);
   }
-  for (const Oid table : command.released) catalog::release_triggers(table);
+  for (const Oid table : command.tables_to_release) catalog::release_triggers(table);
 }
 
 }  // namespace ivm::ddl

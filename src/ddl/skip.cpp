@@ -1,6 +1,6 @@
-// An event trigger cannot cancel a statement, and a utility hook is not installed in time for the statement that loads
-// this library. So the statement is redirected to an empty materialized view, in a schema that belongs to the user and
-// is dropped when the statement ends.
+// An event trigger cannot cancel a statement, and a utility hook would not be installed in time for the statement that
+// loads this library. So the statement is redirected to a decoy: an empty materialized view in a new schema, which
+// belongs to the user and is dropped when the statement ends.
 #include "ddl/skip.hpp"
 
 #include "catalog/placement.hpp"
@@ -37,8 +37,9 @@ int count_matviews_named(std::string_view name) {
   return count;
 }
 
-// The job has listed the names beforehand, so a backing table may be gone by now. It may also leave out the schemas,
-// which works as long as the name can mean no other materialized view.
+// Whether a REFRESH names a backing table or a log table. A job that refreshes everything lists the names first, so a
+// backing table may be gone by now. The job may also omit the schema, which is accepted if the name can mean no other
+// materialized view.
 bool refreshes_own(const RangeVar& name) {
   if (names_placed_backing_table(&name)) return !catalog::is_incremental(own_relation(name));
   if (name.schemaname != nullptr && name.schemaname == kSchema) return is_own(own_relation(name));
@@ -47,17 +48,18 @@ bool refreshes_own(const RangeVar& name) {
   return name.schemaname == nullptr && is_own(own_relation(name)) && count_matviews_named(name.relname) == 1;
 }
 
-// A restore ends by refreshing each view, which creates the backing tables that it lacks. So those in a dump can be
-// skipped when they are in the way: the role may not create objects in the schema ivm, the view was left out of the
-// dump, or another view's backing table has the name.
+// Whether to skip the CREATE of a backing table in a dump. That is safe, because a restore ends by refreshing each
+// view, which creates the backing tables that it lacks. It is skipped if the role may not create objects in the schema
+// ivm, the view was left out of the dump or is already populated, or another view's backing table has the name.
 bool skips_creation(const CreateTableAsStmt& create) {
   if (!names_placed_backing_table(create.into->rel)) return false;
-  const auto claim = catalog::claim_of(IVM_AS(Query, create.query));
-  return claim && (!pg::call(superuser) || !catalog::is_incremental(claim->view) ||
-                   catalog::is_populated(claim->view) || own_relation(*create.into->rel) != InvalidOid);
+  const auto marker = catalog::marker_of(IVM_AS(Query, create.query));
+  return marker && (!pg::call(superuser) || !catalog::is_incremental(marker->view) ||
+                    catalog::is_populated(marker->view) || own_relation(*create.into->rel) != InvalidOid);
 }
 
-// A backing table that the restore has created is not marked populated until its view is built.
+// Whether to skip a CREATE INDEX or an ALTER of a backing table in a dump, because the restore has not created that
+// table. One that it has created is not marked populated until its view is built.
 bool skips_change(const RangeVar* name) {
   if (!names_placed_backing_table(name)) return false;
   const Oid relation = own_relation(*name), indexed = pg::call(IndexGetRelation, relation, true);
@@ -65,25 +67,26 @@ bool skips_change(const RangeVar* name) {
          catalog::is_populated(indexed != InvalidOid ? indexed : relation);
 }
 
-// With --clean. Backing tables go when their view is dropped.
+// Whether to skip a DROP that pg_dump --clean has written. Backing tables are dropped together with their view.
 bool skips_drop(const DropStmt& drop) {
   return (drop.removeType == OBJECT_MATVIEW || drop.removeType == OBJECT_INDEX) && list_length(drop.objects) == 1 &&
          names_placed_backing_table(pg::call(makeRangeVarFromNameList, linitial_node(List, drop.objects)));
 }
 
-// Replaces the statement by one of the same kind, which names the decoy between `before` and `after`.
+// Replaces the statement with one of the same kind, whose text is `before`, the name of the decoy, and `after`.
 template <class Statement>
 bool redirect(Command& command, Statement& statement, const std::string& before, const std::string& after) {
   const std::string schema = "ivm_decoy_" + std::to_string(pg::call(GetCurrentTransactionId));
   {
-    // Nobody else can see these objects, and a job may skip thousands of statements in one transaction.
+    // No other session can see these objects, so their locks need not be kept. A job may skip thousands of statements
+    // in one transaction, which would fill the lock table.
     const pg::TransientLocks locks;
     const pg::Override<bool> no_member(creating_extension, false);
     command.decoy_schema = pg::call(NamespaceCreate, schema.c_str(), GetUserId(), false);
     pg::call(CommandCounterIncrement);
     pg::run_utility("CREATE MATERIALIZED VIEW " + schema + ".decoy USING heap AS SELECT 0 AS x WITH NO DATA");
   }
-  // The current context ends with the event trigger.
+  // The new statement must outlive the current memory context, which ends with the event trigger.
   const pg::Use lasting(GetMemoryChunkContext(&statement));
   statement = *reinterpret_cast<Statement*>(pg::analyze(before + " " + schema + ".decoy " + after)->utilityStmt);
   return true;

@@ -12,7 +12,7 @@ namespace {
 // Whether 0.1 may have computed wrong rows for the view, or should have refused it.
 bool is_faulty(const catalog::View& view) { return view.label.layout != view.layout || view.uses.refusal; }
 
-// Returns every view, those beneath first, with all that the update changes locked.
+// Locks everything that the update changes. Returns all views, each after the views that it reads.
 std::vector<Oid> lock_views() {
   std::vector<Oid> views = catalog::all_views();
   std::map<Oid, int> depths;
@@ -22,20 +22,21 @@ std::vector<Oid> lock_views() {
     const catalog::ViewPtr view = catalog::live_view(oid);
     depths[oid] = view ? view->depth : 0;
     locks.push_back(pg::Lock::on_relation(oid, view && is_faulty(*view) ? AccessExclusiveLock : ExclusiveLock));
-    for (const Oid part : catalog::backing_tables_of(oid))
-      locks.push_back(pg::Lock::on_relation(part, AccessExclusiveLock));
+    for (const Oid table : catalog::backing_tables_of(oid))
+      locks.push_back(pg::Lock::on_relation(table, AccessExclusiveLock));
   }
   pg::LockSet().acquire(locks);
   std::ranges::sort(views, {}, [&](Oid view) { return std::pair(depths[view], view); });
   return views;
 }
 
-// The next write would do the same, but until then the view would show what 0.1 has computed.
-void correct(Oid oid) {
+// Rebuilds or suspends a faulty view. The next write would do the same, but until then the view would show the rows
+// that 0.1 computed.
+void repair_if_faulty(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   if (!view || !is_faulty(*view)) return;
-  if (view->why_unmaintainable) return catalog::suspend(oid, *view->why_unmaintainable);
-  populate(oid, Rows::kStale, true);
+  if (view->why_unmaintainable) return catalog::suspend_unmaintainable(*view);
+  populate(oid, Rows::kStale, Capture::kRunning);
 }
 
 }  // namespace
@@ -45,9 +46,9 @@ IVM_FUNCTION(ivm_update_storage) {
   using namespace ivm;
   const std::vector<Oid> views = ddl::lock_views();
   for (const Oid view : views) {
-    for (const Oid part : catalog::backing_tables_of(view)) catalog::place_backing_table(part);
+    for (const Oid table : catalog::backing_tables_of(view)) catalog::place_backing_table(table);
   }
   log::populate_log_tables();
-  for (const Oid view : views) ddl::correct(view);
+  for (const Oid view : views) ddl::repair_if_faulty(view);
   return 0;
 }

@@ -1,5 +1,6 @@
-// CREATE, REFRESH, DROP and SET ACCESS METHOD. The server is told to skip the data, and the view is built afterwards,
-// once, from the latest snapshot.
+// Handles commands on an incremental view itself: CREATE, REFRESH, DROP and SET ACCESS METHOD. Where possible the
+// statement is changed to WITH NO DATA, so that the server does not run the query. ivm then builds the view when the
+// command ends, from the latest snapshot.
 #include "capture/changes.hpp"
 #include "catalog/callers.hpp"
 #include "catalog/registry.hpp"
@@ -22,7 +23,8 @@ extern "C" {
 namespace ivm::ddl {
 namespace {
 
-// In a function, a server with assertions insists that a CREATE that asked for data has computed some.
+// Whether a CREATE may be changed to WITH NO DATA. Inside a function, a server built with assertions checks that a
+// CREATE which asked for data has computed it.
 bool may_skip_data() {
 #ifdef USE_ASSERT_CHECKING
   return ActivePortal != nullptr && ActivePortal->commandTag == CMDTAG_CREATE_MATERIALIZED_VIEW;
@@ -36,9 +38,11 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
   if (!catalog::is_incremental(oid)) return;
   if (refresh.skipData) exclude_writers({oid});
   const LOCKMODE mode = refresh.concurrent ? ExclusiveLock : AccessExclusiveLock;
-  // Whoever has locked one of the tables may need the view to commit.
+  // Lock the view and its tables together. A transaction that has locked one of the tables may need the view to commit,
+  // so holding the view while waiting for a table could deadlock.
   std::vector locks{pg::Lock::on_relation(oid, mode)};
-  for (const Oid table : tables_beneath(oid)) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+  for (const Oid table : catalog::tables_and_children_named_by(oid))
+    locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
   pg::LockSet().acquire(locks);
   command.view = lock_if_refreshable(refresh.relation, mode);
   command.with_data = !refresh.skipData;
@@ -51,7 +55,7 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
 void stop_maintaining(Command& command, Oid view) {
   catalog::drop_stores(view);
   maintain::drop_positions(view, !catalog::is_incremental(view));
-  command.released.merge(tables_beneath(view));
+  command.tables_to_release.merge(catalog::tables_and_children_named_by(view));
 }
 
 // A dump of an earlier release may have a view that this one refuses. That must not stop the restore, so the view is
@@ -59,9 +63,11 @@ void stop_maintaining(Command& command, Oid view) {
 bool suspend_if_refused(Oid oid) {
   const catalog::ViewPtr view = catalog::load_view(oid);
   if (!view->uses.refusal && std::ranges::none_of(view->uses.tables, catalog::is_suspended)) return false;
-  const std::string reason = view->uses.refusal ? view->why_unmaintainable.value() : catalog::obstacle(*view).value();
+  const catalog::Obstacle obstacle = view->uses.refusal
+                                         ? catalog::Obstacle{view->why_unmaintainable.value(), view->remedy}
+                                         : catalog::find_obstacle(*view).value();
   catalog::set_populated(oid, true);
-  catalog::suspend(oid, reason, catalog::Occasion::kCommit);
+  catalog::suspend(oid, obstacle, catalog::Occasion::kCommit);
   return true;
 }
 
@@ -77,20 +83,32 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
   if (may_be_restoring() && suspend_if_refused(command.view)) return;
   if (!command.was_populated) check_views_per_table(*catalog::load_view(command.view));
   if (refresh.concurrent) feed::record_for_subscribers(command.view, 1);
-  // CONCURRENTLY cannot skip its data, which comes from an older snapshot and bypasses the views above.
-  populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty, command.was_populated);
+  // CONCURRENTLY cannot be combined with WITH NO DATA, so the server has written rows. They come from an older snapshot
+  // and were not captured for the views above, so they are corrected here, and those views are rebuilt.
+  populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty,
+           command.was_populated ? Capture::kRunning : Capture::kStarting);
   if (refresh.concurrent) capture::note_replaced(command.view);
 }
 
-void adopt(Oid view, bool with_data) {
+// Sets up a view that has just been created, or has just become incremental.
+void start_maintaining(Oid view, bool with_data) {
   catalog::Label::of_this_session().write(view);
   if (with_data) check_views_per_table(*catalog::load_view(view));
-  // The restore's REFRESH deals with it.
+  // A restore must not fail here. Its REFRESH will suspend the view; see suspend_if_refused.
   if (!with_data && may_be_restoring() && catalog::load_view(view)->uses.refusal) return;
   catalog::refuse_unmaintainable(*catalog::load_view(view));
   if (catalog::load_view(view)->uses.user_code) catalog::resolve_calls_afresh();
-  if (with_data) populate(view, Rows::kEmpty, false);
+  if (with_data) populate(view, Rows::kEmpty, Capture::kStarting);
   advise(*catalog::load_view(view));
+}
+
+[[noreturn]] void refuse_to_convert_backing_table(Oid table) {
+  const Oid view = catalog::view_of_backing_table(table);
+  const std::string name = pg::class_row(view) ? "incremental view " + pg::relation_label(view) : "an incremental view";
+  pg::raise(
+      ERRCODE_FEATURE_NOT_SUPPORTED,
+      pg::relation_label(table) + " is a backing table of " + name + ", and cannot change its access method",
+      "Change the access method of the view instead. Its backing tables are dropped when it stops being incremental.");
 }
 
 void after_conversion(Command& command) {
@@ -98,24 +116,29 @@ void after_conversion(Command& command) {
   const pg::ClassRow row = pg::class_row(oid).value();
   if (catalog::is_backing_table_method(row.relam) ||
       (catalog::is_view_method(row.relam) && row.relkind != RELKIND_MATVIEW)) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, pg::relation_label(oid) + " cannot have this access method",
-              "Only a materialized view can be made incremental.");
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              pg::relation_label(oid) + " cannot have the access method " + pg::call(get_am_name, row.relam),
+              row.relkind == RELKIND_MATVIEW ? "Use the access method incremental or incremental_deferred."
+                                             : "Only a materialized view can be incremental. Use CREATE MATERIALIZED "
+                                               "VIEW ... USING incremental AS TABLE " +
+                                                   pg::relation_sql(oid) + ".");
   }
   if (command.was_incremental && catalog::is_incremental(oid)) {
     if (catalog::is_deferred(oid) == command.was_deferred || !row.relispopulated) return;
     maintain::drop_positions(oid, false);
-    return populate(oid, Rows::kStale, false);
+    return populate(oid, Rows::kStale, Capture::kStarting);
   }
   if (catalog::is_incremental(oid) == command.was_incremental) return;
   if (!command.was_incremental) {
     catalog::truncate(oid);
-    return adopt(oid, row.relispopulated);
+    return start_maintaining(oid, row.relispopulated);
   }
   for (const Oid reader : catalog::views_using(RelationRelationId, oid)) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
               "incremental view " + pg::relation_label(reader) + " reads " + pg::relation_label(oid) +
                   ", which must stay incremental",
-              "Convert or drop the views above it first.");
+              "First drop " + pg::relation_label(reader) + ", or run ALTER MATERIALIZED VIEW " +
+                  pg::relation_sql(reader) + " SET ACCESS METHOD heap.");
   }
   catalog::Label::erase(oid);
   stop_maintaining(command, oid);
@@ -142,11 +165,10 @@ void before_view_command(Command& command) {
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
       command.was_deferred = catalog::is_deferred(command.converted);
-      if (catalog::is_backing_table(command.converted))
-        pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "a backing table cannot change its access method");
-      // It keeps the rows that its query gives now, this transaction's writes included.
+      if (catalog::is_backing_table(command.converted)) refuse_to_convert_backing_table(command.converted);
+      // The view keeps its stored rows after the change, so they must include this transaction's writes.
       if (command.was_incremental && catalog::is_populated(command.converted) && capture::pending())
-        populate(command.converted, Rows::kStale, true);
+        populate(command.converted, Rows::kStale, Capture::kRunning);
     }
   }
 }
@@ -157,7 +179,7 @@ void after_view_command(Command& command) {
   if (const RefreshMatViewStmt* refresh = IVM_AS(RefreshMatViewStmt, command.statement))
     return after_refresh(command, *refresh);
   if (catalog::is_populated(command.view)) catalog::truncate(command.view);
-  adopt(command.view, command.with_data);
+  start_maintaining(command.view, command.with_data);
 }
 
 }  // namespace ivm::ddl

@@ -18,12 +18,13 @@ constexpr size_t kLongestName = 200;
 std::string name_argument(FunctionCallInfo fcinfo, int number) {
   std::string name(PG_ARGISNULL(number) ? "" : rows::contents(PG_GETARG_DATUM(number)));
   if (name.empty() || name.size() > kLongestName) {
-    pg::raise(ERRCODE_INVALID_NAME, "a subscription's name must have 1 to " + std::to_string(kLongestName) + " bytes");
+    pg::raise(ERRCODE_INVALID_NAME, "a subscription's name must have 1 to " + std::to_string(kLongestName) + " bytes",
+              name.empty() ? "Pass a name that is neither empty nor NULL." : "Use a shorter name.");
   }
   return name;
 }
 
-// Waits for the transaction that is using the subscription, if there is one.
+// Locks a subscription and returns its latest position, if it exists. It waits for any transaction that is using it.
 std::optional<log::Position> lock_subscription(const std::string& name) {
   log::lock_position(InvalidOid, name);
   pg::LatestSnapshot::advance();
@@ -33,22 +34,33 @@ std::optional<log::Position> lock_subscription(const std::string& name) {
   return std::nullopt;
 }
 
-log::Position own_subscription(const std::string& name, bool or_view_owner) {
+// The statement that starts a subscription, for a hint.
+std::string subscribe_sql(const std::string& name, Oid view) {
+  return "SELECT ivm.subscribe(" + pg::quote_text(name) + ", " + pg::quote_text(pg::relation_sql(view)) + ")";
+}
+
+// Who may use a subscription.
+enum class Allowed { kSubscriber, kSubscriberOrViewOwner };
+
+// Like lock_subscription, but raises an error if the subscription does not exist or the user may not use it.
+log::Position open_subscription(const std::string& name, Allowed allowed) {
   std::optional<log::Position> position = lock_subscription(name);
   if (!position) {
     pg::raise(ERRCODE_UNDEFINED_OBJECT, "subscription \"" + name + "\" does not exist",
-              "A dump does not keep subscriptions. Start again: call ivm.subscribe, and replace your copy with the "
-              "first result of ivm.changes.");
+              "ivm.subscriptions lists those that exist, and a dump keeps none. Start again: call ivm.subscribe, and "
+              "replace your copy with the first result of ivm.changes.");
   }
   if (!pg::call(has_privs_of_role, GetUserId(), position->role) &&
-      !(or_view_owner && pg::call(pg::owns_relation, position->view, GetUserId()))) {
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "subscription \"" + name + "\" belongs to another role");
+      !(allowed == Allowed::kSubscriberOrViewOwner && pg::call(pg::owns_relation, position->view, GetUserId()))) {
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "subscription \"" + name + "\" belongs to another role",
+              "Use the role that ivm.subscriptions shows as its owner, or subscribe under another name.");
   }
   return std::move(*position);
 }
 
-// Makes sure that every change to the view from now on is logged. Whoever locks the view after a subscription has
-// committed knows of it, so waiting for the others is enough. Until then only a lock will do, which stalls writers.
+// Makes sure that every change to the view from now on is logged. Once the subscription has committed, any transaction
+// that locks the view sees it, so it is enough to wait for those that hold a lock already. Before that commit, writers
+// cannot see the subscription, and have to be locked out.
 void start_logging(const log::Position& position) {
   const Oid view = position.view;
   if (!position.cursor.is_own()) {
@@ -61,11 +73,13 @@ void start_logging(const log::Position& position) {
       pg::call(pg_class_aclcheck, view, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK) {
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "subscription \"" + position.name + "\" is not committed yet",
               "Commit, and call ivm.changes again. Reading it sooner makes writers wait, and so needs the TRIGGER "
-              "privilege on the view.");
+              "privilege on " +
+                  pg::relation_label(view) + ".");
   }
   pg::call(LockRelationOid, view, ShareRowExclusiveLock);
 }
 
+// A new subscription first gets all rows of the view, and after that the logged changes.
 void read_changes(const catalog::View& view, const log::Position& position, const rows::Layout& layout,
                   rows::Consumer consume) {
   if (position.state == log::Position::State::kNew) {
@@ -82,7 +96,7 @@ void read_changes(const catalog::View& view, const log::Position& position, cons
 void record_for_subscribers(Oid view, int64 weight) {
   if (!capture::has_subscribers(view)) return;
   capture::Routes::of(view)->record_all(view, weight);
-  // The views above must not apply these rows as well as being rebuilt.
+  // The views above must be rebuilt, and must not also apply the rows that were just recorded.
   capture::note_replaced(view);
 }
 
@@ -107,11 +121,16 @@ using namespace ivm;
 IVM_FUNCTION(ivm_subscribe) {
   catalog::check_may_write("ivm.subscribe()");
   const std::string name = feed::name_argument(fcinfo, 0);
-  if (PG_ARGISNULL(1)) pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view must not be null");
+  if (PG_ARGISNULL(1)) {
+    pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view of subscription \"" + name + "\" must not be null",
+              "Pass a view that is listed in ivm.views.");
+  }
   const Oid view = catalog::readable_view(PG_GETARG_OID(1), true)->oid;
   const pg::LatestSnapshot snapshot;
-  if (feed::lock_subscription(name))
-    pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists");
+  if (feed::lock_subscription(name)) {
+    pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists",
+              "Choose another name, or first run SELECT ivm.unsubscribe(" + pg::quote_text(name) + ").");
+  }
   pg::call(GetTopFullTransactionId);
   log::Position{view, name, GetUserId(), log::Cursor::now(), log::Position::State::kNew, GetCurrentTimestamp(), ""}
       .save();
@@ -123,7 +142,8 @@ IVM_FUNCTION(ivm_subscribe) {
 IVM_FUNCTION(ivm_unsubscribe) {
   catalog::check_may_write("ivm.unsubscribe()");
   const pg::LatestSnapshot snapshot;
-  const log::Position position = feed::own_subscription(feed::name_argument(fcinfo, 0), true);
+  const log::Position position =
+      feed::open_subscription(feed::name_argument(fcinfo, 0), feed::Allowed::kSubscriberOrViewOwner);
   position.erase();
   if (pg::class_row(position.view)) pg::call(CacheInvalidateRelcacheByRelid, position.view);
   pg::LatestSnapshot::advance();
@@ -135,20 +155,26 @@ IVM_FUNCTION(ivm_changes) {
   catalog::check_may_write("ivm.changes()");
   const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 0);
   const Oid oid = pg::call(get_typ_typrelid, type);
-  if (oid == InvalidOid)
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "the first argument must have a view's row type", "Write NULL::view_name.");
+  if (oid == InvalidOid) {
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "the first argument of ivm.changes must have the row type of a view",
+              "Write ivm.changes(NULL::view_name, 'subscription_name').");
+  }
   const catalog::ViewPtr view = catalog::readable_view(oid, true);
   const pg::LatestSnapshot snapshot;
-  log::Position position = feed::own_subscription(feed::name_argument(fcinfo, 1), false);
-  if (position.view != oid)
-    pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "subscription \"" + position.name + "\" is to another view");
+  log::Position position = feed::open_subscription(feed::name_argument(fcinfo, 1), feed::Allowed::kSubscriber);
+  if (position.view != oid) {
+    pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
+              "subscription \"" + position.name + "\" is to another view than " + pg::relation_label(oid),
+              pg::class_row(position.view) ? "Pass NULL::" + pg::relation_sql(position.view) + " as the first argument."
+                                           : "");
+  }
   if (position.is_lost()) {
-    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              "subscription \"" + position.name +
-                  "\" has lost its position: it fell further behind than ivm.max_backlog, "
-                  "or the type of a column was altered",
-              "Start again: call ivm.unsubscribe and ivm.subscribe, and replace your copy with the first result of "
-              "ivm.changes.");
+    pg::raise(
+        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        "subscription \"" + position.name + "\" to " + pg::relation_label(oid) +
+            " has lost its position: it fell further behind than ivm.max_backlog, or the type of a column was altered",
+        "Start again: run SELECT ivm.unsubscribe(" + pg::quote_text(position.name) + ") and " +
+            feed::subscribe_sql(position.name, oid) + ", and replace your copy with the first result of ivm.changes.");
   }
   if (position.state == log::Position::State::kNew) feed::start_logging(position);
   maintain::log_changes();

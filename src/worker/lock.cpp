@@ -9,7 +9,7 @@ extern "C" {
 
 namespace ivm::worker {
 
-// Sessions hold the lock for an instant when they look for a worker.
+// It tries several times, because a session holds the lock for an instant when it checks whether a worker is running.
 bool try_worker_lock() {
   for (int attempts = 0; attempts < 20; ++attempts, pg_usleep(maintain::kMillisecond)) {
     if (pg::try_session_lock(pg::worker_lock(), ExclusiveLock)) return true;
@@ -22,7 +22,7 @@ void release_worker_lock() {
   pg::call(LockRelease, &tag, ExclusiveLock, true);
 }
 
-bool database_is_wanted() {
+bool must_leave_database() {
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
   return !pg::is_free(tag, RowExclusiveLock);

@@ -1,11 +1,13 @@
-// The lock that lets only one worker run in a database.
+// The worker lock, which allows only one background worker in each database.
 #pragma once
 
 namespace ivm::worker {
 
-// False if another process has the lock.
+// Returns false if another worker has the lock.
 bool try_worker_lock();
 void release_worker_lock();
-// DROP DATABASE, and copying it as a template, wait only a few seconds for its sessions to leave.
-bool database_is_wanted();
+// Whether a command such as DROP DATABASE, or CREATE DATABASE with this one as its template, has locked the database.
+// Those wait only a few seconds for other sessions to leave, so the worker must exit.
+bool must_leave_database();
+
 }  // namespace ivm::worker

@@ -12,9 +12,9 @@ extern "C" {
 namespace ivm::worker {
 namespace {
 
-// The worker does nobody's statement, so the limits and defaults that are meant for clients must not apply to it.
+// The worker runs no client's statements, so the limits and defaults that are meant for clients must not apply to it.
 constexpr auto kOverrides = std::to_array<std::pair<const char*, const char*>>({
-    {"synchronous_commit", "off"},  // a crash loses a batch whole, position included
+    {"synchronous_commit", "off"},  // a crash loses a batch and its position together, so it is redone
     {"lock_timeout", "100ms"},      // a view that is locked must not hold up the others
     {"statement_timeout", "0"},
     {"transaction_timeout", "0"},
@@ -27,11 +27,11 @@ constexpr auto kOverrides = std::to_array<std::pair<const char*, const char*>>({
     {"search_path", "pg_catalog, pg_temp"},
 });
 
-Oid serving = InvalidOid;
+Oid current_view = InvalidOid;  // set by for_view
 std::array<char, 1024> fatal_message{};
 emit_log_hook_type next_log_hook = nullptr;
 
-// It must not allocate: the error may be that there is no memory.
+// A log hook that keeps the message of a FATAL error. It must not allocate, because the error may be "out of memory".
 void note_fatal_error(ErrorData* error) {
   if (error->elevel == FATAL && error->message != nullptr && fatal_message[0] == '\0') {
     const int length = pg_mbcliplen(error->message, static_cast<int>(strlen(error->message)), fatal_message.size() - 1);
@@ -40,13 +40,14 @@ void note_fatal_error(ErrorData* error) {
   if (next_log_hook != nullptr) next_log_hook(error);
 }
 
-// The server runs a last transaction at exit in the same way, to drop temporary tables. No destructor has run.
+// An exit callback that stores that message as the view's last error. It runs one more transaction, as the server does
+// at exit to drop temporary tables. A FATAL error does not unwind the stack, so no destructor has run.
 void record_fatal_error(int /*code*/, Datum /*argument*/) {
-  if (serving == InvalidOid || fatal_message[0] == '\0') return;
+  if (current_view == InvalidOid || fatal_message[0] == '\0') return;
   AbortOutOfAnyTransaction();
   pg::entry([] {
     const pg::LatestSnapshot::Unfixed unfixed;
-    change_position(serving, "", [](log::Position& position) {
+    change_position(current_view, "", [](log::Position& position) {
       position.error = std::string("the ivm worker was terminated: ") + fatal_message.data();
     });
   });
@@ -66,7 +67,7 @@ void prepare_session() {
   next_log_hook = std::exchange(emit_log_hook, note_fatal_error);
   pg::call(before_shmem_exit, record_fatal_error, Datum{0});
   in_transaction([] {
-    // So that the database's owner may use DROP DATABASE ... WITH (FORCE).
+    // Count as a process of the database's owner, so that the owner may end it with DROP DATABASE ... WITH (FORCE).
     HeapTuple database = pg::call(SearchSysCache1, DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
     MyProc->roleId = pg::form<FormData_pg_database>(database).datdba;
     pg::call(ReleaseSysCache, database);
@@ -92,13 +93,13 @@ std::optional<Failure> in_transaction(const std::function<void()>& work) {
 }
 
 std::optional<Failure> for_view(Oid view, const std::function<void()>& work) {
-  const pg::Override<Oid> current(serving, view);
+  const pg::Override<Oid> current(current_view, view);
   return in_transaction(work);
 }
 
 void change_position(Oid view, const std::string& name, const std::function<void(log::Position&)>& change) {
   in_transaction([&] {
-    // At exit nothing could interrupt a wait.
+    // Never wait, because this also runs at exit, when nothing could interrupt the wait.
     if (!pg::call(ConditionalLockRelationOid, view, AccessShareLock) || !log::lock_position(view, name, false)) return;
     pg::LatestSnapshot::advance();
     std::optional<log::Position> position = log::find_position(view, name);

@@ -1,5 +1,5 @@
-// The background worker: one for each database that needs it, started by the sessions that write or read.
-// It keeps deferred views within their lag, tells subscribers of changes, and enforces the cap on the log.
+// The background worker. Each database that needs one has its own, started by a session that writes or reads. It keeps
+// deferred views within their lag, notifies subscribers of changes, and enforces ivm.max_backlog.
 #include "catalog/registry.hpp"
 #include "log/log.hpp"
 #include "log/log_table.hpp"
@@ -25,9 +25,10 @@ namespace ivm::worker {
 namespace {
 
 constexpr int64 kTick = 50 * maintain::kMillisecond;
-constexpr int64 kSweepEvery = 2 * maintain::kSecond, kFirstBackOff = maintain::kSecond / 4,
+constexpr int64 kCleanupEvery = 2 * maintain::kSecond, kFirstBackOff = maintain::kSecond / 4,
                 kLongestBackOff = 30 * maintain::kSecond;
-// The worker gives its slot back when it has had no work for this long, or nothing to look after for that long.
+// The worker exits, which frees its slot, after kIdleLife without any work, or after kUnneededLife without any
+// subscription or view with a lag.
 constexpr int64 kIdleLife = 60 * maintain::kSecond, kUnneededLife = 3 * maintain::kSecond;
 
 std::optional<TimestampTz> behind_since(Oid oid) {
@@ -38,14 +39,14 @@ std::optional<TimestampTz> behind_since(Oid oid) {
 class Worker {
  public:
   void run() {
-    while (!database_is_wanted()) {
+    while (!must_leave_database()) {
       const TimestampTz now = GetCurrentTimestamp();
       std::vector<log::Position> positions;
-      in_transaction([&] { positions = list(); });
+      in_transaction([&] { positions = due_positions(); });
       for (const log::Position& position : positions)
-        position.is_subscription() ? announce(position) : serve(position.view);
-      if (now >= next_sweep_) sweep();
-      if ((now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) && retire()) return;
+        position.is_subscription() ? notify_subscriber(position) : maintain_view(position.view);
+      if (now >= next_cleanup_) clean_up_log();
+      if ((now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) && try_to_exit()) return;
       pause(kTick);
     }
   }
@@ -53,7 +54,7 @@ class Worker {
  private:
   struct Schedule {
     int64 lag = 0;
-    TimestampTz look_at = 0;
+    TimestampTz check_at = 0;
     int failures = 0;
   };
 
@@ -70,60 +71,66 @@ class Worker {
     }
   }
 
-  // A writer that has just seen this worker relies on it. So give up the post, wait until no such sighting is still
-  // trusted, and come back if any writer has yet to commit or has left work behind.
-  bool retire() {
+  // Returns whether the worker may exit. A writer that has seen the worker running assumes for a short time that it
+  // still is, and starts no other. So this releases the worker lock and waits until that time has passed. If a writer
+  // has yet to commit, or has left work behind, it takes the lock again and stays.
+  bool try_to_exit() {
     release_worker_lock();
     pause(2 * maintain::kLookAgain);
-    bool wanted = true;
+    bool needed = true;
     in_transaction([&] {
       if (log::log_tables_have_writers()) return;
       pg::LatestSnapshot::advance();
       const std::vector<log::Position> all = maintain::clients();
-      wanted = std::any_of(all.begin(), all.end(), [&](const log::Position& position) {
-        return position.is_subscription() ? has_news(position) : behind_since(position.view).has_value();
+      needed = std::any_of(all.begin(), all.end(), [&](const log::Position& position) {
+        return position.is_subscription() ? needs_notification(position) : behind_since(position.view).has_value();
       });
     });
     needed_at_ = worked_at_ = GetCurrentTimestamp();
-    return !wanted || !try_worker_lock();
+    return !needed || !try_worker_lock();
   }
 
-  // The subscriptions, and the views that are due.
-  std::vector<log::Position> list() {
+  // Returns the subscriptions, and the views that are due to be checked. It also forgets the state of those that are
+  // gone.
+  std::vector<log::Position> due_positions() {
     std::vector<log::Position> due;
     std::map<Oid, Schedule> schedules;
-    std::map<std::string, log::Cursor> told;
+    std::map<std::string, log::Cursor> notified;
     const TimestampTz now = GetCurrentTimestamp();
     for (log::Position& position : maintain::clients()) {
       needed_at_ = now;
       if (position.is_subscription()) {
-        told[position.name] = told_[position.name];
+        notified[position.name] = notified_[position.name];
       } else {
         Schedule& schedule = schedules[position.view] = schedules_[position.view];
         schedule.lag = catalog::Label::read(position.view).lag.value_or(0);
-        if (now < schedule.look_at) continue;
+        if (now < schedule.check_at) continue;
       }
       due.push_back(std::move(position));
     }
     schedules_ = std::move(schedules);
-    told_ = std::move(told);
-    // A view that has ended the last worker may end this one too, so the others go first.
+    notified_ = std::move(notified);
+    // A view whose maintenance killed the last worker may kill this one too, so views without an error go first.
     std::stable_partition(due.begin(), due.end(), [](const log::Position& position) { return position.error.empty(); });
     return due;
   }
 
-  // A change may wait for half the lag, which leaves the other half for the work.
-  void serve(Oid oid) {
+  // Catches a view up once its oldest change has waited for half of the lag, which leaves the other half for the work.
+  // After a failure it backs off exponentially.
+  void maintain_view(Oid oid) {
     Schedule& schedule = schedules_[oid];
     const TimestampTz now = GetCurrentTimestamp();
-    schedule.look_at = now + std::min(schedule.lag / 10, maintain::kSecond);
+    schedule.check_at = now + std::min(schedule.lag / 10, maintain::kSecond);
+    std::string label = "the view";
     const std::optional<Failure> failure = for_view(oid, [&] {
+      if (const char* name = pg::call(get_rel_name, oid)) label = std::string("\"") + name + "\"";
       const std::optional<TimestampTz> since = behind_since(oid);
       if (since) worked_at_ = now;
       if (!since || now < *since + schedule.lag / 2) return;
       const std::string activity = "ivm.refresh(" + pg::relation_sql(oid) + ")";
       pg::call(pgstat_report_activity, STATE_RUNNING, activity.c_str());
-      // The owner reads the error, so one from a view beneath or above must hide what the owner may not see.
+      // Run as the owner, who can read the stored error. An error from a view beneath or above then hides what this
+      // owner may not see.
       const pg::AsRole owner(catalog::load_view(oid)->owner);
       maintain::catch_up(oid);
       maintain::maintain_before_commit();
@@ -135,33 +142,37 @@ class Worker {
     }
     worked_at_ = GetCurrentTimestamp();
     const int64 back_off = std::min(kLongestBackOff, kFirstBackOff << std::min(schedule.failures, 10));
-    schedule.look_at = worked_at_ + back_off;
+    schedule.check_at = worked_at_ + back_off;
     if (failure->sqlstate == ERRCODE_LOCK_NOT_AVAILABLE) return;
     ++schedule.failures;
-    pg::notify(LOG, failure->message + (failure->hidden.empty() ? "" : " (" + failure->hidden + ")"),
-               "The ivm worker tries again in " + std::to_string(back_off / maintain::kMillisecond) + " ms.");
+    pg::notify(LOG, failure->message + (failure->log_detail.empty() ? "" : " (" + failure->log_detail + ")"),
+               "The ivm worker tries again in " + std::to_string(back_off / maintain::kMillisecond) +
+                   " ms to maintain " + label +
+                   ". Correct the cause, or stop the attempts by passing NULL to ivm.set_lag.");
     change_position(oid, "", [&](log::Position& position) { position.error = failure->message; });
   }
 
-  // Whether there is a change that the subscriber has neither read nor been told of.
-  bool has_news(const log::Position& position) {
-    return log::first_unread(position.view, position.cursor) && log::first_unread(position.view, told_[position.name]);
+  // Whether there is a change that the subscriber has neither read nor been notified of.
+  bool needs_notification(const log::Position& position) {
+    return log::first_unread(position.view, position.cursor) &&
+           log::first_unread(position.view, notified_[position.name]);
   }
 
-  void announce(const log::Position& position) {
-    std::optional<log::Cursor> told;
+  void notify_subscriber(const log::Position& position) {
+    std::optional<log::Cursor> notified;
     const std::optional<Failure> failure = in_transaction([&] {
-      if (!has_news(position)) return;
-      told = log::Cursor::now();
+      if (!needs_notification(position)) return;
+      notified = log::Cursor::now();
       pg::call(Async_Notify, log::kFeedChannel, position.name.c_str());
     });
-    if (failure || !told) return;
-    told_[position.name] = std::move(*told);
+    if (failure || !notified) return;
+    notified_[position.name] = std::move(*notified);
     worked_at_ = GetCurrentTimestamp();
   }
 
-  // Ends the subscriptions of roles that no longer exist: DROP ROLE fires no event trigger.
-  static void end_orphans() {
+  // Drops the subscriptions of roles that no longer exist. This cannot be done earlier, because DROP ROLE fires no
+  // event trigger.
+  static void drop_orphaned_subscriptions() {
     for (const log::Position& position : log::positions_of(InvalidOid)) {
       if (!position.is_subscription() || pg::call(GetUserNameFromId, position.role, true) != nullptr) continue;
       if (!log::lock_position(position.view, position.name, false)) continue;
@@ -173,14 +184,15 @@ class Worker {
     }
   }
 
-  // Gives up on the consumers that are further behind than the cap, and removes what nobody needs from the log.
-  void sweep() {
+  // Marks the positions that are further behind than ivm.max_backlog as lost, and deletes the log entries that nobody
+  // needs.
+  void clean_up_log() {
     const TimestampTz start = GetCurrentTimestamp();
     const int64 cap = int64{pg::config().max_backlog} * 1024;
     std::vector<log::Position> behind;
     in_transaction([&] {
       if (!log::has_log_tables()) return;
-      end_orphans();
+      drop_orphaned_subscriptions();
       for (log::Position& position : log::positions_of(InvalidOid)) {
         if (maintain::backlog_of(position).bytes > cap) behind.push_back(std::move(position));
       }
@@ -191,7 +203,7 @@ class Worker {
         if (backlog.bytes <= cap) return;
         if (!position.is_subscription() && !position.is_lost()) position.moved_at = backlog.oldest.value_or(start);
         position.state = log::Position::State::kLost;
-        // A view keeps a cursor, which holds back what is logged while it is being rebuilt.
+        // A lost view still needs a cursor, so that the changes which are logged during its rebuild are kept.
         position.cursor = log::Cursor::now();
         if (position.is_subscription()) pg::call(CacheInvalidateRelcacheByRelid, position.view);
       });
@@ -201,12 +213,12 @@ class Worker {
       for (const Oid relation : log::logged_relations()) maintain::trim_log(relation);
     });
     const TimestampTz end = GetCurrentTimestamp();
-    next_sweep_ = end + std::max(kSweepEvery, 50 * (end - start));
+    next_cleanup_ = end + std::max(kCleanupEvery, 50 * (end - start));
   }
 
   std::map<Oid, Schedule> schedules_;
-  std::map<std::string, log::Cursor> told_;
-  TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, next_sweep_ = 0;
+  std::map<std::string, log::Cursor> notified_;  // how far each subscriber has been notified
+  TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, next_cleanup_ = 0;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ def test_off_and_on(shop, off, on):
     other.execute(TRADE)
     with fails("55000", 'cannot be read while its triggers on "sale" are disabled or missing.*REFRESH'):
         other.execute("EXECUTE reading")
-    with fails("55000", '"above" cannot be read while "v" is suspended'):
+    with fails("55000", '"above" cannot be read while "v", which it reads, is suspended'):
         shop.session().execute("TABLE above")
     assert shop.status("v", "state") == "suspended"
     shop.execute(on)
