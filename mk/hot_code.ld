@@ -41,7 +41,7 @@ SECTIONS {
 
     /* Joins. */
     *(.text._Z*Statement*prepared* .text._Z*Statement*collect* .text._Z*run_pruned* .text._Z*DirectPlan*3run*)
-    *(.text._Z*Step*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
+    *(.text._Z*PlanNode*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
     *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish*)
     *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*take* .text._Z*take_key_locks* .text._Z*rows3net*)
     *(.text._Z*Untracked* .text._Z*same_image*)

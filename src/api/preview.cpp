@@ -48,7 +48,7 @@ class Stack {
   // The maintainer reads the latest rows, not those of a transaction's snapshot. It also must know of every write,
   // and a statement that is still running has yet to fire its triggers. Deferred views need one snapshot throughout
   // and immediate ones a new one after each lock, so the two cannot be maintained together.
-  bool is_sound() const {
+  bool can_maintain() const {
     return populated_ && !IsolationUsesXactSnapshot() &&
            std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
            std::all_of(views_.begin(), views_.end(), [&](const catalog::ViewPtr& view) {
@@ -85,11 +85,11 @@ class Stack {
 
   // Reports the change that the delta makes to the top view. Deferred views take it from the transition tables too,
   // which is right only if nobody else has logged a change since they caught up.
-  bool follow(rows::Consumer observe) const {
+  bool maintain_for_delta(rows::Consumer observe) const {
     if (!has_deferred()) return maintain(observe);
     const pg::LatestSnapshot snapshot;
     const pg::LatestSnapshot::Fixed fixed;
-    return !maintain::behind_since(*views_.back()) && maintain(observe) && is_sound();
+    return !maintain::behind_since(*views_.back()) && maintain(observe) && can_maintain();
   }
 
   void forget() const {
@@ -107,7 +107,7 @@ class Stack {
     pg::LatestSnapshot::advance();
     maintain::Driver driver(query::LockWaits::kGiveUp);
     for (const catalog::ViewPtr& view : views_) {
-      if (!is_sound()) return false;
+      if (!can_maintain()) return false;
       maintain::Work work = maintain::captured_work(*view);
       if (work.readiness != maintain::Readiness::kReady) return false;
       const maintain::Outcome outcome =
@@ -126,7 +126,7 @@ class Stack {
 
 // Costs what the change costs. Returns false, perhaps after reporting some rows, if it cannot give the answer.
 bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
-  if (!stack.is_sound()) return false;
+  if (!stack.can_maintain()) return false;
   capture::seal();
   const bool behind = stack.is_behind();
   if (behind && !stack.may_catch_up_for(delta)) return false;
@@ -135,18 +135,18 @@ bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
   const monitor::Collector collector(uncounted);
   ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
     // Catching up first takes locks out of the order that rules out deadlocks, so this gives way instead of waiting.
-    const pg::WithSettings impatient(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});
+    const pg::WithSettings short_timeout(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});
     if (behind && !stack.catch_up()) return;
     applying = true;
     changeset::apply(delta);
     applying = false;
-    done = stack.follow(report);
+    done = stack.maintain_for_delta(report);
   });
   if (error == nullptr) return done;
   if (!applying) stack.forget();
   // An error of the maintainer may show values that the caller cannot read, or concern only the stored rows.
-  const bool gave_way = behind && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
-  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION || (applying && !gave_way))
+  const bool timed_out = behind && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION || (applying && !timed_out))
     throw pg::Error{error};
   return false;
 }

@@ -1,7 +1,5 @@
-// Brings deferred views up to date from the log.
-//
-// Catching up takes no gates, so it can run in the middle of a transaction. Maintaining an immediate view does. So a
-// deferred view that needs this transaction's change to an immediate view is postponed until the commit.
+#include "maintain/catch_up.hpp"
+
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
 #include "maintain/commit.hpp"
@@ -119,13 +117,14 @@ void advance(Oid oid) {
   if (!view || !view->deferred) return;
   const std::optional<log::Position> position = log::find_position(oid, "");
   if (!unread_since(*view, position)) return;
-  with_view_named_in_errors(*view, [&] { apply_log(*view, position); });
+  const Activity activity = is_postponed(oid) ? Activity::kBeforeCommit : Activity::kCatchUp;
+  with_view_named_in_errors(*view, activity, [&] { apply_log(*view, position); });
   log_changes();
   pg::LatestSnapshot::advance();
 }
 
 // Fixes the snapshot at the present, brings the deferred views directly beneath `top` up to it, and calls `work`.
-void move_together(Oid top, const std::function<void()>& work) {
+void catch_up_together(Oid top, const std::function<void()>& work) {
   const Views views = lock_stack(top).direct;
   for (const auto& [order, view] : views) check_not_being_written(*view);
   // The views will change from a state that this transaction's own snapshot may not have seen.
@@ -142,20 +141,21 @@ void move_together(Oid top, const std::function<void()>& work) {
   for (const auto& [order, view] : views) {
     if (view->generation == 0 || catalog::load_view(view->oid)->upstream == view->upstream) continue;
     pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE,
-              "the partitions beneath " + pg::relation_label(view->oid) + " changed while it was catching up",
-              "Try again.");
+              "a table of incremental view " + pg::relation_label(view->oid) +
+                  " gained or lost a partition while the view was catching up",
+              "Retry the transaction.");
   }
 }
 
 void catch_up_or_postpone(Oid view) {
-  if (!Stack(view).waits_for_commit()) return move_together(view, [&] { advance(view); });
+  if (!Stack(view).waits_for_commit()) return catch_up_together(view, [&] { advance(view); });
   pg::expect_work_at_commit();
   postponed().emplace(view, GetCurrentSubTransactionId());
 }
 
 // Catches up the views that were postponed, and maintains the immediate views in between. The views of `later` will
 // catch up afterwards, and `rebuilt` need not.
-void settle(Views later, Oid rebuilt) {
+void catch_up_in_commit_order(Views later, Oid rebuilt) {
   Views views;
   for (const auto& [oid, subtransaction] : postponed()) {
     const catalog::ViewPtr view = catalog::live_view(oid);
@@ -168,7 +168,7 @@ void settle(Views later, Oid rebuilt) {
   const CommitLocks locks(catching_up);
   for (const auto& [order, view] : views) {
     maintain_immediate_views();
-    move_together(view->oid, [oid = view->oid] { advance(oid); });
+    catch_up_together(view->oid, [oid = view->oid] { advance(oid); });
   }
 }
 
@@ -191,14 +191,14 @@ void catch_up(Oid view) {
 }
 
 // A build cannot be postponed. Its command has locked the view anyway, so writers may as well wait for its gates.
-void at_one_moment(Oid view, const std::function<void()>& work) {
+void with_sources_caught_up(Oid view, const std::function<void()>& work) {
   const Stack stack = lock_stack(view);
   for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
   if (stack.waits_for_commit()) {
-    settle(stack.all(), view);
+    catch_up_in_commit_order(stack.all(), view);
     maintain_immediate_views();
   }
-  move_together(view, work);
+  catch_up_together(view, work);
 }
 
 bool is_postponed(Oid view) { return postponed().contains(view); }
@@ -206,7 +206,7 @@ bool is_postponed(Oid view) { return postponed().contains(view); }
 bool has_postponed() { return !postponed().empty(); }
 
 void finish_postponed() {
-  if (has_postponed()) settle({}, InvalidOid);
+  if (has_postponed()) catch_up_in_commit_order({}, InvalidOid);
 }
 
 void forget_postponed(SubTransactionId subtransaction) {

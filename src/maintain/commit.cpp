@@ -54,10 +54,11 @@ void maintain_view(Driver& driver, catalog::ViewPtr view) {
 
 void maintain_in_order(Driver& driver, const Views& views, Pass pass) {
   const pg::LatestSnapshot snapshot;
+  const Activity activity = pass == Pass::kLast ? Activity::kCommit : Activity::kBeforeCommit;
   for (const auto& entry : views) {
     const catalog::ViewPtr& view = entry.second;
     if (pass == Pass::kMoreToFollow) check_not_being_written(*view);
-    with_view_named_in_errors(*view, [&] { maintain_view(driver, view); });
+    with_view_named_in_errors(*view, activity, [&] { maintain_view(driver, view); });
     // The next pass must not apply the same changes again.
     if (pass == Pass::kMoreToFollow) capture::note_built(view->oid);
   }
@@ -81,16 +82,16 @@ bool maintain_without_waiting(const Views& views, Pass pass) {
 // Most changes read few of a table's partitions. So if one is busy, maintenance is tried anyway, and only if it does
 // need that partition does the commit release its locks, wait, and start again.
 void maintain_immediate(Pass pass) {
-  // The busy lock may be on something that a function reads, which give_way() does not wait for.
-  constexpr int kMostVainAttempts = 5;
-  for (int vain_attempts = 0;;) {
+  // The busy lock may be on something that a function reads, which release_and_wait() does not wait for.
+  constexpr int kMostBlindRetries = 5;
+  for (int blind_retries = 0;;) {
     CommitLocks locks;
-    if (locks.try_lock_sources() || vain_attempts == kMostVainAttempts) {
+    if (locks.try_lock_sources() || blind_retries == kMostBlindRetries) {
       Driver driver;
       return maintain_in_order(driver, locks.views(), pass);
     }
     if (maintain_without_waiting(locks.views(), pass)) return;
-    if (!locks.give_way()) ++vain_attempts;
+    if (!locks.release_and_wait()) ++blind_retries;
   }
 }
 

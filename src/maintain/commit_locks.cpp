@@ -124,7 +124,7 @@ bool CommitLocks::try_lock_sources() {
   });
 }
 
-bool CommitLocks::give_way() {
+bool CommitLocks::release_and_wait() {
   locks_.release();
   bool waited = false;
   for (const auto& [order, view] : views_)
@@ -137,8 +137,8 @@ void add_locks_to_maintain(const catalog::View& view, std::vector<pg::Lock>& loc
   for (const Oid table : view.uses.tables) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
   locks.push_back(pg::Lock::on_relation(view.oid, RowExclusiveLock));
   if (!view.stores) return;
-  for (const auto& [step, part] : view.stores->backing_tables)
-    locks.push_back(pg::Lock::on_relation(part.table, RowExclusiveLock));
+  for (const auto& [step, backing] : view.stores->backing_tables)
+    locks.push_back(pg::Lock::on_relation(backing.table, RowExclusiveLock));
 }
 
 void exclude_commits(const catalog::View& view) { pg::LockSet().acquire(std::array{exclusion(view)}); }
@@ -147,9 +147,9 @@ bool try_exclude_commits(const catalog::View& view) { return pg::LockSet().try_a
 
 bool try_lock_backing_tables(const catalog::View& view) {
   std::vector<pg::Lock> locks;
-  for (const auto& [step, part] : view.stores.value().backing_tables) {
-    if (is_being_altered(part.table)) return false;
-    locks.push_back(pg::Lock::on_relation(part.table, AccessExclusiveLock));
+  for (const auto& [step, backing] : view.stores.value().backing_tables) {
+    if (is_being_altered(backing.table)) return false;
+    locks.push_back(pg::Lock::on_relation(backing.table, AccessExclusiveLock));
   }
   return pg::LockSet().try_acquire(locks);
 }

@@ -24,7 +24,7 @@ class CommitLocks {
   // Locks the partitions and indexes that upkeep may read, unless one of them is busy or there are too many.
   bool try_lock_sources();
   // Releases all locks, and waits for those partitions and indexes. Returns whether one of them was busy.
-  bool give_way();
+  bool release_and_wait();
 
  private:
   void find_views(const std::set<Oid>& catching_up);

@@ -16,7 +16,7 @@ namespace {
 
 // Someone must enforce the cap even if every consumer is manual, so their writers wake the worker too: at random, and
 // about this often while they fill the log to the cap.
-constexpr uint64 kWakingsPerCap = 16;
+constexpr uint64 kWakeUpsPerMaxBacklog = 16;
 
 bool dropped_consumer = false;
 
@@ -37,8 +37,8 @@ void log_changes() {
     if (const rows::Delta netted = rows::cancel(rows)) written += log::append(layout, *netted);
     timed |= layout.timed;
   });
-  const uint64 bytes_per_waking = static_cast<uint64>(pg::config().max_backlog) * 1024 / kWakingsPerCap;
-  if (written > 0 && (timed || pg_prng_uint64(&pg_global_prng_state) % bytes_per_waking < written)) wake_worker();
+  const uint64 bytes_per_wake_up = static_cast<uint64>(pg::config().max_backlog) * 1024 / kWakeUpsPerMaxBacklog;
+  if (written > 0 && (timed || pg_prng_uint64(&pg_global_prng_state) % bytes_per_wake_up < written)) wake_worker();
 }
 
 log::Backlog backlog_of(const log::Position& position) {

@@ -1,39 +1,30 @@
-// Deferred views: the same program as an immediate view, fed from the log and run under one snapshot.
+// Keeps the log: appends a transaction's changes to it, records how far each deferred view has read, and
+// removes the entries that nobody needs. maintain/catch_up.hpp applies the log to the deferred views.
 #pragma once
 
 #include "catalog/view.hpp"
 #include "log/log.hpp"
 #include "log/positions.hpp"
+#include "maintain/catch_up.hpp"
 
 namespace ivm::maintain {
 
-// Appends what this transaction has recorded since the last call to the logs that have consumers.
+// Appends the changes that this transaction has captured since the last call to the logs that have consumers.
 void log_changes();
 
-// Brings a view, if it is deferred, and the deferred views beneath it up to one moment: now. Those that read an
-// immediate view which this transaction has changed are postponed until its commit.
-void catch_up(Oid view);
-// Until then, this transaction reads such a view by running its query.
-bool is_postponed(Oid view);
-bool has_postponed();
-void finish_postponed();
-// Forgets what a subtransaction and its children have postponed.
-void forget_postponed(SubTransactionId subtransaction);
-// When the oldest change that this would apply was made, if there is one.
-std::optional<TimestampTz> behind_since(const catalog::View& view);
-// What a consumer has yet to read. It takes no lock on a view or a table.
+// The changes that a deferred view or a subscription has yet to read. This takes no lock on a view or a table.
 log::Backlog backlog_of(const log::Position& position);
 
-// Fixes the snapshot at the present, brings the deferred views beneath `view` up to it, and calls `work`.
-void at_one_moment(Oid view, const std::function<void()>& work);
-// Records that a deferred view has seen all that the active snapshot does, and trims its tables' logs.
+// Records that a deferred view reflects everything that the active snapshot sees, and trims its tables' logs.
 void save_position(const catalog::View& view);
 
-// Removes the entries of a relation's log that no consumer needs. One that has moved need only look `after` its old
-// cursor; what two that move at once leave behind, the worker removes.
+// Removes the entries of a relation's log that no consumer needs. A consumer that has just advanced passes its old
+// cursor as `after`, and only the entries after that are examined. If two consumers advance at once they may both leave
+// an entry, which the worker removes later.
 void trim_log(Oid relation, const log::Cursor& after = {});
-// Forgets a view's own position, and with `subscriptions` those too. The log is trimmed at commit.
+// Deletes a view's own position in the log. If `subscriptions` is true, also deletes those of the subscriptions to it.
 void drop_positions(Oid view, bool subscriptions);
+// Called at commit. Trims every log if this transaction has dropped a position.
 void trim_after_drops();
 
 }  // namespace ivm::maintain

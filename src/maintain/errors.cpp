@@ -3,29 +3,74 @@
 namespace ivm::maintain {
 namespace {
 
-// Who will get the error. Reading a view may read the views beneath it, and by then its owner is the current user.
+// The user who will receive the error. Reading a view may read the views beneath it, and by then the current user is
+// the upper view's owner.
 Oid first_user = InvalidOid;
 
-// Names the view in an error, and keeps the values in it from a user who may not read them.
-// The transaction has failed, so this must not look anything up.
-void blame(ErrorData& error, const catalog::View& view, const char* verb, bool trusted) {
+// Whether the error came from evaluating the view's query or indexes on particular rows, so that trying again will not
+// help. A deadlock, a timeout or a full disk is not such an error.
+bool is_caused_by_data(const ErrorData& error) {
+  switch (ERRCODE_TO_CATEGORY(error.sqlerrcode)) {
+    case ERRCODE_CARDINALITY_VIOLATION:
+    case ERRCODE_DATA_EXCEPTION:
+    case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION:
+    case ERRCODE_PLPGSQL_ERROR:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// The hint for an error that has none of its own, or an empty string if there is no advice to give.
+std::string remedy_for(const ErrorData& error, Activity activity) {
+  if (!is_caused_by_data(error)) return "";
+  const std::string correct = error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION
+                                  ? "Correct the data, or drop the view's unique index."
+                                  : "Correct the data or the view's query.";
+  switch (activity) {
+    case Activity::kCommit:
+      return "The view is maintained at commit, so the whole transaction was rolled back. " + correct +
+             " To get this error before COMMIT, call ivm.dry_run().";
+    case Activity::kBeforeCommit:
+      return "This error keeps the transaction from committing. " + correct;
+    case Activity::kCatchUp:
+      return "The view keeps its old rows until it can catch up. " + correct + " Then call ivm.refresh().";
+    case Activity::kBuild:
+      return correct;
+    case Activity::kRead:
+      break;
+  }
+  return "";
+}
+
+// Whether the error's texts may quote the rows that were being processed.
+bool may_show_values(const ErrorData& error) {
   const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
-  if (category == ERRCODE_OPERATOR_INTERVENTION) return;
-  std::string message = error.message;
-  const bool harmless = category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-                        category == ERRCODE_INSUFFICIENT_RESOURCES ||
-                        category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE ||
-                        error.sqlerrcode == ERRCODE_DATA_CORRUPTED;
-  if (!trusted && !harmless) {
-    // A message without parameters, or one that names an index, shows no value.
+  return category != ERRCODE_TRANSACTION_ROLLBACK && category != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+         category != ERRCODE_INSUFFICIENT_RESOURCES && category != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
+         error.sqlerrcode != ERRCODE_DATA_CORRUPTED;
+}
+
+// Names the view in an error, and adds a hint. Unless the user is `trusted`, the texts that may show values go only to
+// the server log. The transaction has failed, so this must not look anything up in the catalogs.
+void reword(ErrorData& error, const catalog::View& view, Activity activity, bool trusted) {
+  if (ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION) return;
+  std::string message = error.message, hint = remedy_for(error, activity);
+  if (!trusted && may_show_values(error)) {
+    // These two messages show no value: one has no parameters, and the other names only an index.
     const bool fixed = error.sqlerrcode == ERRCODE_DIVISION_BY_ZERO || error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION;
-    // A view beneath this one may have moved the message there already.
+    // A view beneath this one may have moved the original message to detail_log already.
     if (error.detail_log == nullptr) error.detail_log = error.detail != nullptr && fixed ? error.detail : error.message;
     if (!fixed) message = "its query failed; the server log has the message";
+    if (!fixed && hint.empty())
+      hint = "The message may show rows that you are not allowed to read. Ask an administrator to look it up.";
     error.detail = error.hint = error.context = error.internalquery = nullptr;
   }
+  const char* verb = activity == Activity::kRead ? "read" : "maintain";
   message = std::string("could not ") + verb + " incremental view \"" + view.name + "\": " + message;
   error.message = pg::call(MemoryContextStrdup, TopTransactionContext, message.c_str());
+  if (error.hint == nullptr && !hint.empty())
+    error.hint = pg::call(MemoryContextStrdup, TopTransactionContext, hint.c_str());
   error.cursorpos = 0;
 }
 
@@ -39,18 +84,18 @@ bool sees_everything(Oid user, const catalog::View& view) {
 
 }  // namespace
 
-void with_view_named_in_errors(const catalog::View& view, pg::Callback<void()> work) {
+void with_view_named_in_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work) {
   const bool trusted = sees_everything(GetUserId(), view);
   try {
     work();
   } catch (const pg::Error& error) {
     catalog::forget_view(view.oid);
-    blame(*error.data, view, "maintain", trusted);
+    reword(*error.data, view, activity, trusted);
     throw;
   }
 }
 
-void with_redacted_errors(const catalog::View& view, const char* verb, pg::Callback<void()> work) {
+void with_redacted_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work) {
   const pg::Override<Oid> first(first_user, first_user != InvalidOid ? first_user : GetUserId());
   const auto trusts = [&](Oid user) {
     return pg::call(has_privs_of_role, user, view.owner) || sees_everything(user, view);
@@ -59,7 +104,7 @@ void with_redacted_errors(const catalog::View& view, const char* verb, pg::Callb
   try {
     work();
   } catch (const pg::Error& error) {
-    if (!trusted) blame(*error.data, view, verb, false);
+    if (!trusted || activity != Activity::kRead) reword(*error.data, view, activity, trusted);
     throw;
   }
 }

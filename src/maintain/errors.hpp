@@ -1,4 +1,5 @@
-// Errors in work that runs as a view's owner. Their messages may quote rows that the current user cannot read.
+// Rewords the errors of work that runs as a view's owner. Such an error must say which view failed and what to do
+// about it, and must not quote rows that the current user cannot read.
 #pragma once
 
 #include "catalog/view.hpp"
@@ -6,9 +7,20 @@
 
 namespace ivm::maintain {
 
-// Makes an error in `work` name the view, and show no value that the current user may not read.
-void with_view_named_in_errors(const catalog::View& view, pg::Callback<void()> work);
-// The same, but an error that the user may see whole stays as it is. `verb` says what could not be done to the view.
-void with_redacted_errors(const catalog::View& view, const char* verb, pg::Callback<void()> work);
+// What was being done to the view when it failed. This decides the wording and the hint.
+enum class Activity {
+  kCommit,        // maintenance at COMMIT or PREPARE TRANSACTION, where an error rolls the transaction back
+  kBeforeCommit,  // work that the commit requires, done in a statement or ahead of the commit's last pass
+  kCatchUp,       // a deferred view applies the log, for ivm.refresh() or for the worker
+  kBuild,         // a DDL command computes the view from scratch
+  kRead,
+};
+
+// Runs `work`, which maintains the view. An error in it gets the view's name and a hint, and loses any value that the
+// current user may not read. The view is also dropped from the session's cache.
+void with_view_named_in_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work);
+// The same for a build or a read, but the view stays cached. Calls may nest, as when a view reads another. An error in
+// a read is left as it is if the user may see all of it.
+void with_redacted_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work);
 
 }  // namespace ivm::maintain

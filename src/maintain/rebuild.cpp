@@ -26,17 +26,17 @@ double estimated_rows(Oid table) {
 }
 
 // Returns the view with empty backing tables, and with a label that fits them.
-catalog::ViewPtr emptied(Oid oid) {
+catalog::ViewPtr empty_backing_tables(Oid oid) {
   catalog::ViewPtr view = catalog::load_view(oid);
   if (!view->stores || try_lock_backing_tables(*view)) {
     catalog::reset_stores(*view);
   } else {
     // Waiting could deadlock with REINDEX CONCURRENTLY.
-    for (const auto& [step, part] : view->stores->backing_tables)
-      pg::call(LockRelationOid, part.table, RowExclusiveLock);
+    for (const auto& [step, backing] : view->stores->backing_tables)
+      pg::call(LockRelationOid, backing.table, RowExclusiveLock);
     view = catalog::load_view(oid);
     pg::LatestSnapshot::advance();
-    for (const auto& [step, part] : view->stores.value().backing_tables) store::delete_all_rows(part);
+    for (const auto& [step, backing] : view->stores.value().backing_tables) store::delete_all_rows(backing);
   }
   const catalog::Label old = catalog::Label::read(oid);
   catalog::Label label = old;
@@ -52,22 +52,21 @@ catalog::ViewPtr emptied(Oid oid) {
 
 void rebuild(Driver& driver, Oid oid, Contents contents) {
   if (catalog::is_deferred(oid) && !pg::LatestSnapshot::Fixed::active())
-    return at_one_moment(oid, [&] { rebuild(driver, oid, contents); });
+    return with_sources_caught_up(oid, [&] { rebuild(driver, oid, contents); });
   const pg::LatestSnapshot snapshot;
-  const catalog::ViewPtr view = emptied(oid);
+  const catalog::ViewPtr view = empty_backing_tables(oid);
   capture::note_built(oid);
   if (view->deferred) save_position(*view);
   pg::LatestSnapshot::advance();
   if (driver.build(*view, contents) == Outcome::kDamaged) {
-    pg::raise(ERRCODE_DATA_CORRUPTED,
-              "the query of " + pg::relation_label(oid) + " gives other rows each time that it runs", kDamageHint);
+    pg::raise(ERRCODE_DATA_CORRUPTED, "its query returns different rows each time it runs", kDamageHint);
   }
   pg::call(CommandCounterIncrement);
 }
 
 void build_for_command(const catalog::View& view, bool is_empty) {
   Driver driver;
-  with_redacted_errors(view, "maintain",
+  with_redacted_errors(view, Activity::kBuild,
                        [&] { rebuild(driver, view.oid, is_empty ? Contents::kEmpty : Contents::kStale); });
 }
 

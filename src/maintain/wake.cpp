@@ -13,9 +13,9 @@ extern "C" {
 namespace ivm::maintain {
 namespace {
 
-constexpr int64 kLaunchAgain = 500 * kMillisecond;
+constexpr int64 kLaunchInterval = 500 * kMillisecond;
 
-bool time_to_look(TimestampTz& next) {
+bool time_to_check(TimestampTz& next) {
   const TimestampTz now = GetCurrentTimestamp();
   if (now < next || RecoveryInProgress() || !IsUnderPostmaster || IsInParallelMode() || IsBinaryUpgrade) return false;
   next = now + kLookAgain;
@@ -23,7 +23,7 @@ bool time_to_look(TimestampTz& next) {
 }
 
 void launch() {
-  if (!monitor::claim_launch(kLaunchAgain)) return;
+  if (!monitor::claim_launch(kLaunchInterval)) return;
   BackgroundWorker worker{};
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
@@ -34,7 +34,8 @@ void launch() {
   strlcpy(worker.bgw_library_name, "ivm", sizeof worker.bgw_library_name);
   strlcpy(worker.bgw_function_name, "ivm_worker_main", sizeof worker.bgw_function_name);
   if (!pg::call(RegisterDynamicBackgroundWorker, &worker, nullptr)) {
-    pg::notify(LOG, "could not start the ivm worker", "Raise max_worker_processes.");
+    pg::notify(LOG, "could not start the ivm worker, which keeps deferred views within their lag",
+               "Raise max_worker_processes. Until then, call ivm.refresh() to bring a deferred view up to date.");
   }
 }
 
@@ -53,12 +54,12 @@ std::vector<log::Position> clients() {
 
 void wake_worker() {
   static TimestampTz next = 0;
-  if (time_to_look(next) && pg::is_free(pg::worker_lock(), ShareLock)) launch();
+  if (time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock)) launch();
 }
 
 void wake_worker_if_needed() {
   static TimestampTz next = 0;
-  if (ActiveSnapshotSet() && time_to_look(next) && pg::is_free(pg::worker_lock(), ShareLock) && !clients().empty())
+  if (ActiveSnapshotSet() && time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock) && !clients().empty())
     launch();
 }
 

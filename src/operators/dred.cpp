@@ -30,16 +30,21 @@ class Dred : public Recursion {
   struct Pass {
     Run& run;
     store::DerivedRows rows;
-    bool counted;           // it is no build
+    bool tallied;           // it is no build
     rows::Delta changed;    // the rows that came or went in this round
     rows::Delta undecided;  // rows that are not live but have derivations
     rows::Delta deleted;
   };
 
+  // What the rows given to a round are.
+  enum class Given {
+    kDerivations,  // gained or lost derivations, each with a rank and a weight
+    kCandidates,   // rows to decide about again, whose counts stay as they are
+  };
   // Decides about a row whose derivations are up to date.
   using Decide = void (Dred::*)(Pass&, Entry&);
 
-  void settle(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
+  void propagate(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
     Pass pass{run, {store(), *shape_, *stored_, out, run.damage}, out != nullptr, nullptr, make_rows(), make_rows()};
     const auto all_of = [](const rows::Delta& rows) {
       return [&rows](rows::Consumer visit) { rows->for_each(visit); };
@@ -47,37 +52,37 @@ class Dred : public Recursion {
     const auto next_round = [&](Decide decide) {
       const rows::Delta changed = pass.changed;
       return round(
-          pass, [&](rows::Consumer visit) { derive(run, changed, visit); }, true, decide);
+          pass, [&](rows::Consumer visit) { derive(run, changed, visit); }, Given::kDerivations, decide);
     };
     bool removes = false;
     seeds->for_each([&](rows::Row, int64 weight) { removes |= weight < 0; });
-    bool more = round(pass, all_of(seeds), true, removes ? &Dred::overdelete : &Dred::revive);
+    bool more = round(pass, all_of(seeds), Given::kDerivations, removes ? &Dred::overdelete : &Dred::make_live);
     if (removes) {
       while (more) more = next_round(&Dred::overdelete);
-      more = round(pass, all_of(pass.undecided), false, &Dred::revive);
+      more = round(pass, all_of(pass.undecided), Given::kCandidates, &Dred::make_live);
     }
-    for (int64 depth = removes ? 0 : 1; more && next_round(&Dred::revive); ++depth) check_depth(depth);
+    for (int64 depth = removes ? 0 : 1; more && next_round(&Dred::make_live); ++depth) check_depth(depth);
     pass.rows.begin_sweep();
-    if (pass.rows.overflowed()) round(pass, all_of(pass.deleted), false, nullptr);
+    if (pass.rows.overflowed()) round(pass, all_of(pass.deleted), Given::kCandidates, nullptr);
     pass.rows.close();
   }
 
   // Decides about the given rows, after adding them if they are derivations. Returns whether any came or went.
-  bool round(Pass& pass, Source rows, bool are_derivations, Decide decide) {
+  bool round(Pass& pass, Source rows, Given given, Decide decide) {
     pass.changed = make_rows();
     std::vector<Entry*> touched;
-    const auto conclude = [&] {
+    const auto decide_touched = [&] {
       for (Entry* entry : touched) {
         if (entry->derivations < 0 || entry->support < 0) pass.run.damage.note();
         if (decide != nullptr && !pass.run.damage) (this->*decide)(pass, *entry);
-        entry->touched = entry->lost_one = false;
+        entry->touched = entry->lost_derivation = false;
       }
       touched.clear();
       if (pass.rows.is_full()) pass.rows.write();
     };
     const auto touch = [&](int64 hash, rows::Row row, int64 weight) {
       Entry& entry = pass.rows.find(hash, row);
-      if (are_derivations) add(DatumGetInt64(row.values[width_]), weight, entry);
+      if (given == Given::kDerivations) add(DatumGetInt64(row.values[width_]), weight, entry);
       if (!std::exchange(entry.touched, true)) touched.push_back(&entry);
     };
     // Once the cache is full, the rest is sorted, so that no row has to be read twice for it.
@@ -89,17 +94,17 @@ class Dred : public Recursion {
       rest->put(hash, row, weight);
     });
     while (const std::optional<int64> hash = rest ? rest->next_key() : std::nullopt) {
-      if (pass.rows.is_full()) conclude();
+      if (pass.rows.is_full()) decide_touched();
       rest->take([&](rows::Row row, int64 weight) { touch(*hash, row, weight); });
     }
-    conclude();
+    decide_touched();
     pass.changed->netted = true;
     return pass.changed->size() > 0 && !pass.run.damage;
   }
 
   // Calls `visit` for the row and its twins: those that are equal to it, but print differently.
   void for_equal(const Pass& pass, const Entry& entry, pg::Callback<void(const Entry&)> visit) const {
-    for (const Entry* other = pass.rows.first_beside(entry); other != nullptr; other = other->next) {
+    for (const Entry* other = pass.rows.first_with_same_hash(entry); other != nullptr; other = other->next) {
       if (other == &entry || shape_->same(entry.row, other->row, rows::Sameness::kEquality)) visit(*other);
     }
   }
@@ -113,8 +118,8 @@ class Dred : public Recursion {
   static void add(int64 rank, int64 weight, Entry& entry) {
     entry.derivations += weight;
     if (entry.live && rank <= entry.rank) entry.support += weight;
-    if (weight > 0) entry.top = std::max(entry.top, rank);
-    entry.lost_one |= weight < 0;
+    if (weight > 0) entry.top_rank = std::max(entry.top_rank, rank);
+    entry.lost_derivation |= weight < 0;
   }
 
   void put(const Entry& entry, int64 weight, rows::Rows& rows) {
@@ -131,7 +136,7 @@ class Dred : public Recursion {
 
   void overdelete(Pass& pass, Entry& entry) {
     // Without ranks, as in the original algorithm, losing any derivation is enough.
-    if (entry.live && (entry.support == 0 || (!pg::config().recursion_ranks && entry.lost_one))) {
+    if (entry.live && (entry.support == 0 || (!pg::config().recursion_ranks && entry.lost_derivation))) {
       set_live(pass, entry, false);
       ++pass.run.tally[monitor::kOverdeleted];
     }
@@ -141,14 +146,14 @@ class Dred : public Recursion {
     });
   }
 
-  void revive(Pass& pass, Entry& entry) {
+  void make_live(Pass& pass, Entry& entry) {
     constexpr uint64 kMagnitudes = 21;  // with which 64 bits last for 10^13 rounds
     if (entry.derivations == 0 || any_live(pass, entry)) return;
     const bool fresh = entry.rank == store::DerivedRows::kNeverLive;
     if (fresh) count_rows(1);
-    if (pass.counted) ++pass.run.tally[fresh ? monitor::kInserted : monitor::kRederived];
-    const uint64 chance = rows::Codec::mix(rows::Codec::combine(pass.rows.hash_of(entry), entry.top));
-    entry.rank = entry.top + (int64{1} << (chance % kMagnitudes));
+    if (pass.tallied) ++pass.run.tally[fresh ? monitor::kInserted : monitor::kRederived];
+    const uint64 random = rows::Codec::mix(rows::Codec::combine(pass.rows.hash_of(entry), entry.top_rank));
+    entry.rank = entry.top_rank + (int64{1} << (random % kMagnitudes));
     set_live(pass, entry, true);
   }
 

@@ -80,11 +80,11 @@ void KeyLocks::collect(Run& run, size_t input, const rows::Delta& delta, std::ve
   // A large delta soon touches too many buckets, and then its other rows do not matter.
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
-  const auto open = [&] {
+  const auto needs_more_rows = [&] {
     return std::any_of(sides.begin(), sides.end(), [](const auto& side) { return !side.second->all; });
   };
   rows::Rows::Reader reader(*delta);
-  for (rows::Row row{}; open() && reader.next(row); MemoryContextReset(scratch)) add_row(row, 0);
+  for (rows::Row row{}; needs_more_rows() && reader.next(row); MemoryContextReset(scratch)) add_row(row, 0);
 }
 
 void KeyLocks::lock(size_t conflict, Sides sides, LockBudget& budget) const {

@@ -91,7 +91,7 @@ std::optional<rows::Delta> Program::pending_delta(Run& run) {
 // A deferred view's log may hold rows from before the key was added. A reader's old snapshot may show a deleted row
 // beside the one with the same key that this transaction has inserted. Other transactions cannot add a key while we
 // write the table, but this one may have added it, or may have dropped a child table that had duplicates.
-bool Program::key_has_held(const Run& run, Oid table) const {
+bool Program::key_was_enforced(const Run& run, Oid table) const {
   if (view.deferred || run.access == Access::kReadOnly) return false;
   const pg::Table relation(table, AccessShareLock);
   const Oid oid = pg::call(pg::primary_key_index, static_cast<Relation>(relation));
@@ -177,8 +177,8 @@ void Program::check_queries() {
       throw;
     }
     throw algebra::Unsupported(
-        std::string("this query, because a delta query for it is rejected: ") + error.data->message,
-        "Move the construct that this names into a plain view over the incremental one.");
+        std::string("this query, because the server rejects the SQL that would maintain it: ") + error.data->message,
+        "Take the construct that this message names out of the query, and use it in a plain view on top.");
   }
 }
 

@@ -41,7 +41,7 @@ class Program {
   // Waits for the writers that the step's input deltas conflict with, and takes a snapshot that shows their work.
   void take_key_locks(Run& run, int position, query::Arguments inputs);
   // Whether a table's primary key is sure to have told its rows apart, both before and after the run's change.
-  bool key_has_held(const Run& run, Oid table) const;
+  bool key_was_enforced(const Run& run, Oid table) const;
   rows::ShapePtr shape_of(const algebra::Cols& cols) const;
 
   const catalog::View& view;

@@ -18,7 +18,7 @@ auto adding_to(rows::Rows& rows) {
   return [&rows](rows::Row row, int64 weight) { rows.put(row, weight); };
 }
 
-[[noreturn]] void endless(const std::string& what, const char* setting, int limit) {
+[[noreturn]] void raise_over_limit(const std::string& what, const char* setting, int limit) {
   pg::raise(
       ERRCODE_PROGRAM_LIMIT_EXCEEDED,
       "the recursion " + what + " than " + setting + " (" + std::to_string(limit) + ") allows",
@@ -32,7 +32,7 @@ class Counting : public Recursion {
   using Recursion::Recursion;
 
  private:
-  void settle(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
+  void propagate(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
     rows::Sorter waiting(*ranked_);
     seeds->for_each([&](rows::Row row, int64 weight) { waiting.put(DatumGetInt64(row.values[width_]), row, weight); });
     const rows::Delta all = make_rows();
@@ -82,13 +82,13 @@ Recursion::Recursion(Program& program, int position)
 
 void Recursion::check_depth(int64 depth) {
   if (depth > pg::config().max_recursion_depth)
-    endless("goes deeper", "ivm.max_recursion_depth", pg::config().max_recursion_depth);
+    raise_over_limit("goes deeper", "ivm.max_recursion_depth", pg::config().max_recursion_depth);
 }
 
 void Recursion::count_rows(int64 rows) {
   rows_ += rows;
   if (rows_ > pg::config().max_recursion_rows)
-    endless("adds more rows", "ivm.max_recursion_rows", pg::config().max_recursion_rows);
+    raise_over_limit("adds more rows", "ivm.max_recursion_rows", pg::config().max_recursion_rows);
 }
 
 void Recursion::as_derivations(size_t input, const rows::Delta& delta, rows::Consumer consume) const {
@@ -119,11 +119,11 @@ void Recursion::derive(Run& run, const rows::Delta& rows, rows::Consumer consume
 // remembered, probing pays for larger deltas than it otherwise would.
 void Recursion::start(Run& run, const rows::Delta& seeds, rows::Rows* out) {
   constexpr int kFactor = 16;
-  const query::ProbeCache memory;
+  const query::ProbeCache cache;
   int& batch_rows = run.queries.batch_rows;
   const pg::Override<int> probing(batch_rows, std::min(batch_rows, INT_MAX / kFactor) * kFactor);
   rows_ = 0;
-  settle(run, seeds, out);
+  propagate(run, seeds, out);
 }
 
 rows::Delta Recursion::apply(Run& run, std::span<rows::Delta> inputs) {

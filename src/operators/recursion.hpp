@@ -17,7 +17,7 @@ class Recursion : public Operator {
 
  protected:
   // Brings the stored rows up to date with the first derivations. `out` is null during a build.
-  virtual void settle(Run& run, const rows::Delta& seeds, rows::Rows* out) = 0;
+  virtual void propagate(Run& run, const rows::Delta& seeds, rows::Rows* out) = 0;
 
   // The derivations that some rows, each with its rank, give or take away.
   void derive(Run& run, const rows::Delta& rows, rows::Consumer consume);

@@ -17,14 +17,14 @@ namespace {
 
 constexpr size_t kBytesPerAllocation = 32;
 
-int64 pack(ItemPointerData place) {
-  return static_cast<int64>(ItemPointerGetBlockNumber(&place)) << 16U | ItemPointerGetOffsetNumber(&place);
+int64 tid_to_number(ItemPointerData tid) {
+  return static_cast<int64>(ItemPointerGetBlockNumber(&tid)) << 16U | ItemPointerGetOffsetNumber(&tid);
 }
 
-ItemPointerData unpack(int64 number) {
-  ItemPointerData place;
-  ItemPointerSet(&place, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
-  return place;
+ItemPointerData number_to_tid(int64 number) {
+  ItemPointerData tid;
+  ItemPointerSet(&tid, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
+  return tid;
 }
 
 struct GroupChange : rows::Summary {
@@ -97,7 +97,7 @@ class Reduce : public Operator {
       }
     });
     pass.creating.reset();
-    pass.out->netted = pass.stale.parts().empty();
+    pass.out->netted = pass.stale.by_nulls().empty();
     finish(pass);
     return rows::or_null(pass.out);
   }
@@ -116,7 +116,7 @@ class Reduce : public Operator {
         if (stored) pass.out->put(*stored, -1);
         const int64 rows = rows_after(group, stored);
         if (rows == 0 && !op_.scalar) continue;
-        known &= rows >= 0 && revise(group, stored, rows, false) == Outcome::kKnown;
+        known &= rows >= 0 && revise(group, stored, rows, Rescan::kIfNeeded) == Outcome::kKnown;
         if (known) pass.out->put(row_, 1);
       }
     });
@@ -169,6 +169,9 @@ class Reduce : public Operator {
     kOverdrawn,
   };
 
+  // Whether it is known in advance that the group's input will be read again.
+  enum class Rescan { kIfNeeded, kCertain };
+
   struct Pass {
     Pass(const Reduce& owner, Run& own_run, store::Storage::Mode mode, rows::Delta delta)
         : run(own_run), storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
@@ -216,9 +219,9 @@ class Reduce : public Operator {
   void find(Pass& pass, const rows::Group& group, Snapshot snapshot,
             pg::Callback<void(rows::Row, ItemPointer)> visit) const {
     const auto key = [&](size_t i) { return group.key[key_columns_[i]]; };
-    pass.storage.probe(group.hash, key, snapshot, [&](rows::Row stored, ItemPointer place) {
+    pass.storage.probe(group.hash, key, snapshot, [&](rows::Row stored, ItemPointer tid) {
       if (!is_row_of(group, stored)) return true;
-      visit(stored, place);
+      visit(stored, tid);
       return false;
     });
   }
@@ -238,10 +241,10 @@ class Reduce : public Operator {
       const uint64 finished = creating ? pg::finished_transactions() : 0;
       bool found = false;
       TransactionId other = InvalidTransactionId;
-      find(pass, group, &dirty_, [&](rows::Row stored, ItemPointer place) {
+      find(pass, group, &dirty_, [&](rows::Row stored, ItemPointer tid) {
         found = true;
         other = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
-        done = !TransactionIdIsValid(other) && write(pass, group, stored, place);
+        done = !TransactionIdIsValid(other) && write(pass, group, stored, tid);
       });
       if (found) {
         creating.reset();
@@ -260,7 +263,8 @@ class Reduce : public Operator {
   }
 
   // Computes the group's new row into row_.
-  Outcome revise(const rows::Group& group, const std::optional<rows::Row>& stored, int64 rows, bool stale) {
+  Outcome revise(const rows::Group& group, const std::optional<rows::Row>& stored, int64 rows, Rescan rescan) {
+    const bool stale = rescan == Rescan::kCertain;
     const GroupChange& change = change_of(group);
     aggregates::Revision revision{
         stored.has_value(), stored ? rows::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
@@ -272,7 +276,7 @@ class Reduce : public Operator {
       if (revision.overdrawn) return Outcome::kOverdrawn;
     }
     // A rescan replaces every extreme, so each of them must know to forget its count.
-    if (revision.stale && !stale) return revise(group, stored, rows, true);
+    if (revision.stale && !stale) return revise(group, stored, rows, Rescan::kCertain);
     row_.set(width_ + plan::kGroupHash, group.hash);
     row_.set(width_ + plan::kGroupRows, rows);
     row_.set(width_ + plan::kGroupState, {rows::make_bytes(revision.new_state), false});
@@ -280,23 +284,23 @@ class Reduce : public Operator {
   }
 
   // Returns false if another transaction changed the stored row first.
-  bool write(Pass& pass, const rows::Group& group, const std::optional<rows::Row>& stored, ItemPointer place) {
+  bool write(Pass& pass, const rows::Group& group, const std::optional<rows::Row>& stored, ItemPointer tid) {
     const int64 rows = rows_after(group, stored);
     if (rows == 0 && !op_.scalar) {
-      if (stored && !pass.storage.remove(place)) return false;
+      if (stored && !pass.storage.remove(tid)) return false;
       if (stored) pass.out->put(*stored, -1);
       return true;
     }
-    const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, false);
+    const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, Rescan::kIfNeeded);
     if (outcome == Outcome::kOverdrawn) {
       pass.run.damage.note();
       return true;
     }
     const bool stale = outcome == Outcome::kStale;
     const std::optional<ItemPointerData> written =
-        stored ? pass.storage.update(place, row_, group.hash) : pass.storage.insert(row_, group.hash);
+        stored ? pass.storage.update(tid, row_, group.hash) : pass.storage.insert(row_, group.hash);
     if (!written) return false;
-    if (stale) pass.stale.add(row_, pack(*written));
+    if (stale) pass.stale.add(row_, tid_to_number(*written));
     if (!pass.out || (stored && !stale && shape_->same(*stored, row_))) return true;
     if (stored) pass.out->put(*stored, -1);
     if (!stale) pass.out->put(row_, 1);
@@ -304,15 +308,15 @@ class Reduce : public Operator {
   }
 
   void finish(Pass& pass) {
-    if (!pass.stale.parts().empty() && !pass.run.damage) {
+    if (!pass.stale.by_nulls().empty() && !pass.run.damage) {
       pg::LatestSnapshot::advance();
       rescan_->run(pass.run.queries, pass.stale, [&](rows::Row values, int64 number) {
-        ItemPointerData place = unpack(number);
-        const std::optional<rows::Row> written = pass.storage.fetch(&place);
+        ItemPointerData tid = number_to_tid(number);
+        const std::optional<rows::Row> written = pass.storage.fetch(&tid);
         if (!written) return pass.run.damage.note();
         row_.assign(*written, stored_->width());
         for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
-        if (!pass.storage.update(&place, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum)))
+        if (!pass.storage.update(&tid, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum)))
           return pass.run.damage.note();
         if (!pass.out) return;
         pass.out->put(row_, 1);

@@ -53,6 +53,7 @@ class Stateless : public Operator {
 
  private:
   static constexpr size_t kMaxVariants = 64;
+  enum class ChangedInputs { kOne, kSeveral };
 
   bool is_union() const { return step_.strategy == plan::Strategy::kConcatenate; }
 
@@ -82,8 +83,10 @@ class Stateless : public Operator {
   }
 
   // Adds some columns of a delta to `result`. If they are all of it, and nothing else comes, the delta itself will do.
-  void append(const rows::Delta& delta, const std::vector<size_t>& columns, bool alone, rows::Delta& result) const {
-    if (alone && columns == delta->shape().all() && delta->shape().columns() == shape_->columns()) {
+  void append(const rows::Delta& delta, const std::vector<size_t>& columns, ChangedInputs changed,
+              rows::Delta& result) const {
+    if (changed == ChangedInputs::kOne && columns == delta->shape().all() &&
+        delta->shape().columns() == shape_->columns()) {
       result = delta;
       return;
     }
@@ -101,9 +104,10 @@ class Stateless : public Operator {
 
   rows::Delta concatenate(query::Arguments inputs) const {
     const bool alone = std::count(inputs.begin(), inputs.end(), nullptr) + 1 == static_cast<ptrdiff_t>(inputs.size());
+    const ChangedInputs changed = alone ? ChangedInputs::kOne : ChangedInputs::kSeveral;
     rows::Delta result;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i]) append(inputs[i], positions_in(i, rel_.as<algebra::Union>()->sources[i]), alone, result);
+      if (inputs[i]) append(inputs[i], positions_in(i, rel_.as<algebra::Union>()->sources[i]), changed, result);
     }
     return result;
   }
@@ -111,7 +115,7 @@ class Stateless : public Operator {
   const plan::KeyedJoin* keyed_join(const Run& run, query::Arguments inputs) const {
     for (const plan::KeyedJoin& join : step_.keyed_joins) {
       if (pg::config().keyed_joins && inputs[join.unique] && inputs[join.other] &&
-          (join.table == 0 || program_.key_has_held(run, join.table)))
+          (join.table == 0 || program_.key_was_enforced(run, join.table)))
         return &join;
     }
     return nullptr;
@@ -120,7 +124,7 @@ class Stateless : public Operator {
   rows::Delta run_delta_queries(Run& run, std::span<rows::Delta> inputs) {
     if (picked_) {
       rows::Delta result;
-      append(inputs[0], *picked_, true, result);
+      append(inputs[0], *picked_, ChangedInputs::kOne, result);
       return result;
     }
     render::InputSet changed = 0;

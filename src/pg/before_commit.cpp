@@ -59,9 +59,10 @@ void call_before_commit(void (*work)(bool preparing)) {
 
 void expect_work_at_commit() {
   if (stage == Stage::kOver) {
-    raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-          "another extension wrote a table of an incremental view after this commit had maintained the views",
-          "Put ivm before that extension in shared_preload_libraries.");
+    raise(
+        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        "another extension wrote to a table that an incremental view reads, after this commit had maintained the views",
+        "Put ivm before that extension in shared_preload_libraries.");
   }
   if (stage != Stage::kIdle) return;
   sentinel = call(CreatePortal, "<ivm commit>", true, true);

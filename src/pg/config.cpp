@@ -19,13 +19,15 @@ void define_config() {
          10'000);
   number("ivm.max_recursion_rows", "The most rows that one build or one transaction may add to a recursion.",
          &own.max_recursion_rows, 10'000'000);
-  flag("ivm.recursion_ranks", "Spares rows of a recursion that a lower-ranked row still supports.",
+  flag("ivm.recursion_ranks",
+       "Avoids deleting and rederiving the rows of a recursive view that are known to be still derivable.",
        &own.recursion_ranks);
   flag("ivm.inline_capture", "Captures rows as they are written, without queueing a trigger event.",
        &own.inline_capture);
-  DefineCustomIntVariable("ivm.batch_rows",
-                          "A change of more rows than this is planned as a batch, not as index probes.", nullptr,
-                          &own.batch_rows, 64, 0, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(
+      "ivm.batch_rows",
+      "A change of more rows than this is planned by cost. A smaller one uses indexes wherever it can.", nullptr,
+      &own.batch_rows, 64, 0, INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &own.direct_evaluation);
   flag("ivm.keyed_joins", "Skips the index lookup when a joined row was written in the same transaction.",
        &own.keyed_joins);
@@ -34,11 +36,11 @@ void define_config() {
                           &own.max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomRealVariable(
       "ivm.rebuild_threshold",
-      "The share of its tables' rows that must change for a view to be rebuilt instead; 0 for never.", nullptr,
-      &own.rebuild_threshold, 0.7, 0, 1000, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-  DefineCustomIntVariable("ivm.max_backlog", "How much of the log a deferred view or a subscription may hold back.",
-                          nullptr, &own.max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr,
-                          nullptr);
+      "Rebuilds a view instead of maintaining it when this fraction of its tables' rows has changed.",
+      "0 turns this off.", &own.rebuild_threshold, 0.7, 0, 1000, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(
+      "ivm.max_backlog", "The most unread changes that the log keeps for a deferred view or a subscription.", nullptr,
+      &own.max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("ivm.log_min_duration", "Logs the maintenance of a view if it takes at least this long.",
                           "0 logs all maintenance, and -1 none.", &own.log_min_duration, -1, -1, INT_MAX, PGC_SUSET,
                           GUC_UNIT_MS, nullptr, nullptr, nullptr);

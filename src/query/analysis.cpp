@@ -18,7 +18,8 @@ Query* Statement::analyze(QueryEnvironment* environment) const {
         pg::call(exprType, pg::node(list_nth_node(TargetEntry, query->targetList, static_cast<int>(i))->expr));
     if (found != wanted && pg::call(getBaseType, found) != pg::call(getBaseType, wanted)) {
       pg::raise(ERRCODE_DATATYPE_MISMATCH,
-                "a column has type " + pg::type_sql(found) + " in place of " + pg::type_sql(wanted));
+                "an expression has type " + pg::type_sql(found) + " where the view's query has " + pg::type_sql(wanted),
+                "Add an explicit cast to the expression in the view's query.");
     }
   }
   return query;

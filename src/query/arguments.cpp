@@ -8,7 +8,7 @@
 namespace ivm::query {
 namespace {
 
-const plan::Plan* planned = nullptr;
+const plan::Plan* current_plan = nullptr;
 get_relation_stats_hook_type next_statistics = nullptr;
 set_rel_pathlist_hook_type next_paths = nullptr;
 
@@ -30,10 +30,10 @@ void add_argument(QueryEnvironment* environment, size_t position, const rows::Sh
 
 // The query names a delta's columns as the plan does.
 bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber column, VariableStatData* found) {
-  if (planned == nullptr || entry->rtekind != RTE_NAMEDTUPLESTORE || column <= 0)
+  if (current_plan == nullptr || entry->rtekind != RTE_NAMEDTUPLESTORE || column <= 0)
     return next_statistics != nullptr && next_statistics(root, entry, column, found);
   const char* name = strVal(list_nth(entry->eref->colnames, column - 1));
-  const plan::Origin origin = pg::entry([&] { return plan::origin_of(*planned, name); });
+  const plan::Origin origin = pg::entry([&] { return plan::origin_of(*current_plan, name); });
   for (const bool inherited : {true, false}) {
     if (found->statsTuple != nullptr || origin.table == InvalidOid) break;
     found->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(origin.table),
@@ -45,10 +45,10 @@ bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber colum
 }
 
 // New rows may well pass a filter that few old ones do, and a plan that expects none can take quadratic time.
-void doubt_filters(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
+void raise_row_estimates(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
   constexpr double kLeastShare = 0.03, kSiftedShare = 0.25;
   if (next_paths != nullptr) next_paths(root, relation, number, entry);
-  if (planned == nullptr) return;
+  if (current_plan == nullptr) return;
   double least = 0;
   if (entry->rtekind == RTE_NAMEDTUPLESTORE) least = kLeastShare * relation->tuples;
   // Two deltas may share all their keys or none, and the statistics of their tables cannot tell.
@@ -110,11 +110,11 @@ QueryEnvironment* environment_of(std::span<const rows::ShapePtr> shapes) {
 }
 
 // The hooks stay for good. Taking them out again would also take out those of a library that has loaded meanwhile.
-DeltaStatistics::DeltaStatistics(const plan::Plan& plan) : plan_(planned, &plan) {
+DeltaStatistics::DeltaStatistics(const plan::Plan& plan) : plan_(current_plan, &plan) {
   static bool installed = false;
   if (std::exchange(installed, true)) return;
   next_statistics = std::exchange(get_relation_stats_hook, supply_statistics);
-  next_paths = std::exchange(set_rel_pathlist_hook, doubt_filters);
+  next_paths = std::exchange(set_rel_pathlist_hook, raise_row_estimates);
 }
 
 ArgumentStores::ArgumentStores(Arguments arguments, bool copied) : environment_(pg::call(create_queryEnv)) {

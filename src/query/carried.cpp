@@ -27,7 +27,7 @@ Node* with_type_of(const Param& parameter, ParseState* parser, Node* value) {
 }
 
 // Tells the parser what it would have noted if it had built the node itself.
-void announce(ParseState* parser, Node* node, const FuncCall& call) {
+void update_parser_state(ParseState* parser, Node* node, const FuncCall& call) {
   if (WindowFunc* window = IVM_AS(WindowFunc, node)) {
     window->aggfilter =
         reinterpret_cast<Expr*>(transformWhereClause(parser, call.agg_filter, EXPR_KIND_FILTER, "FILTER"));
@@ -82,7 +82,7 @@ class Carrier {
       return pg::call([&] { return with_type_of(*parameter, parser, value); });
     };
     Node* result = fill(pg::node(pg::call(stringToNode, carried_[integer_at(call.args, 0)].c_str())));
-    pg::call([&] { announce(parser, result, call); });
+    pg::call([&] { update_parser_state(parser, result, call); });
     return result;
   }
 

@@ -12,9 +12,9 @@ extern "C" {
 namespace ivm::query {
 
 // One plan node. It pushes its rows to the node above.
-class DirectPlan::Step {
+class DirectPlan::PlanNode {
  public:
-  Step(const Plan& plan, ParamExecData* parameters) {
+  PlanNode(const Plan& plan, ParamExecData* parameters) {
     pg::call([&] {
       context_ = CreateStandaloneExprContext();
       context_->ecxt_param_exec_vals = parameters;
@@ -24,7 +24,7 @@ class DirectPlan::Step {
         projection_ = ExecBuildProjectionInfo(plan.targetlist, context_, result_, nullptr, nullptr);
     });
   }
-  virtual ~Step() = default;
+  virtual ~PlanNode() = default;
 
   // Returns false if `emit` did.
   virtual bool produce(Arguments arguments, Emit emit) = 0;
@@ -52,13 +52,19 @@ class DirectPlan::Step {
 
 namespace {
 
-using Step = DirectPlan::Step;
-using Steps = std::vector<std::unique_ptr<Step>>;
+using PlanNode = DirectPlan::PlanNode;
+using PlanNodes = std::vector<std::unique_ptr<PlanNode>>;
 
-class ReadArgument : public Step {
+// How many of a node's rows the nodes above it read.
+enum class Demand {
+  kAllRows,   // they stop early only if there can be no further row
+  kFirstRow,  // a semi or anti join stops at the first match
+};
+
+class ReadArgument : public PlanNode {
  public:
   ReadArgument(const NamedTuplestoreScan& plan, ParamExecData* parameters)
-      : Step(plan.scan.plan, parameters), position_(std::stoul(plan.enrname + 1)), memory_(CurrentMemoryContext) {}
+      : PlanNode(plan.scan.plan, parameters), position_(std::stoul(plan.enrname + 1)), memory_(CurrentMemoryContext) {}
 
   bool produce(Arguments arguments, Emit emit) override {
     const rows::Rows& rows = *arguments[position_];
@@ -84,11 +90,14 @@ class ReadArgument : public Step {
   MemoryContext memory_;
 };
 
-class ProbeIndex : public Step {
+class ProbeIndex : public PlanNode {
  public:
   // `whole` says that its reader stops before the last row only if there is just one.
-  ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters, bool whole)
-      : Step(plan.scan.plan, parameters), table_oid_(table), index_oid_(plan.indexid), direction_(plan.indexorderdir) {
+  ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters, Demand demand)
+      : PlanNode(plan.scan.plan, parameters),
+        table_oid_(table),
+        index_oid_(plan.indexid),
+        direction_(plan.indexorderdir) {
     pg::call([&] {
       keys_context_ = CreateStandaloneExprContext();
       keys_context_->ecxt_param_exec_vals = parameters;
@@ -100,7 +109,7 @@ class ProbeIndex : public Step {
     });
     if (direction_ == NoMovementScanDirection) direction_ = ForwardScanDirection;
     const Plan& own = plan.scan.plan;
-    if (!whole || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
+    if (demand == Demand::kFirstRow || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
         pg::call(reads_parameter, pg::node(own.targetlist), nullptr))
       return;
     std::vector<rows::Column> keys(runtime_count_);
@@ -116,13 +125,13 @@ class ProbeIndex : public Step {
       ResetExprContext(keys_context_);
       ExecIndexEvalRuntimeKeys(keys_context_, runtime_keys_, runtime_count_);
     });
-    ProbeCache* memory = probe_ ? ProbeCache::worth_asking(*probe_) : nullptr;
-    if (memory == nullptr) return scan(emit);
+    ProbeCache* cache = probe_ ? ProbeCache::if_worthwhile(*probe_) : nullptr;
+    if (cache == nullptr) return scan(emit);
     for (int i = 0; i < runtime_count_; ++i) {
       const ScanKeyData& key = *runtime_keys_[i].scan_key;
       probe_->key.set(i, {key.sk_argument, (key.sk_flags & SK_ISNULL) != 0});
     }
-    return memory->answer(
+    return cache->answer(
         *probe_, result_, [&](Emit to) { return scan(to); }, emit);
   }
 
@@ -182,10 +191,10 @@ class ProbeIndex : public Step {
   std::optional<ProbeCache::Probe> probe_;  // set if its rows depend on nothing but its keys
 };
 
-class Loop : public Step {
+class Loop : public PlanNode {
  public:
-  Loop(const NestLoop& plan, Steps inputs, ParamExecData* parameters)
-      : Step(plan.join.plan, parameters), plan_(plan), outer_(std::move(inputs[0])), inner_(std::move(inputs[1])) {
+  Loop(const NestLoop& plan, PlanNodes inputs, ParamExecData* parameters)
+      : PlanNode(plan.join.plan, parameters), plan_(plan), outer_(std::move(inputs[0])), inner_(std::move(inputs[1])) {
     pg::call([&] {
       condition_ = ExecInitQual(plan.join.joinqual, nullptr);
       padding_ = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(inner_->descriptor(), &TTSOpsVirtual));
@@ -223,14 +232,14 @@ class Loop : public Step {
 
  private:
   const NestLoop& plan_;
-  std::unique_ptr<Step> outer_, inner_;
+  std::unique_ptr<PlanNode> outer_, inner_;
   ExprState* condition_ = nullptr;
   TupleTableSlot* padding_ = nullptr;
 };
 
-class Concatenate : public Step {
+class Concatenate : public PlanNode {
  public:
-  Concatenate(const Plan& plan, Steps inputs) : Step(plan, nullptr), inputs_(std::move(inputs)) {}
+  Concatenate(const Plan& plan, PlanNodes inputs) : PlanNode(plan, nullptr), inputs_(std::move(inputs)) {}
 
   bool produce(Arguments arguments, Emit emit) override {
     return std::all_of(inputs_.begin(), inputs_.end(),
@@ -242,13 +251,13 @@ class Concatenate : public Step {
   }
 
  private:
-  Steps inputs_;
+  PlanNodes inputs_;
 };
 
-class Project : public Step {
+class Project : public PlanNode {
  public:
-  Project(const Plan& plan, Steps inputs, ParamExecData* parameters)
-      : Step(plan, parameters), input_(std::move(inputs[0])) {}
+  Project(const Plan& plan, PlanNodes inputs, ParamExecData* parameters)
+      : PlanNode(plan, parameters), input_(std::move(inputs[0])) {}
 
   bool produce(Arguments arguments, Emit emit) override {
     return input_->produce(arguments, [&](TupleTableSlot* slot) {
@@ -260,7 +269,7 @@ class Project : public Step {
   void finish() override { input_->finish(); }
 
  private:
-  std::unique_ptr<Step> input_;
+  std::unique_ptr<PlanNode> input_;
 };
 
 // The inputs of a node that can be run directly.
@@ -274,20 +283,21 @@ std::optional<std::vector<Plan*>> inputs_of(Plan* plan) {
   return IsA(plan, Append) ? std::optional(pg::items<Plan>(castNode(Append, plan)->appendplans)) : std::nullopt;
 }
 
-std::unique_ptr<Step> compile_step(const PlannedStmt& statement, Plan* plan, ParamExecData* parameters, bool whole) {
+std::unique_ptr<PlanNode> compile_node(const PlannedStmt& statement, Plan* plan, ParamExecData* parameters,
+                                       Demand demand) {
   const auto children = inputs_of(plan);
   if (!children) return nullptr;
-  Steps inputs;
+  PlanNodes inputs;
   for (Plan* child : *children) {
     const auto* loop = child == plan->righttree ? IVM_AS(NestLoop, plan) : nullptr;
-    const bool first_will_do = loop && (loop->join.jointype == JOIN_SEMI || loop->join.jointype == JOIN_ANTI);
-    inputs.push_back(compile_step(statement, child, parameters, whole && !first_will_do));
+    const bool needs_one_row = loop && (loop->join.jointype == JOIN_SEMI || loop->join.jointype == JOIN_ANTI);
+    inputs.push_back(compile_node(statement, child, parameters, needs_one_row ? Demand::kFirstRow : demand));
     if (!inputs.back()) return nullptr;
   }
   if (const auto* scan = IVM_AS(NamedTuplestoreScan, plan)) return std::make_unique<ReadArgument>(*scan, parameters);
   if (const auto* scan = IVM_AS(IndexScan, plan)) {
     return std::make_unique<ProbeIndex>(*scan, rt_fetch(scan->scan.scanrelid, statement.rtable)->relid, parameters,
-                                        whole);
+                                        demand);
   }
   if (const auto* loop = IVM_AS(NestLoop, plan)) return std::make_unique<Loop>(*loop, std::move(inputs), parameters);
   if (IsA(plan, Append)) return std::make_unique<Concatenate>(*plan, std::move(inputs));
@@ -302,16 +312,16 @@ std::unique_ptr<DirectPlan> DirectPlan::compile(const PlannedStmt* statement) {
   const auto partitioned = [](const RangeTblEntry* entry) { return entry->relkind == RELKIND_PARTITIONED_TABLE; };
   if (statement->subplans != NIL || std::any_of(entries.begin(), entries.end(), partitioned)) return nullptr;
   auto result = std::make_unique<DirectPlan>();
-  result->root_ = compile_step(*statement, statement->planTree,
-                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)), true);
+  result->root_ = compile_node(*statement, statement->planTree,
+                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)), Demand::kAllRows);
   return result->root_ ? std::move(result) : nullptr;
 }
 
 DirectPlan::~DirectPlan() = default;
 
 void DirectPlan::run(Arguments arguments, rows::Consumer consume) const {
-  std::optional<ProbeCache> memory;
-  if (!ProbeCache::exists()) memory.emplace();
+  std::optional<ProbeCache> cache;
+  if (!ProbeCache::exists()) cache.emplace();
   pg::Arena scratch;
   const pg::Use per_row(scratch);
   root_->produce(arguments, [&](TupleTableSlot* slot) {

@@ -15,10 +15,10 @@ class DirectPlan {
 
   void run(Arguments arguments, rows::Consumer consume) const;
 
-  class Step;
+  class PlanNode;
 
  private:
-  std::unique_ptr<Step> root_;
+  std::unique_ptr<PlanNode> root_;
 };
 
 }  // namespace ivm::query

@@ -45,15 +45,17 @@ bool has_custom_node(const PlannedStmt& statement) {
 }
 
 // A function that the planner has inlined may bring any relation into the plan.
-void refuse_foreign_state(const catalog::View& view, const PlannedStmt& statement) {
+void refuse_internal_tables(const catalog::View& view, const PlannedStmt& statement) {
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement.rtable)) {
     const Oid oid = entry->relid;
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || catalog::is_incremental(oid)) continue;
-    const auto is_it = [&](const auto& part) { return part.second.table == oid; };
+    const auto is_it = [&](const auto& backing) { return backing.second.table == oid; };
     if (view.stores && std::ranges::any_of(view.stores->backing_tables, is_it)) continue;
     if (!catalog::is_backing_table(oid) && !log::is_log_table(oid)) continue;
-    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
-              "permission denied for " + pg::relation_label(oid) + ", which holds the extension's own state");
+    pg::raise(
+        ERRCODE_INSUFFICIENT_PRIVILEGE,
+        "permission denied for " + pg::relation_label(oid) + ", which holds the extension's own state",
+        "A function in the view's query reads it. Make that function read a table or an incremental view instead.");
   }
 }
 
@@ -88,7 +90,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
   const int options = kPlanStoredRows | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
   PlannedStmt* result = pg::call(planner, query, label.text.c_str(), options, nullptr);
-  refuse_foreign_state(view, *result);
+  refuse_internal_tables(view, *result);
   // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
   if (probing) result->jitFlags = 0;
   return result;

@@ -13,9 +13,9 @@ rows::Grouping grouping_of(const algebra::Rel& rel) {
 }
 
 void KeySet::add(rows::Row keys, int64 number) {
-  rows::Delta& part = parts_[render::NullKeys(keys.nulls, keys.nulls + shape_->width())];
-  if (!part) part = std::make_shared<rows::Rows>(shape_);
-  part->put(keys, number);
+  rows::Delta& subset = by_nulls_[render::NullKeys(keys.nulls, keys.nulls + shape_->width())];
+  if (!subset) subset = std::make_shared<rows::Rows>(shape_);
+  subset->put(keys, number);
 }
 
 std::vector<Statement>& KeyedStatement::forms(const render::NullKeys& nulls) {
@@ -29,7 +29,7 @@ std::vector<Statement>& KeyedStatement::forms(const render::NullKeys& nulls) {
 }
 
 void KeyedStatement::run(Context& context, const KeySet& keys, rows::Consumer consume) {
-  for (const auto& [nulls, rows] : keys.parts()) {
+  for (const auto& [nulls, rows] : keys.by_nulls()) {
     std::vector<Statement>& own = forms(nulls);
     const Arguments arguments(&rows, 1);
     // For one key the first form reads no more than the second, and may read far less.

@@ -15,11 +15,11 @@ class KeySet {
   explicit KeySet(rows::ShapePtr shape) : shape_(std::move(shape)) {}
   // `keys` starts with the keys.
   void add(rows::Row keys, int64 number);
-  const std::map<render::NullKeys, rows::Delta>& parts() const { return parts_; }
+  const std::map<render::NullKeys, rows::Delta>& by_nulls() const { return by_nulls_; }
 
  private:
   rows::ShapePtr shape_;
-  std::map<render::NullKeys, rows::Delta> parts_;
+  std::map<render::NullKeys, rows::Delta> by_nulls_;
 };
 
 // A query over a KeySet. It has a form for each pattern of NULL keys, and runs it key by key or as one join, whichever

@@ -20,20 +20,21 @@ ProbeCache::Probe::Probe(std::string what, std::vector<rows::Column> key_columns
 
 ProbeCache::ProbeCache() : innermost_(current_, this), id_(++last_id) {}
 
-ProbeCache* ProbeCache::worth_asking(Probe& probe) {
-  constexpr int64 kFewest = 4, kTrial = 512, kOneIn = 16;
-  if (std::exchange(probe.memory, current_->id_) != current_->id_) probe.id = probe.asked = probe.known = 0;
-  ++probe.asked;
-  return (probe.asked > kFewest || !current_->answers_.empty()) && probe.asked < kTrial + kOneIn * probe.known
+ProbeCache* ProbeCache::if_worthwhile(Probe& probe) {
+  constexpr int64 kUncachedLookups = 4, kTrialLookups = 512, kMostLookupsPerHit = 16;
+  if (std::exchange(probe.cache_id, current_->id_) != current_->id_) probe.id = probe.lookups = probe.hits = 0;
+  ++probe.lookups;
+  return (probe.lookups > kUncachedLookups || !current_->answers_.empty()) &&
+                 probe.lookups < kTrialLookups + kMostLookupsPerHit * probe.hits
              ? current_
              : nullptr;
 }
 
-ProbeCache::Kept* ProbeCache::keep(const rows::Shape& shape, rows::Row row) {
+ProbeCache::CachedRow* ProbeCache::keep(const rows::Shape& shape, rows::Row row) {
   const size_t width = shape.width();
   if (!arena_) arena_.emplace(TopTransactionContext);
   const pg::Use lasting(*arena_);
-  auto* kept = static_cast<Kept*>(arena_->take(sizeof(Kept) + width * (sizeof(Datum) + sizeof(bool))));
+  auto* kept = static_cast<CachedRow*>(arena_->take(sizeof(CachedRow) + width * (sizeof(Datum) + sizeof(bool))));
   *kept = {shape.copy(row, kept + 1), nullptr};
   return kept;
 }
@@ -51,8 +52,8 @@ bool ProbeCache::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Em
     return answers_[i].hash == hash && answers_[i].probe == probe.id && probe.keys.same(answers_[i].key, probe.key);
   });
   if (known) {
-    ++probe.known;
-    for (const Kept* kept = answers_[*known].first; kept != nullptr; kept = kept->next) {
+    ++probe.hits;
+    for (const CachedRow* kept = answers_[*known].first; kept != nullptr; kept = kept->next) {
       pg::check_interrupts();
       ExecClearTuple(slot);
       for (const size_t column : probe.rows.all()) {
@@ -66,7 +67,7 @@ bool ProbeCache::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Em
   if (is_full()) return scan(emit);
 
   // The scan goes on after `emit` has had enough, since only a whole answer is worth keeping.
-  Kept head{keep(probe.keys, probe.key)->row, nullptr}, *last = &head;
+  CachedRow head{keep(probe.keys, probe.key)->row, nullptr}, *last = &head;
   bool wanted = true, fits = true;
   scan([&](TupleTableSlot* found) {
     fits = fits && !is_full();

@@ -19,33 +19,33 @@ class ProbeCache {
     const std::string description;
     const rows::Shape keys, rows;
     rows::RowBuffer key;
-    uint64 memory = 0;  // to which the rest refers
-    uint64 id = 0;      // 0 until it first asks
-    int64 asked = 0, known = 0;
+    uint64 cache_id = 0;  // to which the rest refers
+    uint64 id = 0;        // 0 until it first asks
+    int64 lookups = 0, hits = 0;
   };
 
   // It serves the plans that run while it is the innermost one.
   ProbeCache();
   static bool exists() { return current_ != nullptr; }
   // Null while a probe has seldom run, and once its keys have proved not to repeat.
-  static ProbeCache* worth_asking(Probe& probe);
+  static ProbeCache* if_worthwhile(Probe& probe);
 
   // Emits the rows for the probe's key: from memory through `slot`, or else as `scan` does. Returns false if `emit`
   // did.
   bool answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit);
 
  private:
-  struct Kept {
+  struct CachedRow {
     rows::Row row;
-    Kept* next;
+    CachedRow* next;
   };
   struct Answer {
     uint64 hash, probe;
     rows::Row key;
-    const Kept* first;
+    const CachedRow* first;
   };
 
-  Kept* keep(const rows::Shape& shape, rows::Row row);
+  CachedRow* keep(const rows::Shape& shape, rows::Row row);
   bool is_full() const;
 
   static ProbeCache* current_;

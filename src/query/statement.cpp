@@ -130,11 +130,11 @@ bool Statement::run_pruned(const Context& context, Arguments arguments, rows::Co
   Query* query = analyze(environment_of(arguments));
   if (!tables_) tables_ = tables_in(*query);
   const std::string constants = *tables_ >= kManyTables ? insert_constants(*query, arguments) : "";
-  if (constants.empty() || futile_.contains(constants)) return false;
+  if (constants.empty() || ineffective_.contains(constants)) return false;
   const PlannedStmt* planned = plan_query(view_, query, label(), Workload::kProbes);
   const std::vector<RangeTblEntry*> entries = pg::items<RangeTblEntry>(planned->rtable);
   const auto is_table = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_RELATION; };
-  if (kLeastGain * std::count_if(entries.begin(), entries.end(), is_table) > *tables_) futile_.insert(constants);
+  if (kLeastGain * std::count_if(entries.begin(), entries.end(), is_table) > *tables_) ineffective_.insert(constants);
   const pg::Untracked untracked;
   execute_plan(*planned, label(), arguments, consume);
   return true;

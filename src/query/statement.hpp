@@ -45,7 +45,7 @@ class Statement {
   std::optional<Label> label_;                              // made when the query is first planned
   std::map<std::string, std::unique_ptr<Prepared>> plans_;  // by the size classes of the arguments
   std::optional<size_t> tables_;                            // how many the query reads, with all their partitions
-  std::set<std::string> futile_;                            // sets of constants that have not pruned enough
+  std::set<std::string> ineffective_;                       // sets of constants that have not pruned enough
 };
 
 }  // namespace ivm::query

@@ -17,7 +17,7 @@ void refuse_if_internal(const RangeTblEntry* entry) {
       return;
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
               "permission denied for " + pg::relation_label(relation) + ", which holds the extension's own state",
-              "Read the incremental view instead, or leave out the schema ivm.");
+              "Read the incremental view instead. If a tool reads every relation, make it skip the schema ivm.");
   });
 }
 

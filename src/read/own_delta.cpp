@@ -10,9 +10,9 @@ namespace {
 constexpr int64 kMostRows = 1000;
 
 // A rebuild empties the backing tables in a way that ignores snapshots.
-bool is_intact(Oid part, Snapshot snapshot) {
-  if (!pg::call(ConditionalLockRelationOid, part, AccessShareLock)) return false;
-  const auto row = pg::class_row(part);
+bool is_intact(Oid table, Snapshot snapshot) {
+  if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock)) return false;
+  const auto row = pg::class_row(table);
   return row && !row->written_after(snapshot);
 }
 
@@ -30,8 +30,8 @@ std::optional<rows::Delta> own_delta(Oid oid, Snapshot snapshot) {
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
   // A rebuild waits for locks on the backing tables while it holds the one that this transaction's commit needs.
   const pg::TransientLocks locks;
-  for (const auto& [step, part] : view->stores->backing_tables) {
-    if (!is_intact(part.table, snapshot)) return std::nullopt;
+  for (const auto& [step, backing] : view->stores->backing_tables) {
+    if (!is_intact(backing.table, snapshot)) return std::nullopt;
   }
   maintain::Work work = maintain::captured_work(*view);
   if (work.readiness != maintain::Readiness::kReady) return std::nullopt;

@@ -21,7 +21,7 @@ SystemColumns system_columns_of(PlannerInfo* root, const RelOptInfo& relation) {
   const auto reads = [&](int column) {
     return bms_is_member(column - FirstLowInvalidHeapAttributeNumber, pg::selected_columns(root->parse, entry));
   };
-  if (entry->tablesample != nullptr || reads(SelfItemPointerAttributeNumber)) return SystemColumns::kPlaces;
+  if (entry->tablesample != nullptr || reads(SelfItemPointerAttributeNumber)) return SystemColumns::kCtid;
   const bool header = reads(MinTransactionIdAttributeNumber) || reads(MaxTransactionIdAttributeNumber) ||
                       reads(MinCommandIdAttributeNumber) || reads(MaxCommandIdAttributeNumber);
   return header ? SystemColumns::kTransactions : SystemColumns::kNone;
@@ -72,8 +72,7 @@ void replace_paths(PlannerInfo* root, RelOptInfo* relation, ScanOptions options)
   relation->pathlist = relation->partial_pathlist = NIL;
   relation->consider_parallel = false;
   add_path(relation, make_path(root, relation, relation->lateral_relids, whole, options));
-  if (relation->reloptkind != RELOPT_BASEREL || root->rowMarks != NIL ||
-      options.system_columns == SystemColumns::kPlaces)
+  if (relation->reloptkind != RELOPT_BASEREL || root->rowMarks != NIL || options.system_columns == SystemColumns::kCtid)
     return;
   for (int i = 1; i < root->simple_rel_array_size; ++i) {
     RelOptInfo* other = root->simple_rel_array[i];

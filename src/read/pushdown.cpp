@@ -59,14 +59,14 @@ bool is_join_key(Node* clause, Index relation) {
   return comparison && pg::call(get_oprrest, comparison->op) == F_EQSEL;
 }
 
-Pushdown::Pushdown(const List* clauses, ExprContext* context, bool changing) {
+Pushdown::Pushdown(const List* clauses, ExprContext* context, Values values) {
   for (Node* clause : pg::items<Node>(clauses)) {
     const std::optional<Comparison> comparison = comparison_of(clause, 0);
     if (!comparison) continue;
     const auto& [column, side, operands, op, collation, any] = *comparison;
     Node* value = operands[1 - side];
     const bool varies = pg::call(reads_executor_parameter, value, nullptr);
-    if (pg::call(contain_var_clause, value) || (varies && !changing)) continue;
+    if (pg::call(contain_var_clause, value) || (varies && values == Values::kConstant)) continue;
     changes |= varies;
     Parameter& parameter = parameters.emplace_back(Parameter{pg::call(exprType, value), {}});
     pg::call([&] {

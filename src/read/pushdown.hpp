@@ -12,8 +12,13 @@ bool reads_executor_parameter(Node* node, void* context);
 bool is_join_key(Node* clause, Index relation);
 
 struct Pushdown : Filter {
-  // With `changing`, values that differ from one scan to the next qualify too.
-  Pushdown(const List* clauses, ExprContext* context, bool changing);
+  // Which values a pushed-down condition may compare a column with.
+  enum class Values {
+    kConstant,  // those that are the same for every scan
+    kPerScan,   // also those that differ from one scan to the next, such as a join key
+  };
+
+  Pushdown(const List* clauses, ExprContext* context, Values values);
 
   bool changes = false;
 };

@@ -28,16 +28,16 @@ Sample* Sample::start(const TableSampleClause& clause, ScanState& scan, int flag
   return sample;
 }
 
-void Sample::offer(ItemPointerData place) {
+void Sample::offer(ItemPointerData tid) {
   CHECK_FOR_INTERRUPTS();
-  const BlockNumber number = ItemPointerGetBlockNumber(&place);
+  const BlockNumber number = ItemPointerGetBlockNumber(&tid);
   if (number >= capacity_) {
     capacity_ = 2 * number + 1;
     blocks_ = static_cast<Block*>(repalloc_huge(blocks_, capacity_ * sizeof(Block)));
   }
   for (; block_count_ <= number; ++block_count_) blocks_[block_count_] = {};
-  blocks_[number].offered[place.ip_posid] = true;
-  blocks_[number].last = std::max(blocks_[number].last, place.ip_posid);
+  blocks_[number].offered[tid.ip_posid] = true;
+  blocks_[number].last = std::max(blocks_[number].last, tid.ip_posid);
 }
 
 void Sample::begin_method() {
@@ -77,9 +77,9 @@ void Sample::draw() {
   }
 }
 
-bool Sample::includes(ItemPointerData place) {
+bool Sample::includes(ItemPointerData tid) {
   if (!std::exchange(drawn_, true)) draw();
-  return blocks_[ItemPointerGetBlockNumber(&place)].drawn[place.ip_posid];
+  return blocks_[ItemPointerGetBlockNumber(&tid)].drawn[tid.ip_posid];
 }
 
 void Sample::rescan() { drawn_ = drawn_ && !varies_; }

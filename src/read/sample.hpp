@@ -14,8 +14,8 @@ class Sample {
   static Sample* start(const TableSampleClause& clause, ScanState& scan, int flags);
 
   // Offer every row before asking about any.
-  void offer(ItemPointerData place);
-  bool includes(ItemPointerData place);
+  void offer(ItemPointerData tid);
+  bool includes(ItemPointerData tid);
   void rescan();
   void end();
 

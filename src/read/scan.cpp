@@ -60,12 +60,15 @@ void produce(State& state, const catalog::View& view, const rows::Shape& shape, 
 
 Pushdown choose_filter(State& state, const catalog::View& view) {
   // The place of a new row depends on all the others.
-  const List* clauses = state.options.system_columns == SystemColumns::kPlaces ? NIL : state.ss.ps.plan->qual;
-  const auto conditions = [&](bool keyed) { return Pushdown(clauses, state.ss.ps.ps_ExprContext, keyed); };
+  const List* clauses = state.options.system_columns == SystemColumns::kCtid ? NIL : state.ss.ps.plan->qual;
+  const auto conditions = [&](Pushdown::Values values) {
+    return Pushdown(clauses, state.ss.ps.ps_ExprContext, values);
+  };
   // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
   if (state.spent > 0 && state.cost_of_all == 0)
-    state.cost_of_all = cost_as_owner(view, source_of(state), conditions(false));
-  return conditions(only_reads(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all);
+    state.cost_of_all = cost_as_owner(view, source_of(state), conditions(Pushdown::Values::kConstant));
+  const bool by_key = only_reads(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all;
+  return conditions(by_key ? Pushdown::Values::kPerScan : Pushdown::Values::kConstant);
 }
 
 void compute(State& state) {
@@ -127,7 +130,7 @@ TupleTableSlot* fetch(State& state) {
   } else {
     ExecCopySlot(slot, state.stored);
   }
-  if (state.options.system_columns != SystemColumns::kPlaces) {
+  if (state.options.system_columns != SystemColumns::kCtid) {
     ItemPointerSet(&slot->tts_tid, static_cast<BlockNumber>(state.number / MaxOffsetNumber),
                    state.number % MaxOffsetNumber + 1);
   }

@@ -12,7 +12,7 @@ inline constexpr Cost kCostOfPlanning = 10;
 enum class SystemColumns {
   kNone,
   kTransactions,  // xmin, xmax, cmin and cmax
-  kPlaces         // ctid, or TABLESAMPLE
+  kCtid           // ctid, or TABLESAMPLE
 };
 
 // The plan node's custom_private. Its custom_exprs has the TABLESAMPLE clause, if there is one.

@@ -28,9 +28,9 @@ std::set<Oid> tables_under(Oid view) {
 
 void refuse_if_taken_over(Oid view) {
   // The generation of the catalog cache at which each view was last found in order.
-  static auto* const cleared = new std::map<Oid, uint64>;
+  static auto* const checked_at = new std::map<Oid, uint64>;
   const uint64 generation = catalog::cache_generation();
-  if ((*cleared)[view] == generation || IsInParallelMode()) return;
+  if ((*checked_at)[view] == generation || IsInParallelMode()) return;
   bool complete = true;
   for (const Oid table : tables_under(view)) {
     if (!frontend::may_be_taken_over(table)) continue;
@@ -44,7 +44,7 @@ void refuse_if_taken_over(Oid view) {
                 frontend::kTakeoverHint);
     }
   }
-  if (complete) (*cleared)[view] = generation;
+  if (complete) (*checked_at)[view] = generation;
 }
 
 }  // namespace ivm::read

@@ -29,10 +29,10 @@ class Matcher {
 
   void add_stored(rows::Row row) {
     const Datum* system = row.values + shape_.width();
-    const auto* place = reinterpret_cast<ItemPointer>(DatumGetPointer(system[0]));
+    const auto* tid = reinterpret_cast<ItemPointer>(DatumGetPointer(system[0]));
     const Version version{DatumGetTransactionId(system[1]), DatumGetTransactionId(system[2]),
-                          DatumGetCommandId(system[3]), ItemPointerGetBlockNumber(place),
-                          ItemPointerGetOffsetNumber(place)};
+                          DatumGetCommandId(system[3]), ItemPointerGetBlockNumber(tid),
+                          ItemPointerGetOffsetNumber(tid)};
     first_free_block_ = std::max(first_free_block_, version.block + 1);
     row_.assign(row, shape_.width());
     set_version(version);

@@ -26,37 +26,38 @@ BagChange::BagChange(const catalog::Store& store, rows::ShapePtr shape)
       grouping_(rows::Grouping::rows(*shape_, {})),
       grouper_(*shape_, grouping_) {}
 
-bool BagChange::write(rows::Consumer observe, rows::Consumer rest) {
+bool BagChange::write(rows::Consumer observe, rows::Consumer unwritten) {
   std::optional<Storage> storage;
   std::optional<Removal> removal;
   rows::Rows additions(shape_);
   std::vector<int64> wanted;
-  bool whole = true;
-  const auto observe_alike = [&](rows::Row row, int64 weight) {
+  bool all_found = true;
+  const auto observe_substitute = [&](rows::Row row, int64 weight) {
     netted_ = false;
     observe(row, weight);
   };
-  grouper_.drain([&](std::span<rows::Group> run) {
-    if (std::all_of(run.begin(), run.end(), [](const rows::Group& group) { return group.weight == 0; })) return;
-    if (!storage) removal.emplace(storage.emplace(store_, *shape_, Storage::Mode::kChange), grouping_, observe_alike);
+  grouper_.drain([&](std::span<rows::Group> groups) {
+    if (std::all_of(groups.begin(), groups.end(), [](const rows::Group& group) { return group.weight == 0; })) return;
+    if (!storage)
+      removal.emplace(storage.emplace(store_, *shape_, Storage::Mode::kChange), grouping_, observe_substitute);
     wanted.clear();
-    for (const rows::Group& group : run) wanted.push_back(group.weight);
-    whole = whole && removal->perform(run, wanted);
-    for (size_t i = 0; i < run.size(); ++i, pg::check_interrupts()) {
-      rows::Group& group = run[i];
-      if (whole && store_.unique_columns.empty())
+    for (const rows::Group& group : groups) wanted.push_back(group.weight);
+    all_found = all_found && removal->perform(groups, wanted);
+    for (size_t i = 0; i < groups.size(); ++i, pg::check_interrupts()) {
+      rows::Group& group = groups[i];
+      if (all_found && store_.unique_columns.empty())
         insert(*storage, group.key, group.hash, std::exchange(group.weight, 0));
       if (group.weight != wanted[i]) observe(group.key, wanted[i] - group.weight);
-      if (group.weight != 0) whole ? additions.put(group.key, group.weight) : rest(group.key, group.weight);
+      if (group.weight != 0) all_found ? additions.put(group.key, group.weight) : unwritten(group.key, group.weight);
     }
   });
   additions.for_each([&](rows::Row row, int64 copies) {
-    if (!whole) return rest(row, copies);
+    if (!all_found) return unwritten(row, copies);
     insert(*storage, row, locator_hash(store_, *shape_, row), copies);
     observe(row, copies);
   });
   if (storage) storage->close();
-  return whole;
+  return all_found;
 }
 
 void BagChange::apply(Damage& damage, rows::Consumer observe) {
@@ -70,13 +71,14 @@ rows::Delta BagChange::apply(Damage& damage) {
   return rows::or_null(result);
 }
 
-void BagChange::add_stored(int64 weight, bool remove) {
+void BagChange::add_stored(int64 weight, StoredRows stored) {
   Storage storage(store_, *shape_, Storage::Mode::kChange);
   pg::Arena scratch;
   const pg::Use per_row(scratch);
-  storage.scan(SnapshotSelf, [&](rows::Row row, ItemPointer place) {
+  storage.scan(SnapshotSelf, [&](rows::Row row, ItemPointer tid) {
     add(row, weight);
-    if (remove && !storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
+    if (stored == StoredRows::kRemove && !storage.remove(tid))
+      throw std::logic_error("a stored row was changed during a rebuild");
     scratch.reset();
     return true;
   });
@@ -85,7 +87,7 @@ void BagChange::add_stored(int64 weight, bool remove) {
 
 // If the locator fails to find one row it may have lost others, which only writing all of them again will index.
 void BagChange::replace(rows::Consumer observe) {
-  add_stored(-1, false);
+  add_stored(-1, StoredRows::kKeep);
   BagChange everything(store_, shape_);
   const auto postpone = [&](rows::Row row, int64 weight) {
     observe(row, weight);
@@ -93,7 +95,7 @@ void BagChange::replace(rows::Consumer observe) {
   };
   if (write(observe, postpone)) return;
   pg::call(CommandCounterIncrement);
-  everything.add_stored(1, true);
+  everything.add_stored(1, StoredRows::kRemove);
   if (!everything.write(&ignore, &ignore)) throw std::logic_error("a rebuild lost a stored row");
 }
 

@@ -25,9 +25,11 @@ class BagChange {
   void replace(rows::Consumer observe);
 
  private:
-  // Passes what it cannot write to `rest`: all that is left after a row that it has not found.
-  bool write(rows::Consumer observe, rows::Consumer rest);
-  void add_stored(int64 weight, bool remove);
+  enum class StoredRows { kKeep, kRemove };
+
+  // Passes what it cannot write to `unwritten`: all that is left after a row that it has not found.
+  bool write(rows::Consumer observe, rows::Consumer unwritten);
+  void add_stored(int64 weight, StoredRows stored);
 
   const catalog::Store& store_;
   rows::ShapePtr shape_;

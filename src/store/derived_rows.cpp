@@ -10,15 +10,16 @@ DerivedRows::DerivedRows(const catalog::Store& store, const rows::Shape& shape, 
     : shape_(shape),
       out_(out),
       damage_(damage),
-      room_(std::max(pg::work_mem_bytes(), out == nullptr ? static_cast<size_t>(maintenance_work_mem) * 1024 : 0)),
+      memory_limit_(
+          std::max(pg::work_mem_bytes(), out == nullptr ? static_cast<size_t>(maintenance_work_mem) * 1024 : 0)),
       storage_(store, stored, Storage::Mode::kChange) {}
 
 DerivedRows::Entry& DerivedRows::add(rows::Row row, size_t chain) {
   const pg::Use lasting(memory_);
-  auto* room = static_cast<Entry*>(memory_.take(sizeof(Entry) + shape_.width() * (sizeof(Datum) + sizeof(bool))));
+  auto* space = static_cast<Entry*>(memory_.take(sizeof(Entry) + shape_.width() * (sizeof(Datum) + sizeof(bool))));
   Entry*& first = chains_[chain].first;
-  first = new (room) Entry{{}, shape_.copy(row, room + 1), chain, first};
-  full_ = memory_.size() + chains_.size() * (sizeof(Chain) + rows::HashIndex::kBytesEach) > room_;
+  first = new (space) Entry{{}, shape_.copy(row, space + 1), chain, first};
+  full_ = memory_.size() + chains_.size() * (sizeof(Chain) + rows::HashIndex::kBytesEach) > memory_limit_;
   return *first;
 }
 
@@ -26,16 +27,16 @@ size_t DerivedRows::load(int64 hash) {
   const size_t chain = chains_.size();
   chains_.push_back({hash, nullptr});
   index_.add([&](size_t i) { return chains_[i].hash; });
-  storage_.probe(hash, SnapshotSelf, [&](rows::Row stored, ItemPointer place) {
+  storage_.probe(hash, SnapshotSelf, [&](rows::Row stored, ItemPointer tid) {
     const auto number = [&](size_t field) { return DatumGetInt64(stored.values[shape_.width() + field]); };
     Entry& entry = add(stored, chain);
     entry.rank = number(plan::kRank);
     entry.derivations = number(plan::kDerivations);
     entry.support = number(plan::kSupport);
-    entry.top = number(plan::kTopRank);
+    entry.top_rank = number(plan::kTopRank);
     entry.live = DatumGetBool(stored.values[shape_.width() + plan::kLive]);
     entry.stored = entry;
-    entry.place = *place;
+    entry.tid = *tid;
     return true;
   });
   return chain;
@@ -62,7 +63,7 @@ void DerivedRows::write() {
     for (Entry* entry = first; entry != nullptr; entry = entry->next, scratch.reset()) {
       if (out_ != nullptr && entry->live != entry->stored.live) out_->put(entry->row, entry->live ? 1 : -1);
       const bool gone = entry->derivations == 0 && (sweeping_ || entry->rank == kNeverLive);
-      if (gone && entry->place && !storage_.remove(&*entry->place)) damage_.note();
+      if (gone && entry->tid && !storage_.remove(&*entry->tid)) damage_.note();
       if (gone || entry->stored == *entry) continue;
       row.assign(entry->row, width);
       row.set(width + plan::kRank, entry->rank);
@@ -70,10 +71,10 @@ void DerivedRows::write() {
       row.set(width + plan::kLive, {BoolGetDatum(entry->live), false});
       row.set(width + plan::kDerivations, entry->derivations);
       row.set(width + plan::kSupport, entry->support);
-      row.set(width + plan::kTopRank, entry->top);
-      if (!entry->place) {
+      row.set(width + plan::kTopRank, entry->top_rank);
+      if (!entry->tid) {
         storage_.insert(row, hash);
-      } else if (!storage_.update(&*entry->place, row, hash)) {
+      } else if (!storage_.update(&*entry->tid, row, hash)) {
         damage_.note();
       }
     }

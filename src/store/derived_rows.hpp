@@ -14,7 +14,7 @@ class DerivedRows {
 
   struct State {
     int64 rank = kNeverLive, derivations = 0, support = 0;
-    int64 top = 0;  // no derivation has a higher rank
+    int64 top_rank = 0;  // no derivation has a higher rank
     bool live = false;
     bool operator==(const State&) const = default;
   };
@@ -22,10 +22,10 @@ class DerivedRows {
   struct Entry : State {
     rows::Row row;
     size_t chain = 0;
-    Entry* next = nullptr;                   // with the same hash
-    bool touched = false, lost_one = false;  // in the round in progress
+    Entry* next = nullptr;                          // with the same hash
+    bool touched = false, lost_derivation = false;  // in the round in progress
     State stored = {};
-    std::optional<ItemPointerData> place = std::nullopt;
+    std::optional<ItemPointerData> tid = std::nullopt;
   };
 
   // `shape` is that of the recursion's rows, and `stored` that of the table's. `out`, unless it is null, receives the
@@ -38,7 +38,7 @@ class DerivedRows {
   bool has(int64 hash) const { return chain_of(hash).has_value(); }
   int64 hash_of(const Entry& entry) const { return chains_[entry.chain].hash; }
   // The first of the rows that have the same hash.
-  const Entry* first_beside(const Entry& entry) const { return chains_[entry.chain].first; }
+  const Entry* first_with_same_hash(const Entry& entry) const { return chains_[entry.chain].first; }
 
   bool is_full() const { return full_; }
   // Empties the cache.
@@ -59,7 +59,7 @@ class DerivedRows {
   const rows::Shape& shape_;
   rows::Rows* out_;
   Damage& damage_;
-  const size_t room_;
+  const size_t memory_limit_;
   Storage storage_;
   pg::Arena memory_{TopTransactionContext};
   struct Chain {

@@ -18,14 +18,14 @@ int64 hash_at(Page page, OffsetNumber offset) {
 }
 
 // Whether no entry with the hash can be to the right of the page.
-bool reaches(Page page, int64 hash) { return P_RIGHTMOST(BTPageGetOpaque(page)) || hash < hash_at(page, P_HIKEY); }
+bool ends_after(Page page, int64 hash) { return P_RIGHTMOST(BTPageGetOpaque(page)) || hash < hash_at(page, P_HIKEY); }
 
 // The page may have been split, deleted or reused since it was last read, so this goes by its contents alone.
-bool surrounds(Page page, int64 hash) {
+bool is_only_page_for(Page page, int64 hash) {
   if (PageIsNew(page)) return false;
   const BTPageOpaque kind = BTPageGetOpaque(page);
   return P_ISLEAF(kind) && !P_IGNORE(kind) && P_FIRSTDATAKEY(kind) <= PageGetMaxOffsetNumber(page) &&
-         hash_at(page, P_FIRSTDATAKEY(kind)) < hash && reaches(page, hash);
+         hash_at(page, P_FIRSTDATAKEY(kind)) < hash && ends_after(page, hash);
 }
 
 int collect(Page page, int64 hash, LeafCursor::Entries& found) {
@@ -43,12 +43,12 @@ int collect(Page page, int64 hash, LeafCursor::Entries& found) {
   for (; low < end && hash_at(page, low) == hash; ++low) {
     if (ItemIdIsDead(PageGetItemId(page, low))) continue;
     const IndexTuple entry = entry_at(page, low);
-    const bool shared = BTreeTupleIsPosting(entry);
-    const int places = shared ? BTreeTupleGetNPosting(entry) : 1;
-    if (count + places > LeafCursor::kMostEntries) return -1;
-    std::copy_n(shared ? BTreeTupleGetPosting(entry) : &entry->t_tid, places, &found.places[count]);
-    count += places;
-    found.shared |= shared;
+    const bool is_posting_list = BTreeTupleIsPosting(entry);
+    const int tids = is_posting_list ? BTreeTupleGetNPosting(entry) : 1;
+    if (count + tids > LeafCursor::kMostEntries) return -1;
+    std::copy_n(is_posting_list ? BTreeTupleGetPosting(entry) : &entry->t_tid, tids, &found.tids[count]);
+    count += tids;
+    found.in_posting_list |= is_posting_list;
   }
   return count;
 }
@@ -72,9 +72,9 @@ void LeafCursor::descend(Relation index, int64 hash) {
   if (P_FIRSTDATAKEY(kind) > PageGetMaxOffsetNumber(page)) return;
   const BlockNumber block = BufferGetBlockNumber(leaf_);
   auto& leaves = known_.leaves;
-  auto* place = std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.block == block; });
-  if (place == leaves.end()) place = &leaves[known_.noted++ % leaves.size()];
-  *place = {block, hash_at(page, P_FIRSTDATAKEY(kind)), P_RIGHTMOST(kind) ? PG_INT64_MAX : hash_at(page, P_HIKEY)};
+  auto* slot = std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.block == block; });
+  if (slot == leaves.end()) slot = &leaves[known_.noted++ % leaves.size()];
+  *slot = {block, hash_at(page, P_FIRSTDATAKEY(kind)), P_RIGHTMOST(kind) ? PG_INT64_MAX : hash_at(page, P_HIKEY)};
 }
 
 // The same, if it is a page that an earlier descent has reached.
@@ -86,7 +86,7 @@ bool LeafCursor::revisit(Relation index, int64 hash) {
   if (known == leaves.end()) return false;
   leaf_ = ReleaseAndReadBuffer(leaf_, index, known->block);
   _bt_lockbuf(index, leaf_, BT_READ);
-  if (surrounds(BufferGetPage(leaf_), hash)) return true;
+  if (is_only_page_for(BufferGetPage(leaf_), hash)) return true;
   _bt_unlockbuf(index, leaf_);
   *known = {};
   return false;
@@ -95,10 +95,10 @@ bool LeafCursor::revisit(Relation index, int64 hash) {
 void LeafCursor::find(Relation index, int64 hash, Entries& found) {
   if (!revisit(index, hash)) descend(index, hash);
   found.count = 0;
-  found.shared = false;
+  found.in_posting_list = false;
   if (!BufferIsValid(leaf_)) return;
   const Page page = BufferGetPage(leaf_);
-  found.count = reaches(page, hash) ? collect(page, hash, found) : -1;
+  found.count = ends_after(page, hash) ? collect(page, hash, found) : -1;
   _bt_unlockbuf(index, leaf_);
   if (found.count < 0) return;
   pgstat_count_index_scan(index);

@@ -12,9 +12,9 @@ class LeafCursor {
  public:
   static constexpr int kMostEntries = 8;
   struct Entries {
-    int count;    // -1 if they are too many, or not all on one page: then it takes an index scan to find them
-    bool shared;  // some of the places are in one entry
-    std::array<ItemPointerData, kMostEntries> places;
+    int count;             // -1 if they are too many, or not all on one page: then it takes an index scan to find them
+    bool in_posting_list;  // some of the places are in one entry
+    std::array<ItemPointerData, kMostEntries> tids;
   };
 
   explicit LeafCursor(catalog::KnownLeaves& known) : known_(known) {}

@@ -4,7 +4,7 @@ namespace ivm::store {
 namespace {
 
 // A scan can miss a row that others are replacing at that moment, so a miss is believed only when it repeats.
-constexpr int kQuietAttempts = 20;
+constexpr int kUncontendedAttempts = 20;
 
 }  // namespace
 
@@ -18,22 +18,22 @@ bool Removal::may_replace(rows::Row old, rows::Row row) const {
 
 void Removal::probe(int64 hash, pg::Callback<void(rows::Row, ItemPointer)> visit) {
   const pg::Use per_row(scratch_);
-  storage_.probe(hash, SnapshotSelf, [&](rows::Row stored, ItemPointer place) {
-    visit(stored, place);
+  storage_.probe(hash, SnapshotSelf, [&](rows::Row stored, ItemPointer tid) {
+    visit(stored, tid);
     scratch_.reset();
     return left_ > 0;
   });
 }
 
 // Turning a removal and an addition into an update keeps it off the indexes.
-void Removal::remove_identical(std::span<rows::Group> run, rows::GroupIndex& index) {
-  auto added = run.begin();
-  probe(run[0].hash, [&](rows::Row stored, ItemPointer place) {
-    rows::Group* old = index.find(run, run[0].hash, stored);
+void Removal::remove_identical(std::span<rows::Group> groups, rows::GroupIndex& index) {
+  auto added = groups.begin();
+  probe(groups[0].hash, [&](rows::Row stored, ItemPointer tid) {
+    rows::Group* old = index.find(groups, groups[0].hash, stored);
     if (old == nullptr || old->weight >= 0) return;
-    added = std::find_if(added, run.end(), [](const rows::Group& group) { return group.weight > 0; });
-    const bool replaces = added != run.end() && may_replace(old->key, added->key);
-    if (!(replaces ? storage_.update(place, added->key, added->hash).has_value() : storage_.remove(place))) {
+    added = std::find_if(added, groups.end(), [](const rows::Group& group) { return group.weight > 0; });
+    const bool replaces = added != groups.end() && may_replace(old->key, added->key);
+    if (!(replaces ? storage_.update(tid, added->key, added->hash).has_value() : storage_.remove(tid))) {
       contended_ = true;
       return;
     }
@@ -46,55 +46,55 @@ void Removal::remove_identical(std::span<rows::Group> run, rows::GroupIndex& ind
 
 // A value with uninitialised bytes has another image each time that it is computed, but prints the same. The row that
 // it stands for is stored, or else is among the additions, as when a transaction inserts a row and deletes it.
-void Removal::remove_alike(std::span<rows::Group> run, std::span<int64> wanted) {
+void Removal::remove_same_text(std::span<rows::Group> groups, std::span<int64> wanted) {
   const auto printed = [&](rows::Row row) {
     std::string text;
     for (const size_t column : shape_.all()) shape_.codec(column).print(row[column], text);
     return text;
   };
   std::unordered_multimap<std::string, size_t> missing;
-  const auto settle = [&](auto entry, int64 copies) {
+  const auto count_removed = [&](auto entry, int64 copies) {
     left_ -= copies;
     wanted[entry->second] += copies;
-    if ((run[entry->second].weight += copies) == 0) missing.erase(entry);
+    if ((groups[entry->second].weight += copies) == 0) missing.erase(entry);
   };
-  for (size_t i = 0; i < run.size(); ++i, pg::check_interrupts()) {
-    if (run[i].weight < 0) missing.emplace(printed(run[i].key), i);
+  for (size_t i = 0; i < groups.size(); ++i, pg::check_interrupts()) {
+    if (groups[i].weight < 0) missing.emplace(printed(groups[i].key), i);
   }
   // A row cannot be changed twice in one command.
   if (std::exchange(updated_, false)) pg::call(CommandCounterIncrement);
-  probe(run[0].hash, [&](rows::Row stored, ItemPointer place) {
+  probe(groups[0].hash, [&](rows::Row stored, ItemPointer tid) {
     const auto entry = missing.find(printed(stored));
     if (entry == missing.end()) return;
-    if (!storage_.remove(place)) {
+    if (!storage_.remove(tid)) {
       contended_ = true;
       return;
     }
     observe_(stored, -1);
-    settle(entry, 1);
+    count_removed(entry, 1);
   });
-  for (size_t i = 0; i < run.size() && left_ > 0; ++i, pg::check_interrupts()) {
-    const std::string text = run[i].weight > 0 ? printed(run[i].key) : "";
-    for (auto entry = missing.find(text); run[i].weight > 0 && entry != missing.end(); entry = missing.find(text)) {
-      const int64 copies = std::min(run[i].weight, -run[entry->second].weight);
-      run[i].weight -= copies;
+  for (size_t i = 0; i < groups.size() && left_ > 0; ++i, pg::check_interrupts()) {
+    const std::string text = groups[i].weight > 0 ? printed(groups[i].key) : "";
+    for (auto entry = missing.find(text); groups[i].weight > 0 && entry != missing.end(); entry = missing.find(text)) {
+      const int64 copies = std::min(groups[i].weight, -groups[entry->second].weight);
+      groups[i].weight -= copies;
       wanted[i] -= copies;
-      settle(entry, copies);
+      count_removed(entry, copies);
     }
   }
 }
 
-bool Removal::perform(std::span<rows::Group> run, std::span<int64> wanted) {
+bool Removal::perform(std::span<rows::Group> groups, std::span<int64> wanted) {
   left_ = 0;
-  for (const rows::Group& group : run) left_ -= std::min<int64>(group.weight, 0);
+  for (const rows::Group& group : groups) left_ -= std::min<int64>(group.weight, 0);
   if (left_ == 0) return true;
   rows::GroupIndex index(shape_, grouping_);
-  index.extend(run);
+  index.extend(groups);
   updated_ = false;
-  for (int quiet = 0; quiet < kQuietAttempts; quiet += contended_ ? 0 : 1) {
+  for (int misses = 0; misses < kUncontendedAttempts; misses += contended_ ? 0 : 1) {
     contended_ = false;
-    remove_identical(run, index);
-    if (left_ > 0 && !contended_) remove_alike(run, wanted);
+    remove_identical(groups, index);
+    if (left_ > 0 && !contended_) remove_same_text(groups, wanted);
     if (left_ == 0) return true;
     if (contended_) pg_usleep(100);
     pg::check_interrupts();

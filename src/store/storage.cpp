@@ -36,7 +36,7 @@ Storage::Storage(const catalog::Store& store, const rows::Shape& shape, Mode mod
 
 void Storage::close() {
   if (mode_ == Mode::kLoad) flush_load();
-  crowded_.reset();
+  extra_headroom_.reset();
   pg::call([&] {
     if (scan_ != nullptr) index_endscan(scan_);
     if (fetch_ != nullptr) table_index_fetch_end(fetch_);
@@ -93,8 +93,7 @@ bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> vis
       if (fetch_ == nullptr) fetch_ = table_index_fetch_begin(table_);
       while (position < entries.count) {
         bool dead = false;
-        const bool found =
-            table_index_fetch_tuple(fetch_, &entries.places[position], snapshot, read_, &in_chain, &dead);
+        const bool found = table_index_fetch_tuple(fetch_, &entries.tids[position], snapshot, read_, &in_chain, &dead);
         met_dead |= dead;
         // Only a dirty snapshot shows several versions of a row.
         in_chain &= snapshot != SnapshotSelf;
@@ -110,14 +109,14 @@ bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> vis
   while (next() && visit()) {
   }
   // An index scan marks the entries of dead rows, so that nobody follows them again.
-  if (met_dead && !entries.shared) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
+  if (met_dead && !entries.in_posting_list) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
   return entries.count >= 0;
 }
 
 bool Storage::visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit) {
   pg::check_interrupts();
-  ItemPointerData place = read_->tts_tid;
-  return visit(unboxed(), &place);
+  ItemPointerData tid = read_->tts_tid;
+  return visit(unboxed(), &tid);
 }
 
 void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit) {
@@ -184,8 +183,8 @@ void Storage::scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)>
   pg::call(table_endscan, scan);
 }
 
-std::optional<rows::Row> Storage::fetch(ItemPointer place) {
-  if (!pg::call(table_tuple_fetch_row_version, table_, place, SnapshotAny, read_)) return std::nullopt;
+std::optional<rows::Row> Storage::fetch(ItemPointer tid) {
+  if (!pg::call(table_tuple_fetch_row_version, table_, tid, SnapshotAny, read_)) return std::nullopt;
   return unboxed();
 }
 
@@ -200,8 +199,8 @@ void Storage::fill(rows::Row row) {
   ExecStoreVirtualTuple(write_);
 }
 
-void Storage::index(int64 hash, bool updated, bool only_summarizing) {
-  if (store_.locator != InvalidOid && !only_summarizing) {
+void Storage::add_index_entries(int64 hash, IndexOptions options) {
+  if (store_.locator != InvalidOid && !options.only_summarizing) {
     open_locator();
     std::array<Datum, 2> keys{Int64GetDatum(hash)};
     std::array<bool, 2> nulls{};
@@ -210,8 +209,8 @@ void Storage::index(int64 hash, bool updated, bool only_summarizing) {
       keys[1] = pg::call(slot_getattr, write_, static_cast<int>(column + 1), &nulls[1]);
       nulls[1] |= !rows::is_short(shape_.codec(column), {keys[1], nulls[1]});
     }
-    pg::call(index_insert, locator_, keys.data(), nulls.data(), &write_->tts_tid, table_, UNIQUE_CHECK_NO, updated,
-             nullptr);
+    pg::call(index_insert, locator_, keys.data(), nulls.data(), &write_->tts_tid, table_, UNIQUE_CHECK_NO,
+             options.updated, nullptr);
   }
   if (store_.other_indexes.empty()) return;
   if (executor_ == nullptr) {
@@ -229,7 +228,8 @@ void Storage::index(int64 hash, bool updated, bool only_summarizing) {
     std::array<Datum, INDEX_MAX_KEYS> values;
     std::array<bool, INDEX_MAX_KEYS> nulls;
     for (const OtherIndex& other : others_) {
-      if (!other.info->ii_ReadyForInserts || (only_summarizing && !pg::is_summarizing(other.relation))) continue;
+      if (!other.info->ii_ReadyForInserts || (options.only_summarizing && !pg::is_summarizing(other.relation)))
+        continue;
       if (!ExecQualAndReset(other.predicate, context)) continue;
       FormIndexDatum(other.info, write_, executor_, values.data(), nulls.data());
       index_insert(other.relation, values.data(), nulls.data(), &write_->tts_tid, table_,
@@ -258,7 +258,7 @@ ItemPointerData Storage::insert(rows::Row row, int64 hash) {
       if (store_.often_updated) room.emplace(table_, Headroom::kSomeChange);
       pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
     }
-    index(hash, false, false);
+    add_index_entries(hash, {});
     return write_->tts_tid;
   }
   if (batched_ == batch_.size()) {
@@ -273,26 +273,28 @@ ItemPointerData Storage::insert(rows::Row row, int64 hash) {
 
 // While much of each page changes, pages are pruned before their turn, and rows that must move get room for next time.
 void Storage::note_update(BlockNumber page, size_t bytes) {
-  constexpr size_t kMuch = BLCKSZ / 8;
-  if (std::exchange(updated_page_, page) != page && std::exchange(updated_bytes_, 0) < kMuch) crowded_.reset();
+  constexpr size_t kBusyPageBytes = BLCKSZ / 8;
+  if (std::exchange(updated_page_, page) != page && std::exchange(updated_bytes_, 0) < kBusyPageBytes)
+    extra_headroom_.reset();
   updated_bytes_ += bytes;
-  if (updated_bytes_ >= kMuch && !crowded_) crowded_.emplace(table_, Headroom::kAllChange);
+  if (updated_bytes_ >= kBusyPageBytes && !extra_headroom_) extra_headroom_.emplace(table_, Headroom::kAllChange);
 }
 
-std::optional<ItemPointerData> Storage::update(ItemPointer place, rows::Row row, int64 hash) {
+std::optional<ItemPointerData> Storage::update(ItemPointer tid, rows::Row row, int64 hash) {
   fill(row);
   pg::Reindex reindex = pg::Reindex::kNone;
-  if (changed_by_another(pg::call(pg::update_tuple, table_, place, write_, &reindex))) return std::nullopt;
+  if (changed_by_another(pg::call(pg::update_tuple, table_, tid, write_, &reindex))) return std::nullopt;
   if (store_.often_updated)
-    note_update(ItemPointerGetBlockNumber(place), reinterpret_cast<HeapTupleTableSlot*>(write_)->tuple->t_len);
-  if (reindex != pg::Reindex::kNone) index(hash, true, reindex == pg::Reindex::kSummarizing);
+    note_update(ItemPointerGetBlockNumber(tid), reinterpret_cast<HeapTupleTableSlot*>(write_)->tuple->t_len);
+  if (reindex != pg::Reindex::kNone)
+    add_index_entries(hash, {.updated = true, .only_summarizing = reindex == pg::Reindex::kSummarizing});
   return write_->tts_tid;
 }
 
-bool Storage::remove(ItemPointer place) {
+bool Storage::remove(ItemPointer tid) {
   return !changed_by_another(pg::call([&] {
     TM_FailureData failure;
-    return table_tuple_delete(table_, place, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure,
+    return table_tuple_delete(table_, tid, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot, false, &failure,
                               false);
   }));
 }
@@ -301,8 +303,8 @@ void delete_all_rows(const catalog::Store& store) {
   const rows::Shape no_columns({});
   Storage storage(store, no_columns, Storage::Mode::kChange);
   pg::call(CommandCounterIncrement);
-  storage.scan(SnapshotSelf, [&](rows::Row, ItemPointer place) {
-    if (!storage.remove(place)) throw std::logic_error("a stored row was changed during a rebuild");
+  storage.scan(SnapshotSelf, [&](rows::Row, ItemPointer tid) {
+    if (!storage.remove(tid)) throw std::logic_error("a stored row was changed during a rebuild");
     return true;
   });
   storage.close();

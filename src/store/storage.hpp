@@ -33,12 +33,12 @@ class Storage {
   // The same for all rows, without the locator.
   void scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
   // A row that this transaction wrote. It lasts until the next probe or fetch.
-  std::optional<rows::Row> fetch(ItemPointer place);
+  std::optional<rows::Row> fetch(ItemPointer tid);
 
   // Updating and removing fail if another transaction has changed the row. They never wait for it.
   ItemPointerData insert(rows::Row row, int64 hash);
-  std::optional<ItemPointerData> update(ItemPointer place, rows::Row row, int64 hash);
-  bool remove(ItemPointer place);
+  std::optional<ItemPointerData> update(ItemPointer tid, rows::Row row, int64 hash);
+  bool remove(ItemPointer tid);
 
   Relation table() const { return table_; }
   const catalog::Store& store() const { return store_; }
@@ -51,6 +51,10 @@ class Storage {
     IndexInfo* info;
     ExprState* predicate;
   };
+  struct IndexOptions {
+    bool updated = false;           // the row is a new version of a row with the same hash
+    bool only_summarizing = false;  // only indexes such as BRIN need an entry, as after a heap-only update
+  };
 
   bool visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit);
   bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
@@ -60,7 +64,7 @@ class Storage {
   rows::Row unboxed();
   void fill(rows::Row row);
   void open_locator();
-  void index(int64 hash, bool updated, bool only_summarizing);
+  void add_index_entries(int64 hash, IndexOptions options);
   void flush_load();
 
   const catalog::Store& store_;
@@ -72,7 +76,7 @@ class Storage {
   IndexScanDesc scan_ = nullptr;
   LeafCursor leaf_;
   IndexFetchTableData* fetch_ = nullptr;
-  std::optional<Headroom> crowded_;
+  std::optional<Headroom> extra_headroom_;
   BlockNumber updated_page_ = InvalidBlockNumber;
   size_t updated_bytes_ = 0;
   std::optional<rows::RowBuffer> unboxed_;
