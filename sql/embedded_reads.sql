@@ -74,7 +74,7 @@ BEGIN
     (SELECT coalesce(string_agg(key, ', '), 'none') FROM jsonb_each(later) WHERE value <> pending -> key);
 END $$;
 
--- The stored rows plus a change.
+-- A small change: the read adds the pending delta to the stored rows.
 CALL compare_reads($$INSERT INTO t VALUES (3000, 'new', 1), (1, 's1', 9), (1, 's1', 9); DELETE FROM t WHERE k = 4$$);
 -- Too many captured rows for that, so the query runs. Parallel plans and constraint exclusion are encouraged.
 SET constraint_exclusion = on;
@@ -92,7 +92,7 @@ INSERT INTO t VALUES (2, 'second', 1);
 SELECT count(*) FROM v TABLESAMPLE BERNOULLI (NULL);
 ROLLBACK;
 
--- Until the commit the rows may violate a unique index, so no join is removed on its account.
+-- Until the commit the rows may violate a unique index, so the planner must not use it to remove a join.
 CREATE INCREMENTAL VIEW keyed AS TABLE u;
 CREATE UNIQUE INDEX ON keyed (k);
 BEGIN;
@@ -101,7 +101,7 @@ SELECT count(*) FROM (VALUES (1), (2)) o (k) LEFT JOIN keyed USING (k);
 SELECT count(*) FROM (VALUES (1), (2)) o (k) JOIN keyed USING (k);
 ROLLBACK;
 
--- Statements that mark rows, and a cursor that turns back.
+-- Statements that lock or write rows, and a cursor that scrolls backwards.
 BEGIN;
 INSERT INTO t VALUES (4, 'back', 40);
 UPDATE u SET n = v.n FROM v WHERE v.k = u.k AND v.xmin = pg_current_xact_id()::xid RETURNING u.*;

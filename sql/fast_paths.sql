@@ -1,4 +1,4 @@
--- The edges of the shortcuts: inline capture, integer sums of numerics, deltas on disk, and joins of batches.
+-- Edge cases of the fast paths: inline capture, integer sums of numerics, deltas on disk, and joins of batches.
 \i sql/include/begin.sql
 
 -- An update may reach a column that it does not name, through a trigger or a generated column.
@@ -43,7 +43,7 @@ CALL checked('UPDATE tree SET id = 100 WHERE id = 3');
 CALL checked('DELETE FROM tree WHERE id = 2');
 DROP TABLE p, tree CASCADE;
 
--- Sums that leave 64 and 128 bits and come back, in every form that a numeric is stored in.
+-- Sums that outgrow 64 and 128 bits and shrink again, in every storage format of numeric.
 CREATE TABLE n (id int, x numeric);
 CREATE INCREMENTAL VIEW sums AS SELECT sum(x) AS whole, sum(x) FILTER (WHERE id % 2 = 0) AS even FROM n;
 CREATE INCREMENTAL VIEW singly AS SELECT id, sum(x) FROM n GROUP BY id;
@@ -72,7 +72,7 @@ SELECT a.id, md5(a.body) AS own, md5(b.body) AS next FROM wide a LEFT JOIN wide 
 CALL checked($$INSERT INTO wide SELECT i, CASE WHEN i % 7 > 0 THEN repeat(i::text, CASE WHEN i % 500 = 0 THEN 40000 ELSE i % 50 END) END
                FROM generate_series(1, 3000) i$$);
 CALL checked($$UPDATE wide SET body = body || '.' WHERE id % 2 = 0$$);
--- More memory comes after rows have been written out.
+-- work_mem is raised after captured rows have already spilled to disk.
 CALL checked($$INSERT INTO wide SELECT i, 'a' FROM generate_series(4000, 9000) i; SET LOCAL work_mem = '64MB';
                INSERT INTO wide SELECT i, 'b' FROM generate_series(10000, 15000) i$$);
 DROP TABLE wide CASCADE;
@@ -114,7 +114,7 @@ CALL checked('DELETE FROM orders WHERE id > 20; UPDATE customer SET region = 5 W
 
 DROP TABLE customer, orders, item CASCADE;
 
--- A batch gives the old and new row of each unique key in it, unless the key may not have held all along.
+-- A join on a unique key takes rows from the batch instead of the table, unless the key was not always enforced.
 SET ivm.batch_rows = 0;
 CREATE TABLE orders (id int PRIMARY KEY, note int);
 CREATE TABLE item (order_id int, price int);

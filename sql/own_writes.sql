@@ -9,7 +9,7 @@ CREATE FUNCTION by_sql(int) RETURNS bigint LANGUAGE sql STABLE AS 'SELECT total 
 CREATE FUNCTION by_plpgsql(int) RETURNS bigint LANGUAGE plpgsql AS
   'BEGIN RETURN (SELECT total FROM balance WHERE account = $1); END';
 
--- Plans that were cached while there was nothing to see.
+-- Plans that were cached before the transaction had written anything.
 SET plan_cache_mode = force_generic_plan;
 PREPARE three_ways (int) AS SELECT total, by_sql($1), by_plpgsql($1) FROM balance WHERE account = $1;
 EXECUTE three_ways (1);
@@ -29,7 +29,7 @@ ROLLBACK;
 EXECUTE three_ways (1);
 RESET plan_cache_mode;
 
--- A cursor keeps the rows of its opening.
+-- A cursor returns the rows as they were when it was opened.
 BEGIN;
 DECLARE earlier CURSOR FOR TABLE balance ORDER BY 1;
 INSERT INTO entry VALUES (1, 1);

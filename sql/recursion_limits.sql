@@ -1,4 +1,4 @@
--- An endless recursion fails at a limit, and takes its transaction with it.
+-- An endless recursion fails at a limit, which rolls its transaction back.
 \i sql/include/begin.sql
 
 CREATE TABLE edge (source int, target int);

@@ -45,9 +45,10 @@ class Stack {
     return std::any_of(views_.begin(), views_.end(), [](const catalog::ViewPtr& view) { return view->deferred; });
   }
 
-  // The maintainer reads the latest rows, not those of a transaction's snapshot. It also must know of every write,
-  // and a statement that is still running has yet to fire its triggers. Deferred views need one snapshot throughout
-  // and immediate ones a new one after each lock, so the two cannot be maintained together.
+  // Whether maintenance gives the right answer here. It reads the latest rows, and not those of a transaction's
+  // snapshot. It must also know of every write, and a statement that is still running has yet to fire its triggers.
+  // Finally, deferred views need one snapshot throughout and immediate ones a new one after each lock, so the stack
+  // cannot mix them.
   bool can_maintain() const {
     return populated_ && !IsolationUsesXactSnapshot() &&
            std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
@@ -63,8 +64,9 @@ class Stack {
            std::any_of(changed.begin(), changed.end(), [&](Oid oid) { return upstream_.contains(oid); });
   }
 
-  // Catching up first keeps the views locked while the delta's triggers run. Only a role that could hold them up anyway
-  // may do that: their owner, or one that writes nothing but their tables.
+  // Catching up first keeps the views locked while the delta's triggers run. So it is allowed only for a role that
+  // could block them anyway: the view's owner, or a role that may write the delta's tables, if the views read all of
+  // those.
   bool may_catch_up_for(Datum delta) const {
     if (pg::call(pg::owns_relation, views_.back()->oid, GetUserId())) return true;
     const std::vector<changeset::Atom> atoms = changeset::atoms_of(delta);
@@ -75,7 +77,7 @@ class Stack {
     });
   }
 
-  // Applies all that came before the delta. False if that would take a rebuild.
+  // Applies the changes that precede the delta. Returns false if that would need a rebuild.
   bool catch_up() const {
     if (!has_deferred()) return maintain([](rows::Row, int64) {});
     maintain::catch_up(views_.back()->oid);
@@ -83,8 +85,8 @@ class Stack {
     return true;
   }
 
-  // Reports the change that the delta makes to the top view. Deferred views take it from the transition tables too,
-  // which is right only if nobody else has logged a change since they caught up.
+  // Reports the change that the delta makes to the top view. Deferred views also take it from the captured changes and
+  // not from the log, which is right only if nobody else has logged a change since they caught up.
   bool maintain_for_delta(rows::Consumer observe) const {
     if (!has_deferred()) return maintain(observe);
     const pg::LatestSnapshot snapshot;
@@ -124,7 +126,8 @@ class Stack {
   bool populated_ = true;
 };
 
-// Costs what the change costs. Returns false, perhaps after reporting some rows, if it cannot give the answer.
+// The fast way, whose cost follows the size of the change. Returns false, perhaps after reporting some rows, if it
+// cannot give the answer.
 bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
   if (!stack.can_maintain()) return false;
   capture::seal();
@@ -134,7 +137,7 @@ bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
   std::vector<monitor::Report> uncounted;
   const monitor::Collector collector(uncounted);
   ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
-    // Catching up first takes locks out of the order that rules out deadlocks, so this gives way instead of waiting.
+    // Catching up first takes locks out of the order that rules out deadlocks, so it gives up instead of waiting.
     const pg::WithSettings short_timeout(behind ? pg::Settings{{"lock_timeout", "10"}} : pg::Settings{});
     if (behind && !stack.catch_up()) return;
     applying = true;
@@ -144,14 +147,15 @@ bool by_maintaining(const Stack& stack, Datum delta, rows::Consumer report) {
   });
   if (error == nullptr) return done;
   if (!applying) stack.forget();
-  // An error of the maintainer may show values that the caller cannot read, or concern only the stored rows.
+  // An error in maintenance may show values that the caller cannot read, or may concern only the stored rows. So it is
+  // not raised, and the caller falls back to comparing.
   const bool timed_out = behind && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
   if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION || (applying && !timed_out))
     throw pg::Error{error};
   return false;
 }
 
-// Runs the view's query twice under one snapshot, the first time without the commands that applied the delta.
+// The slow way: runs the view's query twice under one snapshot, with and without the commands that applied the delta.
 void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, rows::Consumer report) {
   ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
     pg::call(CommandCounterIncrement);

@@ -17,7 +17,8 @@ std::map<Oid, SubTransactionId>& postponed() {
   return *instance;
 }
 
-// The deferred views beneath `view`: `direct` if only deferred views lie between, else `indirect`.
+// Collects the deferred views beneath `view`. One goes to `indirect` if an immediate view lies between the two, and
+// otherwise to `direct`.
 void collect(const catalog::View& view, Views& direct, Views& indirect) {
   for (const Oid table : view.uses.tables) {
     const catalog::ViewPtr base = catalog::live_view(table);
@@ -27,7 +28,8 @@ void collect(const catalog::View& view, Views& direct, Views& indirect) {
   }
 }
 
-// The deferred views at and beneath a view. Those in `direct` move to one moment, with the top one last.
+// A view, if it is deferred, and the deferred views beneath it. Those in `direct` catch up under one snapshot, the top
+// one last.
 struct Stack {
   explicit Stack(Oid oid) {
     const catalog::ViewPtr top = catalog::load_view(oid);
@@ -41,7 +43,7 @@ struct Stack {
     return views;
   }
 
-  // Whether an immediate view that those in `direct` read is yet to change in this transaction.
+  // Whether a view in `direct` reads an immediate view that this transaction's commit has yet to change.
   bool waits_for_commit() const {
     std::set<Oid> changed = capture::changed_relations();
     for (const auto& [view, subtransaction] : postponed()) changed.insert(view);
@@ -59,17 +61,18 @@ struct Stack {
   Views direct, indirect;
 };
 
-// Locks the views' positions and all that catching up opens, and returns the stack as it is under those locks.
+// Locks the views' positions in the log, and every relation that catching up opens. Returns the stack as it is under
+// those locks.
 Stack lock_stack(Oid top) {
   for (pg::LockSet held;;) {
     std::vector<pg::Lock> locks;
     {
-      // Looking at the views must leave no lock behind that would be held during a wait.
+      // Loading the views takes locks, which must be released before the wait below.
       const pg::TransientLocks transient;
       const Views views = Stack(top).all();
       for (const auto& [order, view] : views) locks.push_back({log::position_lock(view->oid, ""), ExclusiveLock});
       for (const auto& [order, view] : views) {
-        // TRUNCATE and rewrites ignore snapshots, so they must be over before ours is taken.
+        // TRUNCATE and table rewrites are not MVCC-safe, so they must finish before the snapshot is taken.
         for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
         add_locks_to_maintain(*view, locks);
       }
@@ -84,6 +87,7 @@ std::optional<TimestampTz> earlier(std::optional<TimestampTz> a, std::optional<T
   return a && b ? std::min(a, b) : a ? a : b;
 }
 
+// Since when the view has been behind its tables, or no value if it is up to date.
 std::optional<TimestampTz> unread_since(const catalog::View& view, const std::optional<log::Position>& position) {
   if (!position || position->is_lost() || !position->error.empty()) return position ? position->moved_at : 0;
   std::optional<TimestampTz> since;
@@ -153,8 +157,9 @@ void catch_up_or_postpone(Oid view) {
   postponed().emplace(view, GetCurrentSubTransactionId());
 }
 
-// Catches up the views that were postponed, and maintains the immediate views in between. The views of `later` will
-// catch up afterwards, and `rebuilt` need not.
+// Catches up the postponed views from the bottom up, and before each one maintains the immediate views. `later` holds
+// views that the caller will catch up afterwards, so the locks for them are taken now. `rebuilt` is skipped, because
+// the caller is about to rebuild it.
 void catch_up_in_commit_order(Views later, Oid rebuilt) {
   Views views;
   for (const auto& [oid, subtransaction] : postponed()) {
@@ -190,7 +195,8 @@ void catch_up(Oid view) {
   for (const auto& [order, base] : stack.direct) catch_up_or_postpone(base->oid);
 }
 
-// A build cannot be postponed. Its command has locked the view anyway, so writers may as well wait for its gates.
+// This serves a build, which cannot be postponed, so it maintains the immediate views now if it has to. The command has
+// locked the view anyway, so it does no harm that writers also wait for its key locks.
 void with_sources_caught_up(Oid view, const std::function<void()>& work) {
   const Stack stack = lock_stack(view);
   for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);

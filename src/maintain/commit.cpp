@@ -15,8 +15,9 @@ namespace {
 // Whether the transaction may write or maintain again afterwards.
 enum class Pass { kLast, kMoreToFollow };
 
-// A rebuild needs the view to itself. Other commits may be waiting for this one's key locks by now, so it cannot wait
-// for them. If any is in the way, it leaves the rebuild to the next commit, and until then reads run the view's query.
+// Rebuilds a damaged view. That needs exclusive use of the view, but this commit cannot wait for other commits, which
+// may already be waiting for its key locks. So if the locks are not free, it marks the view as damaged and leaves the
+// rebuild to the next commit. Until then, reads run the view's query.
 void repair(Driver& driver, const catalog::View& view) {
   const bool now =
       pg::LockSet().try_acquire(catalog::source_locks(view, view.uses.tables).value()) && try_exclude_commits(view);
@@ -82,7 +83,8 @@ bool maintain_without_waiting(const Views& views, Pass pass) {
 // Most changes read few of a table's partitions. So if one is busy, maintenance is tried anyway, and only if it does
 // need that partition does the commit release its locks, wait, and start again.
 void maintain_immediate(Pass pass) {
-  // The busy lock may be on something that a function reads, which release_and_wait() does not wait for.
+  // A retry is blind if release_and_wait() found nothing to wait for, as when the busy lock is on a table that only a
+  // function reads. After this many, the delta queries are allowed to wait.
   constexpr int kMostBlindRetries = 5;
   for (int blind_retries = 0;;) {
     CommitLocks locks;

@@ -8,10 +8,11 @@ namespace ivm::maintain {
 
 // Catches up the deferred views that were postponed, maintains the immediate ones, and appends to the log.
 void maintain_before_commit();
-// The same work, in a subtransaction that the caller will roll back. What the real commit needs is left in place.
+// The same work for ivm.dry_run(). Call it in a subtransaction that will be rolled back. It keeps the captured changes
+// and the list of postponed views, which the real commit needs.
 void rehearse_commit();
-// Maintains the immediate views when more changes are to follow. The transaction then holds key locks out of their
-// order, so it must be committing, or have locked the writers out. Otherwise its next wait may be a deadlock.
+// Maintains the immediate views although more changes will follow. Later maintenance then takes key locks out of the
+// global order, which can deadlock. So the transaction must be committing, or must have locked out the other writers.
 void maintain_immediate_views();
 
 // Raises an error if a running statement has written rows of the view's tables that may not be captured yet.

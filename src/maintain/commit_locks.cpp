@@ -12,9 +12,10 @@ extern "C" {
 namespace ivm::maintain {
 namespace {
 
-// Commits share this lock on a view that reads other views or partitions. One that rebuilds the view, maintains it out
-// of order or changes its partitions takes it exclusively. A strong lock on the view itself would do, but it would
-// deadlock with CREATE INDEX CONCURRENTLY. Other views do without, to keep commits out of the shared lock table.
+// An advisory lock on a view that reads other views or partitions. Ordinary commits share it. A commit takes it
+// exclusively to rebuild the view, to maintain it out of order, or to change its partitions. A strong lock on the view
+// itself would serve too, but would deadlock with CREATE INDEX CONCURRENTLY. Commits on other views skip this lock, so
+// that they need no entry in the server's shared lock table.
 pg::Lock commit_lock(Oid view, LOCKMODE mode) { return {pg::own_lock(view, 0, pg::kCommitLock), mode}; }
 
 pg::Lock label_lock(Oid view) { return commit_lock(view, ShareUpdateExclusiveLock); }
@@ -23,8 +24,8 @@ bool shares_commit_lock(const catalog::View& view) {
   return view.depth > 0 || (view.upstream.size() > view.uses.tables.size() + 1 && plan::reads_inputs(view.plan));
 }
 
-// The lock that keeps other commits away from a view. Each of them locks all its tables, so after a TRUNCATE this
-// transaction has such a lock already.
+// The lock that keeps other commits away from a view. Every commit locks all of the view's tables, so an
+// AccessExclusiveLock that this transaction already holds on one of them, as after TRUNCATE, is enough.
 pg::Lock exclusion(const catalog::View& view) {
   for (const Oid table : view.uses.tables) {
     if (const pg::Lock lock = pg::Lock::on_relation(table, AccessExclusiveLock); lock.is_held()) return lock;
@@ -50,7 +51,8 @@ bool is_being_altered(Oid relation) {
 }  // namespace
 
 CommitLocks::CommitLocks(const std::set<Oid>& catching_up) {
-  // Taking a lock may outdate what has been looked up. What is looked up under all the locks that it needs is good.
+  // Taking a lock can invalidate the cached views, and so change which locks are needed. Repeat until the views have
+  // been looked up with all their locks already held, or nothing was invalidated.
   for (bool first = true;; first = false) {
     const uint64 generation = catalog::cache_generation();
     find_views(catching_up);
@@ -96,7 +98,7 @@ std::vector<pg::Lock> CommitLocks::locks_needed(const std::set<Oid>& catching_up
     if (reads_any(*view, catching_up) || capture::ignored_snapshots(view->upstream))
       locks.push_back(commit_lock(oid, ExclusiveLock));
     add_locks_to_maintain(*view, locks);
-    // A commit that catches up cannot give way later, so it waits for the partitions now.
+    // A commit that catches up cannot release its locks and retry, so it waits for the partitions now.
     if (catching_up.empty()) continue;
     for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
   }

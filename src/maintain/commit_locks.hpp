@@ -1,8 +1,8 @@
-// The locks on relations that a commit needs, all taken before it maintains any view.
+// The commit locks: the locks on relations that a commit takes before it maintains any view.
 //
-// Upkeep holds gates and groups, which other commits wait for. One of those may be the commit of a transaction that
-// has locked a table, so upkeep must never wait for a table. It also can trust what it has cached about a view only
-// once it has locked the view and its backing tables.
+// Maintenance holds key locks and the rows of groups, which other commits wait for. One of those commits may belong to
+// a transaction that has locked a table, so maintenance must never wait for a table. Also, what the session has cached
+// about a view can be trusted only once the view and its backing tables are locked.
 #pragma once
 
 #include "catalog/view.hpp"
@@ -16,14 +16,14 @@ using Views = std::map<std::pair<int, Oid>, catalog::ViewPtr>;
 class CommitLocks {
  public:
   // Locks the immediate views that this transaction's changes reach.
-  // The deferred views in `catching_up` are yet to change, perhaps several times. The views above them are then
-  // maintained out of order, so other commits are kept away from those.
+  // `catching_up` holds deferred views that will still change in this commit, perhaps several times. The views above
+  // them are then maintained out of the global order, so they are locked against other commits.
   explicit CommitLocks(const std::set<Oid>& catching_up = {});
 
   const Views& views() const { return views_; }
-  // Locks the partitions and indexes that upkeep may read, unless one of them is busy or there are too many.
+  // Locks the partitions and indexes that maintenance may read. Returns false if one is busy, or there are too many.
   bool try_lock_sources();
-  // Releases all locks, and waits for those partitions and indexes. Returns whether one of them was busy.
+  // Releases all locks, and waits until those partitions and indexes are free. Returns whether any was busy.
   bool release_and_wait();
 
  private:
@@ -33,19 +33,19 @@ class CommitLocks {
   std::set<Oid> tables_read_by(const catalog::View& view) const;
 
   Views views_;
-  std::set<Oid> changed_;  // with the views that may change
+  std::set<Oid> changed_;  // the changed tables, and the views that may change as a result
   pg::LockSet locks_;
 };
 
 // Adds the locks that every run of a view's program needs: on its tables, itself and its backing tables.
 void add_locks_to_maintain(const catalog::View& view, std::vector<pg::Lock>& locks);
-// Keeps the other commits away from a view, as a rebuild must.
+// Locks a view against other commits, as a rebuild requires.
 void exclude_commits(const catalog::View& view);
-// The same, unless that takes a wait. So it is safe in the middle of upkeep.
+// The same, but returns false instead of waiting, so it is safe in the middle of maintenance.
 bool try_exclude_commits(const catalog::View& view);
-// Locks the view's backing tables for truncation, unless that takes a wait.
+// Locks the view's backing tables for truncation. Returns false instead of waiting.
 bool try_lock_backing_tables(const catalog::View& view);
-// Locks the label of an immediate view, unless that takes a wait.
+// Takes the lock under which an immediate view's label may be written. Returns false instead of waiting.
 bool try_lock_label(Oid view);
 
 }  // namespace ivm::maintain

@@ -14,8 +14,8 @@ extern "C" {
 namespace ivm::maintain {
 namespace {
 
-// Someone must enforce the cap even if every consumer is manual, so their writers wake the worker too: at random, and
-// about this often while they fill the log to the cap.
+// The worker enforces ivm.max_backlog, even if no view has a lag and it would otherwise never run. So writers wake it
+// at random, about this many times while they log that many bytes.
 constexpr uint64 kWakeUpsPerMaxBacklog = 16;
 
 bool dropped_consumer = false;
@@ -53,7 +53,7 @@ log::Backlog backlog_of(const log::Position& position) {
 }
 
 void save_position(const catalog::View& view) {
-  // The cursor must name this transaction, whose later writes it does not cover.
+  // Assign a transaction ID now. The cursor must record it, so that this transaction's later writes count as unread.
   pg::call(GetTopFullTransactionId);
   const std::optional<log::Position> old = log::find_position(view.oid, "");
   log::Position{view.oid, "", view.owner, log::Cursor::now(), log::Position::State::kActive, GetCurrentTimestamp(), ""}

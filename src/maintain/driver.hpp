@@ -20,7 +20,7 @@ enum class Readiness {
 
 // Whether changes can be applied to the view, as far as can be told without looking at them.
 Readiness readiness_of(const catalog::View& view);
-// The same question about the stored rows alone, whatever the owner's rights.
+// Whether the stored rows must be rebuilt, regardless of whether the owner has the rights to do that.
 bool needs_rebuild(const catalog::View& view);
 
 // What it takes to bring a view up to date.

@@ -25,13 +25,13 @@ double estimated_rows(Oid table) {
   return pages > 0 ? rows : 0;
 }
 
-// Returns the view with empty backing tables, and with a label that fits them.
+// Empties the view's backing tables, updates its label to match, and returns the reloaded view.
 catalog::ViewPtr empty_backing_tables(Oid oid) {
   catalog::ViewPtr view = catalog::load_view(oid);
   if (!view->stores || try_lock_backing_tables(*view)) {
     catalog::reset_stores(*view);
   } else {
-    // Waiting could deadlock with REINDEX CONCURRENTLY.
+    // Waiting for the lock to truncate could deadlock with REINDEX CONCURRENTLY, so delete the rows instead.
     for (const auto& [step, backing] : view->stores->backing_tables)
       pg::call(LockRelationOid, backing.table, RowExclusiveLock);
     view = catalog::load_view(oid);
@@ -70,9 +70,9 @@ void build_for_command(const catalog::View& view, bool is_empty) {
                        [&] { rebuild(driver, view.oid, is_empty ? Contents::kEmpty : Contents::kStale); });
 }
 
-// Both ways cost about the same for each row that they read, so this compares the changed rows with all rows. An update
-// counts twice among the changes, but the tables' sizes include the row versions that it has just replaced. So
-// updating every row comes to a share of 1.
+// Maintaining and rebuilding cost about the same for each row that they read, so this compares the number of changed
+// rows with the number of all rows. An update counts as two changed rows, but the tables' sizes also include the row
+// versions that it has just replaced. So updating every row gives a ratio of 1.
 bool cheaper_to_rebuild(const catalog::View& view, const Work& work) {
   constexpr double kFixedCost = 15'000;  // of a rebuild and its lock, in rows
   const double threshold = pg::config().rebuild_threshold, least = threshold * kFixedCost;

@@ -6,14 +6,15 @@
 
 namespace ivm::maintain {
 
-// Computes a view and its backing tables, and creates those that are missing. The caller must keep other commits away
-// from the view, or hold a deferred view's position. Stale rows are changed one by one, so readers need not wait.
+// Computes a view and its backing tables, and creates any backing table that is missing. The caller must have locked
+// the view against other commits, or for a deferred view its position in the log. With Contents::kStale only the rows
+// that differ are changed, so readers need not wait.
 void rebuild(Driver& driver, Oid view, Contents contents = Contents::kStale);
 // The same for a DDL command, whose role may be unable to read some of the view's tables.
 void build_for_command(const catalog::View& view, bool is_empty);
 
-// Whether so much has changed that a rebuild should cost less than the work. If so, the partitions and indexes that it
-// reads are now locked. If one of them is busy the answer is no.
+// Whether so much has changed that a rebuild should cost less than applying `work`. If it returns true, it has locked
+// the partitions and indexes that the rebuild reads. If one of them is busy, it returns false.
 bool cheaper_to_rebuild(const catalog::View& view, const Work& work);
 
 enum class Repair { kNow, kLater };

@@ -1,4 +1,5 @@
-// Without preloading there is only a little spare shared memory, so that holds just the handle of a dynamic segment.
+// The counters are a hash table in a dynamic shared memory segment. A library that is not preloaded gets only a little
+// of the server's fixed shared memory, so that holds just the segment's handle.
 #include "monitor/counters.hpp"
 
 #include "pg/memory.hpp"
@@ -45,7 +46,7 @@ Slot* slots() {
 
 uint64 key_of(Oid view) { return static_cast<uint64>(MyDatabaseId) << 32U | view; }
 
-// The view's slot, or null. `vacant` receives the first slot that it could take.
+// Returns the view's slot, or null if it has none. `vacant` receives the first free slot that the view could take.
 Slot* find(Oid view, Slot** vacant = nullptr) {
   Slot* const table = slots();
   const uint64 key = key_of(view), start = rows::Codec::mix(key);
@@ -77,7 +78,7 @@ void add_to_counters(Oid view, const Tally& tally) {
   }
 }
 
-// The slot of no view holds the time of the last launch.
+// The database's slot for InvalidOid holds the time of the last launch.
 bool claim_launch(int64 microseconds) {
   Slot* slot = find_or_take(InvalidOid);
   if (slot == nullptr) return true;

@@ -1,4 +1,5 @@
-// An extension cannot add a kind of command, so a build reports as a COPY, with three parameters that COPY leaves zero.
+// An extension cannot add a kind of command to the progress statistics. So a build reports itself as a COPY, and uses
+// three parameters that COPY leaves at zero.
 #include "monitor/progress.hpp"
 
 extern "C" {

@@ -1,12 +1,18 @@
-// UNION recursion, by delete and rederive, with ranks and counts.
+// UNION recursion, by delete and rederive (DRed), with ranks and counts.
+//
+// Equation: R = distinct(base + step(R)). See operators/recursion.hpp for how a change becomes derivations.
+// State: each row of R, with its rank and its counts of derivations.
+// Cost: one run of the step's delta queries per round, over the rows that entered or left R in the round before. That
+// includes rows which are deleted and then restored.
 //
 // Each row stores how many derivations it has, and its support: how many of them come from rows ranked below it.
-// Support cannot run in a circle, so a row that has some is truly derivable. One that loses its last is deleted, and
-// takes its derivations along. Afterwards a deleted row that still has a derivation is restored, with a rank above
-// all of its sources, and then new rows are added. No step searches for derivations: the counts already say.
+// Support cannot run in a circle, so a row that has some is truly derivable. A row that loses its last support is
+// deleted, and the derivations that came from it are retracted. Afterwards a deleted row that still has a derivation is
+// restored, with a rank above all of its sources, and then new rows are added. No query searches for derivations,
+// because the counts already say whether there are any.
 //
-// How far above varies from row to row. If ranks were depths, only the shortest derivations would be support. Scattered
-// ranks make that of many longer ones too, and so spare more rows.
+// The gap between a row's rank and those of its sources is pseudo-random. If ranks were depths, only the shortest
+// derivations would count as support. With scattered ranks many longer ones count too, so fewer rows are deleted.
 #include "operators/recursion.hpp"
 #include "pg/config.hpp"
 #include "plan/layout.hpp"
@@ -30,10 +36,10 @@ class Dred : public Recursion {
   struct Pass {
     Run& run;
     store::DerivedRows rows;
-    bool tallied;           // it is no build
-    rows::Delta changed;    // the rows that came or went in this round
+    bool tallied;           // false in a build, whose rows are not counted as insertions
+    rows::Delta changed;    // the rows that entered or left the result in this round
     rows::Delta undecided;  // rows that are not live but have derivations
-    rows::Delta deleted;
+    rows::Delta deleted;    // rows that have lost all derivations, to be removed from the table at the end
   };
 
   // What the rows given to a round are.
@@ -41,7 +47,7 @@ class Dred : public Recursion {
     kDerivations,  // gained or lost derivations, each with a rank and a weight
     kCandidates,   // rows to decide about again, whose counts stay as they are
   };
-  // Decides about a row whose derivations are up to date.
+  // Decides whether a row is live, once its counts are up to date.
   using Decide = void (Dred::*)(Pass&, Entry&);
 
   void propagate(Run& run, const rows::Delta& seeds, rows::Rows* out) override {
@@ -67,7 +73,8 @@ class Dred : public Recursion {
     pass.rows.close();
   }
 
-  // Decides about the given rows, after adding them if they are derivations. Returns whether any came or went.
+  // One round: adds the given derivations to their rows' counts, and calls `decide` for each row that was given.
+  // Returns whether any row entered or left the result.
   bool round(Pass& pass, Source rows, Given given, Decide decide) {
     pass.changed = make_rows();
     std::vector<Entry*> touched;
@@ -85,7 +92,7 @@ class Dred : public Recursion {
       if (given == Given::kDerivations) add(DatumGetInt64(row.values[width_]), weight, entry);
       if (!std::exchange(entry.touched, true)) touched.push_back(&entry);
     };
-    // Once the cache is full, the rest is sorted, so that no row has to be read twice for it.
+    // Once the cache is full, the remaining rows are sorted by hash, so that no stored row is read twice in the round.
     std::optional<rows::Sorter> rest;
     rows([&](rows::Row row, int64 weight) {
       const auto hash = static_cast<int64>(shape_->hash(row, hashed_, rows::Sameness::kEquality));
@@ -102,7 +109,7 @@ class Dred : public Recursion {
     return pass.changed->size() > 0 && !pass.run.damage;
   }
 
-  // Calls `visit` for the row and its twins: those that are equal to it, but print differently.
+  // Calls `visit` for the row, and for the rows that are equal to it but print differently.
   void for_equal(const Pass& pass, const Entry& entry, pg::Callback<void(const Entry&)> visit) const {
     for (const Entry* other = pass.rows.first_with_same_hash(entry); other != nullptr; other = other->next) {
       if (other == &entry || shape_->same(entry.row, other->row, rows::Sameness::kEquality)) visit(*other);
@@ -134,6 +141,8 @@ class Dred : public Recursion {
     put(entry, live ? 1 : -1, *pass.changed);
   }
 
+  // Deletes the row if it has no support. It may still be derivable, so it is noted as a candidate for make_live(), and
+  // so are the rows equal to it.
   void overdelete(Pass& pass, Entry& entry) {
     // Without ranks, as in the original algorithm, losing any derivation is enough.
     if (entry.live && (entry.support == 0 || (!pg::config().recursion_ranks && entry.lost_derivation))) {
@@ -146,8 +155,9 @@ class Dred : public Recursion {
     });
   }
 
+  // Adds a row to the result if it has a derivation and no equal row is live. The row is either new or rederived.
   void make_live(Pass& pass, Entry& entry) {
-    constexpr uint64 kMagnitudes = 21;  // with which 64 bits last for 10^13 rounds
+    constexpr uint64 kMagnitudes = 21;  // gaps are at most 2^20, so a 64-bit rank lasts for about 10^13 rounds
     if (entry.derivations == 0 || any_live(pass, entry)) return;
     const bool fresh = entry.rank == store::DerivedRows::kNeverLive;
     if (fresh) count_rows(1);

@@ -1,8 +1,8 @@
 // Takes the key locks of one step: those of each plan::Conflict that its input deltas touch. They are advisory locks,
 // and last until the transaction ends. operators/lock_modes.hpp chooses the locks and their modes.
 //
-// Every commit asks in one order (view, step, conflict, lock) and in the final mode, so commits cannot deadlock on
-// them.
+// Every commit requests them in the same order (view, step, conflict, lock), and never upgrades a mode, so commits
+// cannot deadlock on them.
 #pragma once
 
 #include "operators/program.hpp"

@@ -18,8 +18,8 @@ class Operator {
 
   // Turns the deltas of the inputs, at least one of which is not null, into the step's own, and updates its state.
   virtual rows::Delta apply(Run& run, std::span<rows::Delta> inputs) = 0;
-  // The same delta, under the active snapshot and without touching the state. `outdated` marks the inputs whose
-  // stored rows lack their own delta. No value if the step cannot do that.
+  // Computes the same delta under the active snapshot, without changing the state. `outdated` marks the inputs whose
+  // rows would be read from a backing table that lacks the pending change. Returns no value if the step cannot do that.
   virtual std::optional<rows::Delta> pending_delta(Run& /*run*/, std::span<rows::Delta> /*inputs*/,
                                                    const std::vector<bool>& /*outdated*/) {
     return std::nullopt;

@@ -88,9 +88,10 @@ std::optional<rows::Delta> Program::pending_delta(Run& run) {
   return deltas.empty() ? nullptr : rows::net(deltas.back());
 }
 
-// A deferred view's log may hold rows from before the key was added. A reader's old snapshot may show a deleted row
-// beside the one with the same key that this transaction has inserted. Other transactions cannot add a key while we
-// write the table, but this one may have added it, or may have dropped a child table that had duplicates.
+// The key may not have been unique in three cases. A deferred view's log may hold rows from before the key was added. A
+// reader's old snapshot may show a deleted row beside the one with the same key that this transaction has inserted. And
+// although no other transaction can add a key while this one writes the table, this one may have added it, or may have
+// dropped a child table that had duplicates.
 bool Program::key_was_enforced(const Run& run, Oid table) const {
   if (view.deferred || run.access == Access::kReadOnly) return false;
   const pg::Table relation(table, AccessShareLock);
@@ -103,7 +104,7 @@ bool Program::key_was_enforced(const Run& run, Oid table) const {
 
 void Program::take_key_locks(Run& run, int position, query::Arguments inputs) {
   if (run.access == Access::kReadOnly) return;
-  // A deferred view has one maintainer at a time, which holds its position in the log.
+  // A deferred view needs no key locks: only the transaction that has locked its position in the log maintains it.
   if (!view.deferred) key_locks_[position]->take(run, inputs);
   pg::LatestSnapshot::advance();
 }

@@ -21,7 +21,8 @@ class Program {
   explicit Program(const catalog::View& view);
   ~Program();
 
-  // The first deltas of a run: those of the Scan steps, which `changes` looks up. No value if it has none for one.
+  // The initial deltas of a run: those of the Scan steps, which `changes` looks up. Returns no value if `changes` does
+  // for any of them.
   std::optional<std::vector<rows::Delta>> gather(
       pg::Callback<std::optional<rows::Delta>(const rows::Layout&)> changes) const;
 
@@ -40,7 +41,7 @@ class Program {
   rows::Delta evaluate(Run& run, int position, const std::vector<rows::Delta>& deltas);
   // Waits for the writers that the step's input deltas conflict with, and takes a snapshot that shows their work.
   void take_key_locks(Run& run, int position, query::Arguments inputs);
-  // Whether a table's primary key is sure to have told its rows apart, both before and after the run's change.
+  // Whether a table's primary key is certain to have been unique both before and after the run's change.
   bool key_was_enforced(const Run& run, Oid table) const;
   rows::ShapePtr shape_of(const algebra::Cols& cols) const;
 

@@ -1,3 +1,8 @@
+// The code that both kinds of recursion share, and the operator for UNION ALL, which works by counting.
+//
+// Equation: R(0) = base and R(n + 1) = step(R(n)), so d(R(n + 1)) = the seeds of rank n + 1, plus new step(d(R(n))).
+// State: each row of R, with the iteration n that produced it as its rank.
+// Cost: one run of the step's delta queries for each iteration that changes, over that iteration's changed rows.
 #include "operators/recursion.hpp"
 
 #include "pg/config.hpp"
@@ -25,8 +30,8 @@ auto adding_to(rows::Rows& rows) {
       std::string("The data may have a cycle. Stop at cycles with UNION or a CYCLE clause, or raise ") + setting + ".");
 }
 
-// UNION ALL, by counting. The rank is the iteration, so the change to each iteration is a difference of two real
-// results: it ends whenever both the old and the new query do, even if old and new rows together form a cycle.
+// The rank is the iteration, so the change to each iteration is the difference between two real results. Maintenance
+// therefore ends whenever both the old and the new query do, even if old and new rows together form a cycle.
 class Counting : public Recursion {
  public:
   using Recursion::Recursion;
@@ -115,8 +120,9 @@ void Recursion::derive(Run& run, const rows::Delta& rows, rows::Consumer consume
   run_step(run, deltas, consume);
 }
 
-// Round after round probes the same tables, which the gate holds still, and mostly for the same few keys. With those
-// remembered, probing pays for larger deltas than it otherwise would.
+// Every round probes the same tables, mostly for the same few keys, and the step's key lock keeps other writers'
+// changes out meanwhile. So one probe cache serves all rounds. That makes probing pay for larger deltas than usual,
+// which is why the threshold for a batch is raised.
 void Recursion::start(Run& run, const rows::Delta& seeds, rows::Rows* out) {
   constexpr int kFactor = 16;
   const query::ProbeCache cache;

@@ -1,8 +1,13 @@
-// What the two maintainers of WITH RECURSIVE share: R = base + step(R), where the step is linear in R.
+// What the two operators for WITH RECURSIVE share: counting for UNION ALL (recursion.cpp), and DRed for UNION
+// (dred.cpp). Both maintain R = base + step(R), where the step is linear in R.
 //
-// Both work on derivations: a row with a rank, which is 0 from the base, and else one more than the rank of the
-// row that it was derived from. A change starts them off with d(base) + (new step - old step)(stored R), and each
-// change to R adds new step(dR). No query of theirs ever reads R backwards.
+// Both work on derivations. A derivation is a row with a rank: 0 if it comes from the base, and otherwise one more than
+// the rank of the row that it was derived from. With d(x) for the change to x:
+//
+//   the first derivations, or seeds = d(base) + (new step - old step)(stored R)
+//   those of each further round     = new step(the last round's change to R)
+//
+// No query ever searches backwards, from a row to the rows that derive it.
 #pragma once
 
 #include "operators/program.hpp"
@@ -16,13 +21,14 @@ class Recursion : public Operator {
   void build(Run& run) final;
 
  protected:
-  // Brings the stored rows up to date with the first derivations. `out` is null during a build.
+  // Follows the seeds until nothing more changes, and updates the stored rows. `out` receives the change to R, and is
+  // null during a build.
   virtual void propagate(Run& run, const rows::Delta& seeds, rows::Rows* out) = 0;
 
-  // The derivations that some rows, each with its rank, give or take away.
+  // Applies the step to `rows`, a change to R with ranks. `consume` receives the derivations that are gained or lost.
   void derive(Run& run, const rows::Delta& rows, rows::Consumer consume);
   rows::Delta make_rows() const { return std::make_shared<rows::Rows>(ranked_); }
-  // Fail once the recursion looks endless.
+  // These raise an error past ivm.max_recursion_depth and ivm.max_recursion_rows, since the recursion may be endless.
   static void check_depth(int64 depth);
   void count_rows(int64 rows);
 

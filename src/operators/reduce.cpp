@@ -1,7 +1,12 @@
-// Reduce: add the delta to each changed group's accumulators, retract the group's old row and emit its new one.
+// Reduce: GROUP BY, aggregates, DISTINCT and set operations.
 //
-// Changes to a group commute, so its stored row is the only lock. Whoever holds that row may also read the group's
-// input again: every committed change is in the row, and every other one will be added to it later.
+// Equation: for each changed group, new state = old state + the group's input delta, and delta = new row - old row.
+// State: one row for each group, with its output, its number of input rows and its accumulators.
+// Cost: one index lookup and one write for each changed group. A group's input is also read again (a rescan) if it
+// loses its min or max, or whenever it changes if it has a holistic aggregate such as a median.
+//
+// Changes to a group commute, so the only lock is the one on its stored row. The writer that holds that row may also
+// rescan the group: every committed change is already in the row, and every other one will be added to it later.
 #include "aggregates/spellings.hpp"
 #include "operators/key_locks.hpp"
 #include "operators/program.hpp"
@@ -27,6 +32,7 @@ ItemPointerData number_to_tid(int64 number) {
   return tid;
 }
 
+// The change to one group, gathered from the input delta before the stored row is read.
 struct GroupChange : rows::Summary {
   void add(rows::Row row, int64 weight) override {
     if (subtotals) {
@@ -45,7 +51,7 @@ struct GroupChange : rows::Summary {
   }
   std::vector<std::unique_ptr<aggregates::Accumulator>> accumulators;
   std::unique_ptr<aggregates::Spellings> spellings;
-  std::optional<size_t> subtotals;  // where they start, if rows hold those instead of values
+  std::optional<size_t> subtotals;  // set if the rows hold subtotals instead of values: their first column
 };
 
 class Reduce : public Operator {
@@ -81,14 +87,15 @@ class Reduce : public Operator {
   }
 
   rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
-    // Netting spares the rescans that rows which came and went would cause.
+    // Cancelling first avoids rescans for rows that were inserted and deleted again.
     const rows::Delta input = rescan_ ? rows::cancel(inputs[0]) : inputs[0];
     if (!input) return nullptr;
     rows::Grouper grouper = make_grouper(*input_);
     grouper.add(*input);
     Pass pass(*this, run, store::Storage::Mode::kChange, std::make_shared<rows::Rows>(shape_));
     grouper.drain([&](std::span<rows::Group> groups) {
-      // Groups are locked in the order of their hashes, and some differ in nothing but their keys, as 5 and -5 do.
+      // Every writer must lock groups in the same order. That is by hash, and then by key, because different keys such
+      // as 5 and -5 can have the same hash.
       std::sort(groups.begin(), groups.end(),
                 [&](const rows::Group& a, const rows::Group& b) { return precedes(a.key, b.key); });
       for (const rows::Group& group : groups) {
@@ -136,7 +143,7 @@ class Reduce : public Operator {
     rows::RowBuffer row(shape.width());
     for (const size_t column : shape.all()) row.set(column, rows::Value());
     rows::Grouper grouper = make_grouper(shape, summed ? std::optional(input_->width()) : std::nullopt);
-    // Its one group exists even without rows.
+    // An aggregate without GROUP BY has one group even if it has no input rows.
     if (op_.scalar) grouper.add(row, 0);
     if (summed) {
       const size_t keys = key_columns_.size();
@@ -165,8 +172,8 @@ class Reduce : public Operator {
  private:
   enum class Outcome {
     kKnown,
-    kStale,  // the group's input must be read again
-    kOverdrawn,
+    kStale,      // the group's input must be read again
+    kOverdrawn,  // the change removes something that the group does not have, so the view is damaged
   };
 
   // Whether it is known in advance that the group's input will be read again.
@@ -178,8 +185,8 @@ class Reduce : public Operator {
     Run& run;
     store::Storage storage;
     rows::Delta out;
-    query::KeySet stale;  // groups to read again, each with the place of its row
-    // New groups tend to come together, so the lock is kept for as long as they do.
+    query::KeySet stale;  // groups to rescan, each with the TID of its row
+    // New groups tend to be consecutive, so the lock is kept until an existing group is met.
     std::optional<CreationLock> creating;
   };
 
@@ -232,6 +239,8 @@ class Reduce : public Operator {
     run.profile.add_wait(start);
   }
 
+  // Updates or creates the group's stored row. If another transaction is changing it, waits for that one and tries
+  // again.
   void apply_group(Pass& pass, const rows::Group& group) {
     std::optional<CreationLock>& creating = pass.creating;
     if (creating && !creating->covers(group.hash)) creating.emplace(store().table, group.hash);
@@ -252,7 +261,8 @@ class Reduce : public Operator {
       } else if (!creating) {
         creating.emplace(store().table, group.hash);
       } else if (finished == pg::finished_transactions()) {
-        // Nobody else can create the row now, and no commit has moved it past the scan.
+        // The creation lock keeps others from inserting the row. And no transaction has ended during the scan, so the
+        // scan cannot have missed a row that was being updated.
         done = write(pass, group, std::nullopt, nullptr);
       }
     }
@@ -275,7 +285,7 @@ class Reduce : public Operator {
       row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : rows::Value()));
       if (revision.overdrawn) return Outcome::kOverdrawn;
     }
-    // A rescan replaces every extreme, so each of them must know to forget its count.
+    // A rescan replaces all of the group's extremes, so start again and let each of them reset its count.
     if (revision.stale && !stale) return revise(group, stored, rows, Rescan::kCertain);
     row_.set(width_ + plan::kGroupHash, group.hash);
     row_.set(width_ + plan::kGroupRows, rows);
@@ -307,6 +317,7 @@ class Reduce : public Operator {
     return true;
   }
 
+  // Rescans the stale groups, and closes the backing table.
   void finish(Pass& pass) {
     if (!pass.stale.by_nulls().empty() && !pass.run.damage) {
       pg::LatestSnapshot::advance();

@@ -1,5 +1,9 @@
-// Rescope: delta = (the operator over the input's rows for the affected keys) - (what is stored for those keys).
-// It serves windows, LIMIT, and, with no keys, whatever has no delta rule.
+// Rescope: recomputes a step for the affected keys only. It serves windows and LIMIT. With no keys it recomputes the
+// whole step, which serves any construct that has no delta rule.
+//
+// Equation: delta = (the operator over the input's rows for the affected keys) - (the stored rows for those keys).
+// State: the step's output.
+// Cost: that of evaluating the operator for each affected key, however few of that key's rows have changed.
 #include "operators/program.hpp"
 #include "query/keyed.hpp"
 #include "store/bag.hpp"

@@ -1,5 +1,10 @@
-// Filters, projections, joins and unions. Their deltas follow from those of their inputs and the inputs' rows.
-// One that is stored keeps a copy of its rows only so that the steps above can probe an index.
+// Filters, projections, joins and unions. Their deltas follow from their inputs' deltas and current rows.
+//
+// Equation: with d(x) for the change to x, a filter, projection or union f is linear, so d(f(A)) = f(d(A)). A join
+// reads the new rows of its inputs, so d(A join B) = d(A) join B + A join d(B) - d(A) join d(B). An outer join also
+// pads or unpads the rows whose number of matches reaches or leaves zero. src/render writes these queries.
+// State: none. A stored step keeps a copy of its output, but only so that the steps above can probe an index on it.
+// Cost: proportional to the changed rows and their matches, provided that the join keys are indexed.
 #include "operators/program.hpp"
 #include "pg/config.hpp"
 #include "store/bag.hpp"
@@ -20,7 +25,8 @@ class Stateless : public Operator {
     return change.apply(run.damage);
   }
 
-  // An input's rows are read if another input has changed, and a padded one's to count its matches.
+  // The delta cannot be computed if that would read an outdated input. An input's rows are read if another input has
+  // changed. An outer join also reads its nullable side to count the matches.
   std::optional<rows::Delta> pending_delta(Run& run, std::span<rows::Delta> inputs,
                                            const std::vector<bool>& outdated) override {
     const auto changed =
@@ -57,8 +63,9 @@ class Stateless : public Operator {
 
   bool is_union() const { return step_.strategy == plan::Strategy::kConcatenate; }
 
-  // A row that came and went in the transaction must not reach an expression that can raise an error. Joins net
-  // their inputs too, to lock and probe for fewer rows.
+  // Whether opposite rows in the input deltas must be cancelled first. A row that the transaction inserted and deleted
+  // again must not reach an expression that can raise an error. Joins cancel them too, to lock and probe for fewer
+  // rows.
   bool nets_inputs() const {
     const auto* block = rel_.as<algebra::Block>();
     if (!block || rel_.inputs.size() > 1) return true;
@@ -67,7 +74,7 @@ class Stateless : public Operator {
            std::any_of(block->outputs.begin(), block->outputs.end(), raises);
   }
 
-  // For a projection that only picks columns, where each comes from.
+  // If the step is a projection that only picks columns, returns the position of each in the input.
   std::optional<std::vector<size_t>> picked_columns() const {
     const auto* block = rel_.as<algebra::Block>();
     if (!block || rel_.inputs.size() > 1 || !block->conjuncts.empty()) return std::nullopt;
@@ -82,7 +89,8 @@ class Stateless : public Operator {
     return result;
   }
 
-  // Adds some columns of a delta to `result`. If they are all of it, and nothing else comes, the delta itself will do.
+  // Adds the given columns of a delta to `result`. If those are all its columns and no other input has changed,
+  // `result` shares the delta instead of copying it.
   void append(const rows::Delta& delta, const std::vector<size_t>& columns, ChangedInputs changed,
               rows::Delta& result) const {
     if (changed == ChangedInputs::kOne && columns == delta->shape().all() &&
@@ -146,7 +154,7 @@ class Stateless : public Operator {
     rows::Delta result = stages[0].collect(run.queries, inputs);
     std::vector<rows::Delta> arguments;
     for (size_t i = 1; i < stages.size(); ++i) {
-      // A later stage still reads the other inputs' deltas if the one before gave nothing.
+      // A later stage must run even if the one before returned nothing, because it also reads other inputs' deltas.
       const rows::Delta previous = rows::cancel(result);
       arguments.assign(inputs.begin(), inputs.end());
       arguments.push_back(previous ? previous : stages[i - 1].no_rows());

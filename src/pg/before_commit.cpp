@@ -1,5 +1,7 @@
-// The server calls the newest callback first, and an extension may register one at any time. The last thing that a
-// commit does before it calls them is to close its portals. So a hidden portal's clean-up registers ours anew.
+// The server calls the most recently registered transaction callback first, and an extension may register one at any
+// time. To be first, ours must be registered just before they are called. The last thing that a commit does before that
+// is to close its portals. So a write opens a hidden portal, the sentinel, whose cleanup function registers our
+// callback again.
 #include "pg/before_commit.hpp"
 
 extern "C" {
@@ -26,13 +28,15 @@ void first_callback(XactEvent event, void* /*argument*/) {
   if (is_before_commit(event) && stage == Stage::kIdle) run_work(event);
 }
 
-// This one keeps the place that it got when the library loaded, and so sees what newer callbacks have written.
+// This callback is registered once, when the library loads. It therefore runs after the callbacks that were registered
+// later, and handles what those have written.
 void last_callback(XactEvent event, void* /*argument*/) {
   if (!is_before_commit(event)) {
     stage = Stage::kIdle;
     return;
   }
-  // It was opened by such a write, after the server had closed the others. The list of callbacks is in use now.
+  // Such a write has opened the sentinel after the server closed the other portals. Drop it without its cleanup
+  // function, which must not change the list of callbacks while the server is walking it.
   if (sentinel != nullptr) {
     sentinel->cleanup = nullptr;
     PortalDrop(std::exchange(sentinel, nullptr), false);

@@ -9,7 +9,8 @@ namespace ivm::pg {
 // Called once, when the library loads. `work` may be called several times in one commit.
 void call_before_commit(void (*work)(bool preparing));
 
-// Says that this transaction has something for that function to do. Raises an error if it is too late for that.
+// Declares that this transaction has work for that function. Raises an error if the function has already run for the
+// last time.
 void expect_work_at_commit();
 
 }  // namespace ivm::pg

@@ -34,7 +34,8 @@ ErrorData* run_in_subtransaction(Outcome outcome, Callback<void()> work) {
 
 ErrorData* in_subtransaction(Outcome outcome, Callback<void()> work) {
 #ifdef USE_ASSERT_CHECKING
-  // Such a server asserts that a subtransaction's parent is not committing, though nothing else depends on that.
+  // A server built with assertions checks that a subtransaction's parent is not committing, though nothing else depends
+  // on that. An extra subtransaction in between satisfies the check.
   ErrorData* inner = nullptr;
   ErrorData* outer = run_in_subtransaction(Outcome::kKeep, [&] { inner = run_in_subtransaction(outcome, work); });
   return outer != nullptr ? outer : inner;

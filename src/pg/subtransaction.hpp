@@ -1,3 +1,4 @@
+// Runs work in a subtransaction, so that its errors can be caught or its effects undone.
 #pragma once
 
 #include "pg/callback.hpp"

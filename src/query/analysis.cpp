@@ -1,4 +1,4 @@
-// From the text of a generated query to the server's analysed form of it.
+// Parse analysis of a generated query, and the check that its columns have the types that the plan expects.
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"

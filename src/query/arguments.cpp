@@ -28,7 +28,7 @@ void add_argument(QueryEnvironment* environment, size_t position, const rows::Sh
   pg::call(register_ENR, environment, relation);
 }
 
-// The query names a delta's columns as the plan does.
+// The statistics hook. A delta's column has the same name in the query as in the plan, which knows its source column.
 bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber column, VariableStatData* found) {
   if (current_plan == nullptr || entry->rtekind != RTE_NAMEDTUPLESTORE || column <= 0)
     return next_statistics != nullptr && next_statistics(root, entry, column, found);
@@ -44,7 +44,8 @@ bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber colum
   return true;
 }
 
-// New rows may well pass a filter that few old ones do, and a plan that expects none can take quadratic time.
+// Sets a floor under the row estimates of deltas. New rows may well pass a filter that few old rows pass, and a plan
+// that expects no rows can take quadratic time.
 void raise_row_estimates(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
   constexpr double kLeastShare = 0.03, kSiftedShare = 0.25;
   if (next_paths != nullptr) next_paths(root, relation, number, entry);
@@ -62,7 +63,8 @@ void raise_row_estimates(PlannerInfo* root, RelOptInfo* relation, Index number, 
     static_cast<Path*>(list_nth(relation->pathlist, i))->rows = relation->rows;
 }
 
-// The node's own store is empty. A rescan rewinds it, and that is the sign to start over.
+// Returns the argument's next row. The node's own tuplestore is empty, and serves only to detect a rescan: a rescan
+// rewinds it, so if it is not at its end, reading starts over.
 TupleTableSlot* next_row(ScanState* node) {
   const auto& state = *reinterpret_cast<NamedTuplestoreScanState*>(node);
   auto& scan = *reinterpret_cast<ArgumentScans::Scan*>(node->ss_currentScanDesc);
@@ -109,7 +111,7 @@ QueryEnvironment* environment_of(std::span<const rows::ShapePtr> shapes) {
   return environment;
 }
 
-// The hooks stay for good. Taking them out again would also take out those of a library that has loaded meanwhile.
+// The hooks are never removed, because that would also remove the hooks of any library that was loaded after them.
 DeltaStatistics::DeltaStatistics(const plan::Plan& plan) : plan_(current_plan, &plan) {
   static bool installed = false;
   if (std::exchange(installed, true)) return;

@@ -7,16 +7,18 @@
 
 namespace ivm::query {
 
-// A plan made for 100,000 rows is slow for one, and the reverse. Each class holds four times the rows of the last.
+// A plan made for 100,000 rows is slow for one row, and the reverse. So plans are cached by size class: class 1 has up
+// to 4 rows, class 2 up to 16, class 3 up to 64, and so on.
 inline int size_class(int64 rows) {
   return rows <= 4 ? 1 : static_cast<int>(std::bit_width(static_cast<uint64>(rows - 1)) + 1) / 2;
 }
 
-// Named relations with the arguments' columns and sizes, but no rows.
+// An environment for parsing and planning: named relations with the arguments' columns and sizes, but no rows.
 QueryEnvironment* environment_of(Arguments arguments);
 QueryEnvironment* environment_of(std::span<const rows::ShapePtr> shapes);
 
-// In this scope the planner takes a delta for a sample of the tables that its columns come from.
+// While one exists, the planner estimates a delta's columns from the statistics of the table columns that they come
+// from.
 class DeltaStatistics {
  public:
   explicit DeltaStatistics(const plan::Plan& plan);
@@ -25,7 +27,8 @@ class DeltaStatistics {
   pg::Override<const plan::Plan*> plan_;
 };
 
-// The named relations of a plan that runs. Unless `copied`, they are empty, and ArgumentScans supplies the rows.
+// The tuplestores behind the named relations of a running plan. If `copied` is true, they hold copies of the arguments'
+// rows. Otherwise they are empty, and ArgumentScans supplies the rows.
 class ArgumentStores {
  public:
   ArgumentStores(Arguments arguments, bool copied);
@@ -40,7 +43,7 @@ class ArgumentStores {
   pg::Unwinding unwinding_;
 };
 
-// Makes the scans of a started query read the arguments' rows where they are.
+// Redirects a started query's scans of named relations, so that they read the arguments' rows without copying them.
 class ArgumentScans {
  public:
   ArgumentScans(const QueryDesc& query, Arguments arguments);

@@ -1,5 +1,6 @@
-// The parser has no hook for a function call, but it has one for a parameter. So each call that stands for a carried
-// expression becomes a parameter in the raw tree, and the hook answers it with the expression.
+// In the SQL text, a marker function call stands for each carried expression. The parser has no hook for function
+// calls, but it has one for parameters. So each marker call is replaced by a parameter in the raw parse tree, and the
+// parameter hook returns the expression.
 #include "query/carried.hpp"
 
 #include "algebra/carried.hpp"
@@ -18,7 +19,8 @@ int integer_at(const List* arguments, int position) {
   return intVal(&list_nth_node(A_Const, arguments, position)->val);
 }
 
-// The node was resolved for the parameter's type. A domain is not checked again: an outer join may have made it NULL.
+// Gives `value` the type of the parameter that it replaces, since the carried expression was resolved for that type. A
+// domain's constraints are not checked again, because an outer join may have made the value NULL.
 Node* with_type_of(const Param& parameter, ParseState* parser, Node* value) {
   const Oid found = exprType(value), wanted = parameter.paramtype;
   if (found == wanted) return value;
@@ -26,7 +28,8 @@ Node* with_type_of(const Param& parameter, ParseState* parser, Node* value) {
   return pg::node(makeRelabelType(reinterpret_cast<Expr*>(value), wanted, -1, InvalidOid, COERCE_IMPLICIT_CAST));
 }
 
-// Tells the parser what it would have noted if it had built the node itself.
+// Records in the parser's state what it would have recorded had it built the node itself: aggregates, window functions
+// and set-returning functions.
 void update_parser_state(ParseState* parser, Node* node, const FuncCall& call) {
   if (WindowFunc* window = IVM_AS(WindowFunc, node)) {
     window->aggfilter =

@@ -17,8 +17,8 @@ enum class LockWaits {
 
 struct Context {
   LockWaits lock_waits = LockWaits::kWait;
-  // Set when a query fails under kGiveUp. It tells that timeout from the user's own lock_timeout, which can end a
-  // wait for another writer.
+  // Set when a query fails under kGiveUp. This distinguishes the short timeout from the user's own lock_timeout, which
+  // has the same SQLSTATE and can end a wait for another writer.
   bool failed = false;
   // A change of more rows than this is planned by cost. A smaller one probes indexes.
   int batch_rows = pg::config().batch_rows;

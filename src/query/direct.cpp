@@ -28,7 +28,7 @@ class DirectPlan::PlanNode {
 
   // Returns false if `emit` did.
   virtual bool produce(Arguments arguments, Emit emit) = 0;
-  // Lets go of what a run has opened. After an error nobody calls it, and the plan is thrown away.
+  // Closes what a run has opened. After an error it is not called, and the plan is discarded.
   virtual void finish() {}
   TupleDesc descriptor() const { return result_->tts_tupleDescriptor; }
 
@@ -92,7 +92,7 @@ class ReadArgument : public PlanNode {
 
 class ProbeIndex : public PlanNode {
  public:
-  // `whole` says that its reader stops before the last row only if there is just one.
+  // The probe's results are cached only if the nodes above read all of them, and they depend on nothing but the keys.
   ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters, Demand demand)
       : PlanNode(plan.scan.plan, parameters),
         table_oid_(table),
@@ -188,7 +188,7 @@ class ProbeIndex : public PlanNode {
   IndexRuntimeKeyInfo* runtime_keys_ = nullptr;
   int key_count_ = 0, runtime_count_ = 0;
   IndexScanDesc scan_ = nullptr;
-  std::optional<ProbeCache::Probe> probe_;  // set if its rows depend on nothing but its keys
+  std::optional<ProbeCache::Probe> probe_;  // set if the results can be cached
 };
 
 class Loop : public PlanNode {
@@ -272,7 +272,7 @@ class Project : public PlanNode {
   std::unique_ptr<PlanNode> input_;
 };
 
-// The inputs of a node that can be run directly.
+// The node's inputs, or no value if this kind of node needs the executor.
 std::optional<std::vector<Plan*>> inputs_of(Plan* plan) {
   if (IsA(plan, NamedTuplestoreScan)) return std::vector<Plan*>();
   if (const IndexScan* scan = IVM_AS(IndexScan, plan); scan && scan->indexorderby == NIL) return std::vector<Plan*>();

@@ -8,8 +8,8 @@ namespace ivm::query {
 
 class DirectPlan {
  public:
-  // Null if the plan has any other node, such as another extension's. What it builds lives in the current memory
-  // context, as the plan must.
+  // Returns null if the plan has any other kind of node, such as another extension's. It allocates in the current
+  // memory context, which must be the one that holds `statement`.
   static std::unique_ptr<DirectPlan> compile(const PlannedStmt* statement);
   ~DirectPlan();
 

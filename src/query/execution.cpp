@@ -15,7 +15,8 @@ extern "C" {
 namespace ivm::query {
 namespace {
 
-// Hooks may expect a client's statement, and there is none in the worker, or at the commit of an extended query.
+// Other extensions' hooks may expect debug_query_string to be set. It is not in the worker, or during a commit in the
+// extended query protocol, so this sets it for a scope.
 class CurrentStatement : pg::Override<const char*> {
  public:
   explicit CurrentStatement(const std::string& sql)
@@ -44,7 +45,8 @@ bool has_custom_node(const PlannedStmt& statement) {
   return found;
 }
 
-// A function that the planner has inlined may bring any relation into the plan.
+// Refuses a plan that reads the log tables or another view's backing tables. A function that the planner has inlined
+// can bring any relation into the plan.
 void refuse_internal_tables(const catalog::View& view, const PlannedStmt& statement) {
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement.rtable)) {
     const Oid oid = entry->relid;
@@ -59,7 +61,7 @@ void refuse_internal_tables(const catalog::View& view, const PlannedStmt& statem
   }
 }
 
-// It goes to the server log alone, as a step's row count does.
+// The plan goes only to the server log, never to the client, as do the row counts of steps.
 void log_plan(QueryDesc* query) {
   ExplainState* explain = NewExplainState();
   explain->analyze = explain->timing = true;
@@ -82,7 +84,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   const bool probing = workload == Workload::kProbes;
   const CurrentStatement current(label.text);
   const DeltaStatistics statistics(view.plan);
-  // The writer's own choices must not decide a plan that later writes reuse.
+  // The writer's own planner settings must not shape a plan that later writes reuse.
   const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
       index_only(enable_indexonlyscan, !probing), memoize(enable_memoize, !probing), indexes(enable_indexscan, true),
       loops(enable_nestloop, true), hashing(enable_hashjoin, true);
@@ -91,7 +93,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   const int options = kPlanStoredRows | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
   PlannedStmt* result = pg::call(planner, query, label.text.c_str(), options, nullptr);
   refuse_internal_tables(view, *result);
-  // Compiling pays only for long queries, and the penalty of a disabled scan looks like one.
+  // JIT compilation pays only for long queries, and the cost penalty of a disabled scan makes a short query look long.
   if (probing) result->jitFlags = 0;
   return result;
 }
@@ -102,7 +104,8 @@ void execute_plan(const PlannedStmt& statement, const Label& label, Arguments ar
   const CurrentStatement current(label.text);
   PlannedStmt planned = statement;
   planned.queryId = label.query_id();
-  // Workers would take predicate locks of their own. Without them the plan runs in this process.
+  // Under SERIALIZABLE, parallel workers would take predicate locks of their own. Without parallel mode the whole plan
+  // runs in this process.
   planned.parallelModeNeeded &= !IsolationIsSerializable() && !IsInParallelMode();
   // Another extension's node may hide the scans beneath it, or read the named relations in a way of its own.
   const bool copied = has_custom_node(planned);

@@ -9,11 +9,12 @@ namespace ivm::query {
 // How a Reduce, Window or Limit groups the rows of its input.
 rows::Grouping grouping_of(const algebra::Rel& rel);
 
-// Keys, each with a number, split by which of them are NULL.
+// A set of keys, each with a number for the caller's use. It is split by which of the key columns are NULL, because
+// each pattern of NULLs needs a query of its own to use an index.
 class KeySet {
  public:
   explicit KeySet(rows::ShapePtr shape) : shape_(std::move(shape)) {}
-  // `keys` starts with the keys.
+  // The first columns of `keys` are the key. Any others are ignored.
   void add(rows::Row keys, int64 number);
   const std::map<render::NullKeys, rows::Delta>& by_nulls() const { return by_nulls_; }
 

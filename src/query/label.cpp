@@ -6,11 +6,12 @@
 namespace ivm::query {
 
 Label::Label(const catalog::View& view, std::optional<int> step, const std::string& sql) {
-  // A name must not end the comment for someone who copies the text.
+  // A */ in the view's name must not end the comment, in case someone copies the text and runs it.
   std::string name = view.name;
   std::replace(name.begin(), name.end(), '*', '_');
   text = "/* ivm: view " + name + (step ? ", step " + std::to_string(*step) : "") + " */ " + algebra::readable(sql);
-  // The server's own ID would be the same for two views that filter alike, since it ignores what a delta belongs to.
+  // The server's own query ID would be the same for two views with similar filters, because it ignores which table a
+  // delta comes from.
   hash_ = rows::Codec::combine(view.oid, rows::hash_of(text)) | 1U;
 }
 

@@ -66,7 +66,7 @@ bool ProbeCache::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Em
   }
   if (is_full()) return scan(emit);
 
-  // The scan goes on after `emit` has had enough, since only a whole answer is worth keeping.
+  // The scan continues after `emit` has had enough, because only a complete result can be cached.
   CachedRow head{keep(probe.keys, probe.key)->row, nullptr}, *last = &head;
   bool wanted = true, fits = true;
   scan([&](TupleTableSlot* found) {

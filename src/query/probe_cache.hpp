@@ -1,4 +1,4 @@
-// Remembers what index probes have returned, within work_mem. The rows that they read must not change while it exists.
+// Caches the results of index probes, within work_mem. The probed tables must not change while the cache exists.
 #pragma once
 
 #include "rows/hash_index.hpp"
@@ -19,19 +19,20 @@ class ProbeCache {
     const std::string description;
     const rows::Shape keys, rows;
     rows::RowBuffer key;
-    uint64 cache_id = 0;  // to which the rest refers
-    uint64 id = 0;        // 0 until it first asks
+    uint64 cache_id = 0;  // the probe cache that the fields below belong to
+    uint64 id = 0;        // the description's number in that cache; 0 until the first lookup
     int64 lookups = 0, hits = 0;
   };
 
-  // It serves the plans that run while it is the innermost one.
+  // Caches may nest. A plan uses the innermost one.
   ProbeCache();
   static bool exists() { return current_ != nullptr; }
-  // Null while a probe has seldom run, and once its keys have proved not to repeat.
+  // The cache to use for this run of the probe. Returns null for its first few runs if the cache is empty, and once too
+  // few of its lookups have been hits.
   static ProbeCache* if_worthwhile(Probe& probe);
 
-  // Emits the rows for the probe's key: from memory through `slot`, or else as `scan` does. Returns false if `emit`
-  // did.
+  // Emits the rows for the probe's key. On a hit they come from the cache, through `slot`. On a miss they come from
+  // `scan`, and are cached. Returns false if `emit` did.
   bool answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit);
 
  private:

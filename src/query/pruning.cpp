@@ -18,7 +18,8 @@ std::optional<Datum> only_value(const rows::Rows& rows, size_t column) {
   return value;
 }
 
-// No generated query has an argument on the padded side of a join, so its columns have their values everywhere.
+// Walks a query and inserts the constants. No generated query has an argument on the nullable side of an outer join, so
+// an argument's column has the same value wherever it appears.
 class Inserter {
  public:
   explicit Inserter(Arguments arguments) : arguments_(arguments) {}
@@ -36,7 +37,8 @@ class Inserter {
   std::string inserted;
 
  private:
-  // Anywhere else the planner would go on to evaluate the expression, and perhaps raise an error that the query skips.
+  // Only a top-level comparison gets a constant. Anywhere else the planner would fold the surrounding expression, and
+  // might raise an error in a branch that the query never evaluates.
   void insert_in_condition(Node* condition) {
     if (OpExpr* comparison = IVM_AS(OpExpr, condition); comparison && list_length(comparison->args) == 2)
       insert(*comparison);

@@ -18,13 +18,13 @@ namespace {
 
 constexpr size_t kMaxPlans = 24;
 
-// The planner and the executor have no way to give up on a lock but the timeout.
+// lock_timeout is the only way to make the planner and the executor give up on a lock.
 void with_lock_waits(Context& context, pg::Callback<void()> work) {
   if (context.lock_waits == LockWaits::kWait) return work();
   try {
     const pg::WithSettings timeout(pg::Settings{{"lock_timeout", "5ms"}});
     work();
-    // A timeout that came just as its lock did is still to be raised.
+    // If the timeout fired just as the lock was granted, its error is still pending. Raise it here.
     pg::check_interrupts();
   } catch (const pg::Error&) {
     context.failed = true;
@@ -43,8 +43,8 @@ std::set<Oid> scanned_in_full(const PlannedStmt& statement) {
   return found;
 }
 
-// Whether the active snapshot is from before a DETACH CONCURRENTLY that is under way. The planner then includes the
-// partition, and no invalidation will tell a later snapshot that the plan is not for it.
+// Whether the active snapshot predates a DETACH PARTITION CONCURRENTLY that is in progress. The planner then includes
+// the partition. Such a plan is wrong for later snapshots, and no invalidation will say so, so it must not be reused.
 bool shows_detached_partition(const RangeTblEntry& entry) {
   if (entry.relkind != RELKIND_PARTITIONED_TABLE) return false;
   const pg::Table parent(entry.relid, AccessShareLock);
@@ -119,7 +119,8 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
   return *(plans_[classes] = std::move(fresh));
 }
 
-// Planning costs about eight times as much for a table as starting a scan of it does.
+// Planning for a table costs about eight times as much as starting a scan of it. So planning anew pays only if it
+// leaves at most one table in eight.
 bool Statement::run_pruned(const Context& context, Arguments arguments, rows::Consumer consume) {
   constexpr size_t kManyTables = 64, kLeastGain = 8;
   if (view_.upstream.size() < kManyTables || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||

@@ -17,7 +17,7 @@ class Statement {
   // Runs under the active snapshot, as the current user. With no arguments it may run in parallel, so then `consume`
   // must not update or delete a row.
   void run(Context& context, Arguments arguments, rows::Consumer consume);
-  // The same for a query that is no part of maintenance.
+  // The same for a query that does not belong to maintenance.
   void run(Arguments arguments, rows::Consumer consume) {
     Context context;
     run(context, arguments, consume);

@@ -68,8 +68,8 @@ void renew_snapshot(Oid view) {
   ActivePortal->portalSnapshot = GetActiveSnapshot();
 }
 
-// If the COPY itself has loaded this library, it was already past the utility hook. It checks privileges before it
-// reads.
+// Handles a COPY that has itself caused this library to load, and so was already past the utility hook. COPY checks
+// privileges before it reads, so this hook still runs in time.
 bool check_privileges(List* entries, List* privileges, bool raise) {
   if (!saw_utility && ActivePortal != nullptr && list_length(ActivePortal->stmts) == 1 &&
       copy_from_relation(linitial_node(PlannedStmt, ActivePortal->stmts)) != nullptr && list_length(entries) == 1 &&

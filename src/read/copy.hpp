@@ -1,4 +1,5 @@
-// From PostgreSQL 18 on, COPY view TO reads the stored rows without planning a query.
+// Makes COPY view TO see the same rows as a SELECT. From PostgreSQL 18 on, that command reads a materialized view's
+// stored rows without planning a query, so the hooks in read/hooks.cpp would miss it.
 #pragma once
 
 namespace ivm::read {

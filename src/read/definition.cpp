@@ -16,10 +16,11 @@ ParamListInfo values_of(std::span<const Parameter> parameters) {
   return values;
 }
 
-// The query goes in as it is stored. Printing and parsing it again would rename columns, which shows in JSON.
+// Returns the view's stored query tree. Printing and parsing it again would rename columns, which would show in JSON
+// values.
 Query* definition_of(Relation view) {
   Query* query = pg::stored_query(view);
-  // Before 16 a rule has two entries for its own relation, which nothing reads.
+  // Before PostgreSQL 16, a rule has two range table entries for its own relation, which nothing reads.
   for (int i = 0; i < list_length(query->rtable); ++i) {
     if (list_nth_node(RangeTblEntry, query->rtable, i)->relid != RelationGetRelid(view)) continue;
     pg::call([&] {

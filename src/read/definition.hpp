@@ -21,7 +21,7 @@ enum class From {
   kStoredRowsWithSystemColumns  // ctid, xmin, xmax and cmin follow the view's own
 };
 
-// A condition on columns named c1, c2, ..., with its WHERE.
+// A WHERE clause, including the keyword, over the view's columns under the names c1, c2, ...
 struct Filter {
   std::string where;
   std::vector<Parameter> parameters;

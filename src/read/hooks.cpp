@@ -33,16 +33,16 @@ ExecutorStart_hook_type next_start = nullptr;
 bool answering_from_queries = false;
 Oid being_refreshed = InvalidOid;
 
-// Views whose stored rows are not what a statement must see. Each has the change to add to them, or else null: then
-// the view's query is run.
+// The views whose stored rows are not what a statement must see. Each maps to the pending delta to add to those rows,
+// or to null if the view's query must be run instead.
 using Bypassed = std::map<Oid, const bytea*>;
 
-// The views that the planner must bypass. It is null unless a copy of the statement was kept.
+// The views that the current planning must bypass. It is null if no copy of the statement was kept for planning again.
 const Bypassed* bypassed = nullptr;
 const Bypassed kNone;
 
-// A cursor option that marks the second planning of a statement, and the views that it must bypass. The hooks of other
-// extensions come in between, and may plan statements of their own.
+// A cursor option marks the second planning of a statement, and to_bypass holds the views for it. The option is needed
+// because other extensions' planner hooks may run first, and may plan statements of their own.
 constexpr int kPlanAgain = query::kPlanStoredRows >> 1;
 const Bypassed* to_bypass = nullptr;
 
@@ -83,7 +83,9 @@ PlannedStmt* plan_with(const Bypassed* views, Query* query, const char* text, in
   return result;
 }
 
-// The copy travels in the plan, in a field that a relation's entry does not use.
+// The planner hook. If the statement may read a view, it keeps a copy of the query, so that start() can plan it again.
+// The copy is stored in the plan, in the `subquery` field of the view's range table entry, which a relation does not
+// use.
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
   if (const int own = options & (kPlanAgain | query::kPlanStoredRows); own != 0)
     return plan_with(own == kPlanAgain ? to_bypass : &kNone, query, text, options & ~own, parameters);
@@ -97,7 +99,8 @@ PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo par
   return result;
 }
 
-// Until the commit the rows may violate a unique index, so the planner must take it for a deferrable one.
+// Until the commit, a bypassed view's rows may violate a unique index, so the planner must treat the index as
+// deferrable.
 void describe_relation(PlannerInfo* root, Oid oid, bool with_children, RelOptInfo* relation) {
   if (next_relation_info != nullptr) next_relation_info(root, oid, with_children, relation);
   if (bypassed == nullptr || !bypassed->contains(oid)) return;
@@ -115,7 +118,8 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
     replace_paths(root, relation, {.from_definition = found->second == nullptr, .delta = found->second});
 }
 
-// Locks tell of writes whose triggers have yet to fire, which the transition tables cannot.
+// This looks at locks and not at the captured changes, because a write whose triggers have yet to fire is not captured
+// yet.
 bool written_by_this_transaction(Oid oid) {
   if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
   if (IsParallelWorker()) return true;  // it cannot see its leader's locks
@@ -127,7 +131,8 @@ bool written_by_this_transaction(Oid oid) {
   });
 }
 
-// Catching up changes the latest rows. An older snapshot would see the new ones beside those that they replace.
+// Whether this transaction may have caught the view up beyond its own snapshot. Catching up changes the latest rows, so
+// an older snapshot would see the new rows beside the ones that they replace.
 bool caught_up_past_snapshot(Oid view) {
   if (!IsolationUsesXactSnapshot() || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
   LOCKTAG tag;
@@ -159,7 +164,7 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
     if (delta && !*delta) continue;
     views[view] = delta.value_or(nullptr);
   }
-  // The caller's memory may last for many runs, so the plan is given to this run's.
+  // The caller's memory context may last for many executions, so the new plan gets a context that ends with this one.
   MemoryContext memory = nullptr;
   if (!views.empty()) {
     memory = pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
@@ -198,8 +203,8 @@ bool must_bypass(Oid view, Snapshot snapshot) {
          refreshed_after(view, snapshot);
 }
 
-// Under READ COMMITTED too the snapshot may be the older: COPY, EXECUTE and a STABLE function have theirs before they
-// lock the view.
+// Even under READ COMMITTED the snapshot can be older than a refresh: COPY, EXECUTE and a STABLE function take theirs
+// before they lock the view.
 bool refreshed_after(Oid view, Snapshot snapshot) {
   if (snapshot == nullptr) return false;
   if (catalog::is_deferred(view) ? maintain::is_postponed(view) : catalog::is_outdated_for(view, snapshot)) return true;
@@ -208,7 +213,8 @@ bool refreshed_after(Oid view, Snapshot snapshot) {
     if (row == nullptr) elog(ERROR, "cache lookup failed for relation %u", view);
     const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
     bool later = TransactionIdIsNormal(writer) && XidInMVCCSnapshot(writer, snapshot);
-    // This transaction's own change to the row may hide another's, unless each command has a new snapshot.
+    // This transaction's own change to the pg_class row may hide an earlier one by a transaction that the snapshot does
+    // not see. That cannot happen if each command has a new snapshot.
     if (TransactionIdIsCurrentTransactionId(writer))
       later = (later && IsolationUsesXactSnapshot()) || HeapTupleHeaderGetCmin(row->t_data) >= snapshot->curcid;
     ReleaseSysCache(row);

@@ -12,8 +12,9 @@ void install_hooks();
 
 // Whether the relation is an incremental view whose stored rows may not be the ones that this snapshot must see.
 bool must_bypass(Oid view, Snapshot snapshot);
-// A refresh replaces the rows in a way that an older snapshot cannot see past, and so does a TRUNCATE or an ATTACH
-// PARTITION beneath the view. This is also true of rows that await a repair or a postponed catch-up.
+// Whether the stored rows are unusable for this snapshot, even with a pending delta added. A refresh replaces them in a
+// way that is not MVCC-safe, and so does a TRUNCATE or an ATTACH PARTITION beneath the view. Rows that await a repair
+// or a postponed catch-up are unusable too.
 bool refreshed_after(Oid view, Snapshot snapshot);
 
 // While one exists, every view is answered from its query, so a deferred one reads as if it had caught up.

@@ -21,8 +21,9 @@ void refuse_if_internal(const RangeTblEntry* entry) {
   });
 }
 
-// The flags are those under which the server opens an unpopulated view. Upkeep passes the second, and checks its
-// plans itself. No statement of a user's returns rows with them, but a WITH query may still write some.
+// Two executor flags let the server open an unpopulated view, and both skip the check. EXEC_FLAG_EXPLAIN_ONLY runs
+// nothing. Maintenance passes EXEC_FLAG_WITH_NO_DATA, and checks its plans itself. A user's statement returns no rows
+// under that flag, but a WITH query in it may still write some, so such a statement is checked.
 void start_guarded(QueryDesc* statement, int flags) {
   (start_after_guard != nullptr ? start_after_guard : standard_ExecutorStart)(statement, flags);
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;

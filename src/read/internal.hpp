@@ -1,5 +1,6 @@
-// Only upkeep and superusers may read backing tables and ledgers. They hold rows of tables that a role with SELECT on
-// them, such as a member of pg_read_all_data or the new owner of a suspended view, may have no right to see.
+// Lets only maintenance and superusers read backing tables and log tables. These hold rows of the users' tables, and a
+// role can have SELECT on them without the right to see those rows: for example a member of pg_read_all_data, or the
+// new owner of a suspended view.
 #pragma once
 
 namespace ivm::read {

@@ -6,10 +6,11 @@
 namespace ivm::read {
 namespace {
 
-// Each read works through all of the transaction's changes, so a loop of writes and reads is quadratic up to here.
+// With more captured rows than this, the view's query is run instead. Each read processes all of the transaction's
+// changes, so up to this limit a loop of writes and reads takes quadratic time.
 constexpr int64 kMostRows = 1000;
 
-// A rebuild empties the backing tables in a way that ignores snapshots.
+// Whether the snapshot can still read a backing table. A rebuild truncates it, which is not MVCC-safe.
 bool is_intact(Oid table, Snapshot snapshot) {
   if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock)) return false;
   const auto row = pg::class_row(table);
@@ -19,7 +20,7 @@ bool is_intact(Oid table, Snapshot snapshot) {
 }  // namespace
 
 std::optional<rows::Delta> own_delta(Oid oid, Snapshot snapshot) {
-  // A serializable reader must be seen to read the other side of a join.
+  // Under SERIALIZABLE the read must take predicate locks on the other side of a join, which delta queries do not.
   if (IsolationIsSerializable() || IsInParallelMode() || !capture::complete_before(snapshot->curcid, kMostRows))
     return std::nullopt;
   const catalog::ViewPtr view = catalog::load_view(oid);
@@ -28,7 +29,8 @@ std::optional<rows::Delta> own_delta(Oid oid, Snapshot snapshot) {
   // A row with uninitialised bytes would not match the stored one that it must remove.
   if (view->uses.foreign_bytes) return std::nullopt;
   if (std::any_of(view->upstream.begin(), view->upstream.end(), pg::is_being_written)) return std::nullopt;
-  // A rebuild waits for locks on the backing tables while it holds the one that this transaction's commit needs.
+  // The locks on the backing tables must not be kept. A rebuild would wait for them while it holds a lock that this
+  // transaction's commit needs, which is a deadlock.
   const pg::TransientLocks locks;
   for (const auto& [step, backing] : view->stores->backing_tables) {
     if (!is_intact(backing.table, snapshot)) return std::nullopt;

@@ -1,4 +1,4 @@
-// What this transaction's writes will do to a view, worked out without writing or locking anything.
+// A view's pending delta: what this transaction's writes will do to it, computed without writing or keeping any lock.
 #pragma once
 
 #include "rows/grouper.hpp"

@@ -12,10 +12,11 @@ extern "C" {
 namespace ivm::read {
 namespace {
 
-// The planner asks key by key if it expects no more keys than this.
+// The costs are set so that the planner scans the view once for each join key if it expects at most this many keys.
 constexpr double kMostKeys = 100;
 
-// Only what the statement itself names counts. The ctid of a row mark can be any number that finds the row again.
+// Only the system columns that the statement itself names count. A row mark also reads ctid, but any number that finds
+// the row again will do for that.
 SystemColumns system_columns_of(PlannerInfo* root, const RelOptInfo& relation) {
   RangeTblEntry* entry = planner_rt_fetch(relation.relid, root);
   const auto reads = [&](int column) {

@@ -1,12 +1,11 @@
-// Offers the planner the scan that answers for a view, in place of all its own ways to read the stored rows.
+// Replaces the planner's paths for a view's stored rows with paths for the custom scan in read/scan.hpp.
 #pragma once
 
 #include "read/scan.hpp"
 
 namespace ivm::read {
 
-// It sets the system columns of `options` itself.
-// Call it from the server's side: it raises server errors.
+// It fills in `options.system_columns` itself. It raises server errors, so call it from a hook or inside pg::call.
 void replace_paths(PlannerInfo* root, RelOptInfo* relation, ScanOptions options);
 
 }  // namespace ivm::read

@@ -21,8 +21,8 @@ struct Comparison {
   bool any;
 };
 
-// Only comparisons that can reveal nothing qualify, since the query may evaluate them on rows that are not in the view.
-// `relation` is the column's, or 0 for any.
+// Only comparisons that cannot leak a value qualify, because the query may evaluate them on rows that are not in the
+// view. The column must belong to the range table entry `relation`, unless that is 0.
 std::optional<Comparison> comparison_of(Node* clause, Index relation) {
   const OpExpr* plain = IVM_AS(OpExpr, clause);
   const ScalarArrayOpExpr* list = IVM_AS(ScalarArrayOpExpr, clause);

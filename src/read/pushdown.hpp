@@ -1,4 +1,4 @@
-// Conditions on a view that can be handed to the query which stands in for it.
+// Finds the conditions on a view that can be pushed down into the query that a read runs in its place.
 #pragma once
 
 #include "read/definition.hpp"
@@ -20,7 +20,7 @@ struct Pushdown : Filter {
 
   Pushdown(const List* clauses, ExprContext* context, Values values);
 
-  bool changes = false;
+  bool changes = false;  // the filter has a value that differs from one scan to the next
 };
 
 }  // namespace ivm::read

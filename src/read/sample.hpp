@@ -8,7 +8,7 @@
 
 namespace ivm::read {
 
-// It lives in the executor's memory. Call it from the server's side: it raises server errors.
+// It is allocated in the executor's memory. It raises server errors, so call it from the executor or inside pg::call.
 class Sample {
  public:
   static Sample* start(const TableSampleClause& clause, ScanState& scan, int flags);

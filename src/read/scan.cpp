@@ -59,12 +59,13 @@ void produce(State& state, const catalog::View& view, const rows::Shape& shape, 
 }
 
 Pushdown choose_filter(State& state, const catalog::View& view) {
-  // The place of a new row depends on all the others.
+  // The ctid of a computed row depends on all the other rows, so nothing is pushed down if the statement reads it.
   const List* clauses = state.options.system_columns == SystemColumns::kCtid ? NIL : state.ss.ps.plan->qual;
   const auto conditions = [&](Pushdown::Values values) {
     return Pushdown(clauses, state.ss.ps.ps_ExprContext, values);
   };
-  // Asking key by key stops once it has cost as much as asking for all, as it soon does without an index.
+  // Running the query for each key stops once that has cost as much as computing all rows. Without an index that is
+  // soon.
   if (state.spent > 0 && state.cost_of_all == 0)
     state.cost_of_all = cost_as_owner(view, source_of(state), conditions(Pushdown::Values::kConstant));
   const bool by_key = only_reads(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all;
@@ -110,7 +111,7 @@ void begin(CustomScanState* node, EState* executor, int flags) {
     columns = with_version_column(columns);
   }
   state.stored = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
-  // A row that is checked again has been drawn already.
+  // A row that EvalPlanQual rechecks has passed the sampling already.
   if (plan->custom_exprs != NIL && executor->es_epq_active == nullptr)
     state.sample = Sample::start(*linitial_node(TableSampleClause, plan->custom_exprs), state.ss, flags);
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !state.options.from_definition) return;
@@ -155,7 +156,8 @@ TupleTableSlot* next(ScanState* node) {
   }
 }
 
-// When a concurrent update makes the server check a joined row again, it would fetch ours from the heap by its ctid.
+// After a concurrent update, EvalPlanQual rechecks a joined row, and would fetch the view's row from the heap by its
+// ctid. A computed row is not there, so this finds it and supplies it.
 void supply_rechecked_row(State& state) {
   EPQState* recheck = state.ss.ps.state->es_epq_active;
   const Index position = reinterpret_cast<Scan*>(state.ss.ps.plan)->scanrelid - 1;

@@ -5,7 +5,7 @@
 
 namespace ivm::read {
 
-// The planner's idea of what it costs to start the query.
+// The cost of planning and starting that query, in the planner's units.
 inline constexpr Cost kCostOfPlanning = 10;
 
 // What a statement needs beyond the view's columns. Each level includes the one before.
@@ -17,8 +17,8 @@ enum class SystemColumns {
 
 // The plan node's custom_private. Its custom_exprs has the TABLESAMPLE clause, if there is one.
 struct ScanOptions {
-  // The scan runs the view's query, or adds a change to the stored rows. With neither it runs a fresh statement over
-  // the view itself, which makes that choice.
+  // With `from_definition` the scan runs the view's query. With `delta` it adds that change to the stored rows. With
+  // neither it runs a new statement over the view, and the hooks choose between the two for that statement.
   bool from_definition = false;
   const bytea* delta = nullptr;  // from pack_delta
   SystemColumns system_columns = SystemColumns::kNone;
@@ -32,7 +32,8 @@ extern const CustomScanMethods kScanMethods;
 // A change to a view in a form that a plan can hold.
 const bytea* pack_delta(const rows::Rows& delta);
 
-// Any other statement may check a row again after a concurrent update, and must find it where it was at first.
+// Whether the statement neither writes nor locks rows. One that does may recheck a row after a concurrent update
+// (EvalPlanQual), and must then find the view's row at the same position as before.
 bool only_reads(const PlannedStmt& statement);
 
 }  // namespace ivm::read

@@ -7,7 +7,8 @@
 namespace ivm::read {
 namespace {
 
-// Loading the view would cost each session far more, and lock the tables.
+// The tables beneath a view, found from the catalogs. Loading the view would cost each session far more, and would lock
+// the tables.
 std::set<Oid> tables_under(Oid view) {
   std::set<Oid> tables, seen{view};
   for (std::vector<Oid> pending{view}; !pending.empty();) {
@@ -27,7 +28,7 @@ std::set<Oid> tables_under(Oid view) {
 }  // namespace
 
 void refuse_if_taken_over(Oid view) {
-  // The generation of the catalog cache at which each view was last found in order.
+  // The generation of the catalog cache at which each view last passed this check.
   static auto* const checked_at = new std::map<Oid, uint64>;
   const uint64 generation = catalog::cache_generation();
   if ((*checked_at)[view] == generation || IsInParallelMode()) return;

@@ -1,4 +1,5 @@
-// Once another extension manages a table, its writes may never reach this library. Only a reader can then notice.
+// Detects that another extension has taken over one of a view's tables. Writes to such a table may never reach this
+// library, so only a reader can notice.
 #pragma once
 
 #include "pg/error.hpp"

@@ -15,7 +15,8 @@ std::vector<rows::Column> with_version(std::vector<rows::Column> columns) {
   return columns;
 }
 
-// Sorts the wanted and the stored rows by the hash of their images. The wanted ones of each hash come first.
+// Matches the computed (wanted) rows with the stored ones, by sorting both on the hash of their images. For each hash
+// the wanted rows come first.
 class Matcher {
  public:
   explicit Matcher(const rows::Shape& shape)
@@ -40,7 +41,8 @@ class Matcher {
   }
 
   void drain(CommandId command, RowConsumer consume) {
-    // A snapshot that is older than a refresh sees rows that are stored nowhere, and that no transaction now has.
+    // A snapshot that is older than a refresh sees rows that are no longer stored, even if this transaction has written
+    // nothing and has no ID. Those rows appear frozen.
     const TransactionId own = GetTopTransactionIdIfAny();
     Version fresh{TransactionIdIsValid(own) ? own : FrozenTransactionId, InvalidTransactionId, command,
                   first_free_block_, InvalidOffsetNumber};
@@ -63,7 +65,7 @@ class Matcher {
   }
 
  private:
-  // It is even, and not negative.
+  // The sort key of a wanted row. It is even and not negative; a stored row's key is one more.
   int64 key_of(rows::Row row) const {
     const std::string image = image_of(shape_, row);
     const auto* bytes = reinterpret_cast<const unsigned char*>(image.data());
@@ -123,7 +125,7 @@ void store_with_system_columns(TupleTableSlot* slot, TupleTableSlot* versioned) 
   MemoryContext previous = MemoryContextSwitchTo(slot->tts_mcxt);
   HeapTuple tuple = heap_form_tuple(slot->tts_tupleDescriptor, versioned->tts_values, versioned->tts_isnull);
   MemoryContextSwitchTo(previous);
-  // The header is that of a row value until it is filled in as an insertion does.
+  // heap_form_tuple sets the header up for a composite value. Fill it in as an insertion would.
   tuple->t_data->t_infomask &= ~HEAP_XACT_MASK;
   HeapTupleHeaderSetXmin(tuple->t_data, version.xmin);
   HeapTupleHeaderSetXmax(tuple->t_data, version.xmax);

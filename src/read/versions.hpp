@@ -1,7 +1,8 @@
 // System columns for the rows that a read computes.
 //
-// A row that is also stored has those of the stored row, so a write changes nothing about the rows that it leaves
-// alone. Any other row is this transaction's, and has a ctid past those of the stored rows.
+// A computed row that is also stored gets the stored row's system columns, so a write does not change those of the rows
+// that it leaves alone. Any other row appears as inserted by this transaction, with a ctid after those of the stored
+// rows.
 #pragma once
 
 #include "read/definition.hpp"
@@ -9,14 +10,15 @@
 
 namespace ivm::read {
 
-// Passes on the rows that `produce` gives it, each with its version as one more column. Rows that fail the filter may
-// get a wrong version, and with a filter only a stored row's ctid is meaningful. It sorts within work_mem.
+// Passes the rows from `produce` to `consume`, each with one more column: its version, which packs the system columns.
+// A row that fails the filter may get a wrong version, and with a filter only a stored row's ctid is meaningful. It
+// sorts within work_mem.
 void add_versions(const catalog::View& view, const rows::Shape& shape, const Filter& filter, Snapshot snapshot,
                   pg::Callback<void(RowConsumer)> produce, RowConsumer consume);
 
-// Call these two from the server's side.
+// These two raise server errors, so call them from the executor or inside pg::call.
 TupleDesc with_version_column(TupleDesc columns);
-// Stores such a row in a slot for heap tuples, with all its columns extracted as in a virtual one.
+// Stores a row that has a version column in a slot for heap tuples, and extracts all its columns, as in a virtual slot.
 void store_with_system_columns(TupleTableSlot* slot, TupleTableSlot* versioned);
 
 }  // namespace ivm::read

@@ -85,7 +85,8 @@ void BagChange::add_stored(int64 weight, StoredRows stored) {
   storage.close();
 }
 
-// If the locator fails to find one row it may have lost others, which only writing all of them again will index.
+// If the locator fails to find one row, it may have lost others too. So in that case every row is removed and inserted
+// again, which gives it a new index entry.
 void BagChange::replace(rows::Consumer observe) {
   add_stored(-1, StoredRows::kKeep);
   BagChange everything(store_, shape_);

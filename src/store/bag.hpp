@@ -1,6 +1,8 @@
-// Applies signed rows to a table that holds each row as many times as its count: the view itself, and stored steps.
+// Applies weighted rows to a store that holds a bag: a row that occurs n times is stored n times. The view's own table
+// is such a store, and so is the backing table of most stored steps.
 //
-// Identical copies are interchangeable, so a writer takes any copy that nobody else is removing, and never waits.
+// Identical copies are interchangeable, so a writer removes any copy that nobody else is removing, and never waits for
+// a row lock.
 #pragma once
 
 #include "rows/grouper.hpp"
@@ -15,19 +17,19 @@ class BagChange {
   BagChange(const catalog::Store& store, rows::ShapePtr shape);
 
   void add(rows::Row row, int64 weight) { grouper_.add(locator_hash(store_, *shape_, row), row, weight); }
-  // Writes the net change, and reports each row that it writes to `observe`. If a row to remove is not there, it notes
-  // the damage and writes no more.
+  // Writes the net change, and reports each row that it writes to `observe`. If a row to remove is missing, it notes
+  // that in `damage` and stops writing.
   void apply(Damage& damage, rows::Consumer observe);
-  // The same, but it returns what it has written.
+  // The same, but returns the rows that it has written, as a delta.
   rows::Delta apply(Damage& damage);
-  // Takes what has been added for the table's whole new contents, and writes and reports the difference. It works
-  // whatever the table and its indexes hold. Nobody else may be writing the table.
+  // Treats the added rows as the table's complete new contents, and writes and reports the difference from the old
+  // ones. It works even if the table or its indexes are damaged. Nobody else may be writing the table.
   void replace(rows::Consumer observe);
 
  private:
   enum class StoredRows { kKeep, kRemove };
 
-  // Passes what it cannot write to `unwritten`: all that is left after a row that it has not found.
+  // Returns false if a row to remove is missing. It then stops writing, and passes the remaining rows to `unwritten`.
   bool write(rows::Consumer observe, rows::Consumer unwritten);
   void add_stored(int64 weight, StoredRows stored);
 

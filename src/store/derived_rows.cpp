@@ -51,7 +51,8 @@ DerivedRows::Entry& DerivedRows::find(int64 hash, rows::Row row) {
   return add(row, chain);
 }
 
-// Until the end a deleted row is kept even without derivations, to be known if it comes back.
+// Until the sweep, a deleted row stays stored even without derivations, so that it is recognised if it is derived
+// again.
 void DerivedRows::write() {
   const size_t width = shape_.width();
   rows::RowBuffer row(width + plan::kTopRank + 1);

@@ -1,5 +1,6 @@
-// The stored rows of a UNION recursion, behind a cache. DRed visits a row in several rounds, and this reads it once and
-// writes it once, as long as work_mem lasts. A build has maintenance_work_mem: what it writes at once is in order.
+// A write-back cache for the backing table of a UNION recursion. DRed (operators/dred.cpp) may visit a row in several
+// rounds, but the row is read and written only once, as long as the cache fits in work_mem. A build may use
+// maintenance_work_mem, because the rows of each write go to the table in the order of their hashes.
 #pragma once
 
 #include "rows/hash_index.hpp"
@@ -18,34 +19,36 @@ class DerivedRows {
     bool live = false;
     bool operator==(const State&) const = default;
   };
-  // Rows that are equal but print differently are stored apart. At most one of them is live, that is, in the result.
+  // Rows that are equal but print differently, such as 1.0 and 1.00, are stored separately. At most one of them is
+  // live, which means that it is in the recursion's result.
   struct Entry : State {
     rows::Row row;
     size_t chain = 0;
-    Entry* next = nullptr;                          // with the same hash
-    bool touched = false, lost_derivation = false;  // in the round in progress
+    Entry* next = nullptr;                          // the next entry with the same hash
+    bool touched = false, lost_derivation = false;  // in the current round
     State stored = {};
     std::optional<ItemPointerData> tid = std::nullopt;
   };
 
-  // `shape` is that of the recursion's rows, and `stored` that of the table's. `out`, unless it is null, receives the
-  // rows that come and go.
+  // `shape` describes the recursion's rows, and `stored` the table's. Unless `out` is null, it receives the rows that
+  // enter or leave the result.
   DerivedRows(const catalog::Store& store, const rows::Shape& shape, const rows::Shape& stored, rows::Rows* out,
               Damage& damage);
 
-  // A row with its hash. It is added if it is not stored, and lasts until write().
+  // Returns the entry for a row, which is created if the row is not stored. The reference is valid until write().
   Entry& find(int64 hash, rows::Row row);
   bool has(int64 hash) const { return chain_of(hash).has_value(); }
   int64 hash_of(const Entry& entry) const { return chains_[entry.chain].hash; }
-  // The first of the rows that have the same hash.
+  // The start of the entry's hash chain.
   const Entry* first_with_same_hash(const Entry& entry) const { return chains_[entry.chain].first; }
 
   bool is_full() const { return full_; }
-  // Empties the cache.
+  // Writes the changed entries to the table, and empties the cache.
   void write();
   // From now on a row without derivations is removed when it is written.
   void begin_sweep() { sweeping_ = true; }
-  // Whether some rows have been written already, so that those without derivations must be found again to be removed.
+  // Whether write() has run already. If so, it has stored deleted rows that have no derivations, and the caller must
+  // look those up again after begin_sweep() to have them removed.
   bool overflowed() const { return overflowed_; }
   void close();
 

@@ -1,6 +1,6 @@
-// Makes the server keep room on a table's pages for a scope, so that updates stay on their page and off the indexes.
-// A stored fillfactor would do that too, but it also makes the server prune a page whenever it has less room than
-// that, which is at every update.
+// Lowers a table's fillfactor for a scope, in this session's relation cache only. The free space lets later updates
+// stay on their page, so that they need no new index entries (HOT updates). Storing the fillfactor would do that too,
+// but the server then also prunes a page whenever it has less free space than that, which would be at every update.
 #pragma once
 
 #include "pg/error.hpp"
@@ -9,10 +9,10 @@ namespace ivm::store {
 
 class Headroom {
  public:
-  // Percentages to fill: for rows that change now and then, and for those that change all at once.
+  // Fillfactors, in percent: for pages whose rows change now and then, and for pages whose rows all change at once.
   static constexpr int kSomeChange = 70, kAllChange = 45;
 
-  // A fillfactor that the user has set stands. The table must stay open.
+  // Does nothing if the user has set a fillfactor. The table must stay open for the scope.
   Headroom(Relation table, int fill) : table_(table), saved_(table->rd_options) {
     if (RelationGetFillFactor(table, HEAP_DEFAULT_FILLFACTOR) != HEAP_DEFAULT_FILLFACTOR) return;
     own_ = static_cast<StdRdOptions*>(pg::call(MemoryContextAllocZero, CacheMemoryContext, sizeof(StdRdOptions)));

@@ -17,10 +17,11 @@ int64 hash_at(Page page, OffsetNumber offset) {
   return *reinterpret_cast<const int64*>(reinterpret_cast<const char*>(entry) + IndexInfoFindDataOffset(0));
 }
 
-// Whether no entry with the hash can be to the right of the page.
+// Whether the page's key range ends after the hash, so that no page to its right can have an entry for it.
 bool ends_after(Page page, int64 hash) { return P_RIGHTMOST(BTPageGetOpaque(page)) || hash < hash_at(page, P_HIKEY); }
 
-// The page may have been split, deleted or reused since it was last read, so this goes by its contents alone.
+// Whether all entries for the hash must be on this page. The page may have been split, deleted or reused since it was
+// last read, so this relies only on its current contents.
 bool is_only_page_for(Page page, int64 hash) {
   if (PageIsNew(page)) return false;
   const BTPageOpaque kind = BTPageGetOpaque(page);
@@ -28,6 +29,8 @@ bool is_only_page_for(Page page, int64 hash) {
          hash_at(page, P_FIRSTDATAKEY(kind)) < hash && ends_after(page, hash);
 }
 
+// Copies the TIDs of the page's live entries for the hash to `found`. Returns their number, or -1 if there are too
+// many.
 int collect(Page page, int64 hash, LeafCursor::Entries& found) {
   const OffsetNumber end = PageGetMaxOffsetNumber(page) + 1;
   OffsetNumber low = P_FIRSTDATAKEY(BTPageGetOpaque(page));
@@ -55,7 +58,8 @@ int collect(Page page, int64 hash, LeafCursor::Entries& found) {
 
 }  // namespace
 
-// Leaves the first page that can hold the hash locked, unless the index is empty.
+// Descends from the root to the first leaf that can hold the hash, and leaves it locked in leaf_. An empty index has
+// none.
 void LeafCursor::descend(Relation index, int64 hash) {
   if (key_ == nullptr) {
     key_ = _bt_mkscankey(index, nullptr);
@@ -77,7 +81,7 @@ void LeafCursor::descend(Relation index, int64 hash) {
   *slot = {block, hash_at(page, P_FIRSTDATAKEY(kind)), P_RIGHTMOST(kind) ? PG_INT64_MAX : hash_at(page, P_HIKEY)};
 }
 
-// The same, if it is a page that an earlier descent has reached.
+// Locks that leaf without descending, if it is one of the remembered pages. Returns whether it was.
 bool LeafCursor::revisit(Relation index, int64 hash) {
   auto& leaves = known_.leaves;
   if (std::exchange(known_.file, index->rd_rel->relfilenode) != index->rd_rel->relfilenode) leaves.fill({});

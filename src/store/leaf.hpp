@@ -1,19 +1,20 @@
-// Looks hashes up in a locator, and remembers the leaf pages that it has reached, for later transactions too.
-// Neighbouring rows have neighbouring hashes, and a small view has few pages. So the next lookup seldom has to descend
-// from the root, as an index scan always does. It only reads.
+// Looks up hashes in a locator by reading its B-tree leaf pages directly, and remembers the pages that it has visited,
+// across transactions too. Rows with neighbouring keys have neighbouring hashes, and a small view has few pages. So the
+// next lookup seldom has to descend from the root, as an index scan always does. It never changes the index.
 #pragma once
 
 #include "catalog/backing_tables.hpp"
 
 namespace ivm::store {
 
-// Its functions may raise, and allocate in the current context, which must outlive it.
+// Call its functions inside pg::call, because they raise server errors. They allocate in the current memory context,
+// which must outlive the cursor.
 class LeafCursor {
  public:
   static constexpr int kMostEntries = 8;
   struct Entries {
-    int count;             // -1 if they are too many, or not all on one page: then it takes an index scan to find them
-    bool in_posting_list;  // some of the places are in one entry
+    int count;             // -1 if there are too many, or they may span pages; an index scan must then find them
+    bool in_posting_list;  // some of the TIDs share one deduplicated index entry
     std::array<ItemPointerData, kMostEntries> tids;
   };
 
@@ -29,7 +30,7 @@ class LeafCursor {
   void descend(Relation index, int64 hash);
   bool revisit(Relation index, int64 hash);
 
-  Buffer leaf_ = InvalidBuffer;  // pinned, which keeps VACUUM from reusing the places that it lists
+  Buffer leaf_ = InvalidBuffer;  // stays pinned, so that VACUUM cannot reuse the TIDs on it
   catalog::KnownLeaves& known_;
   BTScanInsert key_ = nullptr;
 };

@@ -3,12 +3,14 @@
 namespace ivm::store {
 namespace {
 
-// A scan can miss a row that others are replacing at that moment, so a miss is believed only when it repeats.
+// A scan can miss a row that another transaction is replacing at that moment. So a row counts as missing only after
+// this many attempts that met no concurrent change.
 constexpr int kUncontendedAttempts = 20;
 
 }  // namespace
 
-// A unique index must judge only the final state, so a row that changes a unique key is inserted after all removals.
+// Whether `row` may be written as an update of `old`. A unique index must check only the final state, so a row with a
+// different unique key is inserted after all removals instead.
 bool Removal::may_replace(rows::Row old, rows::Row row) const {
   const std::vector<size_t>& unique = storage_.store().unique_columns;
   return std::all_of(unique.begin(), unique.end(), [&](size_t column) {
@@ -25,7 +27,8 @@ void Removal::probe(int64 hash, pg::Callback<void(rows::Row, ItemPointer)> visit
   });
 }
 
-// Turning a removal and an addition into an update keeps it off the indexes.
+// Removes the stored rows that are identical to retracted ones. Where it can, it updates such a row to an added one
+// instead, which usually needs no new index entries.
 void Removal::remove_identical(std::span<rows::Group> groups, rows::GroupIndex& index) {
   auto added = groups.begin();
   probe(groups[0].hash, [&](rows::Row stored, ItemPointer tid) {
@@ -44,8 +47,9 @@ void Removal::remove_identical(std::span<rows::Group> groups, rows::GroupIndex& 
   });
 }
 
-// A value with uninitialised bytes has another image each time that it is computed, but prints the same. The row that
-// it stands for is stored, or else is among the additions, as when a transaction inserts a row and deletes it.
+// Matches the remaining retractions by their text. A value with uninitialised bytes has a different binary image each
+// time it is computed, but prints the same. The row to retract is either stored, or among the additions, as when a
+// transaction inserts a row and then deletes it.
 void Removal::remove_same_text(std::span<rows::Group> groups, std::span<int64> wanted) {
   const auto printed = [&](rows::Row row) {
     std::string text;

@@ -81,7 +81,7 @@ rows::Row Storage::unboxed() {
   return *unboxed_;
 }
 
-// Returns false if it takes an index scan to find the rows.
+// Finds the rows through the leaf cursor. Returns false, having visited none, if that needs an index scan.
 bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
   LeafCursor::Entries entries{};
   int position = 0;
@@ -108,7 +108,7 @@ bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> vis
   };
   while (next() && visit()) {
   }
-  // An index scan marks the entries of dead rows, so that nobody follows them again.
+  // Only an index scan marks the entries of dead rows, so that later lookups skip them. Run one for that effect.
   if (met_dead && !entries.in_posting_list) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
   return entries.count >= 0;
 }
@@ -128,7 +128,8 @@ void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, 
   if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, std::nullopt, snapshot, visit_current);
 }
 
-// The locator has NULL for a long key, and a long value may equal a short one.
+// The locator holds NULL in place of a long key. A long value may equal a short one, so the entries with NULL are
+// searched as well as those with the key.
 void Storage::probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
                     pg::Callback<bool(rows::Row, ItemPointer)> visit) {
   if (store_.identity.empty()) return probe(hash, snapshot, visit);
@@ -139,7 +140,7 @@ void Storage::probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot 
     scan_locator(hash, rows::Value(), snapshot, visit_current);
 }
 
-// Returns false if `visit` has.
+// Returns false if `visit` stopped the scan.
 bool Storage::scan_locator(int64 hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
   pg::call([&] {
     MemoryContext previous = MemoryContextSwitchTo(memory_);
@@ -271,7 +272,8 @@ ItemPointerData Storage::insert(rows::Row row, int64 hash) {
   return {};
 }
 
-// While much of each page changes, pages are pruned before their turn, and rows that must move get room for next time.
+// Lowers the fillfactor while the updates change a large part of each page. The server then prunes pages earlier, and
+// rows that must move to another page get free space there for the next update.
 void Storage::note_update(BlockNumber page, size_t bytes) {
   constexpr size_t kBusyPageBytes = BLCKSZ / 8;
   if (std::exchange(updated_page_, page) != page && std::exchange(updated_bytes_, 0) < kBusyPageBytes)

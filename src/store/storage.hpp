@@ -1,5 +1,5 @@
-// Writes a view or a backing table. SQL cannot write a materialized view, so this goes through the table
-// access method and keeps the indexes itself.
+// Reads and writes a store: a view's own table, or a backing table. SQL cannot write a materialized view, so this goes
+// through the table access method and updates the indexes itself.
 #pragma once
 
 #include "catalog/backing_tables.hpp"
@@ -14,7 +14,8 @@ class Storage {
   enum class Mode {
     kRead,
     kChange,
-    // The table is empty, and its indexes are built at the end. Without an AccessExclusiveLock on it this is kChange.
+    // A bulk load into an empty table, whose indexes are built at the end. It falls back to kChange unless this
+    // transaction holds an AccessExclusiveLock on the table.
     kLoad,
   };
 
@@ -24,15 +25,16 @@ class Storage {
   // Must be called unless there was an error.
   void close();
 
-  // Visits the rows whose locator is `hash`, and perhaps others, until `visit` returns false. It may change them,
-  // and may reset the current context when it is done with a row.
+  // Visits the rows whose locator hash is `hash`, and perhaps others, until `visit` returns false. `visit` may change
+  // the rows, and may reset the current memory context when it is done with one.
   void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
-  // The same for a group. Its keys, by their stored column, narrow the search if the locator has one of them.
+  // The same for a table of groups. `key` returns the group's key for a stored column. If the locator includes a key
+  // column after the hash, that narrows the search.
   void probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
              pg::Callback<bool(rows::Row, ItemPointer)> visit);
   // The same for all rows, without the locator.
   void scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
-  // A row that this transaction wrote. It lasts until the next probe or fetch.
+  // Fetches a row that this transaction wrote. The result is valid until the next probe or fetch.
   std::optional<rows::Row> fetch(ItemPointer tid);
 
   // Updating and removing fail if another transaction has changed the row. They never wait for it.
@@ -88,7 +90,8 @@ class Storage {
   size_t batched_ = 0, batched_bytes_ = 0;
 };
 
-// Empties a table in a way that older snapshots do not see. Nobody else may be writing it.
+// Deletes every row of a table. Unlike TRUNCATE, this leaves the rows visible to older snapshots. Nobody else may be
+// writing the table.
 void delete_all_rows(const catalog::Store& store);
 
 }  // namespace ivm::store
