@@ -150,19 +150,19 @@ RESET ivm.inline_capture;
 CALL checked('DELETE FROM owner WHERE id = 2');
 
 -- An error gets a hint only if the data has caused it, it has no hint of its own, and it stops a write.
-CREATE TABLE reading (code text);
+CREATE TABLE outcome (code text);
 CREATE FUNCTION fail_with(code text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
   IF code = 'hinted' THEN RAISE 'failed' USING HINT = 'Its own hint.'; END IF;
   RAISE 'failed' USING ERRCODE = code;
 END $$;
-CREATE INCREMENTAL VIEW failing AS SELECT fail_with(code) FROM reading;
+CREATE INCREMENTAL VIEW failing AS SELECT fail_with(code) FROM outcome;
 \set SHOW_CONTEXT never
-INSERT INTO reading VALUES ('raise_exception');
-INSERT INTO reading VALUES ('hinted');
-INSERT INTO reading VALUES ('deadlock_detected');
+INSERT INTO outcome VALUES ('raise_exception');
+INSERT INTO outcome VALUES ('hinted');
+INSERT INTO outcome VALUES ('deadlock_detected');
 BEGIN;
-INSERT INTO reading VALUES ('division_by_zero');
+INSERT INTO outcome VALUES ('division_by_zero');
 SAVEPOINT written;
 TABLE failing;
 ROLLBACK TO written;
