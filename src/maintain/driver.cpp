@@ -97,7 +97,7 @@ std::optional<rows::Delta> Driver::pending_delta(catalog::View& view, Work work,
   run.deltas = std::move(work.deltas);
   std::optional<rows::Delta> result;
   try {
-    with_redacted_errors(view, Activity::kRead, [&] {
+    with_redacted_errors(view, "read", [&] {
       const AsOwner owner(view);
       pg::call(PushActiveSnapshot, snapshot);
       const pg::OnSuccess pop(PopActiveSnapshot);

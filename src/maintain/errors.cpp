@@ -36,11 +36,9 @@ std::string remedy_for(const ErrorData& error, Activity activity) {
     case Activity::kCatchUp:
       return "The view keeps its old rows until it can catch up. " + correct + " Then call ivm.refresh().";
     case Activity::kBuild:
-      return correct;
-    case Activity::kRead:
       break;
   }
-  return "";
+  return correct;
 }
 
 // Whether the error's texts may quote the rows that were being processed.
@@ -51,11 +49,11 @@ bool may_show_values(const ErrorData& error) {
          error.sqlerrcode != ERRCODE_DATA_CORRUPTED;
 }
 
-// Names the view in an error, and adds a hint. Unless the user is `trusted`, the texts that may show values go only to
-// the server log. The transaction has failed, so this must not look anything up in the catalogs.
-void reword(ErrorData& error, const catalog::View& view, Activity activity, bool trusted) {
+// Names the view in an error, and adds `hint` if the error has none. Unless the user is `trusted`, the texts that may
+// show values go only to the server log. The transaction has failed, so this must not look anything up in the catalogs.
+void reword(ErrorData& error, const catalog::View& view, const char* verb, std::string hint, bool trusted) {
   if (ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION) return;
-  std::string message = error.message, hint = remedy_for(error, activity);
+  std::string message = error.message;
   if (!trusted && may_show_values(error)) {
     // These two messages show no value: one has no parameters, and the other names only an index.
     const bool fixed = error.sqlerrcode == ERRCODE_DIVISION_BY_ZERO || error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION;
@@ -66,7 +64,6 @@ void reword(ErrorData& error, const catalog::View& view, Activity activity, bool
       hint = "The message may show rows that you are not allowed to read. Ask an administrator to look it up.";
     error.detail = error.hint = error.context = error.internalquery = nullptr;
   }
-  const char* verb = activity == Activity::kRead ? "read" : "maintain";
   message = std::string("could not ") + verb + " incremental view \"" + view.name + "\": " + message;
   error.message = pg::call(MemoryContextStrdup, TopTransactionContext, message.c_str());
   if (error.hint == nullptr && !hint.empty())
@@ -82,20 +79,9 @@ bool sees_everything(Oid user, const catalog::View& view) {
          });
 }
 
-}  // namespace
-
-void with_view_named_in_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work) {
-  const bool trusted = sees_everything(GetUserId(), view);
-  try {
-    work();
-  } catch (const pg::Error& error) {
-    catalog::forget_view(view.oid);
-    reword(*error.data, view, activity, trusted);
-    throw;
-  }
-}
-
-void with_redacted_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work) {
+// Runs `work`, and lets `amend` change an error before it is raised again. `amend` is told whether both the current
+// user and the one who will receive the error may see the view's rows.
+void on_error(const catalog::View& view, pg::Callback<void()> work, pg::Callback<void(ErrorData&, bool)> amend) {
   const pg::Override<Oid> first(first_user, first_user != InvalidOid ? first_user : GetUserId());
   const auto trusts = [&](Oid user) {
     return pg::call(has_privs_of_role, user, view.owner) || sees_everything(user, view);
@@ -104,9 +90,34 @@ void with_redacted_errors(const catalog::View& view, Activity activity, pg::Call
   try {
     work();
   } catch (const pg::Error& error) {
-    if (!trusted || activity != Activity::kRead) reword(*error.data, view, activity, trusted);
+    amend(*error.data, trusted);
     throw;
   }
+}
+
+}  // namespace
+
+void with_view_named_in_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work) {
+  const bool trusted = sees_everything(GetUserId(), view);
+  try {
+    work();
+  } catch (const pg::Error& error) {
+    catalog::forget_view(view.oid);
+    reword(*error.data, view, "maintain", remedy_for(*error.data, activity), trusted);
+    throw;
+  }
+}
+
+void with_build_errors(const catalog::View& view, pg::Callback<void()> work) {
+  on_error(view, work, [&](ErrorData& error, bool trusted) {
+    reword(error, view, "maintain", remedy_for(error, Activity::kBuild), trusted);
+  });
+}
+
+void with_redacted_errors(const catalog::View& view, const char* verb, pg::Callback<void()> work) {
+  on_error(view, work, [&](ErrorData& error, bool trusted) {
+    if (!trusted) reword(error, view, verb, "", trusted);
+  });
 }
 
 }  // namespace ivm::maintain

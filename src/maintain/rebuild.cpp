@@ -66,8 +66,7 @@ void rebuild(Driver& driver, Oid oid, Contents contents) {
 
 void build_for_command(const catalog::View& view, bool is_empty) {
   Driver driver;
-  with_redacted_errors(view, Activity::kBuild,
-                       [&] { rebuild(driver, view.oid, is_empty ? Contents::kEmpty : Contents::kStale); });
+  with_build_errors(view, [&] { rebuild(driver, view.oid, is_empty ? Contents::kEmpty : Contents::kStale); });
 }
 
 // Maintaining and rebuilding cost about the same for each row that they read, so this compares the number of changed

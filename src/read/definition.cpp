@@ -63,7 +63,7 @@ Cost as_owner(const catalog::View& view, pg::Callback<Cost()> work) {
   const pg::Arena memory;
   const pg::Use own(memory);
   Cost cost = 0;
-  maintain::with_redacted_errors(view, maintain::Activity::kRead, [&] {
+  maintain::with_redacted_errors(view, "read", [&] {
     const maintain::AsOwner owner(view);
     cost = work();
   });
