@@ -47,6 +47,10 @@ CALL compare('SELECT size, amount FROM shop JOIN sale ON amount < size - 395',
   'UPDATE shop SET size = size + 1 WHERE id = 1', 'sale');
 CALL compare('SELECT size, amount FROM shop JOIN sale ON sale.id BETWEEN size AND size + 1',
   'UPDATE shop SET size = size + 1 WHERE id = 1', 'sale');
+CREATE INDEX by_amount_and_shop ON plain (amount, shop_id);
+CALL compare('SELECT size FROM shop JOIN plain ON shop_id = shop.id WHERE amount = 50',
+  'UPDATE shop SET size = size + 1 WHERE id = 1', 'plain');
+DROP INDEX by_amount_and_shop;
 -- A change to the padded side of an outer join looks for the other matches on that side.
 CALL compare('SELECT size, amount FROM shop LEFT JOIN plain ON shop_id = shop.id',
   'INSERT INTO plain VALUES (-1, 399, 0); DELETE FROM plain WHERE id BETWEEN 19900 AND 19949', 'plain');

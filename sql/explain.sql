@@ -6,6 +6,9 @@
 CREATE TABLE shop (id int PRIMARY KEY, region varchar(20));
 CREATE TABLE sale (id int PRIMARY KEY, shop_id int, amount numeric, at timestamptz, note text);
 CREATE TABLE link (source int, target int);
+-- The name of a backing table has a hash of the view's name, which depends on the byte order.
+CREATE FUNCTION explained(view regclass) RETURNS text LANGUAGE sql
+RETURN regexp_replace(ivm.explain(view), '_[0-9a-f]{8}_ivm', '_HASH_ivm', 'g');
 CREATE FUNCTION section(view regclass, heading text) RETURNS text LANGUAGE sql
 RETURN (SELECT own FROM string_to_table(ivm.explain(view), E'\n\n') own WHERE own ^@ heading);
 SET client_min_messages = notice;
@@ -13,7 +16,7 @@ SET client_min_messages = notice;
 -- The whole text, before and after its advice is followed.
 CREATE INCREMENTAL VIEW by_region AS
 SELECT region, sum(amount) AS total FROM sale JOIN shop ON shop.id = shop_id WHERE region <> 'test' GROUP BY region;
-SELECT ivm.explain('by_region');
+SELECT explained('by_region');
 SELECT substring(ivm.explain('by_region') FROM 'CREATE INDEX[^;]*') \gexec
 SELECT section('by_region', 'What'), section('by_region', 'Missing');
 SELECT ivm.explain('by_region') = ivm.explain('by_region', verbose => false) AS same,
@@ -45,7 +48,7 @@ SELECT section('by_note', 'What'), section('by_note', 'Missing');
 
 -- A view beneath is listed as a table. The writers of a deferred view only append to the log.
 CREATE MATERIALIZED VIEW grand_total USING incremental_deferred AS SELECT sum(total) FROM by_region;
-SELECT ivm.explain('grand_total');
+SELECT explained('grand_total');
 DROP MATERIALIZED VIEW grand_total;
 
 -- Views that are not being maintained, or need not be.
@@ -75,7 +78,7 @@ FROM sale;
 SET IntervalStyle = iso_8601;
 CREATE INCREMENTAL VIEW printed AS SELECT (id * interval '1 day')::text FROM sale;
 SET IntervalStyle = postgres;
-SET TimeZone = UTC;
+SET TimeZone = 'Europe/Paris';
 SELECT section(view, 'Pinned') FROM unnest('{days, zoneless, printed}'::regclass[]) view;
 -- REFRESH keeps it. A view that becomes incremental again takes the session's.
 REFRESH MATERIALIZED VIEW days;

@@ -11,23 +11,27 @@ using namespace algebra;
 namespace {
 
 constexpr size_t kMaxIndexColumns = 8;
-// Only a plan of Shaping::kLiteral can have so many, by reading shared unions over and over.
+// The most tables and backing tables that one probe may reach. Only a plan of Shaping::kLiteral can exceed it, by
+// reading shared unions over and over.
 constexpr size_t kMaxBranches = 100'000;
 
 // A request to find the rows of a node by some of its values.
 struct Probe {
   struct Key {
     Expr value;
-    std::string direction;                    // set if the rows are wanted in this order, after the equalities
-    std::vector<const Equality*> equalities;  // the join conditions behind it
-    Col origin = 0;                           // or the key of the step that rescans
-    Col sorted = 0;                           // or the column that it sorts by
+    std::string direction = {};  // set if the rows are wanted in this order, after the equalities
+    // Where the key comes from, so that the query can be written to fit the index that it gets. At most one is set.
+    std::vector<const Equality*> equalities = {};  // the conditions of a join
+    Col origin = 0;                                // a key of the step that reads its input again
+    Col sorted = 0;                                // a column by which that step sorts
   };
-  std::vector<Key> keys;
-  bool rescan = false;                     // every key must reach one index as a bare column
-  std::pair<const Rel*, Col> reader = {};  // set if it can read its first rows from two indexes; see Plan::split
+  std::vector<Key> keys = {};
+  bool rescan = false;  // it rereads a group or partition, so all keys must be plain columns of one index
+  // The query that asks, if it can read its first rows from two partial indexes. See Plan::split.
+  std::pair<const Rel*, Col> reader = {};
 };
 
+// A token stands for the outer values of a correlated subquery: see optimize/domain.hpp.
 bool is_token(const Expr& expr) { return expr.type == bytes(); }
 
 bool ordered(const Probe& probe) { return !probe.keys.back().direction.empty(); }
@@ -40,6 +44,7 @@ Probe substituted(Probe probe, const Cols& cols, const Exprs& values) {
   return probe;
 }
 
+// One index makes another needless if its signature starts with the other's.
 std::string signature(const Index& index) {
   std::string result = index.others ? "others " : "";
   for (const Col col : index.unbounded) result += "short " + name_of(col) + ",";
@@ -52,8 +57,8 @@ class Chooser {
  public:
   explicit Chooser(Plan& plan) : plan_(plan) {}
 
-  // Consumers come first, so that most steps are stored before anything is asked through them. Returns whether
-  // it stored one, in which case the indexes must be chosen again.
+  // Goes from the root down, so that most steps are already stored when their own probes are followed. Returns whether
+  // it stored a step, in which case the indexes must be chosen again.
   bool run() {
     stored_more_ = false;
     plan_.hashed.clear();
@@ -65,7 +70,7 @@ class Chooser {
   }
 
  private:
-  using Wanted = std::vector<std::pair<int, Probe>>;
+  using Wanted = std::vector<std::pair<int, Probe>>;  // the steps that should have an index, each with its probe
 
   // Asks for the indexes by which a step finds the rows of its inputs, and its own.
   void demand_indexes(const Step& step) {
@@ -102,18 +107,20 @@ class Chooser {
         for (const optimize::JoinClass& equal : classes) {
           const Expr* operand = equal.operand_of(target);
           if (!operand || !equal.operand_of(source)) continue;
-          if (equal.hashable || operand->type->bounded) probe.keys.push_back({*operand, "", equal.equalities});
+          if (equal.hashable || operand->type->bounded)
+            probe.keys.push_back({.value = *operand, .equalities = equal.equalities});
         }
         demand(*rel.inputs[target], probe);
       }
     }
   }
 
-  // A subquery's domain is joined in below, and storing that join could take quadratic space.
+  // The probe that rereads one group or partition. With a token among the keys it does not insist on a single index.
+  // The token comes from a join with the subquery's domain, and storing that join could take quadratic space.
   Probe by_keys(const Keys& keys) const {
-    Probe probe{{}, true};
+    Probe probe{.rescan = true};
     for (const Key& key : keys) {
-      if (!key.dependent) probe.keys.push_back({plan_.columns.ref(key.col), "", {}, key.col});
+      if (!key.dependent) probe.keys.push_back({.value = plan_.columns.ref(key.col), .origin = key.col});
       if (is_token(plan_.columns.ref(key.col))) probe.rescan = false;
     }
     return probe;
@@ -128,7 +135,9 @@ class Chooser {
       if (optimize::has_inverse(aggregate)) continue;
       Probe probe = by_keys(reduce.keys);
       if (aggregate.kind != Aggregate::Kind::kHolistic && probe.rescan) {
-        probe.keys.push_back({plan_.columns.ref(aggregate.args[0]), "ASC NULLS LAST", {}, 0, aggregate.args[0]});
+        probe.keys.push_back({.value = plan_.columns.ref(aggregate.args[0]),
+                              .direction = "ASC NULLS LAST",
+                              .sorted = aggregate.args[0]});
         if (!reads_all) probe.reader = {&rel, rel.cols[reduce.keys.size() + i]};
       }
       demand(*rel.inputs[0], probe);
@@ -143,7 +152,7 @@ class Chooser {
     if (const auto* limit = rel.as<Limit>(); limit && probe.rescan) {
       for (const SortKey& key : limit->order) {
         if (!key.indexable) break;
-        probe.keys.push_back({plan_.columns.ref(key.col), key.direction, {}, 0, key.col});
+        probe.keys.push_back({.value = plan_.columns.ref(key.col), .direction = key.direction, .sorted = key.col});
       }
       if (!limit->count.empty() && limit->count.columns().empty() && limit->offset.columns().empty())
         probe.reader = {&rel, 0};
@@ -151,6 +160,7 @@ class Chooser {
     demand(*rel.inputs[0], probe);
   }
 
+  // Asks for the indexes that answer a probe. If none beneath the node can, it stores the node and indexes that.
   void demand(const Rel& rel, Probe probe) {
     if (rel.constant() || probe.keys.empty()) return;
     Wanted wanted;
@@ -170,7 +180,7 @@ class Chooser {
     for (const auto& [position, keys] : wanted) add_index(plan_.steps[position], keys);
   }
 
-  // Follows a probe down to the tables that can answer it.
+  // Follows a probe down to the tables and backing tables that can answer it. Returns whether it found them.
   bool trace(const Rel& rel, const Probe& probe, Wanted& wanted) const {
     if (rel.constant() || probe.keys.empty()) return true;
     checkpoint();
@@ -202,19 +212,20 @@ class Chooser {
     if (ordered(below) && (!block || rel.inputs.size() > 1)) return false;
     bool found = false;
     for (size_t i = 0; i < rel.inputs.size(); ++i) {
-      Probe part = below;
-      std::erase_if(part.keys, [&](const Probe::Key& key) {
+      Probe own = below;
+      std::erase_if(own.keys, [&](const Probe::Key& key) {
         // On the padded side of an outer join only a bare column is sure to be NULL for the padded rows.
         return optimize::input_of(rel, key.value) != i ||
                (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan));
       });
-      if (part.keys.empty() || (probe.rescan && part.keys.size() < below.keys.size())) continue;
-      if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], part, wanted);
+      if (own.keys.empty() || (probe.rescan && own.keys.size() < below.keys.size())) continue;
+      if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], own, wanted);
     }
     return found;
   }
 
-  // For the first rows of a union, the server would sort all of a branch in which a sort key is a constant.
+  // Whether a LIMIT over a union would make the server sort all of this branch, which it does if a sort key is a
+  // constant there. The union is then stored instead.
   bool sorts_whole(const Rel& branch, const Probe& probe) const {
     const auto* block = branch.as<Block>();
     const bool first_rows = probe.reader.first != nullptr && probe.reader.first->as<Limit>();
@@ -223,6 +234,7 @@ class Chooser {
            substituted(probe, branch.cols, block->outputs).keys.size() < probe.keys.size();
   }
 
+  // Enters the probe for a Scan or a stored step. Returns false if no index there could serve it.
   bool answer(int position, Probe probe, Wanted& wanted) const {
     const Step& step = plan_.steps[position];
     const auto computed = [&](const Probe::Key& key) {
@@ -256,7 +268,8 @@ class Chooser {
       if (key.value.as_column() != 0 && !seen.insert(key.value.as_column()).second) continue;
       if (hashed) plan_.hashed.insert(key.equalities.begin(), key.equalities.end());
       if (hashed) plan_.hashed_keys.insert(key.origin);
-      if (index.columns.size() < kMaxIndexColumns) index.columns.push_back({key.value, hashed, key.direction});
+      if (index.columns.size() < kMaxIndexColumns)
+        index.columns.push_back({.key = key.value, .hashed = hashed, .direction = key.direction});
     }
     if (!index.unbounded.empty()) {
       Index others = index;

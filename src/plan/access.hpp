@@ -5,6 +5,8 @@
 
 namespace ivm::plan {
 
+// Sets `indexes` in every step, and `hashed`, `hashed_keys` and `split` in the plan. Where a step looks up rows that no
+// index on a table can find, such as those of a union, it sets `stored` in the step that has them.
 void choose_access(Plan& plan);
 
 }  // namespace ivm::plan

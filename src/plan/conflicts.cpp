@@ -18,7 +18,7 @@ size_t add_key(LockKeys& lock_keys, const Expr& key) {
 }
 
 // A join is linear in each input, so only changes to two different inputs conflict. An outer join is not linear
-// in its right input: two writers could each remove the last but one match.
+// in its right input: two writers could each remove one of a row's two matches, and neither would pad the row.
 void add_join_conflicts(Step& step) {
   const Rel& rel = *step.rel;
   const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
@@ -26,7 +26,8 @@ void add_join_conflicts(Step& step) {
   for (size_t second = 1; second < rel.inputs.size(); ++second) {
     for (size_t first = 0; first < second; ++first) {
       if (step.inputs[second] == kConstant || (step.inputs[first] == kConstant && !outer)) continue;
-      Conflict conflict{{static_cast<int>(first), {}}, {static_cast<int>(second), {}}, outer};
+      Conflict conflict{
+          .first = {static_cast<int>(first), {}}, .second = {static_cast<int>(second), {}}, .exclusive = outer};
       for (const optimize::JoinClass& equal : classes) {
         const Expr *a = equal.operand_of(first), *b = equal.operand_of(second);
         if (!a || !b || !equal.hashable) continue;

@@ -16,20 +16,21 @@ struct Field {
 // A stored step's own columns come first, under these names.
 std::string stored_name(size_t position);
 
-// What follows them in a Reduce: the hash of the keys, the number of input rows, and the accumulators.
+// The columns that follow them in a Reduce: the hash of the keys, the number of input rows, and the accumulators.
 enum GroupField : size_t { kGroupHash, kGroupRows, kGroupState };
-// In a Fixpoint. UNION ALL has only the rank.
+// Those that follow them in a Fixpoint. With UNION ALL it has only the rank.
 enum RecursionField : size_t { kRank, kRowHash, kLive, kDerivations, kSupport, kTopRank };
 
 std::vector<Field> fields_of(const Plan& plan, const Step& step);
 // Whether rows are found by a column named "hash", not by an index on the hash of their values.
 bool has_hash_field(const Step& step);
-// The positions of the columns whose hash that is, in its order. None if there is no such column.
+// The positions of the columns from which "hash" is computed, in order. Empty if the step has no such column.
 std::vector<size_t> hashed_fields(const Plan& plan, const Step& step);
-// Orders the columns that locate a row. The hash keeps rows together that share the first, and the rows of a
-// recursion's round mostly share the key by which they are joined.
+// Puts first the columns by which a recursion's rows are joined. Rows that share the first column of the hash are
+// neighbours in the locator, and the rows of one round of a recursion mostly share that key.
 algebra::Cols in_hash_order(const Plan& plan, const algebra::Rel& rel, algebra::Cols cols);
-// Everything about a plan on which the meaning of its stored state depends, and no name.
+// The text from which the fingerprint is made. It has everything about a plan on which the meaning of the stored rows
+// depends. It has no names, so that renaming a table rebuilds nothing.
 std::string describe_layout(const Plan& plan);
 
 }  // namespace ivm::plan

@@ -5,11 +5,13 @@
 
 namespace ivm::plan {
 
-// The table's column whose values a column of the plan, given by its name in SQL, repeats. All zeros if there is none.
+// A column of a table. Both fields are zero if there is none.
 struct Origin {
   uint32_t table = 0;
   int attribute = 0;
 };
+
+// The table's column of which a column of the plan is a copy. `column` is its name in generated SQL, such as c3.
 Origin origin_of(const Plan& plan, const std::string& column);
 
 }  // namespace ivm::plan

@@ -62,7 +62,8 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);
-  // The choice of indexes stores steps too, which often makes the queries above them small enough.
+  // Choosing indexes stores steps too, which often makes the queries above them small enough. So the first pass stores
+  // only the steps that are far too large, and the second those that still are.
   constexpr size_t kFirstSlack = 64;
   if (shaping == Shaping::kBounded) store_large_steps(plan, kFirstSlack);
   choose_access(plan);

@@ -13,16 +13,18 @@ inline constexpr int kConstant = -1;
 
 inline constexpr size_t kMaxSteps = 2000;
 
-// An index that delta queries probe. On a stored step ivm creates it; on a base table it is advice.
+// An index by which delta queries look rows up. On a backing table ivm creates it. On a table of the user's it is
+// only advice.
 struct Index {
   struct Column {
     algebra::Expr key;      // over the step's columns; always a bare column on a stored step
-    bool hashed = false;    // index ivm.key_hash(key), because a value may exceed an index entry
+    bool hashed = false;    // it holds ivm.key_hash(key), because a value may be too long for an index entry
     std::string direction;  // set on the columns that give an order, which follow the equality columns
   };
   std::vector<Column> columns;
-  // Sort keys that may exceed an index entry. The index has only the rows in which they are all short, or with
-  // `others` only the rest.
+  // The sort keys whose values may be too long for an index entry, such as text. A hash would lose their order, so they
+  // get two partial indexes. One has the rows in which all these keys are short, in order. The other, which has
+  // `others` set, finds the remaining rows, and the query sorts those.
   algebra::Cols unbounded;
   bool others = false;
 };
@@ -38,18 +40,19 @@ struct Conflict {
   bool exclusive = false;  // changes on the second side also wait for each other
 };
 
-// What the gates hash from each row of an input's delta.
+// The values of each row of an input's delta whose hash picks the key locks to take.
 struct LockKeys {
   algebra::Exprs keys;
-  algebra::Exprs filters;  // the rows on which the keys may be evaluated
+  algebra::Exprs filters;  // the join's conditions on this input; a computed key might fail on other rows
 };
 
-// Two inputs of a join, of which one has at most one row for each row of the other. So where that one's delta has a
-// key, it also tells what the input held for the key before, and nothing need be looked up.
+// Two inputs of a join, where each row of `other` matches at most one row of `unique`, as an item matches one order.
+// If the delta of `unique` has a key, it also shows which row had that key before. So the rows of `other` with that
+// key need no index lookup.
 struct KeyedJoin {
   size_t unique, other;
   algebra::Exprs equalities;
-  uint32_t table;  // whose primary key must have held throughout the change; 0 if the query itself is the proof
+  uint32_t table;  // the table whose primary key makes it unique, or 0 if the query does, as by GROUP BY
 };
 
 // One operator. It turns the deltas of its inputs into its own.
@@ -75,12 +78,15 @@ struct Plan {
   algebra::Shaping shaping = algebra::Shaping::kBounded;
   algebra::RelPtr root;     // the view's rows
   std::vector<Step> steps;  // inputs first; the last is the root, unless that is constant
-  // Equalities that reach a hashed index, and so must be written with the hashes too.
+  // The join equalities that are answered by an index on a hash. A query must compare the hashes too, or the server
+  // cannot use that index.
   std::set<const algebra::Equality*> hashed;
   algebra::ColSet hashed_keys;  // the same for the keys by which a step reads its input again
-  // For a Limit, or an extreme given by its output: the columns of the input that split such a pair of indexes.
+  // The queries that read their first rows from two partial indexes (see Index::unbounded), each with the sort columns
+  // of its input that may be long. A Limit is entered as (its node, 0), and a min or max as (its Reduce, its column).
   std::map<std::pair<const algebra::Rel*, algebra::Col>, algebra::Cols> split;
 
+  // A node's position in `steps`, or kConstant.
   int step_of(const algebra::Rel& rel) const;
   std::map<const algebra::Rel*, int> positions;
 };
@@ -92,7 +98,8 @@ Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns,
 bool reads_inputs(const Plan& plan);
 // Whether the step has no key to narrow a change by, so that every change makes it read all of its input.
 bool recomputes_everything(const Step& step);
-// Whether the groups can be built from the subtotals that SQL's own aggregates give.
+// Whether a rebuild can have the server aggregate the input, and make the groups' state from those subtotals instead of
+// from every row.
 bool has_subtotals(const algebra::Reduce& reduce);
 // Whether the view's rows are made from those of an aggregation with no join in between.
 bool shows_aggregates(const Plan& plan);

@@ -5,10 +5,15 @@
 namespace ivm::plan {
 namespace {
 
-// Whether a step reads one of its inputs, given how many of the others have changed.
-bool reads_input(const Step& step, bool changed, int other_changes) {
+struct InputChanges {
+  bool own;    // the input in question has changed
+  int others;  // how many of the step's other inputs have
+};
+
+// Whether a step reads the rows of one of its inputs.
+bool reads_input(const Step& step, InputChanges changes) {
   const Reads reads = traits_of(step.strategy).reads;
-  return reads != Reads::kNothing && (other_changes > 0 || (changed && reads == Reads::kAllInputs));
+  return reads != Reads::kNothing && (changes.others > 0 || (changes.own && reads == Reads::kAllInputs));
 }
 
 }  // namespace
@@ -22,7 +27,8 @@ std::set<uint32_t> tables_read(const Plan& plan, const std::set<uint32_t>& chang
     const auto* scan = steps[i].rel->as<algebra::Scan>();
     changes[i] = scan ? changed.contains(scan->table->oid) : count > 0 || steps[i].strategy == Strategy::kFeedback;
     for (const int input : steps[i].inputs) {
-      if (input != kConstant && reads_input(steps[i], changes[input], count - (changes[input] ? 1 : 0)))
+      if (input != kConstant &&
+          reads_input(steps[i], {.own = changes[input], .others = count - (changes[input] ? 1 : 0)}))
         read[input] = true;
     }
   }

@@ -7,15 +7,16 @@ using namespace algebra;
 
 namespace {
 
-// In tables, backing tables included. The server changes to a genetic search at 12.
-constexpr size_t kMostJoined = 10;   // by one input of a join
-constexpr size_t kMostRepeated = 7;  // by a step that has several readers, and itself reads such a step
+// Limits on the number of tables in a step's query, backing tables included. The server's planner changes to a genetic
+// search at 12.
+constexpr size_t kMostJoined = 10;   // for a step that is an input of a join
+constexpr size_t kMostRepeated = 7;  // for a step that has several readers, and itself reads such a step
 
 struct Extent {
   size_t tables = 0;     // in the step's query
   bool repeats = false;  // that query has a step which has several readers
   int readers = 0;
-  bool joined = false;
+  bool joined = false;  // a join reads it
 };
 
 bool is_alias(const Rel& rel) { return rel.as<Union>() && rel.inputs.size() == 1; }

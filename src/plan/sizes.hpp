@@ -9,10 +9,10 @@
 
 namespace ivm::plan {
 
-// Refuses a plan that would have this many steps, if they are more than kMaxSteps.
+// Refuses the view if `count` is above kMaxSteps.
 void check_step_count(size_t count);
 
-// Stores the steps that read too many tables, where each limit is multiplied by `slack`. Returns whether it found any.
+// Stores the steps whose queries read too many tables. `slack` multiplies the limits. Returns whether it stored any.
 bool store_large_steps(Plan& plan, size_t slack = 1);
 
 }  // namespace ivm::plan

@@ -21,15 +21,15 @@ std::vector<KeyedJoin> keyed_joins(const Rel& block, optimize::UniqueKeys& keys)
     if (!key) continue;
     std::map<size_t, std::pair<ColSet, Exprs>> by_other;
     for (const Expr& conjunct : optimize::conjuncts_of(block)) {
-      const auto consider = [&](bool groups, const Expr& own, const Expr& theirs) {
+      const auto consider = [&](const Expr& own, const Expr& theirs) {
         const std::optional<size_t> other = optimize::input_of(block, theirs);
-        if (!groups || !key->contains(own.as_column()) || theirs.as_column() == 0 || !other || other == unique) return;
+        if (!key->contains(own.as_column()) || theirs.as_column() == 0 || !other || other == unique) return;
         by_other[*other].first.insert(own.as_column());
         by_other[*other].second.push_back(conjunct);
       };
       if (!conjunct.equality || !conjunct.hazards.empty()) continue;
-      consider(conjunct.equality->groups_left, conjunct.equality->left, conjunct.equality->right);
-      consider(conjunct.equality->groups_right, conjunct.equality->right, conjunct.equality->left);
+      if (conjunct.equality->groups_left) consider(conjunct.equality->left, conjunct.equality->right);
+      if (conjunct.equality->groups_right) consider(conjunct.equality->right, conjunct.equality->left);
     }
     for (const auto& [other, found] : by_other) {
       if (found.first == *key) result.push_back({unique, other, found.second, table});

@@ -164,7 +164,7 @@ Costs CostModel::of_extremes(const plan::Step& step) {
     if (optimize::has_inverse(aggregate)) continue;
     add_once(extremes, names_.of(aggregate.call));
     Search search = by_keys(rel);
-    search.order = {plan_.columns.ref(aggregate.args[0]), false, "ASC NULLS LAST"};
+    search.order = plan::Index::Column{.key = plan_.columns.ref(aggregate.args[0]), .direction = "ASC NULLS LAST"};
     for (const Lookup& lookup : lookups_.find(*rel.inputs[0], search)) {
       costs.push_back(lookup.method == Method::kFirstRows
                           ? Cost{Size::kFewRows, "reads one row of", source(lookup) + " from an index"}
@@ -172,8 +172,8 @@ Costs CostModel::of_extremes(const plan::Step& step) {
     }
   }
   for (Cost& cost : costs) {
-    cost.condition =
-        (plan::keys_of(rel).empty() ? "when a write removes the " : "when a group loses its ") + enumerated(extremes, "or");
+    cost.condition = (plan::keys_of(rel).empty() ? "when a write removes the " : "when a group loses its ") +
+                     enumerated(extremes, "or");
     cost.every_change = false;
     if (cost.size == Size::kEverything) cost.size = Size::kPossibleScan;
   }
@@ -186,7 +186,8 @@ Costs CostModel::of_first_rows(const plan::Step& step) {
   if (limit.count.empty()) return of_recomputing(step, "the OFFSET");
   Search search = by_keys(rel);
   if (!limit.order.empty() && limit.order[0].indexable)
-    search.order = {plan_.columns.ref(limit.order[0].col), false, limit.order[0].direction};
+    search.order =
+        plan::Index::Column{.key = plan_.columns.ref(limit.order[0].col), .direction = limit.order[0].direction};
   Costs costs;
   for (const Lookup& lookup : lookups_.find(*rel.inputs[0], search)) {
     // With neither a key nor an order, the scan stops as soon as it has enough rows.

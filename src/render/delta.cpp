@@ -1,5 +1,6 @@
-// Delta rules. Only the new state of an input can be read, so the old one is written as new minus delta,
-// and the join is distributed over that difference: a join to a union would scan the table.
+// The delta rules of the operators that keep no state. Only the new rows of an input can be read, so its old rows are
+// written as "new minus delta". The join is then distributed over that difference, because a join to a union of the two
+// would scan the table.
 #include <algorithm>
 #include <bit>
 
@@ -31,8 +32,8 @@ class JoinDelta {
         keyed_(keyed) {}
 
   std::vector<Stage> stages() const {
-    // The terms pair rows that never existed together. Whatever might raise an error for such a pair waits
-    // until netting has cancelled it.
+    // The terms pair rows that never existed together, such as a deleted order and a new item. An expression that might
+    // raise an error for such a pair goes into a last stage, which runs after those pairs have cancelled.
     Exprs early, late;
     for (const Expr& conjunct : block_.conjuncts) (raises_for_pairs(conjunct) ? late : early).push_back(conjunct);
     const bool wait =
@@ -78,7 +79,8 @@ class JoinDelta {
   }
 
   bool raises_for_pairs(const Expr& expr) const {
-    // One input may decide whether the part that reads another is evaluated at all.
+    // In a CASE or an OR, one input may decide whether the subexpression that reads another is evaluated at all. So all
+    // columns of such an expression count together.
     const std::vector<ColSet> hazards = expr.partial && !expr.equality ? std::vector{expr.columns()} : expr.hazards;
     return std::any_of(hazards.begin(), hazards.end(), [&](const ColSet& hazard) {
       int sides = 0;
@@ -101,8 +103,8 @@ class JoinDelta {
                                                       [&](const auto& member) { return has(placed, member.input); });
       });
     };
-    // Changes that join each other, such as orders and their items, give terms that mostly cancel. In a batch it pays
-    // to let them, and to join the other inputs once.
+    // Changes that join each other, such as orders and their items, give terms that mostly cancel. For a batch it is
+    // cheaper to join just those in a first stage, and the unchanged inputs only to what is left.
     const int changes = std::popcount(changed_);
     if (batch_ && changes > 1 && changes <= kChangedPerStage && static_cast<size_t>(changes) < count) {
       placed = InputSet{1} << std::countr_zero(changed_);
@@ -119,7 +121,7 @@ class JoinDelta {
       if (next == count) next = static_cast<size_t>(std::countr_one(placed));
       if (has(changed_, next) && room-- == 0) {
         result.push_back(0);
-        room = kChangedPerStage - 2;  // the stage before and this input are two
+        room = kChangedPerStage - 2;  // the stage before and this input take two places
       }
       result.back() |= InputSet{1} << next;
       placed |= InputSet{1} << next;
@@ -128,7 +130,8 @@ class JoinDelta {
   }
 
   // If U is unique in the key of the join, (U - dU) x dR is U x (dR without the keys of dU) - (removals of dU) x dR.
-  // This is that part of dR. The planner cannot know that little is left of it, so OFFSET keeps it from probing first.
+  // This is "dR without the keys of dU". The planner cannot know how few rows that leaves, so OFFSET 0 keeps it from
+  // looking up all of dR in U first.
   Expr with_other_keys(const Exprs& conjuncts) const {
     const Cols& cols = rel_.inputs[keyed_->other]->cols;
     Exprs filters;
@@ -198,7 +201,8 @@ std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet cha
       terms.push_back(select_weighted(padded, weight + " * (- w1)") + matched);
       return;
     }
-    // A row had no match if it now has just the `gained` ones, and has none left if it lost some and now has none.
+    // `gained` is the net change in a left row's matches. The row was padded before if it now has just that many, and
+    // must be padded now if it lost some and has none left.
     const Expr own = list_of(left.cols) + (left.cols.empty() ? "" : ", ");
     const Expr touched = "SELECT " + own + weight + " AS weight, pg_catalog.row_number() OVER () AS id FROM " + rows +
                          " WHERE EXISTS (SELECT FROM " + right_delta + " WHERE " + on + ")";

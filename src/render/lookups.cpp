@@ -47,7 +47,8 @@ Search rewritten(const Search& search, const Cols& cols, const Exprs& values) {
   for (const Expr& column : substitute(search.compared, map)) {
     if (column.as_column() != 0) add_key(result.compared, column);
   }
-  if (search.order) result.order = {search.order->key.substitute(map), false, search.order->direction};
+  if (search.order)
+    result.order = plan::Index::Column{.key = search.order->key.substitute(map), .direction = search.order->direction};
   return result;
 }
 
@@ -177,6 +178,8 @@ Lookup LookupModel::in_table(int position, const Search& search) const {
   Lookup best{search.keys.empty() ? Method::kNoKey : Method::kNoIndex, position, search.keys, search.order};
   const auto own = indexes_.find(scan.as<Scan>()->table->oid);
   if (own == indexes_.end()) return best;
+  Exprs known = search.compared;
+  known.insert(known.end(), search.keys.begin(), search.keys.end());
   for (const TableIndex& index : own->second) {
     Exprs keys = leading_keys(index.columns, search.keys, holds_key);
     if (search.order && gives_order(index, scan, search.keys, *search.order)) {
@@ -186,8 +189,10 @@ Lookup LookupModel::in_table(int position, const Search& search) const {
     } else if (!keys.empty()) {
       const bool one = index.unique && keys.size() == index.columns.size();
       keep_better(best, index.partial ? Method::kPartialIndex : one ? Method::kOneRow : Method::kMatchingRows, keys);
-    } else if (keys = leading_keys(index.columns, search.compared, holds_key); !keys.empty() && search.keys.empty()) {
-      keep_better(best, Method::kCondition, std::move(keys));
+    } else if (keys = leading_keys(index.columns, known, holds_key); !keys.empty()) {
+      // An index on (tenant, shop_id) finds a shop's rows if a condition fixes the tenant.
+      if (search.keys.empty() || overlaps(columns_of(keys), columns_of(search.keys)))
+        keep_better(best, Method::kCondition, std::move(keys));
     }
   }
   return best;

@@ -20,7 +20,7 @@ Expr key_item(const Rel& rel) {
   return argument_name(0) + " keys(" + names + "id)";
 }
 
-// Reads the given columns, which stand for the keys, from the set of keys.
+// A substitution that replaces the first `count` columns, which are a step's keys, by the columns of the set of keys.
 std::map<Col, Expr> from_keys(const Cols& cols, size_t count) {
   std::map<Col, Expr> result;
   for (size_t i = 0; i < count; ++i) result[cols[i]] = key_name(i);
@@ -59,7 +59,7 @@ Expr Queries::stored(const Rel& rel, int position, const std::string& extra) con
   }
   if (!extra.empty()) values.emplace_back(extra);
   const auto* fixpoint = plan_.steps[position].rel->as<Fixpoint>();
-  return "SELECT " + join(values, ", ") + " FROM " + parts_.at(position) +
+  return "SELECT " + join(values, ", ") + " FROM " + backing_tables_.at(position) +
          (fixpoint && !fixpoint->all ? " WHERE live" : "");
 }
 
@@ -117,14 +117,15 @@ std::string Queries::lock_keys(const plan::Step& step, size_t input) const {
       .sql();
 }
 
-Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, bool own_rows) const {
+// The conditions that pick the rows of one key, from the step's input or from its own backing table.
+Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, RowsOf rows) const {
   Exprs result;
   const Keys& keys = plan::keys_of(rel);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (keys[i].dependent) continue;
     const Expr column = columns().ref(keys[i].col), key = Expr(key_name(i)).typed(column.type);
-    const bool hashed =
-        !column.type->bounded && column.type->hashable && (own_rows || plan_.hashed_keys.contains(keys[i].col));
+    const bool hashed = !column.type->bounded && column.type->hashable &&
+                        (rows == RowsOf::kStep || plan_.hashed_keys.contains(keys[i].col));
     if (nulls[i]) {
       // IS NULL would also accept a row value whose fields are all NULL.
       result.push_back(column + " IS NOT DISTINCT FROM NULL");
@@ -137,7 +138,8 @@ Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, bool own_rows)
   return result;
 }
 
-// The first of the rows whose sort keys are short, and all the others.
+// The rows among which the first ones must be: the first of those whose sort keys are short, which an index gives in
+// order, and all those with a long sort key. See plan::Index::unbounded.
 Expr Queries::candidates(const Rel& rel, Exprs conjuncts, const Cols& unbounded, const Limit& first) const {
   const Expr select = "SELECT * FROM " + from(*rel.inputs[0]), are_short = all_short(columns().refs(unbounded));
   conjuncts.push_back(are_short);
@@ -166,7 +168,8 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
       const auto own = plan_.split.find({&rel, rel.cols[reduce.keys.size() + i]});
       Exprs conjuncts = matches_key(rel, nulls);
       conjuncts.push_back(columns().ref(aggregate.args[0]) + " IS DISTINCT FROM NULL");
-      const Limit first{{}, {{aggregate.args[0], aggregate.kind == Aggregate::Kind::kMin ? "ASC" : "DESC"}}, "1", {}};
+      const SortKey order{aggregate.args[0], aggregate.kind == Aggregate::Kind::kMin ? "ASC" : "DESC"};
+      const Limit first{.keys = {}, .order = {order}, .count = "1", .offset = {}};
       extremes.push_back("(SELECT " + aggregate.call + " FROM " +
                          (own != plan_.split.end() ? candidates(rel, conjuncts, own->second, first) : input + matches) +
                          ")");
@@ -218,7 +221,7 @@ KeyedQuery Queries::rescope(const Rel& rel, const NullKeys& nulls) const {
 
 std::string Queries::retract(const Rel& rel, const NullKeys& nulls) const {
   return (select_weighted(columns().refs(rel.cols), "(-1)::bigint") + " FROM " + key_item(rel) + ", " + from(rel) +
-          where(matches_key(rel, nulls, true)))
+          where(matches_key(rel, nulls, RowsOf::kStep)))
       .sql();
 }
 

@@ -10,11 +10,12 @@
 namespace ivm::render {
 
 std::string argument_name(size_t position);
-// The name of a subquery that leaves out of one delta the keys of another.
+// The alias of the subquery that removes from one delta the rows whose keys are in another: see plan::KeyedJoin. The
+// hook that estimates the sizes of deltas knows that subquery by this name.
 inline constexpr const char* kSifted = "sifted";
 
 // One of the queries that compute a step's delta. Argument i is the delta of input i, and the argument after
-// those is the netted result of the stage before. It returns `cols` and a weight.
+// those is the result of the stage before, without the rows whose weights cancel. It returns `cols` and a weight.
 struct Stage {
   std::string sql;
   algebra::Cols cols;
@@ -26,14 +27,14 @@ struct KeyedQuery {
   std::string joined;  // empty if it cannot be written so
 };
 
-using InputSet = uint64_t;  // a bit for each input
-using NullKeys = std::vector<bool>;
+using InputSet = uint64_t;           // a bit for each input
+using NullKeys = std::vector<bool>;  // for each key of a step, whether it is NULL
 
 class Queries : public algebra::SqlWriter {
  public:
-  // `parts` names the backing table of each stored step.
-  Queries(const plan::Plan& plan, std::map<int, std::string> parts)
-      : SqlWriter(plan.columns), plan_(plan), parts_(std::move(parts)) {}
+  // `backing_tables` names the backing table of each stored step.
+  Queries(const plan::Plan& plan, std::map<int, std::string> backing_tables)
+      : SqlWriter(plan.columns), plan_(plan), backing_tables_(std::move(backing_tables)) {}
 
   // A node's current rows: those of its backing table, if it has one.
   algebra::Expr query(const algebra::Rel& rel) const override;
@@ -42,25 +43,28 @@ class Queries : public algebra::SqlWriter {
   // A step's rows computed anew from its inputs, each with the weight 1.
   std::string recomputed(const algebra::Rel& rel) const;
 
-  // For a Reduce that has them: its keys, then for each aggregate a subtotal and how many values that covers, weighted
-  // by the number of rows. A group has several if its numerics differ in scale. A holistic aggregate's is NULL.
+  // The input of a Reduce, already aggregated by the server: see plan::has_subtotals. A row has the keys, then for each
+  // aggregate a subtotal and the number of values in it, and as its weight the number of input rows. A group has a row
+  // for each scale of its numerics. The subtotal of a holistic aggregate is NULL.
   std::string subtotals(const algebra::Rel& rel) const;
 
-  // The view's rows, each weighted by its number of derivations, if it is a projection of groups or of a UNION
-  // recursion. Otherwise that number is just how often the view holds the row.
+  // The view's rows, each weighted by its number of derivations, if the view is a projection of groups or of a UNION
+  // recursion. For other views there is no query, because that number is just how often the view holds the row.
   std::optional<std::string> derivations() const;
 
-  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed, by many rows if `batch`.
-  // `keyed` may name two of them, whose deltas must then have no rows that cancel.
+  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed. `batch` says that they changed
+  // by many rows. With `keyed`, the query skips the lookups that those two inputs' deltas answer themselves, and those
+  // deltas must then have no rows that cancel.
   std::vector<Stage> delta(const plan::Step& step, InputSet changed, bool batch = false,
                            const plan::KeyedJoin* keyed = nullptr) const;
   // The lock keys of an input's delta, which is argument 0.
   std::string lock_keys(const plan::Step& step, size_t input) const;
 
-  // The next three take the step's keys and a bigint as argument 0. An equality uses an index and IS NOT DISTINCT
-  // FROM does not, so all rows of the argument are NULL in the same keys.
+  // The next three read a set of keys as argument 0: the step's keys, and a bigint that identifies the row. A NULL key
+  // needs another condition than an equality, and IS NOT DISTINCT FROM cannot use an index. So there is a query for
+  // each combination of NULL keys, and all rows of the argument must be NULL in exactly the keys that `nulls` marks.
 
-  // For a Reduce: its aggregates that have no inverse, then the argument's last column.
+  // For a Reduce: the aggregates that have no inverse, computed anew for each key, and then that key's bigint.
   KeyedQuery rescan(const algebra::Rel& rel, const NullKeys& nulls) const;
   // For a Window or Limit: its new rows, with the weight 1.
   KeyedQuery rescope(const algebra::Rel& rel, const NullKeys& nulls) const;
@@ -72,14 +76,16 @@ class Queries : public algebra::SqlWriter {
 
  private:
   friend class JoinDelta;
+  enum class RowsOf { kInput, kStep };
+
   algebra::Expr stored(const algebra::Rel& rel, int position, const std::string& extra) const;
   std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed) const;
   algebra::Expr candidates(const algebra::Rel& rel, algebra::Exprs conjuncts, const algebra::Cols& unbounded,
                            const algebra::Limit& first) const;
-  algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, bool own_rows = false) const;
+  algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, RowsOf rows = RowsOf::kInput) const;
 
   const plan::Plan& plan_;
-  std::map<int, std::string> parts_;
+  std::map<int, std::string> backing_tables_;
 };
 
 // `argument` as a FROM item with the given columns, and its weight as w<argument>.

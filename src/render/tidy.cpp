@@ -204,7 +204,7 @@ class Tidier {
         at += cast - 1;
       } else if (call && tokens[at].is("OPERATOR")) {
         const std::string& name = tokens[++at].text;
-        result.push_back({plain(name.substr(name.rfind('.') + 1)), true});
+        result.push_back({.text = plain(name.substr(name.rfind('.') + 1)), .spaced = true});
       } else if (call && tokens[at].is("ivm.single") && tokens[at + 1].comma > 0) {
         // Its first argument only checks that a scalar subquery has one row.
         result.push_back({tokens[at + 1].text.substr(tokens[at + 1].comma + 2), tokens[at].spaced});

@@ -69,7 +69,7 @@ class TreePrinter {
   void print(int position, size_t depth) {
     checkpoint();
     const std::string head = depth == 0 ? "" : std::string(3 * depth - 3, ' ') + "-> ";
-    if (position == plan::kConstant) return lines_.push_back(head + "Constant rows");
+    if (position == plan::kConstant) return lines_.push_back(head + "Rows that come from no table");
     const plan::Step& step = plan_.steps[position];
     const std::string title = head + "Step " + std::to_string(position) + ": " + names_.step(position);
     if (printed_[position]) return lines_.push_back(title + " (see above)");
@@ -180,7 +180,7 @@ class TreePrinter {
 }  // namespace
 
 Strings plan_tree(const plan::Plan& plan, const Names& names, const ViewFacts& view) {
-  return plan.steps.empty() ? Strings{"Constant rows"} : TreePrinter(plan, names, view).run();
+  return plan.steps.empty() ? Strings{"Rows that come from no table"} : TreePrinter(plan, names, view).run();
 }
 
 }  // namespace ivm::render

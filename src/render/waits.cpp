@@ -38,7 +38,7 @@ class Rivals {
     constexpr size_t kMostClauses = 5;
     std::string text = clauses.empty() ? "nobody" : clauses[0];
     for (size_t i = 1; i < std::min(clauses.size(), kMostClauses); ++i) text += ", and for " + clauses[i];
-    return clauses.size() > kMostClauses ? text + ", ..." : text;
+    return clauses.size() > kMostClauses ? text + ", and for others" : text;
   }
 
  private:
@@ -82,20 +82,20 @@ Strings locks_of_step(const plan::Step& step, const Names& names) {
   const auto rows = [&](int input) { return names.subject(step.inputs[input]); };
   const auto keyed = [&](const Conflict::Side& side) {
     const std::string key = as_key(keys_of_side(step, side, names));
-    return key.starts_with(rows(side.input) + ".") ? key : key + " of " + rows(side.input);
+    return key.find(rows(side.input) + ".") != std::string::npos ? key : key + " of " + rows(side.input);
   };
   Strings result;
   std::map<int, Strings> keyless;  // the first sides of the conflicts without keys, by the second
   for (const Conflict& conflict : step.conflicts) {
-    const std::string itself = conflict.exclusive ? "itself and " : "";
     if (conflict.first.input == plan::kConstant) {
       const Strings keys = keys_of_side(step, conflict.second, names);
       result.push_back(keys.empty() ? "the whole step" : "each changed " + as_key(keys));
     } else if (conflict.second.keys.empty()) {
-      if (conflict.exclusive) keyless[conflict.second.input].emplace_back("itself");
       keyless[conflict.second.input].push_back(rows(conflict.first.input));
+      if (conflict.exclusive) keyless[conflict.second.input].emplace_back("itself");
     } else {
-      result.push_back(keyed(conflict.second) + " against " + itself + keyed(conflict.first));
+      result.push_back(keyed(conflict.second) + " against " + keyed(conflict.first) +
+                       (conflict.exclusive ? " and itself" : ""));
     }
   }
   for (const auto& [input, others] : keyless)

@@ -37,8 +37,10 @@ std::string consequence(const MissingIndex& index, const std::map<uint32_t, Cost
   const std::string table = "table " + names.quoted({index.table})[0];
   // Another index leads to the same rows, but the server's planner may prefer this way.
   if (worst == nullptr) return "may scan " + table + " to find the rows that join a changed one";
-  const std::string action =
-      worst->lookup->method >= Method::kCondition ? "will scan " + table : "will reread a whole group of " + table;
+  const Method method = worst->lookup->method;
+  const std::string action = method >= Method::kNoIndex        ? "will scan " + table
+                             : method >= Method::kPartialIndex ? "may scan " + table
+                                                               : "will reread a whole group of " + table;
   if (!worst->every_change) return action + " " + worst->condition;
   return action + " on every change to " +
          (writers == Tables{index.table} ? "it" : enumerated(names.quoted(writers), "or"));

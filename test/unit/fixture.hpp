@@ -21,13 +21,20 @@ class PlanTest : public testing::Test {
     return std::make_shared<const Type>(type);
   }
 
-  // A table with the columns `table`.k, .x and .y. With `keyed`, k is its primary key.
-  RelPtr scan(const std::string& table, bool keyed = false, const TypePtr& type = bigint()) {
-    Scan op{std::make_shared<const Table>(Table{++tables_, table, false, keyed ? std::vector{1} : std::vector<int>{}}),
-            {}};
+  struct TableOptions {
+    std::vector<int> key = {};  // the attribute numbers of its primary key
+    TypePtr type = bigint();    // of all its columns
+  };
+
+  // A table with the columns `table`.k, .x and .y.
+  RelPtr scan(const std::string& table) { return scan(table, {}); }
+  // The same, with k as its primary key.
+  RelPtr keyed_scan(const std::string& table) { return scan(table, {.key = {1}}); }
+  RelPtr scan(const std::string& table, const TableOptions& options) {
+    Scan op{std::make_shared<const Table>(Table{.oid = ++tables_, .name = table, .key = options.key}), {}};
     Cols cols;
     for (const char* column : {"k", "x", "y"}) {
-      cols.push_back(b.add(type));
+      cols.push_back(b.add(options.type));
       op.attributes.push_back({static_cast<int>(cols.size()), column});
       names[cols.back()] = table + "." + column;
     }
@@ -47,7 +54,9 @@ class PlanTest : public testing::Test {
   RelPtr group(const RelPtr& input, const Expr& key, Kind kind, const Expr& argument) {
     return b.reduce(input, {{{key.as_column()}}, {aggregate(kind, argument)}});
   }
-  RelPtr count(const RelPtr& input) { return b.reduce(input, {{}, {b.count(0)}, true}); }
+  RelPtr count(const RelPtr& input) {
+    return b.reduce(input, {.keys = {}, .aggregates = {b.count(0)}, .scalar = true});
+  }
   static RelPtr limit(const RelPtr& input, Keys keys, const Expr& order, const char* rows) {
     return make(Limit{std::move(keys), {{order.as_column(), "DESC NULLS FIRST"}}, rows, {}}, input->cols, {input});
   }
@@ -59,7 +68,7 @@ class PlanTest : public testing::Test {
   RelPtr recursion(const RelPtr& base, const std::function<RelPtr(const RelPtr&)>& step) {
     const int id = b.next_recursion();
     const RelPtr term = step(make(Self{id}, {b.add(bigint())}));
-    return make(Fixpoint{id, false, {{base->cols[0]}, {term->cols[0]}}}, {b.add(bigint())}, {base, term});
+    return make(Fixpoint{.id = id, .sources = {{base->cols[0]}, {term->cols[0]}}}, {b.add(bigint())}, {base, term});
   }
 
   void plan_for(const RelPtr& definition) { plan = plan::make_plan(definition, b); }

@@ -17,7 +17,7 @@ class Growth : public PlanTest {
 
   // The checkpoints that it takes to plan and explain `levels` of something. It throws Cancelled at `most`.
   size_t work(const Level& level, int levels, size_t most = 1'000'000) {
-    RelPtr rel = scan("r", true);
+    RelPtr rel = keyed_scan("r");
     for (int i = 0; i < levels; ++i) rel = level(rel);
     left_ = most;
     checkpoint_hook = [] {

@@ -153,7 +153,7 @@ TEST_F(Indexes, AUnionIsStoredToBeJoined) {
 }
 
 TEST_F(Indexes, StoredKeysThatMayBeLongAreHashed) {
-  const RelPtr r = scan("r", false, unbounded());
+  const RelPtr r = scan("r", {.type = unbounded()});
   plan_for(window(r, {{r->cols[0]}}));
   EXPECT_THAT(indexes(only<Window>()), ElementsAre("hash r.k"));
   EXPECT_THAT(advice(), ElementsAre("r.k"));
@@ -161,8 +161,8 @@ TEST_F(Indexes, StoredKeysThatMayBeLongAreHashed) {
 
 class KeyLocks : public PlanTest {
  protected:
-  // Each gate as "first input(keys) second input(keys)".
-  Strings gates(const plan::Step& step) const {
+  // Each conflict as "first input(keys) second input(keys)".
+  Strings conflicts(const plan::Step& step) const {
     const auto describe = [&](const plan::Conflict::Side& side) -> std::string {
       if (side.input == plan::kConstant) return "-";
       Exprs keys;
@@ -187,13 +187,13 @@ TEST_F(KeyLocks, FiltersAndGroupsHaveNone) {
 TEST_F(KeyLocks, TablesThatShareNoKeyConflictWhole) {
   const RelPtr r = scan("r"), s = scan("s"), t = scan("t");
   plan_for(b.product({r, s, t}, {equal(k(r), k(s)), equal(x(s), x(t)), less(y(r), y(t))}));
-  EXPECT_THAT(gates(only<Block>()), UnorderedElementsAre("0(r.k) 1(s.k)", "1(s.x) 2(t.x)", "0() 2()"));
+  EXPECT_THAT(conflicts(only<Block>()), UnorderedElementsAre("0(r.k) 1(s.k)", "1(s.x) 2(t.x)", "0() 2()"));
 }
 
 TEST_F(KeyLocks, AnImpliedEqualityIsAKeyToo) {
   const RelPtr r = scan("r"), s = scan("s"), t = scan("t");
   plan_for(b.product({r, s, t}, {equal(k(r), k(s)), equal(k(s), k(t))}));
-  EXPECT_THAT(gates(only<Block>()), UnorderedElementsAre("0(r.k) 1(s.k)", "1(s.k) 2(t.k)", "0(r.k) 2(t.k)"));
+  EXPECT_THAT(conflicts(only<Block>()), UnorderedElementsAre("0(r.k) 1(s.k)", "1(s.k) 2(t.k)", "0(r.k) 2(t.k)"));
 }
 
 TEST_F(KeyLocks, AnEqualityWithoutAHashIsNoKey) {
@@ -201,7 +201,7 @@ TEST_F(KeyLocks, AnEqualityWithoutAHashIsNoKey) {
   Equality unhashable = *equal(k(r), k(s)).equality;
   unhashable.hashable = false;
   plan_for(b.product({r, s}, {unhashable.with(k(r), k(s))}));
-  EXPECT_THAT(gates(only<Block>()), ElementsAre("0() 1()"));
+  EXPECT_THAT(conflicts(only<Block>()), ElementsAre("0() 1()"));
 }
 
 TEST_F(KeyLocks, AComputedKeyIsEvaluatedOnlyBehindItsFilters) {
@@ -214,24 +214,24 @@ TEST_F(KeyLocks, AComputedKeyIsEvaluatedOnlyBehindItsFilters) {
 TEST_F(KeyLocks, ThePaddedSideOfAnOuterJoinIsExclusive) {
   const RelPtr r = scan("r"), s = scan("s");
   plan_for(Builder::left_join(r, s, {equal(k(r), x(s))}));
-  EXPECT_THAT(gates(only<LeftJoin>()), ElementsAre("0(r.k) 1(s.x) exclusive"));
+  EXPECT_THAT(conflicts(only<LeftJoin>()), ElementsAre("0(r.k) 1(s.x) exclusive"));
   const RelPtr values = make(Source{"VALUES (1)"}, {b.add(bigint())});
   plan_for(Builder::left_join(values, s, {}));
-  EXPECT_THAT(gates(only<LeftJoin>()), ElementsAre("0() 1() exclusive"));
+  EXPECT_THAT(conflicts(only<LeftJoin>()), ElementsAre("0() 1() exclusive"));
 }
 
 TEST_F(KeyLocks, PartitionsAreExclusive) {
   const RelPtr r = scan("r");
   plan_for(window(r, {{r->cols[0]}}));
-  EXPECT_THAT(gates(only<Window>()), ElementsAre("- 0(r.k) exclusive"));
+  EXPECT_THAT(conflicts(only<Window>()), ElementsAre("- 0(r.k) exclusive"));
   plan_for(limit(r, {}, x(r), "3"));
-  EXPECT_THAT(gates(only<Limit>()), ElementsAre("- - exclusive"));
+  EXPECT_THAT(conflicts(only<Limit>()), ElementsAre("- - exclusive"));
 }
 
 using Identity = PlanTest;
 
 TEST_F(Identity, IsTheKeyOfATableOrAGroupOrElseEveryColumn) {
-  const RelPtr keyed = scan("r", true), bag = scan("s"), groups = group(bag, x(bag), Kind::kMin, y(bag));
+  const RelPtr keyed = keyed_scan("r"), bag = scan("s"), groups = group(bag, x(bag), Kind::kMin, y(bag));
   EXPECT_THAT(optimize::identity_of(*keyed), ElementsAre(keyed->cols[0]));
   EXPECT_THAT(optimize::identity_of(*groups), ElementsAre(groups->cols[0]));
   EXPECT_EQ(optimize::identity_of(*bag), bag->cols);
@@ -240,14 +240,14 @@ TEST_F(Identity, IsTheKeyOfATableOrAGroupOrElseEveryColumn) {
 }
 
 TEST_F(Identity, AJoinToAKeyAddsNothingToIt) {
-  const RelPtr r = scan("r", true), s = scan("s", true);
+  const RelPtr r = keyed_scan("r"), s = keyed_scan("s");
   EXPECT_THAT(optimize::identity_of(*b.product({r, s}, {equal(x(r), k(s))})), ElementsAre(r->cols[0]));
   EXPECT_THAT(optimize::identity_of(*b.product({r, s}, {equal(x(r), x(s))})), ElementsAre(r->cols[0], s->cols[0]));
 }
 
 // A constraint can be deferred or dropped, so no result may depend on it.
 TEST_F(Identity, ASingleMatchTrustsGroupsButNotPrimaryKeys) {
-  const RelPtr r = scan("r"), s = scan("s", true), groups = group(s, x(s), Kind::kMin, y(s));
+  const RelPtr r = scan("r"), s = keyed_scan("s"), groups = group(s, x(s), Kind::kMin, y(s));
   EXPECT_FALSE(optimize::matches_once(*Builder::left_join(r, s, {equal(k(r), k(s))})));
   EXPECT_TRUE(optimize::matches_once(*Builder::left_join(r, groups, {equal(k(r), k(groups))})));
   EXPECT_FALSE(optimize::matches_once(*Builder::left_join(r, groups, {equal(k(r), x(groups))})));
