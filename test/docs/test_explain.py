@@ -15,7 +15,8 @@ def test_tpch_is_explained_briefly_and_in_its_own_names(db):
     tables = (ROOT / "bench/tpch/tables.sql").read_text()
     queries = re.findall(r"^-- Q(\d+).*?\n(.*?);", (ROOT / "bench/tpch/queries.sql").read_text(), re.M | re.S)
     assert len(queries) == 22
-    db.execute("".join(re.findall(r"^(?:CREATE TABLE|ALTER TABLE|CREATE INDEX).*?;", tables, re.M | re.S)))
+    db.execute("".join(re.findall(r"^(?:CREATE (?:TABLE|INDEX|VIEW)|ALTER TABLE).*?;", tables, re.M | re.S)))
+    for number, query in queries:
         db.create(f"q{number}", query.replace(":fraction", "0.0001"))
         text = db.value(f"SELECT ivm.explain('q{number}')")
         assert not GENERATED.search(text), text
