@@ -171,6 +171,11 @@ CREATE INCREMENTAL VIEW a_commutative AS SELECT g, largest(word) FROM item GROUP
 CALL damage('a_commutative', 'largest', 'v2', $$'w24'$$, $$? = 'w35'$$);
 SELECT reported('a_commutative');
 
+-- The least and the greatest of these have the same digits, which must not be taken for a rule.
+CREATE INCREMENTAL VIEW w_picked AS SELECT id, pick(id::text) OVER () FROM item WHERE id BETWEEN 12 AND 21;
+UPDATE item SET word = word WHERE id = (SELECT min(pick)::int FROM w_picked);
+SELECT differs, reported, (SELECT min(pick) FROM w_picked) FROM verdicts WHERE view = 'w_picked'::regclass;
+
 -- With pending writes, a column that no order affects is still compared.
 CREATE INCREMENTAL VIEW a_joined AS
   SELECT g, n, ids FROM shop JOIN (SELECT g, count(*) AS n, array_agg(id) AS ids FROM item GROUP BY g) i USING (g);

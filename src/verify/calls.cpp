@@ -65,7 +65,10 @@ std::optional<AggregateCall::Kind> kind_of_aggregate(const std::string& name) {
 // No value for a function that gives the same in every order.
 std::optional<WindowCall::Kind> kind_of_window_function(const std::string& name, bool is_aggregate) {
   using Kind = WindowCall::Kind;
-  if (is_aggregate) return kind_of_aggregate(name) ? Kind::kAggregate : Kind::kCommutative;
+  if (is_aggregate) {
+    const std::optional<AggregateCall::Kind> kind = kind_of_aggregate(name);
+    return !kind ? Kind::kCommutative : kind == AggregateCall::Kind::kConcatenation ? Kind::kList : Kind::kAggregate;
+  }
   if (name.ends_with("rank") || name == "cume_dist") return std::nullopt;
   if (name == "row_number") return Kind::kRowNumber;
   if (name == "ntile") return Kind::kNtile;
@@ -154,6 +157,8 @@ std::vector<WindowCall> order_sensitive_functions(const catalog::View& view, con
     WindowCall call{*kind, rel.cols.size() - functions.size() + i, &functions[i], name, {}, {}};
     for (const Node* argument : pg::items<Node>(node->args)) call.args.push_back(analyzed.column_of(argument));
     note_offset(call, *node);
+    // The first row's delimiter is left out, so if delimiters vary, the order decides which characters there are.
+    if (name == "string_agg" && call.args.at(1) != 0) call.kind = WindowCall::Kind::kAggregate;
     result.push_back(std::move(call));
   }
   return result;

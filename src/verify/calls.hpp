@@ -28,7 +28,8 @@ struct WindowCall {
     kNtile,
     kShift,        // lag and lead
     kFrameValue,   // first_value, last_value and nth_value
-    kAggregate,    // an aggregate that may see the order of its frame
+    kList,         // an aggregate such as array_agg, whose text has the same characters in every order
+    kAggregate,    // any other aggregate that may see the order of its frame
     kCommutative,  // an aggregate that sees only which rows are in its frame
     kUnknown,      // a function that is not built in, or an offset that is not a constant
   };

@@ -223,7 +223,7 @@ bool WindowJudge::fit_their_frames(std::span<const rows::Row> input, const Store
 bool WindowJudge::resembles(rows::Value value, rows::Value forward, rows::Value backward) const {
   if (call_.kind == WindowKind::kCommutative || tolerance_.same(forward, backward))
     return tolerance_.alike(value, forward);
-  if (forward.null || backward.null) return true;
+  if (call_.kind != WindowKind::kList || forward.null || backward.null) return true;
   const std::string text = text_of(type_.type, forward.datum);
   return !is_anagram(text, text_of(type_.type, backward.datum)) ||
          (!value.null && is_anagram(text, text_of(type_.type, value.datum)));
