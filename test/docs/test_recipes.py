@@ -1,6 +1,4 @@
-"""The examples in the README and the docs, run as they are printed. test/scaleout has those of its page."""
-
-import pytest
+"""Pages whose examples need a setup, and what the pages claim about their examples beyond the output that they show."""
 
 from docs.pages import blocks, run_page
 from operations.database import fails, rows_read
@@ -10,11 +8,14 @@ RECENT = "SELECT product, count(*), sum(amount) FROM orders WHERE placed > curre
 
 def test_readme(new_database):
     db = new_database("template0")
-    run_page(db, "README.md", setup="""CREATE TABLE customers AS SELECT 1 AS customer_id, 'north' AS region;
-                                 CREATE TABLE orders AS SELECT 1 AS customer_id, 5 AS amount;""", launcher=True)
-    db.execute("INSERT INTO orders VALUES (1, 7), (2, 9)")
-    assert db.execute("TABLE sales") == [("north", 2, 12)]
-    assert sorted(db.execute("TABLE buyers")) == [(1,), (2,)]
+    run_page(db, "README.md", launcher=True)
+    db.check("sales", "buyers")
+
+
+def test_the_first_example_needs_no_launcher(new_database):
+    db = new_database("template0")
+    db.run("psql", "-X", "-v", "ON_ERROR_STOP=1", input=blocks("README.md", "sql")[0])
+    db.check("sales")
 
 
 def test_queries(db):
@@ -36,31 +37,10 @@ def test_operations(shop):
 
 
 def test_deltas(db):
-    printed = run_page(db, "docs/deltas.md", setup="")
-    assert "Shimano" in printed[0]
+    run_page(db, "docs/deltas.md")
     text, json = blocks("docs/deltas.md", "")[0].splitlines()
     assert db.value("SELECT %s::ivm.delta::text", [text]) == text
     assert db.value("SELECT %s::jsonb::ivm.delta::jsonb::text = %s::jsonb::text", [json, json])
-
-
-def test_change_feed(db):
-    run_page(db, "docs/change-feed.md", setup="""CREATE TABLE hit AS SELECT 'home' AS page FROM generate_series(1, 41);
-                                           CREATE TABLE batches AS SELECT 0 AS number;""")
-    assert db.execute("SELECT * FROM ivm.changes(NULL::totals, 'cache')") == []
-
-
-def test_deferred(db):
-    run_page(db, "docs/deferred.md", setup="CREATE TABLE hit AS SELECT 'home' AS page;")
-    assert db.status("totals", "mode") == "immediate"
-
-
-def test_sketches(db):
-    run_page(db, "docs/sketches.md", setup="""
-        CREATE TABLE requests AS SELECT '2020-01-01'::timestamp + g * interval '1 minute' AS at, g AS millis
-        FROM generate_series(1, 1000) g;""")
-    assert db.value("SELECT p99 FROM daily") == pytest.approx(990, rel=0.01)
-    query, answer = blocks("docs/sketches.md", "")[0].splitlines()
-    assert db.value(query.removeprefix("=>")) == answer.strip()
 
 
 def test_last_thirty_days(db):
