@@ -1,3 +1,3 @@
 """The pages run on the server and in the databases that the tests of operations use."""
 
-from operations.conftest import cluster, db, new_database, shop  # noqa: F401
+from operations.conftest import cluster, db, new_database, other, shop  # noqa: F401

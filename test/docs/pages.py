@@ -15,6 +15,7 @@ calls `run_page(db, "docs/name.md", ...)` with the name spelled out, and test_pa
 new example, put an empty `text` block after it and run that command.
 """
 
+import contextlib
 import difflib
 import os
 import re
@@ -118,6 +119,15 @@ def _without_durations_and_padding(output):
 
 
 def _with_wildcards_of(shown, real):
-    """The real output, keeping each shown line with a wildcard that still matches. Lines of only `...` are lost."""
-    kept = [line for line in shown.splitlines(True) if WILDCARD in line and line.strip() != WILDCARD]
-    return "".join(next((own for own in kept if matches(own, line)), line) for line in real.splitlines(True))
+    """The real output, with those wildcards of the shown output that still fit it."""
+    old = shown.splitlines(True)
+    kept = [line for line in old if WILDCARD in line and line.strip() != WILDCARD]
+    new = [next((own for own in kept if matches(own, line)), line) for line in real.splitlines(True)]
+    # Lines that were left out stay so, if the lines before and after them are still there.
+    for index, line in enumerate(old):
+        if line.strip() == WILDCARD:
+            with contextlib.suppress(ValueError):
+                start = new.index(old[index - 1]) + 1 if index > 0 else 0
+                end = new.index(old[index + 1], start) if index + 1 < len(old) else len(new)
+                new[start:end] = [line]
+    return "".join(new)

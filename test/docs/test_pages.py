@@ -29,7 +29,7 @@ def anchors(path):
 
 @pytest.mark.parametrize("page", pages_without_a_test_of_their_own())
 def test_examples(new_database, page):
-    creates_extension = "CREATE EXTENSION ivm" in "".join(blocks(page, "sql"))
+    creates_extension = re.search("CREATE EXTENSION (IF NOT EXISTS )?ivm", "".join(blocks(page, "sql")))
     run_page(new_database("template0" if creates_extension else "template1"), page)
 
 

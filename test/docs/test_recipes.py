@@ -1,7 +1,8 @@
-"""Pages whose examples need a setup, and what the pages claim about their examples beyond the output that they show."""
+"""Pages whose examples need a setup, or that claim more about them than the output shows."""
 
 from docs.pages import blocks, run_page
-from operations.database import fails, rows_read
+from operations.database import Database, fails, rows_read
+from support.cluster import Cluster
 
 RECENT = "SELECT product, count(*), sum(amount) FROM orders WHERE placed > current_date - 30 GROUP BY product"
 
@@ -16,6 +17,11 @@ def test_the_first_example_needs_no_launcher(new_database):
     db = new_database("template0")
     db.run("psql", "-X", "-v", "ON_ERROR_STOP=1", input=blocks("README.md", "sql")[0])
     db.check("sales")
+
+
+def test_slow_writes():
+    with Cluster({"shared_preload_libraries": "pg_stat_statements"}) as cluster, Database(cluster) as db:
+        run_page(db, "docs/slow-writes.md", setup="CREATE EXTENSION ivm;")
 
 
 def test_queries(db):

@@ -44,7 +44,16 @@ def test_accepting_rewrites_the_output(db, page, monkeypatch):
     assert page.read_text() == example("SELECT 1 AS a;", ONE) + example("SELECT 1 AS a;", ONE.replace("(1", "(..."))
 
 
-@pytest.mark.parametrize("text", ["```sql\nSELECT 1 / 0;\n```\n", example("SELECT 1 / 0;", ONE)])
+def test_accepting_keeps_lines_left_out(db, page, monkeypatch):
+    monkeypatch.setenv("ACCEPT", "1")
+    sql = "SELECT generate_series(1, 6) \\g (format=unaligned tuples_only)"
+    page.write_text(example(sql, "0\n2\n...\n5\n...\n"))
+    run_page(db, page)
+    assert page.read_text() == example(sql, "1\n2\n...\n5\n...\n")
+
+
+@pytest.mark.parametrize("text", ["```sql\nSELECT 1 / 0;\n```\n", example("SELECT 1 / 0;", ONE)],
+                         ids=["no output shown", "other output shown"])
 def test_a_new_error_is_never_accepted(db, page, monkeypatch, text):
     monkeypatch.setenv("ACCEPT", "1")
     page.write_text(text)
