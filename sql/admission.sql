@@ -1,4 +1,4 @@
--- What a query reaches without naming it is held to the same rules as what it names.
+-- The rules for functions also apply to those that a query calls without naming them.
 \i sql/include/begin.sql
 
 CREATE PROCEDURE refused(query text) LANGUAGE plpgsql AS
@@ -6,7 +6,7 @@ CREATE PROCEDURE refused(query text) LANGUAGE plpgsql AS
 CREATE TABLE t (g int, x int, r regclass, config regconfig, body text, j jsonb);
 CREATE FUNCTION lookup(int, int) RETURNS int STABLE STRICT LANGUAGE plpgsql AS 'BEGIN RETURN $1 + $2; END';
 
--- Default arguments, unless the call gives them.
+-- A default argument is checked, unless the call passes a value for it.
 CREATE FUNCTION stamped(x int, at timestamptz DEFAULT now(), n int DEFAULT 1) RETURNS int IMMUTABLE RETURN x + n;
 CREATE FUNCTION nested(x int DEFAULT stamped(1)) RETURNS int IMMUTABLE RETURN x;
 CREATE FUNCTION nth(val anyelement, n int DEFAULT lookup(1, 0)) RETURNS anyelement
@@ -17,7 +17,7 @@ CALL refused('SELECT x + nested() FROM t');
 CALL refused('SELECT nth(x) OVER (PARTITION BY g) FROM t');
 CREATE INCREMENTAL VIEW given AS SELECT stamped(x, NULL), stamped(at => NULL, x => x) AS named FROM t;
 
--- The steps of an aggregate.
+-- The transition, inverse and combine functions of an aggregate.
 CREATE AGGREGATE stepping(int) (SFUNC = lookup, STYPE = int);
 CREATE AGGREGATE moving(int) (SFUNC = int4pl, STYPE = int, MSFUNC = int4pl, MINVFUNC = lookup, MSTYPE = int);
 CREATE AGGREGATE combining(int) (SFUNC = int4pl, STYPE = int, COMBINEFUNC = lookup, PARALLEL = SAFE);
@@ -26,7 +26,7 @@ CALL refused('SELECT moving(x) OVER (PARTITION BY g ORDER BY x ROWS 1 PRECEDING)
 CALL refused('SELECT combining(x) FROM t');
 CREATE INCREMENTAL VIEW standing AS SELECT g, moving(x) FROM t GROUP BY g;
 
--- The text of a name from the catalogs.
+-- The text form of regclass and similar types, which is a name that is looked up in the catalogs.
 CREATE DOMAIN relation AS regclass;
 CREATE TYPE target AS (r regclass[]);
 CREATE AGGREGATE glued(anynonarray) (SFUNC = textanycat, STYPE = text, INITCOND = '');
@@ -48,7 +48,7 @@ CALL refused('SELECT pg_partition_root(r) FROM t');
 CREATE INCREMENTAL VIEW unprinted AS
 SELECT r, ARRAY[r] AS list, r::oid::text AS number, to_jsonb(ROW(x)), to_tsvector(body::regconfig, body) FROM t;
 
--- The checks of a domain, and casts that the query does not show.
+-- The CHECK constraints of a domain, and implicit casts.
 CREATE DOMAIN past AS date CHECK (VALUE < CURRENT_DATE);
 CREATE DOMAIN birthday AS past;
 CREATE DOMAIN positive AS int CHECK (VALUE > 0);
@@ -78,7 +78,9 @@ ALTER OPERATOR FAMILY looked_up USING btree ADD FUNCTION 3 (int, text) near(int,
 CALL refused($$SELECT count(*) OVER (ORDER BY x USING <<< RANGE text 'a' PRECEDING) FROM t$$);
 CALL refused('SELECT x FROM t GROUP BY x ORDER BY x USING <<<');
 
--- A view that comes to be refused is suspended, and its table's writers go on.
+CREATE INCREMENTAL VIEW as_hinted AS SELECT x FROM (SELECT x FROM t GROUP BY x) s ORDER BY x USING <<<;
+DROP INCREMENTAL VIEW as_hinted;
+-- If a later command makes an existing view unacceptable, the view is suspended, and writes to its table still succeed.
 ALTER DOMAIN positive ADD CHECK (VALUE < extract(year FROM now()));
 INSERT INTO t (g, x) VALUES (1, 1);
 SELECT view, state, reason FROM ivm.views WHERE view = 'checked'::regclass;

@@ -75,7 +75,9 @@ Expr& Expr::operator+=(const Expr& tail) {
     }
   }
   if (pieces_.size() > kMaxPieces) {
-    throw Unsupported("an expression of this size", "Compute part of it in another incremental view.");
+    throw Unsupported("an expression that refers to columns more than " + std::to_string(kMaxPieces / 2) +
+                          " times, once the columns of its subqueries are replaced by their expressions",
+                      "Compute part of the expression in another incremental view, and read that view.");
   }
   for (const ColSet& hazard : tail.hazards) {
     if (std::find(hazards.begin(), hazards.end(), hazard) == hazards.end()) hazards.push_back(hazard);

@@ -143,6 +143,7 @@ struct Fixpoint {
   bool all = false;
   // As in Union. Planning gives Self a last column, the row's rank, and carries it to the end of the step's sources.
   std::vector<Cols> sources;
+  std::string name = {};  // of the CTE, for messages
 };
 
 struct Self {

@@ -52,13 +52,14 @@ void Context::admit_tree(Node* node) {
 void Context::admit_domain(Oid type) {
   if (pg::call(get_typtype, type) != TYPTYPE_DOMAIN || !domains_.insert(type).second) return;
   definition.settings = definition.user_code = true;
-  const Indirectly indirectly(*this, "a check of the domain " + pg::type_sql(type),
-                              "Use the domain's base type instead.");
+  const Indirectly indirectly(*this, "a CHECK constraint of the domain " + type_label(type),
+                              "Use the domain's base type, " + type_label(pg::call(getBaseType, type)) + ", instead.");
   for (Node* check : checks_of(type)) admit_tree(check);
   admit_domain(pg::call([&] { return GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype, ObjectIdGetDatum(type)); }));
 }
 
 void Context::admit(Node* node) {
+  const pg::Override<Node*> admitting(admitting_, node);
   note_misprint(node);
   if (const Oid function = function_of(node)) admit_function(function, node);
   for (const Oid op : operators_of(node)) admit_function(pg::call(get_opcode, op), node);

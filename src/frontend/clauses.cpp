@@ -14,6 +14,15 @@ Oid type_of_key(SortGroupClause* key, List* targets) {
   return pg::call([&] { return exprType(get_sortgroupclause_expr(key, targets)); });
 }
 
+// The first key that is not compared by the default equality of its type, or null. The parser gives a key another
+// equality if the query also sorts by it with an operator of another class: `GROUP BY x ORDER BY x USING <<<`.
+const SortGroupClause* key_with_other_equality(const List* keys, List* targets) {
+  for (SortGroupClause* key : pg::items<SortGroupClause>(keys)) {
+    if (key->eqop != pg::call(lookup_type_cache, type_of_key(key, targets), TYPECACHE_EQ_OPR)->eq_opr) return key;
+  }
+  return nullptr;
+}
+
 std::vector<Oid> column_types(const Query& query, Node* operand) {
   if (const SetOperationStmt* nested = IVM_AS(SetOperationStmt, operand)) return pg::oids(nested->colTypes);
   std::vector<Oid> types;
@@ -26,17 +35,12 @@ std::vector<Oid> column_types(const Query& query, Node* operand) {
 
 }  // namespace
 
-// A key takes its equality from `ORDER BY key USING operator`, if the query has that.
-bool groups_as_usual(const List* keys, List* targets) {
-  return std::ranges::all_of(pg::items<SortGroupClause>(keys), [&](SortGroupClause* key) {
-    return key->eqop == pg::call(lookup_type_cache, type_of_key(key, targets), TYPECACHE_EQ_OPR)->eq_opr;
-  });
-}
+bool groups_as_usual(const List* keys, List* targets) { return key_with_other_equality(keys, targets) == nullptr; }
 
 // Sorting and hashing call the support function of the operator's family, and not the operator.
 void Context::admit_support(Oid op) {
   if (built_in(op)) return;
-  const std::string place = "the operator " + pg::operator_sql(op);
+  const std::string place = std::string("the operator ") + pg::call(get_opname, op);
   admit_indirect(place, {pg::call(get_opcode, op)});
   const auto read = [&](HeapTuple tuple, TupleDesc) {
     const auto& member = pg::form<FormData_pg_amop>(tuple);
@@ -53,15 +57,16 @@ void Context::admit_ordering(Oid type) {
     if (built_in(part)) continue;
     const TypeCacheEntry* entry = pg::call(lookup_type_cache, part, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
     for (const Oid function : {entry->cmp_proc, entry->hash_proc}) {
-      if (!built_in(function)) admit_indirect("the operator class of type " + pg::type_sql(part), {function});
+      if (!built_in(function)) admit_indirect("the operator class of type " + type_label(part), {function});
     }
   }
 }
 
 void Context::admit_keys(const List* keys, List* targets) {
   for (SortGroupClause* key : pg::items<SortGroupClause>(keys)) {
-    admit_support(key->eqop);
+    // The sort operator goes first, so that a refusal names the one in ORDER BY ... USING.
     admit_support(key->sortop);
+    admit_support(key->eqop);
     admit_ordering(type_of_key(key, targets));
   }
 }
@@ -77,7 +82,7 @@ void Context::admit_set_operation(const Query& query, Node* tree) {
     const std::vector<Oid> own = column_types(query, operand);
     for (size_t i = 0; i < own.size(); ++i) {
       if (own[i] == common.at(i)) continue;
-      const Indirectly indirectly(*this, "the cast from " + pg::type_sql(own[i]) + " to " + pg::type_sql(common[i]));
+      const Indirectly indirectly(*this, "the cast from " + type_label(own[i]) + " to " + type_label(common[i]));
       admit_tree(pg::call([&] {
         Node* value = pg::node(makeNullConst(own[i], -1, InvalidOid));
         return coerce_to_common_type(nullptr, value, common[i], "UNION");
@@ -88,24 +93,29 @@ void Context::admit_set_operation(const Query& query, Node* tree) {
 
 void Context::admit_clauses(const Query& query) {
   note_collations(query);
-  std::vector<const List*> groupings{query.groupClause, query.distinctClause};
+  std::vector<std::pair<std::string, const List*>> groupings{{"GROUP BY", query.groupClause},
+                                                             {"DISTINCT", query.distinctClause}};
   admit_keys(query.sortClause, query.targetList);
   for (const WindowClause* window : pg::items<WindowClause>(query.windowClause)) {
-    groupings.push_back(window->partitionClause);
+    groupings.emplace_back("PARTITION BY", window->partitionClause);
     admit_keys(window->orderClause, query.targetList);
     admit_indirect("the frame of a window", {window->startInRangeFunc, window->endInRangeFunc});
   }
-  for (const List* keys : groupings) {
+  for (const auto& [clause, keys] : groupings) {
     admit_keys(keys, query.targetList);
-    if (groups_as_usual(keys, query.targetList)) continue;
-    note_refusal("a grouping by the equality of an operator in ORDER BY ... USING",
-                 "Group in a subquery, and sort its result. To group by another type's equality, cast the key.");
+    const SortGroupClause* key = key_with_other_equality(keys, query.targetList);
+    if (key == nullptr) continue;
+    const char* op = pg::call(get_opname, key->sortop != InvalidOid ? key->sortop : key->eqop);
+    note_refusal(clause + " on a key whose equality comes from ORDER BY ... USING " + op,
+                 "Move the " + clause +
+                     " into a subquery, and sort its result. To compare by another type's equality, cast the key.");
   }
   admit_set_operation(query, query.setOperations);
   // Functions such as jsonb_to_record read their columns from text.
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(query.rtable)) {
     for (const RangeTblFunction* function : pg::items<RangeTblFunction>(entry->functions)) {
       if (!IsA(function->funcexpr, FuncExpr) || !built_in(function_of(function->funcexpr))) continue;
+      const pg::Override<Node*> admitting(admitting_, function->funcexpr);
       for (const Oid type : pg::oids(function->funccoltypes)) admit_parsing(type);
     }
   }

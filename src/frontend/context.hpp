@@ -28,17 +28,21 @@ class Context {
   // Whether it has, and the expression, with parameters for its operands, brings different collations together.
   bool collations_compete(Node* expression);
 
+  // The refusal of a construct, which also names the plain view that contains it, if there is one.
+  algebra::Unsupported unsupported(const std::string& construct, const std::string& hint) const;
+
   Definition definition;
+  Oid plain_view = InvalidOid;  // the innermost plain view whose query is being lowered
 
  private:
   // How the query reaches what is being admitted, for the message.
   struct Route {
     std::string place;
-    const char* hint;  // null for the usual one
+    std::string hint;  // replaces the refusal's own hint, unless it is empty
   };
   // The outermost route is the one that the user can find in the query.
   struct Indirectly : pg::Override<std::optional<Route>> {
-    Indirectly(Context& context, const std::string& place, const char* hint = nullptr)
+    Indirectly(Context& context, const std::string& place, const std::string& hint = {})
         : Override(context.route_, context.route_.value_or(Route{place, hint})) {}
   };
 
@@ -46,9 +50,15 @@ class Context {
   void admit_tree(Node* node);
   void admit_domain(Oid type);
 
-  // functions.cpp
+  // refusals.cpp
+  // Throws if the query names the construct itself. If it reaches it indirectly, this calls note_refusal().
   void refuse(const std::string& construct, const std::string& hint);
+  // Stores the refusal in `definition.refusal`, unless an earlier one is there.
   void note_refusal(const std::string& construct, const std::string& hint);
+  // The refusal of a construct, with the part of the query through which it is reached.
+  algebra::Unsupported located(const std::string& construct, const std::string& hint) const;
+
+  // functions.cpp
   void admit_function(Oid function, Node* call);
   void admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call = nullptr);
   void admit_value_function(Node* node);
@@ -75,6 +85,7 @@ class Context {
   std::function<bool(Oid)> is_incremental_;
   std::map<std::tuple<Oid, int32, Oid>, algebra::TypePtr> types_;
   std::optional<Route> route_;
+  Node* admitting_ = nullptr;  // the expression node that is being checked, for messages
   std::optional<std::set<Oid>> named_collations_;
   std::set<Oid> domains_, printed_, ordered_;  // the types that have been admitted for each use
   std::set<Oid> record_fields_;                // the types of the fields of all anonymous records
@@ -92,6 +103,8 @@ Oid function_of(Node* node);
 std::vector<Oid> operators_of(Node* node);
 // Whether the node's function, operator or type is not built in, so that its text may not parse back to it.
 bool involves_user_object(Node* node);
+// A type's name as a user would write it, for messages.
+std::string type_label(Oid type);
 // Whether each key is compared by the default equality of its type.
 bool groups_as_usual(const List* keys, List* targets);
 

@@ -25,6 +25,14 @@ std::vector<std::string> present_column_names(Oid relation) {
   return names;
 }
 
+// The plain view that the rewriter has replaced by this subquery, or InvalidOid. From PostgreSQL 16 on the entry keeps
+// the view's OID. Before, the view is the first entry of the subquery's own range table.
+Oid plain_view_of(const RangeTblEntry& subquery) {
+  if (subquery.relid != InvalidOid || subquery.subquery->rtable == NIL) return subquery.relid;
+  const RangeTblEntry* first = rt_fetch(1, subquery.subquery->rtable);
+  return first->rtekind == RTE_RELATION && first->relkind == RELKIND_VIEW ? first->relid : InvalidOid;
+}
+
 std::vector<int> primary_key(Oid table) {
   Oid constraint = InvalidOid;
   const Bitmapset* columns = pg::call(get_primary_key_attnos, table, true, &constraint);
@@ -129,8 +137,11 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
   switch (entry.rtekind) {
     case RTE_RELATION:
       return table(entry);
-    case RTE_SUBQUERY:
+    case RTE_SUBQUERY: {
+      const Oid view = plain_view_of(entry);
+      const pg::Override<Oid> inside(context_.plain_view, view != InvalidOid ? view : context_.plain_view);
       return lower(entry.subquery);
+    }
     case RTE_CTE:
       return common_table(entry);
     case RTE_FUNCTION:
@@ -140,7 +151,8 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
     case RTE_TABLEFUNC:
       return source("SELECT * FROM " + deparse(pg::node(entry.tablefunc)), entry, true);
     default:
-      throw Unsupported("this kind of FROM item", "Read a table, a view, a subquery or a function.");
+      throw context_.unsupported(std::string("the FROM item \"") + entry.eref->aliasname + "\"",
+                                 "Read only tables, views, subqueries, VALUES and functions in FROM.");
   }
 }
 

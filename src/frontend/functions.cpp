@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "catalog/pg_language.h"
+#include "utils/regproc.h"
 }
 
 namespace ivm::frontend {
@@ -13,7 +14,14 @@ namespace {
 constexpr const char* kClockHint =
     "Keep the time in a one-row table that a job updates, and join that table (see docs/recent-rows.md); or "
     "filter when you read the view.";
-constexpr const char* kSessionHint = "Keep that value as a column of the view, and filter when you read the view.";
+constexpr const char* kSessionHint =
+    "Leave it out of the view, and use it in the select list or the WHERE clause of the query that reads the view.";
+
+// The hint for a function of the user's that may only be labelled wrongly. VOLATILE is what CREATE FUNCTION assumes.
+std::string relabel_hint(Oid function) {
+  return std::string("If its result depends on its arguments alone, run ALTER FUNCTION ") +
+         pg::call(format_procedure_qualified, function) + " IMMUTABLE.";
+}
 
 bool one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -82,17 +90,6 @@ bool takes_any_record(const FormData_pg_proc& function) {
 
 }  // namespace
 
-void Context::refuse(const std::string& construct, const std::string& hint) {
-  if (!route_) throw algebra::Unsupported(construct, hint);
-  note_refusal(construct, hint);
-}
-
-void Context::note_refusal(const std::string& construct, const std::string& hint) {
-  if (definition.refusal) return;
-  definition.refusal.emplace(route_ ? construct + ", in " + route_->place : construct,
-                             route_ && route_->hint != nullptr ? route_->hint : hint);
-}
-
 void Context::admit_function(Oid function, Node* call) {
   const auto& row = pg::form<FormData_pg_proc>(function_row(function));
   const std::string name = NameStr(row.proname);
@@ -112,12 +109,11 @@ void Context::admit_function(Oid function, Node* call) {
     refuse(name + "(), which reads the clock", kClockHint);
   } else if (row.provolatile == PROVOLATILE_VOLATILE) {
     refuse("the volatile function " + name + "()",
-           route_ ? "If its result depends on its arguments alone, declare it IMMUTABLE."
-                  : "Store its result in a column of the table, or call it when you read the view.");
+           (built_in(function) ? "Store" : relabel_hint(function) + " Otherwise store") +
+               " its result in a column of the table, or call it when you read the view.");
   } else if (!built_in(function)) {
     refuse("the STABLE function " + name + "()",
-           "If it reads tables, join them in the view instead. If its result depends on its arguments "
-           "alone, declare it IMMUTABLE.");
+           "If it reads tables, join them in the view instead. " + relabel_hint(function));
   } else if (!depends_on_settings(name)) {
     refuse(name + "(), which depends on the session or the catalogs", kSessionHint);
   }
@@ -151,11 +147,13 @@ void Context::admit_defaults(Oid function, const List* arguments) {
     bool null = false;
     return stringToNode(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &null)));
   }));
-  const Indirectly indirectly(*this, "a default argument of " + std::string(NameStr(row.proname)) + "()",
-                              "Pass that argument in the call.");
+  const std::string name = std::string(NameStr(row.proname)) + "()";
   int position = row.pronargs - row.pronargdefaults;
   for (Node* value : pg::items<Node>(defaults)) {
-    if (!given.contains(position++)) admit_tree(value);
+    if (given.contains(position++)) continue;
+    const Indirectly indirectly(*this, "a default argument of " + name,
+                                "Pass a value for argument " + std::to_string(position) + " of " + name + ".");
+    admit_tree(value);
   }
 }
 

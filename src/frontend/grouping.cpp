@@ -227,8 +227,10 @@ class Aggregation {
 
   algebra::Aggregate holistic(const Call& call) {
     if (pg::contains(call.local->aggdirectargs, T_SubLink)) {
-      throw Unsupported("a subquery as the direct argument of an ordered-set aggregate",
-                        "Join the subquery in FROM, and group by its value.");
+      throw scope_.context_.unsupported(
+          std::string("a subquery as an argument of ") + pg::call(get_func_name, call.local->aggfnoid) +
+              "() before WITHIN GROUP",
+          "Move the subquery into FROM, add its column to GROUP BY, and pass that column instead.");
     }
     algebra::Aggregate result{algebra::Aggregate::Kind::kHolistic, {}, {}, {}};
     std::map<Col, Scalar> nulls;

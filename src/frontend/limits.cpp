@@ -40,8 +40,9 @@ class SubqueryCounter {
 void check_subquery_count(size_t count) {
   if (count <= kMaxSubqueries) return;
   throw algebra::Unsupported(
-      "more than " + std::to_string(kMaxSubqueries) + " subqueries, once those that are read several times are copied",
-      "Make incremental views of the parts that are read several times.");
+      "more than " + std::to_string(kMaxSubqueries) +
+          " subqueries, counting a plain view or a correlated CTE once for each time that it is read",
+      "Turn the plain views and CTEs that are read several times into incremental views.");
 }
 
 void check_plain_views(Query* query) { SubqueryCounter().within(pg::node(query)); }

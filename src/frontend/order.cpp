@@ -139,8 +139,8 @@ Ordering Scope::use_order(const algebra::Rel& rel, Ordering order) {
   const auto is_lost = [](const Sorted& key) { return key.col == 0 && key.source == nullptr; };
   if (std::any_of(order.begin(), order.end(), is_lost)) {
     context_.definition.refusal.emplace(
-        "an order that it inherits from more than " + std::to_string(kMaxKeys) + " sort keys",
-        "Give the LIMIT, DISTINCT ON, window or aggregate an ORDER BY of its own.");
+        "the order of its subqueries' rows, which takes more than " + std::to_string(kMaxKeys) + " sort keys to keep",
+        "Give the LIMIT, DISTINCT ON, window function or aggregate that reads those rows an ORDER BY of its own.");
     std::erase_if(order, [](const Sorted& key) { return key.col == 0; });
   }
   for (const Sorted& key : order) {

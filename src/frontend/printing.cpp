@@ -49,11 +49,11 @@ Oid io_function(Oid type, IOFuncSelector which) {
 void Context::admit_text_form(Oid type, IOFuncSelector direction) {
   definition.settings = true;
   if (names_catalog_object(type)) {
-    note_refusal("the text form of type " + pg::type_sql(type) + ", which changes when an object is renamed",
-                 "Keep the value itself in the view, and cast it when you read the view.");
+    note_refusal("the text form of type " + type_label(type) + ", which changes when an object is renamed",
+                 "Keep the value unconverted in the view, and convert it in the query that reads the view.");
   }
   const Oid function = io_function(type, direction);
-  if (!built_in(function)) admit_indirect("the text form of type " + pg::type_sql(type), {function});
+  if (!built_in(function)) admit_indirect("the text form of type " + type_label(type), {function});
 }
 
 void Context::admit_printing(Oid type) {
@@ -98,7 +98,7 @@ void Context::admit_conversions(Node* call) {
     Oid cast = InvalidOid;
     if (!built_in(type) &&
         pg::call(find_coercion_pathway, Oid{JSONOID}, type, COERCION_EXPLICIT, &cast) == COERCION_PATH_FUNC)
-      admit_indirect("the cast from " + pg::type_sql(type) + " to json", {cast});
+      admit_indirect("the cast from " + type_label(type) + " to json", {cast});
   }
 }
 

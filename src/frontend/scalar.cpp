@@ -194,10 +194,14 @@ Scalar Scope::variable(const Var& var) {
     return above(var.varlevelsup).translate(&local);
   }
   if (var.varattno < 0) {
-    throw Unsupported("the system column " +
-                          std::string(NameStr(pg::call(SystemAttributeDefinition, var.varattno)->attname)) +
-                          ", which changes without a write",
-                      "Use a key of the table instead.");
+    std::string name = NameStr(pg::call(SystemAttributeDefinition, var.varattno)->attname);
+    // The expression of a generated column has a scope of its own, in which `varno` is no index into the range table.
+    const bool generated = parent_ != nullptr && parent_->query_ == query_;
+    if (!generated) name = rt_fetch(var.varno, query_->rtable)->eref->aliasname + ("." + name);
+    throw context_.unsupported("the system column " + name + ", which can change without a write",
+                               var.varattno == TableOidAttributeNumber
+                                   ? "Use the partition key, or another column that tells the tables apart, instead."
+                                   : "Use the table's primary key, or another of its own columns, instead.");
   }
   if (const auto known = variables_.find({var.varno, var.varattno}); known != variables_.end()) return known->second;
   const Node* alias = pg::alias_expression(rt_fetch(var.varno, query_->rtable), var.varattno);

@@ -102,14 +102,17 @@ Lowered Scope::lower_definition(Context& context, Query* query) {
 Lowered Scope::lower(Query* query, const CommonTableExpr* recursion) {
   if (depth_ >= kMaxDepth) {
     throw Unsupported("subqueries nested more than " + std::to_string(kMaxDepth) + " deep",
-                      "Move the inner ones into another incremental view.");
+                      "Move the inner subqueries into another incremental view, and read that view.");
   }
   check_subquery_count(++lowering_.queries);
   return Scope(context_, lowering_, query, this).clauses(recursion);
 }
 
 Lowered Scope::clauses(const CommonTableExpr* recursion) {
-  if (query_->rowMarks != NIL) throw Unsupported("FOR UPDATE or FOR SHARE", "Remove the locking clause.");
+  if (query_->rowMarks != NIL) {
+    const std::string clause = pg::call(LCS_asString, linitial_node(RowMarkClause, query_->rowMarks)->strength);
+    throw context_.unsupported(clause, "Remove " + clause + ". To lock rows, query the table itself.");
+  }
   visit_variables(pg::node(query_), 0, [&](const Var& var) {
     if (var.varattno == 0) whole_rows_[var.varno] = &var;
   });

@@ -63,9 +63,8 @@ Lowered Scope::recursive_union(const SetOperationStmt& top, const CommonTableExp
     step = builder_.project(optimize::carry_from_self(step, iteration, builder_), std::move(outputs));
   }
   const Cols cols = builder_.copy(base->cols);
-  Lowered result{algebra::make(algebra::Fixpoint{id, top.all, {base->cols, step->cols}}, cols, {base, step}),
-                 {cols.begin(), cols.begin() + width},
-                 {}};
+  algebra::Fixpoint fixpoint{.id = id, .all = top.all, .sources = {base->cols, step->cols}, .name = recursion.ctename};
+  Lowered result{algebra::make(std::move(fixpoint), cols, {base, step}), {cols.begin(), cols.begin() + width}, {}};
   if (ordered) result.order = {ascending(builder_, numbered ? cols.back() : 0, Cause::kPosition, &top)};
   return result;
 }

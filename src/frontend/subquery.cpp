@@ -26,8 +26,8 @@ class Subqueries {
         return any(link_.testexpr);
       case ALL_SUBLINK:
         return "NOT " + any(pg::call(negate_clause, link_.testexpr));
-      default:
-        throw Unsupported("this kind of subquery", "Write it as a join.");
+      default:  // The other kinds occur only in UPDATE and in the server's plans.
+        throw scope_.context_.unsupported("this kind of subquery", "Write the subquery as a join.");
     }
   }
 

@@ -16,10 +16,13 @@ void admit_kind(Oid table) {
                       "Copy its rows into an ordinary table, for example by logical replication.");
   }
   if (row.relpersistence == RELPERSISTENCE_UNLOGGED && row.relkind != RELKIND_PARTITIONED_TABLE) {
-    throw Unsupported("the unlogged table " + name + ", which a crash would empty", "Use ALTER TABLE ... SET LOGGED.");
+    throw Unsupported(
+        "the unlogged table " + name + ", which a crash would empty",
+        "Use a logged table. To convert one, run ALTER TABLE " + pg::relation_sql(table) + " SET LOGGED.");
   }
   if (row.relpersistence == RELPERSISTENCE_TEMP) {
-    throw Unsupported("the temporary table " + name + ", which only one session sees", "Use an ordinary table.");
+    throw Unsupported("the temporary table " + name + ", which only one session sees",
+                      "Create the table without TEMPORARY.");
   }
 }
 
@@ -29,9 +32,10 @@ void admit_access_method(Oid table) {
   const TableAmRoutine* method = relation->rd_tableam;
   if (method == nullptr || method->tuple_fetch_row_version == GetHeapamTableAmRoutine()->tuple_fetch_row_version)
     return;
-  throw Unsupported("the table " + pg::relation_label(table) + ", whose access method " +
-                        pg::call(get_am_name, relation->rd_rel->relam) + " does not store rows as the heap does",
-                    "Keep the table in the access method heap: ALTER TABLE ... SET ACCESS METHOD heap.");
+  throw Unsupported(
+      "the table " + pg::relation_label(table) + ", whose access method " +
+          pg::call(get_am_name, relation->rd_rel->relam) + " does not store rows as the heap does",
+      "Use a heap table. To convert one, run ALTER TABLE " + pg::relation_sql(table) + " SET ACCESS METHOD heap.");
 }
 
 }  // namespace
@@ -46,16 +50,19 @@ void admit_storage(Oid table) {
 void Context::admit_table(const RangeTblEntry& entry) {
   const std::string name = pg::relation_label(entry.relid);
   if (entry.tablesample != nullptr) {
-    throw Unsupported("TABLESAMPLE", "Filter on a hash of the key instead, such as hashint4(id) % 100 = 0.");
+    throw unsupported("TABLESAMPLE on the table " + name,
+                      "Filter on a hash of the key instead. For example, WHERE hashtext(id::text) % 100 = 0 keeps "
+                      "about 1% of the rows.");
   }
   if (built_in(entry.relid) || entry.relkind == RELKIND_SEQUENCE || entry.relkind == RELKIND_TOASTVALUE) {
-    throw Unsupported("the system relation " + name + ", whose changes cannot be captured",
-                      "Copy the rows that you need into an ordinary table.");
+    const std::string kind = entry.relkind == RELKIND_SEQUENCE ? "the sequence " : "the system table ";
+    throw unsupported(kind + name + ", whose changes cannot be captured",
+                      "Copy the rows that you need into an ordinary table, and read that table.");
   }
   if (entry.relkind == RELKIND_MATVIEW && !is_incremental_(entry.relid)) {
-    throw Unsupported(
-        "the materialized view " + name + ", whose changes cannot be captured",
-        "Convert it: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) + " SET ACCESS METHOD incremental.");
+    throw unsupported("the materialized view " + name + ", whose changes cannot be captured",
+                      "Make it incremental too: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) +
+                          " SET ACCESS METHOD incremental.");
   }
   if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED)
     definition.secured = entry.relid;

@@ -165,7 +165,7 @@ class Windows {
     algebra::Window::Function result{scope_.deparse(pg::node(&call)), scope_.sort_keys(window.sort.own), {}};
     if (call.winstar) result.call = Scalar(result.call.sql().insert(result.call.sql().size() - 1, "*"));
     if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
-    result.frame = frame(*window.clause);
+    result.frame = frame(call, *window.clause);
 
     const Ties ties = ties_of(call, window.clause->frameOptions);
     if (ties == Ties::kIgnored) return result;
@@ -179,10 +179,13 @@ class Windows {
     return result;
   }
 
-  Scalar frame(const WindowClause& clause) {
+  Scalar frame(const WindowFunc& call, const WindowClause& clause) {
     for (const Node* bound : {clause.startOffset, clause.endOffset}) {
-      if (pg::contains(bound, T_SubLink) || pg::contains(bound, T_Var))
-        throw Unsupported("a window frame whose offset is not a constant", "Write the offset as a constant.");
+      if (!pg::contains(bound, T_SubLink) && !pg::contains(bound, T_Var)) continue;
+      throw scope_.context_.unsupported(
+          std::string("a subquery or a column before PRECEDING or FOLLOWING, in the window of ") +
+              pg::call(get_func_name, call.winfnoid) + "()",
+          "Write a constant there, as in ROWS 3 PRECEDING.");
     }
     const auto offset = [&](const Node* bound) { return bound != nullptr ? scope_.translate(bound) : Scalar(); };
     return frame_of(clause.frameOptions, offset(clause.startOffset), offset(clause.endOffset));

@@ -65,9 +65,12 @@ Domain::Bound Domain::bind(const RelPtr& rel) {
   } else if (const auto* apply = rel->as<Apply>()) {
     result = with_values(bind(rel->inputs[0]));
     const auto values = values_of(result);
-    if (overlaps(rel->inputs[1]->selves, recursions_)) {
-      throw Unsupported("a correlated recursion that is read inside a LATERAL subquery",
-                        "Join the recursive reference directly in the recursive term.");
+    for (const int id : rel->inputs[1]->selves) {
+      if (!recursions_.contains(id)) continue;
+      const std::string name = "\"" + recursion_names_.at(id) + "\"";
+      throw Unsupported("the recursive query " + name +
+                            ", which both reads a column of an outer query and refers to itself in a LATERAL subquery",
+                        "Move " + name + " out of the LATERAL subquery, into the FROM clause of the recursive term.");
     }
     result.rel = Builder::apply(result.rel, substitute(rel->inputs[1], values),
                                 {apply->outer, substitute(apply->guard, values)});
@@ -140,7 +143,10 @@ Domain::Bound Domain::left_join(const Rel& rel) {
 Domain::Bound Domain::branches(const Rel& rel) {
   Op op = rel.op;
   auto* fixpoint = std::get_if<Fixpoint>(&op);
-  if (fixpoint) recursions_.insert(fixpoint->id);
+  if (fixpoint) {
+    recursions_.insert(fixpoint->id);
+    recursion_names_[fixpoint->id] = fixpoint->name;
+  }
   std::vector<Cols>& sources = fixpoint ? fixpoint->sources : std::get<Union>(op).sources;
   Rels inputs;
   for (size_t i = 0; i < rel.inputs.size(); ++i) {

@@ -43,6 +43,7 @@ class Domain {
   algebra::Cols params_;
   algebra::RelPtr domain_;
   std::set<int> recursions_;  // those whose rows now carry a token
+  std::map<int, std::string> recursion_names_;
   std::map<algebra::RelPtr, Bound> shared_;
 };
 

@@ -1,3 +1,4 @@
+// Converts between the server's errors, which are longjmps, and C++ exceptions.
 #include "pg/error.hpp"
 
 #include "algebra/expr.hpp"
@@ -7,7 +8,10 @@
 namespace ivm::pg {
 namespace {
 
-// Reports an error without throwing, and returns its record.
+// The view that the innermost naming_view() was given, or InvalidOid outside any.
+Oid named_view = InvalidOid;
+
+// Calls the function, and returns a copy of the server error that it raised, or null if it raised none.
 ErrorData* capture(void (*function)(void*), void* argument) {
   MemoryContext const context = CurrentMemoryContext;
   ErrorData* volatile error = nullptr;
@@ -40,14 +44,32 @@ ErrorData* describe(Report report) {
       &report);
 }
 
+// The name of `named_view` in quotes, or null. It may raise a server error, so call it only under capture().
+const char* named_view_label() {
+  const char* name = named_view != InvalidOid ? get_rel_name(named_view) : nullptr;
+  return name != nullptr ? psprintf("\"%s\"", name) : nullptr;
+}
+
+ErrorData* describe_out_of_range(const algebra::OutOfRange& error) {
+  return capture(
+      [](void* message) {
+        const char *text = static_cast<const char*>(message), *view = named_view_label();
+        ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                view == nullptr ? errmsg("%s", text)
+                                : errmsg("incremental view %s has an argument out of range: %s", view, text));
+      },
+      const_cast<char*>(error.what()));
+}
+
 // The server formats the message, because current_error() must not throw, as building a std::string may.
 ErrorData* describe_refusal(const algebra::Unsupported& refusal) {
   return capture(
       [](void* argument) {
         const auto* own = static_cast<const algebra::Unsupported*>(argument);
+        const char* view = own->view.empty() ? named_view_label() : own->view.c_str();
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                own->view.empty() ? errmsg("an incremental view cannot use %s", own->what())
-                                  : errmsg("incremental view %s cannot use %s", own->view.c_str(), own->what()),
+                view == nullptr ? errmsg("an incremental view cannot use %s", own->what())
+                                : errmsg("incremental view %s cannot use %s", view, own->what()),
                 own->hint.empty() ? 0 : errhint("%s", own->hint.c_str()));
       },
       const_cast<algebra::Unsupported*>(&refusal));
@@ -66,8 +88,8 @@ ErrorData* detail::current_error() noexcept {
     return error.data;
   } catch (const algebra::Unsupported& refusal) {
     return describe_refusal(refusal);
-  } catch (const algebra::OutOfRange& refusal) {
-    return describe({ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "", refusal.what(), ""});
+  } catch (const algebra::OutOfRange& error) {
+    return describe_out_of_range(error);
   } catch (const std::bad_alloc&) {
     return describe({ERRCODE_OUT_OF_MEMORY, "", "out of memory", ""});
   } catch (const std::exception& bug) {
@@ -75,12 +97,18 @@ ErrorData* detail::current_error() noexcept {
   }
 }
 
-void detail::name_view_and_rethrow(Oid view) {
+detail::NamedView::NamedView(Oid view) : view_(view), outer_(std::exchange(named_view, view)) {}
+
+detail::NamedView::~NamedView() { named_view = outer_; }
+
+void detail::NamedView::rethrow() const {
   try {
     throw;
   } catch (algebra::Unsupported& refusal) {
-    if (refusal.view.empty()) refusal.view = relation_label(view);
+    if (refusal.view.empty()) refusal.view = relation_label(view_);
     throw;
+  } catch (const algebra::OutOfRange& error) {
+    throw Error{describe_out_of_range(error)};
   }
 }
 

@@ -13,7 +13,20 @@ struct Error {
 namespace detail {
 void guarded(void (*function)(void*), void* argument);
 ErrorData* current_error() noexcept;
-[[noreturn]] void name_view_and_rethrow(Oid view);
+
+// Holds the view that naming_view() was given. An exception that crosses a server frame, such as a tree walker, becomes
+// a server error there, before naming_view() can catch it, so current_error() must be able to find the view too.
+class NamedView {
+ public:
+  explicit NamedView(Oid view);
+  NamedView(const NamedView&) = delete;
+  ~NamedView();
+  // Adds the view's name to the exception that is being handled, and throws it again.
+  [[noreturn]] void rethrow() const;
+
+ private:
+  Oid view_, outer_;
+};
 }  // namespace detail
 
 // Calls into the server, and turns its error into an exception. A lambda given here must own no destructor.
@@ -46,13 +59,15 @@ auto entry(F&& function) -> decltype(function()) {
 // innermost one names the view, so wrap only work on the view's own definition.
 template <class F>
 auto naming_view(Oid view, F&& function) -> decltype(function()) {
+  const detail::NamedView named(view);
   try {
     return function();
   } catch (const std::exception&) {
-    detail::name_view_and_rethrow(view);
+    named.rethrow();
   }
 }
 
+// raise() throws a server error as an Error. notify() sends a message of a lower level, such as NOTICE or WARNING.
 [[noreturn]] void raise(int sqlstate, const std::string& message, const std::string& hint = {});
 void notify(int level, const std::string& message, const std::string& hint = {});
 
@@ -60,7 +75,8 @@ inline void check_interrupts() {
   if (unlikely(INTERRUPTS_PENDING_CONDITION())) call(ProcessInterrupts);
 }
 
-// A member whose owner releases a server resource in its destructor. After an error the abort releases it instead.
+// Tells whether an exception is unwinding the stack. A class whose destructor releases a server resource has one as a
+// member, and skips the release if it is true, because the transaction's abort will release the resource.
 class Unwinding {
  public:
   explicit operator bool() const { return std::uncaught_exceptions() > at_start_; }
@@ -84,7 +100,7 @@ class OnSuccess {
   Unwinding unwinding_;
 };
 
-// Gives a variable a value for a scope.
+// Sets a variable until the end of the scope, and then restores its old value.
 template <class T>
 class Override {
  public:
