@@ -1,3 +1,4 @@
+// Writes and reads the SQL comments that mark carried expressions.
 #include "algebra/carried.hpp"
 
 #include <algorithm>
@@ -11,7 +12,8 @@ Expr marked(char kind, size_t number, const Expr& text) {
   return std::string("/*") + kind + std::to_string(number) + "*/" + text + (std::string("/*") + kEnd + "*/");
 }
 
-// Splits SQL into text and marks. What is quoted is always text, and cannot hide a quote, since escapes are off.
+// Splits SQL into plain text and marks. A string or a quoted identifier is always plain text. Generated SQL has no
+// backslash escapes, so the next quote character always ends the quoted part.
 template <class Text, class Mark>
 void split(std::string_view sql, Text on_text, Mark on_mark) {
   size_t start = 0;

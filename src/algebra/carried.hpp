@@ -1,8 +1,10 @@
-// Expressions that generated SQL carries by number, because their text may not parse back to the same thing.
+// Carried expressions: those that generated SQL refers to by number, because their text may not parse back to the same
+// expression.
 //
-// The server prints no operator for IS DISTINCT FROM, NULLIF or a simple CASE, and a name may come to mean another
-// overload or cast. So an expression that involves an object of the user's is kept as the server's own node, and its
-// text is only there to be read. Comments mark the expression and its arguments:
+// The server prints no operator for IS DISTINCT FROM, NULLIF or a simple CASE, and a printed name may later resolve to
+// another overload or cast. So an expression that involves a user-defined object is kept as the server's own node
+// (frontend::Uses::carried), and its text is only for people to read. SQL comments mark where the expression and each
+// of its arguments begin and end. This is expression number 3, with the arguments c5 and c6:
 //
 //     /*[3*/NULLIF(/*$1*/c5/*]*/, /*$2*/c6/*]*/)/*]*/
 #pragma once
@@ -13,7 +15,8 @@
 
 namespace ivm::algebra {
 
-// No printed call has this name, since every function of a user's is printed with its schema.
+// The name of the placeholder function that stands for a carried expression. It cannot clash with a real call, because
+// every user-defined function is printed with its schema.
 inline constexpr std::string_view kCarriedCall = "carried expression";
 
 Expr mark_carried(size_t number, const Expr& text);

@@ -1,3 +1,4 @@
+// Long addition and multiplication in base 2^32, with signed digits.
 #include "algebra/exact.hpp"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace {
 constexpr int kDigitBits = 32;
 __extension__ using Wide = __int128;
 
-// Builds a number from `count` oversized digits, lowest first.
+// Sets `number` from `count` digits, lowest first. `digit(i)` may exceed the range of a digit; the excess is carried.
 template <class Digit>
 void assign(Exact& number, int32_t exponent, size_t count, Digit digit) {
   std::vector<int32_t> digits;

@@ -1,4 +1,5 @@
-// Sums and products of doubles without rounding, so that taking a value away again leaves no trace.
+// Sums and products of doubles without rounding. Subtracting a value that was added earlier restores the exact sum, so
+// a maintained sum of floats does not drift.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,8 @@
 
 namespace ivm::algebra {
 
-// The number sum(digits[i] * 2^(32 * (exponent + i))). Digits are in [-2^31, 2^31), and neither end is zero.
+// The number sum(digits[i] * 2^(32 * (exponent + i))). Digits are in [-2^31, 2^31), and neither the first nor the last
+// is zero, so each number has one representation.
 struct Exact {
   Exact() = default;
   explicit Exact(double finite);

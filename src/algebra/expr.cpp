@@ -1,3 +1,4 @@
+// Builds expressions, and substitutes expressions for their columns.
 #include "algebra/expr.hpp"
 
 #include <algorithm>
@@ -5,16 +6,23 @@
 namespace ivm::algebra {
 namespace {
 
-// Nested subqueries that each repeat a column double the text at every level.
+// The limit on the size of an expression. Nested subqueries that each use a column twice, as in `SELECT x + x AS x FROM
+// (...)`, double its text at every level.
 constexpr size_t kMaxPieces = 200'000;
 
-TypePtr builtin(uint32_t oid, const std::string& name, bool bounded) {
+struct BuiltinType {
+  uint32_t oid;
+  std::string name;
+  bool bounded;
+};
+
+TypePtr builtin(const BuiltinType& builtin) {
   Type type;
-  type.oid = oid;
-  type.name = name;
-  type.null = "NULL::" + name;
+  type.oid = builtin.oid;
+  type.name = builtin.name;
+  type.null = "NULL::" + builtin.name;
   type.equals = "OPERATOR(pg_catalog.=)";
-  type.bounded = bounded;
+  type.bounded = builtin.bounded;
   type.hashable = true;
   return std::make_shared<const Type>(std::move(type));
 }
@@ -22,17 +30,17 @@ TypePtr builtin(uint32_t oid, const std::string& name, bool bounded) {
 }  // namespace
 
 TypePtr boolean() {
-  static const TypePtr type = builtin(16, "boolean", true);
+  static const TypePtr type = builtin({.oid = 16, .name = "boolean", .bounded = true});
   return type;
 }
 
 TypePtr bigint() {
-  static const TypePtr type = builtin(20, "bigint", true);
+  static const TypePtr type = builtin({.oid = 20, .name = "bigint", .bounded = true});
   return type;
 }
 
 TypePtr bytes() {
-  static const TypePtr type = builtin(17, "bytea", false);
+  static const TypePtr type = builtin({.oid = 17, .name = "bytea", .bounded = false});
   return type;
 }
 
@@ -164,7 +172,14 @@ Expr& Expr::may_raise() {
 
 Expr equal(const Expr& a, const Expr& b) {
   const Type& type = *a.type;
-  return Equality{{}, {}, type.relabel + " " + type.equals + " ", type.relabel, type.hashable, true, true}.with(a, b);
+  const Equality comparison{.left = {},
+                            .right = {},
+                            .infix = type.relabel + " " + type.equals + " ",
+                            .suffix = type.relabel,
+                            .hashable = type.hashable,
+                            .groups_left = true,
+                            .groups_right = true};
+  return comparison.with(a, b);
 }
 
 Expr Equality::with(const Expr& new_left, const Expr& new_right) const {

@@ -23,13 +23,14 @@ struct Unsupported : std::runtime_error {
   std::string view;  // the view's name in quotes, which pg::naming_view() fills in
 };
 
+// What the algebra knows about one of the server's types.
 struct Type {
   uint32_t oid = 0;
   int32_t typmod = -1;
   uint32_t collation = 0;
   std::string name;
   std::string null;        // SQL for a NULL of this type and collation, which no domain constraint rejects
-  std::string fields;      // which fields the composite types within it have, on which its hash depends
+  std::string fields;      // '+' for each field of the composite types in it, '-' for a dropped one; affects its hash
   std::string equals;      // the operator by which GROUP BY compares; empty if there is none
   std::string relabel;     // a cast that operands of `equals` need, as a suffix
   bool bounded = false;    // sortable, and every value fits a B-tree entry
@@ -56,6 +57,7 @@ std::string name_of(Col col);
 
 struct Equality;
 
+// SQL text in which the column references are kept apart from the rest, so that they can be found and replaced.
 class Expr {
  public:
   Expr() = default;
@@ -73,7 +75,8 @@ class Expr {
   std::string sql(const std::map<Col, std::string>& names = {}) const;
   Expr typed(TypePtr result) const;
   Expr substitute(const std::map<Col, Expr>& values) const;
-  // Makes text of every column but the given ones, for a subquery that binds the others itself.
+  // Turns every column that is not in `open` into plain text, which columns() and substitute() no longer see. This is
+  // for the SQL of a subquery, whose own columns mean nothing outside it.
   Expr close(const ColSet& open) const;
   // Records that the whole expression may raise an error.
   Expr& may_raise();
@@ -81,9 +84,9 @@ class Expr {
   TypePtr type;
   // For each subexpression that may raise an error, the columns that it reads.
   std::vector<ColSet> hazards;
-  // Whether it may raise an error other than an arithmetic overflow.
+  // Whether it may raise an error other than an arithmetic overflow, as `a / b` may: it is a partial function.
   bool partial = false;
-  // Set if the expression is a strict equality.
+  // Set if the whole expression is `left = right`, with an operator that gives NULL for a NULL operand.
   std::shared_ptr<const Equality> equality;
 
  private:
@@ -95,6 +98,7 @@ class Expr {
 };
 using Exprs = std::vector<Expr>;
 
+// The parts of an equality, from which the planner makes join keys and grouping keys.
 struct Equality {
   // The same comparison of other operands.
   Expr with(const Expr& new_left, const Expr& new_right) const;

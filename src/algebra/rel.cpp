@@ -1,3 +1,4 @@
+// Constructs, traverses and rewrites graphs of operators.
 #include "algebra/rel.hpp"
 
 #include "algebra/checkpoint.hpp"
@@ -177,7 +178,8 @@ RelPtr Builder::left_join(const RelPtr& left, const RelPtr& right, Exprs conjunc
   return make(LeftJoin{std::move(conjuncts)}, concat(left->cols, right->cols), {left, right});
 }
 
-// The left join, and the right rows that it does not reach. The result keeps the inputs' column names.
+// A full join is the left join, UNION ALL the right rows that match no left row. The result keeps the column names of
+// the inputs.
 RelPtr Builder::full_join(const RelPtr& left, const RelPtr& right,
                           const std::function<RelPtr(const RelPtr&, const RelPtr&)>& outer) {
   const Cols cols = concat(left->cols, right->cols);

@@ -42,7 +42,7 @@ struct Source {
 struct Block {
   Exprs conjuncts;
   Exprs outputs;
-  bool fenced = false;  // its outputs are too long to be repeated by the block that reads them, so it is stored
+  bool fenced = false;  // stored, and not merged into the block that reads it, which would repeat its long outputs
 };
 
 // Left outer join. The delta is that of the inner join, plus the padded rows of those left rows whose
@@ -51,19 +51,21 @@ struct LeftJoin {
   Exprs conjuncts;
 };
 
-// For each left row, the rows of the right input, which reads the left row's columns.
-// Planning removes every Apply whose right input reads a table; the others are linear.
+// A lateral join: for each left row, the rows of the right input, which reads the left row's columns. Planning removes
+// every Apply whose right input reads a table. The others are linear: their delta is the operator applied to the left
+// input's delta.
 struct Apply {
-  bool outer = false;  // pad a left row that has no right row
-  Exprs guard;         // the right input's value is used only for left rows that satisfy these
+  bool outer = false;  // keep a left row that has no right row, padded with NULLs
+  Exprs guard = {};    // the right input's value is used only for left rows that satisfy these
 };
 
-// UNION ALL: column j comes from sources[i][j] of input i. With one input it gives a shared node new names.
+// UNION ALL: column j comes from sources[i][j] of input i. A Union with one input is called an alias. It gives new
+// column names to a node that has several readers, and keeps rewrites from merging that node into each of them.
 struct Union {
   std::vector<Cols> sources;
 };
 
-// Each row as many times as one of its columns says. Linear.
+// Repeats each row as many times as its column `times` says, for INTERSECT ALL and EXCEPT ALL. It is linear.
 struct Repeat {
   Col times = 0;
 };
@@ -132,25 +134,28 @@ struct Window {
 struct Limit {
   Keys keys;
   Order order;
-  Expr count, offset;  // either may be absent
-  bool ties = false;
+  Expr count = {}, offset = {};  // either may be absent
+  bool ties = false;             // FETCH FIRST ... WITH TIES
 };
 
-// WITH RECURSIVE: R = base + step(R). Inputs are the base and the step, which reads Self.
+// WITH RECURSIVE: R = base + term(R). Its inputs are the base and the recursive term, which reads Self.
 // State: its output, with derivation counts.
 struct Fixpoint {
   int id = 0;
-  bool all = false;
-  // As in Union. Planning gives Self a last column, the row's rank, and carries it to the end of the step's sources.
+  bool all = false;  // UNION ALL, as opposed to UNION
+  // These are as in Union. Planning gives Self one more column, the row's rank, and passes it up through the recursive
+  // term to the end of sources[1]: see optimize/recursion.hpp.
   std::vector<Cols> sources;
   std::string name = {};  // of the CTE, for messages
 };
 
+// The recursive reference: the rows of the enclosing Fixpoint that has this id.
 struct Self {
   int id = 0;
 };
 
-// A body that has no delta rule and no key. It is evaluated whole when an input, one of its scans, changes.
+// A query that has no delta rule, and no key by which to recompute a part of it. The node's inputs are the scans in
+// `body`, and all of `body` is evaluated again when one of them changes.
 struct Recompute {
   RelPtr body;
   std::string reason;
@@ -166,7 +171,7 @@ struct Rel {
 
   // Derived by make().
   ColSet free;           // columns that it reads from enclosing queries
-  std::set<int> selves;  // enclosing recursions that it reads
+  std::set<int> selves;  // the ids of the enclosing recursions that it reads through Self
   bool has_table = false;
   size_t unfolded = 1;  // its operators, counting a shared one once for each path to it; at most kHugeSize
 
@@ -174,7 +179,7 @@ struct Rel {
   const T* as() const {
     return std::get_if<T>(&op);
   }
-  // Its rows change with nothing but its free columns.
+  // Whether its rows depend on nothing but its free columns: it reads no table and no enclosing recursion.
   bool constant() const { return !has_table && selves.empty(); }
 };
 
@@ -182,8 +187,8 @@ inline constexpr size_t kHugeSize = 1'000'000'000;
 
 // How a large definition is cut into steps.
 enum class Shaping {
-  kBounded,  // long unions are flat, and a step is stored where the queries above it would grow too large
-  kLiteral,  // as release 0.1 did it, for the views that it stored
+  kBounded,  // long unions are flattened, and a step is stored where the queries above it would grow too large
+  kLiteral,  // as the query is written, which is how release 0.1 planned the views that it stored
 };
 
 RelPtr make(Op op, Cols cols, Rels inputs = {});
@@ -217,12 +222,13 @@ class Builder : public Columns {
   RelPtr reduce(const RelPtr& input, Reduce op);
   RelPtr distinct(const RelPtr& input, const Cols& cols);
   static RelPtr left_join(const RelPtr& left, const RelPtr& right, Exprs conjuncts);
-  // `outer` joins two relations on the full join's condition, and keeps every row of the first.
+  // `outer(a, b)` must return the left join of `a` to `b` on the full join's condition.
   RelPtr full_join(const RelPtr& left, const RelPtr& right,
                    const std::function<RelPtr(const RelPtr&, const RelPtr&)>& outer);
   static RelPtr apply(const RelPtr& left, const RelPtr& right, Apply op = {});
-  Aggregate count(Col arg) const;   // 0 counts rows
-  Aggregate exists(Col arg) const;  // likewise
+  // count(arg) and count(arg) > 0. If `arg` is 0 they use count(*).
+  Aggregate count(Col arg) const;
+  Aggregate exists(Col arg) const;
   int next_recursion() { return ++recursions_; }
 
  private:

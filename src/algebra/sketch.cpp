@@ -1,3 +1,4 @@
+// Maps values to the buckets of a sketch, and reads and writes a sketch's binary and text forms.
 #include "algebra/sketch.hpp"
 
 #include <algorithm>
@@ -12,7 +13,8 @@ constexpr int kVersion = 1;
 constexpr double kFinestAccuracy = 0.0001;
 constexpr size_t kSmallestBatch = 16;
 
-// Octaves count from the least subnormal number, 2^-1074. Two more follow those of the finite numbers.
+// Octave 0 starts at the smallest subnormal number, 2^-1074. After the octaves of the finite numbers come one for
+// infinity and one for NaN.
 constexpr int kLeastExponent = -1074, kInfiniteOctave = 1024 - kLeastExponent, kNanOctave = kInfiniteOctave + 1;
 
 int32_t first_key(int octave, int bits) { return 1 + (octave << bits); }
@@ -30,13 +32,13 @@ int32_t key_of(double value, int bits) {
   return value < 0 ? -key : key;
 }
 
-// The middle of a bucket.
+// The value that stands for a bucket, which is its middle.
 double value_of(int32_t key, int bits) {
   if (key <= 0) return key == 0 ? 0 : -value_of(-key, bits);
   const int octave = (key - 1) >> bits;
   if (octave == kNanOctave) return std::numeric_limits<double>::quiet_NaN();
   if (octave == kInfiniteOctave) return std::numeric_limits<double>::infinity();
-  // Among the least subnormal numbers a bucket holds only its lower edge, and its middle would round away from that.
+  // In the lowest octaves the only double in a bucket is its lower edge, and the middle would be rounded to another.
   const double middle = octave > bits ? 0.5 : 0;
   return std::ldexp((1 << bits) + key - first_key(octave, bits) + middle, octave + kLeastExponent - bits);
 }
@@ -46,13 +48,15 @@ int32_t coarser(int32_t key, int dropped_bits) {
   return 1 + ((key - 1) >> dropped_bits);
 }
 
-[[noreturn]] void too_many() { throw OutOfRange("a sketch cannot count more than 9223372036854775807 values"); }
-
-void increase(int64_t& count, int64_t more) {
-  if (__builtin_add_overflow(count, more, &count)) too_many();
+[[noreturn]] void throw_count_overflow() {
+  throw OutOfRange("a sketch cannot count more than 9223372036854775807 values");
 }
 
-// Seven bits to a byte, the lowest first. The high bit says that more follow.
+void increase(int64_t& count, int64_t more) {
+  if (__builtin_add_overflow(count, more, &count)) throw_count_overflow();
+}
+
+// Writes a variable-length integer: seven bits to a byte, the lowest first. A set high bit says that more bytes follow.
 void put_number(std::string& out, uint64_t number) {
   for (; number >= 0x80; number >>= 7U) out += static_cast<char>(number | 0x80U);
   out += static_cast<char>(number);
@@ -107,9 +111,9 @@ void Sketch::check_fraction(double fraction) {
   if (!(fraction >= 0 && fraction <= 1)) throw OutOfRange("the fraction of a percentile must be between 0 and 1");
 }
 
-void Sketch::settle() const {
+void Sketch::merge_pending() const {
   const auto by_key = [](const Bucket& a, const Bucket& b) { return a.key < b.key; };
-  const auto recent = buckets_.begin() + static_cast<ptrdiff_t>(settled_);
+  const auto recent = buckets_.begin() + static_cast<ptrdiff_t>(sorted_);
   if (!std::is_sorted(recent, buckets_.end(), by_key)) std::sort(recent, buckets_.end(), by_key);
   std::inplace_merge(buckets_.begin(), recent, buckets_.end(), by_key);
   size_t kept = 0;
@@ -118,11 +122,11 @@ void Sketch::settle() const {
     while (next < buckets_.size() && buckets_[next].key == sum.key) increase(sum.count, buckets_[next++].count);
     if (sum.count != 0) buckets_[kept++] = sum;
   }
-  buckets_.resize(settled_ = kept);
+  buckets_.resize(sorted_ = kept);
 }
 
 std::span<const Sketch::Bucket> Sketch::buckets() const {
-  if (settled_ < buckets_.size()) settle();
+  if (sorted_ < buckets_.size()) merge_pending();
   return buckets_;
 }
 
@@ -142,29 +146,29 @@ void Sketch::add(const Sketch& other, int64_t weight) {
   coarsen(other.bits_);
   for (const Bucket& bucket : other.buckets()) {
     int64_t weighted = 0;
-    if (__builtin_mul_overflow(bucket.count, weight, &weighted)) too_many();
+    if (__builtin_mul_overflow(bucket.count, weight, &weighted)) throw_count_overflow();
     count(coarser(bucket.key, other.bits_ - bits_), weighted);
   }
 }
 
 void Sketch::count(int32_t key, int64_t weight) {
-  const std::span<Bucket> settled(buckets_.data(), settled_);
-  const auto found = std::ranges::lower_bound(settled, key, {}, &Bucket::key);
-  // A bucket that this empties is left for settle() to drop.
+  const std::span<Bucket> sorted(buckets_.data(), sorted_);
+  const auto found = std::ranges::lower_bound(sorted, key, {}, &Bucket::key);
+  // If the count would become zero or overflow, the weight is appended, and merge_pending() deals with it.
   if (int64_t sum = 0;
-      found != settled.end() && found->key == key && !__builtin_add_overflow(found->count, weight, &sum) && sum != 0) {
+      found != sorted.end() && found->key == key && !__builtin_add_overflow(found->count, weight, &sum) && sum != 0) {
     found->count = sum;
     return;
   }
   buckets_.push_back({key, weight});
-  if (buckets_.size() >= 2 * settled_ + kSmallestBatch) settle();
+  if (buckets_.size() >= 2 * sorted_ + kSmallestBatch) merge_pending();
 }
 
 void Sketch::coarsen(int bits) {
   if (bits >= bits_) return;
   for (Bucket& bucket : buckets_) bucket.key = coarser(bucket.key, bits_ - bits);
   bits_ = bits;
-  settled_ = 0;
+  sorted_ = 0;
 }
 
 double Sketch::quantile(double fraction) const {
@@ -175,14 +179,15 @@ double Sketch::quantile(double fraction) const {
     seen += bucket.count;
     if (seen >= rank) return value_of(bucket.key, bits_);
   }
-  // A total above 2^53 was rounded up.
+  // Converting a total above 2^53 to double may round it up, so that no bucket reaches the rank.
   return value_of(buckets_.back().key, bits_);
 }
 
-// The version, the bits, the number of buckets, and each bucket's count, doubled. An odd number instead says that
-// keys were skipped before the bucket, and is followed by how many.
+// The binary form is a sequence of variable-length integers: the version, the bits, the number of buckets, and twice
+// the count of each bucket. If there is a gap in the keys before a bucket, its number is 2 * count + 1, and the length
+// of the gap follows.
 std::string Sketch::encode() const {
-  total();  // What is written must be readable.
+  total();  // throws if the total overflows, since decode() would reject such a sketch
   std::string out;
   put_number(out, kVersion);
   put_number(out, bits_);
@@ -247,7 +252,7 @@ void Sketch::append(int64_t key, int64_t count) {
   if (!buckets_.empty() && key <= buckets_.back().key) throw Malformed("its buckets must be in ascending order");
   if (count <= 0) throw Malformed("its counts must be positive");
   buckets_.push_back({static_cast<int32_t>(key), count});
-  ++settled_;
+  ++sorted_;
 }
 
 void Sketch::finish(std::string_view rest) const {

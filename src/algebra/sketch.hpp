@@ -1,8 +1,9 @@
-// A summary of a bag of numbers that gives any quantile within a relative error.
+// A summary of a multiset of numbers that gives any quantile within a relative error.
 //
-// Each power of two is cut into 2^bits equal buckets, and a sketch counts the values in each. Counts add and subtract,
-// so a sketch depends on its values alone, not on their order. A bucket is read off a value's exponent and leading
-// bits. No logarithm is rounded, so every machine agrees, and a fine bucket lies within one coarse bucket.
+// The range between two successive powers of two (an octave) is cut into 2^bits equal buckets, and a sketch counts the
+// values in each. Counts can be added and subtracted, so a sketch depends only on its values, and not on their order. A
+// value's bucket comes from its exponent and the leading bits of its mantissa. No logarithm is rounded, so every
+// machine agrees, and each bucket of a finer sketch lies within one bucket of a coarser one.
 #pragma once
 
 #include <cstdint>
@@ -42,19 +43,19 @@ class Sketch {
       : bits_(bits), buckets_(memory) {}
 
   int bits() const { return bits_; }
-  // Those whose count is not zero, by key.
+  // The buckets whose count is not zero, sorted by key.
   std::span<const Bucket> buckets() const;
-  // Whether more was taken from some bucket than was put in, as in a change to a sketch.
+  // Whether some bucket has a negative count, as it may in a sketch that describes a change.
   bool overdrawn() const;
 
-  // A negative weight removes.
+  // A negative weight removes the value.
   void add(double value, int64_t weight = 1);
-  // The sum has the fewer bits of the two.
+  // Merges another sketch into this one. The result has the smaller number of bits of the two.
   void add(const Sketch& other, int64_t weight = 1);
-  // Forgets the bits beyond the given number.
+  // Merges neighbouring buckets, so that the sketch has at most this many bits.
   void coarsen(int bits);
 
-  // The rest is for a sketch that is neither empty nor overdrawn.
+  // The functions below require a sketch that is not empty and has no negative count.
 
   // Estimates the value that percentile_disc gives.
   double quantile(double fraction) const;
@@ -68,16 +69,17 @@ class Sketch {
  private:
   int64_t total() const;
   void count(int32_t key, int64_t weight);
-  void settle() const;
-  // For the readers, which check everything.
+  void merge_pending() const;
+  // decode() and parse() build a sketch with these three, which throw Malformed for invalid input.
   static Sketch start(int64_t version, int64_t bits);
   void append(int64_t key, int64_t count);
   void finish(std::string_view rest) const;
 
   int bits_;
-  // The first `settled_` have distinct keys in order. New keys gather behind them, and are merged in batches.
+  // The first `sorted_` buckets have distinct keys, in order. New keys are appended after them, and merge_pending()
+  // merges those in batches.
   mutable std::pmr::vector<Bucket> buckets_;
-  mutable size_t settled_ = 0;
+  mutable size_t sorted_ = 0;
 };
 
 }  // namespace ivm::algebra

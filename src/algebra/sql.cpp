@@ -1,3 +1,4 @@
+// Writes the SQL of each operator.
 #include "algebra/sql.hpp"
 
 #include "algebra/checkpoint.hpp"
@@ -19,8 +20,9 @@ Expr over(const Keys& keys, const Order& order, const Expr& frame) {
          ")";
 }
 
-// A Limit for all keys at once.
-Expr numbered(const Rel& rel, const Limit& limit, const Expr& input) {
+// A Limit for all values of its keys at once. The first 3 rows of each `k` are, in short:
+//     SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY x) AS place FROM input) WHERE place <= 3
+Expr limit_per_key(const Rel& rel, const Limit& limit, const Expr& input) {
   const Expr window = over(limit.keys, limit.order, {});
   const Expr skipped = limit.offset.empty() ? Expr("0") : "COALESCE(" + limit.offset + ", 0)";
   Exprs conjuncts{"place > " + skipped};
@@ -78,7 +80,7 @@ Expr list_of(const Cols& cols) {
 
 Expr from_item(const Expr& query, const Cols& cols) {
   if (!cols.empty()) return "(" + query + ") s" + std::to_string(cols[0]) + "(" + list_of(cols) + ")";
-  // With no column to be named after, it still needs an alias that is unique in its FROM clause.
+  // The alias is usually named after the first column. A subquery with no columns still needs a unique one.
   static unsigned serial = 0;
   return "(" + query + ") e" + std::to_string(++serial);
 }
@@ -104,7 +106,8 @@ Expr limit_clauses(const Limit& limit) {
   return result + (limit.ties ? " FETCH FIRST (" + limit.count + ") ROWS WITH TIES" : " LIMIT (" + limit.count + ")");
 }
 
-// In a small query a shared node is repeated, so that the server can push each reader's conditions into it.
+// In a small query a shared node is written out for each reader, so that the server can push that reader's conditions
+// into it. In a large one it is written once, in a WITH clause.
 Expr SqlWriter::query(const Rel& rel) const {
   constexpr size_t kMostUnfolded = 64;
   return rel.unfolded <= kMostUnfolded ? evaluate(rel) : SharingWriter(columns_).whole(rel);
@@ -145,17 +148,19 @@ Expr SqlWriter::evaluate(const Rel& rel) const {
 
 Expr SqlWriter::partitioned(const Rel& rel, const Expr& input) const {
   if (const auto* limit = rel.as<Limit>()) {
-    if (!limit->keys.empty()) return numbered(rel, *limit, input);
+    if (!limit->keys.empty()) return limit_per_key(rel, *limit, input);
     return "SELECT " + list_of(rel.cols) + " FROM " + input + limit_clauses(*limit);
   }
   return window(rel, std::get<Window>(rel.op), input);
 }
 
-// More sort keys in OVER would change which rows are peers. So functions that have `ties` are computed first, each
-// from a subquery that is sorted further than they need. The server does not sort that again.
+// A function that has `ties` must see peer rows in a given order. Adding those keys to OVER would change which rows are
+// peers, so the function reads a subquery that is already sorted by them, which the server does not sort again:
+//     SELECT *, last_value(x) OVER (ORDER BY a) FROM (SELECT * FROM input ORDER BY a, tie) sorted
+// These functions are computed first, with one such subquery for each different sort.
 Expr SqlWriter::window(const Rel& rel, const Window& op, Expr input) const {
   Exprs outputs = columns_.refs(rel.cols);
-  std::map<std::string, std::pair<Expr, Exprs>> presorted;  // by the sort: its clause, and the calls that need it
+  std::map<std::string, std::pair<Expr, Exprs>> presorted;  // each ORDER BY, and the calls that need it
   for (size_t i = 0; i < op.functions.size(); ++i) {
     const Window::Function& function = op.functions[i];
     Expr& output = outputs[outputs.size() - op.functions.size() + i];

@@ -13,7 +13,7 @@ Expr order_by(const Order& order);
 // The clauses from ORDER BY on, for the rows of one key.
 Expr limit_clauses(const Limit& limit);
 
-// Whether all the values fit an index entry.
+// An SQL condition that is true if each of the values is short enough for a B-tree entry.
 Expr all_short(const Exprs& values);
 
 class SqlWriter {
@@ -24,7 +24,8 @@ class SqlWriter {
   // A SELECT whose outputs are the node's columns, in order.
   virtual Expr query(const Rel& rel) const;
   Expr from(const Rel& rel) const { return from_item(query(rel), rel.cols); }
-  // The same for the node's own operator, over its inputs' queries.
+  // The same SELECT, but always written out from the node's operator and the query() of each input. A subclass may
+  // override query() to read some nodes from elsewhere, such as a backing table.
   Expr evaluate(const Rel& rel) const;
   // A Window or a Limit over the rows of `input`, a FROM clause.
   Expr partitioned(const Rel& rel, const Expr& input) const;
@@ -32,6 +33,7 @@ class SqlWriter {
   Expr subquery(const Rel& rel) const;
 
  protected:
+  // Lets a subclass rewrite the conditions of a join or a filter before they are written.
   virtual Exprs conditions(const Exprs& conjuncts) const { return conjuncts; }
   const Columns& columns() const { return columns_; }
 

@@ -1,3 +1,4 @@
+// The rules of PostgreSQL's scanner for strings, quoted identifiers and comments.
 #include "client/lexer.hpp"
 
 #include <algorithm>
@@ -32,7 +33,7 @@ Token Lexer::next() {
 
 char Lexer::peek(std::size_t ahead) const { return position_ + ahead < sql_.size() ? sql_[position_ + ahead] : '\0'; }
 
-// `text` is in lower case.
+// Moves over `text`, which is in lower case, if it comes next in any case.
 bool Lexer::accept(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (!matches_lower(peek(i), text[i])) return false;
@@ -53,19 +54,19 @@ void Lexer::advance() {
 Token::Kind Lexer::scan() {
   if (at_end()) return Token::Kind::End;
   if (accept("\"") || accept("u&\"")) {
-    skip_quoted('"', false);
+    skip_quoted('"', Backslash::kLiteral);
     return Token::Kind::QuotedIdentifier;
   }
   if (accept("'")) {
-    skip_string(!dialect_->standard_strings);
+    skip_string(dialect_->standard_strings ? Backslash::kLiteral : Backslash::kEscapes);
     return Token::Kind::String;
   }
   if (accept("e'")) {
-    skip_string(true);
+    skip_string(Backslash::kEscapes);
     return Token::Kind::String;
   }
   if (accept("u&'") || accept("b'") || accept("x'")) {
-    skip_string(false);
+    skip_string(Backslash::kLiteral);
     return Token::Kind::String;
   }
   if (accept_dollar_quoted()) return Token::Kind::String;
@@ -108,22 +109,23 @@ void Lexer::skip_block_comment() {
 }
 
 // Moves from after an opening quote to after the closing one. A doubled quote stands for itself.
-void Lexer::skip_quoted(char quote, bool backslash_escapes) {
+void Lexer::skip_quoted(char quote, Backslash backslash) {
   while (!at_end()) {
     const char c = peek();
     advance();
     if (c == quote && peek() != quote) return;
-    if (c == quote || (c == '\\' && backslash_escapes)) advance();
+    if (c == quote || (c == '\\' && backslash == Backslash::kEscapes)) advance();
   }
 }
 
-void Lexer::skip_string(bool backslash_escapes) {
+void Lexer::skip_string(Backslash backslash) {
   do {
-    skip_quoted('\'', backslash_escapes);
+    skip_quoted('\'', backslash);
   } while (accept_string_continuation());
 }
 
-// A string goes on, under the same escape rules, if another opens after blanks that include a newline.
+// SQL joins two strings that are separated only by white space with a newline in it. The second one follows the escape
+// rules of the first.
 bool Lexer::accept_string_continuation() {
   const std::size_t start = position_;
   bool saw_newline = false;

@@ -42,6 +42,9 @@ class Lexer {
   Token next();
 
  private:
+  // What a backslash means between quotes.
+  enum class Backslash { kLiteral, kEscapes };
+
   bool at_end() const { return position_ >= sql_.size(); }
   char peek(std::size_t ahead = 0) const;
   bool accept(std::string_view text);
@@ -51,8 +54,8 @@ class Lexer {
   void skip_blanks();
   void skip_line_comment();
   void skip_block_comment();
-  void skip_quoted(char quote, bool backslash_escapes);
-  void skip_string(bool backslash_escapes);
+  void skip_quoted(char quote, Backslash backslash);
+  void skip_string(Backslash backslash);
   bool accept_string_continuation();
   bool accept_dollar_quoted();
 

@@ -1,3 +1,4 @@
+// Looks up libpq's functions through the dynamic linker.
 #include "client/libpq.hpp"
 
 #include <dlfcn.h>
@@ -62,7 +63,7 @@ Libpq libpq_of(const void* caller) {
       current_module = module;
     }
   }
-  // A tail call or generated code hides the caller.
+  // After a tail call, or a call from generated code, the return address is not in the module that uses libpq.
   if (!current) current = find_in_object("libpq.so.5");
   if (!current) {
     std::fputs("ivm-run: the program called libpq, but no libpq is loaded\n", stderr);

@@ -1,3 +1,4 @@
+// Finds the start of each statement, and rewrites those that say INCREMENTAL VIEW.
 #include "client/rewriter.hpp"
 
 #include <utility>
@@ -38,7 +39,7 @@ class Rewriter {
     }
     skip_qualified_name();
     if (token_.is_symbol('(')) skip_parenthesized();
-    // Added even to a malformed statement, which must never become a plain materialized view.
+    // USING is added even to a malformed statement, so that it can never create a plain materialized view.
     replace(consumed_, consumed_, deferred ? " USING incremental_deferred" : " USING incremental");
     if (token_.offset == consumed_ && token_.is_identifier()) output_ += ' ';
   }

@@ -11,8 +11,8 @@
 
 namespace ivm::client {
 
-// Rewrites each such statement in `sql` and keeps every other byte, so line numbers hold. Malformed text is left for
-// the server to report. `standard_strings` is the session's standard_conforming_strings.
+// Rewrites each such statement in `sql` and keeps every other byte, so line numbers stay valid. Malformed text is left
+// for the server to report. `standard_strings` is the session's standard_conforming_strings.
 std::string rewrite(std::string_view sql, bool standard_strings = true);
 
 // The same, for text in any client encoding.

@@ -1,3 +1,4 @@
+// Removes each Apply whose right input reads a table, by the cheapest rewrite that is safe for it.
 #include "optimize/decorrelate.hpp"
 
 #include <algorithm>
@@ -19,7 +20,9 @@ struct Lifted {
   Exprs conjuncts;
 };
 
-// A delta pairs rows that never existed together, so it must not evaluate a condition that could raise for them.
+// Whether a condition may raise an error that depends on both sides of a join, as `12 / (a.x - b.x) > 0` may. A delta
+// query pairs old rows of one side with new rows of the other. Those never existed together, so it must not evaluate
+// such a condition for them.
 bool raises_for_pairs(const Exprs& conjuncts, const Rel& left, const Rel& right) {
   if (left.constant() || right.constant()) return false;
   for (const Expr& conjunct : conjuncts) {
@@ -56,7 +59,7 @@ class Decorrelator {
       return run(unnest(run(rel->inputs[0]), rel->inputs[1], *op));
     }
     if (const auto* op = rel->as<LeftJoin>(); op && raises_for_pairs(op->conjuncts, *rel->inputs[0], *rel->inputs[1])) {
-      return run(by_domain(run(rel->inputs[0]), builder_.filter(rel->inputs[1], op->conjuncts), {true, {}}));
+      return run(by_domain(run(rel->inputs[0]), builder_.filter(rel->inputs[1], op->conjuncts), {.outer = true}));
     }
     Rels inputs;
     for (const RelPtr& input : rel->inputs) inputs.push_back(run(input));
@@ -64,6 +67,7 @@ class Decorrelator {
     const auto* fixpoint = result->as<Fixpoint>();
     if (!fixpoint || !result->selves.empty() || linear(*result->inputs[1], fixpoint->id)) return result;
 
+    // A recursion that is not linear has no delta rule, so it is recomputed whole.
     const RelPtr body = prune(rel);
     Rels scans;
     for (const RelPtr& node : bottom_up(body)) {
@@ -79,9 +83,10 @@ class Decorrelator {
     if (!overlaps(right->free, set_of(left->cols))) return joined(left, {right, {}}, op.outer);
 
     if (const auto* block = right->as<Block>(); block && !op.outer && op.guard.empty()) {
-      return peel(left, *right, *block, op);
+      return lift_block_above_apply(left, *right, *block, op);
     }
-    if (const auto* block = right->as<Block>(); block && exactly_one_row(*right)) return peel(left, *right, *block, op);
+    if (const auto* block = right->as<Block>(); block && exactly_one_row(*right))
+      return lift_block_above_apply(left, *right, *block, op);
     if (const auto* inner = right->as<Apply>(); inner && !op.outer && (op.guard.empty() || exactly_one_row(*right))) {
       Apply second = *inner;
       second.guard.insert(second.guard.end(), op.guard.begin(), op.guard.end());
@@ -101,8 +106,9 @@ class Decorrelator {
                  : builder_.product({left, right.rel}, right.conjuncts);
   }
 
-  // A block's own conditions and outputs can be evaluated after the join.
-  RelPtr peel(const RelPtr& left, const Rel& right, Block block, const Apply& op) const {
+  // Moves a Block above the Apply, since its conditions and outputs can be evaluated after the join. Those of its
+  // inputs that are correlated each get an Apply of their own.
+  RelPtr lift_block_above_apply(const RelPtr& left, const Rel& right, Block block, const Apply& op) const {
     Rels inputs{left};
     for (const RelPtr& input : right.inputs) {
       if (input->free.empty()) {
@@ -116,22 +122,25 @@ class Decorrelator {
     return make(std::move(block), concat(left->cols, right.cols), std::move(inputs));
   }
 
-  // A scalar aggregate is an outer join to its groups.
+  // An aggregate without GROUP BY gives a row even for no input. So it becomes an outer Apply of the same aggregate
+  // with no row for no input, followed by fill_empty_groups().
   RelPtr scalar(const RelPtr& left, const Rel& right, const Apply& op) {
     Reduce groups = std::get<Reduce>(right.op);
     groups.scalar = false;
     for (Aggregate& aggregate : groups.aggregates) aggregate.empty = {};
     groups.aggregates.push_back(builder_.exists(0));
     const RelPtr grouped = builder_.reduce(right.inputs[0], std::move(groups));
-    const RelPtr joined = Builder::apply(left, grouped, {true, op.guard});
+    const RelPtr joined = Builder::apply(left, grouped, {.outer = true, .guard = op.guard});
     return fill_empty_groups(joined, left->cols, right, grouped->cols, grouped->cols.back(), builder_);
   }
 
+  // Evaluates the subquery once for each distinct value of the outer columns that it reads, and joins the result back
+  // to the outer rows by that value. See optimize/domain.hpp.
   RelPtr by_domain(RelPtr left, const RelPtr& right, const Apply& op) {
     const Cols params(right->free.begin(), right->free.end());
     const Expr image = "ivm.image(" + join(builder_.refs(params), ", ") + ")";
     const Col token = builder_.compute(left, image.typed(bytes()));
-    // Behind an alias, the outer rows stay one node with two readers.
+    // The domain and the final join both read the outer rows. The alias keeps those one shared node.
     const RelPtr shared = left;
     left = make(Union{{shared->cols}}, shared->cols, {shared});
     Domain domain(builder_.filter(left, op.guard), token, params, builder_);
@@ -139,7 +148,8 @@ class Decorrelator {
     return joined(left, {bound.rel, {equal(builder_.ref(token), builder_.ref(bound.token))}}, op.outer);
   }
 
-  // The fast way to remove a correlation: move the conditions that read outer columns to the top.
+  // The cheap way to remove a correlation: pulls the conditions that read outer columns up to the top of the subquery.
+  // Returns nothing if an outer column is read where that cannot be done.
   std::optional<Lifted> lift(const RelPtr& rel) {
     if (rel->free.empty()) return Lifted{rel, {}};
     if (rel->as<Block>()) return lift_block(*rel);
@@ -180,12 +190,13 @@ class Decorrelator {
     return result;
   }
 
-  // Through a grouping only equalities can pass, by becoming keys of it.
+  // Pulls conditions up through a Reduce, a Limit or a Window. Of those that read the subquery's rows only an equality
+  // can pass, and its inner operand becomes a key: `WHERE b.k = a.k ... LIMIT 2` becomes the first 2 rows of each b.k.
   std::optional<Lifted> lift_keys(const Rel& rel, Lifted input) {
     Op op = rel.op;
     auto* reduce = std::get_if<Reduce>(&op);
     if (reduce && reduce->scalar) return std::nullopt;
-    // This evaluates the subquery for keys that no outer row asks for, where it must not raise.
+    // The subquery will also be evaluated for keys that no outer row has, and must not raise an error for those.
     if (const auto* block = input.rel->as<Block>()) {
       if (std::any_of(block->outputs.begin(), block->outputs.end(), [](const Expr& e) { return e.partial; })) {
         return std::nullopt;

@@ -1,4 +1,11 @@
-// Turns correlated subqueries into joins.
+// Turns correlated subqueries into joins, for which there are delta rules.
+//
+// Where it is safe, the conditions that read the outer row are pulled up into a join condition:
+//
+//     SELECT k, (SELECT sum(x) FROM b WHERE b.k = a.k) FROM a
+//     SELECT a.k, g.sum FROM a LEFT JOIN (SELECT k, sum(x) FROM b GROUP BY k) g ON g.k = a.k
+//
+// Any other correlation, such as `b.k < a.k` here, is removed by the general method of optimize/domain.hpp.
 #pragma once
 
 #include "algebra/rel.hpp"
@@ -9,8 +16,9 @@ namespace ivm::optimize {
 // result, and no outer join has a condition that may raise an error for a pair of rows.
 algebra::RelPtr decorrelate(const algebra::RelPtr& root, algebra::Builder& builder);
 
-// A scalar Reduce has been given keys and joined to the outer rows, which left NULLs where there was no group.
-// Puts the aggregates' values over no rows there. `present` is a column that is NULL in those rows.
+// Restores the values that aggregates have over no rows, such as 0 for count(*). `scalar` is a Reduce without GROUP BY.
+// `joined` is the left join of the outer rows to a grouped version of it, so the aggregates, `values`, are NULL where
+// there is no group. So is the column `present`. The result has the columns `passed`, and then those of `scalar`.
 algebra::RelPtr fill_empty_groups(const algebra::RelPtr& joined, const algebra::Cols& passed,
                                   const algebra::Rel& scalar, const algebra::Cols& values, algebra::Col present,
                                   const algebra::Builder& builder);

@@ -1,3 +1,4 @@
+// Pushes the domain of a correlated subquery down through each kind of operator.
 #include "optimize/domain.hpp"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ Domain::Domain(const RelPtr& outer, Col token, Cols params, Builder& builder)
     : builder_(builder), params_(std::move(params)) {
   Reduce op;
   op.keys.push_back({token});
-  for (const Col param : params_) op.keys.push_back({param, true});
+  for (const Col param : params_) op.keys.push_back({.col = param, .dependent = true});
   domain_ = builder_.reduce(outer, std::move(op));
 }
 
@@ -19,11 +20,13 @@ bool Domain::correlated(const Rel& rel) const {
   return overlaps(rel.free, set_of(params_)) || overlaps(rel.selves, recursions_);
 }
 
+// The domain itself, under new column names.
 Domain::Bound Domain::instance() {
   const RelPtr rel = builder_.alias(domain_);
   return {rel, rel->cols[0], Cols(rel->cols.begin() + 1, rel->cols.end())};
 }
 
+// Makes sure that `bound` has the parameters as columns, by joining the domain to it again if need be.
 Domain::Bound Domain::with_values(Bound bound) {
   if (bound.values.size() == params_.size()) return bound;
   const Bound domain = instance();
@@ -40,7 +43,7 @@ Expr Domain::same_value(const Bound& a, const Bound& b) const {
   return equal(builder_.ref(a.token), builder_.ref(b.token));
 }
 
-// Carries the parameters only if the operator itself reads them.
+// Binds the first input of `rel`. The result has the parameters as columns only if the operator of `rel` reads them.
 Domain::Bound Domain::bind_first_input(const Rel& rel) {
   Bound input = bind(rel.inputs[0]);
   if (overlaps(reads_of(rel.op), set_of(params_))) return with_values(std::move(input));
@@ -87,7 +90,8 @@ Domain::Bound Domain::bind(const RelPtr& rel) {
   } else {
     result = partitioned(*rel);
   }
-  // Both arms of a full join share their inputs. Nodes that choose among tied rows must stay shared.
+  // The two halves of a full join read the same inputs. A Limit or a Window chooses freely among tied rows, so it must
+  // stay one node, or the halves might see different choices.
   if (rel->as<Limit>() || rel->as<Window>()) shared_[rel] = result;
   return result;
 }
@@ -165,7 +169,7 @@ Domain::Bound Domain::reduce(const Rel& rel) {
   Bound result{nullptr, builder_.add(bytes()), builder_.copy(input.values)};
 
   Keys keys{{input.token}};
-  for (const Col value : input.values) keys.push_back({value, true});
+  for (const Col value : input.values) keys.push_back({.col = value, .dependent = true});
   op.keys.insert(op.keys.begin(), keys.begin(), keys.end());
   for (Aggregate& aggregate : op.aggregates) {
     aggregate.call = aggregate.call.substitute(values_of(result));
@@ -190,7 +194,7 @@ Domain::Bound Domain::partitioned(const Rel& rel) {
   for (Expr* expr : expressions_of(op)) *expr = expr->substitute(values_of(input));
   Keys& keys = rel.as<Limit>() ? std::get<Limit>(op).keys : std::get<Window>(op).keys;
   keys.insert(keys.begin(), Key{input.token});
-  for (const Col value : input.values) keys.push_back({value, true});
+  for (const Col value : input.values) keys.push_back({.col = value, .dependent = true});
   input.rel = make(std::move(op), concat(concat({input.token}, input.values), rel.cols), {input.rel});
   return input;
 }

@@ -1,3 +1,4 @@
+// Finds the equivalence classes of a join, and the unique keys of each operator's output.
 #include "optimize/keys.hpp"
 
 #include <algorithm>
@@ -36,17 +37,18 @@ Unique renamed(const Unique& key, const Cols& from, const Cols& to) {
 
 }  // namespace
 
-Unique UniqueKeys::of(const Rel& rel, bool trust_tables) {
+Unique UniqueKeys::of(const Rel& rel, PrimaryKeys primary_keys) {
   checkpoint();
-  if (const auto known = known_.find({&rel, trust_tables}); known != known_.end()) return known->second;
-  return known_[{&rel, trust_tables}] = find(rel, trust_tables);
+  if (const auto known = known_.find({&rel, primary_keys}); known != known_.end()) return known->second;
+  return known_[{&rel, primary_keys}] = find(rel, primary_keys);
 }
 
-Unique UniqueKeys::of_join(const Rel& rel, bool trust_tables) {
-  if (rel.inputs.size() > 1 && !trust_tables) return std::nullopt;
+// Starts from all the output columns that copy an input column, and drops each one that the rest can do without.
+Unique UniqueKeys::of_join(const Rel& rel, PrimaryKeys primary_keys) {
+  if (rel.inputs.size() > 1 && primary_keys == PrimaryKeys::kIgnored) return std::nullopt;
   std::vector<ColSet> keys;
   for (const RelPtr& input : rel.inputs) {
-    const Unique key = of(*input, trust_tables);
+    const Unique key = of(*input, primary_keys);
     if (!key) return std::nullopt;
     keys.push_back(*key);
   }
@@ -76,14 +78,15 @@ Unique UniqueKeys::of_join(const Rel& rel, bool trust_tables) {
   return result;
 }
 
-Unique UniqueKeys::find(const Rel& rel, bool trust_tables) {
+Unique UniqueKeys::find(const Rel& rel, PrimaryKeys primary_keys) {
   ColSet result;
   if (const auto* scan = rel.as<Scan>()) {
     const std::vector<int>& key = scan->table->key;
     for (size_t i = 0; i < rel.cols.size(); ++i) {
       if (std::count(key.begin(), key.end(), scan->attributes[i].number) > 0) result.insert(rel.cols[i]);
     }
-    return trust_tables && !key.empty() && result.size() == key.size() ? Unique(result) : std::nullopt;
+    return primary_keys == PrimaryKeys::kTrusted && !key.empty() && result.size() == key.size() ? Unique(result)
+                                                                                                : std::nullopt;
   }
   if (const auto* reduce = rel.as<Reduce>()) {
     for (size_t i = 0; i < reduce->keys.size(); ++i) {
@@ -94,17 +97,17 @@ Unique UniqueKeys::find(const Rel& rel, bool trust_tables) {
   if (const auto* limit = rel.as<Limit>(); limit && !limit->ties && limit->count.sql() == "1") {
     return set_of(columns_of(limit->keys));
   }
-  if (rel.as<Limit>() || rel.as<Window>()) return renamed(of(*rel.inputs[0], trust_tables), rel.cols, rel.cols);
+  if (rel.as<Limit>() || rel.as<Window>()) return renamed(of(*rel.inputs[0], primary_keys), rel.cols, rel.cols);
   if (const auto* alias = rel.as<Union>(); alias && rel.inputs.size() == 1) {
-    return renamed(of(*rel.inputs[0], trust_tables), alias->sources[0], rel.cols);
+    return renamed(of(*rel.inputs[0], primary_keys), alias->sources[0], rel.cols);
   }
-  if (rel.as<LeftJoin>() && matches_once(rel)) return of(*rel.inputs[0], trust_tables);
-  if (rel.as<Block>() || rel.as<LeftJoin>()) return of_join(rel, trust_tables);
+  if (rel.as<LeftJoin>() && matches_once(rel)) return of(*rel.inputs[0], primary_keys);
+  if (rel.as<Block>() || rel.as<LeftJoin>()) return of_join(rel, primary_keys);
   return std::nullopt;
 }
 
 bool UniqueKeys::matches_once(const Rel& left_join) {
-  const Unique key = of(*left_join.inputs[1], false);
+  const Unique key = of(*left_join.inputs[1], PrimaryKeys::kIgnored);
   if (!key) return false;
   const ColSet right = set_of(left_join.inputs[1]->cols);
   ColSet fixed;
@@ -166,7 +169,7 @@ std::vector<JoinClass> join_classes(const Rel& join) {
 
 bool matches_once(const Rel& left_join) { return UniqueKeys().matches_once(left_join); }
 
-std::optional<ColSet> presumed_key(const Rel& rel) { return UniqueKeys().of(rel, true); }
+std::optional<ColSet> presumed_key(const Rel& rel) { return UniqueKeys().of(rel, PrimaryKeys::kTrusted); }
 
 Cols identity_of(const Rel& rel) {
   const Unique key = presumed_key(rel);

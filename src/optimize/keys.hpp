@@ -1,4 +1,4 @@
-// What equalities and unique keys imply.
+// Derives facts from join conditions and unique keys: which operands are equal, and which columns identify a row.
 #pragma once
 
 #include <optional>
@@ -32,7 +32,8 @@ inline bool has_inverse(const algebra::Aggregate& aggregate) {
   return false;
 }
 
-// Operands, each of which reads one input of a join, that the join's conditions make equal.
+// An equivalence class: the operands that a join's conditions make equal, each of which reads one input. For example,
+// `a.k = b.k AND b.k = c.k` gives the class {a.k, b.k, c.k}.
 struct JoinClass {
   struct Member {
     size_t input;
@@ -53,26 +54,33 @@ std::vector<JoinClass> join_classes(const algebra::Rel& join);
 // Whether no left row of a LeftJoin can match two right rows. It relies on no table constraint.
 bool matches_once(const algebra::Rel& left_join);
 
+// The columns of a unique key, if one is known.
 using Unique = std::optional<algebra::ColSet>;
+
+// Whether a key may rest on the tables' primary keys. Those may be deferred, or not cover inheritance children.
+enum class PrimaryKeys { kIgnored, kTrusted };
 
 // Finds unique keys. It remembers them, because there may be exponentially many paths to a node.
 class UniqueKeys {
  public:
-  Unique of(const algebra::Rel& rel, bool trust_tables);
+  Unique of(const algebra::Rel& rel, PrimaryKeys primary_keys);
+  Unique of(const algebra::Rel& rel, bool trusted) {
+    return of(rel, trusted ? PrimaryKeys::kTrusted : PrimaryKeys::kIgnored);
+  }
   bool matches_once(const algebra::Rel& left_join);
 
  private:
-  Unique find(const algebra::Rel& rel, bool trust_tables);
-  Unique of_join(const algebra::Rel& rel, bool trust_tables);
+  Unique find(const algebra::Rel& rel, PrimaryKeys primary_keys);
+  Unique of_join(const algebra::Rel& rel, PrimaryKeys primary_keys);
 
-  std::map<std::pair<const algebra::Rel*, bool>, Unique> known_;
+  std::map<std::pair<const algebra::Rel*, PrimaryKeys>, Unique> known_;
 };
 
 // Columns that tell the rows apart for as long as the tables' primary keys hold.
 std::optional<algebra::ColSet> presumed_key(const algebra::Rel& rel);
 
-// Few columns that should tell the rows apart, and stay the same when a row is updated; all of them if none are
-// known. It trusts primary keys, so it may only guide speed.
+// A few columns that should tell the rows apart, and stay the same when a row is updated, or all the columns if no key
+// is known. This trusts primary keys, so only speed may depend on it, and never correctness.
 algebra::Cols identity_of(const algebra::Rel& rel);
 
 }  // namespace ivm::optimize

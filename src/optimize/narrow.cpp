@@ -1,6 +1,4 @@
-// In "the items of some parts that are below the average of their part", only those parts need an average. The price
-// is that a part which begins to pass the filter must read all its items. So this is done only if the outer query joins
-// the same two tables by the same columns, and pays that price anyway.
+// Adds a semi-join on the outer query's filters to the input of a subquery's GROUP BY.
 #include "optimize/narrow.hpp"
 
 #include <algorithm>
@@ -12,7 +10,7 @@ using namespace algebra;
 
 namespace {
 
-// The column of a table that a node's column repeats, and the join, if any, that scans the table.
+// The table column that a node's column is a copy of, and the join, if any, that has the table as an input.
 struct Scanned {
   const Rel *join = nullptr, *scan = nullptr;
   Col col = 0;
@@ -23,7 +21,8 @@ struct Scanned {
   int number() const { return scan->as<Scan>()->attributes[position(scan->cols, col)].number; }
 };
 
-// Every row of `rel` has passed the conditions of the join that this finds.
+// Traces a column of `rel` down to a table. It never enters the nullable side of an outer join, so every row of `rel`
+// has passed the conditions of the join that it finds.
 std::optional<Scanned> source_of(const Rel& rel, Col col, const Rel* join = nullptr) {
   if (!set_of(rel.cols).contains(col)) return std::nullopt;
   if (rel.as<Scan>()) return Scanned{join, &rel, col};
@@ -35,8 +34,9 @@ std::optional<Scanned> source_of(const Rel& rel, Col col, const Rel* join = null
   return std::nullopt;
 }
 
-// The distinct values of a column among the rows of its table that pass the join's filters. Null if there are none.
-RelPtr wanted_keys(const Scanned& source, Builder& builder) {
+// The distinct values of a column among the rows of its table that pass the join's filters on that table. Returns null
+// if the join has no such filter.
+RelPtr filtered_keys(const Scanned& source, Builder& builder) {
   const Cols cols = builder.copy(source.scan->cols);
   std::map<Col, Expr> renamed;
   for (size_t i = 0; i < cols.size(); ++i) renamed[source.scan->cols[i]] = builder.ref(cols[i]);
@@ -50,7 +50,8 @@ RelPtr wanted_keys(const Scanned& source, Builder& builder) {
   return builder.distinct(builder.filter(make(source.scan->op, cols), filters), {renamed[source.col].as_column()});
 }
 
-bool joins_too(const Scanned& outer, const Scanned& inner) {
+// Whether the outer query's join already equates the column `outer` with the same table column as `inner`.
+bool outer_query_joins(const Scanned& outer, const Scanned& inner) {
   for (const JoinClass& equal : join_classes(*outer.join)) {
     bool has_outer = false, has_inner = false;
     for (const JoinClass::Member& member : equal.members) {
@@ -72,14 +73,14 @@ RelPtr narrow_groups(const RelPtr& outer, const RelPtr& groups, const Exprs& con
     const Col key = reduce->keys[i].col;
     const std::optional<Scanned> inner = source_of(*groups->inputs[0], key);
     for (const Expr& conjunct : conjuncts) {
-      // An input row must match one wanted key at most.
+      // The join must not duplicate an input row, so the equality must agree with the DISTINCT of the keys.
       const Equality* equality = conjunct.equality.get();
       if (!inner || !equality || !equality->groups_left || !equality->groups_right) continue;
       const bool on_left = equality->left.as_column() == groups->cols[i];
       if (!on_left && equality->right.as_column() != groups->cols[i]) continue;
       const auto source = source_of(*outer, (on_left ? equality->right : equality->left).as_column());
       const RelPtr wanted =
-          source && source->join && joins_too(*source, *inner) ? wanted_keys(*source, builder) : nullptr;
+          source && source->join && outer_query_joins(*source, *inner) ? filtered_keys(*source, builder) : nullptr;
       if (!wanted) continue;
       const Expr own = builder.ref(key), other = builder.ref(wanted->cols[0]);
       const Expr matches = on_left ? equality->with(own, other) : equality->with(other, own);

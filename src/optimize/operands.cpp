@@ -1,3 +1,4 @@
+// Computes the operands of a join's equalities in the join's inputs.
 #include "optimize/operands.hpp"
 
 #include "optimize/keys.hpp"
@@ -15,7 +16,8 @@ RelPtr compute_operands(const RelPtr& root, Builder& builder) {
       const auto left = equality ? input_of(*rel, equality->left) : std::nullopt;
       const auto right = equality ? input_of(*rel, equality->right) : std::nullopt;
       if (!left || !right || left == right) continue;
-      // A table can have an index on the expression. One that may raise must wait for the join's filters.
+      // An operand over a table stays as it is, since the table can have an index on the expression. So does one that
+      // may raise an error, since it must not be evaluated for rows that the join's filters reject.
       const auto column = [&](const Expr& operand, size_t input) {
         const Rel& own = *rel->inputs[input];
         const bool stays = operand.as_column() != 0 || operand.partial || operand.type == bytes() || own.as<Scan>() ||

@@ -1,4 +1,7 @@
-// Makes columns of the expressions by which a join compares an intermediate result, so that it can be indexed by them.
+// Turns the operands of join conditions into columns, so that a backing table can be indexed by them.
+//
+// In `(SELECT k, sum(x) AS total FROM a GROUP BY k) g JOIN b ON g.total + 1 = b.y`, the input `g` gets a column for
+// `total + 1`, and the join compares that column.
 #pragma once
 
 #include "algebra/rel.hpp"

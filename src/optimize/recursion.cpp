@@ -1,3 +1,4 @@
+// Tests whether a recursive term is linear, and passes extra columns up through one that is.
 #include "optimize/recursion.hpp"
 
 #include <algorithm>

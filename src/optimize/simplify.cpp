@@ -1,3 +1,4 @@
+// Merges blocks, pushes filters down, and prunes unused columns.
 #include "optimize/simplify.hpp"
 
 #include "algebra/checkpoint.hpp"
@@ -13,8 +14,9 @@ size_t length_of(const Exprs& exprs) {
   return result;
 }
 
-// Whether `reader` would repeat so much of `input` that it should not take it in. A few levels of `x + x` double the
-// text at each, and the server's own planner would do the same.
+// Whether merging `input` into `reader` would repeat too much SQL. Merging replaces each column by its expression, so
+// nested levels of `SELECT x + x AS x` double the text at each level. The server's planner would do the same to nested
+// subqueries, which is why such an input is stored.
 bool repeats_much(const Block& reader, const Rel& input) {
   constexpr size_t kLongOutput = 1'000, kMostRepeated = 8'000, kLongConditions = 16'000;  // in bytes of SQL
   const Exprs& outputs = std::get<Block>(input.op).outputs;
@@ -31,7 +33,8 @@ bool repeats_much(const Block& reader, const Rel& input) {
     merged += length_of(substitute(*exprs, values));
     apart += length_of(*exprs);
   }
-  // Conditions that each repeat an output which grows from level to level add up to a quadratic length.
+  // If each level has a condition on an output that grows from level to level, the conditions add up to a quadratic
+  // length. So once they are long, no more growth is allowed.
   return merged > apart + (length_of(std::get<Block>(input.op).conjuncts) > kLongConditions ? 0 : kMostRepeated);
 }
 
@@ -39,7 +42,7 @@ class Simplifier {
  public:
   Simplifier(const Builder& builder, Shaping shaping) : builder_(builder), shaping_(shaping) {}
 
-  // Simplifies a node whose inputs are simple.
+  // Simplifies a node whose inputs have been simplified already.
   RelPtr visit(const RelPtr& rel) const {
     if (rel->constant()) return rel;
     if (rel->as<Block>()) return push_filters(merge(rel));
@@ -54,7 +57,7 @@ class Simplifier {
  private:
   RelPtr merge(const RelPtr& rel) const {
     const auto& own = std::get<Block>(rel->op);
-    Block merged{{}, {}, own.fenced};
+    Block merged{.conjuncts = {}, .outputs = {}, .fenced = own.fenced};
     Rels inputs;
     std::map<Col, Expr> values;
     for (const RelPtr& input : rel->inputs) {
@@ -64,7 +67,8 @@ class Simplifier {
         continue;
       }
       if (shaping_ == Shaping::kBounded && repeats_much(own, *input)) {
-        inputs.push_back(make(Block{block->conjuncts, block->outputs, true}, input->cols, input->inputs));
+        Block fenced{.conjuncts = block->conjuncts, .outputs = block->outputs, .fenced = true};
+        inputs.push_back(make(std::move(fenced), input->cols, input->inputs));
         continue;
       }
       inputs.insert(inputs.end(), input->inputs.begin(), input->inputs.end());
@@ -76,7 +80,7 @@ class Simplifier {
     return make(std::move(merged), rel->cols, std::move(inputs));
   }
 
-  // Filters `rel` by those conjuncts that read `visible` alone, and leaves the others.
+  // Returns `rel` filtered by the conjuncts that read only `visible` columns, and removes those from `conjuncts`.
   RelPtr take_filters(const RelPtr& rel, const ColSet& visible, Exprs& conjuncts) const {
     Exprs taken, rest;
     for (Expr& conjunct : conjuncts) {
@@ -87,6 +91,7 @@ class Simplifier {
     return taken.empty() ? rel : visit(builder_.filter(rel, std::move(taken)));
   }
 
+  // Moves a block's conditions into the left input of a LeftJoin or an Apply beneath it, if they read only that input.
   RelPtr push_filters(const RelPtr& rel) const {
     Block block = std::get<Block>(rel->op);
     Rels inputs = rel->inputs;
@@ -111,7 +116,8 @@ std::vector<T> keep(const std::vector<T>& items, const Cols& cols, const ColSet&
   return result;
 }
 
-// Narrows one node to `needed`, and returns what it then reads from its inputs. A Union's sources say that.
+// Drops the columns of one node that are not `needed`, and returns the columns that it still reads from its inputs. For
+// a Union the caller finds those in its `sources`.
 ColSet narrow(Op& op, Cols& cols, ColSet needed) {
   ColSet reads;
   if (auto* scan = std::get_if<Scan>(&op)) {

@@ -1,3 +1,4 @@
+// The marks by which generated SQL refers to a carried expression.
 #include "algebra/carried.hpp"
 
 #include <gtest/gtest.h>

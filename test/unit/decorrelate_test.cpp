@@ -14,7 +14,7 @@ class Decorrelation : public PlanTest {
     for (const plan::Step& step : plan.steps) EXPECT_THAT(step.rel->free, IsEmpty());
   }
 
-  // A domain is a grouping by tokens, which are the only bytes in these tests.
+  // A domain is a grouping by tokens, and those are the only bytea columns in these tests.
   bool has_domain() const {
     const auto groupings = steps<Reduce>();
     return std::any_of(groupings.begin(), groupings.end(), [&](const plan::Step* step) {
@@ -33,7 +33,7 @@ TEST_F(Decorrelation, AnyFilterBecomesAJoinCondition) {
   plan_subquery(lower_key);
   EXPECT_EQ(only<Block>().inputs.size(), 2U);
   EXPECT_EQ(stored(), 0U);
-  plan_subquery(lower_key, {true, {}});
+  plan_subquery(lower_key, {.outer = true});
   EXPECT_EQ(only<LeftJoin>().rel->as<LeftJoin>()->conjuncts.size(), 1U);
   EXPECT_EQ(stored(), 0U);
 }
@@ -53,7 +53,7 @@ TEST_F(Decorrelation, AnEqualityBecomesTheKeyOfALimit) {
 }
 
 TEST_F(Decorrelation, AnUncorrelatedScalarIsOneRowInAnInnerJoin) {
-  plan_subquery(count(inner), {true, {}});
+  plan_subquery(count(inner), {.outer = true});
   EXPECT_TRUE(only<Reduce>().rel->as<Reduce>()->scalar);
   EXPECT_THAT(steps<LeftJoin>(), IsEmpty());
 }
@@ -63,21 +63,22 @@ TEST_F(Decorrelation, AnInequalityUnderAnAggregateNeedsTheDomain) {
   EXPECT_TRUE(has_domain());
 }
 
-TEST_F(Decorrelation, SoDoesAnEqualityThatGroupingDoesNotShare) {
+TEST_F(Decorrelation, AnEqualityThatDiffersFromGroupByNeedsTheDomain) {
   Equality coarser = *equal(k(inner), k(outer)).equality;
   coarser.groups_left = false;
   plan_subquery(count(b.filter(inner, {coarser.with(k(inner), k(outer))})));
   EXPECT_TRUE(has_domain());
 }
 
-// Lifting would divide in rows that no outer row asks for.
-TEST_F(Decorrelation, SoDoesAnArgumentThatMayRaise) {
+// Lifting the condition would evaluate the division for inner rows that no outer row matches.
+TEST_F(Decorrelation, AnArgumentThatMayRaiseNeedsTheDomain) {
   const RelPtr quotients = b.project(same_key, {divide("1", x(inner))});
-  plan_subquery(b.reduce(quotients, {{}, {aggregate(Kind::kIntegerSum, k(quotients))}, true}));
+  plan_subquery(
+      b.reduce(quotients, {.keys = {}, .aggregates = {aggregate(Kind::kIntegerSum, k(quotients))}, .scalar = true}));
   EXPECT_TRUE(has_domain());
 }
 
-TEST_F(Decorrelation, AnOuterJoinNeedsItOnlyIfItsConditionMayRaiseForAPair) {
+TEST_F(Decorrelation, AnOuterJoinNeedsTheDomainOnlyIfItsConditionMayRaiseForAPair) {
   plan_for(Builder::left_join(outer, inner, {less(divide("1", x(outer)), x(inner))}));
   EXPECT_FALSE(has_domain());
   plan_for(Builder::left_join(outer, inner, {less(divide(x(inner), x(outer)), "1")}));

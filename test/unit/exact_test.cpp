@@ -1,3 +1,4 @@
+// Arithmetic on doubles without rounding.
 #include "algebra/exact.hpp"
 
 #include <gtest/gtest.h>
@@ -15,12 +16,12 @@ constexpr int kTrials = 1000;
 
 Exact sum(Exact a, const Exact& b) { return a += b; }
 
-// Every number has one representation, so this is equality.
+// Every number has one representation, so two numbers are equal if their parts are.
 auto parts(const Exact& number) { return std::pair(number.exponent, number.digits); }
 
 class ExactNumbers : public testing::Test {
  protected:
-  // Of any sign and magnitude.
+  // A finite double of any sign and magnitude.
   double any_double() {
     for (;;) {
       const auto value = std::bit_cast<double>(random());
@@ -67,7 +68,7 @@ TEST_F(ExactNumbers, MultiplyOverSums) {
   }
 }
 
-// A fused multiply-add gives exactly what rounding took from a product.
+// fma(a, b, -product) is exactly the rounding error of the product.
 TEST_F(ExactNumbers, KeepTheBitsThatAProductOfDoublesLoses) {
   std::uniform_real_distribution<double> moderate(-1e9, 1e9);
   for (int trial = 0; trial < kTrials; ++trial) {

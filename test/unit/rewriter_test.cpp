@@ -1,3 +1,4 @@
+// The translation of INCREMENTAL VIEW statements, and the quoted text and comments that it must leave alone.
 #include "client/rewriter.hpp"
 
 #include <gtest/gtest.h>
@@ -7,7 +8,7 @@
 namespace ivm::client {
 namespace {
 
-// Whether a statement that follows `before` is rewritten, that is, whether `before` leaves nothing open.
+// Whether a statement that follows `before` is rewritten, that is, whether `before` leaves no string or comment open.
 bool is_closed(const std::string& before, const Dialect& dialect = {}) {
   const std::string input = before + "; DROP INCREMENTAL VIEW v";
   const std::string output = rewrite(input, dialect);
@@ -16,7 +17,7 @@ bool is_closed(const std::string& before, const Dialect& dialect = {}) {
   return true;
 }
 
-// Whether the text between `open` and `close` is protected, and the text after is not.
+// Whether a statement between `open` and `close` is left alone, while one after `close` is rewritten.
 bool encloses(const std::string& open, const std::string& close, const Dialect& dialect = {}) {
   return !is_closed(open, dialect) && is_closed(open + "; DROP INCREMENTAL VIEW v; " + close, dialect);
 }
@@ -98,8 +99,8 @@ TEST(Rewriter, TakesBackslashAsAnEscapeOnlyWhereTheServerDoes) {
 
 TEST(Rewriter, FollowsStandardConformingStrings) {
   const std::string sql = R"(SELECT '\'; DROP INCREMENTAL VIEW v; --')";
-  EXPECT_EQ(rewrite(sql, false), sql);
-  EXPECT_NE(rewrite(sql, true), sql);
+  EXPECT_EQ(rewrite(sql, /*standard_strings=*/false), sql);
+  EXPECT_NE(rewrite(sql, /*standard_strings=*/true), sql);
   EXPECT_TRUE(is_closed(R"(SELECT U&'\' UESCAPE '!')", {false, {}}));
 }
 

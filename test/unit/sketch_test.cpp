@@ -1,3 +1,4 @@
+// The accuracy of sketches, adding and removing values, and their text and binary forms.
 #include "algebra/sketch.hpp"
 
 #include <gtest/gtest.h>
@@ -19,7 +20,7 @@ Sketch sketch_of(const std::vector<double>& values, int bits = Sketch::kDefaultB
   return sketch;
 }
 
-// Of every sign and magnitude, and with many close together.
+// Values of every sign and magnitude, many of which are close together.
 std::vector<double> random_values(unsigned seed, size_t count) {
   std::mt19937_64 random(seed);
   std::vector<double> values;
@@ -114,7 +115,7 @@ TEST(Sketch, BothFormsRoundTrip) {
   }
 }
 
-// Tables hold these, so they can never change.
+// Users' tables store both forms, so they can never change.
 TEST(Sketch, FormsAreStable) {
   const Sketch sketch = sketch_of({-1, 0, 1, 1, 1.02});
   EXPECT_EQ(sketch.print(), "v1:6{-68737:1,0:1,68737:2,68738:1}");
