@@ -1,4 +1,4 @@
--- When maintenance raises, the error names the view and the whole transaction fails.
+-- When maintenance raises an error, the error names the view and the whole transaction fails.
 \i sql/include/begin.sql
 
 CREATE TABLE share (id int, part int, whole int);
@@ -18,20 +18,20 @@ UPDATE share SET whole = 0;
 PREPARE TRANSACTION 'doomed';
 SELECT gid FROM pg_prepared_xacts;
 
--- Only the final state is evaluated.
+-- The view's query is evaluated only for the rows as they are at commit.
 BEGIN;
 INSERT INTO share VALUES (3, 1, 0);
 UPDATE share SET whole = 5 WHERE id = 3;
 COMMIT;
 TABLE percent ORDER BY id;
 
--- A unique index on the view is a constraint, and it too judges only the final state.
+-- A unique index on the view is a constraint, and it too is checked only against the final state.
 CREATE UNIQUE INDEX one_each ON percent (value);
 INSERT INTO share VALUES (4, 2, 4);
 \echo :SQLSTATE
 CALL checked($$UPDATE share SET whole = 6 - whole WHERE id IN (1, 2)$$);
 
--- Rows that never existed together are not evaluated together: neither new - old nor old - new is a divisor.
+-- A new row of one table is never paired with an old row of the other. Here either pair would divide by zero.
 CREATE TABLE low (k int, x int);
 CREATE TABLE high (k int, x int);
 INSERT INTO low VALUES (1, 1);
@@ -46,7 +46,7 @@ INSERT INTO high VALUES (1, 9);
 \echo :SQLSTATE
 CALL checked($$INSERT INTO high VALUES (7, 1), (7, 2)$$);
 
--- A creation that raises creates nothing.
+-- If the query raises an error when the view is created, no view is left behind.
 CREATE INCREMENTAL VIEW stillborn AS SELECT 1 / (x - 2) FROM low;
 SELECT to_regclass('stillborn');
 

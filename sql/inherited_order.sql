@@ -1,7 +1,7 @@
 -- Where PostgreSQL keeps an order that SQL does not promise, a view keeps it too.
 \i sql/include/begin.sql
 
--- A sorted subquery. The table's own order is another.
+-- A sorted subquery, whose order differs from the order in which the table stores its rows.
 CREATE TABLE step (recipe int, place int, stage int, action text);
 INSERT INTO step SELECT n % 3, n * 7 % 41, n * 7 % 41 / 10, 'do ' || n FROM generate_series(1, 40) n;
 CREATE VIEW sorted AS SELECT * FROM step ORDER BY recipe, stage, place DESC;
@@ -86,7 +86,7 @@ TABLE copies_joined_again ORDER BY 1;
 CALL checked($$INSERT INTO hidden VALUES ('q'), ('z')$$);
 CALL checked($$UPDATE post SET tags = 'k'::text || tags[2:]; UPDATE note SET tags = 'k'::text || tags$$);
 CALL checked($$INSERT INTO post VALUES (4, '{l,k,j,h,g,f,d,s,a}'); INSERT INTO note SELECT * FROM note WHERE id = 2$$);
--- Without the key, the rows are told apart in another way.
+-- Without a primary key, the view tells the rows apart by their values.
 ALTER TABLE post DROP CONSTRAINT post_pkey;
 SET client_min_messages = error;
 INSERT INTO post SELECT * FROM post WHERE id = 4;

@@ -58,7 +58,9 @@ SELECT percentile_disc(f.fraction) WITHIN GROUP (ORDER BY id) FROM t, (SELECT 0.
 GROUP BY f.fraction;
 CREATE INCREMENTAL VIEW walked AS SELECT s.n FROM t o, LATERAL (
   WITH RECURSIVE walk(n) AS (SELECT o.id UNION SELECT t.id FROM t, walk WHERE walk.n = t.id - 1) TABLE walk) s;
-DROP INCREMENTAL VIEW sampled, median, walked;
+CREATE INCREMENTAL VIEW shifted AS
+SELECT (at AT TIME ZONE 'Europe/Paris')::time AS paris, at::timetz AT TIME ZONE INTERVAL '2 hours' AS fixed FROM t;
+DROP INCREMENTAL VIEW sampled, median, walked, shifted;
 
 -- Relations whose changes cannot be followed.
 CREATE UNLOGGED TABLE scratch (id int);

@@ -1,4 +1,5 @@
--- Columns of any type: without equality, equal but different, or too long for an index.
+-- A view can have columns of any type: types without equality, values that are equal but not identical (1.0 and 1.00),
+-- and values that are too long for an index.
 \i sql/include/begin.sql
 
 CREATE TYPE mood AS ENUM ('low', 'high');
@@ -17,7 +18,7 @@ CALL checked($$INSERT INTO odd VALUES
 CALL checked($$DELETE FROM odd WHERE id IN (2, 4)$$);
 TABLE keys ORDER BY list;
 
--- The row that leaves is the one that was deleted, and a group is spelled as one of its remaining rows.
+-- Of two equal rows, the view loses the one that was deleted. A group's key is written as in one of its remaining rows.
 CREATE TABLE spelling (id int, n numeric, f float8);
 INSERT INTO spelling VALUES (1, 1.0, 0);
 CREATE INCREMENTAL VIEW spelled AS SELECT n, f FROM spelling;
@@ -38,7 +39,7 @@ CALL checked($$INSERT INTO essay
 CALL checked($$DELETE FROM essay WHERE id = 3$$);
 SELECT length(body), right(body, 1), count, max FROM bodies ORDER BY 2;
 
--- No column at all.
+-- A view with no columns.
 CREATE INCREMENTAL VIEW empty_rows AS SELECT FROM essay;
 CALL checked($$DELETE FROM essay WHERE id = 1$$);
 SELECT count(*) FROM empty_rows;

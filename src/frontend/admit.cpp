@@ -1,4 +1,4 @@
-// What each kind of expression calls, including what its text does not show.
+// Checks an expression node: finds every function that it calls, including those that its SQL text does not show.
 #include "frontend/context.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
@@ -22,7 +22,7 @@ std::vector<Node*> checks_of(Oid domain) {
 std::vector<Oid> record_fields_of(Node* node) {
   std::vector<Oid> types;
   if (pg::call(exprType, node) != RECORDOID) return types;
-  const TupleDesc fields = pg::call(get_expr_result_tupdesc, node, true);
+  const TupleDesc fields = pg::call(get_expr_result_tupdesc, node, /*noError=*/true);
   for (int i = 0; fields != nullptr && i < fields->natts; ++i) types.push_back(TupleDescAttr(fields, i)->atttypid);
   return types;
 }
@@ -48,19 +48,20 @@ void Context::admit_tree(Node* node) {
   pg::any_child(node, [&](Node* child) { return admit_tree(child), false; });
 }
 
-// A removed row is cast again, so a check that has changed its mind would keep the row from being deleted.
+// When a row is deleted, maintenance evaluates the view's expressions for it again, and that includes casts to domains.
+// If a CHECK constraint could give another answer by then, its error would keep the row from being deleted.
 void Context::admit_domain(Oid type) {
   if (pg::call(get_typtype, type) != TYPTYPE_DOMAIN || !domains_.insert(type).second) return;
   definition.settings = definition.user_code = true;
-  const Indirectly indirectly(*this, "a CHECK constraint of the domain " + type_label(type),
-                              "Use the domain's base type, " + type_label(pg::call(getBaseType, type)) + ", instead.");
+  const ViaRoute via(*this, "a CHECK constraint of the domain " + type_label(type),
+                     "Use the domain's base type, " + type_label(pg::call(getBaseType, type)) + ", instead.");
   for (Node* check : checks_of(type)) admit_tree(check);
   admit_domain(pg::call([&] { return GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype, ObjectIdGetDatum(type)); }));
 }
 
 void Context::admit(Node* node) {
   const pg::Override<Node*> admitting(admitting_, node);
-  note_misprint(node);
+  note_unprinted_operators(node);
   if (const Oid function = function_of(node)) admit_function(function, node);
   for (const Oid op : operators_of(node)) admit_function(pg::call(get_opcode, op), node);
   const auto note_type = [&] { type_of(node); };
@@ -73,14 +74,14 @@ void Context::admit(Node* node) {
       note_fields();
       return admit_defaults(function_of(node), castNode(FuncExpr, node)->args);
     case T_WindowFunc:
-      if (castNode(WindowFunc, node)->winagg) return admit_steps(function_of(node), node);
+      if (castNode(WindowFunc, node)->winagg) return admit_support_functions(function_of(node), node);
       return admit_defaults(function_of(node), castNode(WindowFunc, node)->args);
     case T_Aggref:
       for (const List* keys : {castNode(Aggref, node)->aggorder, castNode(Aggref, node)->aggdistinct})
         admit_keys(keys, castNode(Aggref, node)->args);
-      return admit_steps(function_of(node), node);
+      return admit_support_functions(function_of(node), node);
     case T_RowCompareExpr:
-      for (const Oid op : operators_of(node)) admit_support(op);
+      for (const Oid op : operators_of(node)) admit_sort_operator(op);
       return;
     case T_MinMaxExpr:
       return admit_ordering(castNode(MinMaxExpr, node)->minmaxtype);

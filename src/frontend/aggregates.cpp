@@ -1,3 +1,4 @@
+// Sorts aggregates into families, and gives the formula for each family. A new built-in aggregate starts here.
 #include "frontend/aggregates.hpp"
 
 #include "pg/catalog.hpp"
@@ -15,7 +16,8 @@ std::string name_of(const Aggref& call) {
   return name == "variance" ? "var_samp" : name == "stddev" ? "stddev_samp" : name;
 }
 
-Family extreme(const Aggref& call, Oid type) {
+// An aggregate works like min() or max() if its sort operator is the default < or > of its argument's type.
+Family min_max_family(const Aggref& call, Oid type) {
   Oid op = InvalidOid;
   pg::scan_catalog(AggregateRelationId, AggregateFnoidIndexId, {{Anum_pg_aggregate_aggfnoid, call.aggfnoid}},
                    [&](HeapTuple tuple, TupleDesc) { op = pg::form<FormData_pg_aggregate>(tuple).aggsortop; });
@@ -37,14 +39,14 @@ Family family_of(const Aggref& call) {
   if (name.starts_with("bit_")) return is_integer(type) ? Family::kBits : Family::kOther;
   if (name.starts_with("var_") || name.starts_with("stddev_")) return Family::kSpread;
   if (name.starts_with("regr_") || name.starts_with("covar_") || name == "corr") return Family::kRegression;
-  return list_length(call.aggargtypes) == 1 ? extreme(call, type) : Family::kOther;
+  return list_length(call.aggargtypes) == 1 ? min_max_family(call, type) : Family::kOther;
 }
 
 }  // namespace
 
 bool accumulable(const Aggref& call) {
   const Family family = family_of(call);
-  if (!groups_as_usual(call.aggdistinct, call.args)) return false;
+  if (!uses_default_equality(call.aggdistinct, call.args)) return false;
   return family != Family::kOther && (call.aggdistinct == NIL || family != Family::kRegression);
 }
 
@@ -82,7 +84,8 @@ Scalar Accumulators::sum(const Scalar& value) {
   return primitive(kind, "pg_catalog.sum", {value}, type == INT8OID ? NUMERICOID : is_integer(type) ? INT8OID : type);
 }
 
-// The server's own final function, over the state that its transition function would have built.
+// Computes a statistic such as stddev or corr with the server's own final function. The accumulators supply the array
+// that the server's transition function would have built: {N, Sx, Sxx}, or {N, Sx, Sxx, Sy, Syy, Sxy}.
 Scalar Accumulators::float_statistic(const std::string& name, const Exprs& args) {
   const auto moment = [&](const Scalar& a, const Scalar& b) {
     return "COALESCE(" + primitive(Kind::kComoment, "pg_catalog.regr_sxy", {a, b}, FLOAT8OID) + ", 0)";
@@ -115,6 +118,7 @@ Scalar Accumulators::add(const Aggref& call, const Exprs& args) {
     }
     case Family::kAll:
     case Family::kAny: {
+      // bool_and(x) is "no x is false", and bool_or(x) is "some x is true". Both are NULL if every x is.
       const bool all = family == Family::kAll;
       const Scalar decided = exists(when(all ? "NOT " + value : value, yes));
       result = when(exists(value), (all ? "NOT " + decided : decided).typed(algebra::boolean()));

@@ -1,11 +1,13 @@
-// Writes built-in aggregates in terms of the few accumulators that maintenance keeps.
+// Rewrites built-in aggregates in terms of the few accumulators that maintenance keeps (algebra::Aggregate::Kind). For
+// example, avg(x) becomes sum(x) / count(x).
 #pragma once
 
 #include "frontend/scope.hpp"
 
 namespace ivm::frontend {
 
-// Whether an aggregate can be kept up to date without its group's rows, DISTINCT aside.
+// Whether an aggregate can be written in terms of accumulators, so that maintenance need not read its whole group. The
+// extra rows that DISTINCT needs are the caller's job: see grouping.cpp.
 bool accumulable(const Aggref& call);
 // Whether it is one of the sketch aggregates, with a constant fraction and accuracy.
 bool accumulable_sketch(const Aggref& call);

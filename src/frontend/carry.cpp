@@ -1,4 +1,4 @@
-// Where the printed text of an expression may not mean what the query meant. See algebra/carried.hpp.
+// Finds the expressions whose printed text may parse back to something else, and numbers them. See algebra/carried.hpp.
 #include "frontend/context.hpp"
 #include "pg/nodes.hpp"
 
@@ -10,7 +10,7 @@ Oid schema_of_operator(Oid op) {
   return pg::call(get_object_namespace, &address);
 }
 
-// The operators that the server does not print. A simple CASE has one in each branch, above the tested value.
+// The operators that the server leaves out when it prints the node. `CASE x WHEN 1 THEN ...` has an `=` in each branch.
 std::vector<Oid> unprinted_operators(Node* node) {
   if (IsA(node, DistinctExpr) || IsA(node, NullIfExpr)) return {reinterpret_cast<OpExpr*>(node)->opno};
   std::vector<Oid> result;
@@ -22,7 +22,7 @@ std::vector<Oid> unprinted_operators(Node* node) {
   return result;
 }
 
-// Those of COLLATE clauses and of parameters.
+// Collects the collations of the COLLATE clauses and of the parameters in an expression.
 void add_collations(Node* node, std::set<Oid>& collations) {
   if (const CollateExpr* clause = IVM_AS(CollateExpr, node)) collations.insert(clause->collOid);
   if (const Param* param = IVM_AS(Param, node);
@@ -47,9 +47,9 @@ bool involves_user_object(Node* node) {
   }
 }
 
-// Version 0.1 parsed the printed text, and so took these operators from pg_catalog. For a row comparison it took them
-// all from the schema of the first.
-void Context::note_misprint(Node* node) {
+// Records a correction if release 0.1 chose a wrong operator for this node. It parsed the printed text, and so took the
+// unprinted operators from pg_catalog. For a row comparison it took them all from the schema of the first.
+void Context::note_unprinted_operators(Node* node) {
   std::set<Oid> schemas;
   if (!IsA(node, RowCompareExpr)) schemas.insert(PG_CATALOG_NAMESPACE);
   for (const Oid op : IsA(node, RowCompareExpr) ? operators_of(node) : unprinted_operators(node))
@@ -57,7 +57,7 @@ void Context::note_misprint(Node* node) {
   if (schemas.size() > 1) definition.corrections.insert("unprinted operators");
 }
 
-// The first query is the outermost, and contains the others.
+// Only the first call has work to do, because its query is the outermost one and contains the others.
 void Context::note_collations(const Query& query) {
   if (!named_collations_) add_collations(pg::node(&query), named_collations_.emplace());
 }
@@ -66,7 +66,7 @@ bool Context::collations_compete(Node* expression) {
   std::set<Oid> collations;
   if (names_collations()) add_collations(expression, collations);
   if (collations.size() < 2) return false;
-  // With any other collation, version 0.1 raised an error instead of choosing the wrong one.
+  // Release 0.1 chose a wrong collation only for COLLATE "default". With any other it raised an error.
   if (named_collations_->contains(DEFAULT_COLLATION_OID)) definition.corrections.insert("explicit collations");
   return true;
 }

@@ -1,4 +1,5 @@
-// What the clauses of a query call without an expression: comparisons, frame bounds, and the casts of set operations.
+// Checks the functions that a query's clauses call without any expression node: the comparisons of sorting and
+// grouping, the offsets of window frames, and the casts of set operations.
 #include "frontend/context.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
@@ -35,10 +36,12 @@ std::vector<Oid> column_types(const Query& query, Node* operand) {
 
 }  // namespace
 
-bool groups_as_usual(const List* keys, List* targets) { return key_with_other_equality(keys, targets) == nullptr; }
+bool uses_default_equality(const List* keys, List* targets) {
+  return key_with_other_equality(keys, targets) == nullptr;
+}
 
-// Sorting and hashing call the support function of the operator's family, and not the operator.
-void Context::admit_support(Oid op) {
+// A sort calls the comparison function of the operator's B-tree family, and not the operator, so both are checked.
+void Context::admit_sort_operator(Oid op) {
   if (built_in(op)) return;
   const std::string place = std::string("the operator ") + pg::call(get_opname, op);
   admit_indirect(place, {pg::call(get_opcode, op)});
@@ -65,8 +68,8 @@ void Context::admit_ordering(Oid type) {
 void Context::admit_keys(const List* keys, List* targets) {
   for (SortGroupClause* key : pg::items<SortGroupClause>(keys)) {
     // The sort operator goes first, so that a refusal names the one in ORDER BY ... USING.
-    admit_support(key->sortop);
-    admit_support(key->eqop);
+    admit_sort_operator(key->sortop);
+    admit_sort_operator(key->eqop);
     admit_ordering(type_of_key(key, targets));
   }
 }
@@ -82,7 +85,7 @@ void Context::admit_set_operation(const Query& query, Node* tree) {
     const std::vector<Oid> own = column_types(query, operand);
     for (size_t i = 0; i < own.size(); ++i) {
       if (own[i] == common.at(i)) continue;
-      const Indirectly indirectly(*this, "the cast from " + type_label(own[i]) + " to " + type_label(common[i]));
+      const ViaRoute via(*this, "the cast from " + type_label(own[i]) + " to " + type_label(common[i]));
       admit_tree(pg::call([&] {
         Node* value = pg::node(makeNullConst(own[i], -1, InvalidOid));
         return coerce_to_common_type(nullptr, value, common[i], "UNION");

@@ -1,3 +1,4 @@
+// Collects computed columns, and adds them to their relation together.
 #include "frontend/columns.hpp"
 
 #include <algorithm>

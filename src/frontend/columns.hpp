@@ -1,4 +1,5 @@
-// Appends many columns to a relation in one step. A step for each would repeat all the columns before it.
+// Appends many computed columns to a relation with one Block. A Block for each would list all the earlier columns
+// again, which is quadratic.
 #pragma once
 
 #include "algebra/rel.hpp"
@@ -9,7 +10,8 @@ class NewColumns {
  public:
   NewColumns(algebra::Builder& builder, algebra::RelPtr& rel) : builder_(builder), rel_(rel) {}
 
-  // As Builder::compute, but the relation has the column only after flush(). A value may read earlier ones.
+  // Like Builder::compute, but the relation gets the column only at flush(). The value may read columns added before
+  // it.
   algebra::Col add(const algebra::Expr& value);
   // Call it before anything else reads or changes the relation.
   void flush();

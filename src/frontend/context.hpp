@@ -1,4 +1,6 @@
-// What the lowering of all query levels shares: types, and the rules for what a definition may use.
+// The state that all query levels of one definition share: its types, and the checks of what it may use.
+//
+// To admit a construct is to check that a view can maintain it, and to record what it depends on in `definition`.
 #pragma once
 
 #include "frontend/definition.hpp"
@@ -12,12 +14,13 @@ class Context {
   algebra::TypePtr type(Oid oid, int32 typmod = -1, Oid collation = InvalidOid);
   algebra::TypePtr type_of(const void* expression);
 
-  // These throw algebra::Unsupported for what the query names itself. What it reaches indirectly, such as a default
-  // argument or the text of a regclass, goes into `definition.refusal`: an existing view may have that, and must load.
-  // admit() looks at one node, not at its children.
+  // These throw algebra::Unsupported for a construct that the query names itself. One that it reaches indirectly, such
+  // as a default argument or the text form of a regclass, goes into `definition.refusal` instead, because an existing
+  // view may have it and must still load. admit() checks one node, and not its children.
   void admit(Node* node);
   void admit_clauses(const Query& query);
   void admit_table(const RangeTblEntry& entry);
+  // Records that the query builds an anonymous record with a field of this type.
   void note_record_field(Oid type);
 
   // The number under which generated SQL refers to an expression. `text` is how the server prints it.
@@ -25,7 +28,8 @@ class Context {
 
   // Whether the query has a COLLATE clause anywhere.
   bool names_collations() const { return named_collations_ && !named_collations_->empty(); }
-  // Whether it has, and the expression, with parameters for its operands, brings different collations together.
+  // Whether the query has a COLLATE clause, and this expression combines different collations. The expression's
+  // operands must have been replaced by parameters: see Operands.
   bool collations_compete(Node* expression);
 
   // The refusal of a construct, which also names the plain view that contains it, if there is one.
@@ -35,14 +39,16 @@ class Context {
   Oid plain_view = InvalidOid;  // the innermost plain view whose query is being lowered
 
  private:
-  // How the query reaches what is being admitted, for the message.
+  // How the query reaches a construct that it does not name, such as "a default argument of f()". It is for the
+  // message.
   struct Route {
     std::string place;
     std::string hint;  // replaces the refusal's own hint, unless it is empty
   };
-  // The outermost route is the one that the user can find in the query.
-  struct Indirectly : pg::Override<std::optional<Route>> {
-    Indirectly(Context& context, const std::string& place, const std::string& hint = {})
+  // Sets `route_` for a scope, unless it is set already: the outermost route is the one that the user can find in the
+  // query.
+  struct ViaRoute : pg::Override<std::optional<Route>> {
+    ViaRoute(Context& context, const std::string& place, const std::string& hint = {})
         : Override(context.route_, context.route_.value_or(Route{place, hint})) {}
   };
 
@@ -63,23 +69,23 @@ class Context {
   void admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call = nullptr);
   void admit_value_function(Node* node);
   void admit_defaults(Oid function, const List* arguments);
-  void admit_steps(Oid aggregate, Node* call);
+  void admit_support_functions(Oid aggregate, Node* call);
 
   // printing.cpp
   void admit_text_form(Oid type, IOFuncSelector direction);
   void admit_printing(Oid type);
   void admit_parsing(Oid type);
-  // For a call that prints its arguments, and may read its result from text.
+  // Admits a call that converts its arguments to text, and may read its result from text, as to_jsonb() does.
   void admit_conversions(Node* call);
 
   // clauses.cpp
-  void admit_support(Oid op);
+  void admit_sort_operator(Oid op);
   void admit_ordering(Oid type);
   void admit_keys(const List* keys, List* targets);
   void admit_set_operation(const Query& query, Node* tree);
 
   // carry.cpp
-  void note_misprint(Node* node);
+  void note_unprinted_operators(Node* node);
   void note_collations(const Query& query);
 
   std::function<bool(Oid)> is_incremental_;
@@ -98,7 +104,7 @@ void admit_storage(Oid table);
 inline bool built_in(Oid object) { return object < FirstNormalObjectId; }
 bool deterministic(Oid collation);
 
-// What one node calls by name: InvalidOid, or nothing, for other kinds of node.
+// The function, or the operators, that one node calls. For other kinds of node they return InvalidOid, or nothing.
 Oid function_of(Node* node);
 std::vector<Oid> operators_of(Node* node);
 // Whether the node's function, operator or type is not built in, so that its text may not parse back to it.
@@ -106,6 +112,6 @@ bool involves_user_object(Node* node);
 // A type's name as a user would write it, for messages.
 std::string type_label(Oid type);
 // Whether each key is compared by the default equality of its type.
-bool groups_as_usual(const List* keys, List* targets);
+bool uses_default_equality(const List* keys, List* targets);
 
 }  // namespace ivm::frontend

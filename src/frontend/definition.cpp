@@ -1,3 +1,4 @@
+// Prepares a view's query for lowering: expands its plain views, checks its clauses, and normalises its columns.
 #include "frontend/definition.hpp"
 
 #include "frontend/limits.hpp"
@@ -9,8 +10,8 @@
 namespace ivm::frontend {
 namespace {
 
-// Gives each value one spelling, so that equal expressions compare equal: columns of joins and of groupings are
-// replaced by what they stand for.
+// Gives each value one representation, so that equal expressions compare equal. A reference to a column of a join or of
+// a grouping is replaced by the expression that it stands for: in `a JOIN b USING (k)`, `k` becomes `a.k`.
 class Normalizer {
  public:
   Node* operator()(Node* node) {
@@ -39,15 +40,15 @@ class Normalizer {
   std::vector<const Query*> levels_;
 };
 
-// Notes the relations and admits the clauses of every query level.
-void survey(Node* node, Context& context) {
+// Records the relations, and checks the clauses, of every query level.
+void admit_query_levels(Node* node, Context& context) {
   if (const Query* query = IVM_AS(Query, node)) context.admit_clauses(*query);
   if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
     if (entry->relid != InvalidOid) context.definition.relations.insert(entry->relid);
     return;
   }
   pg::any_child(
-      node, [&](Node* child) { return survey(child, context), false; }, QTW_EXAMINE_RTES_BEFORE);
+      node, [&](Node* child) { return admit_query_levels(child, context), false; }, QTW_EXAMINE_RTES_BEFORE);
 }
 
 }  // namespace
@@ -57,12 +58,12 @@ Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, a
   const pg::WithSettings settings(pg::portable_settings());
   check_plain_views(query);
   // The rewriter expands plain views, SEARCH and CYCLE.
-  pg::call(AcquireRewriteLocks, query, true, false);
+  pg::call(AcquireRewriteLocks, query, /*forExecute=*/true, /*forUpdatePushedDown=*/false);
   Node* rewritten = pg::node(linitial(pg::call(QueryRewrite, query)));
 
   Context context(is_incremental);
   context.definition.shaping = shaping;
-  survey(rewritten, context);
+  admit_query_levels(rewritten, context);
   note_traits(rewritten, context.definition);
   const Lowered lowered = Scope::lower_definition(context, reinterpret_cast<Query*>(Normalizer()(rewritten)));
   algebra::Builder& columns = context.definition.columns;

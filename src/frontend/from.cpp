@@ -1,4 +1,5 @@
-// The FROM clause. Every column of an item becomes a bare column of the algebra, so that outer joins pad it.
+// Lowers the FROM clause. Every column of a FROM item becomes a column of the algebra, and not an expression over
+// columns, so that an outer join can set it to NULL.
 #include "frontend/scope.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
@@ -14,7 +15,7 @@ std::vector<std::string> column_names(const RangeTblEntry& entry) {
   return names;
 }
 
-// A stored query has the names of the day on which it was written.
+// The relation's column names as they are now. A stored query has those from the time when the view was created.
 std::vector<std::string> present_column_names(Oid relation) {
   const pg::Table table(relation, AccessShareLock);
   std::vector<std::string> names;
@@ -35,7 +36,7 @@ Oid plain_view_of(const RangeTblEntry& subquery) {
 
 std::vector<int> primary_key(Oid table) {
   Oid constraint = InvalidOid;
-  const Bitmapset* columns = pg::call(get_primary_key_attnos, table, true, &constraint);
+  const Bitmapset* columns = pg::call(get_primary_key_attnos, table, /*deferrableOk=*/true, &constraint);
   std::vector<int> result;
   for (int member = -1; (member = bms_next_member(columns, member)) >= 0;) {
     result.push_back(member + FirstLowInvalidHeapAttributeNumber);
@@ -45,10 +46,13 @@ std::vector<int> primary_key(Oid table) {
 
 }  // namespace
 
-// Without a condition, a function's rows keep their order for each left row, whichever loop is the outer one.
-Lowered Scope::beside(Lowered left, const Lowered& right, Node* item, bool conditional) {
+// Joins `right`, which is the FROM item `item`, to `left`. The caller applies the join's condition, if it has one. In
+// `FROM t, generate_series(1, 3)`, with no condition, the function's rows keep their order for each left row, whichever
+// side the server makes the outer loop.
+Lowered Scope::cross_join(Lowered left, const Lowered& right, Node* item, JoinCondition condition) {
   const RangeTblRef* leaf = IVM_AS(RangeTblRef, item);
-  const bool crossed = !conditional && leaf && rt_fetch(leaf->rtindex, query_->rtable)->rtekind == RTE_FUNCTION;
+  const bool crossed =
+      condition == JoinCondition::kNone && leaf && rt_fetch(leaf->rtindex, query_->rtable)->rtekind == RTE_FUNCTION;
   Ordering order = order_of_join(left, right, crossed ? Nesting::kAlways : Nesting::kEitherWay, item);
   const bool lateral = algebra::overlaps(right.rel->free, algebra::set_of(left.rel->cols));
   return {lateral ? Builder::apply(left.rel, right.rel) : builder_.product({left.rel, right.rel}),
@@ -65,7 +69,8 @@ Lowered Scope::from_item(Node* item) {
     return result;
   }
   const int index = castNode(RangeTblRef, item)->rtindex;
-  // Subqueries in the item's own expressions join on to this, not to the rows of other items.
+  // A subquery in the item's own expressions, as in `unnest((SELECT ...))`, is joined to this one-row relation, and not
+  // to the rows of the other items.
   const pg::Override<RelPtr> own(rel_, Builder::unit());
   Lowered lowered = range_entry(*rt_fetch(index, query_->rtable));
   for (size_t i = 0; i < lowered.outputs.size(); ++i) {
@@ -85,14 +90,16 @@ Lowered Scope::join(const JoinExpr& join) {
   };
   const auto outer = [&](const RelPtr& kept, const RelPtr& padded) {
     if (pg::contains(join.quals, T_SubLink) || algebra::overlaps(padded->free, algebra::set_of(kept->cols))) {
-      return Builder::apply(kept, filtered(padded), {true, {}});
+      return Builder::apply(kept, filtered(padded), {.outer = true});
     }
     const RelPtr matching = filtered(padded);
     return Builder::left_join(kept, padded, matching == padded ? Exprs() : matching->as<algebra::Block>()->conjuncts);
   };
   if (join.jointype == JOIN_FULL) return {builder_.full_join(left.rel, right.rel, outer), {}, {}};
   if (join.jointype == JOIN_INNER) {
-    Lowered result = beside(std::move(left), right, join.rarg, join.quals != nullptr && !IsA(join.quals, Const));
+    const bool conditional = join.quals != nullptr && !IsA(join.quals, Const);
+    Lowered result =
+        cross_join(std::move(left), right, join.rarg, conditional ? JoinCondition::kPresent : JoinCondition::kNone);
     result.rel = filtered(result.rel);
     return result;
   }
@@ -101,6 +108,8 @@ Lowered Scope::join(const JoinExpr& join) {
   return {outer(left.rel, right.rel), {}, std::move(order), left.single && right.single};
 }
 
+// If the query refers to a FROM item's whole row, as in `SELECT to_jsonb(t) FROM t`, builds that value from its
+// columns.
 RelPtr Scope::with_whole_row(RelPtr rel, int index) {
   const auto used = whole_rows_.find(index);
   if (used == whole_rows_.end()) return rel;
@@ -115,7 +124,7 @@ RelPtr Scope::with_whole_row(RelPtr rel, int index) {
     field.varlevelsup = 0;
     field.varattno = static_cast<AttrNumber>(i + 1);
     if (all_names[i].empty()) continue;
-    // A function's result keeps the columns that it had when the query was written.
+    // The stored query lacks the fields that were added to a function's result type later. Those are NULL.
     const bool added = composite != InvalidOid && !variables_.contains({index, field.varattno});
     fields.push_back(added ? Scalar("NULL") : variable(field));
     names.push_back(all_names[i]);
@@ -149,7 +158,7 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
     case RTE_VALUES:
       return values(entry);
     case RTE_TABLEFUNC:
-      return source("SELECT * FROM " + deparse(pg::node(entry.tablefunc)), entry, true);
+      return source("SELECT * FROM " + deparse(pg::node(entry.tablefunc)), entry, RowCount::kAny);
     default:
       throw context_.unsupported(std::string("the FROM item \"") + entry.eref->aliasname + "\"",
                                  "Read only tables, views, subqueries, VALUES and functions in FROM.");
@@ -186,7 +195,9 @@ Lowered Scope::table(const RangeTblEntry& entry) {
   return result;
 }
 
-Lowered Scope::source(Scalar query, const RangeTblEntry& entry, bool several) {
+// A FROM item that reads no table, and whose rows are those of the SQL in `query`.
+Lowered Scope::source(Scalar query, const RangeTblEntry& entry, RowCount count) {
+  const bool several = count == RowCount::kAny;
   const std::vector<std::string> names = column_names(entry);
   const List* vars = pg::call(pg::columns_of_entry, &entry);
   Lowered result;
@@ -198,8 +209,8 @@ Lowered Scope::source(Scalar query, const RangeTblEntry& entry, bool several) {
   }
   result.single = !several;
   if (several && entry.rtekind == RTE_FUNCTION && entry.funcordinality) {
-    result.order = {ascending(builder_, cols.back(), Sorted::Cause::kPosition, &entry)};
-    result.order[0].decisive = true;
+    result.order = {ascending(builder_, cols.back(), OrderKey::Cause::kPosition, &entry)};
+    result.order[0].unique = true;
   } else if (several) {
     result.order = {position(query, cols, &entry)};
   }
@@ -215,7 +226,7 @@ Lowered Scope::functions(const RangeTblEntry& entry) {
     Scalar call = translate(function->funcexpr);
     several |= pg::call(expression_returns_set, function->funcexpr);
     const FuncExpr* plain = IVM_AS(FuncExpr, function->funcexpr);
-    // Only a call may stand here, and a cast or an operator is not printed as one.
+    // ROWS FROM accepts only function calls. A cast or an operator is not printed as one, so COALESCE() wraps it.
     if (!plain || plain->funcformat != COERCE_EXPLICIT_CALL) call = "COALESCE(" + call + ")";
     Exprs definitions;
     for (int i = 0; i < list_length(function->funccolnames); ++i) {
@@ -227,7 +238,8 @@ Lowered Scope::functions(const RangeTblEntry& entry) {
     calls.push_back(definitions.empty() ? call : call + " AS (" + algebra::join(definitions, ", ") + ")");
   }
   const char* ordinality = entry.funcordinality ? " WITH ORDINALITY" : "";
-  return source("SELECT * FROM ROWS FROM (" + algebra::join(calls, ", ") + ")" + ordinality + " calls", entry, several);
+  return source("SELECT * FROM ROWS FROM (" + algebra::join(calls, ", ") + ")" + ordinality + " calls", entry,
+                several ? RowCount::kAny : RowCount::kOne);
 }
 
 Lowered Scope::values(const RangeTblEntry& entry) {
@@ -237,7 +249,7 @@ Lowered Scope::values(const RangeTblEntry& entry) {
     for (const Node* field : pg::items<Node>(row)) fields.push_back(translate(field));
     rows.push_back("(" + algebra::join(fields, ", ") + ")");
   }
-  return source("VALUES " + algebra::join(rows, ", "), entry, rows.size() > 1);
+  return source("VALUES " + algebra::join(rows, ", "), entry, rows.size() > 1 ? RowCount::kAny : RowCount::kOne);
 }
 
 }  // namespace ivm::frontend

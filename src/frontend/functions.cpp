@@ -1,4 +1,5 @@
-// Which functions a definition may call: only those that give the same answer until a captured row changes.
+// Checks the functions that a definition calls. A function's result may depend only on its arguments, and on the
+// settings that are pinned when the view is created, such as TimeZone.
 #include "frontend/context.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
@@ -34,9 +35,12 @@ bool starts_with_any(std::string_view name, std::initializer_list<std::string_vi
 
 bool reads_clock(Oid function, const std::string& name) {
   return one_of(name, {"now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "timeofday"}) ||
-         (name == "age" && pg::call(get_func_nargs, function) == 1) ||
-         // A named zone's offset for a time of day is today's.
-         function == F_TIMETZ_TIME || function == F_TIMEZONE_TEXT_TIMETZ ||
+         (name == "age" && pg::call(get_func_nargs, function) == 1);
+}
+
+// A time of day has no date, so converting it to a named time zone uses the offset that the zone has today.
+bool uses_todays_offset(Oid function, const std::string& name) {
+  return function == F_TIMETZ_TIME || function == F_TIMEZONE_TEXT_TIMETZ ||
          (name == "timezone" && pg::call(get_func_nargs, function) == 1 &&
           pg::call(get_func_rettype, function) == TIMETZOID);
 }
@@ -83,7 +87,8 @@ HeapTuple function_row(Oid function) {
   return row;
 }
 
-// All that an extension's function can do with any row at all is to print its fields, as hstore(record) does.
+// A function that accepts any record, as hstore(record) does, is assumed to convert its fields to text, since it can do
+// nothing else with fields of unknown types.
 bool takes_any_record(const FormData_pg_proc& function) {
   return std::ranges::count(std::span(function.proargtypes.values, function.pronargs), Oid{RECORDOID}) > 0;
 }
@@ -93,13 +98,14 @@ bool takes_any_record(const FormData_pg_proc& function) {
 void Context::admit_function(Oid function, Node* call) {
   const auto& row = pg::form<FormData_pg_proc>(function_row(function));
   const std::string name = NameStr(row.proname);
-  const bool users = !built_in(function) && row.pronamespace != pg::call(get_namespace_oid, "ivm", true);
-  // Generated SQL does not name a function that is called on the side, such as the comparison of an extension's type.
-  if (users && !route_) definition.functions.insert(function);
-  if (users && (!route_ || (row.prolang != ClanguageId && row.prolang != INTERNALlanguageId)))
+  const bool user_defined =
+      !built_in(function) && row.pronamespace != pg::call(get_namespace_oid, "ivm", /*missing_ok=*/true);
+  // Generated SQL does not name a function that is called indirectly, such as the comparison of an extension's type.
+  if (user_defined && !route_) definition.functions.insert(function);
+  if (user_defined && (!route_ || (row.prolang != ClanguageId && row.prolang != INTERNALlanguageId)))
     definition.settings = definition.user_code = true;
-  // Aggregates such as json_agg are labelled by their final function, so this goes by the name.
-  if (call != nullptr && (built_in(function) ? prints_arguments(name) : users && takes_any_record(row)))
+  // The volatility label of an aggregate such as json_agg reflects only its final function, so this goes by the name.
+  if (call != nullptr && (built_in(function) ? prints_arguments(name) : user_defined && takes_any_record(row)))
     admit_conversions(call);
   if (function == F_PG_PARTITION_ROOT) note_refusal(name + "(), which depends on the catalogs", kSessionHint);
   if (row.provolatile == PROVOLATILE_IMMUTABLE) return;
@@ -107,6 +113,9 @@ void Context::admit_function(Oid function, Node* call) {
   definition.settings = true;
   if (built_in(function) && reads_clock(function, name)) {
     refuse(name + "(), which reads the clock", kClockHint);
+  } else if (built_in(function) && uses_todays_offset(function, name)) {
+    refuse(name + "(), which uses the time zone's offset on the current day",
+           "Convert a timestamp instead of a time of day, or give a fixed offset: AT TIME ZONE INTERVAL '2 hours'.");
   } else if (row.provolatile == PROVOLATILE_VOLATILE) {
     refuse("the volatile function " + name + "()",
            (built_in(function) ? "Store" : relabel_hint(function) + " Otherwise store") +
@@ -120,20 +129,21 @@ void Context::admit_function(Oid function, Node* call) {
 }
 
 void Context::admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call) {
-  const Indirectly indirectly(*this, place);
+  const ViaRoute via(*this, place);
   for (const Oid function : functions) {
     if (function != InvalidOid) admit_function(function, call);
   }
 }
 
 void Context::admit_value_function(Node* node) {
-  const std::string name = pg::call(deparse_expression, node, NIL, false, false);
+  const std::string name = pg::call(deparse_expression, node, NIL, /*forceprefix=*/false, /*showimplicit=*/false);
   if (castNode(SQLValueFunction, node)->op < SVFOP_CURRENT_ROLE)
     return refuse(name + ", which reads the clock", kClockHint);
   refuse(name + ", which depends on the session", kSessionHint);
 }
 
-// The planner adds the arguments that a call leaves out.
+// Admits the default values of the arguments that a call leaves out. The query does not contain them: the server's
+// planner adds them.
 void Context::admit_defaults(Oid function, const List* arguments) {
   HeapTuple tuple = function_row(function);
   const auto& row = pg::form<FormData_pg_proc>(tuple);
@@ -151,14 +161,15 @@ void Context::admit_defaults(Oid function, const List* arguments) {
   int position = row.pronargs - row.pronargdefaults;
   for (Node* value : pg::items<Node>(defaults)) {
     if (given.contains(position++)) continue;
-    const Indirectly indirectly(*this, "a default argument of " + name,
-                                "Pass a value for argument " + std::to_string(position) + " of " + name + ".");
+    const ViaRoute via(*this, "a default argument of " + name,
+                       "Pass a value for argument " + std::to_string(position) + " of " + name + ".");
     admit_tree(value);
   }
 }
 
-// CREATE AGGREGATE labels every aggregate IMMUTABLE, whatever it calls.
-void Context::admit_steps(Oid aggregate, Node* call) {
+// CREATE AGGREGATE labels every aggregate IMMUTABLE, whatever it calls, so its support functions are checked one by
+// one.
+void Context::admit_support_functions(Oid aggregate, Node* call) {
   if (built_in(aggregate)) return;
   FormData_pg_aggregate row{};
   pg::scan_catalog(AggregateRelationId, AggregateFnoidIndexId, {{Anum_pg_aggregate_aggfnoid, aggregate}},
@@ -170,7 +181,7 @@ void Context::admit_steps(Oid aggregate, Node* call) {
   }
   admit_function(row.aggtransfn, call);
   if (row.aggfinalfn != InvalidOid) admit_function(row.aggfinalfn, call);
-  // A build may run in parallel.
+  // A rebuild may use a parallel plan, which calls these too.
   if (pg::call(func_parallel, aggregate) == PROPARALLEL_SAFE)
     admit_indirect(place, {row.aggcombinefn, row.aggserialfn, row.aggdeserialfn});
 }

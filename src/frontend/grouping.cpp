@@ -1,4 +1,7 @@
-// GROUP BY: its keys, grouping sets as a union of groupings, and DISTINCT aggregates by counts.
+// Lowers GROUP BY and aggregate calls. Grouping sets become a UNION ALL with one Reduce for each set.
+//
+// An aggregate is kept in accumulators if it can be (aggregates.hpp). Otherwise it is holistic: maintenance evaluates
+// it again over all the rows of each changed group.
 #include "frontend/aggregates.hpp"
 #include "pg/memory.hpp"
 #include "plan/sizes.hpp"
@@ -20,7 +23,8 @@ class Aggregation {
     collect(query_.havingQual, 0);
     if (query_.hasTargetSRFs) scope_.expand_set_functions(expressions);
     for (Key& key : keys_) key.col = columns_.add(scope_.operand(columns_, key.expression));
-    // Without a table nothing is maintained. With one aggregate that rereads the group, DISTINCT might as well too.
+    // An input that reads no table never changes, so it needs no accumulators. And if one aggregate has to read the
+    // whole group anyway, the DISTINCT aggregates do so too, instead of storing their distinct values.
     const bool rereads =
         std::any_of(calls_.begin(), calls_.end(), [](const Call& call) { return !accumulable(*call.local); });
     for (Call& call : calls_) {
@@ -45,14 +49,14 @@ class Aggregation {
     scope_.order_ = order_of_groups(scope_.order_, common_keys(), scope_.rel_->cols);
     scope_.single_ = query_.groupClause == NIL && sets.size() == 1;
     size_t next = keys_.size();
-    for (const Call& call : calls_) scope_.placed_[call.original] = outputs[next++];
-    for (const GroupingFunc* function : functions_) scope_.placed_[function] = outputs[next++];
+    for (const Call& call : calls_) scope_.values_by_address_[call.original] = outputs[next++];
+    for (const GroupingFunc* function : functions_) scope_.values_by_address_[function] = outputs[next++];
   }
 
  private:
   struct Key {
     Node* expression;
-    Index reference;  // 0 for a column that the grouped primary key determines
+    Index reference;  // its tleSortGroupRef, or 0 for an ungrouped column that a grouped primary key determines
     Col col;
   };
   struct Call {
@@ -63,7 +67,9 @@ class Aggregation {
     Cols args = {};  // 0 for a constant that stays in the call
   };
 
-  // Only the call itself and its lists are new in each pass, because inherit_order adds to them.
+  // The call as it would be written at the query level that it belongs to. Its arguments are the same nodes in every
+  // pass (see Lowering::local_calls). Only the Aggref and its lists are new each time, because inherit_order() appends
+  // to them.
   Aggref* localized(const Aggref* call) {
     const Aggref*& shared = scope_.lowering_.local_calls[call];
     if (shared == nullptr) {
@@ -79,6 +85,7 @@ class Aggregation {
     return own;
   }
 
+  // Finds the aggregates, GROUPING() calls and ungrouped columns of this query. `level` counts the subqueries entered.
   void collect(Node* node, unsigned level) {
     if (node == nullptr) return;
     const auto is_key = [&](const void* expression) {
@@ -137,9 +144,10 @@ class Aggregation {
     return result;
   }
 
-  // Adds to the call's ORDER BY the keys by which its rows come.
+  // Appends the order of the input rows to the call's own ORDER BY. For example, `SELECT array_agg(x) FROM (SELECT *
+  // FROM t ORDER BY y) s` becomes array_agg(x ORDER BY y).
   void inherit_order(Call& call) {
-    Resort sort{algebra::set_of(common_keys()), {}};
+    SortSpec sort{algebra::set_of(common_keys()), {}};
     for (SortGroupClause* clause : pg::items<SortGroupClause>(call.local->aggorder)) {
       const Col col = call.args[pg::call(get_sortgroupclause_tle, clause, call.local->args)->resno - 1];
       if (col != 0) sort.own.push_back({col, clause});
@@ -147,21 +155,22 @@ class Aggregation {
     const Ordering& input = scope_.order_;
     if (input.empty()) return;
     if (!sort.own.empty()) columns_.flush();
-    // Backing tables of release 0.1 have these columns, even those that the group fixes.
+    // Release 0.1 kept every key of a subquery's ORDER BY, even one that is constant within a group. Where it handled
+    // the order, the same keys are kept, so that its backing tables still fit.
     const bool as_stored =
-        call.local->aggorder == NIL && std::none_of(input.begin(), input.end(), [](const Sorted& key) {
-          return key.corrected || key.cause != Sorted::Cause::kOrderBy;
+        call.local->aggorder == NIL && std::none_of(input.begin(), input.end(), [](const OrderKey& key) {
+          return key.corrected || key.cause != OrderKey::Cause::kOrderBy;
         });
     const Ordering all = scope_.use_order(
         *scope_.rel_, followed_by(sort.own, as_stored ? input : tie_breakers(scope_.rel_, input, sort)));
-    for (const Sorted& key : std::span(all).subspan(sort.own.size())) {
+    for (const OrderKey& key : std::span(all).subspan(sort.own.size())) {
       const algebra::Type& type = *builder_.type(key.col);
       SortGroupClause* clause = pg::copy(key.clause);
       clause->tleSortGroupRef = static_cast<Index>(call.args.size()) + 1;
       pg::call([&] {
-        Var* stand_in = makeVar(1, 1, type.oid, type.typmod, type.collation, 0);
-        TargetEntry* arg =
-            makeTargetEntry(&stand_in->xpr, static_cast<AttrNumber>(clause->tleSortGroupRef), nullptr, true);
+        Var* placeholder = makeVar(1, 1, type.oid, type.typmod, type.collation, 0);
+        TargetEntry* arg = makeTargetEntry(&placeholder->xpr, static_cast<AttrNumber>(clause->tleSortGroupRef), nullptr,
+                                           /*resjunk=*/true);
         arg->ressortgroupref = clause->tleSortGroupRef;
         call.local->args = lappend(call.local->args, arg);
         call.local->aggorder = lappend(call.local->aggorder, clause);
@@ -187,15 +196,21 @@ class Aggregation {
 
   // From here on the keys' expressions stand for the given values.
   void bind_keys(const Exprs& values) {
-    scope_.computed_.clear();
+    scope_.values_by_equality_.clear();
     for (size_t i = 0; i < keys_.size(); ++i) {
-      scope_.computed_.emplace_back(keys_[i].expression, values[i]);
-      scope_.placed_[keys_[i].expression] = values[i];
+      scope_.values_by_equality_.emplace_back(keys_[i].expression, values[i]);
+      scope_.values_by_address_[keys_[i].expression] = values[i];
     }
   }
 
-  // Adds to the input one row for each distinct argument in each group. The argument has a column of its own in
-  // those rows, and all other arguments are NULL there, so one Reduce serves both kinds of aggregate.
+  // Lets one Reduce compute both plain and DISTINCT aggregates. It adds to the input one row for each distinct argument
+  // in each group. In those rows the argument has a column of its own, and all other arguments are NULL:
+  //
+  //     SELECT k, sum(x), count(DISTINCT y) FROM t GROUP BY k
+  //     SELECT k, sum(x), count(d)
+  //     FROM (SELECT k, x, NULL AS d FROM t UNION ALL SELECT k, NULL, y FROM t GROUP BY k, y) GROUP BY k
+  //
+  // `distinct` receives the new column (d) of each such argument (y).
   RelPtr add_distinct_rows(const RelPtr& input, const algebra::Keys& keys, std::map<Col, Col>& distinct) {
     for (const Call& call : calls_) {
       if (!call.holistic && call.local->aggdistinct != NIL) distinct.emplace(call.args[0], 0);
@@ -215,7 +230,7 @@ class Aggregation {
     for (const Col col : input->cols) all[col] = col;
     Rels branches{branch(shared, all)};
     for (const auto& [arg, own] : distinct) {
-      algebra::Reduce values{keys, {}, false};
+      algebra::Reduce values{.keys = keys, .aggregates = {}};
       values.keys.push_back({arg});
       const RelPtr rows = builder_.reduce(shared, std::move(values));
       std::map<Col, Col> sources{{own, rows->cols.back()}};
@@ -236,7 +251,7 @@ class Aggregation {
     std::map<Col, Scalar> nulls;
     const auto place = [&](const void* expression, Col col) {
       if (col == 0) return;
-      scope_.placed_[expression] = builder_.ref(col);
+      scope_.values_by_address_[expression] = builder_.ref(col);
       nulls[col] = algebra::null_of(builder_.type(col));
     };
     for (size_t i = 0; i < call.args.size(); ++i)
@@ -254,7 +269,7 @@ class Aggregation {
     Exprs outputs;
     for (const Key& key : keys_) {
       if (set.contains(key.reference)) {
-        keys.push_back({key.col, key.reference == 0});
+        keys.push_back({.col = key.col, .dependent = key.reference == 0});
         names.push_back(builder_.copy(key.col));
       }
       outputs.push_back(set.contains(key.reference) ? builder_.ref(names.back())
@@ -262,7 +277,8 @@ class Aggregation {
     }
     bind_keys(outputs);
 
-    // An argument that is also a key needs a column of its own, which the distinct rows leave NULL.
+    // In `SELECT k, sum(k), count(DISTINCT y)`, the rows that add_distinct_rows() adds have a value for k, which sum(k)
+    // must not see. So it reads a copy of the key, which is NULL in those rows.
     std::map<Col, Col> own_copy;
     Cols sources = input->cols, cols = input->cols;
     for (const algebra::Key& key : keys) {

@@ -1,3 +1,4 @@
+// Counts the subqueries that a definition will have once its plain views are expanded.
 #include "frontend/limits.hpp"
 
 #include "algebra/checkpoint.hpp"
@@ -25,7 +26,7 @@ class SubqueryCounter {
   }
 
  private:
-  // A view counts as nothing within itself. The rewriter reports a real cycle.
+  // A view that is reached again while it is being counted adds 0. The server's rewriter reports a real cycle.
   size_t of_view(Oid view) {
     const auto [known, first] = views_.emplace(view, 0);
     if (first) known->second = 1 + within(pg::node(pg::stored_query(pg::Table(view, AccessShareLock))));

@@ -11,7 +11,7 @@ void check_subquery_count(size_t count);
 // without making them.
 void check_plain_views(Query* query);
 
-// From now on a cancel, or a stack that is nearly full, stops the layers that know nothing of the server.
+// Sets algebra::checkpoint_hook, so that a query cancel or a nearly full stack interrupts lowering and planning.
 void install_checkpoint();
 
 }  // namespace ivm::frontend

@@ -1,3 +1,4 @@
+// Replaces an expression's operands by parameters, and the parameters in its printed text by values.
 #include "frontend/operands.hpp"
 
 #include "algebra/carried.hpp"
@@ -6,7 +7,8 @@
 namespace ivm::frontend {
 namespace {
 
-// Puts values in the place of $1, $2, ... Quoted text cannot hide a quote, since escapes are off.
+// Puts values in the place of $1, $2 and so on, except between quotes. The text has no backslash escapes, so the next
+// quote character always ends the quoted part.
 algebra::Expr splice(const std::string& text, const std::function<algebra::Expr(size_t)>& value_of) {
   algebra::Expr result;
   size_t start = 0;
@@ -57,7 +59,7 @@ void Operands::keep_collations() {
     const Oid collation = places_[i].second->paramcollid;
     if (collation == InvalidOid) continue;
     values_[i] = "(" + values_[i] + ")" + pg::collate_sql(collation);
-    // The collation of a field is implicit. The planner removes the row again.
+    // `(ROW(x COLLATE "C")).f1` has the collation "C", but implicitly. The server's planner removes the ROW again.
     if (!is_explicit(places_[i].first, collation)) values_[i] = "(ROW(" + values_[i] + ")).f1";
   }
 }
@@ -74,10 +76,10 @@ algebra::Expr Operands::fill(const std::string& text, bool marked) {
 void Operands::share_unprinted() const {
   for (size_t i = 0; i < places_.size(); ++i) {
     if (printed_.contains(i)) continue;
-    const auto twin =
+    const auto printed_copy =
         std::ranges::find_if(printed_, [&](size_t j) { return pg::same(places_[i].first, places_[j].first); });
-    if (twin == printed_.end()) throw std::logic_error("an operand is missing from the text of its expression");
-    places_[i].second->paramid = places_[*twin].second->paramid;
+    if (printed_copy == printed_.end()) throw std::logic_error("an operand is missing from the text of its expression");
+    places_[i].second->paramid = places_[*printed_copy].second->paramid;
   }
 }
 

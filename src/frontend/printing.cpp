@@ -1,4 +1,5 @@
-// Values that a definition turns into text, or reads from text. The text must not depend on the catalogs.
+// Checks the values that a definition converts to or from text. The text must not depend on the catalogs, as that of a
+// regclass does: renaming the table would change the view's rows without any write.
 #include "frontend/context.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
@@ -77,7 +78,8 @@ void Context::admit_parsing(Oid type) {
   }
 }
 
-// The type of an anonymous record does not tell its fields, so any that the definition builds may be the one printed.
+// The type `record` does not say what its fields are. So if the definition prints any record, the fields of every
+// record that it builds are treated as printed.
 void Context::note_record_field(Oid type) {
   if (record_fields_.insert(type).second && printed_.contains(RECORDOID)) admit_printing(type);
 }
@@ -91,7 +93,7 @@ void Context::admit_conversions(Node* call) {
   }
   for (const Oid type : types) admit_printing(type);
   admit_parsing(pg::call(exprType, call));
-  // The JSON functions prefer a cast to json, if a type of the user's has one.
+  // The JSON functions convert a user-defined type with its cast to json, if it has one.
   const Oid result = pg::call(exprType, call);
   if (result != JSONOID && result != JSONBOID) return;
   for (const Oid type : std::set<Oid>(printed_)) {

@@ -1,5 +1,5 @@
-// Scalar expressions. The server prints them, with parameters where the algebra supplies a value.
-// One that involves an object of the user's is also carried as a node: see algebra/carried.hpp.
+// Lowers scalar expressions. The server prints each one as SQL, with parameters where the algebra supplies a value
+// (operands.hpp). One that involves a user-defined object is also kept as a node: see algebra/carried.hpp.
 #include "algebra/carried.hpp"
 #include "frontend/operands.hpp"
 #include "frontend/scope.hpp"
@@ -9,6 +9,7 @@
 namespace ivm::frontend {
 namespace {
 
+// Which errors an expression may raise: none, only an arithmetic overflow, or any.
 enum class Risk { kNone, kOverflow, kAny };
 
 Risk function_risk(Oid function) {
@@ -68,16 +69,16 @@ Risk risk_of(Node* node) {
   }
 }
 
-// The server can print a window call only with its query, so it prints this one as a plain call.
+// The server can print a window function only as part of its query, so one is turned into a plain call first.
 std::string print(Node* node) {
   if (const WindowFunc* call = IVM_AS(WindowFunc, node)) {
     node = pg::node(pg::call(makeFuncExpr, call->winfnoid, call->wintype, call->args, call->wincollid,
                              call->inputcollid, COERCE_EXPLICIT_CALL));
   }
-  return pg::call(deparse_expression, node, NIL, false, true);
+  return pg::call(deparse_expression, node, NIL, /*forceprefix=*/false, /*showimplicit=*/true);
 }
 
-// Whether a part of XMLTABLE or JSON_TABLE is a call that can be carried apart from it.
+// Whether a part of XMLTABLE or JSON_TABLE is a call that can be a carried expression by itself. The whole cannot.
 bool is_separable_call(Node* node) {
   const bool call = function_of(node) != InvalidOid || !operators_of(node).empty();
   return IsA(node, CaseExpr) || (call && !pg::contains(node, T_CaseTestExpr));
@@ -101,18 +102,20 @@ Scalar Scope::translate(const void* expression) {
   return known ? *known : deparse(node);
 }
 
-// The value of a node that the server must not print as it stands.
+// The value of a node that must not simply be printed, such as a column, an aggregate or a subquery. Returns nothing
+// for any other node.
 std::optional<Scalar> Scope::resolve(Node* node) {
   pg::call(check_stack_depth);
-  if (const auto placed = placed_.find(node); placed != placed_.end()) return placed->second;
+  if (const auto placed = values_by_address_.find(node); placed != values_by_address_.end()) return placed->second;
   if (!IsA(node, Const)) {
-    for (const auto& [expression, value] : computed_) {
+    for (const auto& [expression, value] : values_by_equality_) {
       if (pg::same(node, expression)) return value;
     }
   }
   if (const Var* var = IVM_AS(Var, node)) return variable(*var);
-  if (const Aggref* call = IVM_AS(Aggref, node)) return above(call->agglevelsup).placed_.at(node);
-  if (const GroupingFunc* call = IVM_AS(GroupingFunc, node)) return above(call->agglevelsup).placed_.at(node);
+  if (const Aggref* call = IVM_AS(Aggref, node)) return above(call->agglevelsup).values_by_address_.at(node);
+  if (const GroupingFunc* call = IVM_AS(GroupingFunc, node))
+    return above(call->agglevelsup).values_by_address_.at(node);
   if (const SubLink* link = IVM_AS(SubLink, node)) return subquery(*link).typed(context_.type_of(node));
   if (const Param* param = IVM_AS(Param, node)) return subquery_outputs_.at(static_cast<size_t>(param->paramid) - 1);
   if (const OpExpr* op = IVM_AS(OpExpr, node)) return equality(*op);
@@ -123,7 +126,8 @@ std::optional<Scalar> Scope::resolve(Node* node) {
     return guarded_list(node);
   if (const RowExpr* row = IVM_AS(RowExpr, node); row && row->row_typeid == RECORDOID) {
     const std::vector<std::string> names = field_names(*row);
-    // Bare, two of them would compare field by field, where a NULL is unknown. As values, NULL equals NULL.
+    // `ROW(a, b) = ROW(c, d)` compares field by field, and a NULL makes it unknown, whereas between record values NULL
+    // equals NULL. COALESCE() around the constructor makes the parser treat it as a value.
     if (names.empty() && pg::call(expression_returns_set, node)) return std::nullopt;
     if (names.empty()) return ("COALESCE(" + deparse(node) + ")").typed(context_.type(RECORDOID));
     Exprs fields;
@@ -139,48 +143,49 @@ std::optional<Scalar> Scope::resolve(Node* node) {
   return std::nullopt;
 }
 
+// Has the server print a node, with a parameter for each part of it that resolve() has a value for.
 Scalar Scope::deparse(Node* node) {
-  // An argument of a window call is computed beforehand. The call keeps its name.
+  // An argument of a window function is computed as a column beforehand. The name in `name => value` stays in the call.
   if (const NamedArgExpr* named = IVM_AS(NamedArgExpr, node)) return translate(named->arg);
   const bool table = IsA(node, TableFunc);
   Operands operands;
   std::vector<algebra::ColSet> hazards;
-  bool partial = false, users = false;
-  std::function<Node*(Node*)> mask;
-  const auto mask_children = [&](Node* parent) {
+  bool partial = false, user_defined = false;
+  std::function<Node*(Node*)> replace;
+  const auto replace_operands = [&](Node* parent) {
     context_.admit(parent);
-    users |= involves_user_object(parent);
+    user_defined |= involves_user_object(parent);
     const size_t first = operands.size();
-    Node* masked = pg::map_children(parent, mask);
+    Node* with_parameters = pg::map_children(parent, replace);
     const Risk risk = risk_of(parent);
     const algebra::ColSet reads = operands.columns_from(first);
     if (risk != Risk::kNone && !reads.empty()) {
       hazards.push_back(reads);
       partial |= risk == Risk::kAny;
     }
-    return masked;
+    return with_parameters;
   };
-  mask = [&](Node* child) {
+  replace = [&](Node* child) {
     std::optional<Scalar> known = resolve(child);
     if (!known && table && is_separable_call(child)) known = deparse(child);
-    if (!known) return mask_children(child);
+    if (!known) return replace_operands(child);
     Node* param = operands.add(child, std::move(*known));
-    users |= involves_user_object(param);
+    user_defined |= involves_user_object(param);
     return IsA(child, NamedArgExpr) ? pg::map_children(child, [&](Node*) { return param; }) : param;
   };
   // The caller adds the FILTER of a window call, and the star of one without arguments.
   WindowFunc* window = IsA(node, WindowFunc) ? castNode(WindowFunc, node) : nullptr;
   std::optional<pg::Override<::Expr*>> unfiltered;
   if (window != nullptr) unfiltered.emplace(window->aggfilter, nullptr);
-  Node* masked = mask_children(node);
+  Node* with_parameters = replace_operands(node);
 
-  const std::string text = print(masked);
-  const bool carried = users && !table && !(window && window->winstar);
-  if (context_.collations_compete(masked)) operands.keep_collations();
+  const std::string text = print(with_parameters);
+  const bool carried = user_defined && !table && !(window && window->winstar);
+  if (context_.collations_compete(with_parameters)) operands.keep_collations();
   Scalar result = operands.fill(text, carried);
   if (carried) {
     operands.share_unprinted();
-    result = algebra::mark_carried(context_.carry(masked, text), result);
+    result = algebra::mark_carried(context_.carry(with_parameters, text), result);
   }
   result.hazards.insert(result.hazards.end(), hazards.begin(), hazards.end());
   result.partial |= partial;
@@ -209,6 +214,7 @@ Scalar Scope::variable(const Var& var) {
   return translate(alias);
 }
 
+// Translates `a = b` to an expression whose operands the planner can see, if the operator is one that joins can use.
 std::optional<Scalar> Scope::equality(const OpExpr& op) {
   if (list_length(op.args) != 2 || pg::contains(&op, T_CaseTestExpr) ||
       pg::call(expression_returns_set, pg::node(&op)) || !pg::call(op_strict, op.opno)) {
@@ -247,14 +253,16 @@ std::optional<Scalar> Scope::equality(const OpExpr& op) {
     result.suffix += pg::collate_sql(op.inputcollid);
   }
   result.hashable = left.hashable && right.hashable;
-  // Between types without a common hash, such as timestamp and timestamptz, two values may equal a third.
+  // Between types that have no common hash, such as timestamp and timestamptz, two different values may both equal a
+  // third. Grouping by one side would then not put together all the values that match.
   const bool comparable = result.hashable || first_type == pg::call(exprType, pg::node(lsecond(op.args)));
   result.groups_left = left.groups && comparable;
   result.groups_right = right.groups && comparable;
   return result.with(left.value, right.value);
 }
 
-// A subquery in a branch must not fail for the rows that do not take the branch.
+// A CASE that contains a subquery. In `CASE WHEN n <> 0 THEN (SELECT 1 / n ...) END` the subquery must not raise an
+// error for the rows that do not take its branch, so it is translated with the branch's conditions in `guard_`.
 Scalar Scope::guarded_case(const CaseExpr& expression) {
   const pg::Override<Exprs> restore(guard_, guard_);
   Scalar result = "CASE";
@@ -290,7 +298,7 @@ Scalar Scope::translate_if(Col condition, const void* expression) {
   return when(builder_.ref(condition), translate(expression));
 }
 
-// ROW() would call the fields f1, f2, ..., which shows in JSON.
+// An anonymous record with the given field names. ROW() would name them f1, f2 and so on, which to_json() would show.
 Scalar Scope::named_record(const Exprs& fields, const std::vector<std::string>& names) {
   Exprs items;
   for (const Scalar& field : fields) {

@@ -1,4 +1,4 @@
-// The lowering of one query level. Its methods are spread over files by clause.
+// Scope lowers one query level (one SELECT) to the algebra. Its methods are spread over several files, by clause.
 #pragma once
 
 #include "algebra/sql.hpp"
@@ -9,7 +9,8 @@
 
 namespace ivm::frontend {
 
-// The server has its own Expr and Limit.
+// The server's headers define Expr and Limit too, so algebra::Expr has another name here, and Limit is always
+// qualified.
 using Scalar = algebra::Expr;
 using algebra::Col;
 using algebra::Cols;
@@ -18,6 +19,7 @@ using algebra::RelPtr;
 using algebra::Rels;
 using algebra::Unsupported;
 
+// A lowered query or FROM item. Besides its `outputs`, `rel` may have columns that only hold its order.
 struct Lowered {
   RelPtr rel;
   Cols outputs;
@@ -25,15 +27,17 @@ struct Lowered {
   bool single = false;  // it has at most one row
 };
 
-// The passes over a definition.
+// What is kept from one pass over a definition to the next.
 struct Lowering {
-  // Most views depend on no order, and must not pay for one. So rows get a column for their place only if an earlier
-  // pass has wanted it. These are values of Sorted::source.
+  // Most views depend on no order, and must not pay for one. So the rows of a function, a UNION ALL and so on get a
+  // column for their position only if an earlier pass found that something uses it. A pass adds to `wanted` the sources
+  // (OrderKey::source) whose column it lacked. The next pass makes those columns: it starts with them in `numbered`.
   std::set<const void*> numbered, wanted;
-  // Sources are addresses of nodes, so every pass must see the same nodes. These are the only ones that a pass copies:
-  // each aggregate call, as it would be written in the query that it belongs to.
+  // A source is the address of a node, so every pass must see the same nodes. Aggregate calls are the only nodes that
+  // lowering copies, so the copies are kept here. Each is the call as it would be written in the query that it belongs
+  // to.
   std::map<const Aggref*, const Aggref*> local_calls;
-  size_t queries = 0;  // in this pass
+  size_t queries = 0;  // how many subqueries this pass has lowered
 };
 
 // The outermost nodes of one query level that satisfy `wanted`.
@@ -55,7 +59,8 @@ class Scope {
   Node* expression_of(const SortGroupClause* clause) const;
   // An expression's value as a column of the current relation.
   Col column(const void* expression) { return builder_.compute(rel_, translate(expression)); }
-  // The same as translate_if, while `columns` are being added to the current relation.
+  // Like translate_if(), for use while `columns` has pending columns. It flushes them first if a subquery has to be
+  // joined.
   Scalar operand(NewColumns& columns, const void* expression, Col condition = 0);
 
   // select.cpp
@@ -72,12 +77,18 @@ class Scope {
   algebra::ColSet unread_columns() const;
 
   // order.cpp
-  enum class Nesting { kEitherWay, kLeftOutside, kAlways };
-  // Notes that the result depends on the order of `rel`. Returns the keys by which it must be sorted.
+  // What is known about how the server runs a join that is not lateral.
+  enum class Nesting {
+    kEitherWay,    // an inner join: the ORDER BY of either side may survive
+    kLeftOutside,  // a left join: only that of the left side may
+    kAlways,       // the right rows keep their order for each left row, as in a lateral join
+  };
+  // Records that the view's rows depend on the order of `rel`, and returns the keys by which to sort it.
   Ordering use_order(const algebra::Rel& rel, Ordering order);
   algebra::Order sort_keys(const Ordering& order) const;
-  // The key for the place of each row of `query`. If it is wanted, it becomes the last of `cols`.
-  Sorted position(Scalar& query, Cols& cols, const void* source);
+  // The key for the position of each row of `query`. If its column is wanted, this numbers the rows in `query`, and
+  // appends the column to `cols`.
+  OrderKey position(Scalar& query, Cols& cols, const void* source);
   // Extends the order of `rel` until no two rows tie.
   Ordering identify_rows(RelPtr& rel, Ordering order, const void* source);
   Ordering order_of_join(Lowered& left, const Lowered& right, Nesting nesting, const void* source);
@@ -86,22 +97,25 @@ class Scope {
   void windows();
 
   // from.cpp
+  enum class JoinCondition { kNone, kPresent };
+  enum class RowCount { kOne, kAny };
   Lowered from_item(Node* item);
   Lowered join(const JoinExpr& join);
-  Lowered beside(Lowered left, const Lowered& right, Node* item, bool conditional);
+  Lowered cross_join(Lowered left, const Lowered& right, Node* item, JoinCondition condition);
   Lowered range_entry(const RangeTblEntry& entry);
   Lowered table(const RangeTblEntry& entry);
   Lowered functions(const RangeTblEntry& entry);
   Lowered values(const RangeTblEntry& entry);
-  Lowered source(Scalar query, const RangeTblEntry& entry, bool several);
+  Lowered source(Scalar query, const RangeTblEntry& entry, RowCount count);
   RelPtr with_whole_row(RelPtr rel, int index);
 
   // sets.cpp
+  enum class OrderColumns { kDrop, kKeep };
   void set_operation(const CommonTableExpr* recursion);
   Lowered recursive_union(const SetOperationStmt& top, const CommonTableExpr& recursion);
   Lowered set_tree(Node* tree);
-  Lowered unite(const SetOperationStmt& op);
-  Lowered set_operand(Node* operand, const SetOperationStmt& parent, bool ordered = false);
+  Lowered lower_union(const SetOperationStmt& op);
+  Lowered set_operand(Node* operand, const SetOperationStmt& parent, OrderColumns order_columns = OrderColumns::kDrop);
   Lowered common_table(const RangeTblEntry& entry);
 
   // grouping.cpp
@@ -115,7 +129,8 @@ class Scope {
   std::optional<Scalar> equality(const OpExpr& op);
   Scalar guarded_case(const CaseExpr& expression);
   Scalar guarded_list(Node* node);
-  // NULL, and not evaluated, unless the column is true. 0 stands for no condition.
+  // The expression's value where the column `condition` is true. Elsewhere it is NULL, and is not evaluated. If
+  // `condition` is 0, this is translate().
   Scalar translate_if(Col condition, const void* expression);
   Scalar named_record(const Exprs& fields, const std::vector<std::string>& names);
 
@@ -131,17 +146,17 @@ class Scope {
   Scope* parent_;
   unsigned depth_;
 
-  // The rows at the current point of the query. Translating a subquery joins it on.
+  // The rows at the current point of the query. Translating a subquery joins its result to them.
   RelPtr rel_;
   Ordering order_;
-  bool single_ = true;  // there is at most one
+  bool single_ = true;  // `rel_` has at most one row
   Exprs guard_;         // the conditions under which the expression being translated is evaluated
 
   std::map<std::pair<int, int>, Scalar> variables_;  // by range table index and attribute
   std::map<int, const Var*> whole_rows_;
-  std::vector<std::pair<Node*, Scalar>> computed_;  // group keys and set-returning calls, found by equality
-  std::map<const void*, Scalar> placed_;            // aggregates and the like, found by identity
-  Exprs subquery_outputs_;                          // for the test of the ANY or ALL being translated
+  std::vector<std::pair<Node*, Scalar>> values_by_equality_;  // group keys and set-returning calls, found by equal()
+  std::map<const void*, Scalar> values_by_address_;           // aggregates, window calls and so on, found by address
+  Exprs subquery_outputs_;                                    // for the test of the ANY or ALL being translated
 
   struct CommonTable {
     Lowered shared;

@@ -1,4 +1,4 @@
-// A SELECT, clause by clause in the order of evaluation.
+// Lowers a SELECT, clause by clause in the order in which SQL evaluates them.
 #include "frontend/limits.hpp"
 #include "frontend/scope.hpp"
 
@@ -26,7 +26,7 @@ void split_conjunction(Node* node, std::vector<Node*>& conjuncts) {
   }
 }
 
-// `(a AND b) OR (a AND c)` implies a. Finding that exposes join keys that every alternative repeats.
+// `(a AND b) OR (a AND c)` implies `a`. Adding `a` as a conjunct exposes a join key that every alternative repeats.
 void add_common_conjuncts(std::vector<Node*>& conjuncts) {
   for (Node* conjunct : std::vector<Node*>(conjuncts)) {
     const BoolExpr* either = IVM_AS(BoolExpr, conjunct);
@@ -87,7 +87,7 @@ algebra::ColSet Scope::unread_columns() const {
 }
 
 Lowered Scope::lower_definition(Context& context, Query* query) {
-  // A pass supplies the places of at least one more level of subqueries.
+  // Each pass makes the position columns for at least one more level of subqueries: see Lowering.
   constexpr unsigned kMostPasses = 4 * kMaxDepth;
   Lowering lowering;
   for (unsigned pass = 0; pass < kMostPasses; ++pass) {
@@ -123,7 +123,7 @@ Lowered Scope::clauses(const CommonTableExpr* recursion) {
   Lowered rows;
   for (Node* item : pg::items<Node>(query_->jointree->fromlist)) {
     Lowered next = from_item(item);
-    rows = rows.rel ? beside(std::move(rows), next, item, false) : std::move(next);
+    rows = rows.rel ? cross_join(std::move(rows), next, item, JoinCondition::kNone) : std::move(next);
   }
   if (rows.rel) std::tie(rel_, order_, single_) = std::tie(rows.rel, rows.order, rows.single);
   filter(query_->jointree->quals);
@@ -146,13 +146,13 @@ Lowered Scope::select() {
                                  : query_->jointree->fromlist == NIL && query_->setOperations == nullptr;
   result.single = one_input && !query_->hasTargetSRFs && query_->groupingSets == NIL;
   const auto output = [&](SortGroupClause* clause) {
-    return placed_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column();
+    return values_by_address_.at(pg::call(get_sortgroupclause_tle, clause, query_->targetList)).as_column();
   };
   Ordering sorted;
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause))
     sorted.push_back({output(clause), clause});
   if (query_->distinctClause == NIL || made_distinct) {
-    result.order = followed_by(sorted, tie_breakers(result.rel, result.order, {{}, sorted}));
+    result.order = followed_by(sorted, tie_breakers(result.rel, result.order, {.own = sorted}));
   } else if (query_->hasDistinctOn) {
     distinct_on(output, result.rel, result.order);
   } else {
@@ -162,26 +162,26 @@ Lowered Scope::select() {
   return result;
 }
 
-// Every target gets a new column, and so does an inherited order.
+// The select list. Every target gets a new column, and so does each key of the inherited order.
 Lowered Scope::project(const std::vector<TargetEntry*>& targets) {
   Exprs outputs;
   for (const TargetEntry* target : targets) outputs.push_back(translate(target->expr));
-  for (const Sorted& key : order_) {
+  for (const OrderKey& key : order_) {
     if (key.col != 0) outputs.push_back(builder_.ref(key.col));
   }
   Lowered result{builder_.project(rel_, outputs), {}, order_};
-  std::map<Col, Col> shown;  // by the column that it repeats
+  std::map<Col, Col> output_of;  // for an input column, the output column that copies it
   for (size_t i = 0; i < targets.size(); ++i) {
     const Col col = result.rel->cols[i];
-    placed_[targets[i]] = builder_.ref(col);
+    values_by_address_[targets[i]] = builder_.ref(col);
     if (!targets[i]->resjunk) result.outputs.push_back(col);
-    shown.emplace(outputs[i].as_column(), col);
+    output_of.emplace(outputs[i].as_column(), col);
   }
   size_t next = targets.size();
-  for (Sorted& key : result.order) {
+  for (OrderKey& key : result.order) {
     if (key.col == 0) continue;
     key.col = result.rel->cols[next++];
-    key.visible = shown.contains(key.visible) ? shown[key.visible] : key.col;
+    key.visible = output_of.contains(key.visible) ? output_of[key.visible] : key.col;
   }
   return result;
 }
@@ -203,11 +203,13 @@ void Scope::filter(const void* condition) {
   });
 }
 
-// The calls share one select list, where they advance in step as they did in the query.
+// Joins the rows of the set-returning calls in `expressions` to the current rows. The calls stay together in one select
+// list, so that `SELECT unnest(a), unnest(b)` pairs their rows as the original query does.
 void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
   const auto known = [&](Node* node) {
-    return placed_.contains(node) || std::any_of(computed_.begin(), computed_.end(),
-                                                 [&](const auto& entry) { return pg::same(node, entry.first); });
+    return values_by_address_.contains(node) ||
+           std::any_of(values_by_equality_.begin(), values_by_equality_.end(),
+                       [&](const auto& entry) { return pg::same(node, entry.first); });
   };
   const auto returns_set = [](Node* node) {
     return (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
@@ -225,10 +227,10 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
     calls.push_back(deparse(call));
     cols.push_back(builder_.add(calls.back().type));
   }
-  for (size_t i = 0; i < found.size(); ++i) computed_.emplace_back(found[i], builder_.ref(cols[i]));
+  for (size_t i = 0; i < found.size(); ++i) values_by_equality_.emplace_back(found[i], builder_.ref(cols[i]));
   const Cols expansion = cols;
   const auto add_position = [&](Scalar& query) {
-    for (Sorted& key : order_) key.decisive = false;
+    for (OrderKey& key : order_) key.unique = false;
     order_.push_back(position(query, cols, found[0]));
     order_.back().expansion = expansion;
     single_ = false;
@@ -240,7 +242,8 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
     rel_ = Builder::apply(rel_, algebra::make(algebra::Source{query}, cols));
     return;
   }
-  // They may read no column of these rows, and in a join the server could then call them before the rows' filter.
+  // The current rows come from no table. If the calls read none of their columns, the server could evaluate a join's
+  // calls before the rows' filter. So the calls go into the select list of the query that gives those rows.
   algebra::ColSet outer = algebra::columns_of(calls);
   for (const Col col : rel_->cols) outer.erase(col);
   outer.insert(rel_->free.begin(), rel_->free.end());
@@ -251,12 +254,12 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
   rel_ = algebra::make(algebra::Source{query.close(outer).may_raise()}, algebra::concat(rel_->cols, cols));
 }
 
-// The server sorts by ORDER BY, and then by the other keys of DISTINCT ON. `order` is that of the input, then the
-// result.
+// DISTINCT ON is a Limit of one row for each value of its keys. The server sorts by ORDER BY, and then by the remaining
+// keys of DISTINCT ON. `order` is the order of the input on entry, and that of the result on return.
 void Scope::distinct_on(const std::function<Col(SortGroupClause*)>& column_of, RelPtr& rel, Ordering& order) {
   algebra::Limit first;
   first.count = "1";
-  Resort sort{{}, {}, true};
+  SortSpec sort{.keeps_requested = true};
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query_->sortClause))
     sort.own.push_back({column_of(clause), clause});
   Ordering result = sort.own;
@@ -264,16 +267,17 @@ void Scope::distinct_on(const std::function<Col(SortGroupClause*)>& column_of, R
     const Col key = column_of(clause);
     first.keys.push_back({key});
     sort.partition.insert(key);
-    if (std::erase_if(sort.own, [&](const Sorted& sorted) { return sorted.col == key; }) == 0)
-      result = followed_by(std::move(result), as_corrected({{key, clause, Sorted::Cause::kOperator}}));
+    if (std::erase_if(sort.own, [&](const OrderKey& sorted) { return sorted.col == key; }) == 0)
+      result = followed_by(std::move(result), as_corrected({{key, clause, OrderKey::Cause::kOperator}}));
   }
   first.order = sort_keys(use_order(*rel, followed_by(sort.own, tie_breakers(rel, order, sort))));
   rel = algebra::make(std::move(first), rel->cols, {rel});
   order = std::move(result);
-  order.back().decisive = true;
+  order.back().unique = true;
 }
 
-// With ORDER BY, the server expands sets after DISTINCT ON, unless it has to sort by one.
+// With an ORDER BY, the server evaluates set-returning functions after DISTINCT ON, unless it has to sort by the result
+// of one. In that order of evaluation, this applies DISTINCT ON now and returns true.
 bool Scope::distinct_before_sets() {
   const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
   const auto sorts_set = [](const TargetEntry* target) {
@@ -282,9 +286,10 @@ bool Scope::distinct_before_sets() {
   if (!query_->hasDistinctOn || query_->sortClause == NIL || std::any_of(targets.begin(), targets.end(), sorts_set))
     return false;
   for (const TargetEntry* target : targets) {
-    if (target->ressortgroupref != 0) placed_[target->expr] = builder_.ref(column(target->expr));
+    if (target->ressortgroupref != 0) values_by_address_[target->expr] = builder_.ref(column(target->expr));
   }
-  distinct_on([&](SortGroupClause* clause) { return placed_.at(expression_of(clause)).as_column(); }, rel_, order_);
+  distinct_on([&](SortGroupClause* clause) { return values_by_address_.at(expression_of(clause)).as_column(); }, rel_,
+              order_);
   return true;
 }
 
@@ -293,7 +298,7 @@ void Scope::distinct(Lowered& result, const Ordering& sorted) {
   result.rel = builder_.distinct(result.rel, before);
   result.outputs = result.rel->cols;
   result.order = sorted.empty() ? order_of_groups(result.order, before, result.outputs) : Ordering();
-  for (const Sorted& key : sorted)
+  for (const OrderKey& key : sorted)
     result.order.push_back({result.outputs[algebra::position(before, key.col)], key.clause});
 }
 

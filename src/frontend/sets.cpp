@@ -1,17 +1,18 @@
-// Set operations, by counts; common table expressions; recursion.
+// Lowers UNION, INTERSECT and EXCEPT, and common table expressions, including recursive ones.
 #include "frontend/scope.hpp"
 #include "optimize/recursion.hpp"
 #include "pg/catalog.hpp"
 
 namespace ivm::frontend {
-using Cause = Sorted::Cause;
+using Cause = OrderKey::Cause;
 
 namespace {
 
-// A longer chain of unions becomes one. Nested, each level would repeat the work of all those beneath it.
+// A chain of unions with more branches than this is flattened into one Union. If it stayed nested, each level would
+// repeat the work of all those beneath it.
 constexpr size_t kMostNestedBranches = 16;
 
-// The operands of a union, through the unions within it that change neither its types nor its rows.
+// The branches of a union. A nested union is replaced by its own branches, if that changes neither types nor rows.
 std::vector<Node*> branches_of(const SetOperationStmt& top) {
   std::vector<Node*> result;
   for (std::vector<Node*> pending{top.rarg, top.larg}; !pending.empty();) {
@@ -37,9 +38,10 @@ void Scope::set_operation(const CommonTableExpr* recursion) {
                              ? recursive_union(*castNode(SetOperationStmt, query_->setOperations), *recursion)
                              : set_tree(query_->setOperations);
   std::tie(rel_, order_, single_) = std::tie(result.rel, result.order, result.single);
-  // The select list reads the result under the name of the leftmost operand.
+  // The select list of a set operation refers to the columns of the leftmost operand, but means those of the result.
   const std::vector<TargetEntry*> targets = pg::items<TargetEntry>(query_->targetList);
-  for (size_t i = 0; i < result.outputs.size(); ++i) placed_[targets.at(i)->expr] = builder_.ref(result.outputs[i]);
+  for (size_t i = 0; i < result.outputs.size(); ++i)
+    values_by_address_[targets.at(i)->expr] = builder_.ref(result.outputs[i]);
 }
 
 Lowered Scope::recursive_union(const SetOperationStmt& top, const CommonTableExpr& recursion) {
@@ -53,7 +55,8 @@ Lowered Scope::recursive_union(const SetOperationStmt& top, const CommonTableExp
   RelPtr base = set_operand(top.larg, top).rel;
   RelPtr step = set_operand(top.rarg, top).rel;
   const auto width = std::ssize(base->cols);
-  // The rows come iteration by iteration. Under UNION a column for that would keep equal rows apart.
+  // The server returns the rows iteration by iteration, so the iteration's number is their order. Under UNION it cannot
+  // be a column, because it would keep equal rows from being merged.
   const bool ordered = top.all && optimize::linear(*step, id), numbered = ordered && lowering_.numbered.contains(&top);
   if (numbered) {
     builder_.compute(base, bigint(0));
@@ -69,8 +72,8 @@ Lowered Scope::recursive_union(const SetOperationStmt& top, const CommonTableExp
   return result;
 }
 
-// Its columns are the parent's, and then, if `ordered`, those of its order.
-Lowered Scope::set_operand(Node* operand, const SetOperationStmt& parent, bool ordered) {
+// Lowers an operand, and casts its columns to the types of `parent`. With kKeep, the columns of its order follow them.
+Lowered Scope::set_operand(Node* operand, const SetOperationStmt& parent, OrderColumns order_columns) {
   const RangeTblRef* leaf = IVM_AS(RangeTblRef, operand);
   const Lowered lowered = leaf ? lower(rt_fetch(leaf->rtindex, query_->rtable)->subquery) : set_tree(operand);
   Exprs outputs;
@@ -88,8 +91,8 @@ Lowered Scope::set_operand(Node* operand, const SetOperationStmt& parent, bool o
     outputs.push_back(value.typed(type));
   }
   Lowered result;
-  for (const Sorted& key : lowered.single ? Ordering() : lowered.order) {
-    if (ordered && key.col != 0) outputs.push_back(builder_.ref(key.col));
+  for (const OrderKey& key : lowered.single ? Ordering() : lowered.order) {
+    if (order_columns == OrderColumns::kKeep && key.col != 0) outputs.push_back(builder_.ref(key.col));
     result.order.push_back({0, key.clause, std::max(key.cause, Cause::kOperator), key.col != 0 ? &parent : key.source});
   }
   result.rel = builder_.project(lowered.rel, std::move(outputs));
@@ -98,7 +101,7 @@ Lowered Scope::set_operand(Node* operand, const SetOperationStmt& parent, bool o
 
 // UNION ALL gives one branch after another. So its order is the branch's number, then the keys of each branch, which
 // are NULL in the rows of the others.
-Lowered Scope::unite(const SetOperationStmt& op) {
+Lowered Scope::lower_union(const SetOperationStmt& op) {
   const bool numbered = op.all && lowering_.numbered.contains(&op);
   const bool bounded = context_.definition.shaping == algebra::Shaping::kBounded;
   std::vector<Node*> operands = numbered || bounded ? branches_of(op) : std::vector<Node*>();
@@ -108,7 +111,7 @@ Lowered Scope::unite(const SetOperationStmt& op) {
   Ordering order{ascending(builder_, 0, Cause::kPosition, &op)};
   Cols keys;
   for (Node* operand : operands) {
-    const Lowered branch = set_operand(operand, op, numbered);
+    const Lowered branch = set_operand(operand, op, numbered ? OrderColumns::kKeep : OrderColumns::kDrop);
     branches.push_back(branch.rel);
     order = followed_by(std::move(order), branch.order);
     keys.insert(keys.end(), branch.rel->cols.begin() + width, branch.rel->cols.end());
@@ -130,7 +133,7 @@ Lowered Scope::unite(const SetOperationStmt& op) {
   }
   auto next = all->cols.begin() + width;
   const Cols outputs(all->cols.begin(), next);
-  for (Sorted& key : order) {
+  for (OrderKey& key : order) {
     if (numbered && key.source == &op) key.col = key.visible = *next++;
   }
   return {all, outputs, as_corrected(std::move(order))};
@@ -139,12 +142,14 @@ Lowered Scope::unite(const SetOperationStmt& op) {
 Lowered Scope::set_tree(Node* tree) {
   pg::call(check_stack_depth);
   const auto* op = castNode(SetOperationStmt, tree);
-  if (op->op == SETOP_UNION) return unite(*op);
+  if (op->op == SETOP_UNION) return lower_union(*op);
   RelPtr left = set_operand(op->larg, *op).rel;
   RelPtr right = set_operand(op->rarg, *op).rel;
   const size_t width = left->cols.size();
 
-  // Count each row's copies on either side.
+  // INTERSECT and EXCEPT count how often each row occurs on either side, and then compare the two counts:
+  //     SELECT x, count(l), count(r) FROM (SELECT x, true l, NULL r FROM a UNION ALL SELECT x, NULL, true FROM b) GROUP
+  //     BY x
   const Scalar yes = Scalar("true").typed(algebra::boolean()), no = algebra::null_of(algebra::boolean());
   for (const Scalar& mark : {yes, no}) builder_.compute(left, mark);
   for (const Scalar& mark : {no, yes}) builder_.compute(right, mark);
@@ -186,7 +191,7 @@ Lowered Scope::common_table(const RangeTblEntry& entry) {
   }
   if (!state.shared.rel) {
     Lowered lowered = owner.lower(castNode(Query, cte->ctequery), cte->cterecursive ? cte : nullptr);
-    // One that is read twice is maintained once, so that both readers see the same choice among tied rows.
+    // A CTE that is read twice is maintained once, so that both readers see the same choice among tied rows.
     if (cte->cterefcount < 2 || !lowered.rel->free.empty() || !lowered.rel->selves.empty()) return lowered;
     state.shared = std::move(lowered);
   }
@@ -194,7 +199,7 @@ Lowered Scope::common_table(const RangeTblEntry& entry) {
   result.rel = builder_.alias(state.shared.rel);
   const auto rename = [&](Col& col) { col = result.rel->cols[algebra::position(state.shared.rel->cols, col)]; };
   std::for_each(result.outputs.begin(), result.outputs.end(), rename);
-  for (Sorted& key : result.order) {
+  for (OrderKey& key : result.order) {
     if (key.col == 0) continue;
     rename(key.col);
     rename(key.visible);

@@ -42,10 +42,11 @@ Scalar literal(double value) {
 }  // namespace
 
 bool accumulable_sketch(const Aggref& call) {
-  if (pg::call(get_func_namespace, call.aggfnoid) != pg::call(get_namespace_oid, "ivm", true)) return false;
+  if (pg::call(get_func_namespace, call.aggfnoid) != pg::call(get_namespace_oid, "ivm", /*missing_ok=*/true))
+    return false;
   const std::string name = pg::call(get_func_name, call.aggfnoid);
   if (name != "sketch" && name != "sketch_merge" && name != "approx_percentile") return false;
-  // DISTINCT is counted for a single argument only.
+  // Aggregation::add_distinct_rows() handles DISTINCT only for an aggregate with one argument.
   return (call.aggdistinct == NIL || list_length(call.aggargtypes) == 1) && parameters_of(call).has_value();
 }
 
@@ -53,7 +54,7 @@ Scalar Accumulators::sketch(const Aggref& call, const Scalar& value) {
   const std::string name = pg::call(get_func_name, call.aggfnoid);
   if (name == "sketch_merge") return primitive(Kind::kSketchMerge, "ivm.sketch_merge", {value}, call.aggtype);
 
-  // Bad parameters are refused now. Otherwise the first writer would fail.
+  // Bad parameters are refused when the view is created. Otherwise the first write to an empty table would fail.
   const bool percentile = name == "approx_percentile";
   const std::vector<double> parameters = parameters_of(call).value();
   if (percentile) Sketch::check_fraction(parameters[0]);

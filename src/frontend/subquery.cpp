@@ -1,5 +1,8 @@
-// Subqueries in expressions. Each becomes a relation of exactly one row, applied to the current rows, so that
-// AND, OR and CASE around it need no rule of their own.
+// Lowers subqueries in expressions. Each becomes a relation of exactly one row, which is joined laterally to the
+// current rows, so that AND, OR and CASE around it need no rule of their own:
+//
+//     WHERE a.x = 1 OR EXISTS (SELECT FROM b WHERE b.k = a.k)
+//     LEFT JOIN LATERAL (SELECT count(*) > 0 AS found FROM b WHERE b.k = a.k) s ON true WHERE a.x = 1 OR s.found
 #include "frontend/scope.hpp"
 
 namespace ivm::frontend {
@@ -39,7 +42,7 @@ class Subqueries {
  private:
   Lowered lower() const {
     Query* query = castNode(Query, link_.subselect);
-    // EXISTS ignores what a positive LIMIT and DISTINCT do.
+    // A positive LIMIT and DISTINCT do not change whether a row exists, so EXISTS drops them.
     if (link_.subLinkType == EXISTS_SUBLINK && query->limitOffset == nullptr) {
       Node* count = query->limitCount != nullptr && !pg::contains(query->limitCount, T_SubLink)
                         ? pg::call(eval_const_expressions, nullptr, query->limitCount)
@@ -59,26 +62,29 @@ class Subqueries {
     return {rel, rel->cols, {}};
   }
 
-  // A subquery that reads no table stays one. COALESCE keeps `= ANY (...)` around it from changing its meaning.
+  // A subquery that reads no table stays an SQL subquery. Without COALESCE(), `x = ANY (value)` around a scalar one
+  // would be parsed as a comparison with the subquery's rows, and not with the elements of its array.
   Scalar inline_query(const RelPtr& rel) const { return algebra::SqlWriter(builder_).subquery(*rel); }
   Scalar inline_value(const RelPtr& rel, Col col) const {
     return ("COALESCE(" + inline_query(builder_.project(rel, {builder_.ref(col)})) + ")").typed(builder_.type(col));
   }
 
+  // Joins `rel`, which has at most one row, to the current rows, and returns the values of `cols`. They are used only
+  // for the rows that satisfy `guard`.
   Exprs attach(const RelPtr& rel, const Cols& cols, const Exprs& guard = {}) {
     Exprs result;
     if (rel->constant()) {
       for (const Col col : cols) result.push_back(inline_value(rel, col));
       return result;
     }
-    algebra::Apply op{true, scope_.guard_};
+    algebra::Apply op{.outer = true, .guard = scope_.guard_};
     op.guard.insert(op.guard.end(), guard.begin(), guard.end());
     scope_.rel_ = Builder::apply(scope_.rel_, rel, std::move(op));
     return builder_.refs(cols);
   }
 
   Exprs aggregate(const RelPtr& rel, std::vector<algebra::Aggregate> aggregates, const Exprs& guard = {}) {
-    const RelPtr reduced = builder_.reduce(rel, {{}, std::move(aggregates), true});
+    const RelPtr reduced = builder_.reduce(rel, {.keys = {}, .aggregates = std::move(aggregates), .scalar = true});
     return attach(reduced, reduced->cols, guard);
   }
 
@@ -86,7 +92,8 @@ class Subqueries {
     return aggregate(rel, {builder_.exists(0)}, guard).at(0);
   }
 
-  // The error for a second row is raised where the value is used, as PostgreSQL raises it.
+  // The values of a scalar or row subquery. If it may have several rows, each value is ivm.single(count(*),
+  // ivm.first(x)). So the error for a second row is raised only where the value is used, as it is in PostgreSQL.
   Exprs row() {
     if (first_.single || constant()) return attach(first_.rel, first_.outputs);
     std::vector<algebra::Aggregate> aggregates{builder_.count(0)};
@@ -126,8 +133,9 @@ class Subqueries {
     return builder_.filter(rows.rel, std::move(conjuncts));
   }
 
-  // For `x < ANY (...)` only the largest value matters. Returns the order that puts it first, if there is one.
-  std::optional<std::string> deciding_order(const OpExpr& op) const {
+  // For `x < ANY (...)` only the largest value matters, and for `>` the smallest. Returns the sort direction that puts
+  // that value first, or nothing if the operator is not such an inequality.
+  std::optional<std::string> direction_of_extreme(const OpExpr& op) const {
     Node* operand = pg::node(lsecond(op.args));
     if (const RelabelType* relabel = IVM_AS(RelabelType, operand)) operand = pg::node(relabel->arg);
     const algebra::Type& type = *builder_.type(first_.outputs[0]);
@@ -142,7 +150,7 @@ class Subqueries {
 
   // True if some row passes the test, else NULL if the test is unknown for some row, else false.
   Scalar any(Node* expression) {
-    const auto verdict = [](const Scalar& passes, const Scalar& unknown) {
+    const auto three_valued = [](const Scalar& passes, const Scalar& unknown) {
       return "CASE WHEN " + passes + " THEN true WHEN " + unknown + " THEN NULL ELSE false END";
     };
     const std::vector<Node*> parts = comparisons(expression);
@@ -151,16 +159,17 @@ class Subqueries {
       return op && pg::call(op_strict, op->opno) && pg::call(get_mergejoin_opfamilies, op->opno) != NIL;
     });
     const OpExpr* single = parts.size() == 1 ? IVM_AS(OpExpr, expression) : nullptr;
-    const std::optional<std::string> order = single ? deciding_order(*single) : std::nullopt;
+    const std::optional<std::string> order = single ? direction_of_extreme(*single) : std::nullopt;
     if (constant() || (!equalities && !order)) {
       const Scalar result = test(expression, builder_.refs(first_.outputs));
       RelPtr rows = builder_.filter(first_.rel, {"(" + result + ") IS NOT FALSE"});
       const Col passed = builder_.compute(rows, result);
       const Exprs flags = aggregate(rows, {builder_.exists(passed), builder_.exists(0)});
-      return verdict(flags[0], flags[1]);
+      return three_valued(flags[0], flags[1]);
     }
 
-    // A B-tree comparison is unknown only if an operand is NULL, so the rows that pass are found by index.
+    // A B-tree comparison is NULL only if an operand is. So the test splits in two: whether a row passes, which an
+    // index can answer, and whether an operand is NULL.
     Exprs outer_nulls;
     for (Node* part : parts) outer_nulls.push_back(is_null(scope_.translate(linitial(castNode(OpExpr, part)->args))));
     const Scalar outer_null = algebra::join(outer_nulls, " OR ");
@@ -172,8 +181,8 @@ class Subqueries {
     Scalar passes;
     if (Lowered rows = instance(); order) {
       rows.rel = builder_.filter(rows.rel, {"NOT " + inner_null(rows)});
-      const RelPtr best =
-          algebra::make(algebra::Limit{{}, {{rows.outputs[0], *order}}, "1", {}}, rows.rel->cols, {rows.rel});
+      const algebra::Limit first{.keys = {}, .order = {{rows.outputs[0], *order}}, .count = "1"};
+      const RelPtr best = algebra::make(first, rows.rel->cols, {rows.rel});
       passes = test(expression, attach(best, rows.outputs));
     } else {
       passes = exists(matching(rows, expression));
@@ -181,7 +190,7 @@ class Subqueries {
     if (Lowered rows = instance(); single) {
       const Col null = builder_.compute(rows.rel, when(inner_null(rows), Scalar("true").typed(algebra::boolean())));
       const Exprs flags = aggregate(rows.rel, {builder_.exists(0), builder_.exists(null)});
-      return verdict(passes, flags[1] + " OR (" + flags[0] + " AND " + outer_null + ")");
+      return three_valued(passes, flags[1] + " OR (" + flags[0] + " AND " + outer_null + ")");
     }
     const auto unknown = [&](const Lowered& rows, Exprs conjuncts, const Exprs& guard) {
       conjuncts.push_back("(" + test(expression, builder_.refs(rows.outputs)) + ") IS NULL");
@@ -189,7 +198,7 @@ class Subqueries {
     };
     const Lowered with_nulls = instance();
     const Scalar by_inner = unknown(with_nulls, {inner_null(with_nulls)}, {});
-    return verdict(passes, by_inner + " OR " + unknown(instance(), {}, {outer_null}));
+    return three_valued(passes, by_inner + " OR " + unknown(instance(), {}, {outer_null}));
   }
 
   Scope& scope_;
@@ -203,7 +212,7 @@ Scalar Scope::subquery(const SubLink& link) { return Subqueries(*this, link).val
 
 bool Scope::semi_join(const SubLink& link) {
   if (link.subLinkType != EXISTS_SUBLINK && link.subLinkType != ANY_SUBLINK) return false;
-  // An inequality is better served by the subquery's extreme.
+  // For an inequality it is cheaper to compare with the subquery's largest or smallest value, as any() does.
   if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL)
     return false;
   Subqueries subquery(*this, link);

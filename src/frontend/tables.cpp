@@ -1,4 +1,4 @@
-// The tables that a definition may read: only those whose every change can be captured.
+// Checks the tables that a definition reads. It may read only those whose every change can be captured.
 #include "frontend/context.hpp"
 #include "frontend/takeover.hpp"
 #include "pg/catalog.hpp"
@@ -26,7 +26,7 @@ void admit_kind(Oid table) {
   }
 }
 
-// A row trigger fetches its rows by ctid, and a columnar table, for one, cannot do that.
+// Capture uses row triggers, for which the server fetches rows by ctid. A columnar table, for example, cannot do that.
 void admit_access_method(Oid table) {
   const pg::Table relation(table, AccessShareLock);
   const TableAmRoutine* method = relation->rd_tableam;
@@ -64,9 +64,11 @@ void Context::admit_table(const RangeTblEntry& entry) {
                       "Make it incremental too: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) +
                           " SET ACCESS METHOD incremental.");
   }
-  if (entry.securityQuals != NIL || pg::call(check_enable_rls, entry.relid, InvalidOid, true) == RLS_ENABLED)
+  if (entry.securityQuals != NIL ||
+      pg::call(check_enable_rls, entry.relid, InvalidOid, /*noError=*/true) == RLS_ENABLED)
     definition.secured = entry.relid;
-  // The rest of admit_storage waits until the view is filled. A session that only loads the view must not fail.
+  // The other checks of admit_storage() run when the view is populated. They must not fail a session that only loads
+  // it.
   admit_kind(entry.relid);
   definition.tables.insert(entry.relid);
   if (entry.inh) definition.with_children.insert(entry.relid);

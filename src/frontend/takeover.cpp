@@ -1,3 +1,4 @@
+// Plans a DELETE from a table, to see whether another extension steps in.
 #include "frontend/takeover.hpp"
 
 #include "pg/catalog.hpp"
@@ -12,9 +13,10 @@ extern "C" {
 namespace ivm::frontend {
 namespace {
 
-// Analysed as a SELECT, it takes no lock that a reader or a standby may not have.
+// The query `DELETE FROM ONLY table`. It is analysed as a SELECT and then changed, so that it takes no lock that a
+// reader or a standby may not take. The analysis runs as a superuser, who may name a table in any schema.
 Query* delete_from(Oid table) {
-  const pg::AsRole may_name_it(BOOTSTRAP_SUPERUSERID);
+  const pg::AsRole superuser(BOOTSTRAP_SUPERUSERID);
   Query* query = pg::analyze("SELECT FROM ONLY " + pg::relation_sql(table));
   query->commandType = CMD_DELETE;
   query->resultRelation = 1;

@@ -1,4 +1,5 @@
-// The names of traits enter fingerprints, so a change to one rebuilds the views that have it.
+// Walks a query to find its server traits. Their names enter fingerprints, so changing a name rebuilds the views that
+// have that trait.
 #include "frontend/traits.hpp"
 
 #include "frontend/context.hpp"
@@ -17,15 +18,15 @@ const char* trait_of(Oid function) {
   if (function == F_NUMERIC_POWER || function == F_POWER_NUMERIC_NUMERIC || function == F_POW_NUMERIC_NUMERIC)
     return kPower;
   const Oid result = pg::call(get_func_rettype, function);
-  // The body of a user's function is opaque, so its result stands for what it may call.
+  // The body of a user-defined function cannot be inspected, so its result type is taken as a sign of what it may call.
   if (!built_in(function) && result == NUMERICOID) return kPower;
   if (result != TSVECTOROID && result != TSQUERYOID) return nullptr;
   return !built_in(function) || strstr(pg::call(get_func_name, function), "to_ts") != nullptr ? kTextSearch : nullptr;
 }
 
-class Finder {
+class TraitFinder {
  public:
-  explicit Finder(Uses& uses) : uses_(uses) {}
+  explicit TraitFinder(Uses& uses) : uses_(uses) {}
 
   bool operator()(Node* node) {
     if (node == nullptr) return false;
@@ -56,7 +57,7 @@ class Finder {
     return pg::any_child(node, std::ref(*this));
   }
 
-  // The image of an anonymous record names the collations of its fields by OID.
+  // The binary image of an anonymous record contains the OIDs of its fields' collations, so those OIDs are traits.
   void finish() {
     for (size_t i = 0; anonymous_ && i < collations_.size(); ++i)
       uses_.server_traits.insert("collation " + std::to_string(i) + " " + std::to_string(collations_[i]));
@@ -75,7 +76,7 @@ class Finder {
   void note_value(Node* node) {
     const Oid type = pg::call(exprType, node), collation = pg::call(exprCollation, node);
     anonymous_ |= type == RECORDOID || type == RECORDARRAYOID;
-    // pg_upgrade keeps the OIDs of none but the few collations that are compiled into the server.
+    // pg_upgrade keeps the OIDs of only the few collations that are compiled into the server.
     if (collation >= FirstGenbkiObjectId && std::count(collations_.begin(), collations_.end(), collation) == 0)
       collations_.push_back(collation);
   }
@@ -88,7 +89,7 @@ class Finder {
 }  // namespace
 
 void note_traits(Node* query, Uses& uses) {
-  Finder finder(uses);
+  TraitFinder finder(uses);
   finder(query);
   finder.finish();
 }

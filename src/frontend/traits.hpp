@@ -1,4 +1,5 @@
-// What about a query could make its stored rows differ from the rows that it gives later, on the same data.
+// Finds what could make a view's stored rows differ from those that its query gives later on the same data. A server
+// trait is one such thing that pg_upgrade may change, such as the digits of power() or the stemmers of text search.
 #pragma once
 
 #include "frontend/definition.hpp"

@@ -6,12 +6,12 @@
 namespace ivm::frontend {
 namespace {
 
-// Several such columns still fit one B-tree entry.
+// The largest typmod of a varchar or char that counts as bounded. Several such columns still fit one B-tree entry.
 constexpr int32 kMaxBoundedLength = 80;
 
 bool bounded(Oid type, int32 typmod) {
   const Oid base = pg::call(getBaseTypeAndTypmod, type, &typmod);
-  // A numeric would need hundreds of digits.
+  // A numeric counts as bounded, because it would need hundreds of digits to be too long.
   if (pg::call(get_typlen, base) > 0 || base == NUMERICOID) return true;
   return (base == VARCHAROID || base == BPCHAROID) && typmod >= 0 && typmod <= kMaxBoundedLength;
 }

@@ -1,4 +1,4 @@
-// Window functions.
+// Lowers window functions. All the calls that have the same PARTITION BY become one Window operator.
 #include "frontend/aggregates.hpp"
 
 namespace ivm::frontend {
@@ -45,11 +45,11 @@ bool is_commutative(const WindowFunc& call) {
   return accumulable(aggregate);
 }
 
-// What a call makes of the rows that tie in its window's ORDER BY.
+// How a call treats the rows that tie in its window's ORDER BY (its peers).
 enum class Ties {
-  kIgnored,  // it gives the same in whatever order they come
-  kSorted,   // it sees their order, and more keys in ORDER BY change nothing else
-  kPeers,    // it sees their order, and also that they tie
+  kIgnored,  // their order does not matter, as for rank()
+  kSorted,   // their order matters, and can be fixed by adding keys to ORDER BY, as for row_number()
+  kPeers,    // their order matters, and so does that they are peers, as for last_value() with the default frame
 };
 
 Ties ties_of(const WindowFunc& call, int frame) {
@@ -81,13 +81,13 @@ class Windows {
       }
     }
     scope_.expand_set_functions(keys);
-    for (Node* key : keys) scope_.placed_[key] = column(key);
+    for (Node* key : keys) scope_.values_by_address_[key] = column(key);
     columns_.flush();
     for (Node* call : calls) {
       const Index reference = castNode(WindowFunc, call)->winref;
       if (!windows_.contains(reference)) windows_.emplace(reference, describe(reference));
     }
-    follow_order();
+    inherit_order();
 
     // Calls with the same partitions share an operator, and so a backing table.
     std::map<algebra::ColSet, std::vector<std::pair<Node*, algebra::Window::Function>>> partitions;
@@ -96,7 +96,8 @@ class Windows {
       partitions[window.sort.partition].emplace_back(call, function(*castNode(WindowFunc, call), window));
     }
     columns_.flush();
-    // An unpartitioned window comes last: every change to it rewrites all that is stacked on it.
+    // A window without PARTITION BY comes last. Any change may alter all of its rows, which an operator above it would
+    // then have to recompute too.
     for (auto partition = partitions.rbegin(); partition != partitions.rend(); ++partition) {
       algebra::Window op;
       Cols cols = scope_.rel_->cols;
@@ -104,7 +105,7 @@ class Windows {
       for (const auto& [node, function] : partition->second) {
         op.functions.push_back(function);
         cols.push_back(builder_.add(scope_.context_.type_of(node)));
-        scope_.placed_[node] = builder_.ref(cols.back());
+        scope_.values_by_address_[node] = builder_.ref(cols.back());
       }
       scope_.rel_ = algebra::make(std::move(op), std::move(cols), {scope_.rel_});
     }
@@ -113,7 +114,7 @@ class Windows {
  private:
   struct Window {
     const WindowClause* clause;
-    Resort sort;
+    SortSpec sort;
     Ordering keys;  // those of PARTITION BY, then those of ORDER BY
     Ordering ties;
   };
@@ -125,26 +126,27 @@ class Windows {
   Window describe(Index reference) {
     const std::vector<WindowClause*> clauses = pg::items<WindowClause>(scope_.query_->windowClause);
     const auto named = [&](const WindowClause* clause) { return clause->winref == reference; };
-    Window window{*std::find_if(clauses.begin(), clauses.end(), named), {{}, {}, true}, {}, {}};
+    Window window{*std::find_if(clauses.begin(), clauses.end(), named), {.keeps_requested = true}, {}, {}};
     for (const SortGroupClause* key : pg::items<SortGroupClause>(window.clause->partitionClause)) {
-      window.keys.push_back({scope_.column(scope_.expression_of(key)), key, Sorted::Cause::kOperator});
+      window.keys.push_back({scope_.column(scope_.expression_of(key)), key, OrderKey::Cause::kOperator});
       window.sort.partition.insert(window.keys.back().col);
     }
     for (const SortGroupClause* key : pg::items<SortGroupClause>(window.clause->orderClause)) {
-      window.sort.own.push_back({scope_.column(scope_.expression_of(key)), key, Sorted::Cause::kOperator});
+      window.sort.own.push_back({scope_.column(scope_.expression_of(key)), key, OrderKey::Cause::kOperator});
       if (!window.sort.partition.contains(window.sort.own.back().col)) window.keys.push_back(window.sort.own.back());
     }
     return window;
   }
 
-  // The server computes one window after another, each from the rows as the last one left them. It takes them in the
-  // descending order of their keys, so that one sort serves those that start alike.
-  void follow_order() {
+  // Finds the order in which each window sees tied rows. The server computes one window after another, each from the
+  // rows in the order in which the previous one left them. It takes the windows in the descending order of their keys,
+  // so that one sort serves those whose keys start alike.
+  void inherit_order() {
     std::vector<Window*> sequence;
     for (auto& [reference, window] : windows_) sequence.push_back(&window);
     const auto rank = [](const Window* window) {
       std::vector<std::tuple<Index, Oid, bool>> result;
-      for (const Sorted& key : window->keys)
+      for (const OrderKey& key : window->keys)
         result.emplace_back(key.clause->tleSortGroupRef, key.clause->sortop, key.clause->nulls_first);
       return result;
     };
@@ -159,9 +161,9 @@ class Windows {
   algebra::Window::Function function(const WindowFunc& call, const Window& window) {
     const Scalar condition = call.aggfilter != nullptr ? column(call.aggfilter) : Scalar();
     for (Node* argument : pg::items<Node>(call.args)) {
-      if (!IsA(argument, Const)) scope_.placed_[argument] = column(argument, condition.as_column());
+      if (!IsA(argument, Const)) scope_.values_by_address_[argument] = column(argument, condition.as_column());
     }
-    if (!condition.empty()) scope_.placed_[call.aggfilter] = condition;
+    if (!condition.empty()) scope_.values_by_address_[call.aggfilter] = condition;
     algebra::Window::Function result{scope_.deparse(pg::node(&call)), scope_.sort_keys(window.sort.own), {}};
     if (call.winstar) result.call = Scalar(result.call.sql().insert(result.call.sql().size() - 1, "*"));
     if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
