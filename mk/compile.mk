@@ -13,7 +13,7 @@ SHIM_SOURCES := src/client/shim.cpp src/client/libpq.cpp
 REWRITER_SOURCES := $(filter-out $(SHIM_SOURCES),$(wildcard src/client/*.cpp))
 # Files of server-side folders that need no server, so that the unit tests can link them. A header needs no entry.
 PURE_FILES := src/log/cursor.cpp
-PURE_SOURCES := $(wildcard src/algebra/*.cpp src/optimize/*.cpp src/plan/*.cpp src/render/*.cpp) $(REWRITER_SOURCES) \
+PURE_SOURCES := $(wildcard src/algebra/*.cpp src/optimize/*.cpp src/plan/*.cpp src/render/*.cpp src/explain/*.cpp) $(REWRITER_SOURCES) \
 	$(PURE_FILES)
 SERVER_SOURCES := $(filter-out $(PURE_SOURCES) $(SHIM_SOURCES),$(wildcard src/*/*.cpp))
 UNIT_SOURCES := $(wildcard test/unit/*.cpp)

@@ -20,7 +20,8 @@ SECTIONS {
 
     /* Capture. */
     *(.text._Z*capture*6record* .text._Z*Routes*2of* .text._Z*of_written* .text._Z*capture*5state*)
-    *(.text._Z*capture*7pending* .text._Z*changes_for* .text._Z*changed_relations* .text._Z*check_whole*)
+    *(.text._Z*capture*7pending* .text._Z*capture5clear*)
+    *(.text._Z*changes_for* .text._Z*changed_relations* .text._Z*check_whole*)
     *(.text._Z*ignored_snapshots* .text._Z*replaced_since_built* .text._Z*truncated_at* .text._Z*5cacheEv)
 
     /* The commit and its locks. */
@@ -36,7 +37,8 @@ SECTIONS {
     *(.text._Z*Program*2of* .text._Z*Program*gather* .text._Z*cheaper_to_rebuild* .text._Z*Program*evaluate*)
     *(.text._Z*Program*apply* .text._Z*Stateless*apply* .text._Z*Stateless*run_delta_queries* .text._Z*Stateless*append*)
     *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4find*)
-    *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*Invertible*Count*)
+    *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*make_count*)
+    *(.text._Z*make_integer_sum* .text._Z*Invertible*Count*)
     *(.text._Z*Invertible*IntegerSum* .text._Z*Grouper* .text._Z*GroupIndex* .text._Z*Grouping*rows*)
 
     /* Joins. */

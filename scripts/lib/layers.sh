@@ -2,7 +2,7 @@
 # The order of the folders of src/. A file may include headers of its own folder, and of those before it.
 # client/ includes no other folder, and any may include it. docs/architecture.md says what each folder is for.
 
-layers=(client algebra optimize plan render pg rows frontend catalog log capture monitor store query aggregates
+layers=(client algebra optimize plan render explain pg rows frontend catalog log capture monitor store query aggregates
   operators maintain worker read feed ddl changeset verify api)
 
 # Prints each include in the given files that goes against that order, and fails if there is one.

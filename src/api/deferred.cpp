@@ -36,7 +36,7 @@ rows::Value interval_of(std::optional<int64> microseconds) {
 
 IVM_FUNCTION(ivm_refresh) {
   const Oid oid = owned_view(fcinfo, "ivm.refresh()");
-  catalog::readable_view(oid, true);
+  catalog::readable_view(oid, catalog::Unpopulated::kRefused);
   maintain::catch_up(oid);
   return 0;
 }

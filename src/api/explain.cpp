@@ -1,5 +1,5 @@
-// ivm.explain. This gathers what the catalogs say about a view, and render/ words it.
-#include "render/explain.hpp"
+// ivm.explain. This gathers what the catalogs say about a view, and explain/ words it.
+#include "explain/explain.hpp"
 
 #include "catalog/access.hpp"
 #include "catalog/advice.hpp"
@@ -11,9 +11,9 @@
 namespace ivm::api {
 namespace {
 
-render::Strings column_names_of(Oid view) {
+explain::Strings column_names_of(Oid view) {
   const pg::Table table(view, AccessShareLock);
-  render::Strings names;
+  explain::Strings names;
   for (int i = 0; i < table->rd_att->natts; ++i)
     names.push_back(pg::quote(NameStr(TupleDescAttr(table->rd_att, i)->attname)));
   return names;
@@ -30,8 +30,8 @@ std::string state_in_words(const catalog::View& view) {
   return view.why_unmaintainable ? "It cannot be maintained while " + *view.why_unmaintainable + "." : "";
 }
 
-render::ViewFacts facts_about(const catalog::View& view) {
-  render::ViewFacts facts;
+explain::ViewFacts facts_about(const catalog::View& view) {
+  explain::ViewFacts facts;
   facts.name = pg::relation_sql(view.oid);
   facts.columns = column_names_of(view.oid);
   facts.deferred = view.deferred;
@@ -55,8 +55,8 @@ render::ViewFacts facts_about(const catalog::View& view) {
 // Both ivm.explain(view) and ivm.explain(view, verbose) call this.
 IVM_FUNCTION(ivm_explain) {
   using namespace ivm;
-  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), false);
+  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), catalog::Unpopulated::kAllowed);
   const bool verbose = PG_NARGS() > 1 && PG_GETARG_BOOL(1);
-  return rows::make_bytes(render::explain(view->plan, api::facts_about(*view),
-                                          verbose ? render::Detail::kDeltaQueries : render::Detail::kPlan));
+  return rows::make_bytes(explain::describe_view(view->plan, api::facts_about(*view),
+                                                 verbose ? explain::Detail::kDeltaQueries : explain::Detail::kPlan));
 }

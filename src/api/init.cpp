@@ -1,6 +1,6 @@
 // Loading the library: hooks, settings, and the end of each transaction.
 #include "capture/changes.hpp"
-#include "capture/shortcut.hpp"
+#include "capture/inline_capture.hpp"
 #include "catalog/triggers.hpp"
 #include "ddl/ddl.hpp"
 #include "ddl/lifecycle.hpp"
@@ -30,7 +30,7 @@ void before_commit(bool preparing) {
 void on_transaction(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE || event == XACT_EVENT_PARALLEL_PRE_COMMIT)
     return;
-  capture::end_transaction(true);
+  capture::end_transaction();
   if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
   catalog::forget_triggers_to_release();
   maintain::forget_postponed(InvalidSubTransactionId);
@@ -57,7 +57,7 @@ void _PG_init() {
   pg::entry([] {
     catalog::register_invalidations();
     catalog::Label::register_provider();
-    capture::install_shortcut();
+    capture::install_inline_capture();
     read::install_hooks();
     ddl::install_object_hook();
   });

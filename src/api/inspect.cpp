@@ -13,7 +13,7 @@
 using namespace ivm;
 
 IVM_FUNCTION(ivm_counts) {
-  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), true);
+  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), catalog::Unpopulated::kRefused);
   // Only the owner may see the counts, because they can reveal more than the view does, such as the size of a group.
   catalog::check_owner(view->oid);
   if (!view->stores) {

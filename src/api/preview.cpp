@@ -72,7 +72,7 @@ class Stack {
     const std::vector<changeset::Atom> atoms = changeset::atoms_of(delta);
     const std::vector<std::span<const changeset::Atom>> runs = changeset::by_heading(atoms);
     return !runs.empty() && std::all_of(runs.begin(), runs.end(), [&](std::span<const changeset::Atom> run) {
-      const Oid table = changeset::find_table(run[0], true);
+      const Oid table = changeset::find_table(run[0], changeset::MissingTables::kAllowed);
       return upstream_.contains(table) && may_write(table);
     });
   }
@@ -194,7 +194,8 @@ void by_comparing(const catalog::View& view, bool has_deferred, Datum delta, row
 IVM_FUNCTION(ivm_preview) {
   using namespace ivm;
   const Oid type = pg::call(get_fn_expr_argtype, fcinfo->flinfo, 0);
-  const catalog::ViewPtr view = catalog::readable_view(changeset::relation_of_type(type), true);
+  const catalog::ViewPtr view =
+      catalog::readable_view(changeset::relation_of_type(type), catalog::Unpopulated::kRefused);
   pg::call(InitMaterializedSRF, fcinfo, bits32{0});
   if (PG_ARGISNULL(1)) return 0;
   const auto& result = *reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);

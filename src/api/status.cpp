@@ -4,7 +4,7 @@
 #include "catalog/dependencies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
-#include "render/explain.hpp"
+#include "explain/explain.hpp"
 #include "rows/results.hpp"
 #include "rows/value.hpp"
 
@@ -78,7 +78,7 @@ std::map<Column, Datum> status_of(Oid oid) {
   // Do not load an unpopulated view. DDL is not checked against it, so loading it might raise an error.
   if (!populated && !suspended) return status;
   const catalog::ViewPtr view = catalog::load_view(oid);
-  status[kStrategy] = rows::make_bytes(render::strategies(view->plan));
+  status[kStrategy] = rows::make_bytes(explain::strategies(view->plan));
   if (const auto reason = suspended ? catalog::obstacle(*view) : view->why_unmaintainable)
     status[kReason] = rows::make_bytes(*reason);
   return status;

@@ -35,7 +35,7 @@ verify::Contents contents_of(const catalog::View& view) {
 
 IVM_FUNCTION(ivm_verify) {
   using namespace ivm;
-  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), true);
+  const catalog::ViewPtr view = catalog::readable_view(PG_GETARG_OID(0), catalog::Unpopulated::kRefused);
   const rows::ShapePtr shape = read::shape_of(view->oid);
   rows::TupleList result(fcinfo, *shape);
 

@@ -223,11 +223,13 @@ void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId p
   if (!committed) std::erase_if(state().events, [&](const Event& event) { return event.subtransaction >= own; });
 }
 
-void end_transaction(bool failed) {
+void end_transaction() {
+  for (const Segment& segment : state().segments) segment.rows->abandon();
+  clear();
+}
+
+void clear() {
   State& all = state();
-  for (const Segment& segment : all.segments) {
-    if (failed) segment.rows->abandon();
-  }
   all.segments.clear();
   all.events.clear();
   all.truncations.clear();

@@ -45,8 +45,9 @@ void take_unlogged(pg::Callback<void(Oid)> replaced,
                    pg::Callback<void(const rows::Layout&, const std::shared_ptr<rows::Rows>&)> changed);
 
 void end_subtransaction(bool committed, SubTransactionId own, SubTransactionId parent);
-// Forgets all captured changes. If the transaction has `failed`, their memory and files are left for the abort to
-// release.
-void end_transaction(bool failed);
+// Forgets all captured changes, and frees their memory and files.
+void clear();
+// The same when the transaction is over, which releases those itself.
+void end_transaction();
 
 }  // namespace ivm::capture

@@ -113,17 +113,18 @@ std::shared_ptr<Routes> Routes::of(Oid table) {
   if (const auto known = cache().routes.find(table); known != cache().routes.end()) return known->second;
   const uint64 generation = catalog::cache_generation();
   catalog::watch(table);
-  auto routes = std::make_shared<Routes>(table, pg::with_ancestors(table), true);
+  auto routes = std::make_shared<Routes>(table, pg::with_ancestors(table), OnlyRoute::kWith);
   if (generation == catalog::cache_generation()) cache().routes[table] = routes;
   return routes;
 }
 
-Routes::Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself) : table_(table) {
+Routes::Routes(Oid table, const std::vector<Oid>& ancestors, OnlyRoute only_route) : table_(table) {
   const uint64 generation = catalog::cache_generation();
   std::optional<std::vector<catalog::ViewPtr>> readers;
-  if (to_itself) add(table, layout_of({table, true}, readers, generation));
+  if (only_route == OnlyRoute::kWith) add(table, layout_of({.relation = table, .only = true}, readers, generation));
   for (const Oid ancestor : ancestors)
-    add(table, ancestor == table ? layout_of({table, false}, readers, generation) : layout_of({ancestor, false}));
+    add(table, ancestor == table ? layout_of({.relation = table, .only = false}, readers, generation)
+                                 : layout_of({.relation = ancestor, .only = false}));
 }
 
 void Routes::add(Oid table, const rows::LayoutPtr& layout) {

@@ -19,8 +19,9 @@ class Routes {
   static std::shared_ptr<Routes> of(Oid table);
   // A faster of(), for a table that the running command is writing. The result lasts until the next call.
   static Routes& of_written(Oid table);
-  // The routes to the given ancestors, as they are read without ONLY. `to_itself` adds the route to ONLY the table.
-  Routes(Oid table, const std::vector<Oid>& ancestors, bool to_itself);
+  // The routes to the given ancestors, as they are read without ONLY. `OnlyRoute` is the route to ONLY the table.
+  enum class OnlyRoute { kWith, kWithout };
+  Routes(Oid table, const std::vector<Oid>& ancestors, OnlyRoute only_route);
 
   bool empty() const { return routes_.empty(); }
   // Records a row of the table. It must have at least the columns that the routes need.

@@ -24,7 +24,7 @@ void check_owner(Oid view) {
             "Run the statement as the view's owner, or as a member of that role.");
 }
 
-ViewPtr readable_view(Oid oid, bool must_be_populated) {
+ViewPtr readable_view(Oid oid, Unpopulated unpopulated) {
   check_incremental(oid);
   if (pg::call(pg_class_aclcheck, oid, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for materialized view " + pg::relation_label(oid),
@@ -32,7 +32,7 @@ ViewPtr readable_view(Oid oid, bool must_be_populated) {
                   pg::quote(pg::call(GetUserNameFromId, GetUserId(), false)) + ".");
   }
   pg::call(LockRelationOid, oid, AccessShareLock);
-  if (must_be_populated && !is_populated(oid)) {
+  if (unpopulated == Unpopulated::kRefused && !is_populated(oid)) {
     refuse_if_suspended(oid);
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               "materialized view " + pg::relation_label(oid) + " has not been populated", refresh_hint(oid));

@@ -12,7 +12,9 @@ void check_owner(Oid view);
 // Raises an error in a read-only transaction (and so on a standby) or in a parallel query. `function` is the name for
 // the message.
 void check_may_write(const char* function);
+// What readable_view does with a view that is unpopulated or suspended.
+enum class Unpopulated { kRefused, kAllowed };
 // Checks that the relation is an incremental view and that the user may read it, then locks and loads it.
-catalog::ViewPtr readable_view(Oid oid, bool must_be_populated);
+ViewPtr readable_view(Oid oid, Unpopulated unpopulated);
 
 }  // namespace ivm::catalog

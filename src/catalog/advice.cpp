@@ -11,12 +11,12 @@ std::set<int> attributes_read_by(Node* expression) {
   return result;
 }
 
-render::TableIndex describe_index(Relation index) {
+explain::TableIndex describe_index(Relation index) {
   const FormData_pg_index& form = *index->rd_index;
-  render::TableIndex result{.columns = {},
-                            .unique = form.indisunique,
-                            .ordered = index->rd_indam->amcanorder,
-                            .partial = pg::call(RelationGetIndexPredicate, index) != NIL};
+  explain::TableIndex result{.columns = {},
+                             .unique = form.indisunique,
+                             .ordered = index->rd_indam->amcanorder,
+                             .partial = pg::call(RelationGetIndexPredicate, index) != NIL};
   const std::vector<Node*> expressions = pg::items<Node>(pg::call(RelationGetIndexExpressions, index));
   auto expression = expressions.begin();
   for (int i = 0; i < form.indnkeyatts; ++i) {
@@ -31,12 +31,12 @@ render::TableIndex describe_index(Relation index) {
 
 }  // namespace
 
-render::TableIndexes table_indexes(const View& view) {
-  render::TableIndexes result;
+explain::TableIndexes table_indexes(const View& view) {
+  explain::TableIndexes result;
   for (const plan::Step& step : view.plan.steps) {
     const auto* scan = step.rel->as<algebra::Scan>();
     if (scan == nullptr || result.contains(scan->table->oid)) continue;
-    std::vector<render::TableIndex>& own = result[scan->table->oid];
+    std::vector<explain::TableIndex>& own = result[scan->table->oid];
     const pg::Table table(scan->table->oid, AccessShareLock);
     for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, static_cast<Relation>(table)))) {
       const pg::Table index(oid, AccessShareLock);

@@ -65,10 +65,6 @@ void suspend(Oid view, const Obstacle& obstacle, Occasion occasion) {
   suspend_readers(view, occasion);
 }
 
-void suspend(Oid view, const std::string& reason, Occasion occasion) {
-  suspend(view, Obstacle{reason, load_view(view)->remedy}, occasion);
-}
-
 void suspend_unmaintainable(const View& view, Occasion occasion) {
   suspend(view.oid, Obstacle{view.why_unmaintainable.value(), view.remedy}, occasion);
 }

@@ -28,8 +28,6 @@ bool is_suspended(Oid view);
 enum class Occasion { kCommand, kCommit };
 // Suspends the view, and the views above it.
 void suspend(Oid view, const Obstacle& obstacle, Occasion occasion = Occasion::kCommand);
-// The same, where `reason` is the view's View::why_unmaintainable.
-void suspend(Oid view, const std::string& reason, Occasion occasion);
 // The same for the obstacle in View::why_unmaintainable, which must be set.
 void suspend_unmaintainable(const View& view, Occasion occasion = Occasion::kCommand);
 // Suspends only the views above a view that is no longer populated.

@@ -72,7 +72,7 @@ void drop_if_unneeded(Oid table, pg::Callback<bool(const pg::Lock&)> take) {
 }  // namespace
 
 bool is_capture_trigger(const Trigger& trigger) {
-  // capture/shortcut.cpp gives the executor's copy of the trigger an empty condition.
+  // capture/inline_capture.cpp gives the executor's copy of the trigger an empty condition.
   return trigger.tgnattr == 0 && (trigger.tgqual == nullptr || *trigger.tgqual == '\0') && !trigger.tgdeferrable &&
          std::any_of(kKinds.begin(), kKinds.end(), [&](const Kind& kind) {
            return trigger.tgtype == kind.type && strcmp(trigger.tgname, kind.name) == 0;

@@ -30,12 +30,8 @@ std::string both_signs(std::string_view heading, std::string_view tuple) {
   return "it both inserts and deletes " + row_text(heading, tuple);
 }
 
-enum class MissingTables {
-  kRefused,
-  kAllowed,  // such a table has no primary key, so its only possible conflict is a row with both signs
-};
-
 // Describes the delta's first conflict. If it has none, `targets` receives its tables, resolved.
+// A missing table has no primary key, so its only possible conflict is a row with both signs.
 std::optional<std::string> find_conflict(Datum delta, MissingTables missing,
                                          std::vector<std::unique_ptr<Target>>& targets) {
   const std::vector<Atom> atoms = atoms_of(delta);
@@ -44,7 +40,7 @@ std::optional<std::string> find_conflict(Datum delta, MissingTables missing,
     const auto duplicate =
         std::adjacent_find(run.begin(), run.end(), [](auto& a, auto& b) { return a.tuple == b.tuple; });
     if (duplicate != run.end()) return both_signs(duplicate->heading, duplicate->tuple);
-    const Oid table = find_table(run[0], missing == MissingTables::kAllowed);
+    const Oid table = find_table(run[0], missing);
     if (table == InvalidOid) continue;
     Target*& target = known[table];
     if (target == nullptr) target = targets.emplace_back(std::make_unique<Target>(table)).get();
@@ -89,12 +85,12 @@ std::vector<std::span<const Atom>> by_heading(std::span<const Atom> atoms) {
   return runs;
 }
 
-Oid find_table(const Atom& atom, bool missing_ok) {
+Oid find_table(const Atom& atom, MissingTables missing) {
   const Heading heading = Heading::unpack(atom.heading);
   return pg::call([&] {
     const RangeVar* name =
         makeRangeVar(const_cast<char*>(heading.schema.data()), const_cast<char*>(heading.table.data()), -1);
-    return RangeVarGetRelid(name, AccessShareLock, missing_ok);
+    return RangeVarGetRelid(name, AccessShareLock, missing == MissingTables::kAllowed);
   });
 }
 

@@ -62,8 +62,9 @@ Oid relation_of_type(Oid type);
 
 // Splits sorted atoms by heading.
 std::vector<std::span<const Atom>> by_heading(std::span<const Atom> atoms);
-// Finds and locks the table that an atom names.
-Oid find_table(const Atom& atom, bool missing_ok);
+// Finds and locks the table that an atom names. If there is none and that is allowed, it returns InvalidOid.
+enum class MissingTables { kRefused, kAllowed };
+Oid find_table(const Atom& atom, MissingTables missing);
 
 // The tables of a delta that is to be applied, after Target::resolve. Refuses a delta that has a conflict.
 std::vector<std::unique_ptr<Target>> consistent_targets(Datum delta);

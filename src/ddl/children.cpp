@@ -11,19 +11,22 @@
 namespace ivm::ddl {
 namespace {
 
-// Whether a live view reads one of the relations together with its children.
-bool is_read_with_children(const std::vector<Oid>& relations) {
-  return std::any_of(relations.begin(), relations.end(), [](Oid relation) {
-    const std::vector<catalog::ViewPtr> readers = catalog::readers_of(relation);
-    return std::any_of(readers.begin(), readers.end(),
-                       [&](const catalog::ViewPtr& view) { return view->uses.with_children.contains(relation); });
-  });
+// A live view that reads one of the relations together with its children, or InvalidOid if there is none.
+Oid reader_with_children(const std::vector<Oid>& relations) {
+  for (const Oid relation : relations) {
+    for (const catalog::ViewPtr& view : catalog::readers_of(relation)) {
+      if (view->uses.with_children.contains(relation)) return view->oid;
+    }
+  }
+  return InvalidOid;
 }
+
+bool is_read_with_children(const std::vector<Oid>& relations) { return reader_with_children(relations) != InvalidOid; }
 
 // Records all rows of `table` as inserted into (weight 1) or deleted from (weight -1) the given ancestors.
 void record_rows(Oid table, const std::vector<Oid>& ancestors, int64 weight) {
   for (const Oid ancestor : ancestors) pg::call(LockRelationOid, ancestor, RowExclusiveLock);
-  capture::Routes(table, ancestors, false).record_all(table, weight);
+  capture::Routes(table, ancestors, capture::Routes::OnlyRoute::kWithout).record_all(table, weight);
 }
 
 // Records the rows of a child as deleted from its ancestors. It must be called before the child leaves, while its rows
@@ -94,7 +97,8 @@ void after_move(Command& command, Oid child, Oid parent) {
   for (const Oid table : tables) pg::call(CacheInvalidateRelcacheByRelid, table);
   pg::call(CommandCounterIncrement);
   if (!joined) command.tables_to_release.insert(tables.begin(), tables.end());
-  if (!is_read_with_children(targets)) {
+  const Oid reader = reader_with_children(targets);
+  if (reader == InvalidOid) {
     // No live view reads the child, but a suspended one will need the triggers when it resumes.
     const std::set<Oid> views = catalog::views_over(parent);
     if (joined && !may_be_restoring() && std::any_of(views.begin(), views.end(), catalog::is_suspended))
@@ -103,7 +107,7 @@ void after_move(Command& command, Oid child, Oid parent) {
   }
   for (const Oid table : tables) {
     if (joined) {
-      frontend::admit_storage(table);
+      pg::naming_view(reader, [&] { frontend::admit_storage(table); });
       catalog::ensure_triggers(table);
     }
     if (command.rows_recorded.contains(child)) continue;
@@ -119,8 +123,9 @@ void after_move(Command& command, Oid child, Oid parent) {
 }  // namespace
 
 void admit_child(Oid table) {
-  if (pg::call(get_rel_relkind, table) == RELKIND_RELATION && is_read_with_children(pg::with_ancestors(table)))
-    frontend::admit_storage(table);
+  if (pg::call(get_rel_relkind, table) != RELKIND_RELATION) return;
+  if (const Oid reader = reader_with_children(pg::with_ancestors(table)); reader != InvalidOid)
+    pg::naming_view(reader, [&] { frontend::admit_storage(table); });
 }
 
 void before_children_change(Command& command) {

@@ -67,7 +67,7 @@ Oid relation_of_object(Oid catalog, Oid index, Oid object, const std::function<O
 void relation_dropped(Oid oid, Command* command) {
   if (catalog::is_incremental(oid)) {
     monitor::drop_counters(oid);
-    maintain::drop_positions(oid, true);
+    maintain::drop_positions(oid, maintain::Subscriptions::kDrop);
   }
   const char kind = pg::call(get_rel_relkind, oid);
   if (command == nullptr || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)) return;

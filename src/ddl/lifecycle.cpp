@@ -44,12 +44,12 @@ void admit_source(Oid view, Oid source) {
               "Run REFRESH MATERIALIZED VIEW " + pg::relation_sql(source) + " first, because " +
                   pg::relation_label(view) + " reads it.");
   }
-  frontend::admit_storage(source);
+  pg::naming_view(view, [&] { frontend::admit_storage(source); });
 }
 
 }  // namespace
 
-void populate(Oid oid, Rows rows, Capture capture) {
+void populate(Oid oid, Contents contents, Capture capture) {
   const bool starting = capture == Capture::kStarting;
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
@@ -68,11 +68,11 @@ void populate(Oid oid, Rows rows, Capture capture) {
   }
   if (!catalog::is_populated(oid)) catalog::set_populated(oid, true);
   catalog::align_backing_tables(oid);
-  maintain::build_for_command(*view, rows == Rows::kEmpty);
+  maintain::build_for_command(*view, contents);
   for (const Oid source : busy) {
     for (const Oid scanned : pg::with_ancestors(source)) capture::note_replaced(scanned);
   }
-  if (rows == Rows::kEmpty) {
+  if (contents == Contents::kEmpty) {
     feed::record_for_subscribers(oid, 1);
     capture::note_replaced(oid);
   }
@@ -95,7 +95,7 @@ void resume(Oid view) {
   if (!ready()) return;
   feed::record_for_subscribers(view, -1);
   catalog::truncate(view);
-  populate(view, Rows::kEmpty, Capture::kStarting);
+  populate(view, Contents::kEmpty, Capture::kStarting);
 }
 
 void exclude_writers(const std::set<Oid>& views) {

@@ -1,15 +1,11 @@
 // Starts and resumes the maintenance of a view, and takes the locks that commands need for that.
 #pragma once
 
-#include "catalog/view.hpp"
+#include "maintain/rebuild.hpp"
 
 namespace ivm::ddl {
 
-// What the view's own table holds when populate is called.
-enum class Rows {
-  kEmpty,  // nothing, so all rows are inserted
-  kStale,  // earlier rows, so only the difference is written
-};
+using maintain::Contents;
 // Whether the writes to the view's tables have been captured for it until now.
 enum class Capture {
   kStarting,  // they have not, so populate must wait for the transactions that are writing
@@ -17,7 +13,7 @@ enum class Capture {
 };
 
 // Creates the triggers, backing tables and indexes that the view lacks, computes its rows, and resumes the views above.
-void populate(Oid view, Rows rows, Capture capture);
+void populate(Oid view, Contents contents, Capture capture);
 // Rebuilds a suspended view if nothing keeps it from being maintained any longer.
 void resume(Oid view);
 

@@ -2,13 +2,13 @@
 
 #include "catalog/advice.hpp"
 #include "catalog/settings_read.hpp"
-#include "render/warnings.hpp"
+#include "explain/warnings.hpp"
 
 namespace ivm::ddl {
 
 void advise(const catalog::View& view) {
   const std::string name = "incremental view " + pg::relation_label(view.oid) + " ";
-  for (const render::Warning& warning : render::warnings(view.plan, catalog::table_indexes(view)))
+  for (const explain::Warning& warning : explain::warnings(view.plan, catalog::table_indexes(view)))
     pg::notify(NOTICE, name + warning.message, warning.hint);
   // Of all pinned settings, this is the one that commonly differs from client to client.
   if (catalog::settings_read_by(view).contains("TimeZone")) {

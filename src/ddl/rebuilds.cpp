@@ -32,7 +32,7 @@ void rebuild_at_commit(const catalog::View& view) {
   if (view.deferred) locks.push_back({log::position_lock(view.oid, ""), ExclusiveLock});
   pg::LockSet().acquire(locks);
   if (view.deferred) {
-    maintain::drop_positions(view.oid, false);
+    maintain::drop_positions(view.oid, maintain::Subscriptions::kKeep);
   } else if (catalog::Label label = catalog::Label::read(view.oid); !std::exchange(label.damaged, true)) {
     label.write(view.oid);
   }
@@ -56,7 +56,7 @@ void run_pending_rebuilds() {
     if (view->why_unmaintainable) {
       catalog::suspend_unmaintainable(*view, catalog::Occasion::kCommit);
     } else {
-      populate(oid, Rows::kStale, Capture::kRunning);
+      populate(oid, Contents::kStale, Capture::kRunning);
     }
   }
 }

@@ -190,7 +190,7 @@ void rebuild_redefined(Command& command) {
     } else if (same_tables) {
       rebuild_at_commit(*view);
     } else {
-      populate(oid, Rows::kStale, Capture::kStarting);
+      populate(oid, Contents::kStale, Capture::kStarting);
     }
   }
 }

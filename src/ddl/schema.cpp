@@ -26,7 +26,7 @@ void recheck_view(const Command& command, Oid oid) {
   if (view->why_unmaintainable) return catalog::suspend_unmaintainable(*view);
   // The stores of a deferred view may only seem to be missing, because they are busy. If they really are, the view is
   // rebuilt when it next catches up.
-  if (!view->stores && !view->deferred) populate(oid, Rows::kStale, Capture::kRunning);
+  if (!view->stores && !view->deferred) populate(oid, Contents::kStale, Capture::kRunning);
 }
 
 void add_altered(Command& command, std::set<Oid>& affected) {

@@ -36,7 +36,7 @@ void repair_if_faulty(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   if (!view || !is_faulty(*view)) return;
   if (view->why_unmaintainable) return catalog::suspend_unmaintainable(*view);
-  populate(oid, Rows::kStale, Capture::kRunning);
+  populate(oid, Contents::kStale, Capture::kRunning);
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
 
 void stop_maintaining(Command& command, Oid view) {
   catalog::drop_stores(view);
-  maintain::drop_positions(view, !catalog::is_incremental(view));
+  maintain::drop_positions(
+      view, catalog::is_incremental(view) ? maintain::Subscriptions::kKeep : maintain::Subscriptions::kDrop);
   command.tables_to_release.merge(catalog::tables_and_children_named_by(view));
 }
 
@@ -85,7 +86,7 @@ void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
   if (refresh.concurrent) feed::record_for_subscribers(command.view, 1);
   // CONCURRENTLY cannot be combined with WITH NO DATA, so the server has written rows. They come from an older snapshot
   // and were not captured for the views above, so they are corrected here, and those views are rebuilt.
-  populate(command.view, refresh.concurrent ? Rows::kStale : Rows::kEmpty,
+  populate(command.view, refresh.concurrent ? Contents::kStale : Contents::kEmpty,
            command.was_populated ? Capture::kRunning : Capture::kStarting);
   if (refresh.concurrent) capture::note_replaced(command.view);
 }
@@ -98,7 +99,7 @@ void start_maintaining(Oid view, bool with_data) {
   if (!with_data && may_be_restoring() && catalog::load_view(view)->uses.refusal) return;
   catalog::refuse_unmaintainable(*catalog::load_view(view));
   if (catalog::load_view(view)->uses.user_code) catalog::resolve_calls_afresh();
-  if (with_data) populate(view, Rows::kEmpty, Capture::kStarting);
+  if (with_data) populate(view, Contents::kEmpty, Capture::kStarting);
   advise(*catalog::load_view(view));
 }
 
@@ -125,8 +126,8 @@ void after_conversion(Command& command) {
   }
   if (command.was_incremental && catalog::is_incremental(oid)) {
     if (catalog::is_deferred(oid) == command.was_deferred || !row.relispopulated) return;
-    maintain::drop_positions(oid, false);
-    return populate(oid, Rows::kStale, Capture::kStarting);
+    maintain::drop_positions(oid, maintain::Subscriptions::kKeep);
+    return populate(oid, Contents::kStale, Capture::kStarting);
   }
   if (catalog::is_incremental(oid) == command.was_incremental) return;
   if (!command.was_incremental) {
@@ -168,7 +169,7 @@ void before_view_command(Command& command) {
       if (catalog::is_backing_table(command.converted)) refuse_to_convert_backing_table(command.converted);
       // The view keeps its stored rows after the change, so they must include this transaction's writes.
       if (command.was_incremental && catalog::is_populated(command.converted) && capture::pending())
-        populate(command.converted, Rows::kStale, Capture::kRunning);
+        populate(command.converted, Contents::kStale, Capture::kRunning);
     }
   }
 }

@@ -125,7 +125,7 @@ IVM_FUNCTION(ivm_subscribe) {
     pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, "the view of subscription \"" + name + "\" must not be null",
               "Pass a view that is listed in ivm.views.");
   }
-  const Oid view = catalog::readable_view(PG_GETARG_OID(1), true)->oid;
+  const Oid view = catalog::readable_view(PG_GETARG_OID(1), catalog::Unpopulated::kRefused)->oid;
   const pg::LatestSnapshot snapshot;
   if (feed::lock_subscription(name)) {
     pg::raise(ERRCODE_DUPLICATE_OBJECT, "subscription \"" + name + "\" already exists",
@@ -159,7 +159,7 @@ IVM_FUNCTION(ivm_changes) {
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, "the first argument of ivm.changes must have the row type of a view",
               "Write ivm.changes(NULL::view_name, 'subscription_name').");
   }
-  const catalog::ViewPtr view = catalog::readable_view(oid, true);
+  const catalog::ViewPtr view = catalog::readable_view(oid, catalog::Unpopulated::kRefused);
   const pg::LatestSnapshot snapshot;
   log::Position position = feed::open_subscription(feed::name_argument(fcinfo, 1), feed::Allowed::kSubscriber);
   if (position.view != oid) {
@@ -181,7 +181,7 @@ IVM_FUNCTION(ivm_changes) {
   pg::call(GetTopFullTransactionId);
   pg::LatestSnapshot::advance();
 
-  const rows::LayoutPtr layout = capture::layout_of({oid, false});
+  const rows::LayoutPtr layout = capture::layout_of({.relation = oid, .only = false});
   const rows::Delta rows = std::make_shared<rows::Rows>(layout->shape);
   feed::read_changes(*view, position, *layout, [&](rows::Row row, int64 weight) { rows->put(row, weight); });
   const log::Cursor old = std::exchange(position.cursor, log::Cursor::now());

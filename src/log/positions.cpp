@@ -73,9 +73,14 @@ LOCKTAG position_lock(Oid view, const std::string& name) {
   return pg::own_lock(name.empty() ? view : InvalidOid, hash, pg::kPositionLock);
 }
 
-bool lock_position(Oid view, const std::string& name, bool wait) {
+void lock_position(Oid view, const std::string& name) {
   const LOCKTAG tag = position_lock(view, name);
-  return pg::call(LockAcquire, &tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+  pg::call(LockAcquire, &tag, ExclusiveLock, false, false);
+}
+
+bool try_lock_position(Oid view, const std::string& name) {
+  const LOCKTAG tag = position_lock(view, name);
+  return pg::call(LockAcquire, &tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
 }  // namespace ivm::log

@@ -38,8 +38,10 @@ struct Position {
 std::vector<Position> positions_of(Oid view);
 std::optional<Position> find_position(Oid view, const std::string& name);
 
-// Locks a position, so that no other transaction can move it. Returns false if the lock is busy and `wait` is false.
-bool lock_position(Oid view, const std::string& name, bool wait = true);
+// Locks a position, so that no other transaction can move it.
+void lock_position(Oid view, const std::string& name);
+// The same, but it returns false if the lock is busy.
+bool try_lock_position(Oid view, const std::string& name);
 // The lock that lock_position takes, in exclusive mode.
 LOCKTAG position_lock(Oid view, const std::string& name);
 

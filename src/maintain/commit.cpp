@@ -37,7 +37,7 @@ void maintain_view(Driver& driver, catalog::ViewPtr view) {
   Work work = captured_work(*view);
   switch (work.readiness) {
     case Readiness::kUnmaintainable:
-      return catalog::suspend(oid, view->why_unmaintainable.value(), catalog::Occasion::kCommit);
+      return catalog::suspend_unmaintainable(*view, catalog::Occasion::kCommit);
     case Readiness::kNeedsRebuild:
       exclude_commits(*view);
       rebuild(driver, oid);
@@ -111,7 +111,7 @@ void maintain_before_commit() {
   forget_postponed(InvalidSubTransactionId);
   maintain_immediate(Pass::kLast);
   log_changes();
-  capture::end_transaction(false);
+  capture::clear();
 }
 
 void rehearse_commit() {

@@ -75,11 +75,11 @@ void trim_log(Oid relation, const log::Cursor& after) {
   log::trim(relation, cursors, after);
 }
 
-void drop_positions(Oid view, bool subscriptions) {
+void drop_positions(Oid view, Subscriptions subscriptions) {
   if (!log::has_log_tables()) return;
   const pg::LatestSnapshot snapshot;
   for (const log::Position& position : log::positions_of(view)) {
-    if (position.is_subscription() && !subscriptions) continue;
+    if (position.is_subscription() && subscriptions == Subscriptions::kKeep) continue;
     position.erase();
     dropped_consumer = true;
   }

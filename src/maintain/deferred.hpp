@@ -22,8 +22,9 @@ void save_position(const catalog::View& view);
 // cursor as `after`, and only the entries after that are examined. If two consumers advance at once they may both leave
 // an entry, which the worker removes later.
 void trim_log(Oid relation, const log::Cursor& after = {});
-// Deletes a view's own position in the log. If `subscriptions` is true, also deletes those of the subscriptions to it.
-void drop_positions(Oid view, bool subscriptions);
+// Deletes a view's own position in the log, and perhaps those of the subscriptions to it.
+enum class Subscriptions { kKeep, kDrop };
+void drop_positions(Oid view, Subscriptions subscriptions);
 // Called at commit. Trims every log if this transaction has dropped a position.
 void trim_after_drops();
 

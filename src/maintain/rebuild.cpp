@@ -64,9 +64,9 @@ void rebuild(Driver& driver, Oid oid, Contents contents) {
   pg::call(CommandCounterIncrement);
 }
 
-void build_for_command(const catalog::View& view, bool is_empty) {
+void build_for_command(const catalog::View& view, Contents contents) {
   Driver driver;
-  with_build_errors(view, [&] { rebuild(driver, view.oid, is_empty ? Contents::kEmpty : Contents::kStale); });
+  with_build_errors(view, [&] { rebuild(driver, view.oid, contents); });
 }
 
 // Maintaining and rebuilding cost about the same for each row that they read, so this compares the number of changed

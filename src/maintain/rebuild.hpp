@@ -11,7 +11,7 @@ namespace ivm::maintain {
 // that differ are changed, so readers need not wait.
 void rebuild(Driver& driver, Oid view, Contents contents = Contents::kStale);
 // The same for a DDL command, whose role may be unable to read some of the view's tables.
-void build_for_command(const catalog::View& view, bool is_empty);
+void build_for_command(const catalog::View& view, Contents contents);
 
 // Whether so much has changed that a rebuild should cost less than applying `work`. If it returns true, it has locked
 // the partitions and indexes that the rebuild reads. If one of them is busy, it returns false.

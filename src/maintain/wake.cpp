@@ -18,7 +18,7 @@ constexpr int64 kLaunchInterval = 500 * kMillisecond;
 bool time_to_check(TimestampTz& next) {
   const TimestampTz now = GetCurrentTimestamp();
   if (now < next || RecoveryInProgress() || !IsUnderPostmaster || IsInParallelMode() || IsBinaryUpgrade) return false;
-  next = now + kLookAgain;
+  next = now + kWorkerCheckInterval;
   return true;
 }
 
@@ -41,7 +41,7 @@ void launch() {
 
 }  // namespace
 
-std::vector<log::Position> clients() {
+std::vector<log::Position> served_positions() {
   if (!log::has_log_tables()) return {};
   std::vector<log::Position> positions = log::positions_of(InvalidOid);
   std::erase_if(positions, [](const log::Position& position) {
@@ -59,7 +59,8 @@ void wake_worker() {
 
 void wake_worker_if_needed() {
   static TimestampTz next = 0;
-  if (ActiveSnapshotSet() && time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock) && !clients().empty())
+  if (ActiveSnapshotSet() && time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock) &&
+      !served_positions().empty())
     launch();
 }
 

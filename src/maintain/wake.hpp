@@ -7,10 +7,10 @@ namespace ivm::maintain {
 
 inline constexpr int64 kMillisecond = 1000, kSecond = 1000 * kMillisecond;
 // A session checks at most this often whether the worker is running.
-inline constexpr int64 kLookAgain = 100 * kMillisecond;
+inline constexpr int64 kWorkerCheckInterval = 100 * kMillisecond;
 
 // The positions that the worker serves: subscriptions that are not lost, and deferred views that have a lag set.
-std::vector<log::Position> clients();
+std::vector<log::Position> served_positions();
 
 // Starts the worker unless it is running. It is cheap enough for every commit.
 void wake_worker();

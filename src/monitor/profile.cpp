@@ -1,6 +1,6 @@
 #include "monitor/profile.hpp"
 
-#include "render/explain.hpp"
+#include "explain/explain.hpp"
 
 namespace ivm::monitor {
 namespace {
@@ -28,7 +28,9 @@ void Profile::log(const Tally& tally) const {
   if (threshold < 0 || tally[kMicroseconds] < threshold * 1000) return;
   const std::string name = pg::relation_sql(view_.oid);
   const std::string step =
-      slowest_step_ == kWritingTheView ? "writing the view" : "step " + std::to_string(slowest_step_);
+      slowest_step_ == kWritingTheView
+          ? "writing the view"
+          : "step " + std::to_string(slowest_step_) + " (" + explain::describe_step(view_.plan, slowest_step_) + ")";
   // A client can ask for LOG messages. One that may not read the view must not learn how it has changed.
   const bool may_read = pg::call(pg_class_aclcheck, view_.oid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
   pg::call([&] {

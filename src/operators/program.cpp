@@ -161,10 +161,6 @@ void Program::build(Run& run, Contents contents, rows::Consumer observe) {
 }
 
 void Program::validate() {
-  pg::naming_view(view.oid, [&] { check_queries(); });
-}
-
-void Program::check_queries() {
   try {
     all_rows().validate({});
     for (const auto& step : operators_) {
@@ -177,9 +173,12 @@ void Program::check_queries() {
          category != ERRCODE_FEATURE_NOT_SUPPORTED && category != ERRCODE_INTERNAL_ERROR)) {
       throw;
     }
-    throw algebra::Unsupported(
+    algebra::Unsupported refusal(
         std::string("this query, because the server rejects the SQL that would maintain it: ") + error.data->message,
         "Take the construct that this message names out of the query, and use it in a plain view on top.");
+    // The server has raised an error, so the name must not be looked up in the catalogs.
+    refusal.view = "\"" + view.name + "\"";
+    throw algebra::Unsupported(refusal);
   }
 }
 

@@ -12,7 +12,10 @@ namespace ivm::operators {
 class KeyLocks;
 
 // What a view's own table holds when a build starts.
-enum class Contents { kEmpty, kStale };
+enum class Contents {
+  kEmpty,  // nothing, so all rows are inserted
+  kStale,  // earlier rows, so only the difference is written
+};
 
 class Program {
  public:
@@ -51,7 +54,6 @@ class Program {
 
  private:
   query::Statement all_rows() const;
-  void check_queries();
 
   rows::ShapePtr rows_;                               // of the view
   std::vector<std::unique_ptr<Operator>> operators_;  // by step

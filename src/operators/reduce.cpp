@@ -7,7 +7,7 @@
 //
 // Changes to a group commute, so the only lock is the one on its stored row. The writer that holds that row may also
 // rescan the group: every committed change is already in the row, and every other one will be added to it later.
-#include "aggregates/spellings.hpp"
+#include "aggregates/key_images.hpp"
 #include "operators/key_locks.hpp"
 #include "operators/program.hpp"
 #include "optimize/keys.hpp"
@@ -40,17 +40,17 @@ struct GroupChange : rows::Summary {
         accumulators[i]->add_subtotal(row[column], DatumGetInt64(row.values[column + 1]));
     } else {
       for (const auto& accumulator : accumulators) accumulator->add(row, weight);
-      if (spellings) spellings->add(row, weight);
+      if (key_images) key_images->add(row, weight);
     }
-    bytes = sizeof *this + (spellings ? spellings->bytes() : 0);
+    bytes = sizeof *this + (key_images ? key_images->bytes() : 0);
     for (const auto& accumulator : accumulators) bytes += accumulator->bytes;
   }
   bool idle() const {
-    return (!spellings || spellings->idle()) &&
+    return (!key_images || key_images->idle()) &&
            std::all_of(accumulators.begin(), accumulators.end(), [](const auto& a) { return a->idle(); });
   }
   std::vector<std::unique_ptr<aggregates::Accumulator>> accumulators;
-  std::unique_ptr<aggregates::Spellings> spellings;
+  std::unique_ptr<aggregates::KeyImages> key_images;
   std::optional<size_t> subtotals;  // set if the rows hold subtotals instead of values: their first column
 };
 
@@ -67,7 +67,7 @@ class Reduce : public Operator {
         row_(stored_->width()) {
     for (const auto& [column, sameness] : grouping_.compared) {
       key_columns_.push_back(column);
-      many_spellings_ |= sameness == rows::Sameness::kEquality && !input_->codec(column).exact();
+      keys_vary_in_image_ |= sameness == rows::Sameness::kEquality && !input_->codec(column).exact();
     }
     algebra::Cols reread;
     for (size_t i = 0; i < op_.aggregates.size(); ++i) {
@@ -132,7 +132,7 @@ class Reduce : public Operator {
   }
 
   void build(Run& run) override {
-    const bool summed = plan::has_subtotals(op_) && !many_spellings_;
+    const bool summed = plan::has_subtotals(op_) && !keys_vary_in_image_;
     // The keys keep their places in the input's row, and the subtotals follow it.
     std::vector<rows::Column> subtotals = keys_->columns(), columns = input_->columns();
     for (size_t i = 0; summed && i < specs_.size(); ++i) {
@@ -201,7 +201,7 @@ class Reduce : public Operator {
       change->accumulators.reserve(specs_.size());
       for (const aggregates::AccumulatorSpec& spec : specs_)
         change->accumulators.push_back(aggregates::make_accumulator(spec));
-      if (many_spellings_) change->spellings = std::make_unique<aggregates::Spellings>(*input_, key_columns_, key);
+      if (keys_vary_in_image_) change->key_images = std::make_unique<aggregates::KeyImages>(*input_, key_columns_, key);
       return change;
     };
     return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAllocation};
@@ -280,7 +280,7 @@ class Reduce : public Operator {
         stored.has_value(), stored ? rows::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
     const size_t keys = key_columns_.size();
     for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
-    if (change.spellings) change.spellings->revise(revision, rows - group.weight, row_);
+    if (change.key_images) change.key_images->revise(revision, rows - group.weight, row_);
     for (size_t i = 0; i < specs_.size(); ++i) {
       row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : rows::Value()));
       if (revision.overdrawn) return Outcome::kOverdrawn;
@@ -346,7 +346,7 @@ class Reduce : public Operator {
   std::vector<size_t> reread_;  // the columns that a rescan returns
   std::optional<query::KeyedStatement> rescan_;
   const bool holistic_ = step_.strategy == plan::Strategy::kRecomputeGroups;
-  bool many_spellings_ = false;
+  bool keys_vary_in_image_ = false;
   rows::RowBuffer row_;
   SnapshotData dirty_{};
 };

@@ -148,7 +148,7 @@ class Stateless : public Operator {
     if (!stages_.contains({changed, batch, keyed}) && stages_.size() == kMaxVariants) stages_.clear();
     std::vector<query::Statement>& stages = stages_[{changed, batch, keyed}];
     if (stages.empty()) {
-      for (const render::Stage& stage : program_.queries.delta(step_, changed, batch, keyed))
+      for (const render::Stage& stage : program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed}))
         stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
     }
     rows::Delta result = stages[0].collect(run.queries, inputs);

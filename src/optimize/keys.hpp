@@ -64,9 +64,6 @@ enum class PrimaryKeys { kIgnored, kTrusted };
 class UniqueKeys {
  public:
   Unique of(const algebra::Rel& rel, PrimaryKeys primary_keys);
-  Unique of(const algebra::Rel& rel, bool trusted) {
-    return of(rel, trusted ? PrimaryKeys::kTrusted : PrimaryKeys::kIgnored);
-  }
   bool matches_once(const algebra::Rel& left_join);
 
  private:

@@ -11,11 +11,11 @@ std::vector<KeyedJoin> keyed_joins(const Rel& block, optimize::UniqueKeys& keys)
   std::vector<KeyedJoin> result;
   for (size_t unique = 0; unique < block.inputs.size() && block.inputs.size() > 1; ++unique) {
     const Rel* source = block.inputs[unique].get();
-    optimize::Unique key = keys.of(*source, false);
+    optimize::Unique key = keys.of(*source, optimize::PrimaryKeys::kIgnored);
     uint32_t table = 0;
     while (source->inputs.size() == 1 && (source->as<Block>() || source->as<Union>())) source = source->inputs[0].get();
     if (const auto* scan = source->as<Scan>()) {
-      key = keys.of(*block.inputs[unique], true);
+      key = keys.of(*block.inputs[unique], optimize::PrimaryKeys::kTrusted);
       table = scan->table->oid;
     }
     if (!key) continue;

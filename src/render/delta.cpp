@@ -222,10 +222,9 @@ std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet cha
   return {{join(terms, "\nUNION ALL ").sql(), rel.cols}};
 }
 
-std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, bool batch,
-                                  const plan::KeyedJoin* keyed) const {
+std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, DeltaOptions options) const {
   const Rel& rel = *step.rel;
-  if (rel.as<Block>()) return JoinDelta(*this, rel, changed, batch, keyed).stages();
+  if (rel.as<Block>()) return JoinDelta(*this, rel, changed, options.batch, options.keyed).stages();
   if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
   const Exprs outputs = columns().refs(rel.cols);
   const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);

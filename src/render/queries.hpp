@@ -30,6 +30,13 @@ struct KeyedQuery {
 using InputSet = uint64_t;           // a bit for each input
 using NullKeys = std::vector<bool>;  // for each key of a step, whether it is NULL
 
+struct DeltaOptions {
+  bool batch = false;  // the inputs have changed by many rows
+  // The query skips the lookups that the deltas of these two inputs answer themselves. They must have no rows that
+  // cancel.
+  const plan::KeyedJoin* keyed = nullptr;
+};
+
 class Queries : public algebra::SqlWriter {
  public:
   // `backing_tables` names the backing table of each stored step.
@@ -52,11 +59,8 @@ class Queries : public algebra::SqlWriter {
   // recursion. For other views there is no query, because that number is just how often the view holds the row.
   std::optional<std::string> derivations() const;
 
-  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed. `batch` says that they changed
-  // by many rows. With `keyed`, the query skips the lookups that those two inputs' deltas answer themselves, and those
-  // deltas must then have no rows that cancel.
-  std::vector<Stage> delta(const plan::Step& step, InputSet changed, bool batch = false,
-                           const plan::KeyedJoin* keyed = nullptr) const;
+  // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed.
+  std::vector<Stage> delta(const plan::Step& step, InputSet changed, DeltaOptions options = {}) const;
   // The lock keys of an input's delta, which is argument 0.
   std::string lock_keys(const plan::Step& step, size_t input) const;
 

@@ -100,7 +100,7 @@ std::optional<Failure> for_view(Oid view, const std::function<void()>& work) {
 void change_position(Oid view, const std::string& name, const std::function<void(log::Position&)>& change) {
   in_transaction([&] {
     // Never wait, because this also runs at exit, when nothing could interrupt the wait.
-    if (!pg::call(ConditionalLockRelationOid, view, AccessShareLock) || !log::lock_position(view, name, false)) return;
+    if (!pg::call(ConditionalLockRelationOid, view, AccessShareLock) || !log::try_lock_position(view, name)) return;
     pg::LatestSnapshot::advance();
     std::optional<log::Position> position = log::find_position(view, name);
     if (!position) return;

@@ -76,12 +76,12 @@ class Worker {
   // has yet to commit, or has left work behind, it takes the lock again and stays.
   bool try_to_exit() {
     release_worker_lock();
-    pause(2 * maintain::kLookAgain);
+    pause(2 * maintain::kWorkerCheckInterval);
     bool needed = true;
     in_transaction([&] {
       if (log::log_tables_have_writers()) return;
       pg::LatestSnapshot::advance();
-      const std::vector<log::Position> all = maintain::clients();
+      const std::vector<log::Position> all = maintain::served_positions();
       needed = std::any_of(all.begin(), all.end(), [&](const log::Position& position) {
         return position.is_subscription() ? needs_notification(position) : behind_since(position.view).has_value();
       });
@@ -97,7 +97,7 @@ class Worker {
     std::map<Oid, Schedule> schedules;
     std::map<std::string, log::Cursor> notified;
     const TimestampTz now = GetCurrentTimestamp();
-    for (log::Position& position : maintain::clients()) {
+    for (log::Position& position : maintain::served_positions()) {
       needed_at_ = now;
       if (position.is_subscription()) {
         notified[position.name] = notified_[position.name];
@@ -175,7 +175,7 @@ class Worker {
   static void drop_orphaned_subscriptions() {
     for (const log::Position& position : log::positions_of(InvalidOid)) {
       if (!position.is_subscription() || pg::call(GetUserNameFromId, position.role, true) != nullptr) continue;
-      if (!log::lock_position(position.view, position.name, false)) continue;
+      if (!log::try_lock_position(position.view, position.name)) continue;
       pg::LatestSnapshot::advance();
       const std::optional<log::Position> latest = log::find_position(position.view, position.name);
       if (!latest || latest->role != position.role) continue;

@@ -1,14 +1,14 @@
 // The words of ivm.explain: tidied expressions, cuts, and the descriptions of steps.
-#include "render/explain.hpp"
+#include "explain/explain.hpp"
 
+#include "explain/tidy.hpp"
 #include "fixture.hpp"
-#include "render/tidy.hpp"
 
 namespace ivm::test {
 namespace {
 
-using render::abbreviate;
-using render::tidy;
+using explain::tidy;
+using explain::abbreviate;
 using testing::HasSubstr;
 
 TEST(Tidy, DropsSchemasAndTheCastsOfConstants) {
@@ -50,15 +50,15 @@ TEST_F(Explain, DescribesAStepInTheUsersNames) {
   const RelPtr sale = scan("public.sale"), shop = scan("public.shop");
   const RelPtr joined = b.product({sale, shop}, {equal(x(sale), k(shop))});
   plan_for(group(joined, x(shop), Kind::kIntegerSum, y(sale)));
-  EXPECT_EQ(render::describe_step(plan, 2), "join of sale and shop");
-  EXPECT_EQ(render::describe_step(plan, 3), "aggregate by shop.x");
+  EXPECT_EQ(explain::describe_step(plan, 2), "join of sale and shop");
+  EXPECT_EQ(explain::describe_step(plan, 3), "aggregate by shop.x");
 }
 
 TEST_F(Explain, StartsANewTreeWhereOneGetsTooDeep) {
   RelPtr rel = scan("r");
   for (int i = 0; i < 100; ++i) rel = limit(rel, {}, k(rel), "5");
   plan_for(rel);
-  const std::string text = render::explain(plan, {}, render::Detail::kPlan);
+  const std::string text = explain::describe_view(plan, {}, explain::Detail::kPlan);
   EXPECT_THAT(text, HasSubstr("(see below)"));
   EXPECT_THAT(text, HasSubstr("Step 0: table r"));
   EXPECT_THAT(text, testing::Not(HasSubstr(std::string(40, ' '))));

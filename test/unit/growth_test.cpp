@@ -1,8 +1,8 @@
 // Planning and rendering do work in proportion to the definition, and can be stopped. Checkpoints are the measure.
 #include "algebra/checkpoint.hpp"
+#include "explain/explain.hpp"
 #include "fixture.hpp"
 #include "optimize/keys.hpp"
-#include "render/explain.hpp"
 
 namespace ivm::test {
 namespace {
@@ -24,7 +24,7 @@ class Growth : public PlanTest {
       if (--left_ == 0) throw Cancelled();
     };
     plan_for(rel);
-    render::explain(plan, {}, render::Detail::kDeltaQueries);
+    explain::describe_view(plan, {}, explain::Detail::kDeltaQueries);
     optimize::identity_of(*plan.root);
     checkpoint_hook = nullptr;
     return most - left_;

@@ -3,7 +3,7 @@
 
 #include "plan/plan.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 // A valid index on one of the view's tables.
 struct TableIndex {
@@ -35,4 +35,4 @@ struct MissingIndex {
 };
 std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableIndexes& existing);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,13 +1,13 @@
-#include "render/explain.hpp"
+#include "explain/explain.hpp"
 
 #include <algorithm>
 
-#include "render/costs.hpp"
-#include "render/query_listing.hpp"
-#include "render/tree.hpp"
-#include "render/waits.hpp"
+#include "explain/costs.hpp"
+#include "explain/query_listing.hpp"
+#include "explain/tree.hpp"
+#include "explain/waits.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using plan::Strategy;
 
 namespace {
@@ -84,7 +84,7 @@ const char* strategy_word(const plan::Step& step) {
 
 }  // namespace
 
-std::string explain(const plan::Plan& plan, const ViewFacts& view, Detail detail) {
+std::string describe_view(const plan::Plan& plan, const ViewFacts& view, Detail detail) {
   const Names names(plan, view.columns);
   std::string text = "Incremental view " + view.name +
                      (view.deferred ? ", deferred: it catches up from the log" : ", maintained when a writer commits");
@@ -108,4 +108,4 @@ std::string strategies(const plan::Plan& plan) {
   return words.empty() ? "counting" : listed({words.begin(), words.end()});
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

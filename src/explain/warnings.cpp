@@ -1,10 +1,10 @@
-#include "render/warnings.hpp"
+#include "explain/warnings.hpp"
 
 #include <algorithm>
 
-#include "render/costs.hpp"
+#include "explain/costs.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 using Method = Lookup::Method;
 
@@ -69,4 +69,4 @@ std::vector<Warning> warnings(const plan::Plan& plan, const TableIndexes& indexe
   return result;
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

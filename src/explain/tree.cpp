@@ -1,13 +1,13 @@
-#include "render/tree.hpp"
+#include "explain/tree.hpp"
 
 #include <deque>
 
 #include "algebra/checkpoint.hpp"
+#include "explain/costs.hpp"
+#include "explain/waits.hpp"
 #include "optimize/keys.hpp"
-#include "render/costs.hpp"
-#include "render/waits.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 using plan::Strategy;
 
@@ -183,4 +183,4 @@ Strings plan_tree(const plan::Plan& plan, const Names& names, const ViewFacts& v
   return plan.steps.empty() ? Strings{"Rows that come from no table"} : TreePrinter(plan, names, view).run();
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,8 +1,8 @@
-#include "render/text.hpp"
+#include "explain/text.hpp"
 
 #include <algorithm>
 
-namespace ivm::render {
+namespace ivm::explain {
 namespace {
 
 constexpr size_t kLongestList = 200;  // bytes
@@ -62,4 +62,4 @@ std::string enumerated(const Strings& items, const std::string& conjunction) {
 
 std::string as_key(const Strings& columns) { return columns.size() == 1 ? columns[0] : "(" + listed(columns) + ")"; }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -5,6 +5,6 @@
 namespace ivm::capture {
 
 // Installs the executor hook. Call it once, when the library is loaded.
-void install_shortcut();
+void install_inline_capture();
 
 }  // namespace ivm::capture

@@ -1,9 +1,9 @@
 // Which writers wait for which when they commit, in words. It describes the plan's conflicts and the locks on groups.
 #pragma once
 
-#include "render/names.hpp"
+#include "explain/names.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 // Whom a writer of the table waits for: `writers of "sale" with the same shop.id`, or `nobody`.
 std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t table);
@@ -11,4 +11,4 @@ std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t
 // The locks that one step takes, a line for each.
 Strings locks_of_step(const plan::Step& step, const Names& names);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,7 +1,7 @@
 // The executor works on its own copy of a table's triggers. In that copy we give the capture trigger a WHEN condition
 // that records the row and returns false, so no event is queued and no row is fetched again. Rows that are written in
 // another way (by COPY, by routing to a partition, or by replication) still fire the trigger.
-#include "capture/shortcut.hpp"
+#include "capture/inline_capture.hpp"
 
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
@@ -129,6 +129,6 @@ void start(QueryDesc* statement, int flags) {
 
 }  // namespace
 
-void install_shortcut() { hook_state.next_start = std::exchange(ExecutorStart_hook, start); }
+void install_inline_capture() { hook_state.next_start = std::exchange(ExecutorStart_hook, start); }
 
 }  // namespace ivm::capture

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace ivm::render {
+namespace ivm::explain {
 
 using Strings = std::vector<std::string>;
 
@@ -21,4 +21,4 @@ std::string enumerated(const Strings& items, const std::string& conjunction = "a
 // The columns of a key: `a`, or `(a, b)`.
 std::string as_key(const Strings& columns);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

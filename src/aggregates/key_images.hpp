@@ -6,10 +6,10 @@
 
 namespace ivm::aggregates {
 
-class Spellings {
+class KeyImages {
  public:
   // `columns` are the keys' positions in the input, and `first` is the group's first row.
-  Spellings(const rows::Shape& input, const std::vector<size_t>& columns, rows::Row first)
+  KeyImages(const rows::Shape& input, const std::vector<size_t>& columns, rows::Row first)
       : input_(input), columns_(columns), first_(first) {}
 
   void add(rows::Row row, int64 weight);

@@ -1,10 +1,10 @@
 // A plan in words: the text of ivm.explain, and the short forms that ivm.views and the server log use.
 #pragma once
 
-#include "render/table_indexes.hpp"
-#include "render/text.hpp"
+#include "explain/table_indexes.hpp"
+#include "explain/text.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 // What ivm.explain needs to know about a view besides its plan.
 struct ViewFacts {
@@ -24,7 +24,7 @@ struct ViewFacts {
 };
 
 enum class Detail { kPlan, kDeltaQueries };
-std::string explain(const plan::Plan& plan, const ViewFacts& view, Detail detail);
+std::string describe_view(const plan::Plan& plan, const ViewFacts& view, Detail detail);
 
 // One line that says what a step does, such as `join of sale and shop` or `aggregate by shop.region`.
 std::string describe_step(const plan::Plan& plan, int position);
@@ -32,4 +32,4 @@ std::string describe_step(const plan::Plan& plan, int position);
 // The value of ivm.views.strategy: some of `counting`, `dred`, `recompute` and `rescope`.
 std::string strategies(const plan::Plan& plan);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,11 +1,11 @@
-#include "render/lookups.hpp"
+#include "explain/lookups.hpp"
 
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
 #include "optimize/keys.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 using Method = Lookup::Method;
 
@@ -208,7 +208,7 @@ Lookup LookupModel::in_backing_table(int position, const Search& search) const {
   const auto holds_key = [](const plan::Index::Column& column, const Expr& key) {
     return column.key.as_column() == key.as_column();
   };
-  const std::optional<ColSet> unique = optimize::UniqueKeys().of(rel, false);
+  const std::optional<ColSet> unique = optimize::UniqueKeys().of(rel, optimize::PrimaryKeys::kIgnored);
   Lookup best{search.keys.empty() ? Method::kNoKey : Method::kNoIndex, position, search.keys};
   for (const plan::Index& index : step.indexes) {
     if (index.others) continue;
@@ -226,4 +226,4 @@ Lookup LookupModel::in_backing_table(int position, const Search& search) const {
   return best;
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

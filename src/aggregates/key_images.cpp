@@ -1,14 +1,14 @@
-#include "aggregates/spellings.hpp"
+#include "aggregates/key_images.hpp"
 
 namespace ivm::aggregates {
 
-std::string Spellings::image(const std::function<rows::Value(size_t)>& key) const {
+std::string KeyImages::image(const std::function<rows::Value(size_t)>& key) const {
   std::string result;
   for (size_t i = 0; i < columns_.size(); ++i) input_.codec(columns_[i]).write(key(i), result);
   return result;
 }
 
-void Spellings::add(rows::Row row, int64 weight) {
+void KeyImages::add(rows::Row row, int64 weight) {
   const auto same = [&](size_t column) {
     return input_.same(column, row[column], first_[column], rows::Sameness::kImage);
   };
@@ -26,7 +26,7 @@ void Spellings::add(rows::Row row, int64 weight) {
 }
 
 // The stored state lists each image and its count, except for the image that is shown. That has all the remaining rows.
-void Spellings::revise(Revision& group, int64 rows, rows::RowBuffer& keys) const {
+void KeyImages::revise(Revision& group, int64 rows, rows::RowBuffer& keys) const {
   std::map<std::string, int64> counts = others_;
   counts[image([&](size_t i) { return first_[columns_[i]]; })] += first_count_;
   for (auto left = group.exists ? rows::take<uint32>(group.old_state) : 0; left > 0; --left) {

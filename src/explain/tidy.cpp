@@ -1,4 +1,4 @@
-#include "render/tidy.hpp"
+#include "explain/tidy.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "algebra/carried.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 namespace {
 
 // SQL's operator precedence, loosest first. It is coarser where parentheses help the reader, as in `(a < b) IS NULL`.
@@ -249,4 +249,4 @@ std::string tidy(const std::string& sql, const std::set<std::string>& strings) {
   return Tidier(strings).run(algebra::readable(sql));
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,8 +1,8 @@
-#include "render/waits.hpp"
+#include "explain/waits.hpp"
 
 #include <algorithm>
 
-namespace ivm::render {
+namespace ivm::explain {
 using plan::Conflict;
 using plan::Locking;
 
@@ -103,4 +103,4 @@ Strings locks_of_step(const plan::Step& step, const Names& names) {
   return result;
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,11 +1,11 @@
-#include "render/names.hpp"
+#include "explain/names.hpp"
 
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
-#include "render/tidy.hpp"
+#include "explain/tidy.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 using plan::Strategy;
 
@@ -261,4 +261,4 @@ std::string Names::step(int position) const {
   throw std::logic_error("a strategy has no name");
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

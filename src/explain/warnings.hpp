@@ -1,9 +1,9 @@
 // What will make a view's maintenance slow, worded for the NOTICEs at its creation.
 #pragma once
 
-#include "render/table_indexes.hpp"
+#include "explain/table_indexes.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 struct Warning {
   std::string message;  // follows the view's name: `will scan table "sale" on every change to "shop"`
@@ -12,4 +12,4 @@ struct Warning {
 
 std::vector<Warning> warnings(const plan::Plan& plan, const TableIndexes& indexes);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

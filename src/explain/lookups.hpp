@@ -6,9 +6,9 @@
 
 #include <optional>
 
-#include "render/table_indexes.hpp"
+#include "explain/table_indexes.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 // How a query reads one table or backing table.
 struct Lookup {
@@ -62,4 +62,4 @@ class LookupModel {
   std::map<std::pair<const algebra::Rel*, std::string>, Lookups> known_;
 };
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

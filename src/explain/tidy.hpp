@@ -7,9 +7,9 @@
 #include <set>
 #include <string>
 
-namespace ivm::render {
+namespace ivm::explain {
 
 // `strings` has the operands whose cast to text says nothing, such as the columns of type varchar.
 std::string tidy(const std::string& sql, const std::set<std::string>& strings = {});
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

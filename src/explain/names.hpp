@@ -1,10 +1,10 @@
 // The user's own names for the tables, columns and steps of a plan, which knows columns only by number.
 #pragma once
 
+#include "explain/text.hpp"
 #include "plan/plan.hpp"
-#include "render/text.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 using Tables = std::set<uint32_t>;  // OIDs
 
@@ -61,4 +61,4 @@ class Names {
 // How a sort direction is written after a column: nothing, " DESC", " NULLS FIRST" or " DESC NULLS LAST".
 std::string direction_suffix(const std::string& direction);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,10 +1,10 @@
-#include "render/costs.hpp"
+#include "explain/costs.hpp"
 
 #include <algorithm>
 
 #include "optimize/keys.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 using plan::Strategy;
 using Method = Lookup::Method;
@@ -274,4 +274,4 @@ std::string in_words(const Costs& costs) {
   return text.empty() ? "reads nothing but the changed rows" : text;
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,11 +1,11 @@
-#include "render/table_indexes.hpp"
+#include "explain/table_indexes.hpp"
 
 #include <algorithm>
 
 #include "algebra/carried.hpp"
-#include "render/names.hpp"
+#include "explain/names.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 
 namespace {
@@ -77,4 +77,4 @@ std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableInd
   return result;
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

@@ -1,10 +1,10 @@
 // What a write to each table makes maintenance do, in words.
 #pragma once
 
-#include "render/lookups.hpp"
-#include "render/names.hpp"
+#include "explain/lookups.hpp"
+#include "explain/names.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 
 // A step that has no key to narrow a change by, so that every change recomputes all of it.
 struct FullRecompute {
@@ -56,4 +56,4 @@ class CostModel {
 // `scans "sale" (no index on shop_id); updates the changed groups of step 3`
 std::string in_words(const Costs& costs);
 
-}  // namespace ivm::render
+}  // namespace ivm::explain

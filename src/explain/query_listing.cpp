@@ -1,11 +1,11 @@
-#include "render/query_listing.hpp"
+#include "explain/query_listing.hpp"
 
 #include <sstream>
 
 #include "algebra/carried.hpp"
 #include "render/queries.hpp"
 
-namespace ivm::render {
+namespace ivm::explain {
 using namespace algebra;
 using plan::Strategy;
 
@@ -16,14 +16,14 @@ void add_sql(Strings& lines, const std::string& sql) {
   for (std::string line; std::getline(text, line);) lines.push_back("    " + line);
 }
 
-Strings queries_of(const plan::Step& step, const Queries& queries, const Names& names) {
+Strings queries_of(const plan::Step& step, const render::Queries& queries, const Names& names) {
   const Rel& rel = *step.rel;
-  const NullKeys no_nulls(plan::keys_of(rel).size());
+  const render::NullKeys no_nulls(plan::keys_of(rel).size());
   Strings lines;
-  const auto add_rereading = [&](const KeyedQuery& query) {
+  const auto add_rereading = [&](const render::KeyedQuery& query) {
     lines.push_back(no_nulls.empty()
                         ? "  For any change:"
-                        : "  For the values of " + as_key(names.keys(rel)) + " in " + argument_name(0) + ":");
+                        : "  For the values of " + as_key(names.keys(rel)) + " in " + render::argument_name(0) + ":");
     add_sql(lines, query.per_key);
   };
   switch (step.strategy) {
@@ -43,10 +43,10 @@ Strings queries_of(const plan::Step& step, const Queries& queries, const Names& 
         if (step.inputs[i] == plan::kConstant) continue;
         Strings columns;
         for (const Col col : rel.inputs[i]->cols) columns.push_back(name_of(col) + " = " + names.of(Expr::column(col)));
-        columns.push_back(weight_name(i) + " = weight");
-        lines.push_back("  For the change of step " + std::to_string(step.inputs[i]) + " in " + argument_name(i) +
-                        " (" + listed(columns) + "):");
-        for (const Stage& stage : queries.delta(step, InputSet{1} << i)) add_sql(lines, stage.sql);
+        columns.push_back(render::weight_name(i) + " = weight");
+        lines.push_back("  For the change of step " + std::to_string(step.inputs[i]) + " in " +
+                        render::argument_name(i) + " (" + listed(columns) + "):");
+        for (const render::Stage& stage : queries.delta(step, render::InputSet{1} << i)) add_sql(lines, stage.sql);
       }
       break;
     case Strategy::kAccumulateExtremes:
@@ -68,7 +68,7 @@ Strings list_queries(const plan::Plan& plan, const Names& names, std::map<int, s
   for (int position = 0; position < std::ssize(plan.steps); ++position) {
     if (plan.steps[position].stored) backing_tables.emplace(position, "stored_step_" + std::to_string(position));
   }
-  const Queries queries(plan, std::move(backing_tables));
+  const render::Queries queries(plan, std::move(backing_tables));
   Strings lines;
   for (int position = 0; position < std::ssize(plan.steps); ++position) {
     const Strings own = queries_of(plan.steps[position], queries, names);
@@ -79,4 +79,4 @@ Strings list_queries(const plan::Plan& plan, const Names& names, std::map<int, s
   return lines;
 }
 
-}  // namespace ivm::render
+}  // namespace ivm::explain
