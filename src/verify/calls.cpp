@@ -124,10 +124,15 @@ std::vector<AggregateCall> order_sensitive_aggregates(const catalog::View& view,
     const AnalyzedCall analyzed(view, aggregate.call);
     const Aggref* node = analyzed.aggregate();
     if (node == nullptr || node->aggkind != AGGKIND_NORMAL || node->aggdistinct != NIL) continue;
-    const std::optional<AggregateCall::Kind> kind = kind_of_aggregate(built_in_name(node->aggfnoid));
+    const std::string name = built_in_name(node->aggfnoid);
+    const std::optional<AggregateCall::Kind> kind = kind_of_aggregate(name);
     if (!kind) continue;
 
-    AggregateCall call{*kind, reduce.keys.size() + i, aggregate.call, {}, {}};
+    AggregateCall call{*kind, reduce.keys.size() + i, aggregate.call, {}, {}, node->aggfnoid, false};
+    // string_agg leaves out the first row's delimiter, and xmlagg merges its elements' declarations.
+    call.keeps_characters = name == "string_agg" ? analyzed.column_of(lsecond_node(TargetEntry, node->args)->expr) == 0
+                                                 : name != "xmlagg" && (kind == AggregateCall::Kind::kConcatenation ||
+                                                                        kind == AggregateCall::Kind::kUniqueMembers);
     algebra::ColSet others = reads;
     for (const TargetEntry* argument : pg::items<TargetEntry>(node->args)) {
       const algebra::Col col = analyzed.column_of(argument->expr);

@@ -19,7 +19,9 @@ struct AggregateCall {
   size_t column;  // its position among the step's columns
   algebra::Expr call;
   algebra::Cols reads;   // the input's columns that it reads, its arguments first
-  algebra::Order order;  // its own ORDER BY
+  algebra::Order order;  // its own ORDER BY, and then an inherited order
+  Oid function;
+  bool keeps_characters;  // its text has the same characters in every order, apart from white space
 };
 
 struct WindowCall {

@@ -111,6 +111,14 @@ bool is_anagram(std::string_view a, std::string_view b) {
   return std::all_of(surplus.begin(), surplus.end(), [](int64 count) { return count == 0; });
 }
 
+uint64 hash_of_characters(std::string_view text) {
+  uint64 sum = 0;
+  for (const char byte : text) {
+    if (byte != ' ' && byte != '\n') sum += rows::Codec::mix(static_cast<unsigned char>(byte) + 1);
+  }
+  return sum;
+}
+
 bool is_concatenation(std::string_view text, const std::vector<std::vector<Element>>& runs) {
   // A run after the first has the same length in every order, so those are taken off the end.
   for (size_t i = runs.size() - 1; i > 0; --i) {

@@ -11,6 +11,8 @@ namespace ivm::verify {
 std::string text_of(Oid type, Datum value);
 // Whether two texts have the same bytes in some order.
 bool is_anagram(std::string_view a, std::string_view b);
+// A hash that is the same for such texts. It ignores white space, which json_agg puts only before some elements.
+uint64 hash_of_characters(std::string_view text);
 
 // What one row adds to the text of an aggregate. For the row 7 of an array that is `{7` or `,7`.
 struct Element {

@@ -6,6 +6,7 @@
 
 #include "query/statement.hpp"
 #include "render/queries.hpp"
+#include "verify/own_keys.hpp"
 
 namespace ivm::verify {
 
@@ -23,7 +24,7 @@ class Evaluator : public algebra::SqlWriter {
  public:
   // Without `backing_tables`, which writes the queries that read them, every step counts as having no stored rows.
   Evaluator(const catalog::View& own_view, const render::Queries* backing_tables)
-      : SqlWriter(own_view.plan.columns), view(own_view), backing_tables_(backing_tables) {}
+      : SqlWriter(own_view.plan.columns), view(own_view), own_keys(own_view), backing_tables_(backing_tables) {}
 
   // A node's settled rows if it has them, and otherwise its operator over its inputs.
   algebra::Expr query(const algebra::Rel& rel) const override;
@@ -41,6 +42,7 @@ class Evaluator : public algebra::SqlWriter {
   void for_each_group(const std::vector<KeyedRows>& queries, pg::Callback<void(const GroupRows&)> visit) const;
 
   const catalog::View& view;
+  const OwnKeys own_keys;
 
  private:
   const render::Queries* backing_tables_;

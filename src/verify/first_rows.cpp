@@ -23,9 +23,8 @@ algebra::Expr leading_columns(const algebra::Rel& rel) {
 
 // The input rows of the classes from which some are taken. Each has its `class`, how many rows that has `offered`, how
 // many of them are `wanted`, and the class's `role`: 'whole', 'first' or 'last'.
-algebra::Expr classified_input(const Evaluator& evaluator, const algebra::Rel& rel) {
+algebra::Expr classified_input(const Evaluator& evaluator, const algebra::Rel& rel, const algebra::Limit& limit) {
   using algebra::Expr;
-  const auto& limit = std::get<algebra::Limit>(rel.op);
   const algebra::Rel& input = *rel.inputs[0];
   algebra::Cols keys;
   algebra::Order class_keys;
@@ -51,9 +50,9 @@ algebra::Expr classified_input(const Evaluator& evaluator, const algebra::Rel& r
 }
 
 // The step's rows, each followed by whether another row could have been picked in its place.
-algebra::Expr picked_rows(const Evaluator& evaluator, const algebra::Rel& rel) {
+algebra::Expr picked_rows(const Evaluator& evaluator, const algebra::Rel& rel, const algebra::Limit& limit) {
   using algebra::Expr;
-  Expr select = classified_input(evaluator, rel) + " UNION ALL SELECT *, NULL, NULL, NULL, 'stored' FROM (" +
+  Expr select = classified_input(evaluator, rel, limit) + " UNION ALL SELECT *, NULL, NULL, NULL, 'stored' FROM (" +
                 evaluator.stored(rel) + ") stored";
   const auto add = [&](const Expr& outputs) { select = "SELECT *, " + outputs + " FROM (" + select + ") s"; };
   const auto is_picked = [](const Expr& role, const Expr& preference) {
@@ -82,11 +81,20 @@ StepResult reconcile_first_rows(const Evaluator& evaluator, const algebra::Rel& 
   std::vector<rows::Column> columns = evaluator.types_of(rel.cols);
   columns.push_back({BOOLOID});
   StepResult result{std::make_shared<rows::Rows>(evaluator.shape_of(rel.cols)), {}};
+  const rows::ShapePtr shape = rows::make_shape(columns);
   bool had_choice = false;
-  evaluator.run(picked_rows(evaluator, rel), rows::make_shape(columns), [&](rows::Row row) {
+  const auto note_choice = [&](rows::Row row) { had_choice |= DatumGetBool(row.values[rel.cols.size()]); };
+  const auto& limit = std::get<algebra::Limit>(rel.op);
+  evaluator.run(picked_rows(evaluator, rel, limit), shape, [&](rows::Row row) {
     result.rows->put(row, 1);
-    had_choice |= DatumGetBool(row.values[rel.cols.size()]);
+    note_choice(row);
   });
+
+  // WITH TIES inherits no order.
+  algebra::Limit own = limit;
+  own.order = evaluator.own_keys.of_limit(limit.order);
+  if (!had_choice && !limit.ties && own.order.size() < limit.order.size())
+    evaluator.run(picked_rows(evaluator, rel, own), shape, note_choice);
   if (had_choice) result.open = algebra::set_of(rel.cols);
   return result;
 }

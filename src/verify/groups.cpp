@@ -8,6 +8,7 @@ namespace ivm::verify {
 namespace {
 
 // One order-sensitive aggregate. It takes the rows of a group with the columns `input`, and then their ranks.
+// The rank by all its sort keys is at `rank_column`, and the rank by its own keys follows.
 class AggregateJudge {
  public:
   AggregateJudge(const Evaluator& evaluator, const algebra::Rel& rel, const AggregateCall& call,
@@ -28,12 +29,13 @@ class AggregateJudge {
   // Whether some order of the group's rows gives the stored value, if there is one.
   bool accepts(std::span<const rows::Row> group, std::optional<rows::Value> stored, rows::Value fresh) {
     const bool unchanged = stored && tolerance_.same(*stored, fresh);
-    if (met_ties_ && (unchanged || !stored)) return unchanged;
-    const Ties ties = ties_in(group);
-    if (!ties.matter()) return unchanged;
-    if (!met_ties_) met_ties_ = call_.kind != Kind::kUnknown || differ(samples(group, ties, fresh));
+    if (!met_ties_) {
+      const Ties own = ties_in(group, rank_column_ + 1);
+      met_ties_ = own.matter() && (call_.kind != Kind::kUnknown || differ(samples(group, own, fresh)));
+    }
     if (unchanged || !stored) return unchanged;
-    const bool possible = is_possible(group, ties, *stored, fresh);
+    const Ties ties = ties_in(group, rank_column_);
+    const bool possible = ties.matter() && is_possible(group, ties, *stored, fresh);
     met_ties_ |= possible;
     return possible;
   }
@@ -52,11 +54,11 @@ class AggregateJudge {
     return "SELECT " + once + ", " + twice + ", " + render::weight_name(0) + " FROM " + render::delta_item(0, input);
   }
 
-  Ties ties_in(std::span<const rows::Row> group) const {
+  Ties ties_in(std::span<const rows::Row> group, size_t rank_column) const {
     std::vector<Ties::Member> members;
     for (const rows::Row row : group) {
       pg::check_interrupts();
-      Ties::Member& member = members.emplace_back(Ties::Member{DatumGetInt64(row.values[rank_column_]), {}});
+      Ties::Member& member = members.emplace_back(Ties::Member{DatumGetInt64(row.values[rank_column]), {}});
       for (size_t i = 0; i < read_columns_.size(); ++i)
         member.image += read_tolerances_[i].image(row[read_columns_[i]]);
     }
@@ -156,6 +158,39 @@ class AggregateJudge {
            std::all_of(last.begin(), last.end(), [](const auto& entry) { return entry.second.second; });
   }
 
+  // Whether the value is in a column that the call reads. Only an aggregate that returns such values is run on single
+  // rows, because another may raise an error for them, as when it divides by the number of rows less one.
+  bool is_argument(std::span<const rows::Row> group, rows::Value value) const {
+    const std::string image = tolerance_.image(value);
+    return std::any_of(group.begin(), group.end(), [&](rows::Row row) {
+      pg::check_interrupts();
+      for (size_t i = 0; i < read_columns_.size(); ++i) {
+        if (read_tolerances_[i].image(row[read_columns_[i]]) == image) return true;
+      }
+      return false;
+    });
+  }
+
+  // Whether the stored value is that of a row from the same run as the `sampled` values. No value if no run has them
+  // all.
+  std::optional<bool> is_picked(std::span<const rows::Row> group, const Ties& ties, rows::Value stored,
+                                const std::vector<rows::Value>& sampled) {
+    const std::vector<rows::Row> alone = each_row_.run(group, ties.forward());
+    const bool may_be_null = std::any_of(sampled.begin(), sampled.end(), [](rows::Value own) { return own.null; });
+    std::optional<bool> result;
+    for (const Ties::Run& run : ties.runs()) {
+      pg::check_interrupts();
+      const std::span<const rows::Row> tied = std::span(alone).subspan(run.begin, run.size());
+      const auto is_of_run = [&](rows::Value value) {
+        return std::any_of(tied.begin(), tied.end(), [&](rows::Row row) { return tolerance_.same(row[0], value); });
+      };
+      if (!std::all_of(sampled.begin(), sampled.end(), is_of_run)) continue;
+      if (is_of_run(stored) && (!stored.null || may_be_null)) return true;
+      result = false;
+    }
+    return result;
+  }
+
   // For an aggregate of which nothing is known. If there are too many orders to try, the stored value must have what
   // the values of three orders have in common.
   bool fits_behaviour(std::span<const rows::Row> group, const Ties& ties, rows::Value stored, rows::Value fresh) {
@@ -167,19 +202,9 @@ class AggregateJudge {
     const auto all_samples = [&](const auto& test) { return std::all_of(values.begin(), values.end(), test); };
 
     // It picks the value of one row, as any_value does.
-    const std::vector<rows::Row> alone = each_row_.run(group, ties.forward());
-    bool picks = false;
-    for (const Ties::Run& run : ties.runs()) {
-      pg::check_interrupts();
-      const std::span<const rows::Row> tied = std::span(alone).subspan(run.begin, run.size());
-      const auto is_of_run = [&](rows::Value value) {
-        return std::any_of(tied.begin(), tied.end(), [&](rows::Row row) { return tolerance_.same(row[0], value); });
-      };
-      if (!all_samples(is_of_run)) continue;
-      if (is_of_run(stored) && (!stored.null || !all_samples([](rows::Value own) { return !own.null; }))) return true;
-      picks = true;
+    if (all_samples([&](rows::Value own) { return own.null || is_argument(group, own); })) {
+      if (const std::optional<bool> picked = is_picked(group, ties, stored, values)) return *picked;
     }
-    if (picks) return false;
 
     // It collects the values of all rows.
     if (fresh.null) return true;
@@ -249,8 +274,9 @@ StepResult reconcile_groups(const Evaluator& evaluator, const algebra::Rel& rel)
     KeyedRows ranked{"SELECT " + algebra::list_of(input), evaluator.types_of(input), input_keys};
     for (const AggregateCall& call : calls) {
       judges.try_emplace(call.column, evaluator, rel, call, input, ranked.columns.size());
-      ranked.query += ", " + rank_by(call.order);
-      ranked.columns.push_back({INT8OID});
+      ranked.query += ", " + rank_by(call.order) + ", " +
+                      rank_by(evaluator.own_keys.of_aggregate(call.order, call.function, !keys.empty()));
+      ranked.columns.insert(ranked.columns.end(), 2, {INT8OID});
     }
     ranked.query += " FROM " + evaluator.from(*rel.inputs[0]);
     queries.push_back(std::move(ranked));

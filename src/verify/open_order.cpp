@@ -1,10 +1,14 @@
 #include "verify/open_order.hpp"
 
+#include "capture/changes.hpp"
+#include "catalog/registry.hpp"
 #include "maintain/as_owner.hpp"
 #include "maintain/errors.hpp"
 #include "operators/program.hpp"
 #include "pg/session.hpp"
 #include "read/definition.hpp"
+#include "read/hooks.hpp"
+#include "verify/elements.hpp"
 #include "verify/reach.hpp"
 #include "verify/steps.hpp"
 #include "verify/tolerance.hpp"
@@ -49,76 +53,131 @@ OpenColumns settle_steps(Evaluator& evaluator) {
 }
 
 // Returns whether they have the rows that the snapshot should see. A rebuild empties them without regard to snapshots.
+// A transaction that has written does not wait, because a rebuild that holds the lock may be waiting for it.
 bool lock_backing_tables(const catalog::Stores& stores) {
   return std::all_of(stores.backing_tables.begin(), stores.backing_tables.end(), [](const auto& entry) {
-    pg::call(LockRelationOid, entry.second.table, AccessShareLock);
+    if (!capture::pending()) {
+      pg::call(LockRelationOid, entry.second.table, AccessShareLock);
+    } else if (!pg::call(ConditionalLockRelationOid, entry.second.table, AccessShareLock)) {
+      return false;
+    }
     const auto row = pg::class_row(entry.second.table);
     return row && !row->written_after(pg::call(GetActiveSnapshot));
   });
 }
 
-// Whether the plan sorts by keys that the query does not name, such as the primary key of rows that are expanded by
-// unnest(). The plan then has no ties where the server may still choose another order.
-bool inherits_order(const catalog::View& view) { return view.uses.corrections.contains("inherited order"); }
+// The scans of views whose stored rows the plan reads, though the query may have run their queries instead. Those need
+// not make the same choices.
+OpenColumns bypassed_scans(const catalog::View& view) {
+  OpenColumns result;
+  Snapshot snapshot = pg::call(GetActiveSnapshot);
+  for (const plan::Step& step : view.plan.steps) {
+    const auto* scan = step.rel->as<algebra::Scan>();
+    if (scan == nullptr || !read::must_bypass(scan->table->oid, snapshot)) continue;
+    if (!catalog::is_deferred(scan->table->oid) && !read::refreshed_after(scan->table->oid, snapshot))
+      result[step.rel.get()] = algebra::set_of(step.rel->cols);
+  }
+  return result;
+}
+
+// Whether two right results of a node can have values that print differently, such as 1.0 and 1.00, or float sums.
+bool may_print_differently(const catalog::View& view, const algebra::RelPtr& root) {
+  const algebra::Rels nodes = algebra::bottom_up(root);
+  return std::any_of(nodes.begin(), nodes.end(), [&](const algebra::RelPtr& rel) {
+    const bool chooses = rel->as<algebra::Reduce>() || rel->as<algebra::Window>() || rel->as<algebra::Fixpoint>() ||
+                         rel->as<algebra::Recompute>();
+    return chooses && std::any_of(rel->cols.begin(), rel->cols.end(),
+                                  [&](algebra::Col col) { return !Tolerance(view, col).codec().exact(); });
+  });
+}
+
+// The aggregates whose text has the same characters in every order of their input.
+algebra::ColSet lists_of(const catalog::View& view) {
+  algebra::ColSet result;
+  for (const plan::Step& step : view.plan.steps) {
+    if (!step.rel->as<algebra::Reduce>() || may_print_differently(view, step.rel->inputs[0])) continue;
+    for (const AggregateCall& call : order_sensitive_aggregates(view, *step.rel)) {
+      if (call.keeps_characters) result.insert(step.rel->cols[call.column]);
+    }
+  }
+  return result;
+}
 
 // Whether the view and its query differ in something that no open order can reach.
-bool differs_where_fixed(const catalog::View& view, const OpenColumns& open, const rows::Rows& difference) {
-  const std::optional<std::vector<size_t>> fixed = fixed_columns(view.plan, open);
-  if (!fixed) return false;
-  algebra::Cols cols;
-  for (const size_t column : *fixed) cols.push_back(view.plan.root->cols[column]);
-  const rows::Delta projected =
-      std::make_shared<rows::Rows>(rows::make_shape(rows::columns_of(view.plan.columns, cols)));
-  rows::RowBuffer narrow(cols.size());
+bool differs_where_fixed(const catalog::View& view, const FixedColumns& fixed, const rows::Rows& difference) {
+  const std::vector<rows::Column>& all = difference.shape().columns();
+  std::vector<rows::Column> columns;
+  std::vector<Tolerance> tolerances;
+  for (const size_t column : fixed.values) {
+    columns.push_back(all[column]);
+    tolerances.emplace_back(view, view.plan.root->cols[column]);
+  }
+  columns.insert(columns.end(), fixed.characters.size(), {INT8OID});
+  tolerances.insert(tolerances.end(), fixed.characters.size(), Tolerance(view, *algebra::bigint()));
+
+  const rows::Delta projected = std::make_shared<rows::Rows>(rows::make_shape(columns));
+  rows::RowBuffer narrow(columns.size());
   difference.for_each([&](rows::Row row, int64 weight) {
-    for (size_t i = 0; i < cols.size(); ++i) narrow.set(i, row[(*fixed)[i]]);
+    size_t next = 0;
+    for (const size_t column : fixed.values) narrow.set(next++, row[column]);
+    for (const size_t column : fixed.characters) {
+      const uint64 hash = row.nulls[column] ? 0 : hash_of_characters(text_of(all[column].type, row.values[column]));
+      narrow.set(next++, {UInt64GetDatum(hash), row.nulls[column]});
+    }
     projected->put(narrow, weight);
   });
-  return cancel_alike(view, cols, projected) != nullptr;
+  return cancel_alike(tolerances, projected) != nullptr;
 }
 
 struct Findings {
-  OpenColumns open;
+  bool open = false;                  // whether any order is open
+  std::optional<FixedColumns> fixed;  // see fixed_columns()
   rows::Delta expected;  // the right result nearest to the view's, with the weight -1; null if it cannot be had
 };
 
 // Call it as the view's owner.
 Findings examine_plan(catalog::View& view, Contents contents, const rows::ShapePtr& shape) {
-  Findings findings{possibly_open(view), nullptr};
-  // A plan's queries read the stored rows of the views beneath, which lack the pending writes too.
-  const bool can_evaluate = contents == Contents::kStored || (contents == Contents::kPendingWrites && view.depth == 0);
-  if (findings.open.empty() || !can_evaluate) return findings;
-  if (!view.stores || view.why_unmaintainable) return contents == Contents::kStored ? Findings() : findings;
+  const OpenColumns bypassed = contents == Contents::kStored ? bypassed_scans(view) : OpenColumns();
+  OpenColumns open = possibly_open(view);
+  const bool has_stores = view.stores && !view.why_unmaintainable;
+  if ((open.empty() && bypassed.empty()) || (contents == Contents::kStored && !has_stores)) return {};
 
-  const bool shows_choices = contents == Contents::kStored && lock_backing_tables(*view.stores);
-  Evaluator evaluator(view, shows_choices ? &operators::Program::of(view).queries : nullptr);
-  OpenColumns open = settle_steps(evaluator);
-  if (!inherits_order(view)) findings.open = std::move(open);
-  if (shows_choices && !findings.open.empty()) {
-    findings.expected = std::make_shared<rows::Rows>(shape);
-    evaluator.run(evaluator.query(*view.plan.root), shape, [&](rows::Row row) { findings.expected->put(row, -1); });
+  Findings findings;
+  // A plan's queries read the stored rows of the views beneath, which lack the pending writes too.
+  if (has_stores && (contents == Contents::kStored || (contents == Contents::kPendingWrites && view.depth == 0))) {
+    const bool shows_choices = contents == Contents::kStored && lock_backing_tables(*view.stores);
+    Evaluator evaluator(view, shows_choices ? &operators::Program::of(view).queries : nullptr);
+    open = settle_steps(evaluator);
+    open.insert(bypassed.begin(), bypassed.end());
+    if (shows_choices && !open.empty()) {
+      findings.expected = std::make_shared<rows::Rows>(shape);
+      evaluator.run(evaluator.query(*view.plan.root), shape, [&](rows::Row row) { findings.expected->put(row, -1); });
+    }
   }
+  findings.open = !open.empty();
+  if (findings.open) findings.fixed = fixed_columns(view.plan, OwnKeys(view), open, lists_of(view));
   return findings;
 }
 
 }  // namespace
 
-rows::Delta without_open_order(catalog::View& view, Contents contents, const rows::Delta& difference) {
+Verdict without_open_order(catalog::View& view, Contents contents, const rows::Delta& difference) {
   Findings findings;
   maintain::with_redacted_errors(view, "verify", [&] {
     const pg::TransientLocks locks;
     const maintain::AsOwner owner(view);
     findings = examine_plan(view, contents, difference->shape_ptr());
   });
-  if (findings.open.empty()) return difference;
+  if (!findings.open) return {difference};
 
   if (findings.expected) {
     read::run_as_owner(view, read::From::kStoredRows, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) {
       findings.expected->put({slot->tts_values, slot->tts_isnull}, 1);
     });
-    if (rows::Delta wrong = cancel_alike(view, view.plan.root->cols, findings.expected)) return wrong;
+    if (rows::Delta wrong = cancel_alike(tolerances_of(view, view.plan.root->cols), findings.expected)) return {wrong};
   }
-  return differs_where_fixed(view, findings.open, *difference) ? difference : nullptr;
+  if (findings.fixed && differs_where_fixed(view, *findings.fixed, *difference)) return {difference};
+  return {nullptr, findings.expected != nullptr};
 }
 
 }  // namespace ivm::verify

@@ -17,7 +17,12 @@ enum class Contents {
   kOutdated,       // the result of its query, because the stored rows are not for this snapshot
 };
 
-// `difference` is the view minus its query, and is not null. Returns the rows to report, or null.
-rows::Delta without_open_order(catalog::View& view, Contents contents, const rows::Delta& difference);
+struct Verdict {
+  rows::Delta wrong;    // the rows to report, or null
+  bool checked = true;  // false if some differences were passed over, because the view's choices could not be read
+};
+
+// `difference` is the view minus its query, and is not null.
+Verdict without_open_order(catalog::View& view, Contents contents, const rows::Delta& difference);
 
 }  // namespace ivm::verify

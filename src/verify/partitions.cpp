@@ -5,8 +5,8 @@
 namespace ivm::verify {
 namespace {
 
-// A fresh row has all the columns of the input, then the functions, and then its rank for each order-sensitive call.
-// A stored row has the step's own columns.
+// A fresh row has all the columns of the input, then the functions, and then two ranks for each order-sensitive call:
+// by all its sort keys, and by its own. A stored row has the step's own columns.
 class WindowReconciler {
  public:
   WindowReconciler(const Evaluator& evaluator, const algebra::Rel& rel)
@@ -44,8 +44,8 @@ class WindowReconciler {
       stored.keys.push_back(algebra::position(rel_.cols, key.col));
     }
     for (const WindowCall& call : calls_) {
-      fresh.query += ", " + rank_by(call.order());
-      fresh.columns.push_back({INT8OID});
+      fresh.query += ", " + rank_by(call.order()) + ", " + rank_by(evaluator_.own_keys.of_window(call.order()));
+      fresh.columns.insert(fresh.columns.end(), 2, {INT8OID});
     }
     fresh.query += " FROM " + algebra::from_item(all_columns, fresh_cols_);
     evaluator_.for_each_group({fresh, stored}, [&](const GroupRows& group) { reconcile(group[0], group[1]); });
@@ -127,9 +127,12 @@ class WindowReconciler {
     std::map<std::string, size_t> row_numbers;  // for an ORDER BY, a right column of row_number() over it
     for (size_t i = 0; i < calls_.size(); ++i) {
       const WindowCall& call = calls_[i];
-      const Ties ties =
-          ties_of(call, partition, [&](size_t row) { return partition.input[row].values[fresh_cols_.size() + i]; });
-      if (ties.matter()) result_.open.insert(rel_.cols[call.column]);
+      const auto ties_by = [&](size_t column) {
+        return ties_of(call, partition, [&](size_t row) { return partition.input[row].values[column]; });
+      };
+      const size_t rank_column = fresh_cols_.size() + 2 * i;
+      const algebra::Col col = rel_.cols[call.column];
+      if (!result_.open.contains(col) && ties_by(rank_column + 1).matter()) result_.open.insert(col);
       if (!paired) continue;
 
       // A call with `ties` is computed from a sort of its own.
@@ -137,9 +140,10 @@ class WindowReconciler {
       const std::string order = algebra::order_by(call.order()).sql();
       const auto numbered = shares_order ? row_numbers.find(order) : row_numbers.end();
       const auto stored_number = [&](size_t row) { return partition.stored[row].values[numbered->second]; };
-      const bool is_right = numbered != row_numbers.end()
-                                ? judges_[i].accepts(partition, ties_of(call, partition, stored_number))
-                                : has_fresh_values(partition, call.column) || judges_[i].accepts(partition, ties);
+      const bool is_right =
+          numbered != row_numbers.end()
+              ? judges_[i].accepts(partition, ties_of(call, partition, stored_number))
+              : has_fresh_values(partition, call.column) || judges_[i].accepts(partition, ties_by(rank_column));
       if (!is_right) continue;
       right.insert(call.column);
       if (shares_order && call.kind == WindowCall::Kind::kRowNumber) row_numbers.emplace(order, call.column);

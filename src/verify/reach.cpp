@@ -18,6 +18,7 @@ struct Reach {
 // Visits an operator, and returns the reach of its result.
 struct ReachThrough {
   const algebra::Columns& columns;
+  const OwnKeys& own_keys;
   const algebra::Rel& rel;
   const ColSet& input;  // the open columns of all its inputs
   const ColSet& own;    // those that its own ties leave open
@@ -31,7 +32,7 @@ struct ReachThrough {
                        [&](const algebra::SortKey& key) { return input.contains(key.col); });
   }
 
-  Reach operator()(const algebra::Scan& /*op*/) const { return {}; }
+  Reach operator()(const algebra::Scan& /*op*/) const { return {!own.empty(), {}}; }
   Reach operator()(const algebra::Source& /*op*/) const { return {}; }
   Reach operator()(const algebra::Self& /*op*/) const { return {}; }
   Reach operator()(const algebra::Recompute& /*op*/) const { return {}; }
@@ -78,7 +79,7 @@ struct ReachThrough {
     return result;
   }
 
-  // Tied rows agree in the keys and the sort keys, unless equal values of their types can be told apart.
+  // Tied rows agree in the keys and their own sort keys, unless equal values of their types can be told apart.
   Reach operator()(const algebra::Limit& op) const {
     const bool open_order = reads_open(op.order);
     if (reads_open(op.keys) || reads_open(algebra::Exprs{op.count, op.offset}) || (open_order && op.ties))
@@ -90,16 +91,34 @@ struct ReachThrough {
       if (rows::Codec(type.oid, type.typmod, type.collation).exact()) result.cols.erase(col);
     };
     for (const algebra::Key& key : op.keys) fix(key.col);
-    for (const algebra::SortKey& key : op.order) {
+    for (const algebra::SortKey& key : own_keys.of_limit(op.order)) {
       if (!open_order && key.indexable) fix(key.col);
     }
     return result;
   }
 };
 
+// Adds the columns of a step that copy one of the `lists`, and removes those that may have other elements too.
+void follow_lists(const algebra::Rel& rel, const ColSet& open_input, const ColSet& own, ColSet& lists) {
+  if (const auto* block = rel.as<algebra::Block>()) {
+    for (size_t i = 0; i < block->outputs.size(); ++i) {
+      if (lists.contains(block->outputs[i].as_column())) lists.insert(rel.cols[i]);
+    }
+  } else if (const auto* reduce = rel.as<algebra::Reduce>()) {
+    for (size_t i = 0; i < reduce->aggregates.size(); ++i) {
+      if (overlaps(reduce->aggregates[i].call.columns(), open_input)) lists.erase(rel.cols[reduce->keys.size() + i]);
+    }
+  } else if (const auto* limit = rel.as<algebra::Limit>()) {
+    const auto is_open = [&](const algebra::SortKey& key) { return open_input.contains(key.col); };
+    if (own.empty() && std::none_of(limit->order.begin(), limit->order.end(), is_open)) return;
+    for (const Col col : rel.cols) lists.erase(col);
+  }
+}
+
 }  // namespace
 
-std::optional<std::vector<size_t>> fixed_columns(const plan::Plan& plan, const OpenColumns& open) {
+std::optional<FixedColumns> fixed_columns(const plan::Plan& plan, const OwnKeys& own_keys, const OpenColumns& open,
+                                          ColSet lists) {
   const ColSet none;
   std::vector<ColSet> reached;  // by step
   for (const plan::Step& step : plan.steps) {
@@ -107,16 +126,21 @@ std::optional<std::vector<size_t>> fixed_columns(const plan::Plan& plan, const O
     for (const int position : step.inputs) {
       if (position != plan::kConstant) input.insert(reached[position].begin(), reached[position].end());
     }
-    const auto own = open.find(step.rel.get());
-    Reach reach =
-        std::visit(ReachThrough{plan.columns, *step.rel, input, own != open.end() ? own->second : none}, step.rel->op);
+    const auto found = open.find(step.rel.get());
+    const ColSet& own = found != open.end() ? found->second : none;
+    Reach reach = std::visit(ReachThrough{plan.columns, own_keys, *step.rel, input, own}, step.rel->op);
+    follow_lists(*step.rel, input, own, lists);
     // Every step leads to the root.
     if (reach.rows) return std::nullopt;
     reached.push_back(std::move(reach.cols));
   }
-  std::vector<size_t> result;
+  FixedColumns result;
   for (size_t i = 0; i < plan.root->cols.size(); ++i) {
-    if (reached.empty() || !reached.back().contains(plan.root->cols[i])) result.push_back(i);
+    if (reached.empty() || !reached.back().contains(plan.root->cols[i])) {
+      result.values.push_back(i);
+    } else if (lists.contains(plan.root->cols[i])) {
+      result.characters.push_back(i);
+    }
   }
   return result;
 }

@@ -11,7 +11,8 @@ namespace ivm::verify {
 
 struct StepResult {
   rows::Delta rows;
-  // The columns that another order of the tied rows might change. None if the step has met no ties that matter.
+  // The columns that another order of the tied rows might change. None if the step has met no ties that matter. Rows
+  // count as tied here even if an inherited order tells them apart: see own_keys.hpp.
   algebra::ColSet open;
 };
 

@@ -111,10 +111,8 @@ rows::Codec codec_for(const algebra::Type& type) { return {type.oid, type.typmod
 
 }  // namespace
 
-Tolerance::Tolerance(const catalog::View& view, algebra::Col col)
-    : codec_(codec_for(*view.plan.columns.type(col))),
-      rule_(rule_for(view, *view.plan.columns.type(col))),
-      foreign_bytes_(view.uses.foreign_bytes) {}
+Tolerance::Tolerance(const catalog::View& view, const algebra::Type& type)
+    : codec_(codec_for(type)), rule_(rule_for(view, type)), foreign_bytes_(view.uses.foreign_bytes) {}
 
 bool Tolerance::alike(rows::Value a, rows::Value b) const {
   if (rule_ != Rule::kEquality || a.null || b.null) return same(a, b);
@@ -144,13 +142,12 @@ std::vector<Tolerance> tolerances_of(const catalog::View& view, const algebra::C
   return result;
 }
 
-rows::Delta cancel_alike(const catalog::View& view, const algebra::Cols& cols, const rows::Delta& weighted) {
+rows::Delta cancel_alike(const std::vector<Tolerance>& tolerances, const rows::Delta& weighted) {
   // Identical rows cancel first, which in most cases leaves nothing.
   const rows::Delta rest = rows::net(rows::or_null(weighted));
   if (!rest) return nullptr;
 
   const rows::Shape& shape = rest->shape();
-  const std::vector<Tolerance> tolerances = tolerances_of(view, cols);
   rows::Grouping grouping{{}, rows::Sameness::kEquality, {}};
   for (const size_t column : shape.all()) {
     if (tolerances[column].rule() == Rule::kImage) grouping.compared.emplace_back(column, rows::Sameness::kImage);

@@ -18,7 +18,8 @@ class Tolerance {
     kDouble,    // within the rounding of a double precision
   };
 
-  Tolerance(const catalog::View& view, algebra::Col col);
+  Tolerance(const catalog::View& view, const algebra::Type& type);
+  Tolerance(const catalog::View& view, algebra::Col col) : Tolerance(view, *view.plan.columns.type(col)) {}
 
   const rows::Codec& codec() const { return codec_; }
   Rule rule() const { return rule_; }
@@ -37,8 +38,8 @@ class Tolerance {
 
 std::vector<Tolerance> tolerances_of(const catalog::View& view, const algebra::Cols& cols);
 
-// What is left of some weighted rows, which have these columns of the view's plan, once each row with a positive
+// What is left of some weighted rows, which have a column for each tolerance, once each row with a positive
 // weight has cancelled one like it with a negative weight. Null if nothing is left.
-rows::Delta cancel_alike(const catalog::View& view, const algebra::Cols& cols, const rows::Delta& weighted);
+rows::Delta cancel_alike(const std::vector<Tolerance>& tolerances, const rows::Delta& weighted);
 
 }  // namespace ivm::verify
