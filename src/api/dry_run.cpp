@@ -12,7 +12,7 @@ namespace ivm::api {
 namespace {
 
 // A commit begins with this. The triggers may fail, and may write the tables of views. The rollback makes them pending
-// again, and restores the transaction's SET CONSTRAINTS.
+// again, and restores the transaction's SET CONSTRAINTS. The function that a commit uses would delete them.
 void fire_deferred_triggers() {
   pg::call([] {
     ConstraintsSetStmt* all_immediate = makeNode(ConstraintsSetStmt);
@@ -47,13 +47,17 @@ std::vector<monitor::Report> one_for_each_view(const std::vector<monitor::Report
   return merged;
 }
 
+// Even that a view has work to do can tell which rows a write has joined. A writer could so probe the view's other
+// tables, and leave no trace. The view may also be gone, if a deferred trigger created it.
+bool may_see(Oid view) {
+  return pg::class_row(view) && pg::call(pg_class_aclcheck, view, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
 void add_report(FunctionCallInfo call, const monitor::Report& report) {
-  // Otherwise a writer could probe the tables that the view joins, and leave no trace.
-  const bool hidden = pg::call(pg_class_aclcheck, report.view, GetUserId(), ACL_SELECT) != ACLCHECK_OK;
   Interval time{report.tally[monitor::kMicroseconds], 0, 0};
   const std::array values{ObjectIdGetDatum(report.view), Int64GetDatum(report.tally[monitor::kRowsIn]),
                           Int64GetDatum(report.tally[monitor::kRowsOut]), PointerGetDatum(&time)};
-  const std::array nulls{false, hidden, hidden, false};
+  const std::array<bool, 4> nulls{};
   rows::add_result(call, {values.data(), nulls.data()});
 }
 
@@ -71,8 +75,7 @@ IVM_FUNCTION(ivm_dry_run) {
   }
   pg::call(InitMaterializedSRF, fcinfo, bits32{0});
   for (const monitor::Report& report : api::one_for_each_view(api::rehearse())) {
-    // A deferred trigger may have created the view.
-    if (pg::class_row(report.view)) api::add_report(fcinfo, report);
+    if (api::may_see(report.view)) api::add_report(fcinfo, report);
   }
   return 0;
 }

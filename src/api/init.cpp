@@ -31,6 +31,7 @@ void on_transaction(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE || event == XACT_EVENT_PARALLEL_PRE_COMMIT)
     return;
   capture::end_transaction();
+  rows::Rows::forget_orphaned_files();
   if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
   catalog::forget_triggers_to_release();
   maintain::forget_postponed(InvalidSubTransactionId);
@@ -43,6 +44,7 @@ void on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionI
   if (event != SUBXACT_EVENT_ABORT_SUB) return;
   maintain::forget_postponed(own);
   ddl::abandon_commands(own);
+  pg::entry(rows::Rows::close_orphaned_files);
 }
 
 }  // namespace

@@ -12,8 +12,11 @@
 namespace ivm::maintain {
 namespace {
 
-// Whether the transaction may write or maintain again afterwards.
-enum class Pass { kLast, kMoreToFollow };
+enum class Pass {
+  kLast,
+  kMoreToFollow,  // the transaction may write or maintain again afterwards
+  kRehearsal,     // the last pass of a dry run, which appends to the log too
+};
 
 // Rebuilds a damaged view. That needs exclusive use of the view, but this commit cannot wait for other commits, which
 // may already be waiting for its key locks. So if the locks are not free, it marks the view as damaged and leaves the
@@ -58,11 +61,12 @@ void maintain_in_order(Driver& driver, const Views& views, Pass pass) {
   const Activity activity = pass == Pass::kLast ? Activity::kCommit : Activity::kBeforeCommit;
   for (const auto& entry : views) {
     const catalog::ViewPtr& view = entry.second;
-    if (pass == Pass::kMoreToFollow) check_not_being_written(*view);
+    if (pass != Pass::kLast) check_not_being_written(*view);
     with_view_named_in_errors(*view, activity, [&] { maintain_view(driver, view); });
     // The next pass must not apply the same changes again.
     if (pass == Pass::kMoreToFollow) capture::note_built(view->oid);
   }
+  if (pass == Pass::kRehearsal) log_changes();
 }
 
 // Returns false, with nothing done, if a delta query would have had to wait for a partition or an index.
@@ -70,7 +74,10 @@ bool maintain_without_waiting(const Views& views, Pass pass) {
   capture::seal();
   Driver driver(query::LockWaits::kGiveUp);
   std::vector<monitor::Report> reports;
-  ErrorData* error = pg::in_subtransaction(pg::Outcome::kKeep, [&] {
+  // Once a subtransaction has committed, whoever waits for one of its rows goes on to wait for the whole transaction,
+  // and would not notice the dry run's rollback.
+  const pg::Outcome outcome = pass == Pass::kRehearsal ? pg::Outcome::kRollBack : pg::Outcome::kKeep;
+  ErrorData* error = pg::in_subtransaction(outcome, [&] {
     const monitor::Collector collector(reports);
     maintain_in_order(driver, views, pass);
   });
@@ -119,8 +126,7 @@ void rehearse_commit() {
   const pg::LatestSnapshot snapshot;
   capture::seal();
   finish_postponed();
-  maintain_immediate(Pass::kMoreToFollow);
-  log_changes();
+  maintain_immediate(Pass::kRehearsal);
 }
 
 void maintain_immediate_views() { maintain_immediate(Pass::kMoreToFollow); }

@@ -84,6 +84,7 @@ Outcome Driver::build(catalog::View& view, Contents contents) {
   const std::shared_ptr<capture::Routes> above = capture::Routes::of(view.oid);
   const auto pass_up = [&](rows::Row row, int64 weight) { above->record(row, weight); };
   return write(view, pass_up, [&](operators::Program& program, operators::Run& run, rows::Consumer counted) {
+    run.profile.note_build();
     program.validate();
     program.build(run, contents, counted);
     run.tally[monitor::kRebuilds] = contents == Contents::kStale ? 1 : 0;

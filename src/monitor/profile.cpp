@@ -31,16 +31,18 @@ void Profile::log(const Tally& tally) const {
       slowest_step_ == kWritingTheView
           ? "writing the view"
           : "step " + std::to_string(slowest_step_) + " (" + explain::describe_step(view_.plan, slowest_step_) + ")";
+  const char* what = tally[kRebuilds] > 0 ? "rebuild" : is_build_ ? "build" : "maintenance";
   // A client can ask for LOG messages. One that may not read the view must not learn how it has changed.
   const bool may_read = pg::call(pg_class_aclcheck, view_.oid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
   pg::call([&] {
     ereport(
         may_read ? LOG : LOG_SERVER_ONLY,
         errmsg_internal("duration: %.3f ms  %s of incremental view %s; slowest: %s, %.3f ms",
-                        milliseconds(tally[kMicroseconds]), tally[kRebuilds] > 0 ? "rebuild" : "maintenance",
-                        name.c_str(), step.c_str(), milliseconds(slowest_)),
-        errdetail_internal("Rows in: " INT64_FORMAT ". Rows out: " INT64_FORMAT ". Waiting for other writers: %.3f ms.",
-                           tally[kRowsIn], tally[kRowsOut], milliseconds(waited_)));
+                        milliseconds(tally[kMicroseconds]), what, name.c_str(), step.c_str(), milliseconds(slowest_)),
+        is_build_ ? 0
+                  : errdetail_internal("Rows in: " INT64_FORMAT ". Rows out: " INT64_FORMAT
+                                       ". Waiting for other writers: %.3f ms.",
+                                       tally[kRowsIn], tally[kRowsOut], milliseconds(waited_)));
   });
 }
 

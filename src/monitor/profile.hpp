@@ -25,6 +25,8 @@ class Profile {
   // A wait for another writer. It is part of the time of a step.
   void add_wait(TimestampTz start) { waited_ += now() - start; }
 
+  void note_build() { is_build_ = true; }
+
   // Call it as the user whose write is being maintained, not as the view's owner.
   void log_if_slow(const Tally& tally) const {
     if (enabled_) log(tally);
@@ -36,6 +38,7 @@ class Profile {
 
   const catalog::View& view_;
   const bool enabled_ = pg::config().log_min_duration >= 0 || log_min_messages <= DEBUG1;
+  bool is_build_ = false;
   int slowest_step_ = kWritingTheView;
   int64 slowest_ = 0, waited_ = 0;  // in microseconds
 };

@@ -39,13 +39,31 @@ void transfer(Transfer function, const char* verb, File file, void* data, size_t
   });
 }
 
+// The files of lists that an error has destroyed, in TopTransactionContext. Closing a file can raise an error of its
+// own, so it has to wait until the first one has been dealt with.
+struct Orphan {
+  File file;
+  Orphan* next;
+};
+Orphan* orphans = nullptr;
+
 }  // namespace
 
-// After an error the file may already be closed, so it is left to the abort.
 Rows::~Rows() noexcept(false) {
   while (first_ != nullptr) pfree(std::exchange(first_, first_->next));
-  if (file_ >= 0 && std::uncaught_exceptions() == 0) pg::call(FileClose, file_);
+  if (file_ < 0) return;
+  if (std::uncaught_exceptions() == 0) {
+    pg::call(FileClose, file_);
+  } else if (void* room = MemoryContextAllocExtended(TopTransactionContext, sizeof(Orphan), MCXT_ALLOC_NO_OOM)) {
+    orphans = new (room) Orphan{file_, orphans};
+  }
 }
+
+void Rows::close_orphaned_files() {
+  while (orphans != nullptr) pg::call(FileClose, std::exchange(orphans, orphans->next)->file);
+}
+
+void Rows::forget_orphaned_files() { orphans = nullptr; }
 
 void Rows::abandon() {
   first_ = last_ = nullptr;

@@ -100,6 +100,10 @@ class Rows {
   void for_each(Consumer consume) const;
   // Forgets the memory and the file without releasing them. Call it when the transaction aborts, which releases both.
   void abandon();
+  // A list's file belongs to the whole transaction, so a rollback to a savepoint does not close the files of the lists
+  // that the error has destroyed. Call the first function then, and the second when the transaction ends.
+  static void close_orphaned_files();
+  static void forget_orphaned_files();
 
   // Visits the rows in order. Each has its weight as one more column, and lasts until the next call.
   class Reader {

@@ -103,6 +103,46 @@ def test_the_transaction_can_correct_the_error(shop):
     shop.check()
 
 
+def test_a_failed_run_leaves_no_temporary_file(shop):
+    shop.create("w", "SELECT s.id, 100 / amount, repeat(region, 50) FROM sale s JOIN customer c ON c.id = s.customer")
+    shop.execute("""SET work_mem = '64kB'; SET ivm.rebuild_threshold = 0; BEGIN;
+                    INSERT INTO sale SELECT g, 1, 9000 - g FROM generate_series(1000, 9000) g; SAVEPOINT s""")
+    files = []
+    for _ in range(3):
+        with fails("22012", "division by zero"):
+            shop.execute(DRY_RUN)
+        files.append(shop.value("ROLLBACK TO s; SELECT count(*) FROM pg_ls_tmpdir()"))
+    assert files[2] == files[1] > 0
+    shop.execute("DELETE FROM sale WHERE amount = 0; COMMIT")
+    shop.check()
+
+
+def test_a_writer_that_waited_for_it_goes_on_though_a_partition_was_busy(shop):
+    """With a busy partition, maintenance runs in a subtransaction of its own. The log is written after that."""
+    shop.execute("""
+        CREATE TABLE rate (customer int, percent int) PARTITION BY LIST (customer);
+        CREATE TABLE rate_1 PARTITION OF rate FOR VALUES IN (1);
+        CREATE TABLE event (id int);
+        CREATE MATERIALIZED VIEW events USING incremental_deferred AS SELECT count(id) FROM event;
+        CREATE FUNCTION held(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN IF n = 777 THEN PERFORM pg_sleep(0.5); END IF; RETURN n; END'""")
+    shop.create("refunds", """SELECT n, percent FROM rate
+        JOIN (SELECT customer, count(*) AS n FROM sale WHERE amount < 0 GROUP BY customer) s USING (customer)""")
+    shop.create("slow", "SELECT held(amount) FROM sale")
+    tester, writer, holder = shop.session(), shop.session(), shop.session()
+    for session, sale in (tester, 1000), (writer, 1001):
+        session.execute(f"INSERT INTO sale VALUES ({sale}, 1, 1)")
+    holder.execute("BEGIN; LOCK rate_1")
+    tester.execute("""BEGIN; INSERT INTO sale VALUES (1002, 1, 777);
+                      INSERT INTO event SELECT generate_series(1, 100000)""")
+    rehearsing = shop.start_blocked(tester, DRY_RUN, wait="Timeout")
+    writer.execute("SET lock_timeout = '10s'; INSERT INTO sale VALUES (1003, 1, 1)")
+    assert "v" in [view for view, _, _ in rehearsing.result()]
+    holder.execute("ROLLBACK")
+    tester.execute("COMMIT")
+    shop.check("v", "refunds")
+
+
 def test_it_includes_the_writes_of_deferred_triggers_and_leaves_them_pending(shop):
     shop.execute("""
         CREATE TABLE audit (sale int);
@@ -134,12 +174,12 @@ def test_a_deferred_view_gets_each_change_once(shop):
     shop.check()
 
 
-def test_a_writer_who_may_not_read_the_view_learns_no_count_or_value(shop):
+def test_a_writer_who_may_not_read_the_view_learns_nothing_of_it(shop):
     shop.create("w", "SELECT region::int FROM sale s JOIN customer c ON c.id = s.customer WHERE amount < 0")
     shop.execute("GRANT INSERT ON sale TO alice; GRANT SELECT ON w TO alice")
     alice = shop.session("alice")
     alice.execute("BEGIN; INSERT INTO sale VALUES (1000, 1, 1)")
-    assert alice.execute(DRY_RUN) == [("v", None, None), ("w", 1, 0)]
+    assert alice.execute(DRY_RUN) == [("w", 1, 0)]
     alice.execute("INSERT INTO sale VALUES (1001, 1, -1)")
     with fails("22P02", "the server log has the message") as caught:
         alice.execute(DRY_RUN)

@@ -15,7 +15,7 @@ WRITE = "INSERT INTO sale VALUES (1000, 1, -1)"
 def logged(shop):
     """Returns the entries that the server has logged since the test began."""
     start = len(shop.cluster.log())
-    return lambda: re.findall(r"LOG:  duration: .*\n.*DETAIL: .*", shop.cluster.log()[start:])
+    return lambda: re.findall(r"LOG:  duration: .*(?:\n.*DETAIL: .*)?", shop.cluster.log()[start:])
 
 
 def test_nothing_is_logged_by_default_or_below_the_threshold(shop, logged):
@@ -35,10 +35,12 @@ def test_it_names_the_view_and_the_step_as_explain_does(shop, logged):
     assert "Rows in: 1. Rows out: 2." in entry
 
 
-def test_a_rebuild_says_so(shop, logged):
-    shop.execute("SET ivm.log_min_duration = 0; TRUNCATE sale")
+@pytest.mark.parametrize("command, word", [("TRUNCATE sale", "rebuild"), ("REFRESH MATERIALIZED VIEW v", "build")])
+def test_a_build_says_so(shop, logged, command, word):
+    shop.execute(f"SET ivm.log_min_duration = 0; {command}")
     [entry] = logged()
-    assert "rebuild of incremental view public.v" in entry
+    assert f"ms  {word} of incremental view public.v" in entry
+    assert "Rows in" not in entry
 
 
 @pytest.mark.parametrize("holder", ["UPDATE customer SET region = 'moved' WHERE id = 1",

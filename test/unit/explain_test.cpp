@@ -7,8 +7,8 @@
 namespace ivm::test {
 namespace {
 
-using explain::tidy;
 using explain::abbreviate;
+using explain::tidy;
 using testing::HasSubstr;
 
 TEST(Tidy, DropsSchemasAndTheCastsOfConstants) {
