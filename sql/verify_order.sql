@@ -157,6 +157,9 @@ CALL damage('a_tied', 'string_agg', 'v2', $$replace(replace(replace(?, 'w24', '#
 SELECT reported('a_tied');
 CALL damage('a_last_wins', 'jsonb_object_agg', 'v2', $$? || '{"0": {"n": 24}}'$$, $$(?->'0'->>'n')::int / 12 = 2$$);
 SELECT reported('a_last_wins');
+-- The right elements, but not in the order that they inherit from unnest().
+CALL damage('a_expanded', 'string_agg', 'v2', $$replace(?, 'w25+x', 'x+w25')$$, 'true');
+SELECT reported('a_expanded');
 -- An aggregate of the user's: a value of another group's row, a missing element, and a digest that no order gives.
 CALL damage('a_own', 'pick', 'v2', $$'w12'$$, $$substr(?, 2)::int / 12 = 2$$);
 SELECT reported('a_own');
