@@ -24,7 +24,7 @@ bool is_caused_by_data(const ErrorData& error) {
 // The hint for an error that has none of its own, or an empty string if there is no advice to give.
 std::string remedy_for(const ErrorData& error, Activity activity) {
   if (!is_caused_by_data(error)) return "";
-  const std::string correct = error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION
+  std::string correct = error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION
                                   ? "Correct the data, or drop the view's unique index."
                                   : "Correct the data or the view's query.";
   switch (activity) {

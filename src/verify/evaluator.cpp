@@ -54,7 +54,7 @@ void Evaluator::run(const algebra::Expr& select, const rows::ShapePtr& shape,
 }
 
 rows::Delta Evaluator::collect(const algebra::Expr& select, const algebra::Cols& cols) const {
-  const rows::Delta result = std::make_shared<rows::Rows>(shape_of(cols));
+  rows::Delta result = std::make_shared<rows::Rows>(shape_of(cols));
   run(select, result->shape_ptr(), [&](rows::Row row) { result->put(row, 1); });
   return result;
 }
