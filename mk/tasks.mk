@@ -6,7 +6,7 @@
 #   make test-unit [T=Rewriter.*]     GoogleTest, test/unit/
 #   make test-regress [T=name]        pg_regress, sql/ and expected/; ACCEPT=1 takes the output as expected
 #   make test-isolation [T=name]      test/isolation/; ACCEPT=1 likewise
-#   make test-python [T=test/path]    pytest, test/**/test_*.py
+#   make test-python [T=test/path]    pytest, test/**/test_*.py; ACCEPT=1 rewrites the output that the docs show
 #   make bench [B=name] [ARGS=...]    one of the benchmarks in bench/; ARGS=--help lists the options
 #   make test-versions                the regression and isolation tests on PostgreSQL 16 to 18, and pg_upgrade
 #   make test-neighbours [T=name]     the regression tests with pgaudit and other extensions' hooks loaded

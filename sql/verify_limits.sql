@@ -97,7 +97,7 @@ SELECT view, reported FROM verdicts WHERE reported > 0;
 -- A rebuild would wait for such a lock, while it holds one that this transaction's commit needs.
 SELECT count(*) AS locks_on_backing_tables
 FROM pg_locks JOIN pg_class c ON c.oid = relation
-WHERE pid = pg_backend_pid() AND relkind = 'm' AND c.oid NOT IN (TABLE incremental_views);
+WHERE pid = pg_backend_pid() AND relam = (SELECT oid FROM pg_am WHERE amname = 'ivm_part');
 ROLLBACK;
 BEGIN ISOLATION LEVEL SERIALIZABLE;
 SELECT count(*) FROM ivm.verify('above');

@@ -19,7 +19,7 @@ playground_enter() {
   trap playground_leave EXIT
   if ! server_is_running; then
     scripts/stage "$home"
-    server_start shared_buffers=256MB 8>&- 9>&-
+    server_start shared_buffers=256MB max_prepared_transactions=10 8>&- 9>&-
   fi
   playground_create_database
   flock --unlock 8

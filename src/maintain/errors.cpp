@@ -25,8 +25,8 @@ bool is_caused_by_data(const ErrorData& error) {
 std::string remedy_for(const ErrorData& error, Activity activity) {
   if (!is_caused_by_data(error)) return "";
   std::string correct = error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION
-                                  ? "Correct the data, or drop the view's unique index."
-                                  : "Correct the data or the view's query.";
+                            ? "Correct the data, or drop the view's unique index."
+                            : "Correct the data or the view's query.";
   switch (activity) {
     case Activity::kCommit:
       return "The view is maintained at commit, so the whole transaction was rolled back. " + correct +

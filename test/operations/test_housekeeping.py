@@ -1,4 +1,4 @@
-"""VACUUM, ANALYZE, CLUSTER and REINDEX reach the backing tables and the ledgers, and lose nothing."""
+"""VACUUM, ANALYZE, CLUSTER and REINDEX reach the backing tables and the log tables, and lose nothing."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Upkeep runs before postgres_fdw commits its remote side, so that both fail together."""
+"""Maintenance runs before postgres_fdw commits its remote side, so that both fail together."""
 
 import pytest
 
