@@ -1,5 +1,6 @@
 #include "catalog/callers.hpp"
 
+#include "catalog/dependencies.hpp"
 #include "catalog/label.hpp"
 #include "catalog/registry.hpp"
 #include "pg/catalog.hpp"

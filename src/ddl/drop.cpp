@@ -1,5 +1,6 @@
 #include "ddl/drop.hpp"
 
+#include "catalog/dependencies.hpp"
 #include "catalog/registry.hpp"
 #include "ddl/ddl.hpp"
 #include "pg/nodes.hpp"
