@@ -16,7 +16,7 @@ SECTIONS {
     *(.text._Z*run_pending_rebuilds* .text._Z*triggers_to_release* .text._Z*release_triggers_if_free*)
     *(.text._Z*left_to_commit* .text._Z*keep_readers* .text._Z*postponed* .text._Z*trim_after_drops*)
     *(.text._Z*log_changes* .text._Z*take_unlogged* .text._Z*ddl*8commands* .text._Z*ddl*9rewritten*)
-    *(.text._Z*ddl*candidates*)
+    *(.text._Z*ddl*candidates* .text._Z*ddl*on_object* .text._Z*finish_commands*)
 
     /* Capture. */
     *(.text._Z*capture*6record* .text._Z*Routes*2of* .text._Z*of_written* .text._Z*capture*5state*)
@@ -36,7 +36,7 @@ SECTIONS {
     /* The operators. */
     *(.text._Z*Program*2of* .text._Z*Program*gather* .text._Z*cheaper_to_rebuild* .text._Z*Program*evaluate*)
     *(.text._Z*Program*apply* .text._Z*Stateless*apply* .text._Z*Stateless*run_delta_queries* .text._Z*Stateless*append*)
-    *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4find*)
+    *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4find* .text._Z*Reduce*4Pass*)
     *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*make_count*)
     *(.text._Z*make_integer_sum* .text._Z*Invertible*Count*)
     *(.text._Z*Invertible*IntegerSum* .text._Z*Grouper* .text._Z*GroupIndex* .text._Z*Grouping*rows*)
@@ -46,10 +46,11 @@ SECTIONS {
     *(.text._Z*PlanNode*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
     *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish*)
     *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*take* .text._Z*take_key_locks* .text._Z*rows3net*)
+    *(.text._Z*Statement3run* .text._Z*with_lock_waits* .text._Z*if_worthwhile*)
     *(.text._Z*Untracked* .text._Z*same_image*)
 
     /* Storage. */
-    *(.text._Z*BagChange*write* .text._Z*BagChangeC* .text._Z*BagChangeD* .text._Z*Removal*perform*)
+    *(.text._Z*BagChange*apply* .text._Z*BagChange*write* .text._Z*BagChangeC* .text._Z*BagChangeD* .text._Z*Removal*perform*)
     *(.text._Z*remove_identical* .text._Z*may_replace* .text._Z*locator_hash* .text._Z*LeafCursor*)
     *(.text._ZN3ivm5store7Storage* .text._Z*2pg4call*Storage* .text._Z*Callback*Storage*probe*)
     *(.text._Z*Removal*probe* .text._Z*insert*Storage* .text._Z*Operator*store* .text._Z*update_tuple*)
