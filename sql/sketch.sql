@@ -20,6 +20,11 @@ CALL fails($$CREATE MATERIALIZED VIEW bad USING incremental AS
   SELECT ivm.approx_percentile(x, 99) FROM odd WHERE x = 5$$);
 CALL fails($$CREATE MATERIALIZED VIEW bad USING incremental AS SELECT ivm.sketch(x, 1) FROM odd WHERE x = 5$$);
 
+-- One that comes from the data fails the write.
+CREATE TABLE tuned (x float8, accuracy float8);
+CREATE INCREMENTAL VIEW by_accuracy AS SELECT ivm.sketch(x, accuracy) FROM tuned;
+INSERT INTO tuned VALUES (1, 2);
+DROP TABLE tuned CASCADE;
 -- Input, output and equality.
 CREATE TABLE saved AS SELECT ivm.sketch(x) AS s FROM odd;
 SELECT s, ivm.sketch_send(s), s::text::ivm.sketch = s AS same, s <> 'v1:6{0:2}' AS differs FROM saved;

@@ -50,7 +50,7 @@ uint64 built_at(Oid view) {
 }
 
 void note(Event::Kind kind, Oid relation) {
-  pg::expect_work_at_commit();
+  pg::expect_work_at_commit(relation);
   state().events.push_back({kind, relation, ++state().sequence, GetCurrentSubTransactionId()});
 }
 
@@ -93,7 +93,7 @@ void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
                                                                        open.layout->attributes == layout->attributes &&
                                                                        open.layout->logged == layout->logged);
                                     });
-  pg::expect_work_at_commit();
+  pg::expect_work_at_commit(layout->source.relation);
   if (segment == all.segments.end()) {
     segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<rows::Rows>(layout->shape), {}});
   }

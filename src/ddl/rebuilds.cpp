@@ -37,7 +37,7 @@ void rebuild_at_commit(const catalog::View& view) {
     label.write(view.oid);
   }
   candidates().insert(view.oid);
-  pg::expect_work_at_commit();
+  pg::expect_work_at_commit(view.oid);
 }
 
 bool may_await_rebuild(Oid view) { return candidates().contains(view); }

@@ -153,7 +153,7 @@ void catch_up_together(Oid top, const std::function<void()>& work) {
 
 void catch_up_or_postpone(Oid view) {
   if (!Stack(view).waits_for_commit()) return catch_up_together(view, [&] { advance(view); });
-  pg::expect_work_at_commit();
+  pg::expect_work_at_commit(view);
   postponed().emplace(view, GetCurrentSubTransactionId());
 }
 

@@ -1,5 +1,7 @@
 #include "maintain/errors.hpp"
 
+#include "algebra/sketch.hpp"
+
 namespace ivm::maintain {
 namespace {
 
@@ -79,6 +81,15 @@ bool sees_everything(Oid user, const catalog::View& view) {
          });
 }
 
+// A sketch needs no server, and so throws an exception of its own. This makes it a server error that can be reworded.
+void run_with_server_errors(pg::Callback<void()> work) {
+  try {
+    work();
+  } catch (const algebra::OutOfRange& error) {
+    pg::raise(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, error.what());
+  }
+}
+
 // Runs `work`, and lets `amend` change an error before it is raised again. `amend` is told whether both the current
 // user and the one who will receive the error may see the view's rows.
 void on_error(const catalog::View& view, pg::Callback<void()> work, pg::Callback<void(ErrorData&, bool)> amend) {
@@ -88,7 +99,7 @@ void on_error(const catalog::View& view, pg::Callback<void()> work, pg::Callback
   };
   const bool trusted = trusts(GetUserId()) && trusts(first_user);
   try {
-    work();
+    run_with_server_errors(work);
   } catch (const pg::Error& error) {
     amend(*error.data, trusted);
     throw;
@@ -100,7 +111,7 @@ void on_error(const catalog::View& view, pg::Callback<void()> work, pg::Callback
 void with_view_named_in_errors(const catalog::View& view, Activity activity, pg::Callback<void()> work) {
   const bool trusted = sees_everything(GetUserId(), view);
   try {
-    work();
+    run_with_server_errors(work);
   } catch (const pg::Error& error) {
     catalog::forget_view(view.oid);
     reword(*error.data, view, "maintain", remedy_for(*error.data, activity), trusted);

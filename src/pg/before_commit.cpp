@@ -4,6 +4,8 @@
 // callback again.
 #include "pg/before_commit.hpp"
 
+#include "pg/catalog.hpp"
+
 extern "C" {
 #include "utils/portal.h"
 }
@@ -61,12 +63,12 @@ void call_before_commit(void (*work)(bool preparing)) {
   RegisterXactCallback(last_callback, nullptr);
 }
 
-void expect_work_at_commit() {
+void expect_work_at_commit(Oid relation) {
   if (stage == Stage::kOver) {
-    raise(
-        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-        "another extension wrote to a table that an incremental view reads, after this commit had maintained the views",
-        "Put ivm before that extension in shared_preload_libraries.");
+    raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+          "another extension changed " + (class_row(relation) ? relation_label(relation) : "a table") +
+              " after this commit had maintained the incremental views",
+          "Put ivm before that extension in shared_preload_libraries.");
   }
   if (stage != Stage::kIdle) return;
   sentinel = call(CreatePortal, "<ivm commit>", true, true);

@@ -9,8 +9,8 @@ namespace ivm::pg {
 // Called once, when the library loads. `work` may be called several times in one commit.
 void call_before_commit(void (*work)(bool preparing));
 
-// Declares that this transaction has work for that function. Raises an error if the function has already run for the
-// last time.
-void expect_work_at_commit();
+// Declares that this transaction has work for that function, because of a change to `relation`. Raises an error if the
+// function has already run for the last time.
+void expect_work_at_commit(Oid relation);
 
 }  // namespace ivm::pg
