@@ -1,5 +1,7 @@
 #include "verify/evaluator.hpp"
 
+#include "read/image.hpp"
+
 namespace ivm::verify {
 namespace {
 
@@ -82,7 +84,7 @@ void Evaluator::for_each_group(const std::vector<KeyedRows>& queries,
     shapes.push_back(rows::make_shape(source.columns));
     run(source.query, shapes.back(), [&](rows::Row row) {
       for (size_t i = 0; i < key_count; ++i) keyed.set(i, row[source.keys[i]]);
-      keyed.set(key_count, {rows::make_bytes(row_to_bytes(*shapes.back(), row)), false});
+      keyed.set(key_count, {rows::make_bytes(read::image_of(*shapes.back(), row)), false});
       grouper.add(keyed, number);
     });
   }
@@ -100,12 +102,6 @@ void Evaluator::for_each_group(const std::vector<KeyedRows>& queries,
       visit(decoded);
     }
   });
-}
-
-std::string row_to_bytes(const rows::Shape& shape, rows::Row row) {
-  std::string bytes;
-  for (const size_t column : shape.all()) shape.codec(column).write(row[column], bytes);
-  return bytes;
 }
 
 rows::Row row_from_bytes(const rows::Shape& shape, std::string_view bytes) {

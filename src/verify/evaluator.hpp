@@ -50,8 +50,7 @@ class Evaluator : public algebra::SqlWriter {
   std::map<const algebra::Rel*, size_t> arguments_;  // positions in settled_
 };
 
-// A row as bytes, and back again in the current memory context.
-std::string row_to_bytes(const rows::Shape& shape, rows::Row row);
+// The row that read::image_of has encoded, in the current memory context.
 rows::Row row_from_bytes(const rows::Shape& shape, std::string_view bytes);
 
 }  // namespace ivm::verify

@@ -1,5 +1,7 @@
 #include "verify/tolerance.hpp"
 
+#include "read/image.hpp"
+
 namespace ivm::verify {
 namespace {
 
@@ -69,8 +71,7 @@ class Candidates : public rows::Summary {
     rows::RowBuffer row(shape_.width());
     for (const Entry& entry : entries_) {
       if (entry.weight == 0) continue;
-      std::string_view image = entry.image;
-      for (const size_t column : shape_.all()) row.set(column, shape_.codec(column).read(image));
+      read::read_image(shape_, entry.image, row);
       out.put(row, entry.weight);
     }
   }
