@@ -4,11 +4,12 @@
 CREATE PROCEDURE refused(query text) LANGUAGE plpgsql AS
   $$BEGIN CALL fails('CREATE MATERIALIZED VIEW v USING incremental AS ' || query); END$$;
 CREATE TABLE t (g int, x int, r regclass, config regconfig, body text, j jsonb);
-CREATE FUNCTION lookup(int, int) RETURNS int STABLE STRICT LANGUAGE plpgsql AS 'BEGIN RETURN $1 + $2; END';
+CREATE FUNCTION lookup(int, int) RETURNS int STABLE STRICT LANGUAGE plpgsql AS 'BEGIN LOOP RETURN $1 + $2; END LOOP; END';
 
 -- A default argument is checked, unless the call passes a value for it.
-CREATE FUNCTION stamped(x int, at timestamptz DEFAULT now(), n int DEFAULT 1) RETURNS int IMMUTABLE RETURN x + n;
-CREATE FUNCTION nested(x int DEFAULT stamped(1)) RETURNS int IMMUTABLE RETURN x;
+CREATE FUNCTION stamped(x int, at timestamptz DEFAULT clock_timestamp(), n int DEFAULT 1) RETURNS int
+  IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN x + n; END';
+CREATE FUNCTION nested(x int DEFAULT stamped(1)) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN x; END';
 CREATE FUNCTION nth(val anyelement, n int DEFAULT lookup(1, 0)) RETURNS anyelement
   LANGUAGE internal WINDOW IMMUTABLE STRICT AS 'window_nth_value';
 CALL refused('SELECT stamped(x) FROM t');

@@ -42,6 +42,16 @@ AS 'MODULE_PATHNAME', 'ivm_dry_run' LANGUAGE c ROWS 10;
 COMMENT ON FUNCTION ivm.dry_run IS 'maintains the views as COMMIT would, undoes that, and reports the work';
 GRANT EXECUTE ON FUNCTION ivm.dry_run TO PUBLIC;
 
+CREATE FUNCTION ivm.assess(query text) RETURNS TABLE (kind text, object text, message text, remedy text)
+AS 'MODULE_PATHNAME', 'ivm_assess' LANGUAGE c STRICT ROWS 5;
+COMMENT ON FUNCTION ivm.assess IS 'what would refuse or slow down an incremental view with this query';
+GRANT EXECUTE ON FUNCTION ivm.assess TO PUBLIC;
+
+-- Delta queries call a trusted VOLATILE function through this one. See src/frontend/trusted_calls.hpp.
+CREATE FUNCTION ivm.call_trusted(internal, anyelement) RETURNS anyelement
+AS 'MODULE_PATHNAME', 'ivm_call_trusted' LANGUAGE c STABLE COST 100;
+GRANT EXECUTE ON FUNCTION ivm.call_trusted TO PUBLIC;
+
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
 SELECT ivm.update_storage();

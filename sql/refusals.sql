@@ -2,14 +2,15 @@
 \i sql/include/begin.sql
 
 CREATE TABLE t (id int, at timestamptz);
+CREATE TYPE mood AS ENUM ('glad');
 CREATE PROCEDURE refused(query text) LANGUAGE plpgsql AS
   $$BEGIN CALL fails('CREATE MATERIALIZED VIEW v USING incremental AS ' || query); END$$;
 
 CREATE INCREMENTAL VIEW v AS SELECT id, random() FROM t;
 \echo :SQLSTATE
-CALL refused('SELECT id FROM t WHERE at > now()');
-CALL refused('SELECT age(at) FROM t');
-CALL refused('SELECT id, CURRENT_DATE FROM t');
+CALL refused('SELECT id FROM t WHERE at > clock_timestamp()');
+CALL refused('SELECT id, timeofday() FROM t');
+CALL refused('SELECT id, enum_range(NULL::mood) FROM t');
 CALL refused('SELECT id, CURRENT_USER FROM t');
 CALL refused($$SELECT id, current_setting('work_mem') FROM t$$);
 CALL refused('SELECT id::regclass::text FROM t');
@@ -28,7 +29,7 @@ CALL refused('SELECT s.n FROM t o, LATERAL (
 -- The view is also named when the construct is deep inside an expression.
 CALL refused('SELECT abs(id + random()) FROM t');
 -- A function that the query does not name is reported together with the operator, cast or view that calls it.
-CREATE FUNCTION lookup(int, int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CREATE FUNCTION lookup(int, int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN $1; END LOOP; END';
 CREATE OPERATOR ### (LEFTARG = int, RIGHTARG = int, FUNCTION = lookup);
 CREATE AGGREGATE looked_up(int) (SFUNC = lookup, STYPE = int);
 CREATE VIEW recent AS SELECT id FROM t WHERE at > clock_timestamp();
@@ -39,7 +40,7 @@ CALL refused('SELECT id FROM t ORDER BY random() LIMIT 1');
 CALL refused('SELECT at::time::timetz FROM t');
 CALL refused($$SELECT at::timetz AT TIME ZONE 'Europe/Paris' FROM t$$);
 -- A function is VOLATILE unless it says otherwise, so the hint gives the command that corrects its label.
-CREATE FUNCTION doubled(int) RETURNS int RETURN $1 * 2;
+CREATE FUNCTION doubled(int) RETURNS int LANGUAGE plpgsql AS 'BEGIN LOOP RETURN $1 * 2; END LOOP; END';
 CALL refused('SELECT doubled(id) FROM t');
 -- When a command makes a view unacceptable, the error names that view, and not one above or beneath it.
 ALTER FUNCTION test.doubled(integer) IMMUTABLE;
@@ -64,16 +65,16 @@ DROP INCREMENTAL VIEW sampled, median, walked, shifted;
 
 -- Relations whose changes cannot be followed.
 CREATE UNLOGGED TABLE scratch (id int);
-CREATE MATERIALIZED VIEW snapshot AS TABLE t;
 CREATE SEQUENCE counter;
 CALL refused('TABLE scratch');
-CALL refused('TABLE snapshot');
 CALL refused('SELECT last_value FROM counter');
 CALL refused('SELECT relname FROM pg_class');
 
 -- Other routes to the access method.
 CREATE MATERIALIZED VIEW dice AS SELECT random() FROM t;
 CALL fails('ALTER MATERIALIZED VIEW dice SET ACCESS METHOD incremental');
+CALL fails('ALTER MATERIALIZED VIEW ivm.log SET ACCESS METHOD incremental');
+CALL fails('ALTER MATERIALIZED VIEW ivm.positions SET ACCESS METHOD incremental_deferred');
 CALL fails('ALTER TABLE t SET ACCESS METHOD incremental');
 CALL fails('CREATE TABLE v (id int) USING incremental');
 CALL fails('EXPLAIN ANALYZE CREATE MATERIALIZED VIEW v USING incremental AS TABLE t');

@@ -20,9 +20,10 @@ CALL checked($$
   CREATE MATERIALIZED VIEW late USING incremental AS SELECT count(*) FROM big$$);
 TABLE shares ORDER BY shop;
 
--- A view that others read must stay.
+-- A view that others read can become an ordinary one, which they follow when it is refreshed. It cannot be dropped.
+CALL checked($$ALTER MATERIALIZED VIEW overall SET ACCESS METHOD heap; INSERT INTO sale VALUES ('north', 40)$$);
+CALL checked($$REFRESH MATERIALIZED VIEW overall$$);
 CALL fails('DROP MATERIALIZED VIEW overall');
-CALL fails('ALTER MATERIALIZED VIEW overall SET ACCESS METHOD heap');
 DROP INCREMENTAL VIEW big CASCADE;
 CALL checked($$DELETE FROM sale WHERE amount = 5$$);
 

@@ -37,4 +37,13 @@ CALL checked($$INSERT INTO i VALUES (2, 1); UPDATE o SET x = 0$$);
 TABLE narrowed;
 CALL checked($$DELETE FROM i$$);
 
+-- A branch of CASE guards the conditions of a subquery in it.
+CREATE TABLE divisor (n int);
+CREATE TABLE quotient (n int);
+INSERT INTO divisor VALUES (0), (3);
+INSERT INTO quotient VALUES (1), (2);
+CREATE INCREMENTAL VIEW guarded_condition AS
+SELECT n, CASE WHEN n <> 0 THEN (SELECT count(*) FROM quotient WHERE quotient.n = 6 / divisor.n) END FROM divisor;
+CALL checked('INSERT INTO divisor VALUES (0), (6); INSERT INTO quotient VALUES (2)');
+
 \i sql/include/end.sql

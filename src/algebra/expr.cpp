@@ -27,6 +27,23 @@ TypePtr builtin(const BuiltinType& builtin) {
   return std::make_shared<const Type>(std::move(type));
 }
 
+// A condition on the local time that the comparison implies. Its limit is the other operand as a local time, moved by
+// the jump of any change of the zone's offset within three hours.
+std::string local_time_limit(const Comparison& comparison) {
+  const auto [is_left, is_later] = comparison.local_time.value();
+  const std::string local = (is_left ? comparison.left : comparison.right).sql(),
+                    other = "(" + (is_left ? comparison.right : comparison.left).sql() + ")";
+  const auto via = [&](const char* there, const char* back) {
+    return "(" + other + there + "interval '3 hours')::timestamp" + back + "interval '3 hours'";
+  };
+  return "(" + local + (is_later ? ") >= LEAST(" : ") <= GREATEST(") + other + "::timestamp, " + via(" - ", " + ") +
+         ", " + via(" + ", " - ") + ")";
+}
+
+Expr as_text(const Comparison& comparison, const Expr& left, const Expr& right) {
+  return "((" + left + ")" + comparison.infix + "(" + right + ")" + comparison.suffix + ")";
+}
+
 }  // namespace
 
 TypePtr boolean() {
@@ -67,49 +84,103 @@ size_t position(const Cols& cols, Col col) {
 
 std::string name_of(Col col) { return "c" + std::to_string(col); }
 
-Expr Expr::column(Col col, TypePtr type) {
+Expr Expr::of(Piece piece) {
   Expr result;
-  result.pieces_.push_back({"", col});
+  result.pieces_.push_back(std::move(piece));
+  return result;
+}
+
+Expr Expr::column(Col col, TypePtr type) {
+  Expr result = of({"", col});
   result.type = std::move(type);
   return result;
 }
 
+Expr Expr::clock_value(int number, TypePtr type) { return column(-number, std::move(type)); }
+
+Expr Expr::compare(Comparison comparison) {
+  Expr result;
+  for (Expr* operand : {&comparison.left, &comparison.right}) {
+    // substitute() would otherwise copy the operands of a nested equality twice at each level.
+    operand->equality = nullptr;
+    result.nested_ += operand->pieces_.size();
+    result.add_properties(*operand);
+  }
+  result.pieces_.push_back({"", 0, std::make_shared<const Comparison>(std::move(comparison))});
+  result.type = boolean();
+  return result;
+}
+
+void Expr::add_properties(const Expr& part) {
+  nested_ += part.nested_;
+  if (pieces_.size() + nested_ > kMaxPieces) {
+    throw Unsupported("an expression that refers to columns more than " + std::to_string(kMaxPieces / 2) +
+                          " times, once the columns of its subqueries are replaced by their expressions",
+                      "Compute part of the expression in another incremental view, and read that view.");
+  }
+  for (const ColSet& hazard : part.hazards) {
+    if (std::find(hazards.begin(), hazards.end(), hazard) == hazards.end()) hazards.push_back(hazard);
+  }
+  partial |= part.partial;
+  fragile |= part.fragile;
+  stable |= part.stable;
+}
+
 Expr& Expr::operator+=(const Expr& tail) {
   for (const Piece& piece : tail.pieces_) {
-    if (piece.col == 0 && !pieces_.empty() && pieces_.back().col == 0) {
+    if (piece.is_text() && !pieces_.empty() && pieces_.back().is_text()) {
       pieces_.back().text += piece.text;
     } else {
       pieces_.push_back(piece);
     }
   }
-  if (pieces_.size() > kMaxPieces) {
-    throw Unsupported("an expression that refers to columns more than " + std::to_string(kMaxPieces / 2) +
-                          " times, once the columns of its subqueries are replaced by their expressions",
-                      "Compute part of the expression in another incremental view, and read that view.");
-  }
-  for (const ColSet& hazard : tail.hazards) {
-    if (std::find(hazards.begin(), hazards.end(), hazard) == hazards.end()) hazards.push_back(hazard);
-  }
-  partial |= tail.partial;
+  add_properties(tail);
   type = nullptr;
   equality = nullptr;
   return *this;
 }
 
-Col Expr::as_column() const { return pieces_.size() == 1 ? pieces_[0].col : 0; }
+Col Expr::as_column() const { return pieces_.size() == 1 ? std::max(pieces_[0].col, 0) : 0; }
+
+void Expr::for_each_reference(const std::function<void(Col)>& visit) const {
+  for (const Piece& piece : pieces_) {
+    if (piece.col != 0) visit(piece.col);
+    if (!piece.comparison) continue;
+    piece.comparison->left.for_each_reference(visit);
+    piece.comparison->right.for_each_reference(visit);
+  }
+}
 
 ColSet Expr::columns() const {
   ColSet result;
-  for (const Piece& piece : pieces_) {
-    if (piece.col != 0) result.insert(piece.col);
-  }
+  for_each_reference([&](Col col) {
+    if (col > 0) result.insert(col);
+  });
+  return result;
+}
+
+std::set<int> Expr::clock_values() const {
+  std::set<int> result;
+  for_each_reference([&](Col col) {
+    if (col < 0) result.insert(-col);
+  });
   return result;
 }
 
 std::string Expr::sql(const std::map<Col, std::string>& names) const {
   std::string result;
   for (const Piece& piece : pieces_) {
-    result += piece.col == 0 ? piece.text : names.contains(piece.col) ? names.at(piece.col) : name_of(piece.col);
+    if (const Comparison* own = piece.comparison.get()) {
+      const std::string text =
+          "((" + own->left.sql(names) + ")" + own->infix + "(" + own->right.sql(names) + ")" + own->suffix + ")";
+      result += own->local_time && names.empty() ? "(" + text + " AND " + local_time_limit(*own) + ")" : text;
+    } else if (piece.col == 0) {
+      result += piece.text;
+    } else if (const auto name = names.find(piece.col); name != names.end()) {
+      result += name->second;
+    } else {
+      result += piece.col > 0 ? name_of(piece.col) : "$" + std::to_string(-piece.col);
+    }
   }
   return result;
 }
@@ -121,14 +192,16 @@ Expr Expr::typed(TypePtr result) const {
 }
 
 Expr Expr::substitute(const std::map<Col, Expr>& values) const {
-  if (const auto whole = values.find(as_column()); whole != values.end()) {
+  if (const auto whole = values.find(pieces_.size() == 1 ? pieces_[0].col : 0); whole != values.end()) {
     return whole->second.typed(type ? type : whole->second.type);
   }
   Expr result;
   for (const Piece& piece : pieces_) {
     const auto value = values.find(piece.col);
-    if (value == values.end()) {
-      result += piece.col != 0 ? column(piece.col) : Expr(piece.text);
+    if (const Comparison* own = piece.comparison.get()) {
+      result += own->with(own->left.substitute(values), own->right.substitute(values));
+    } else if (value == values.end()) {
+      result += of(piece);
     } else {
       result += value->second.as_column() != 0 ? value->second : "(" + value->second + ")";
     }
@@ -142,6 +215,8 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
     result.hazards.push_back(std::move(reads));
   }
   result.partial |= partial;
+  result.fragile |= fragile;
+  result.stable |= stable;
   result.type = type;
   if (equality) {
     Equality copy = *equality;
@@ -152,13 +227,36 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
   return result;
 }
 
+Expr Expr::replace_comparisons(const Replace& replace) const {
+  Expr result;
+  bool changed = false;
+  const auto noting = [&](const Comparison& comparison) {
+    std::optional<Expr> other = replace(comparison);
+    changed |= other.has_value();
+    return other;
+  };
+  for (const Piece& piece : pieces_) {
+    const Comparison* own = piece.comparison.get();
+    std::optional<Expr> other = own != nullptr ? noting(*own) : of(piece);
+    if (!other) other = own->with(own->left.replace_comparisons(noting), own->right.replace_comparisons(noting));
+    result += *other;
+  }
+  if (!changed) return *this;
+  if (as_comparison() == nullptr) {
+    Expr properties = *this;
+    properties.nested_ = 0;
+    result.add_properties(properties);
+  }
+  return result.typed(type);
+}
+
 Expr Expr::close(const ColSet& open) const {
   Expr result;
   for (const Piece& piece : pieces_) {
-    if (piece.col == 0) {
-      result += piece.text;
+    if (const Comparison* own = piece.comparison.get()) {
+      result += as_text(*own, own->left.close(open), own->right.close(open));
     } else {
-      result += open.contains(piece.col) ? column(piece.col) : Expr(name_of(piece.col));
+      result += piece.col <= 0 || open.contains(piece.col) ? of(piece) : Expr(name_of(piece.col));
     }
   }
   return result;
@@ -166,28 +264,36 @@ Expr Expr::close(const ColSet& open) const {
 
 Expr& Expr::may_raise() {
   hazards = {columns()};
-  partial = true;
+  partial = fragile = true;
   return *this;
 }
 
 Expr equal(const Expr& a, const Expr& b) {
   const Type& type = *a.type;
-  const Equality comparison{.left = {},
-                            .right = {},
-                            .infix = type.relabel + " " + type.equals + " ",
-                            .suffix = type.relabel,
-                            .hashable = type.hashable,
-                            .groups_left = true,
-                            .groups_right = true};
+  Equality comparison;
+  comparison.infix = type.relabel + " " + type.equals + " ";
+  comparison.suffix = type.relabel;
+  comparison.hashable = type.hashable;
+  comparison.groups_left = comparison.groups_right = true;
   return comparison.with(a, b);
 }
 
+Expr Comparison::with(const Expr& new_left, const Expr& new_right) const {
+  if (negated_infix.empty()) return as_text(*this, new_left, new_right).typed(boolean());
+  return Expr::compare({new_left, new_right, infix, suffix, negated_infix, local_time});
+}
+
+Expr Comparison::negated_with(const Expr& new_left, const Expr& new_right) const {
+  std::optional<LocalTime> opposite = local_time;
+  if (opposite) opposite->is_later = !opposite->is_later;
+  return Expr::compare({new_left, new_right, negated_infix, suffix, infix, opposite});
+}
+
 Expr Equality::with(const Expr& new_left, const Expr& new_right) const {
-  Expr result = "((" + new_left + ")" + infix + "(" + new_right + ")" + suffix + ")";
+  Expr result = Comparison::with(new_left, new_right);
   Equality copy = *this;
   copy.left = new_left;
   copy.right = new_right;
-  result.type = boolean();
   result.equality = std::make_shared<const Equality>(std::move(copy));
   return result;
 }

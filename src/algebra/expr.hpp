@@ -4,8 +4,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -35,6 +37,8 @@ struct Type {
   std::string relabel;     // a cast that operands of `equals` need, as a suffix
   bool bounded = false;    // sortable, and every value fits a B-tree entry
   bool hashable = false;   // ivm.key_hash agrees with `equals`
+  bool is_time = false;    // date, timestamp or timestamptz, or a domain over one
+  bool is_coarse = false;  // date, integer, boolean or text, which seldom tell instants apart
   bool anonymous = false;  // record or record[], which no table column can hold
 };
 using TypePtr = std::shared_ptr<const Type>;
@@ -55,6 +59,7 @@ Cols concat(Cols a, const Cols& b);
 size_t position(const Cols& cols, Col col);
 std::string name_of(Col col);
 
+struct Comparison;
 struct Equality;
 
 // SQL text in which the column references are kept apart from the rest, so that they can be found and replaced.
@@ -64,17 +69,26 @@ class Expr {
   Expr(std::string text) : pieces_{{std::move(text), 0}} {}  // NOLINT(google-explicit-constructor)
   Expr(const char* text) : Expr(std::string(text)) {}        // NOLINT(google-explicit-constructor)
   static Expr column(Col col, TypePtr type = nullptr);
+  // A value that depends on the clock alone, numbered from 1: see algebra/clock.hpp. Its SQL is the parameter $number.
+  static Expr clock_value(int number, TypePtr type);
+  static Expr compare(Comparison comparison);
 
   Expr& operator+=(const Expr& tail);
   friend Expr operator+(Expr head, const Expr& tail) { return std::move(head += tail); }
 
   bool empty() const { return pieces_.empty(); }
   Col as_column() const;  // 0 unless the expression is a bare column
+  const Comparison* as_comparison() const { return pieces_.size() == 1 ? pieces_[0].comparison.get() : nullptr; }
   ColSet columns() const;
+  std::set<int> clock_values() const;
   // Columns are written as in `names`, or else by number.
   std::string sql(const std::map<Col, std::string>& names = {}) const;
   Expr typed(TypePtr result) const;
+  // The key for a clock value is its negated number.
   Expr substitute(const std::map<Col, Expr>& values) const;
+  // Replaces the comparisons for which `replace` returns something. It is asked about the outer ones first.
+  using Replace = std::function<std::optional<Expr>(const Comparison&)>;
+  Expr replace_comparisons(const Replace& replace) const;
   // Turns every column that is not in `open` into plain text, which columns() and substitute() no longer see. This is
   // for the SQL of a subquery, whose own columns mean nothing outside it.
   Expr close(const ColSet& open) const;
@@ -86,25 +100,55 @@ class Expr {
   std::vector<ColSet> hazards;
   // Whether it may raise an error other than an arithmetic overflow, as `a / b` may: it is a partial function.
   bool partial = false;
+  // The same, but the functions of dates and times do not count, which fail only at the ends of their types' ranges.
+  bool fragile = false;
+  // Whether it calls a function that is not IMMUTABLE, so that the server cannot index it.
+  bool stable = false;
   // Set if the whole expression is `left = right`, with an operator that gives NULL for a NULL operand.
   std::shared_ptr<const Equality> equality;
 
  private:
   struct Piece {
     std::string text;
-    Col col;
+    Col col = 0;  // negative for a clock value
+    std::shared_ptr<const Comparison> comparison = {};
+    bool is_text() const { return col == 0 && !comparison; }
   };
+  static Expr of(Piece piece);
+  void add_properties(const Expr& part);
+  // Visits the columns and clock values, also those in comparisons.
+  void for_each_reference(const std::function<void(Col)>& visit) const;
+
   std::vector<Piece> pieces_;
+  size_t nested_ = 0;  // the number of pieces in its comparisons
 };
 using Exprs = std::vector<Expr>;
 
-// The parts of an equality, from which the planner makes join keys and grouping keys.
-struct Equality {
-  // The same comparison of other operands.
+// `left < right`, or another B-tree operator or <>, which gives NULL exactly if an operand is NULL. It stays
+// recognisable inside a larger expression, so that the planner can tell which rows a moving operand affects.
+struct Comparison {
+  // The same comparison of other operands, and its opposite.
   Expr with(const Expr& new_left, const Expr& new_right) const;
+  Expr negated_with(const Expr& new_left, const Expr& new_right) const;
 
   Expr left, right;
   std::string infix, suffix;  // the SQL between the operands, and after them
+  std::string negated_infix;  // empty if the opposite is not known; with() then gives plain text
+
+  // Set if one operand is a timestamp, which `infix` or `suffix` casts to the other's type, timestamptz. That cast does
+  // not keep the order where summer time starts: 02:30 does not exist, and becomes later than 03:00. So an index on the
+  // timestamp cannot serve the comparison, and generated SQL adds a slightly wider condition that it can.
+  struct LocalTime {
+    bool is_left;
+    bool is_later;  // than the other operand, if the comparison holds
+  };
+  std::optional<LocalTime> local_time = {};
+};
+
+// The parts of an equality, from which the planner makes join keys and grouping keys.
+struct Equality : Comparison {
+  Expr with(const Expr& new_left, const Expr& new_right) const;
+
   bool hashable = false;      // equal operands have the same ivm.key_hash
   bool groups_left = false;   // GROUP BY left puts together exactly the values that this operator equates
   bool groups_right = false;  // the same for right

@@ -39,9 +39,14 @@ std::vector<Expr*> expressions_of(Op& op) {
   return result;
 }
 
+std::vector<const Expr*> expressions_of(const Op& op) {
+  const std::vector<Expr*> all = expressions_of(const_cast<Op&>(op));
+  return {all.begin(), all.end()};
+}
+
 ColSet reads_of(const Op& op) {
   ColSet result;
-  for (const Expr* expr : expressions_of(const_cast<Op&>(op))) result.merge(expr->columns());
+  for (const Expr* expr : expressions_of(op)) result.merge(expr->columns());
   const auto add = [&](const auto& keys) {
     for (const auto& key : keys) result.insert(key.col);
   };
@@ -67,11 +72,14 @@ RelPtr make(Op op, Cols cols, Rels inputs) {
   checkpoint();
   Rel rel{std::move(op), std::move(cols), std::move(inputs), {}, {}};
   rel.free = reads_of(rel.op);
-  rel.has_table = rel.as<Scan>() != nullptr;
+  rel.has_table = rel.as<Scan>() || rel.as<Clock>();
+  rel.has_clock = rel.as<Clock>() || (rel.as<Recompute>() && rel.as<Recompute>()->body->has_clock);
+  for (const Expr* expr : expressions_of(rel.op)) rel.has_clock |= !expr->clock_values().empty();
   for (const RelPtr& input : rel.inputs) {
     rel.free.insert(input->free.begin(), input->free.end());
     rel.selves.insert(input->selves.begin(), input->selves.end());
     rel.has_table |= input->has_table;
+    rel.has_clock |= input->has_clock;
     rel.unfolded = std::min(rel.unfolded + input->unfolded, kHugeSize);
   }
   for (const Col col : concat(columns_of(rel.inputs), rel.cols)) rel.free.erase(col);

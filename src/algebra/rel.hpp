@@ -6,6 +6,7 @@
 #include <functional>
 #include <variant>
 
+#include "algebra/clock.hpp"
 #include "algebra/expr.hpp"
 
 namespace ivm::algebra {
@@ -32,6 +33,10 @@ struct Scan {
   std::vector<Attribute> attributes;
 };
 
+// One row, with a column for each clock value. A plan has at most one such node.
+// State: the row, and the moment for which it was computed.
+struct Clock : ClockValues {};
+
 // The rows of a query that reads no table: VALUES, or functions in FROM. It may read outer columns.
 struct Source {
   Expr query;
@@ -43,6 +48,7 @@ struct Block {
   Exprs conjuncts;
   Exprs outputs;
   bool fenced = false;  // stored, and not merged into the block that reads it, which would repeat its long outputs
+  bool makes_bounds = false;  // it computes from the clock the bounds of a moving threshold above it
 };
 
 // Left outer join. The delta is that of the inner join, plus the padded rows of those left rows whose
@@ -161,8 +167,8 @@ struct Recompute {
   std::string reason;
 };
 
-using Op =
-    std::variant<Scan, Source, Block, LeftJoin, Apply, Union, Repeat, Reduce, Window, Limit, Fixpoint, Self, Recompute>;
+using Op = std::variant<Scan, Source, Block, LeftJoin, Apply, Union, Repeat, Reduce, Window, Limit, Fixpoint, Self,
+                        Recompute, Clock>;
 
 struct Rel {
   Op op;
@@ -170,10 +176,11 @@ struct Rel {
   Rels inputs;
 
   // Derived by make().
-  ColSet free;           // columns that it reads from enclosing queries
-  std::set<int> selves;  // the ids of the enclosing recursions that it reads through Self
-  bool has_table = false;
-  size_t unfolded = 1;  // its operators, counting a shared one once for each path to it; at most kHugeSize
+  ColSet free;             // columns that it reads from enclosing queries
+  std::set<int> selves;    // the ids of the enclosing recursions that it reads through Self
+  bool has_table = false;  // or the Clock
+  bool has_clock = false;  // it or a node beneath it is the Clock, or mentions a clock value
+  size_t unfolded = 1;     // its operators, counting a shared one once for each path to it; at most kHugeSize
 
   template <class T>
   const T* as() const {
@@ -198,6 +205,7 @@ Cols columns_of(const Rels& rels);
 Cols columns_of(const Keys& keys);
 // Every expression that the operator evaluates.
 std::vector<Expr*> expressions_of(Op& op);
+std::vector<const Expr*> expressions_of(const Op& op);
 // The columns that the operator itself reads.
 ColSet reads_of(const Op& op);
 // Each node once, inputs first.
@@ -230,6 +238,8 @@ class Builder : public Columns {
   Aggregate count(Col arg) const;
   Aggregate exists(Col arg) const;
   int next_recursion() { return ++recursions_; }
+
+  ClockValues clock;
 
  private:
   int recursions_ = 0;

@@ -122,6 +122,11 @@ Expr SqlWriter::evaluate(const Rel& rel) const {
     return "SELECT " + join(names, ", ") + " FROM " + (scan->table->only ? "ONLY " : "") + scan->table->name + " t";
   }
   if (const auto* source = rel.as<Source>()) return source->query;
+  if (rel.as<Clock>()) {
+    Exprs values;
+    for (int number = 1; number <= std::ssize(rel.cols); ++number) values.push_back(Expr::clock_value(number, nullptr));
+    return "SELECT " + join(values, ", ");
+  }
   if (const auto* op = rel.as<Block>()) return block(rel, *op);
   if (const auto* op = rel.as<LeftJoin>()) {
     return select + from(*rel.inputs[0]) + " LEFT JOIN " + from(*rel.inputs[1]) + " ON " +

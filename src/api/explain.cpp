@@ -6,7 +6,12 @@
 #include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "catalog/trust.hpp"
 #include "rows/value.hpp"
+
+extern "C" {
+#include "utils/regproc.h"
+}
 
 namespace ivm::api {
 namespace {
@@ -46,6 +51,8 @@ explain::ViewFacts facts_about(const catalog::View& view) {
   }
   for (const auto& [name, value] : catalog::settings_that_matter(view))
     facts.settings.push_back({name, value, pg::current_setting(name)});
+  for (const Oid function : catalog::trusted_functions(view.label))
+    facts.trusted_functions.emplace_back(pg::call(format_procedure, function));
   return facts;
 }
 

@@ -6,6 +6,7 @@
 #include "ddl/lifecycle.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/ticks.hpp"
 #include "pg/before_commit.hpp"
 #include "pg/config.hpp"
 #include "read/hooks.hpp"
@@ -35,6 +36,7 @@ void on_transaction(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
   catalog::forget_triggers_to_release();
   maintain::forget_postponed(InvalidSubTransactionId);
+  maintain::forget_ticks(InvalidSubTransactionId);
   ddl::abandon_commands(InvalidSubTransactionId);
 }
 
@@ -43,6 +45,7 @@ void on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionI
   pg::entry([&] { capture::end_subtransaction(event == SUBXACT_EVENT_COMMIT_SUB, own, parent); });
   if (event != SUBXACT_EVENT_ABORT_SUB) return;
   maintain::forget_postponed(own);
+  maintain::forget_ticks(own);
   ddl::abandon_commands(own);
   pg::entry(rows::Rows::close_orphaned_files);
 }

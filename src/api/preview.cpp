@@ -60,7 +60,7 @@ class Stack {
 
   bool is_behind() const {
     const std::set<Oid> changed = capture::changed_relations();
-    return has_deferred() ||
+    return has_deferred() || !views_.back()->clocks.empty() ||
            std::any_of(changed.begin(), changed.end(), [&](Oid oid) { return upstream_.contains(oid); });
   }
 
@@ -79,7 +79,7 @@ class Stack {
 
   // Applies the changes that precede the delta. Returns false if that would need a rebuild.
   bool catch_up() const {
-    if (!has_deferred()) return maintain([](rows::Row, int64) {});
+    if (!has_deferred()) return maintain([](rows::Row, int64) {}, maintain::Tick{maintain::Tick::To::kReader});
     maintain::catch_up(views_.back()->oid);
     for (const catalog::ViewPtr& view : views_) capture::note_built(view->oid);
     return true;
@@ -100,7 +100,7 @@ class Stack {
 
  private:
   // Brings the views up to date, and reports the change of the top one. False if that would take a rebuild.
-  bool maintain(rows::Consumer observe) const {
+  bool maintain(rows::Consumer observe, std::optional<maintain::Tick> tick = {}) const {
     const pg::LatestSnapshot snapshot;
     capture::seal();
     std::vector<pg::Lock> locks;
@@ -112,6 +112,7 @@ class Stack {
       if (!can_maintain()) return false;
       maintain::Work work = maintain::captured_work(*view);
       if (work.readiness != maintain::Readiness::kReady) return false;
+      work.tick = tick;
       const maintain::Outcome outcome =
           view == views_.back() ? driver.apply(*view, std::move(work), observe) : driver.apply(*view, std::move(work));
       if (outcome == maintain::Outcome::kDamaged) return false;

@@ -4,13 +4,20 @@
 // cancel that differ only in how a value is written or rounded (verify/tolerance.hpp). If some are left, those go that
 // differ only in an order that the query leaves open (verify/open_order.hpp). docs/verify.md has the rules.
 //
-// A read of a view with pending writes may not use its stored rows at all, so those are then checked separately.
+// A read of a view with pending writes may not use its stored rows at all, so those are then checked separately. So are
+// the stored rows of a view whose clock has moved on, which must be those for the stored clock.
 #include "capture/changes.hpp"
 #include "catalog/access.hpp"
 #include "ddl/rebuilds.hpp"
+#include "maintain/as_owner.hpp"
+#include "maintain/errors.hpp"
+#include "maintain/ticks.hpp"
+#include "pg/session.hpp"
 #include "read/definition.hpp"
 #include "read/hooks.hpp"
+#include "read/pending.hpp"
 #include "rows/results.hpp"
+#include "verify/evaluator.hpp"
 #include "verify/open_order.hpp"
 #include "verify/tolerance.hpp"
 
@@ -32,6 +39,12 @@ verify::Contents contents_of(const catalog::View& view) {
   return read::must_bypass(view.oid, snapshot) ? verify::Contents::kOutdated : verify::Contents::kStored;
 }
 
+// `both` has the view's rows with the weight 1, and those that it should have with -1.
+verify::Verdict judge(catalog::View& view, verify::Contents contents, const rows::Delta& both) {
+  const rows::Delta difference = verify::cancel_alike(verify::tolerances_of(view, view.plan.root->cols), both);
+  return difference ? verify::without_open_order(view, contents, difference) : verify::Verdict();
+}
+
 // Compares under the active snapshot.
 verify::Verdict compare_with_query(catalog::View& view, const rows::ShapePtr& shape, verify::Contents contents) {
   const rows::Delta both = std::make_shared<rows::Rows>(shape);
@@ -43,8 +56,31 @@ verify::Verdict compare_with_query(catalog::View& view, const rows::ShapePtr& sh
   add(read::From::kQuery, -1);
   // Where the stored rows are not what this transaction must see, the view is what a read of it returns.
   add(contents == verify::Contents::kStored ? read::From::kStoredRows : read::From::kView, 1);
-  const rows::Delta difference = verify::cancel_alike(verify::tolerances_of(view, view.plan.root->cols), both);
-  return difference ? verify::without_open_order(view, contents, difference) : verify::Verdict();
+  return judge(view, contents, both);
+}
+
+// The query cannot be run for another moment, so this evaluates the view's plan, which reads the stored clock.
+verify::Verdict compare_at_stored_clock(catalog::View& view, const rows::ShapePtr& shape) {
+  const pg::TransientLocks locks;
+  if (maintain::readiness_of(view) != maintain::Readiness::kReady ||
+      !read::lock_backing_tables(view, pg::call(GetActiveSnapshot)))
+    return {nullptr, false};
+  const rows::Delta both = std::make_shared<rows::Rows>(shape);
+  maintain::with_redacted_errors(view, "verify", [&] {
+    const maintain::AsOwner owner(view);
+    const verify::Evaluator evaluator(view, nullptr);
+    evaluator.run(evaluator.query(*view.plan.root), shape, [&](rows::Row row) { both->put(row, -1); });
+  });
+  read::run_as_owner(view, read::From::kStoredRows, {}, pg::call(GetActiveSnapshot), [&](TupleTableSlot* slot) {
+    both->put({slot->tts_values, slot->tts_isnull}, 1);
+  });
+  return judge(view, verify::Contents::kStored, both);
+}
+
+verify::Verdict compare_stored_rows(catalog::View& view, const rows::ShapePtr& shape) {
+  const bool at_other_time = maintain::has_clock(view) || !view.clocks.empty();
+  return at_other_time ? compare_at_stored_clock(view, shape)
+                       : compare_with_query(view, shape, verify::Contents::kStored);
 }
 
 // Whether a snapshot can still show the view and its tables as they were before this transaction wrote to them. It
@@ -65,9 +101,18 @@ verify::Verdict compare_before_own_writes(catalog::View& view, const rows::Shape
     PushCopiedSnapshot(GetActiveSnapshot());
     GetActiveSnapshot()->curcid = FirstCommandId;
   });
-  verify::Verdict verdict = compare_with_query(view, shape, verify::Contents::kStored);
+  verify::Verdict verdict = compare_stored_rows(view, shape);
   pg::call(PopActiveSnapshot);
   return verdict;
+}
+
+verify::Verdict verify_view(catalog::View& view, const rows::ShapePtr& shape, verify::Contents contents) {
+  using verify::Contents;
+  if (contents == Contents::kStored && (view.deferred || view.clocks.empty())) return compare_stored_rows(view, shape);
+  // The backing tables do not show which tied rows a read chooses for a later time.
+  verify::Verdict verdict = compare_with_query(view, shape, view.clocks.empty() ? contents : Contents::kOutdated);
+  if (verdict.wrong || contents == Contents::kOutdated) return verdict;
+  return contents == Contents::kStored ? compare_stored_rows(view, shape) : compare_before_own_writes(view, shape);
 }
 
 }  // namespace
@@ -80,10 +125,7 @@ IVM_FUNCTION(ivm_verify) {
   rows::TupleList result(fcinfo, *shape);
 
   const verify::Contents contents = api::contents_of(*view);
-  verify::Verdict verdict = api::compare_with_query(*view, shape, contents);
-  if (!verdict.wrong && contents == verify::Contents::kPendingWrites)
-    verdict = api::compare_before_own_writes(*view, shape);
-
+  const verify::Verdict verdict = api::verify_view(*view, shape, contents);
   if (verdict.wrong) {
     verdict.wrong->for_each([&](rows::Row row, int64 surplus) { result.add(row, surplus); });
   } else if (!verdict.checked || contents == verify::Contents::kOutdated) {

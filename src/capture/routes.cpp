@@ -216,6 +216,39 @@ void Routes::record_all(Oid table, int64 weight) {
   pg::call(ExecDropSingleTupleTableSlot, slot);
 }
 
+// Compares two snapshots that differ only in their command ID. The deleted rows are still there, since nothing can
+// prune them before this transaction ends.
+void Routes::record_written_since(CommandId first) {
+  if (empty()) return;
+  const pg::Table table(table_, NoLock);
+  const Relation relation = table;
+  const pg::LatestSnapshot snapshot;
+  const Snapshot after = pg::call(GetActiveSnapshot);
+  SnapshotData before = *after;
+  before.curcid = first;
+  TupleTableSlot* slot = pg::call(table_slot_create, relation, nullptr);
+  TableScanDesc scan = pg::call(table_beginscan, relation, SnapshotAny, 0, nullptr);
+  // Moves to the next row that only one of the snapshots sees, and returns its weight, or 0 at the end of the table.
+  const auto next_change = [&] {
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+      CHECK_FOR_INTERRUPTS();
+      const bool is_there = table_tuple_satisfies_snapshot(relation, slot, after);
+      if (is_there != table_tuple_satisfies_snapshot(relation, slot, &before)) return is_there ? 1 : -1;
+    }
+    return 0;
+  };
+  pg::Arena scratch;
+  while (const int weight = pg::call(next_change)) {
+    const pg::Use per_row(scratch);
+    record(read(slot), weight);
+    scratch.reset();
+  }
+  pg::call(table_endscan, scan);
+  pg::call(ExecDropSingleTupleTableSlot, slot);
+  // Mark the command ID as used, so that the next statement gets a later one; see complete_before.
+  pg::call(GetCurrentCommandId, true);
+}
+
 // Emptying a whole source leaves nothing worth keeping, so its views are rebuilt. Emptying one partition costs
 // what deleting its rows costs.
 void Routes::truncating(Relation table) {

@@ -33,6 +33,9 @@ class Routes {
   bool reads_any(const Bitmapset* columns) const;
   // Records every row that the table has now.
   void record_all(Oid table, int64 weight);
+  // Records what this transaction has deleted from the table and inserted into it, from the command `first` on. It
+  // scans the table, and is for writes that fire no trigger. The caller must have kept other writers out.
+  void record_written_since(CommandId first);
   // Call this before the table is truncated.
   void truncating(Relation table);
 

@@ -3,6 +3,7 @@
 #include "catalog/dependencies.hpp"
 #include "catalog/label.hpp"
 #include "catalog/registry.hpp"
+#include "frontend/purity.hpp"
 #include "pg/catalog.hpp"
 #include "rows/value.hpp"
 
@@ -125,6 +126,23 @@ std::set<Oid> views_calling(const std::set<Oid>& functions) { return views_reach
 
 std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, Calls::kByName); }
 
+std::string source_of(Oid function) {
+  return lowered(pg::call([&]() -> const char* {
+    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+    bool null = false;
+    return row != nullptr ? TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &null)) : "";
+  }));
+}
+
+bool mentions(std::string_view source, const std::string& name) {
+  if (name.empty()) return false;
+  // A quote in a name is doubled in the text.
+  if (name.find('"') != std::string::npos) return source.find("\"\"") != std::string::npos;
+  if (name == "<>" && source.find("!=") != std::string_view::npos) return true;
+  return ispunct(static_cast<unsigned char>(name[0])) != 0 ? source.find(lowered(name)) != std::string_view::npos
+                                                           : has_word(source, name);
+}
+
 // The server discards all cached plans when pg_operator changes.
 void resolve_calls_afresh() {
   pg::call(CacheInvalidateCatalog, OperatorRelationId);
@@ -133,6 +151,7 @@ void resolve_calls_afresh() {
 
 std::set<Oid> views_using_dictionary(Oid dictionary) {
   std::set<Oid> views = views_using(TSDictionaryRelationId, dictionary);
+  views.merge(views_calling(frontend::functions_reading(dictionary)));
   for (const FormData_pg_depend& row : pg::dependants(TSDictionaryRelationId, dictionary)) {
     if (row.classid == TSConfigRelationId) views.merge(views_using(TSConfigRelationId, row.objid));
   }

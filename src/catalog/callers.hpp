@@ -17,4 +17,9 @@ std::set<Oid> views_naming(const std::set<Oid>& functions);
 void resolve_calls_afresh();
 std::set<Oid> views_using_dictionary(Oid dictionary);
 
+// The body of a function in lower case, if it is a string.
+std::string source_of(Oid function);
+// Whether such a text has the name as a word, or has the symbol of an operator.
+bool mentions(std::string_view source, const std::string& name);
+
 }  // namespace ivm::catalog

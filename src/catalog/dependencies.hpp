@@ -10,6 +10,8 @@
 //   tables_scanned_by             sale, its partitions, low
 //   View::upstream                top, sale, its partitions, low, and shop unless low is deferred
 //
+// What the inlined functions of a view name counts as named by its query: see catalog/bodies.hpp.
+//
 // Two more walks are about locks. catalog/source_locks.hpp adds the indexes that maintenance may open, and
 // api/status.cpp follows relations_in_rule_of while it locks each relation without waiting.
 #pragma once

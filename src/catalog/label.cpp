@@ -4,6 +4,7 @@
 #include "catalog/fingerprint.hpp"
 #include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/trust.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -44,6 +45,8 @@ Label parse(Oid view, std::string_view text) {
       label.suspended = value == "true";
     } else if (name == "damaged") {
       label.damaged = value == "true";
+    } else if (name == "trusted") {
+      label.trusted.insert(value);
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
@@ -98,13 +101,17 @@ void check_label(const ObjectAddress* object, const char* text) {
 Label Label::of_this_session() {
   Label label;
   label.settings = settings_to_pin();
+  label.trusted = functions_to_trust();
   return label;
 }
 
 Label Label::read(Oid view) {
   const ObjectAddress address = address_of(view);
   const char* text = pg::call(GetSecurityLabel, &address, kProvider);
-  return text != nullptr ? parse(view, text) : of_this_session();
+  if (text != nullptr) return parse(view, text);
+  Label label;
+  label.settings = settings_to_pin();
+  return label;
 }
 
 void Label::write(Oid view) const {
@@ -118,6 +125,7 @@ void Label::write(Oid view) const {
   if (lag != Label().lag) add("lag", lag ? std::to_string(*lag) : "manual");
   if (suspended) add("suspended", "true");
   if (damaged) add("damaged", "true");
+  for (const std::string& signature : trusted) add("trusted", signature);
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);
   pg::call(SetSecurityLabel, &address, kProvider, text.c_str());

@@ -14,6 +14,8 @@ struct Label {
   bool suspended = false;  // ivm marked it unpopulated; see catalog/suspension.hpp
   bool damaged = false;    // its stored rows do not match its tables, and it has yet to be rebuilt
 
+  std::set<std::string> trusted;  // the signatures of its trusted functions; see catalog/trust.hpp
+
   // How far a deferred view may fall behind, in microseconds. Absent if it is refreshed only by hand.
   std::optional<int64> lag = USECS_PER_SEC;
 
@@ -21,7 +23,7 @@ struct Label {
 
   // The label for a view that this session creates.
   static Label of_this_session();
-  // Returns of_this_session() if the view has no label.
+  // A view that has no label gets this session's settings, and trusts no function.
   static Label read(Oid view);
   void write(Oid view) const;
   static void erase(Oid view);

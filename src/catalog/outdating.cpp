@@ -1,8 +1,11 @@
 #include "catalog/outdating.hpp"
 
+#include "catalog/dependencies.hpp"
 #include "catalog/label.hpp"
+#include "catalog/registry.hpp"
 #include "catalog/view.hpp"
 #include "pg/catalog.hpp"
+#include "plan/layout.hpp"
 #include "rows/value.hpp"
 
 extern "C" {
@@ -15,8 +18,14 @@ namespace {
 struct Mark {
   uint64 generation = 0;
   TransactionId writer = InvalidTransactionId;
-  bool damaged = false;
+  bool damaged = false, follows_clock = false;
 };
+
+bool has_stored_clock(Oid view) {
+  return std::ranges::any_of(backing_tables_of(view), [](Oid table) {
+    return pg::call(get_attnum, table, plan::kMomentField) != InvalidAttrNumber;
+  });
+}
 
 // Every read of a view needs its mark. Marks have their own cache, so that a read does not have to load and plan the
 // view.
@@ -34,10 +43,16 @@ const Mark& mark_of(Oid view) {
   pg::scan_catalog(SecLabelRelationId, SecLabelObjectIndexId,
                    {{Anum_pg_seclabel_objoid, view}, {Anum_pg_seclabel_classoid, RelationRelationId}}, read);
   fresh.damaged = Label::read(view).damaged;
+  fresh.follows_clock =
+      has_stored_clock(view) || std::ranges::any_of(tables_named_by(view), [](Oid table) {
+        return is_incremental(table) && !is_deferred(table) && is_populated(table) && follows_clock(table);
+      });
   return mark = fresh;
 }
 
 }  // namespace
+
+bool follows_clock(Oid view) { return mark_of(view).follows_clock; }
 
 void outdate(Oid view) { Label::read(view).write(view); }
 

@@ -18,4 +18,8 @@ void outdate(Oid view);
 // has outdated them, or they are known to be damaged.
 bool is_outdated_for(Oid view, Snapshot snapshot);
 
+// Whether time alone can outdate the stored rows of an immediate view: it has a clock, or so does an immediate view
+// beneath it. Unlike View::clocks, this does not need the view to be loaded and planned.
+bool follows_clock(Oid view);
+
 }  // namespace ivm::catalog

@@ -84,6 +84,17 @@ pg::Settings settings_to_pin() {
   return settings;
 }
 
+// The others would not give the creator's value. Maintenance adds pg_temp to the search_path, and only a view that
+// calls the user's code is computed under the rest.
+std::vector<std::string> readable_settings() {
+  std::vector<std::string> names;
+  for (const Pinned& setting : kPinned) {
+    if (setting.reach != Reach::kUserCode && std::string_view(setting.name) != "search_path")
+      names.emplace_back(setting.name);
+  }
+  return names;
+}
+
 pg::ParsedSettings settings_of(const View& view) {
   pg::ParsedSettings settings;
   for (const auto& [name, value] : kFixed) settings.add(name, value, true);

@@ -1,6 +1,8 @@
 #include "catalog/settings_read.hpp"
 
+#include "catalog/pinned.hpp"
 #include "frontend/context.hpp"
+#include "frontend/purity.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::catalog {
@@ -91,6 +93,7 @@ class SettingsFinder {
 
   void note_call(Oid function, Node* call) {
     if (!frontend::built_in(function) || pg::call(func_volatile, function) == PROVOLATILE_IMMUTABLE) return;
+    if (const auto setting = frontend::setting_named_by(call, readable_settings())) found.insert(*setting);
     const std::string name = pg::call(get_func_name, function);
     const std::vector<Node*> arguments = arguments_of(call);
     const Oid result = pg::call(exprType, call);

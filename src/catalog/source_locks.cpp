@@ -23,6 +23,7 @@ const SourceLocks& Sources::locks(const catalog::View& view, const std::set<Oid>
   key_.clear();
   std::set_intersection(changed.begin(), changed.end(), view.uses.tables.begin(), view.uses.tables.end(),
                         std::back_inserter(key_));
+  if (changed.contains(plan::kClockTable)) key_.push_back(plan::kClockTable);
   if (const auto known = known_.find(key_); known != known_.end()) return known->second;
   if (known_.size() == kMostKnown) known_.clear();
   SourceLocks fresh = source_locks(view, plan::tables_read(view.plan, changed), kMostLocks);

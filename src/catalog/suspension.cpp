@@ -1,5 +1,6 @@
 #include "catalog/suspension.hpp"
 
+#include "catalog/bodies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/triggers.hpp"
 
@@ -37,6 +38,8 @@ Obstacle triggers_obstacle(Oid table) {
 }
 
 std::optional<Obstacle> find_obstacle(const View& view) {
+  // A table that only a new body reads gets its triggers when the other obstacle is gone.
+  if (view.why_unmaintainable && !bodies_are_recorded(view)) return Obstacle{*view.why_unmaintainable, view.remedy};
   for (const Oid source : tables_scanned_by(view)) {
     if (!is_populated(source)) return unpopulated_obstacle(source);
     if (!is_captured(source)) return triggers_obstacle(source);

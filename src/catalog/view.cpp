@@ -4,16 +4,13 @@
 #include "catalog/planning.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
+#include "catalog/stack_limit.hpp"
 #include "frontend/takeover.hpp"
 #include "pg/lock_set.hpp"
 #include "pg/memory.hpp"
 
 namespace ivm::catalog {
 namespace {
-
-constexpr int kMaxStackDepth = 100;
-constexpr const char* kStackHint =
-    "Make some of the incremental views beneath it plain views, which do not count. None of them may read this one.";
 
 // An invalidation can arrive while any of this is in use, so the callbacks only mark entries as out of date.
 struct Cache {
@@ -67,12 +64,30 @@ void add_relations(View& view) {
     if (!is_incremental(source)) continue;
     const ViewPtr base = load_view(source);
     view.depth = std::max(view.depth, base->depth + 1);
-    if (!base->deferred) view.upstream.insert(base->upstream.begin(), base->upstream.end());
+    if (base->deferred) continue;
+    view.upstream.insert(base->upstream.begin(), base->upstream.end());
+    view.clocks.insert(base->clocks.begin(), base->clocks.end());
+    view.has_continuous_clock |= base->has_continuous_clock;
   }
   view.watched = view.uses.relations;
   view.watched.insert(view.upstream.begin(), view.upstream.end());
   if (!view.stores) return;
   for (const auto& [step, store] : view.stores->backing_tables) view.watched.insert(store.table);
+}
+
+// Call it after add_relations().
+void add_own_clock(View& view) {
+  const bool through_views = !view.clocks.empty();
+  if (view.deferred) return;
+  for (const algebra::ClockValue& value : plan::clock_values(view.plan)) {
+    view.clocks.insert(view.oid);
+    view.has_continuous_clock |= value.pace != algebra::Pace::kSteps && !value.pervasive;
+  }
+  if (view.clocks.empty()) return;
+  view.pervasive_reads = plan::pervasive_reads(view.plan);
+  const bool checks_rows =
+      view.stores && (view.stores->rows.runs_user_code || !view.stores->rows.unique_columns.empty());
+  view.may_fail_under_old_clock = checks_rows || plan::may_fail_under_old_clock(view.plan, through_views);
 }
 
 std::optional<Obstacle> find_unmaintainable(const View& view) {
@@ -104,23 +119,10 @@ ViewPtr read_view(Oid oid) {
     view->remedy = obstacle->remedy;
   }
   add_relations(*view);
+  add_own_clock(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
   view->settings = settings_of(*view);
   return view;
-}
-
-// Like live_view, but releases its locks before it returns. A writer that kept them, or held one while it waited for
-// the next, could deadlock with a transaction that locks several views.
-ViewPtr live_view_without_locks(Oid oid) {
-  watch(oid);
-  if (!is_populated(oid)) return nullptr;
-  if (const auto known = cache().views.find(oid); known != cache().views.end() && known->second->generation == 0)
-    return known->second;
-  const pg::TransientLocks transient;
-  std::vector locks{pg::Lock::on_relation(oid, AccessShareLock)};
-  for (const Oid named : relations_in_rule_of(oid)) locks.push_back(pg::Lock::on_relation(named, AccessShareLock));
-  pg::LockSet().acquire(locks);
-  return live_view(oid);
 }
 
 }  // namespace
@@ -129,17 +131,13 @@ ViewPtr load_view(Oid oid) {
   Cache& all = cache();
   if (const auto known = all.views.find(oid); known != all.views.end() && known->second->generation == 0)
     return known->second;
-  if (all.loading > kMaxStackDepth) {
-    throw algebra::Unsupported(
-        "a stack of more than " + std::to_string(kMaxStackDepth) + " views, or a view that reads itself", kStackHint);
-  }
+  if (all.loading > kMostViewsBeneath) throw stack_too_high(", or a view that reads itself");
   if (all.loading == 0) all.missed.clear();
   const size_t start = all.missed.size();
   const pg::Override<int> loading(all.loading, all.loading + 1);
   const auto read = [&] {
     ViewPtr result = read_view(oid);
-    if (result->depth > kMaxStackDepth)
-      throw algebra::Unsupported("a stack of more than " + std::to_string(kMaxStackDepth) + " views", kStackHint);
+    if (result->depth > kMostViewsBeneath) throw stack_too_high();
     return result;
   };
   // Loading a view loads those beneath it. A stack that is too high is the fault of the view on top.
@@ -166,6 +164,18 @@ ViewPtr live_view(Oid oid) {
   if (!live()) return nullptr;
   pg::call(LockRelationOid, oid, AccessShareLock);
   return live() ? load_view(oid) : nullptr;
+}
+
+ViewPtr live_view_without_locks(Oid oid) {
+  watch(oid);
+  if (!is_populated(oid) || !is_incremental(oid)) return nullptr;
+  if (const auto known = cache().views.find(oid); known != cache().views.end() && known->second->generation == 0)
+    return known->second;
+  const pg::TransientLocks transient;
+  std::vector locks{pg::Lock::on_relation(oid, AccessShareLock)};
+  for (const Oid named : relations_in_rule_of(oid)) locks.push_back(pg::Lock::on_relation(named, AccessShareLock));
+  pg::LockSet().acquire(locks);
+  return live_view(oid);
 }
 
 std::vector<ViewPtr> readers_of(Oid relation) {

@@ -6,6 +6,7 @@
 #include "catalog/dependencies.hpp"
 #include "catalog/label.hpp"
 #include "frontend/definition.hpp"
+#include "plan/clock.hpp"
 #include "plan/plan.hpp"
 
 namespace ivm::catalog {
@@ -17,6 +18,7 @@ struct View {
   Label label;
   frontend::Uses uses;
   plan::Plan plan;
+  plan::PervasiveReads pervasive_reads;
   std::string layout;            // the plan's fingerprint
   std::optional<Stores> stores;  // absent if a backing table or an index is missing, or has another layout
   // Set if the owner lacks a right that maintenance needs, the query is now refused, or another extension has taken a
@@ -30,6 +32,11 @@ struct View {
   // Every relation whose changes reach this view within the writing transaction: the view itself, its tables with their
   // children, and the same for each immediate view that it reads. See also catalog/dependencies.hpp.
   std::set<Oid> upstream;
+  // The immediate views in `upstream` that have a clock. If there are any, the stored rows can be out of date although
+  // nothing was written.
+  std::set<Oid> clocks;
+  bool has_continuous_clock = false;      // one of those has a value that differs for nearly every reader
+  bool may_fail_under_old_clock = false;  // see plan::may_fail_under_old_clock
   // The settings under which maintenance runs, and so does a read that includes uncommitted writes.
   pg::ParsedSettings settings;
 
@@ -47,6 +54,9 @@ ViewPtr load_view(Oid oid);
 // The same, but returns null unless the view is "live": it exists, is incremental and is populated. It keeps an
 // AccessShareLock on the view.
 ViewPtr live_view(Oid oid);
+// Like live_view, but releases its locks before it returns. A writer that kept them, or held one while it waited for
+// the next, could deadlock with a transaction that locks several views.
+ViewPtr live_view_without_locks(Oid oid);
 // The live views that scan a relation.
 std::vector<ViewPtr> readers_of(Oid relation);
 

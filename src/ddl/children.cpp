@@ -123,9 +123,11 @@ void after_move(Command& command, Oid child, Oid parent) {
 }  // namespace
 
 void admit_child(Oid table) {
-  if (pg::call(get_rel_relkind, table) != RELKIND_RELATION) return;
-  if (const Oid reader = reader_with_children(pg::with_ancestors(table)); reader != InvalidOid)
-    pg::naming_view(reader, [&] { frontend::admit_storage(table); });
+  const char kind = pg::call(get_rel_relkind, table);
+  if (kind != RELKIND_RELATION && (kind != RELKIND_MATVIEW || catalog::is_incremental(table))) return;
+  const std::vector<catalog::ViewPtr> direct = catalog::readers_of(table);
+  const Oid reader = direct.empty() ? reader_with_children(pg::with_ancestors(table)) : direct.front()->oid;
+  if (reader != InvalidOid) pg::naming_view(reader, [&] { frontend::admit_storage(table); });
 }
 
 void before_children_change(Command& command) {

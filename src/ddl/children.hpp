@@ -6,8 +6,8 @@
 
 namespace ivm::ddl {
 
-// Raises an error if a view reads the table, and the table now has a kind of storage that views do not support, as
-// after SET UNLOGGED.
+// Raises an error if a view reads the table or ordinary materialized view, and it now has a kind of storage that views
+// do not support, as after SET UNLOGGED.
 void admit_child(Oid table);
 
 void before_children_change(Command& command);

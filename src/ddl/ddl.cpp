@@ -2,10 +2,13 @@
 #include "ddl/ddl.hpp"
 
 #include "capture/changes.hpp"
+#include "catalog/bodies.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/trust.hpp"
 #include "ddl/children.hpp"
 #include "ddl/compaction.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/names.hpp"
 #include "ddl/rebuilds.hpp"
 #include "ddl/redefinition.hpp"
 #include "ddl/skip.hpp"
@@ -16,6 +19,7 @@
 #include "pg/nodes.hpp"
 
 extern "C" {
+#include "catalog/pg_event_trigger.h"
 #include "commands/extension.h"
 }
 
@@ -94,10 +98,13 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
       note_rewritten(object);
   }
   if (catalog == RewriteRelationId && created) catalog::link_backing_table(object);
+  // pg_upgrade creates event triggers last, when the views have their labels and their owners have their privileges.
+  if (catalog == EventTriggerRelationId && created && IsBinaryUpgrade) catalog::record_all_bodies();
   if (command == nullptr) return;
   // The extension is being dropped, and its event triggers with it, so no end event will pop this command.
   if (catalog == ProcedureRelationId && dropped && object == catalog::own_function("on_ddl")) return commands().clear();
 
+  observe_name(*command, catalog, object, column);
   if (catalog == RelationRelationId && (!dropped || column != 0)) {
     command->altered.insert(object);
   } else if (catalog == InheritsRelationId) {
@@ -145,6 +152,7 @@ void start(Node* statement) {
   check_log_table_index(statement);
   // A view that stops being incremental keeps its stored rows, so they must be correct first.
   if (has_action(statement, {AT_SetAccessMethod})) run_pending_rebuilds();
+  command->trusted = catalog::trusted_before(statement);
   before_view_command(*command);
   before_schema_command(*command);
 }
@@ -159,6 +167,7 @@ void end(Node* statement) {
   pg::call(CommandCounterIncrement);
   if (command->decoy_schema != InvalidOid) return finish_skipping(*command);
   if (creating_extension && !commands().empty()) pass_functions_to(*commands().back(), *command);
+  catalog::follow_renames(command->trusted);
   after_view_command(*command);
   after_schema_command(*command);
 }
@@ -188,6 +197,8 @@ void abandon_commands(SubTransactionId subtransaction) {
 }
 
 void finish_commands() {
+  // A transaction may have made itself read-only after the command that left this work.
+  const pg::Override<bool> writable(XactReadOnly, false);
   run_pending_rebuilds();
   compact_backing_tables();
 }

@@ -26,12 +26,14 @@
 //   which partitions or children a table has                 children.cpp
 //   a view's result, without changing its query or any row   redefinition.cpp: add the view to Command::redefined
 //   whether a view can be maintained (triggers, privileges)  schema.cpp: add the view to `affected`
+//   what a name in a function's body means                   names.cpp
 //   which views a cascading drop reaches                     drop.cpp
 //
 // If the end stage needs a fact that the statement destroys, add a field to Command, and set it in stage 1 or 2. If the
 // command will lock something that a committing writer needs, call exclude_writers in stage 1.
 #pragma once
 
+#include "frontend/definition.hpp"
 #include "pg/error.hpp"
 #include "read/hooks.hpp"
 
@@ -55,6 +57,8 @@ struct Command {
 
   std::string replaced_query;  // for CREATE OR REPLACE VIEW: the view's earlier meaning; see catalog/meaning.hpp
 
+  std::map<Oid, std::set<Oid>> trusted;  // for a rename: the trusted functions of each view; see catalog/trust.hpp
+
   std::set<Oid> altered;                 // relations that were created or altered, or have lost a child
   std::set<Oid> triggers_changed;        // tables whose triggers were created, altered or dropped
   std::set<std::pair<Oid, Oid>> moved;   // (child, parent) for each child that joined or left a parent
@@ -64,6 +68,11 @@ struct Command {
   std::set<Oid> cast_to_json;            // types whose cast to json was created, dropped or changed
   std::set<Oid> redefined;               // views whose query may now give another result
   std::set<Oid> tables_to_release;       // tables that may no longer need capture triggers
+
+  // For the bodies of inlined functions; see ddl/names.hpp.
+  std::map<frontend::Object, std::string> names;  // what was created, altered or dropped, with its earlier name
+  bool lookup_changed = false;                    // a schema or a cast has changed
+  bool changed_inlined = false;                   // a changed function was one that is inlined, whatever its body
 };
 
 void install_object_hook();

@@ -1,10 +1,12 @@
 #include "ddl/lifecycle.hpp"
 
 #include "capture/changes.hpp"
+#include "catalog/bodies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
+#include "ddl/ddl.hpp"
 #include "feed/feed.hpp"
 #include "frontend/context.hpp"
 #include "maintain/commit.hpp"
@@ -47,14 +49,43 @@ void admit_source(Oid view, Oid source) {
   pg::naming_view(view, [&] { frontend::admit_storage(source); });
 }
 
+// Records what the view's functions name, and drops the triggers of the tables that only earlier bodies read.
+void record_objects(Oid view, const std::set<frontend::Object>& objects) {
+  if (objects.empty() && !catalog::may_inline(view)) return;
+  const std::set<Oid> before = catalog::tables_and_children_named_by(view);
+  if (!catalog::record_bodies(view, objects)) return;
+  const std::set<Oid> after = catalog::tables_and_children_named_by(view);
+  for (const Oid table : before) {
+    if (!after.contains(table)) catalog::release_triggers(table);
+  }
+}
+
 }  // namespace
 
+void follow_bodies(const catalog::View& view) {
+  check_views_per_table(view);
+  // A transaction that has written a table may not have captured the columns that the view reads from now on.
+  lock_together(catalog::tables_scanned_by(view));
+  pg::call(LockRelationOid, view.oid, ExclusiveLock);
+  const std::set<Oid> known = catalog::tables_and_children_named_by(view.oid);
+  const bool populated = catalog::is_populated(view.oid);
+  for (const Oid source : catalog::tables_scanned_by(view, ShareRowExclusiveLock)) {
+    if (populated) admit_source(view.oid, source);
+    // A suspended view must not enable triggers that the user has disabled.
+    if (populated || (!known.contains(source) && !catalog::needs_triggers(source))) catalog::ensure_triggers(source);
+    pg::call(CacheInvalidateRelcacheByRelid, source);
+  }
+  record_objects(view.oid, view.uses.inlined);
+}
+
+void forget_bodies(Oid view) { record_objects(view, {}); }
+
 void populate(Oid oid, Contents contents, Capture capture) {
-  const bool starting = capture == Capture::kStarting;
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
   catalog::refuse_unmaintainable(*view);
   catalog::check_privileges_of_owner(*view);
+  const bool starting = capture == Capture::kStarting || !catalog::bodies_are_recorded(*view);
   if (starting) lock_together(catalog::tables_scanned_by(*view));
   pg::call(LockRelationOid, oid, ExclusiveLock);
   std::vector<Oid> busy;
@@ -67,6 +98,7 @@ void populate(Oid oid, Contents contents, Capture capture) {
     if (pg::is_being_written(source)) busy.push_back(source);
   }
   if (!catalog::is_populated(oid)) catalog::set_populated(oid, true);
+  record_objects(oid, view->uses.inlined);
   catalog::align_backing_tables(oid);
   maintain::build_for_command(*view, contents);
   for (const Oid source : busy) {
@@ -89,6 +121,10 @@ void resume(Oid view) {
   } else if (!pg::call(ConditionalLockRelationOid, view, AccessExclusiveLock)) {
     return;
   }
+  // A restore creates the triggers itself.
+  if (const catalog::ViewPtr loaded = catalog::is_suspended(view) ? catalog::load_view(view) : nullptr;
+      loaded && !loaded->why_unmaintainable && !catalog::bodies_are_recorded(*loaded) && !may_be_restoring())
+    follow_bodies(*loaded);
   const auto ready = [&] { return catalog::is_suspended(view) && !catalog::find_obstacle(*catalog::load_view(view)); };
   if (!ready()) return;
   lock_together(catalog::tables_scanned_by(*catalog::load_view(view)));
@@ -116,7 +152,8 @@ void exclude_writers(const std::set<Oid>& views) {
 void check_views_per_table(const catalog::View& view) {
   for (const Oid table : view.uses.tables) {
     // Unpopulated views do not count: anyone can create them, and no commit locks them.
-    const std::set<Oid> views = catalog::views_using(RelationRelationId, table);
+    std::set<Oid> views = catalog::views_using(RelationRelationId, table);
+    views.insert(view.oid);
     const auto counts = [&](Oid other) { return other == view.oid || catalog::is_populated(other); };
     if (std::count_if(views.begin(), views.end(), counts) <= pg::config().max_views_per_table) continue;
     pg::raise(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,

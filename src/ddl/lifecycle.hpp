@@ -14,6 +14,11 @@ enum class Capture {
 
 // Creates the triggers, backing tables and indexes that the view lacks, computes its rows, and resumes the views above.
 void populate(Oid view, Contents contents, Capture capture);
+// Prepares for a rebuild after the view's inlined functions may have changed. It waits for the writers of the tables,
+// records what the functions name now, and gives the capture triggers to the tables that the view gains.
+void follow_bodies(const catalog::View& view);
+// Removes that record from a view that is no longer maintained.
+void forget_bodies(Oid view);
 // Rebuilds a suspended view if nothing keeps it from being maintained any longer.
 void resume(Oid view);
 

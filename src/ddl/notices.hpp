@@ -6,6 +6,7 @@
 namespace ivm::ddl {
 
 // Tells the user what will make maintenance slow, and whether the view's rows depend on this session's time zone.
+// It also gives the warnings of ddl/impurity.hpp.
 void advise(const catalog::View& view);
 
 }  // namespace ivm::ddl

@@ -1,14 +1,18 @@
 #include "ddl/redefinition.hpp"
 
+#include "catalog/bodies.hpp"
 #include "catalog/callers.hpp"
 #include "catalog/meaning.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "ddl/children.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/names.hpp"
 #include "ddl/rebuilds.hpp"
 #include "feed/feed.hpp"
+#include "frontend/inline_body.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
@@ -25,6 +29,10 @@ bool changes_columns(Node* statement) {
   if (const RenameStmt* rename = IVM_AS(RenameStmt, statement))
     return rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE;
   return has_action(statement, {AT_AddColumn, AT_DropColumn, AT_AlterColumnType});
+}
+
+bool defines_function(const Node* statement) {
+  return IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt);
 }
 
 // The plain view whose query the statement replaces, if any.
@@ -76,6 +84,7 @@ void find_redefined(Command& command) {
       plain != InvalidOid && catalog::meaning_of_view(plain) != command.replaced_query)
     command.redefined.merge(catalog::views_using(RelationRelationId, plain));
   find_callers(command);
+  find_rebound_names(command);
   const std::vector<AlterTableCmd*> actions = actions_of(command.statement);
   if (std::any_of(actions.begin(), actions.end(), pg::regenerates_column)) {
     for (const Oid relation : command.altered) command.redefined.merge(catalog::views_over(relation));
@@ -126,8 +135,21 @@ void observe_function(Command& command, ObjectAccessType access, Oid function) {
   // A string body that has called this function by name may now call another one of that name.
   if ((renames || access == OAT_DROP) && shares_its_name(function))
     command.redefined.merge(catalog::views_naming({function}));
-  if (IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt))
-    command.functions.emplace(function, catalog::meaning_of_function(function));
+  if (!defines_function(statement)) return;
+  const std::string& before = command.functions.emplace(function, catalog::meaning_of_function(function)).first->second;
+  command.changed_inlined |= !before.empty() && frontend::has_readable_body(function) &&
+                             pg::call(func_volatile, function) != PROVOLATILE_IMMUTABLE;
+}
+
+// Rebuilds a populated view at commit, or suspends it, after a command that has replaced no plain view.
+void rebuild_later(const Command& command, const catalog::View& view) {
+  // As for any other function, a new definition that the view cannot use is refused.
+  if (view.uses.unplanned && defines_function(command.statement)) catalog::refuse_unmaintainable(view);
+  if (catalog::cannot_be_rebuilt(view)) return catalog::suspend_unmaintainable(view);
+  if (!view.uses.inlined.empty() || command.changed_inlined ||
+      (view.layout != view.label.layout && catalog::may_inline(view.oid)))
+    follow_bodies(view);
+  rebuild_at_commit(view);
 }
 
 }  // namespace
@@ -161,6 +183,7 @@ void observe_definition(Command& command, ObjectAccessType access, Oid catalog, 
 }
 
 void pass_functions_to(Command& outer, Command& command) {
+  outer.changed_inlined |= command.changed_inlined;
   for (auto& [function, before] : std::exchange(command.functions, {})) {
     std::string& earliest = outer.functions.emplace(function, std::move(before)).first->second;
     // Count a C function as changed, because the extension may now have another library, in which the same symbol does
@@ -178,17 +201,15 @@ void rebuild_redefined(Command& command) {
   for (const Oid oid : command.redefined) {
     if (!catalog::is_populated(oid) && !catalog::is_suspended(oid)) continue;
     const catalog::ViewPtr view = catalog::load_view(oid);
-    // Only a replaced plain view can bring in other tables.
+    // A replaced plain view can bring in other tables. Those that a function brings in are left to follow_bodies.
     const bool same_tables = replaced_view(command.statement) == InvalidOid;
     if (!catalog::is_populated(oid)) {
       for (const Oid source : same_tables ? std::vector<Oid>() : catalog::tables_scanned_by(*view)) {
         if (!view->why_unmaintainable && !command.tables_to_release.contains(source)) catalog::ensure_triggers(source);
       }
       resume(oid);
-    } else if (same_tables && view->why_unmaintainable) {
-      catalog::suspend_unmaintainable(*view);
     } else if (same_tables) {
-      rebuild_at_commit(*view);
+      rebuild_later(command, *view);
     } else {
       populate(oid, Contents::kStale, Capture::kStarting);
     }

@@ -106,6 +106,8 @@ void before_schema_command(Command& command) {
 }
 
 void after_schema_command(Command& command) {
+  if (command.was_incremental && !catalog::is_incremental(command.converted)) forget_bodies(command.converted);
+  if (command.view != InvalidOid && !command.creates && !command.with_data) forget_bodies(command.view);
   after_children_change(command);
   rebuild_redefined(command);
   std::set<Oid> affected;

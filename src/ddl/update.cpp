@@ -1,6 +1,8 @@
 // The part of ALTER EXTENSION ivm UPDATE that SQL cannot do: it converts what release 0.1 has stored.
+#include "catalog/bodies.hpp"
 #include "catalog/placement.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
 #include "ddl/lifecycle.hpp"
 #include "log/log_table.hpp"
@@ -10,7 +12,9 @@ namespace ivm::ddl {
 namespace {
 
 // Whether 0.1 may have computed wrong rows for the view, or should have refused it.
-bool is_faulty(const catalog::View& view) { return view.label.layout != view.layout || view.uses.refusal; }
+bool is_faulty(const catalog::View& view) {
+  return view.label.layout != view.layout || view.uses.refusal || !catalog::bodies_are_recorded(view);
+}
 
 // Locks everything that the update changes. Returns all views, each after the views that it reads.
 std::vector<Oid> lock_views() {
@@ -35,7 +39,7 @@ std::vector<Oid> lock_views() {
 void repair_if_faulty(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   if (!view || !is_faulty(*view)) return;
-  if (view->why_unmaintainable) return catalog::suspend_unmaintainable(*view);
+  if (catalog::cannot_be_rebuilt(*view)) return catalog::suspend_unmaintainable(*view);
   populate(oid, Contents::kStale, Capture::kRunning);
 }
 

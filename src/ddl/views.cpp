@@ -1,8 +1,9 @@
 // Handles commands on an incremental view itself: CREATE, REFRESH, DROP and SET ACCESS METHOD. Where possible the
 // statement is changed to WITH NO DATA, so that the server does not run the query. ivm then builds the view when the
-// command ends, from the latest snapshot.
+// command ends, from the latest snapshot. The same commands on an ordinary materialized view go to ddl/plain_bases.hpp.
 #include "capture/changes.hpp"
 #include "catalog/callers.hpp"
+#include "catalog/outdating.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -10,7 +11,9 @@
 #include "ddl/drop.hpp"
 #include "ddl/lifecycle.hpp"
 #include "ddl/notices.hpp"
+#include "ddl/plain_bases.hpp"
 #include "feed/feed.hpp"
+#include "log/log_table.hpp"
 #include "maintain/deferred.hpp"
 #include "pg/lock_set.hpp"
 #include "pg/nodes.hpp"
@@ -33,20 +36,28 @@ bool may_skip_data() {
 #endif
 }
 
-void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
-  const Oid oid = lock_if_refreshable(refresh.relation, NoLock);
-  if (!catalog::is_incremental(oid)) return;
+void lock_for_refresh(Oid oid, const RefreshMatViewStmt& refresh, LOCKMODE mode) {
+  if (!catalog::is_incremental(oid)) return lock_for_base_refresh(oid, refresh);
   if (refresh.skipData) exclude_writers({oid});
-  const LOCKMODE mode = refresh.concurrent ? ExclusiveLock : AccessExclusiveLock;
   // Lock the view and its tables together. A transaction that has locked one of the tables may need the view to commit,
   // so holding the view while waiting for a table could deadlock.
   std::vector locks{pg::Lock::on_relation(oid, mode)};
   for (const Oid table : catalog::tables_and_children_named_by(oid))
     locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
   pg::LockSet().acquire(locks);
+}
+
+void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
+  const Oid named = lock_if_refreshable(refresh.relation, NoLock);
+  if (named == InvalidOid || pg::call(get_rel_relkind, named) != RELKIND_MATVIEW) return;
+  const LOCKMODE mode = refresh.concurrent ? ExclusiveLock : AccessExclusiveLock;
+  lock_for_refresh(named, refresh, mode);
   command.view = lock_if_refreshable(refresh.relation, mode);
+  if (command.view == InvalidOid) return;
   command.with_data = !refresh.skipData;
   command.was_populated = catalog::is_populated(command.view);
+  // The view may have changed its access method while this command waited for it.
+  if (!catalog::is_incremental(command.view)) return before_base_refresh(command);
   if (!refresh.concurrent) refresh.skipData = true;
   feed::record_for_subscribers(command.view, -1);
   if (refresh.concurrent) command.concurrent_refresh.emplace(command.view);
@@ -73,6 +84,7 @@ bool suspend_if_refused(Oid oid) {
 }
 
 void after_refresh(Command& command, const RefreshMatViewStmt& refresh) {
+  if (!catalog::is_incremental(command.view)) return after_base_refresh(command, refresh);
   command.concurrent_refresh.reset();
   if (!command.with_data) {
     catalog::Label label = catalog::Label::read(command.view);
@@ -112,6 +124,19 @@ void start_maintaining(Oid view, bool with_data) {
       "Change the access method of the view instead. Its backing tables are dropped when it stops being incremental.");
 }
 
+void refuse_to_convert_log_table(Oid table) {
+  if (table == InvalidOid || !log::is_log_table(table)) return;
+  pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+            pg::relation_label(table) + " holds the extension's own state, and cannot change its access method",
+            "Leave out the schema ivm when you convert all materialized views.");
+}
+
+// The writers of the views above read the converted view when they commit, whether it is incremental or not.
+void exclude_writers_for_conversion(Oid oid) {
+  if (oid == InvalidOid || pg::call(get_rel_relkind, oid) != RELKIND_MATVIEW) return;
+  exclude_writers(catalog::is_incremental(oid) ? std::set{oid} : catalog::views_using(RelationRelationId, oid));
+}
+
 void after_conversion(Command& command) {
   const Oid oid = command.converted;
   const pg::ClassRow row = pg::class_row(oid).value();
@@ -129,18 +154,12 @@ void after_conversion(Command& command) {
     maintain::drop_positions(oid, maintain::Subscriptions::kKeep);
     return populate(oid, Contents::kStale, Capture::kStarting);
   }
-  if (catalog::is_incremental(oid) == command.was_incremental) return;
-  if (!command.was_incremental) {
+  if (catalog::is_incremental(oid)) {
     catalog::truncate(oid);
     return start_maintaining(oid, row.relispopulated);
   }
-  for (const Oid reader : catalog::views_using(RelationRelationId, oid)) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-              "incremental view " + pg::relation_label(reader) + " reads " + pg::relation_label(oid) +
-                  ", which must stay incremental",
-              "First drop " + pg::relation_label(reader) + ", or run ALTER MATERIALIZED VIEW " +
-                  pg::relation_sql(reader) + " SET ACCESS METHOD heap.");
-  }
+  if (row.relkind == RELKIND_MATVIEW) note_base_replaced(oid);
+  if (!command.was_incremental) return;
   catalog::Label::erase(oid);
   stop_maintaining(command, oid);
 }
@@ -162,13 +181,17 @@ void before_view_command(Command& command) {
   } else if (const AlterTableStmt* alter = IVM_AS(AlterTableStmt, command.statement)) {
     for (const AlterTableCmd* action : pg::items<AlterTableCmd>(alter->cmds)) {
       if (action->subtype != AT_SetAccessMethod) continue;
-      if (const Oid oid = lock_if_owned(alter->relation, NoLock); catalog::is_incremental(oid)) exclude_writers({oid});
+      const Oid named = lock_if_owned(alter->relation, NoLock);
+      refuse_to_convert_log_table(named);
+      exclude_writers_for_conversion(named);
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
       command.was_deferred = catalog::is_deferred(command.converted);
       if (catalog::is_backing_table(command.converted)) refuse_to_convert_backing_table(command.converted);
-      // The view keeps its stored rows after the change, so they must include this transaction's writes.
-      if (command.was_incremental && catalog::is_populated(command.converted) && capture::pending())
+      // The view keeps its stored rows after the change, so they must include this transaction's writes, and the time
+      // since the last tick.
+      if (command.was_incremental && catalog::is_populated(command.converted) &&
+          (capture::pending() || catalog::follows_clock(command.converted)))
         populate(command.converted, Contents::kStale, Capture::kRunning);
     }
   }

@@ -37,6 +37,9 @@ std::optional<FullRecompute> full_recompute(const plan::Step& step, const Names&
   if (!plan::recomputes_everything(step)) return std::nullopt;
   const Rel& rel = *step.rel;
   if (const auto* recompute = rel.as<Recompute>()) {
+    if (!recompute->body->as<Fixpoint>())
+      return FullRecompute{"a subquery", recompute->reason,
+                           "Use a constant there, or apply it when you read the view."};
     return FullRecompute{"the recursion", recompute->reason,
                          "Only filter and join in the recursive term, and do the rest outside the recursion."};
   }
@@ -93,6 +96,7 @@ Costs CostModel::work_out(int position, size_t input) {
     return {{Size::kEverything, "recomputes", full->what + " over all rows, because " + full->reason}};
   switch (step.strategy) {
     case Strategy::kCapture:
+    case Strategy::kTick:
     case Strategy::kFeedback:
     case Strategy::kFilter:
     case Strategy::kExpand:
@@ -118,23 +122,47 @@ Costs CostModel::work_out(int position, size_t input) {
   throw std::logic_error("a strategy has no cost");
 }
 
+Costs CostModel::of_threshold(const plan::Step& step, const optimize::Threshold& threshold) {
+  const Rel& subjects = *step.rel->inputs[threshold.subjects_input];
+  Costs costs;
+  for (const optimize::Threshold::Test& test : threshold.tests) {
+    const Lookups& lookups = lookups_.find(subjects, {.keys = {test.subject()}, .constant_keys = true});
+    for (const Lookup& lookup : lookups) {
+      // The other lookups join the rows that the first has found.
+      const bool by_range =
+          &lookup == lookups.data() && (lookup.method == Method::kOneRow || lookup.method == Method::kMatchingRows);
+      costs.push_back(
+          by_range ? Cost{Size::kMatchingRows, "reads",
+                          "the rows of " + source(lookup) + " whose " + as_key(keys(lookup)) + " crosses a bound", "",
+                          lookup}
+                   : of_lookup(lookup));
+    }
+  }
+  for (const Lookup& lookup : lookups_.join_change(*step.rel, {threshold.bounds_input, threshold.subjects_input}))
+    costs.push_back(of_lookup(lookup));
+  return costs;
+}
+
 Costs CostModel::of_join(const plan::Step& step, size_t input) {
-  Lookups lookups = lookups_.join_change(*step.rel, input);
+  const auto threshold = std::ranges::find(step.thresholds, input, &optimize::Threshold::bounds_input);
+  Lookups lookups = threshold == step.thresholds.end() ? lookups_.join_change(*step.rel, {input}) : Lookups();
   // To learn whether a left row has gained its first match or lost its last, it looks into the right input too.
   if (step.strategy == Strategy::kOuterJoin && input == 1 && !step.single_match) {
-    for (const Lookup& lookup : lookups_.join_change(*step.rel, 0)) {
+    for (const Lookup& lookup : lookups_.join_change(*step.rel, {0})) {
       // It stops after a few matches, so that is worth a mention only if it has no index.
       if (lookup.method > Method::kMatchingRows) lookups.push_back(lookup);
     }
   }
-  Costs costs;
+  Costs costs = threshold == step.thresholds.end() ? Costs() : of_threshold(step, *threshold);
   for (const Lookup& lookup : lookups) costs.push_back(of_lookup(lookup));
   // Many writes leave an aggregate or the first rows as they were, and then the join does not run.
   const int origin = names_.origin(step.inputs[input]);
   if (!plan::traits_of(plan_.steps[origin].strategy).needs_backing_table) return costs;
   for (Cost& cost : costs) {
     if (cost.size > Size::kPossibleScan) continue;
-    cost.condition = "when the result of " + step_number(origin) + " (" + names_.step(origin) + ") changes";
+    cost.condition = origin == plan_.clock
+                         ? "when " + enumerated(names_.of(step.rel->inputs[input]->cols), "or") + " changes"
+                         : "when the result of " + step_number(origin) + " (" + names_.step(origin) + ") changes";
     cost.every_change = false;
   }
   return costs;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "explain/clock.hpp"
 #include "explain/costs.hpp"
 #include "explain/query_listing.hpp"
 #include "explain/tree.hpp"
@@ -23,6 +24,7 @@ Strings write_costs(const plan::Plan& plan, const Names& names, const ViewFacts&
   CostModel model(plan, names, view.indexes);
   std::vector<std::pair<Cost::Size, std::string>> tables;
   for (const uint32_t table : names.tables()) {
+    if (table == plan::kClockTable) continue;
     const Costs costs = model.of_write(table);
     const std::string line = view.deferred
                                  ? "only appends to the log, and waits for nobody. The catch-up " + in_words(costs)
@@ -34,6 +36,13 @@ Strings write_costs(const plan::Plan& plan, const Names& names, const ViewFacts&
   std::sort(tables.begin(), tables.end());
   Strings lines;
   for (auto& [size, line] : tables) lines.push_back(std::move(line));
+  return lines;
+}
+
+Strings time_costs(const plan::Plan& plan, const Names& names, const ViewFacts& view) {
+  const std::string work = in_words(CostModel(plan, names, view.indexes).of_write(plan::kClockTable));
+  Strings lines{"Clock values: " + listed(names.of(plan.steps[plan.clock].rel->cols)) + ".", "A tick " + work + "."};
+  if (!view.deferred) lines.push_back("A read " + cost_of_reads(plan) + ".");
   return lines;
 }
 
@@ -58,6 +67,7 @@ const char* strategy_word(const plan::Step& step) {
   if (plan::recomputes_everything(step)) return "recompute";
   switch (step.strategy) {
     case Strategy::kCapture:
+    case Strategy::kTick:
     case Strategy::kFeedback:
     case Strategy::kFilter:
     case Strategy::kExpand:
@@ -91,8 +101,10 @@ std::string describe_view(const plan::Plan& plan, const ViewFacts& view, Detail 
   if (!view.state.empty()) text += "\n" + view.state;
   text += plan.steps.empty() ? "\n\nIt reads no table, so it never changes."
                              : section("What a write costs", write_costs(plan, names, view));
+  if (plan.clock != plan::kConstant) text += section("What the passing of time costs", time_costs(plan, names, view));
   text += section("Missing indexes", index_statements(plan, view));
   text += section("Pinned settings that matter", pinned_settings(view));
+  if (!view.trusted_functions.empty()) text += section("Trusted functions", view.trusted_functions);
   text += section("Plan", plan_tree(plan, names, view));
   if (detail == Detail::kDeltaQueries) text += section("Delta queries", list_queries(plan, names, view.backing_tables));
   return text;

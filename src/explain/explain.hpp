@@ -21,6 +21,7 @@ struct ViewFacts {
   std::set<uint32_t> views;                   // those of its tables that are incremental views
   TableIndexes indexes;
   std::vector<Setting> settings;  // the pinned ones on which its rows may depend
+  Strings trusted_functions;
 };
 
 enum class Detail { kPlan, kDeltaQueries };

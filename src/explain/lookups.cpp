@@ -111,7 +111,7 @@ const Lookups& LookupModel::find(const Rel& rel, const Search& search) {
 }
 
 Lookups LookupModel::find_afresh(const Rel& rel, const Search& search) {
-  if (rel.constant()) return {};
+  if (rel.constant() || rel.as<Clock>()) return {};
   const int position = plan_.step_of(rel);
   const plan::Step& step = plan_.steps[position];
   if (rel.as<Scan>()) return {in_table(position, search)};
@@ -133,7 +133,9 @@ Lookups LookupModel::find_afresh(const Rel& rel, const Search& search) {
   return join_inputs(rel, {}, block ? rewritten(search, rel.cols, block->outputs) : search);
 }
 
-Lookups LookupModel::join_change(const Rel& join, size_t changed) { return join_inputs(join, {changed}, {}); }
+Lookups LookupModel::join_change(const Rel& join, std::set<size_t> changed) {
+  return join_inputs(join, std::move(changed), {});
+}
 
 // Adds one input at a time to those that are `joined`, each time the one that is cheapest to reach.
 Lookups LookupModel::join_inputs(const Rel& rel, std::set<size_t> joined, const Search& search) {

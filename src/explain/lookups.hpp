@@ -47,8 +47,8 @@ class LookupModel {
 
   // What it takes to find rows of a node.
   const Lookups& find(const algebra::Rel& rel, const Search& search);
-  // What it takes to join the changed rows of one input to the other inputs.
-  Lookups join_change(const algebra::Rel& join, size_t changed);
+  // What it takes to join the changed rows of some inputs to the other inputs.
+  Lookups join_change(const algebra::Rel& join, std::set<size_t> changed);
 
  private:
   Lookups find_afresh(const algebra::Rel& rel, const Search& search);

@@ -72,6 +72,10 @@ void Names::name_tables() {
       aliases_[step.rel.get()] = earlier == 0 ? name : with_suffix(name, "_" + std::to_string(earlier));
       own.insert(table.oid);
     }
+    if (step.rel->as<Clock>()) {
+      table_names_[plan::kClockTable] = "the clock";
+      own.insert(plan::kClockTable);
+    }
     beneath_.push_back(std::move(own));
   }
 }
@@ -124,6 +128,7 @@ std::string Names::column_name(const Rel& rel, size_t index) const {
     const std::string& name = scan->attributes[index].name;
     return aliases_.size() == 1 ? name : aliases_.at(&rel) + "." + name;
   }
+  if (const auto* clock = rel.as<Clock>()) return tidy(clock->values[index].text);
   if (const auto* block = rel.as<Block>()) {
     // Full joins and set operations mark the rows of one side with a constant, which is NULL in all other rows.
     const bool marker = block->outputs[index].sql() == "true" && rel.inputs.size() == 1;
@@ -189,7 +194,7 @@ Strings Names::quoted(const Tables& tables) const {
   Strings result;
   for (const uint32_t oid : tables) {
     const std::string& name = table(oid);
-    result.push_back(name.find('"') == std::string::npos ? '"' + name + '"' : name);
+    result.push_back(oid != plan::kClockTable && name.find('"') == std::string::npos ? '"' + name + '"' : name);
   }
   std::sort(result.begin(), result.end());
   return result;
@@ -212,6 +217,7 @@ std::string Names::subject(int position) const {
   if (position == plan::kConstant) return "constant rows";
   const plan::Step& step = plan_.steps[origin(position)];
   if (step.strategy == Strategy::kCapture) return aliases_.at(step.rel.get());
+  if (step.strategy == Strategy::kTick) return "the clock";
   return step.strategy == Strategy::kFeedback ? "the recursion" : "step " + std::to_string(position);
 }
 
@@ -226,6 +232,8 @@ std::string Names::step(int position) const {
       const std::string &name = table(rel.as<Scan>()->table->oid), &alias = aliases_.at(&rel);
       return "table " + name + (alias != name ? " as " + alias : "");
     }
+    case Strategy::kTick:
+      return "the clock";
     case Strategy::kFeedback:
       return "the recursion's own rows";
     case Strategy::kFilter:
@@ -255,7 +263,8 @@ std::string Names::step(int position) const {
       Strings tables;
       for (const uint32_t oid : tables_beneath(position)) tables.push_back(table(oid));
       std::sort(tables.begin(), tables.end());
-      return "recursion over " + enumerated(tables);
+      const bool recursive = !rel.as<Recompute>() || rel.as<Recompute>()->body->as<Fixpoint>();
+      return (recursive ? "recursion over " : "subquery over ") + enumerated(tables);
     }
   }
   throw std::logic_error("a strategy has no name");

@@ -28,6 +28,7 @@ Strings queries_of(const plan::Step& step, const render::Queries& queries, const
   };
   switch (step.strategy) {
     case Strategy::kCapture:
+    case Strategy::kTick:
     case Strategy::kFeedback:
     case Strategy::kConcatenate:
     case Strategy::kAccumulate:
@@ -46,7 +47,16 @@ Strings queries_of(const plan::Step& step, const render::Queries& queries, const
         columns.push_back(render::weight_name(i) + " = weight");
         lines.push_back("  For the change of step " + std::to_string(step.inputs[i]) + " in " +
                         render::argument_name(i) + " (" + listed(columns) + "):");
-        for (const render::Stage& stage : queries.delta(step, render::InputSet{1} << i)) add_sql(lines, stage.sql);
+        uint64_t moved = 0;
+        for (size_t t = 0; t < step.thresholds.size(); ++t) {
+          if (step.thresholds[t].bounds_input != i) continue;
+          moved = uint64_t{1} << t;
+          lines.back().pop_back();
+          lines.back() +=
+              ", with the old and the new bounds in " + render::argument_name(render::move_argument(step, t)) + ":";
+        }
+        for (const render::Stage& stage : queries.delta(step, render::InputSet{1} << i, {.moved = moved}))
+          add_sql(lines, stage.sql);
       }
       break;
     case Strategy::kAccumulateExtremes:

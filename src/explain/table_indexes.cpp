@@ -24,9 +24,15 @@ bool serves(const TableIndex& existing, const Rel& scan, const plan::Index& want
   return holds_any(existing.columns[0], scan, keys);
 }
 
-// Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas.
+// Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas. If the index has no
+// column, the result is a sentence of advice instead.
 std::string statement_for(const Rel& rel, const plan::Index& index) {
   const Scan& scan = *rel.as<Scan>();
+  if (index.columns.empty()) {
+    return "The rows of " + scan.table->name +
+           " are looked up by an expression that no index can hold, such as one that is not IMMUTABLE. Store its value "
+           "in a column, and join on that.";
+  }
   std::map<Col, std::string> names;
   for (size_t i = 0; i < rel.cols.size(); ++i) names[rel.cols[i]] = scan.attributes[i].name;
   Exprs keys;
@@ -65,9 +71,13 @@ std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableInd
     if (scan == nullptr) continue;
     const auto own = existing.find(scan->table->oid);
     for (const plan::Index& wanted : step.indexes) {
-      const auto is_enough = [&](const TableIndex& index) { return serves(index, *step.rel, wanted); };
+      plan::Index possible = wanted;
+      std::erase_if(possible.columns, [](const plan::Index::Column& column) { return column.key.stable; });
+      const auto is_enough = [&](const TableIndex& index) {
+        return serves(index, *step.rel, wanted) || serves(index, *step.rel, possible);
+      };
       if (own != existing.end() && std::ranges::any_of(own->second, is_enough)) continue;
-      const std::string statement = statement_for(*step.rel, wanted);
+      const std::string statement = statement_for(*step.rel, possible);
       auto known = std::find_if(result.begin(), result.end(),
                                 [&](const MissingIndex& other) { return other.statement == statement; });
       if (known == result.end()) known = result.insert(known, {scan->table->oid, statement, {}});

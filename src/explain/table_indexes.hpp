@@ -30,7 +30,7 @@ bool gives_order(const TableIndex& index, const algebra::Rel& scan, const algebr
 // An index that the delta queries would use, and that its table lacks. ivm never creates one itself.
 struct MissingIndex {
   uint32_t table = 0;
-  std::string statement;                                 // CREATE INDEX ...;
+  std::string statement;                                 // CREATE INDEX ...; or advice, if none is possible
   std::vector<std::pair<int, const plan::Index*>> uses;  // the Scan steps that ask for it, each with its request
 };
 std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableIndexes& existing);

@@ -5,6 +5,7 @@
 #include "algebra/checkpoint.hpp"
 #include "explain/costs.hpp"
 #include "explain/waits.hpp"
+#include "optimize/clock.hpp"
 #include "optimize/keys.hpp"
 
 namespace ivm::explain {
@@ -27,10 +28,14 @@ std::string strategy_in_words(const plan::Step& step, const Names& names) {
     case Strategy::kConcatenate:
     case Strategy::kRecomputeAll:
       return "";
+    case Strategy::kTick:
+      return "keep the values of the last tick; a read adds the change from those to its own";
     case Strategy::kExpand:
       return "evaluate the function or subquery for each changed row";
     case Strategy::kJoin:
-      return "join each changed row to the other inputs";
+      return step.thresholds.empty()
+                 ? "join each changed row to the other inputs"
+                 : "compare each changed row with the bounds; when those move, read the rows that cross them";
     case Strategy::kOuterJoin:
       return step.single_match ? "join each changed row to the other input; a left row has at most one match"
                                : "join each changed row to the other input, and pad the left rows that have no match";
@@ -71,6 +76,7 @@ class TreePrinter {
     const std::string head = depth == 0 ? "" : std::string(3 * depth - 3, ' ') + "-> ";
     if (position == plan::kConstant) return lines_.push_back(head + "Rows that come from no table");
     const plan::Step& step = plan_.steps[position];
+    if (optimize::is_clock_alias(*step.rel)) return print(plan_.clock, depth);
     const std::string title = head + "Step " + std::to_string(position) + ": " + names_.step(position);
     if (printed_[position]) return lines_.push_back(title + " (see above)");
     if (depth >= kDeepest && !step.inputs.empty()) {
@@ -134,6 +140,7 @@ class TreePrinter {
                         (function.order.empty() ? "" : " in the order of " + names_.order(function.order)));
       }
     }
+    if (rel.as<Clock>()) calls = names_.of(rel.cols);
     detail("Computes", listed(calls));
     if (const auto* limit = rel.as<Limit>()) {
       detail("Order", names_.order(limit->order));

@@ -18,13 +18,20 @@ Strings keys_of_side(const plan::Step& step, const Conflict::Side& side, const N
 class Rivals {
  public:
   // Writers of `tables` whose changes have the same `keys`, or all of them if there are no keys.
-  void add(const Tables& tables, const Strings& keys) {
+  void add(Tables tables, const Strings& keys) {
+    if (tables.erase(plan::kClockTable) > 0) add_tick(keys.empty() ? "" : "changes the same " + as_key(keys));
     if (keys.empty()) return all_.insert(tables.begin(), tables.end());
     if (tables.empty()) return;
     const std::string key = as_key(keys);
     auto known = std::find_if(by_key_.begin(), by_key_.end(), [&](const auto& other) { return other.first == key; });
     if (known == by_key_.end()) known = by_key_.insert(known, {key, {}});
     known->second.insert(tables.begin(), tables.end());
+  }
+
+  // A tick of the clock that does `what`, or any tick if that is empty.
+  void add_tick(const std::string& what) {
+    any_tick_ |= what.empty();
+    add_once(ticks_, what);
   }
 
   std::string in_words(const Names& names) const {
@@ -35,6 +42,7 @@ class Rivals {
       if (!tables.empty())
         clauses.push_back("writers of " + enumerated(names.quoted(tables), "or") + " with the same " + key);
     }
+    if (!ticks_.empty()) clauses.push_back(any_tick_ ? "a tick" : "a tick that " + enumerated(ticks_, "or"));
     constexpr size_t kMostClauses = 5;
     std::string text = clauses.empty() ? "nobody" : clauses[0];
     for (size_t i = 1; i < std::min(clauses.size(), kMostClauses); ++i) text += ", and for " + clauses[i];
@@ -43,6 +51,8 @@ class Rivals {
 
  private:
   Tables all_;
+  Strings ticks_;
+  bool any_tick_ = false;
   std::vector<std::pair<std::string, Tables>> by_key_;
 };
 
@@ -65,6 +75,12 @@ std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t
         for (const Conflict& conflict : step.conflicts) {
           const Tables& first = names.tables_beneath(step.inputs[conflict.first.input]);
           const Tables& second = names.tables_beneath(step.inputs[conflict.second.input]);
+          if (conflict.by_time_range) {
+            const std::string key = as_key(keys_of_side(step, conflict.first, names));
+            if (first.contains(table)) rivals.add_tick("moves a bound near its " + key);
+            if (second.contains(table)) rivals.add(first, {key});
+            continue;
+          }
           if (first.contains(table)) rivals.add(second, keys_of_side(step, conflict.first, names));
           if (!second.contains(table)) continue;
           rivals.add(first, keys_of_side(step, conflict.second, names));
@@ -90,6 +106,8 @@ Strings locks_of_step(const plan::Step& step, const Names& names) {
     if (conflict.first.input == plan::kConstant) {
       const Strings keys = keys_of_side(step, conflict.second, names);
       result.push_back(keys.empty() ? "the whole step" : "each changed " + as_key(keys));
+    } else if (conflict.by_time_range) {
+      result.push_back(keyed(conflict.first) + " against the range of time that a tick passes");
     } else if (conflict.second.keys.empty()) {
       keyless[conflict.second.input].push_back(rows(conflict.first.input));
       if (conflict.exclusive) keyless[conflict.second.input].emplace_back("itself");

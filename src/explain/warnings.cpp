@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "explain/clock.hpp"
 #include "explain/costs.hpp"
 
 namespace ivm::explain {
@@ -42,30 +43,33 @@ std::string consequence(const MissingIndex& index, const std::map<uint32_t, Cost
                              : method >= Method::kPartialIndex ? "may scan " + table
                                                                : "will reread a whole group of " + table;
   if (!worst->every_change) return action + " " + worst->condition;
+  if (writers == Tables{plan::kClockTable}) return action + " as time passes";
   return action + " on every change to " +
          (writers == Tables{index.table} ? "it" : enumerated(names.quoted(writers), "or"));
 }
 
 }  // namespace
 
-std::vector<Warning> warnings(const plan::Plan& plan, const TableIndexes& indexes) {
+std::vector<Warning> warnings(const plan::Plan& plan, const TableIndexes& indexes, bool deferred) {
   const std::vector<MissingIndex> missing = missing_indexes(plan, indexes);
-  if (missing.empty() && std::ranges::none_of(plan.steps, plan::recomputes_everything)) return {};
+  if (missing.empty() && plan.clock == plan::kConstant && std::ranges::none_of(plan.steps, plan::recomputes_everything))
+    return {};
   const Names names(plan);
-  std::vector<Warning> result;
+  std::vector<Warning> result = clock_warnings(plan, names, deferred);
   for (int position = 0; position < std::ssize(plan.steps); ++position) {
     const std::optional<FullRecompute> full = full_recompute(plan.steps[position], names);
     if (!full) continue;
     const std::string tables = enumerated(names.quoted(names.tables_beneath(position)), "or");
     result.push_back(
         {"recomputes " + full->what + " over all rows whenever " + tables + " changes, because " + full->reason,
-         full->remedy});
+         full->remedy, "recompute", names.tables_beneath(position)});
   }
   if (missing.empty()) return result;
   CostModel model(plan, names, indexes);
   std::map<uint32_t, Costs> writes;
   for (const uint32_t table : names.tables()) writes[table] = model.of_write(table);
-  for (const MissingIndex& index : missing) result.push_back({consequence(index, writes, names), index.statement});
+  for (const MissingIndex& index : missing)
+    result.push_back({consequence(index, writes, names), index.statement, "index", {index.table}});
   return result;
 }
 

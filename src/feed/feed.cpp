@@ -5,6 +5,7 @@
 #include "catalog/registry.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
 #include "pg/compat.hpp"
 #include "query/statement.hpp"
@@ -134,6 +135,8 @@ IVM_FUNCTION(ivm_subscribe) {
   pg::call(GetTopFullTransactionId);
   log::Position{view, name, GetUserId(), log::Cursor::now(), log::Position::State::kNew, GetCurrentTimestamp(), ""}
       .save();
+  // The worker leaves some clock values alone while nothing follows the view.
+  maintain::request_ticks_beneath(*catalog::load_view(view));
   pg::call(CacheInvalidateRelcacheByRelid, view);
   pg::call(CommandCounterIncrement);
   return 0;

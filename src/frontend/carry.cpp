@@ -1,5 +1,6 @@
 // Finds the expressions whose printed text may parse back to something else, and numbers them. See algebra/carried.hpp.
 #include "frontend/context.hpp"
+#include "frontend/trusted_calls.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::frontend {
@@ -77,7 +78,8 @@ size_t Context::carry(Node* expression, const std::string& text) {
     if (pg::same(known->second.first, expression)) return known->second.second;
   }
   carried_.emplace(text, std::pair(expression, definition.carried.size()));
-  definition.carried.emplace_back(pg::call(nodeToString, static_cast<const void*>(expression)));
+  const void* stored = with_stable_calls(expression, rules_);
+  definition.carried.emplace_back(pg::call(nodeToString, stored));
   return definition.carried.size() - 1;
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "frontend/definition.hpp"
+#include "frontend/rules.hpp"
 
 namespace ivm::frontend {
 
@@ -20,6 +21,8 @@ class Context {
   void admit(Node* node);
   void admit_clauses(const Query& query);
   void admit_table(const RangeTblEntry& entry);
+  // admit_table(), except that it goes on if refusals are being collected: see Rules::refusals.
+  void admit_source(const RangeTblEntry& entry);
   // Records that the query builds an anonymous record with a field of this type.
   void note_record_field(Oid type);
 
@@ -34,6 +37,8 @@ class Context {
 
   // The refusal of a construct, which also names the plain view that contains it, if there is one.
   algebra::Unsupported unsupported(const std::string& construct, const std::string& hint) const;
+  // Throws that refusal. If refusals are being collected it returns, and the caller goes on without the construct.
+  void reject(const std::string& construct, const std::string& hint);
 
   Definition definition;
   Oid plain_view = InvalidOid;  // the innermost plain view whose query is being lowered
@@ -61,11 +66,16 @@ class Context {
   void refuse(const std::string& construct, const std::string& hint);
   // Stores the refusal in `definition.refusal`, unless an earlier one is there.
   void note_refusal(const std::string& construct, const std::string& hint);
+  // Adds the refusal to Rules::refusals. Returns false if refusals are not being collected.
+  bool collect(const algebra::Unsupported& refusal) const;
   // The refusal of a construct, with the part of the query through which it is reached.
   algebra::Unsupported located(const std::string& construct, const std::string& hint) const;
 
   // functions.cpp
   void admit_function(Oid function, Node* call);
+  // These two are for a function that is not labelled IMMUTABLE.
+  void admit_mutable_built_in(const FormData_pg_proc& function, Node* call);
+  void admit_mutable_user_function(const FormData_pg_proc& function);
   void admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call = nullptr);
   void admit_value_function(Node* node);
   void admit_defaults(Oid function, const List* arguments);
@@ -89,9 +99,12 @@ class Context {
   void note_collations(const Query& query);
 
   std::function<bool(Oid)> is_incremental_;
+  const Rules rules_ = WithRules::current();
   std::map<std::tuple<Oid, int32, Oid>, algebra::TypePtr> types_;
   std::optional<Route> route_;
-  Node* admitting_ = nullptr;  // the expression node that is being checked, for messages
+  Node* admitting_ = nullptr;   // the expression node that is being checked, for messages
+  ObjectAddress culprit_{};     // the function or table that is being checked
+  Oid aggregate_ = InvalidOid;  // the aggregate whose support functions are being checked
   std::optional<std::set<Oid>> named_collations_;
   std::set<Oid> domains_, printed_, ordered_;  // the types that have been admitted for each use
   std::set<Oid> record_fields_;                // the types of the fields of all anonymous records
@@ -107,6 +120,8 @@ bool deterministic(Oid collation);
 // The function, or the operators, that one node calls. For other kinds of node they return InvalidOid, or nothing.
 Oid function_of(Node* node);
 std::vector<Oid> operators_of(Node* node);
+// A copy of the function's row in pg_proc.
+HeapTuple function_row(Oid function);
 // Whether the node's function, operator or type is not built in, so that its text may not parse back to it.
 bool involves_user_object(Node* node);
 // A type's name as a user would write it, for messages.

@@ -1,44 +1,16 @@
-// Prepares a view's query for lowering: expands its plain views, checks its clauses, and normalises its columns.
+// Prepares a view's query for lowering: expands its plain views and SQL functions, and checks its clauses.
 #include "frontend/definition.hpp"
 
+#include "frontend/inline.hpp"
 #include "frontend/limits.hpp"
+#include "frontend/normalize.hpp"
+#include "frontend/rules.hpp"
 #include "frontend/scope.hpp"
 #include "frontend/traits.hpp"
-#include "pg/compat.hpp"
 #include "pg/session.hpp"
 
 namespace ivm::frontend {
 namespace {
-
-// Gives each value one representation, so that equal expressions compare equal. A reference to a column of a join or of
-// a grouping is replaced by the expression that it stands for: in `a JOIN b USING (k)`, `k` becomes `a.k`.
-class Normalizer {
- public:
-  Node* operator()(Node* node) {
-    if (Query* query = IVM_AS(Query, node)) {
-      levels_.push_back(query);
-      Node* result = pg::map_children(query, std::ref(*this));
-      levels_.pop_back();
-      return result;
-    }
-    if (Node* call = pg::call(pg::unwrap_json_aggregate, node)) return (*this)(call);
-    const Var* var = IVM_AS(Var, node);
-    if (var == nullptr) return pg::map_children(node, std::ref(*this));
-
-    const Query* owner = levels_.at(levels_.size() - 1 - var->varlevelsup);
-    if (const Node* alias = pg::alias_expression(rt_fetch(var->varno, owner->rtable), var->varattno)) {
-      Node* shifted = pg::copy(alias);
-      pg::call(IncrementVarSublevelsUp, shifted, static_cast<int>(var->varlevelsup), 0);
-      return (*this)(shifted);
-    }
-    Var* result = pg::copy(var);
-    pg::forget_nulling_joins(result);
-    return pg::node(result);
-  }
-
- private:
-  std::vector<const Query*> levels_;
-};
 
 // Records the relations, and checks the clauses, of every query level.
 void admit_query_levels(Node* node, Context& context) {
@@ -51,23 +23,54 @@ void admit_query_levels(Node* node, Context& context) {
       node, [&](Node* child) { return admit_query_levels(child, context), false; }, QTW_EXAMINE_RTES_BEFORE);
 }
 
+// The session's values of the settings that lower() replaces, and its time zone.
+pg::Settings session_settings() {
+  pg::Settings settings{{"TimeZone", pg::current_setting("TimeZone")}};
+  for (const auto& [name, portable] : pg::portable_settings()) settings[name] = pg::current_setting(name);
+  return settings;
+}
+
+// Expands plain views, SEARCH and CYCLE.
+Query* rewrite(Query* query) {
+  check_plain_views(query);
+  pg::call(AcquireRewriteLocks, query, /*forExecute=*/true, /*forUpdatePushedDown=*/false);
+  return linitial_node(Query, pg::call(QueryRewrite, query));
+}
+
 }  // namespace
 
+Query* expand(Query* query, Inlining& inlining) {
+  const pg::WithSettings settings(pg::portable_settings());
+  Uses unused;
+  return inline_functions(normalize(rewrite(query)), inlining, unused);
+}
+
 Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, algebra::Shaping shaping) {
+  Inlining inlining{.settings = session_settings()};
+  return lower(query, is_incremental, shaping, inlining);
+}
+
+Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, algebra::Shaping shaping,
+                 Inlining& inlining) {
   install_checkpoint();
   const pg::WithSettings settings(pg::portable_settings());
-  check_plain_views(query);
-  // The rewriter expands plain views, SEARCH and CYCLE.
-  pg::call(AcquireRewriteLocks, query, /*forExecute=*/true, /*forUpdatePushedDown=*/false);
-  Node* rewritten = pg::node(linitial(pg::call(QueryRewrite, query)));
+  Query* rewritten = rewrite(query);
 
   Context context(is_incremental);
   context.definition.shaping = shaping;
-  admit_query_levels(rewritten, context);
-  note_traits(rewritten, context.definition);
-  const Lowered lowered = Scope::lower_definition(context, reinterpret_cast<Query*>(Normalizer()(rewritten)));
+  Query* normalized = normalize(rewritten);
+  Query* inlined = inline_functions(normalized, inlining, context.definition);
+  // Normalising can change the order in which traits are found, and stored fingerprints depend on that order.
+  Node* checked = pg::node(inlined != normalized ? inlined : rewritten);
+  admit_query_levels(checked, context);
+  note_traits(checked, context.definition);
+  const Lowered lowered = Scope::lower_definition(context, inlined);
   algebra::Builder& columns = context.definition.columns;
   context.definition.rel = columns.project(lowered.rel, columns.refs(lowered.outputs));
+  if (auto& refusal = context.definition.refusal) refusal = with_function_named(*refusal, inlining);
+  if (std::vector<Refusal>* collected = WithRules::current().refusals) {
+    for (Refusal& refusal : *collected) refusal.reason = with_function_named(refusal.reason, inlining);
+  }
   return std::move(context.definition);
 }
 

@@ -2,9 +2,19 @@
 #pragma once
 
 #include "algebra/rel.hpp"
-#include "pg/error.hpp"
+#include "pg/settings.hpp"
 
 namespace ivm::frontend {
+
+// An object, or a column of a relation, as pg_depend refers to it.
+struct Object {
+  Oid catalog = InvalidOid, oid = InvalidOid;
+  int column = 0;
+  bool operator==(const Object&) const = default;
+  bool operator<(const Object& other) const {
+    return std::tie(catalog, oid, column) < std::tie(other.catalog, other.oid, other.column);
+  }
+};
 
 // What a definition depends on.
 struct Uses {
@@ -27,6 +37,10 @@ struct Uses {
   std::optional<algebra::Unsupported> refusal;
   // The expressions that generated SQL refers to by number, as nodeToString writes them: see algebra/carried.hpp.
   std::vector<std::string> carried;
+  // The inlined functions, and what their bodies name: see catalog/bodies.hpp.
+  std::set<Object> inlined;
+  // The query was refused outright, so the plan is a stand-in that gives no rows: see catalog/planning.cpp.
+  bool unplanned = false;
 };
 
 struct Definition : Uses {
@@ -35,7 +49,20 @@ struct Definition : Uses {
   algebra::RelPtr rel;  // its columns are the view's
 };
 
+// What the inlining of SQL functions needs, and what it leaves for the caller even if lower() throws.
+struct Inlining {
+  pg::Settings settings;   // the pinned settings, under which bodies are parsed
+  bool attempted = false;  // whether the query is accepted depends on a function's body or default argument
+  // For each function or table that an inlined body names, spelled as in a refusal, the function whose body it is.
+  std::map<std::string, std::string> named_in = {};
+  // For each SQL function that could not be inlined, the reason, such as "it calls itself".
+  std::map<std::string, std::string> obstacles = {};
+};
+
 // Call it as the view's owner. `is_incremental` tells which materialized views may be read.
+Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, algebra::Shaping shaping,
+                 Inlining& inlining);
+// The same under this session's settings, as a view that it created would pin them.
 Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental,
                  algebra::Shaping shaping = algebra::Shaping::kBounded);
 

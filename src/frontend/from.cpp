@@ -166,7 +166,7 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
 }
 
 Lowered Scope::table(const RangeTblEntry& entry) {
-  context_.admit_table(entry);
+  context_.admit_source(entry);
   const pg::Table relation(entry.relid, AccessShareLock);
   const TupleDesc columns = RelationGetDescr(relation);
   algebra::Scan scan;

@@ -1,11 +1,12 @@
 // Checks the functions that a definition calls. A function's result may depend only on its arguments, and on the
-// settings that are pinned when the view is created, such as TimeZone.
+// settings that are pinned when the view is created, such as TimeZone. It must be labelled IMMUTABLE, be known to be
+// pure (purity.hpp), or be trusted by the view's creator (rules.hpp).
 #include "frontend/context.hpp"
+#include "frontend/purity.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 
 extern "C" {
-#include "catalog/pg_language.h"
 #include "utils/regproc.h"
 }
 
@@ -13,29 +14,34 @@ namespace ivm::frontend {
 namespace {
 
 constexpr const char* kClockHint =
-    "Keep the time in a one-row table that a job updates, and join that table (see docs/recent-rows.md); or "
-    "filter when you read the view.";
+    "Read the clock in the view's query itself, as in WHERE created_at > now() - interval '1 day' (see "
+    "docs/clock.md).";
+constexpr const char* kRunningClockHint = "Use now(), which has one value throughout a transaction.";
 constexpr const char* kSessionHint =
     "Leave it out of the view, and use it in the select list or the WHERE clause of the query that reads the view.";
 
 // The hint for a function of the user's that may only be labelled wrongly. VOLATILE is what CREATE FUNCTION assumes.
-std::string relabel_hint(Oid function) {
-  return std::string("If its result depends on its arguments alone, run ALTER FUNCTION ") +
-         pg::call(format_procedure_qualified, function) + " IMMUTABLE.";
+// The suggested list keeps the functions that are trusted already, because SET replaces it.
+std::string relabel_hint(Oid function, const std::set<Oid>& trusted) {
+  std::string list;
+  for (const Oid other : trusted) list += std::string(pg::call(format_procedure, other)) + ", ";
+  const std::string signature = pg::call(format_procedure, function);
+  return "If its result depends on its arguments alone, run ALTER FUNCTION " + signature +
+         " IMMUTABLE. To leave it as it is, run SET ivm.trusted_functions = " + pg::quote_text(list + signature) +
+         " before you create the view.";
 }
 
-bool one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return name.starts_with(prefix); });
+std::string setting_hint(const std::vector<std::string>& settings) {
+  std::string list;
+  for (const std::string& setting : settings) list += (list.empty() ? "" : ", ") + setting;
+  return "Keep the value in a one-row table and join that, or use the setting in the query that reads the view. A view "
+         "can read only these settings, each by a constant name: " +
+         list + ".";
 }
 
 bool reads_clock(Oid function, const std::string& name) {
-  return one_of(name, {"now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "timeofday"}) ||
-         (name == "age" && pg::call(get_func_nargs, function) == 1);
+  return name == "now" || name == "transaction_timestamp" || name == "statement_timestamp" ||
+         (name == "age" && function != F_AGE_XID && pg::call(get_func_nargs, function) == 1);
 }
 
 // A time of day has no date, so converting it to a named time zone uses the offset that the zone has today.
@@ -43,48 +49,6 @@ bool uses_todays_offset(Oid function, const std::string& name) {
   return function == F_TIMETZ_TIME || function == F_TIMEZONE_TEXT_TIMETZ ||
          (name == "timezone" && pg::call(get_func_nargs, function) == 1 &&
           pg::call(get_func_rettype, function) == TIMETZOID);
-}
-
-// Built-in functions that print a value of any type.
-bool prints_arguments(const std::string& name) {
-  return starts_with_any(name, {"json", "to_json", "concat"}) ||
-         one_of(name, {"row_to_json", "array_to_json", "array_to_string", "format", "textanycat", "anytextcat",
-                       "quote_literal", "quote_nullable"});
-}
-
-// Built-in STABLE functions that depend on nothing but formatting, time zone and text search settings.
-bool depends_on_settings(const std::string& name) {
-  return prints_arguments(name) ||
-         starts_with_any(name, {"timestamp", "date", "time", "interval_", "ts_match_", "xml"}) ||
-         one_of(name, {"extract",
-                       "overlaps",
-                       "in_range",
-                       "age",
-                       "generate_series",
-                       "make_timestamptz",
-                       "to_char",
-                       "to_date",
-                       "to_number",
-                       "to_timestamp",
-                       "money",
-                       "numeric",
-                       "length",
-                       "convert",
-                       "convert_from",
-                       "convert_to",
-                       "to_tsvector",
-                       "to_tsquery",
-                       "plainto_tsquery",
-                       "phraseto_tsquery",
-                       "websearch_to_tsquery",
-                       "ts_headline"});
-}
-
-HeapTuple function_row(Oid function) {
-  HeapTuple row = pg::call([&] { return SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)); });
-  if (row == nullptr)
-    pg::raise(ERRCODE_UNDEFINED_FUNCTION, "function with OID " + std::to_string(function) + " does not exist");
-  return row;
 }
 
 // A function that accepts any record, as hstore(record) does, is assumed to convert its fields to text, since it can do
@@ -95,37 +59,76 @@ bool takes_any_record(const FormData_pg_proc& function) {
 
 }  // namespace
 
+HeapTuple function_row(Oid function) {
+  HeapTuple row = pg::call([&] { return SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)); });
+  if (row == nullptr)
+    pg::raise(ERRCODE_UNDEFINED_FUNCTION, "function with OID " + std::to_string(function) + " does not exist");
+  return row;
+}
+
 void Context::admit_function(Oid function, Node* call) {
   const auto& row = pg::form<FormData_pg_proc>(function_row(function));
   const std::string name = NameStr(row.proname);
+  const pg::Override<ObjectAddress> culprit(culprit_, {ProcedureRelationId, function, 0});
   const bool user_defined =
       !built_in(function) && row.pronamespace != pg::call(get_namespace_oid, "ivm", /*missing_ok=*/true);
   // Generated SQL does not name a function that is called indirectly, such as the comparison of an extension's type.
   if (user_defined && !route_) definition.functions.insert(function);
-  if (user_defined && (!route_ || (row.prolang != ClanguageId && row.prolang != INTERNALlanguageId)))
-    definition.settings = definition.user_code = true;
+  if (user_defined && (!route_ || !is_written_in_c(row))) definition.settings = definition.user_code = true;
   // The volatility label of an aggregate such as json_agg reflects only its final function, so this goes by the name.
-  if (call != nullptr && (built_in(function) ? prints_arguments(name) : user_defined && takes_any_record(row)))
+  if (call != nullptr && (built_in(function) ? prints_arguments(name) : user_defined && takes_any_record(row))) {
+    // The functions that a conversion calls are no steps of an aggregate.
+    const pg::Override<Oid> outside(aggregate_, InvalidOid);
     admit_conversions(call);
+  }
   if (function == F_PG_PARTITION_ROOT) note_refusal(name + "(), which depends on the catalogs", kSessionHint);
   if (row.provolatile == PROVOLATILE_IMMUTABLE) return;
 
   definition.settings = true;
-  if (built_in(function) && reads_clock(function, name)) {
+  built_in(function) ? admit_mutable_built_in(row, call) : admit_mutable_user_function(row);
+}
+
+void Context::admit_mutable_built_in(const FormData_pg_proc& function, Node* call) {
+  const std::string name = NameStr(function.proname);
+  if (function.oid == F_CLOCK_TIMESTAMP || function.oid == F_TIMEOFDAY) {
+    refuse(name + "(), which reads the clock anew at each call", kRunningClockHint);
+  } else if (reads_clock(function.oid, name)) {
     refuse(name + "(), which reads the clock", kClockHint);
-  } else if (built_in(function) && uses_todays_offset(function, name)) {
+  } else if (uses_todays_offset(function.oid, name)) {
     refuse(name + "(), which uses the time zone's offset on the current day",
            "Convert a timestamp instead of a time of day, or give a fixed offset: AT TIME ZONE INTERVAL '2 hours'.");
-  } else if (row.provolatile == PROVOLATILE_VOLATILE) {
+  } else if (function.provolatile == PROVOLATILE_VOLATILE) {
     refuse("the volatile function " + name + "()",
-           (built_in(function) ? "Store" : relabel_hint(function) + " Otherwise store") +
-               " its result in a column of the table, or call it when you read the view.");
-  } else if (!built_in(function)) {
-    refuse("the STABLE function " + name + "()",
-           "If it reads tables, join them in the view instead. " + relabel_hint(function));
-  } else if (!depends_on_settings(name)) {
+           "Store its result in a column of the table, or call it when you read the view.");
+  } else if (name == "current_setting") {
+    if (setting_named_by(call, rules_.settings)) return;
+    refuse("current_setting(), which depends on the session", setting_hint(rules_.settings));
+  } else if (name == "enum_range" || name == "enum_first" || name == "enum_last") {
+    refuse(name + "(), whose result changes when the type gains a value",
+           "Write the values out, or keep them in a table and join that.");
+  } else if (function.oid == F_AGE_XID || (!is_pure_built_in(name) && type_tested_by(call) == InvalidOid)) {
     refuse(name + "(), which depends on the session or the catalogs", kSessionHint);
   }
+}
+
+void Context::admit_mutable_user_function(const FormData_pg_proc& function) {
+  const bool pure_step =
+      aggregate_ != InvalidOid && (rules_.trusted.contains(aggregate_) || is_unlabelled_step(function, aggregate_));
+  if (pure_step || rules_.trusted.contains(function.oid) || is_pure_in_extension(function)) {
+    definition.user_code = true;
+    return;
+  }
+  const std::string name = std::string(NameStr(function.proname)) + "()";
+  const std::string remedies = relabel_hint(function.oid, rules_.trusted);
+  const bool stable = function.provolatile == PROVOLATILE_STABLE;
+  const std::string construct = (stable ? "the STABLE function " : "the volatile function ") + name;
+  const std::string hint =
+      stable ? "If it reads tables, join them in the view instead. " + remedies
+             : remedies + " Otherwise store its result in a column of the table, or call it when you read the view.";
+  // A route's hint replaces the function's own, but these remedies work on every route.
+  const pg::Override<std::optional<Route>> restore(route_, route_);
+  if (route_ && !route_->hint.empty()) route_->hint += " The function may also be pure. " + remedies;
+  rules_.trust_may_be_missing ? note_refusal(construct, hint) : refuse(construct, hint);
 }
 
 void Context::admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call) {
@@ -171,6 +174,7 @@ void Context::admit_defaults(Oid function, const List* arguments) {
 // one.
 void Context::admit_support_functions(Oid aggregate, Node* call) {
   if (built_in(aggregate)) return;
+  const pg::Override<Oid> inside(aggregate_, aggregate);
   FormData_pg_aggregate row{};
   pg::scan_catalog(AggregateRelationId, AggregateFnoidIndexId, {{Anum_pg_aggregate_aggfnoid, aggregate}},
                    [&](HeapTuple tuple, TupleDesc) { row = pg::form<FormData_pg_aggregate>(tuple); });

@@ -242,10 +242,11 @@ class Aggregation {
 
   algebra::Aggregate holistic(const Call& call) {
     if (pg::contains(call.local->aggdirectargs, T_SubLink)) {
-      throw scope_.context_.unsupported(
-          std::string("a subquery as an argument of ") + pg::call(get_func_name, call.local->aggfnoid) +
-              "() before WITHIN GROUP",
-          "Move the subquery into FROM, add its column to GROUP BY, and pass that column instead.");
+      scope_.context_.reject(std::string("a subquery as an argument of ") +
+                                 pg::call(get_func_name, call.local->aggfnoid) + "() before WITHIN GROUP",
+                             "Move the subquery into FROM, add its column to GROUP BY, and pass that column instead.");
+      const Scalar unknown = algebra::null_of(scope_.context_.type_of(call.local));
+      return {algebra::Aggregate::Kind::kHolistic, {}, unknown, unknown};
     }
     algebra::Aggregate result{algebra::Aggregate::Kind::kHolistic, {}, {}, {}};
     std::map<Col, Scalar> nulls;

@@ -52,12 +52,44 @@ algebra::Unsupported Context::located(const std::string& construct, const std::s
 }
 
 void Context::refuse(const std::string& construct, const std::string& hint) {
-  if (!route_) throw located(construct, hint);
+  if (!route_ && rules_.refusals == nullptr) throw located(construct, hint);
   note_refusal(construct, hint);
 }
 
 void Context::note_refusal(const std::string& construct, const std::string& hint) {
-  if (!definition.refusal) definition.refusal = located(construct, hint);
+  const algebra::Unsupported refusal = located(construct, hint);
+  if (!collect(refusal) && !definition.refusal) definition.refusal = refusal;
+}
+
+void Context::reject(const std::string& construct, const std::string& hint) {
+  if (!collect(unsupported(construct, hint))) throw unsupported(construct, hint);
+}
+
+bool Context::collect(const algebra::Unsupported& refusal) const {
+  if (rules_.refusals == nullptr) return false;
+  rules_.refusals->push_back(
+      {refusal, plain_view != InvalidOid ? ObjectAddress{RelationRelationId, plain_view, 0} : culprit_});
+  return true;
+}
+
+void Context::admit_source(const RangeTblEntry& entry) {
+  if (rules_.refusals == nullptr) return admit_table(entry);
+  const pg::Override<ObjectAddress> culprit(culprit_, {RelationRelationId, entry.relid, 0});
+  try {
+    admit_table(entry);
+  } catch (const algebra::Unsupported& refusal) {
+    collect(refusal);
+    // The table will still need its privileges once this refusal is cured.
+    if (!built_in(entry.relid) && (entry.relkind == RELKIND_RELATION || entry.relkind == RELKIND_PARTITIONED_TABLE)) {
+      definition.tables.insert(entry.relid);
+      if (entry.inh) definition.with_children.insert(entry.relid);
+    }
+  }
+  // `secured` has room for only one table, so each is reported as it is found.
+  if (std::exchange(definition.secured, InvalidOid) == InvalidOid) return;
+  const bool forced = pg::class_row(entry.relid).value().relforcerowsecurity;
+  reject("the table " + pg::relation_label(entry.relid) + ", whose row security applies to the view's owner",
+         std::string("Create the view as ") + (forced ? "" : "the table's owner, or as ") + "a role with BYPASSRLS.");
 }
 
 }  // namespace ivm::frontend

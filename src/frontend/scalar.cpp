@@ -1,5 +1,7 @@
 // Lowers scalar expressions. The server prints each one as SQL, with parameters where the algebra supplies a value
 // (operands.hpp). One that involves a user-defined object is also kept as a node: see algebra/carried.hpp.
+#include <algorithm>
+
 #include "algebra/carried.hpp"
 #include "frontend/operands.hpp"
 #include "frontend/scope.hpp"
@@ -69,6 +71,37 @@ Risk risk_of(Node* node) {
   }
 }
 
+// Whether the node is a built-in function of dates, times and constants, such as `date_trunc('day', at)`.
+bool converts_times(Node* node) {
+  const FuncExpr* call = IVM_AS(FuncExpr, node);
+  if (call == nullptr || !built_in(call->funcid)) return false;
+  const std::vector<Node*> arguments = pg::items<Node>(call->args);
+  return std::ranges::all_of(arguments, [](Node* argument) {
+    const Oid type = pg::call(exprType, argument);
+    return IsA(argument, Const) || type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID ||
+           type == DATERANGEOID || type == TSRANGEOID || type == TSTZRANGEOID;
+  });
+}
+
+// If the operator compares a timestamp with a timestamptz, the position of the timestamp.
+std::optional<size_t> local_operand(Oid op) {
+  Oid left = InvalidOid, right = InvalidOid;
+  pg::call(op_input_types, op, &left, &right);
+  if (std::set{left, right} != std::set<Oid>{TIMESTAMPOID, TIMESTAMPTZOID}) return std::nullopt;
+  return left == TIMESTAMPOID ? 0 : 1;
+}
+
+// Whether the operator's result is NULL exactly if an operand is, and a B-tree can find the rows for it or its negator.
+bool is_comparison(Oid op) {
+  const Oid estimator = built_in(op) ? pg::call(get_oprrest, op) : InvalidOid;
+  const std::initializer_list<Oid> estimators{F_EQSEL,       F_NEQSEL,      F_SCALARLTSEL,
+                                              F_SCALARLESEL, F_SCALARGTSEL, F_SCALARGESEL};
+  if (std::ranges::count(estimators, estimator) == 0 || pg::call(get_negator, op) == InvalidOid) return false;
+  return (estimator != F_EQSEL && estimator != F_NEQSEL) || !local_operand(op);
+}
+
+std::string infix_of(Oid op) { return " " + pg::operator_sql(op) + " "; }
+
 // The server can print a window function only as part of its query, so one is turned into a plain call first.
 std::string print(Node* node) {
   if (const WindowFunc* call = IVM_AS(WindowFunc, node)) {
@@ -117,8 +150,11 @@ std::optional<Scalar> Scope::resolve(Node* node) {
   if (const GroupingFunc* call = IVM_AS(GroupingFunc, node))
     return above(call->agglevelsup).values_by_address_.at(node);
   if (const SubLink* link = IVM_AS(SubLink, node)) return subquery(*link).typed(context_.type_of(node));
-  if (const Param* param = IVM_AS(Param, node)) return subquery_outputs_.at(static_cast<size_t>(param->paramid) - 1);
-  if (const OpExpr* op = IVM_AS(OpExpr, node)) return equality(*op);
+  if (const Param* param = IVM_AS(Param, node)) return parameter(*param);
+  if (const OpExpr* op = IVM_AS(OpExpr, node)) {
+    std::optional<Scalar> result = equality(*op);
+    return result ? result : inequality(*op);
+  }
   if (const CaseExpr* choice = IVM_AS(CaseExpr, node); choice && !choice->arg && pg::contains(node, T_SubLink)) {
     return guarded_case(*choice);
   }
@@ -150,7 +186,7 @@ Scalar Scope::deparse(Node* node) {
   const bool table = IsA(node, TableFunc);
   Operands operands;
   std::vector<algebra::ColSet> hazards;
-  bool partial = false, user_defined = false;
+  bool partial = false, fragile = false, user_defined = false;
   std::function<Node*(Node*)> replace;
   const auto replace_operands = [&](Node* parent) {
     context_.admit(parent);
@@ -162,6 +198,7 @@ Scalar Scope::deparse(Node* node) {
     if (risk != Risk::kNone && !reads.empty()) {
       hazards.push_back(reads);
       partial |= risk == Risk::kAny;
+      fragile |= risk == Risk::kAny && !converts_times(parent);
     }
     return with_parameters;
   };
@@ -189,6 +226,8 @@ Scalar Scope::deparse(Node* node) {
   }
   result.hazards.insert(result.hazards.end(), hazards.begin(), hazards.end());
   result.partial |= partial;
+  result.fragile |= fragile;
+  result.stable |= pg::call(contain_mutable_functions, with_parameters);
   return table ? result : result.typed(context_.type_of(node));
 }
 
@@ -203,15 +242,66 @@ Scalar Scope::variable(const Var& var) {
     // The expression of a generated column has a scope of its own, in which `varno` is no index into the range table.
     const bool generated = parent_ != nullptr && parent_->query_ == query_;
     if (!generated) name = rt_fetch(var.varno, query_->rtable)->eref->aliasname + ("." + name);
-    throw context_.unsupported("the system column " + name + ", which can change without a write",
-                               var.varattno == TableOidAttributeNumber
-                                   ? "Use the partition key, or another column that tells the tables apart, instead."
-                                   : "Use the table's primary key, or another of its own columns, instead.");
+    context_.reject("the system column " + name + ", which can change without a write",
+                    var.varattno == TableOidAttributeNumber
+                        ? "Use the partition key, or another column that tells the tables apart, instead."
+                        : "Use the table's primary key, or another of its own columns, instead.");
+    return algebra::null_of(context_.type_of(&var));
   }
   if (const auto known = variables_.find({var.varno, var.varattno}); known != variables_.end()) return known->second;
   const Node* alias = pg::alias_expression(rt_fetch(var.varno, query_->rtable), var.varattno);
   if (alias == nullptr) throw std::logic_error("a column is read outside its scope");
   return translate(alias);
+}
+
+Scalar Scope::parameter(const Param& parameter) {
+  const auto index = static_cast<size_t>(parameter.paramid) - 1;
+  if (parameter.paramkind != PARAM_EXTERN) return subquery_outputs_.at(index);
+  algebra::ClockValues& clock = builder_.clock;
+  if (parameter.paramid == kTransactionStart) return builder_.ref(clock.transaction_start);
+  if (parameter.paramid == kStatementStart) return builder_.ref(clock.statement_start);
+  // A clock value is translated where it is first used, so that a refusal can say where that is.
+  if (clock.values.at(index).expression.empty()) {
+    const LiftedValue& lifted = lowering_.clock_values[index];
+    const std::string text = pg::call(deparse_expression, lifted.original, NIL, false, /*showimplicit=*/false);
+    const Scalar value = Scope(context_, lowering_, query_, nullptr).translate(lifted.expression);
+    clock.values[index] = {value.typed(context_.type_of(&parameter)), text, lifted.pace};
+  }
+  return Scalar::clock_value(parameter.paramid, context_.type_of(&parameter));
+}
+
+// Translates `a < b` and its like to an algebra::Comparison. With a constant operand there is nothing to gain.
+std::optional<Scalar> Scope::inequality(const OpExpr& op) {
+  if (!is_comparison(op.opno) || op.inputcollid != InvalidOid || pg::contains(&op, T_CaseTestExpr) ||
+      pg::call(expression_returns_set, pg::node(&op)))
+    return std::nullopt;
+  const std::vector<Node*> operands = pg::items<Node>(op.args);
+  const auto is_plain = [](Node* operand) {
+    const Oid type = pg::call(exprType, operand);
+    return !IsA(operand, Const) && built_in(type) && pg::call(get_typtype, type) == TYPTYPE_BASE;
+  };
+  if (!std::ranges::all_of(operands, is_plain)) return std::nullopt;
+  context_.admit(pg::node(&op));
+  // A column of a domain stays a bare column, and its cast to the base type goes into the comparison's text.
+  const auto operand = [&](Node* node) {
+    const RelabelType* relabel = IVM_AS(RelabelType, node);
+    const bool of_domain =
+        relabel && pg::call(getBaseType, pg::call(exprType, pg::node(relabel->arg))) == relabel->resulttype;
+    return of_domain && !resolve(node)
+               ? std::pair(translate(relabel->arg), "::" + context_.type(relabel->resulttype)->name)
+               : std::pair(translate(node), std::string());
+  };
+  auto [left, left_cast] = operand(operands[0]);
+  auto [right, right_cast] = operand(operands[1]);
+  std::optional<algebra::Comparison::LocalTime> local_time;
+  if (const auto local = local_operand(op.opno); local && !(local == 0 ? left : right).columns().empty()) {
+    (local == 0 ? left_cast : right_cast) += "::timestamp with time zone";
+    local_time = {local == 0, (*pg::call(get_opname, op.opno) == '>') == (local == 0)};
+  }
+  Scalar result = Scalar::compare({left, right, left_cast + infix_of(op.opno), right_cast,
+                                   left_cast + infix_of(pg::call(get_negator, op.opno)), local_time});
+  result.stable |= pg::call(op_volatile, op.opno) != PROVOLATILE_IMMUTABLE;
+  return result;
 }
 
 // Translates `a = b` to an expression whose operands the planner can see, if the operator is one that joins can use.
@@ -247,7 +337,9 @@ std::optional<Scalar> Scope::equality(const OpExpr& op) {
   const Operand left = operand(pg::node(linitial(op.args))), right = operand(pg::node(lsecond(op.args)));
   algebra::Equality result;
   const bool overruled = op.inputcollid != left.value.type->collation && context_.names_collations();
-  result.infix = left.cast + (overruled ? pg::collate_sql(op.inputcollid) : "") + " " + pg::operator_sql(op.opno) + " ";
+  const std::string before = left.cast + (overruled ? pg::collate_sql(op.inputcollid) : "");
+  result.infix = before + infix_of(op.opno);
+  if (is_comparison(op.opno)) result.negated_infix = before + infix_of(pg::call(get_negator, op.opno));
   result.suffix = right.cast;
   if (op.inputcollid != left.value.type->collation || op.inputcollid != right.value.type->collation) {
     result.suffix += pg::collate_sql(op.inputcollid);

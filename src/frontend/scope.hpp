@@ -2,6 +2,7 @@
 #pragma once
 
 #include "algebra/sql.hpp"
+#include "frontend/clock.hpp"
 #include "frontend/columns.hpp"
 #include "frontend/context.hpp"
 #include "frontend/order.hpp"
@@ -37,6 +38,7 @@ struct Lowering {
   // lowering copies, so the copies are kept here. Each is the call as it would be written in the query that it belongs
   // to.
   std::map<const Aggref*, const Aggref*> local_calls;
+  std::vector<LiftedValue> clock_values;
   size_t queries = 0;  // how many subqueries this pass has lowered
 };
 
@@ -126,7 +128,9 @@ class Scope {
   std::optional<Scalar> resolve(Node* node);
   Scalar deparse(Node* node);
   Scalar variable(const Var& var);
+  Scalar parameter(const Param& parameter);
   std::optional<Scalar> equality(const OpExpr& op);
+  std::optional<Scalar> inequality(const OpExpr& op);
   Scalar guarded_case(const CaseExpr& expression);
   Scalar guarded_list(Node* node);
   // The expression's value where the column `condition` is true. Elsewhere it is NULL, and is not evaluated. If

@@ -90,6 +90,12 @@ Lowered Scope::lower_definition(Context& context, Query* query) {
   // Each pass makes the position columns for at least one more level of subqueries: see Lowering.
   constexpr unsigned kMostPasses = 4 * kMaxDepth;
   Lowering lowering;
+  query = lift_clock(query, lowering.clock_values);
+  if (!lowering.clock_values.empty()) {
+    algebra::Builder& columns = context.definition.columns;
+    columns.clock = {columns.add(context.type(TIMESTAMPTZOID)), columns.add(context.type(TIMESTAMPTZOID))};
+    columns.clock.values.resize(lowering.clock_values.size());
+  }
   for (unsigned pass = 0; pass < kMostPasses; ++pass) {
     lowering.numbered = lowering.wanted;
     lowering.queries = 0;
@@ -111,7 +117,7 @@ Lowered Scope::lower(Query* query, const CommonTableExpr* recursion) {
 Lowered Scope::clauses(const CommonTableExpr* recursion) {
   if (query_->rowMarks != NIL) {
     const std::string clause = pg::call(LCS_asString, linitial_node(RowMarkClause, query_->rowMarks)->strength);
-    throw context_.unsupported(clause, "Remove " + clause + ". To lock rows, query the table itself.");
+    context_.reject(clause, "Remove " + clause + ". To lock rows, query the table itself.");
   }
   visit_variables(pg::node(query_), 0, [&](const Var& var) {
     if (var.varattno == 0) whole_rows_[var.varno] = &var;
@@ -303,7 +309,9 @@ void Scope::distinct(Lowered& result, const Ordering& sorted) {
 }
 
 void Scope::limit(Lowered& result) {
+  // The bounds are computed before any row, even one that is written like a group key.
   rel_ = Builder::unit();
+  values_by_equality_.clear();
   const auto bound = [&](Node* expression) {
     if (expression == nullptr) return Scalar();
     Scalar value = translate(expression);

@@ -3,6 +3,7 @@
 //
 //     WHERE a.x = 1 OR EXISTS (SELECT FROM b WHERE b.k = a.k)
 //     LEFT JOIN LATERAL (SELECT count(*) > 0 AS found FROM b WHERE b.k = a.k) s ON true WHERE a.x = 1 OR s.found
+#include "frontend/inline.hpp"
 #include "frontend/scope.hpp"
 
 namespace ivm::frontend {
@@ -12,6 +13,24 @@ class Subqueries {
  public:
   Subqueries(Scope& scope, const SubLink& link)
       : scope_(scope), builder_(scope.builder_), link_(link), first_(lower()) {}
+
+  // Lowers an inlined call that binds its arguments. `use` gets the function's value, and a scope in which to translate
+  // it. That scope works on the rows of `caller`.
+  static void with_arguments(Scope& caller, const SubLink& link, const std::function<void(Scope&, Node*)>& use) {
+    Query* query = castNode(Query, link.subselect);
+    Scope own(caller.context_, caller.lowering_, query, &caller);
+    int number = 0;
+    for (const Node* argument : pg::items<Node>(castNode(List, link.testexpr))) {
+      // The body is joined to every row, also to those that do not take the branch that has the call.
+      const Scalar value = caller.translate(argument);
+      const bool guarded = value.fragile && !caller.guard_.empty();
+      own.variables_[{1, ++number}] = guarded ? nested_when(caller.guard_, value) : value;
+    }
+    own.rel_ = caller.rel_;
+    own.guard_ = caller.guard_;
+    use(own, pg::node(linitial_node(TargetEntry, query->targetList)->expr));
+    caller.rel_ = own.rel_;
+  }
 
   bool constant() const { return first_.rel->constant(); }
 
@@ -40,6 +59,12 @@ class Subqueries {
   }
 
  private:
+  // Each condition is evaluated only if those before it hold, which AND would not promise.
+  static Scalar nested_when(const Exprs& conditions, Scalar value) {
+    for (size_t i = conditions.size(); i-- > 0;) value = algebra::when(conditions[i], value);
+    return value;
+  }
+
   Lowered lower() const {
     Query* query = castNode(Query, link_.subselect);
     // A positive LIMIT and DISTINCT do not change whether a row exists, so EXISTS drops them.
@@ -51,7 +76,9 @@ class Subqueries {
       if (number != nullptr && DatumGetInt64(number->constvalue) > 0) query->limitCount = nullptr;
       query->distinctClause = NIL;
     }
-    return scope_.lower(query);
+    Lowered result = scope_.lower(query);
+    result.single |= link_.subLinkId == kAtMostOneRow;
+    return result;
   }
 
   // The subquery again, under new column names.
@@ -64,7 +91,11 @@ class Subqueries {
 
   // A subquery that reads no table stays an SQL subquery. Without COALESCE(), `x = ANY (value)` around a scalar one
   // would be parsed as a comparison with the subquery's rows, and not with the elements of its array.
-  Scalar inline_query(const RelPtr& rel) const { return algebra::SqlWriter(builder_).subquery(*rel); }
+  Scalar inline_query(const RelPtr& rel) const {
+    Scalar result = algebra::SqlWriter(builder_).subquery(*rel);
+    result.stable = true;  // no index can hold a subquery
+    return result;
+  }
   Scalar inline_value(const RelPtr& rel, Col col) const {
     return ("COALESCE(" + inline_query(builder_.project(rel, {builder_.ref(col)})) + ")").typed(builder_.type(col));
   }
@@ -208,9 +239,18 @@ class Subqueries {
   RelPtr shared_;
 };
 
-Scalar Scope::subquery(const SubLink& link) { return Subqueries(*this, link).value(); }
+Scalar Scope::subquery(const SubLink& link) {
+  if (!binds_arguments(link)) return Subqueries(*this, link).value();
+  Scalar result;
+  Subqueries::with_arguments(*this, link, [&](Scope& own, Node* value) { result = own.translate(value); });
+  return result;
+}
 
 bool Scope::semi_join(const SubLink& link) {
+  if (binds_arguments(link)) {
+    Subqueries::with_arguments(*this, link, [](Scope& own, Node* value) { own.filter(value); });
+    return true;
+  }
   if (link.subLinkType != EXISTS_SUBLINK && link.subLinkType != ANY_SUBLINK) return false;
   // For an inequality it is cheaper to compare with the subquery's largest or smallest value, as any() does.
   if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL)

@@ -3,6 +3,10 @@
 #include "frontend/takeover.hpp"
 #include "pg/catalog.hpp"
 
+extern "C" {
+#include "commands/extension.h"
+}
+
 namespace ivm::frontend {
 using algebra::Unsupported;
 
@@ -38,6 +42,13 @@ void admit_access_method(Oid table) {
       "Use a heap table. To convert one, run ALTER TABLE " + pg::relation_sql(table) + " SET ACCESS METHOD heap.");
 }
 
+// Whether a materialized view is a backing table or a log table. Their rows are written without being captured.
+bool holds_own_state(Oid matview) {
+  if (pg::class_row(matview).value().relam == pg::call(get_am_oid, "ivm_part", true)) return true;
+  const Oid extension = pg::call(getExtensionOfObject, RelationRelationId, matview);
+  return extension != InvalidOid && extension == pg::call(get_extension_oid, "ivm", true);
+}
+
 }  // namespace
 
 void admit_storage(Oid table) {
@@ -59,10 +70,9 @@ void Context::admit_table(const RangeTblEntry& entry) {
     throw unsupported(kind + name + ", whose changes cannot be captured",
                       "Copy the rows that you need into an ordinary table, and read that table.");
   }
-  if (entry.relkind == RELKIND_MATVIEW && !is_incremental_(entry.relid)) {
-    throw unsupported("the materialized view " + name + ", whose changes cannot be captured",
-                      "Make it incremental too: ALTER MATERIALIZED VIEW " + pg::relation_sql(entry.relid) +
-                          " SET ACCESS METHOD incremental.");
+  if (entry.relkind == RELKIND_MATVIEW && !is_incremental_(entry.relid) && holds_own_state(entry.relid)) {
+    throw unsupported("the relation " + name + ", which holds the extension's own state",
+                      "Read the incremental view instead, or the tables beneath it.");
   }
   if (entry.securityQuals != NIL ||
       pg::call(check_enable_rls, entry.relid, InvalidOid, /*noError=*/true) == RLS_ENABLED)

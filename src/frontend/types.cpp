@@ -45,6 +45,8 @@ algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
   if (entry->eq_opr != InvalidOid) result.equals = pg::operator_sql(entry->eq_opr);
   if (base != oid) result.relabel = "::" + pg::type_sql(base);
   result.bounded = entry->lt_opr != InvalidOid && bounded(oid, typmod);
+  result.is_time = base == DATEOID || base == TIMESTAMPOID || base == TIMESTAMPTZOID;
+  result.is_coarse = base == DATEOID || base == INT4OID || base == BOOLOID || base == TEXTOID;
   result.hashable = entry->hash_proc != InvalidOid && !anonymous && deterministic(collation);
 
   for (const Oid named : pg::types_within(oid)) {

@@ -184,10 +184,10 @@ class Windows {
   Scalar frame(const WindowFunc& call, const WindowClause& clause) {
     for (const Node* bound : {clause.startOffset, clause.endOffset}) {
       if (!pg::contains(bound, T_SubLink) && !pg::contains(bound, T_Var)) continue;
-      throw scope_.context_.unsupported(
-          std::string("a subquery or a column before PRECEDING or FOLLOWING, in the window of ") +
-              pg::call(get_func_name, call.winfnoid) + "()",
-          "Write a constant there, as in ROWS 3 PRECEDING.");
+      scope_.context_.reject(std::string("a subquery or a column before PRECEDING or FOLLOWING, in the window of ") +
+                                 pg::call(get_func_name, call.winfnoid) + "()",
+                             "Write a constant there, as in ROWS 3 PRECEDING.");
+      return frame_of(clause.frameOptions, "1", "1");
     }
     const auto offset = [&](const Node* bound) { return bound != nullptr ? scope_.translate(bound) : Scalar(); };
     return frame_of(clause.frameOptions, offset(clause.startOffset), offset(clause.endOffset));

@@ -6,10 +6,13 @@
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/errors.hpp"
+#include "maintain/ticks.hpp"
 #include "pg/before_commit.hpp"
 
 namespace ivm::maintain {
 namespace {
+
+bool only_logged_changes = false;  // the state of OnlyLoggedChanges
 
 // The views that catch up at commit, each with the subtransaction that first asked for that.
 std::map<Oid, SubTransactionId>& postponed() {
@@ -49,9 +52,10 @@ struct Stack {
     for (const auto& [view, subtransaction] : postponed()) changed.insert(view);
     const auto is_behind = [&](Oid table) {
       const catalog::ViewPtr base = catalog::live_view(table);
-      return base && !base->deferred && std::any_of(changed.begin(), changed.end(), [&](Oid relation) {
-               return relation != table && base->upstream.contains(relation);
-             });
+      if (!base || base->deferred) return false;
+      return std::ranges::any_of(base->clocks, [](Oid own) { return requested_tick(own).has_value(); }) ||
+             std::ranges::any_of(changed,
+                                 [&](Oid relation) { return relation != table && base->upstream.contains(relation); });
     };
     return std::any_of(direct.begin(), direct.end(), [&](const auto& entry) {
       return std::any_of(entry.second->uses.tables.begin(), entry.second->uses.tables.end(), is_behind);
@@ -98,6 +102,7 @@ std::optional<TimestampTz> unread_since(const catalog::View& view, const std::op
 void apply_log(catalog::View& view, const std::optional<log::Position>& position) {
   Driver driver;
   Work work = logged_work(view, position);
+  work.tick = {Tick::To::kTransaction};
   switch (work.readiness) {
     case Readiness::kUnmaintainable:
       pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + view.why_unmaintainable.value(),
@@ -120,7 +125,7 @@ void advance(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   if (!view || !view->deferred) return;
   const std::optional<log::Position> position = log::find_position(oid, "");
-  if (!unread_since(*view, position)) return;
+  if (!unread_since(*view, position) && (only_logged_changes || !clock_has_moved(*view))) return;
   const Activity activity = is_postponed(oid) ? Activity::kBeforeCommit : Activity::kCatchUp;
   with_view_named_in_errors(*view, activity, [&] { apply_log(*view, position); });
   log_changes();
@@ -188,8 +193,30 @@ std::optional<TimestampTz> behind_since(const catalog::View& view) {
   return since;
 }
 
+std::set<Oid> clocks_moved_by(const catalog::View& view) {
+  std::set<Oid> clocks = view.clocks;
+  for (const auto& [order, own] : Stack(view.oid).all()) {
+    clocks.insert(own->clocks.begin(), own->clocks.end());
+    if (has_clock(*own)) clocks.insert(own->oid);
+  }
+  return clocks;
+}
+
+bool has_changes_after(const catalog::View& view, const log::Cursor& cursor) {
+  return std::ranges::any_of(Stack(view.oid).all(), [&](const auto& entry) {
+    return std::ranges::any_of(entry.second->uses.tables,
+                               [&](Oid table) { return log::first_unread(table, cursor).has_value(); });
+  });
+}
+
+OnlyLoggedChanges::OnlyLoggedChanges() : active_(only_logged_changes, true) {}
+
 void catch_up(Oid view) {
   const Stack stack = lock_stack(view);
+  if (!only_logged_changes) {
+    request_ticks_beneath(*catalog::load_view(view));
+    for (const auto& [order, base] : stack.all()) request_ticks_beneath(*base);
+  }
   for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
   if (catalog::is_deferred(view) && !stack.waits_for_commit()) return catch_up_or_postpone(view);
   for (const auto& [order, base] : stack.direct) catch_up_or_postpone(base->oid);
@@ -199,6 +226,7 @@ void catch_up(Oid view) {
 // locked the view anyway, so it does no harm that writers also wait for its key locks.
 void with_sources_caught_up(Oid view, const std::function<void()>& work) {
   const Stack stack = lock_stack(view);
+  for (const auto& [order, base] : stack.all()) request_ticks_beneath(*base);
   for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
   if (stack.waits_for_commit()) {
     catch_up_in_commit_order(stack.all(), view);

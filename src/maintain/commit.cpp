@@ -6,6 +6,8 @@
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/errors.hpp"
+#include "maintain/ticks.hpp"
+#include "maintain/wake.hpp"
 #include "monitor/report.hpp"
 #include "pg/subtransaction.hpp"
 
@@ -38,6 +40,10 @@ void maintain_view(Driver& driver, catalog::ViewPtr view) {
   if (view->generation > 0) view = catalog::live_view(oid);
   if (!view) return;
   Work work = captured_work(*view);
+  if (has_clock(*view)) {
+    work.tick = requested_tick(oid);
+    wake_worker();
+  }
   switch (work.readiness) {
     case Readiness::kUnmaintainable:
       return catalog::suspend_unmaintainable(*view, catalog::Occasion::kCommit);
@@ -69,10 +75,9 @@ void maintain_in_order(Driver& driver, const Views& views, Pass pass) {
   if (pass == Pass::kRehearsal) log_changes();
 }
 
-// Returns false, with nothing done, if a delta query would have had to wait for a partition or an index.
-bool maintain_without_waiting(const Views& views, Pass pass) {
+// Maintains the views in a subtransaction. Returns the error that rolled it back, if there was one.
+ErrorData* try_to_maintain(Driver& driver, const Views& views, Pass pass) {
   capture::seal();
-  Driver driver(query::LockWaits::kGiveUp);
   std::vector<monitor::Report> reports;
   // Once a subtransaction has committed, whoever waits for one of its rows goes on to wait for the whole transaction,
   // and would not notice the dry run's rollback.
@@ -81,30 +86,53 @@ bool maintain_without_waiting(const Views& views, Pass pass) {
     const monitor::Collector collector(reports);
     maintain_in_order(driver, views, pass);
   });
-  if (error != nullptr && driver.gave_up(*error)) return false;
-  if (error != nullptr) throw pg::Error{error};
-  for (const monitor::Report& report : reports) monitor::publish(report);
-  return true;
+  for (size_t i = 0; error == nullptr && i < reports.size(); ++i) monitor::publish(reports[i]);
+  return error;
 }
 
-// Most changes read few of a table's partitions. So if one is busy, maintenance is tried anyway, and only if it does
-// need that partition does the commit release its locks, wait, and start again.
+// The stored clocks under which this transaction's changes might raise an error that they do not at the present.
+std::set<Oid> clocks_that_may_fail(const Views& views) {
+  std::set<Oid> clocks;
+  for (const auto& [order, view] : views) {
+    if (view->may_fail_under_old_clock) clocks.insert(view->clocks.begin(), view->clocks.end());
+  }
+  std::erase_if(clocks, [](Oid view) {
+    const std::optional<Tick> tick = requested_tick(view);
+    return tick && tick->pervasive == Tick::Pervasive::kMove;
+  });
+  return clocks;
+}
+
+// Maintenance starts again in two cases. Most changes read few of a table's partitions, so if one is busy it is tried
+// anyway, and only if it does need that partition does the commit release its locks and wait. And a change is applied
+// under the stored clock, so if that raises an error, it is applied again together with a tick.
 void maintain_immediate(Pass pass) {
   // A retry is blind if release_and_wait() found nothing to wait for, as when the busy lock is on a table that only a
   // function reads. After this many, the delta queries are allowed to wait.
   constexpr int kMostBlindRetries = 5;
   for (int blind_retries = 0;;) {
     CommitLocks locks;
-    if (locks.try_lock_sources() || blind_retries == kMostBlindRetries) {
-      Driver driver;
-      return maintain_in_order(driver, locks.views(), pass);
+    const bool may_wait = locks.try_lock_sources() || blind_retries == kMostBlindRetries;
+    const std::set<Oid> old_clocks = clocks_that_may_fail(locks.views());
+    Driver driver(may_wait ? query::LockWaits::kWait : query::LockWaits::kGiveUp);
+    if (may_wait && old_clocks.empty()) {
+      maintain_in_order(driver, locks.views(), pass);
+      break;
     }
-    if (maintain_without_waiting(locks.views(), pass)) return;
-    if (!locks.release_and_wait()) ++blind_retries;
+    ErrorData* error = try_to_maintain(driver, locks.views(), pass);
+    if (error == nullptr) break;
+    if (driver.gave_up(*error)) {
+      if (!locks.release_and_wait()) ++blind_retries;
+      continue;
+    }
+    if (old_clocks.empty() || !pg::is_caused_by_data(*error)) throw pg::Error{error};
+    locks.release();
+    for (const Oid view : old_clocks) request_tick(view);
   }
+  if (pass != Pass::kRehearsal) forget_ticks(InvalidSubTransactionId);
 }
 
-bool has_work() { return capture::pending() || has_postponed(); }
+bool has_work() { return capture::pending() || has_postponed() || !views_to_tick().empty(); }
 
 }  // namespace
 
@@ -118,6 +146,7 @@ void maintain_before_commit() {
   forget_postponed(InvalidSubTransactionId);
   maintain_immediate(Pass::kLast);
   log_changes();
+  wake_worker_if_asked();
   capture::clear();
 }
 

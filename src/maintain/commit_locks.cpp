@@ -2,6 +2,7 @@
 
 #include "capture/changes.hpp"
 #include "maintain/driver.hpp"
+#include "maintain/ticks.hpp"
 #include "pg/locks.hpp"
 #include "plan/reads.hpp"
 
@@ -69,6 +70,13 @@ void CommitLocks::find_views(const std::set<Oid>& catching_up) {
   views_.clear();
   changed_ = capture::changed_relations();
   changed_.insert(catching_up.begin(), catching_up.end());
+  const std::set<Oid> ticking = views_to_tick();
+  for (const Oid oid : ticking) {
+    const catalog::ViewPtr view = catalog::live_view_without_locks(oid);
+    if (!view || view->deferred) continue;
+    views_.emplace(std::pair(view->depth, oid), view);
+    changed_.insert(oid);
+  }
   for (std::vector<Oid> pending(changed_.begin(), changed_.end()); !pending.empty();) {
     const Oid relation = pending.back();
     pending.pop_back();
@@ -78,6 +86,7 @@ void CommitLocks::find_views(const std::set<Oid>& catching_up) {
       if (changed_.insert(view->oid).second) pending.push_back(view->oid);
     }
   }
+  if (!ticking.empty()) changed_.insert(plan::kClockTable);
 }
 
 std::vector<pg::Lock> CommitLocks::locks_needed(const std::set<Oid>& catching_up) const {

@@ -15,7 +15,7 @@ using Views = std::map<std::pair<int, Oid>, catalog::ViewPtr>;
 
 class CommitLocks {
  public:
-  // Locks the immediate views that this transaction's changes reach.
+  // Locks the immediate views that this transaction's changes and ticks reach.
   // `catching_up` holds deferred views that will still change in this commit, perhaps several times. The views above
   // them are then maintained out of the global order, so they are locked against other commits.
   explicit CommitLocks(const std::set<Oid>& catching_up = {});
@@ -23,6 +23,7 @@ class CommitLocks {
   const Views& views() const { return views_; }
   // Locks the partitions and indexes that maintenance may read. Returns false if one is busy, or there are too many.
   bool try_lock_sources();
+  void release() { locks_.release(); }
   // Releases all locks, and waits until those partitions and indexes are free. Returns whether any was busy.
   bool release_and_wait();
 

@@ -16,9 +16,21 @@ Work work_from(catalog::View& view, pg::Callback<std::optional<rows::Delta>(cons
 }
 
 // Returns whether the work has any change to apply.
-bool check_ready(const Work& work) {
+bool check_ready(const catalog::View& view, const Work& work) {
   if (work.readiness != Readiness::kReady) throw std::logic_error("a view was run that is not ready");
+  if (work.tick && view.plan.clock != plan::kConstant) return true;
   return std::any_of(work.deltas.begin(), work.deltas.end(), [](const rows::Delta& delta) { return delta != nullptr; });
+}
+
+// The row that the clock's pending delta removes, or if it has none, the row that it keeps.
+rows::Delta values_before(const operators::Run& run, int clock) {
+  const rows::Delta& move = run.deltas[clock];
+  if (!move) return run.queries.clock;
+  rows::Delta values = std::make_shared<rows::Rows>(move->shape_ptr());
+  move->for_each([&](rows::Row row, int64 weight) {
+    if (weight < 0) values->put(row, 1);
+  });
+  return values;
 }
 
 }  // namespace
@@ -34,6 +46,20 @@ bool needs_rebuild(const catalog::View& view) {
 
 Work captured_work(catalog::View& view) {
   return work_from(view, [&](const rows::Layout& wanted) { return capture::changes_for(view.oid, wanted); });
+}
+
+Work pending_work(catalog::View& view, const query::Overlays& beneath, bool own_writes) {
+  return work_from(view, [&](const rows::Layout& wanted) -> std::optional<rows::Delta> {
+    const auto pending = beneath.find(wanted.source.relation);
+    if (pending == beneath.end()) return own_writes ? capture::changes_for(view.oid, wanted) : nullptr;
+    const rows::Delta changes = std::make_shared<rows::Rows>(wanted.shape);
+    rows::RowBuffer buffer(wanted.attributes.size());
+    pending->second->for_each([&](rows::Row row, int64 weight) {
+      for (size_t i = 0; i < wanted.attributes.size(); ++i) buffer.set(i, row[wanted.attributes[i] - 1]);
+      changes->put(buffer, weight);
+    });
+    return changes;
+  });
 }
 
 Work logged_work(catalog::View& view, const std::optional<log::Position>& position) {
@@ -67,48 +93,67 @@ Outcome Driver::write(catalog::View& view, rows::Consumer observe, Action action
 }
 
 Outcome Driver::apply(catalog::View& view, Work work) {
-  if (!check_ready(work)) return Outcome::kApplied;
+  if (!check_ready(view, work)) return Outcome::kApplied;
   const std::shared_ptr<capture::Routes> above = capture::Routes::of(view.oid);
   return apply(view, std::move(work), [&](rows::Row row, int64 weight) { above->record(row, weight); });
 }
 
 Outcome Driver::apply(catalog::View& view, Work work, rows::Consumer observe) {
-  if (!check_ready(work)) return Outcome::kApplied;
+  if (!check_ready(view, work)) return Outcome::kApplied;
   return write(view, observe, [&](operators::Program& program, operators::Run& run, rows::Consumer counted) {
     run.deltas = std::move(work.deltas);
+    run.tick = work.tick;
     program.apply(run, counted);
   });
 }
 
-Outcome Driver::build(catalog::View& view, Contents contents) {
+Outcome Driver::build(catalog::View& view, Contents contents, Tick tick) {
   const std::shared_ptr<capture::Routes> above = capture::Routes::of(view.oid);
   const auto pass_up = [&](rows::Row row, int64 weight) { above->record(row, weight); };
   return write(view, pass_up, [&](operators::Program& program, operators::Run& run, rows::Consumer counted) {
     run.profile.note_build();
+    run.tick = tick;
     program.validate();
     program.build(run, contents, counted);
     run.tally[monitor::kRebuilds] = contents == Contents::kStale ? 1 : 0;
   });
 }
 
-std::optional<rows::Delta> Driver::pending_delta(catalog::View& view, Work work, Snapshot snapshot) {
-  if (!check_ready(work)) return rows::Delta();
+void Driver::read(catalog::View& view, Work work, pg::Callback<void(operators::Program&, operators::Run&)> action) {
   operators::Program& program = operators::Program::of(view);
   operators::Run run{operators::Access::kReadOnly, queries_, lock_budget_, monitor::Profile(view)};
   run.deltas = std::move(work.deltas);
-  std::optional<rows::Delta> result;
+  run.tick = work.tick;
+  queries_.clock = nullptr;
   try {
     with_redacted_errors(view, "read", [&] {
       const AsOwner owner(view);
-      pg::call(PushActiveSnapshot, snapshot);
-      const pg::OnSuccess pop(PopActiveSnapshot);
-      result = program.pending_delta(run);
+      action(program, run);
     });
   } catch (const pg::Error&) {
     catalog::forget_view(view.oid);
     throw;
   }
+}
+
+std::optional<rows::Delta> Driver::pending_delta(catalog::View& view, Work work, Snapshot snapshot) {
+  if (!check_ready(view, work)) return rows::Delta();
+  std::optional<rows::Delta> result;
+  read(view, std::move(work), [&](operators::Program& program, operators::Run& run) {
+    pg::call(PushActiveSnapshot, snapshot);
+    const pg::OnSuccess pop(PopActiveSnapshot);
+    result = program.pending_delta(run);
+    clock_before_ = view.plan.clock != plan::kConstant ? values_before(run, view.plan.clock) : nullptr;
+  });
+  if (result && *result) queries_.overlays[view.oid] = *result;
   return result;
+}
+
+ClockLag Driver::clock_lag(catalog::View& view, Tick tick, ClockLag::Detail detail) {
+  ClockLag lag{};
+  read(view, {Readiness::kReady, std::vector<rows::Delta>(view.plan.steps.size()), tick},
+       [&](operators::Program& program, operators::Run& run) { lag = program.clock_lag(run, detail); });
+  return lag;
 }
 
 }  // namespace ivm::maintain

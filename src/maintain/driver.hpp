@@ -10,7 +10,9 @@
 
 namespace ivm::maintain {
 
+using operators::ClockLag;
 using operators::Contents;
+using operators::Tick;
 
 enum class Readiness {
   kReady,
@@ -27,9 +29,12 @@ bool needs_rebuild(const catalog::View& view);
 struct Work {
   Readiness readiness;
   std::vector<rows::Delta> deltas = {};  // if it is ready: those of its Scan steps, by position
+  std::optional<Tick> tick = {};         // it is ignored if the view has no clock
 };
 // From what this transaction has captured since the view was last maintained or built.
 Work captured_work(catalog::View& view);
+// From the pending deltas of the views beneath. `own_writes` says whether to add what this transaction has captured.
+Work pending_work(catalog::View& view, const query::Overlays& beneath, bool own_writes);
 // From the log, for a deferred view. No position means that the view has lost its place there.
 Work logged_work(catalog::View& view, const std::optional<log::Position>& position);
 
@@ -48,10 +53,17 @@ class Driver {
   // The same, but the view's change goes to `observe` instead.
   [[nodiscard]] Outcome apply(catalog::View& view, Work work, rows::Consumer observe);
   // Computes the view from its tables. Its backing tables must be empty.
-  [[nodiscard]] Outcome build(catalog::View& view, Contents contents);
+  [[nodiscard]] Outcome build(catalog::View& view, Contents contents, Tick tick);
   // The change that apply() would make, computed under a reader's snapshot without writing or locking anything.
-  // No value if the view has a step that cannot do that.
+  // No value if the view has a step that cannot do that. Call it first for the views beneath.
   std::optional<rows::Delta> pending_delta(catalog::View& view, Work work, Snapshot snapshot);
+  // The pending deltas that it has computed, by table.
+  const query::Overlays& pending_deltas() const { return queries_.overlays; }
+  // The clock values from which the last pending delta starts. Under Tick::Pervasive::kIgnore the pervasive ones are
+  // the reader's, and the others are the stored ones.
+  const rows::Delta& clock_values() const { return clock_before_; }
+  // What a tick would do to a view that has a clock and is ready, as the active snapshot sees it.
+  ClockLag clock_lag(catalog::View& view, Tick tick, ClockLag::Detail detail);
 
   // Whether an error came from a query that was not allowed to wait for a lock.
   bool gave_up(const ErrorData& error) const {
@@ -61,9 +73,11 @@ class Driver {
  private:
   using Action = pg::Callback<void(operators::Program&, operators::Run&, rows::Consumer)>;
   Outcome write(catalog::View& view, rows::Consumer observe, Action action);
+  void read(catalog::View& view, Work work, pg::Callback<void(operators::Program&, operators::Run&)> action);
 
   query::Context queries_;
   operators::LockBudget lock_budget_;
+  rows::Delta clock_before_;
 };
 
 }  // namespace ivm::maintain

@@ -1,6 +1,7 @@
 #include "maintain/errors.hpp"
 
 #include "algebra/sketch.hpp"
+#include "pg/subtransaction.hpp"
 
 namespace ivm::maintain {
 namespace {
@@ -9,23 +10,9 @@ namespace {
 // the upper view's owner.
 Oid first_user = InvalidOid;
 
-// Whether the error came from evaluating the view's query or indexes on particular rows, so that trying again will not
-// help. A deadlock, a timeout or a full disk is not such an error.
-bool is_caused_by_data(const ErrorData& error) {
-  switch (ERRCODE_TO_CATEGORY(error.sqlerrcode)) {
-    case ERRCODE_CARDINALITY_VIOLATION:
-    case ERRCODE_DATA_EXCEPTION:
-    case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION:
-    case ERRCODE_PLPGSQL_ERROR:
-      return true;
-    default:
-      return false;
-  }
-}
-
 // The hint for an error that has none of its own, or an empty string if there is no advice to give.
 std::string remedy_for(const ErrorData& error, Activity activity) {
-  if (!is_caused_by_data(error)) return "";
+  if (!pg::is_caused_by_data(error)) return "";
   std::string correct = error.sqlerrcode == ERRCODE_UNIQUE_VIOLATION
                             ? "Correct the data, or drop the view's unique index."
                             : "Correct the data or the view's query.";

@@ -5,6 +5,8 @@
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/errors.hpp"
+#include "maintain/ticks.hpp"
+#include "maintain/wake.hpp"
 #include "store/storage.hpp"
 
 extern "C" {
@@ -57,8 +59,12 @@ void rebuild(Driver& driver, Oid oid, Contents contents) {
   const catalog::ViewPtr view = empty_backing_tables(oid);
   capture::note_built(oid);
   if (view->deferred) save_position(*view);
+  if (!view->deferred && has_clock(*view)) enlist_for_ticks(*view);
+  if (has_clock(*view)) wake_worker_at_commit();
   pg::LatestSnapshot::advance();
-  if (driver.build(*view, contents) == Outcome::kDamaged) {
+  // Rows that were committed since this transaction began may be too new for its own now().
+  const Tick::To to = contents == Contents::kStale && !view->deferred ? Tick::To::kPresent : Tick::To::kReader;
+  if (driver.build(*view, contents, {to}) == Outcome::kDamaged) {
     pg::raise(ERRCODE_DATA_CORRUPTED, "its query returns different rows each time it runs", kDamageHint);
   }
   pg::call(CommandCounterIncrement);

@@ -9,12 +9,16 @@ inline constexpr int64 kMillisecond = 1000, kSecond = 1000 * kMillisecond;
 // A session checks at most this often whether the worker is running.
 inline constexpr int64 kWorkerCheckInterval = 100 * kMillisecond;
 
-// The positions that the worker serves: subscriptions that are not lost, and deferred views that have a lag set.
+// The positions that the worker serves: subscriptions that are not lost, deferred views that have a lag set, and
+// immediate views that have a clock.
 std::vector<log::Position> served_positions();
 
 // Starts the worker unless it is running. It is cheap enough for every commit.
 void wake_worker();
-// The same, but only if the worker would have something to serve. It is cheap enough for every read.
+// The same, once this transaction commits. A worker that started sooner might find nothing to do, and exit.
+void wake_worker_at_commit();
+void wake_worker_if_asked();
+// Like wake_worker(), but only if the worker would have something to serve. It is cheap enough for every read.
 void wake_worker_if_needed();
 
 }  // namespace ivm::maintain

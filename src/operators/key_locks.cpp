@@ -1,6 +1,11 @@
 #include "operators/key_locks.hpp"
 
+#include "operators/time_buckets.hpp"
 #include "pg/locks.hpp"
+
+extern "C" {
+#include "utils/date.h"
+}
 
 namespace ivm::operators {
 namespace {
@@ -26,6 +31,17 @@ uint16 tag_field(int lock) {
   return lock == kFirstSide ? pg::kFirstSideLock : pg::kSecondSideLock;
 }
 
+// A date or time in microseconds, converted as the operators that compare two different types do it.
+int64 microseconds_of(Datum value, Oid type, Oid compared_as) {
+  int overflow = 0;
+  if (type == DATEOID) {
+    return pg::call(compared_as == TIMESTAMPTZOID ? date2timestamptz_opt_overflow : date2timestamp_opt_overflow,
+                    DatumGetDateADT(value), &overflow);
+  }
+  const Timestamp time = DatumGetTimestamp(value);
+  return type == compared_as ? time : pg::call(timestamp2timestamptz_opt_overflow, time, &overflow);
+}
+
 }  // namespace
 
 KeyLocks::KeyLocks(const Program& program, int position)
@@ -44,6 +60,16 @@ KeyLocks::KeyLocks(const Program& program, int position)
     if (bare) continue;
     own.shape = rows::make_shape(std::move(columns));
     own.computed.emplace(program.view, program.queries.lock_keys(step_, input), own.shape, position);
+  }
+  if (step_.conflicts.empty() || !step_.conflicts[0].by_time_range) return;
+  const plan::Conflict& conflict = step_.conflicts[0];
+  for (size_t i = 0; i < conflict.first.keys.size(); ++i) {
+    const auto type_on = [&](const plan::Conflict::Side& side) {
+      return pg::call(getBaseType, step_.lock_keys[side.input].keys[side.keys[i]].type->oid);
+    };
+    const Oid first = type_on(conflict.first), second = type_on(conflict.second);
+    const bool zoned = first == TIMESTAMPTZOID || second == TIMESTAMPTZOID;
+    time_types_.push_back({first, second, zoned ? Oid{TIMESTAMPTZOID} : Oid{TIMESTAMPOID}});
   }
 }
 
@@ -87,6 +113,32 @@ void KeyLocks::collect(Run& run, size_t input, const rows::Delta& delta, std::ve
   for (rows::Row row{}; needs_more_rows() && reader.next(row); MemoryContextReset(scratch)) add_row(row, 0);
 }
 
+// The clock's delta is its old and its new row.
+void KeyLocks::collect_times(Run& run, size_t input, const rows::Delta& delta, Sides& touched) {
+  const plan::Conflict& conflict = step_.conflicts[0];
+  const size_t which = static_cast<int>(input) == conflict.first.input ? 0 : 1;
+  const std::vector<size_t>& own = (which == 0 ? conflict.first : conflict.second).keys;
+  Keys& keys = keys_[input];
+  std::vector<std::optional<int64>> earlier;  // the bounds in the clock's first row
+  const auto add_row = [&](rows::Row row, int64 /*weight*/) {
+    for (size_t i = 0; i < own.size() && !touched[which].all; ++i) {
+      const rows::Value value = row[keys.positions[own[i]]];
+      std::optional<int64> time;
+      if (!value.null) time = microseconds_of(value.datum, time_types_[i][which], time_types_[i][2]);
+      if (which == 0) {
+        if (time) touch_time(touched[0], *time);
+      } else if (earlier.size() < own.size()) {
+        earlier.push_back(time);
+      } else if (const std::optional<int64> other = earlier[i]; time && other) {
+        if (time != other) touch_time_range(touched[1], *time, *other);
+      } else {
+        touched[1].all = time != other;
+      }
+    }
+  };
+  keys.computed ? keys.computed->run(run.queries, {&delta, 1}, add_row) : delta->for_each(add_row);
+}
+
 void KeyLocks::lock(size_t conflict, Sides sides, LockBudget& budget) const {
   for_each_lock(
       step_.conflicts[conflict], std::move(sides[0]), std::move(sides[1]), budget, [&](int lock, LockMode mode) {
@@ -98,7 +150,9 @@ void KeyLocks::lock(size_t conflict, Sides sides, LockBudget& budget) const {
 void KeyLocks::take(Run& run, query::Arguments inputs) {
   std::vector<Sides> touched(step_.conflicts.size());
   for (size_t input = 0; input < keys_.size() && input < inputs.size(); ++input) {
-    if (inputs[input]) collect(run, input, inputs[input], touched);
+    if (!inputs[input]) continue;
+    time_types_.empty() ? collect(run, input, inputs[input], touched)
+                        : collect_times(run, input, inputs[input], touched[0]);
   }
   const TimestampTz start = run.profile.now();
   for (size_t conflict = 0; conflict < touched.size(); ++conflict) {

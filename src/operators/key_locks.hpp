@@ -24,12 +24,15 @@ class KeyLocks {
   };
 
   void collect(Run& run, size_t input, const rows::Delta& delta, std::vector<Sides>& touched);
+  void collect_times(Run& run, size_t input, const rows::Delta& delta, Sides& touched);
   void lock(size_t conflict, Sides sides, LockBudget& budget) const;
 
   Oid view_;
   int position_;
   const plan::Step& step_;
   std::vector<Keys> keys_;
+  // For a conflict by time range: the base types of each pair of keys, and the type in which the two are compared.
+  std::vector<std::array<Oid, 3>> time_types_;
 };
 
 // A group that has no stored row yet has nothing to lock, so two writers could both create it. This short lock prevents

@@ -37,6 +37,8 @@ std::unique_ptr<Operator> make_operator(Program& program, int position) {
     case Strategy::kCapture:
     case Strategy::kFeedback:
       return nullptr;
+    case Strategy::kTick:
+      return make_clock(program, position);
     case Strategy::kFilter:
     case Strategy::kExpand:
     case Strategy::kRepeat:

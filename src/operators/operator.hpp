@@ -19,7 +19,8 @@ class Operator {
   // Turns the deltas of the inputs, at least one of which is not null, into the step's own, and updates its state.
   virtual rows::Delta apply(Run& run, std::span<rows::Delta> inputs) = 0;
   // Computes the same delta under the active snapshot, without changing the state. `outdated` marks the inputs whose
-  // rows would be read from a backing table that lacks the pending change. Returns no value if the step cannot do that.
+  // rows would be read from a store that lacks its pending delta, because that is too large for an overlay. Returns no
+  // value if the step cannot do that.
   virtual std::optional<rows::Delta> pending_delta(Run& /*run*/, std::span<rows::Delta> /*inputs*/,
                                                    const std::vector<bool>& /*outdated*/) {
     return std::nullopt;
@@ -49,6 +50,7 @@ std::unique_ptr<Operator> make_operator(Program& program, int position);
 
 // Each of these is defined in its operator's file.
 std::unique_ptr<Operator> make_stateless(Program& program, int position);
+std::unique_ptr<Operator> make_clock(Program& program, int position);
 std::unique_ptr<Operator> make_reduce(Program& program, int position);
 std::unique_ptr<Operator> make_rescope(Program& program, int position);
 std::unique_ptr<Operator> make_counting_recursion(Program& program, int position);

@@ -1,7 +1,9 @@
 #include "operators/program.hpp"
 
+#include "catalog/stand_ins.hpp"
 #include "monitor/progress.hpp"
 #include "operators/key_locks.hpp"
+#include "optimize/clock.hpp"
 #include "pg/compat.hpp"
 #include "store/bag.hpp"
 
@@ -10,6 +12,7 @@ namespace ivm::operators {
 namespace {
 
 std::map<int, std::string> backing_table_names(const catalog::View& view) {
+  if (view.oid == InvalidOid) return catalog::backing_table_stand_ins(view.plan);  // for ivm.assess
   std::map<int, std::string> names;
   for (const auto& [step, store] : view.stores.value().backing_tables) names[step] = pg::relation_sql(store.table);
   return names;
@@ -56,6 +59,7 @@ std::optional<std::vector<rows::Delta>> Program::gather(
 rows::Delta Program::evaluate(Run& run, int position, const std::vector<rows::Delta>& deltas) {
   const plan::Step& step = view.plan.steps[position];
   const auto changed = [&](int input) { return input != plan::kConstant && deltas[input]; };
+  if (position == view.plan.clock) return run.tick ? operators_[position]->apply(run, {}) : nullptr;
   // A recursion also reads the inputs of the steps inside it.
   if (!step.rel->as<algebra::Fixpoint>() && std::none_of(step.inputs.begin(), step.inputs.end(), changed))
     return nullptr;
@@ -65,27 +69,63 @@ rows::Delta Program::evaluate(Run& run, int position, const std::vector<rows::De
   return operators_[position]->apply(run, inputs);
 }
 
-std::optional<rows::Delta> Program::pending_delta(Run& run) {
-  std::vector<rows::Delta>& deltas = run.deltas;
-  // A step is outdated if a query that reads its rows would reach a backing table that lacks its delta.
-  std::vector<bool> outdated(deltas.size());
-  for (size_t position = 0; position < deltas.size(); ++position) {
-    const plan::Step& step = view.plan.steps[position];
-    std::vector<rows::Delta> inputs;
-    std::vector<bool> behind;
-    for (const int input : step.inputs) {
-      inputs.push_back(input != plan::kConstant ? deltas[input] : nullptr);
-      behind.push_back(input != plan::kConstant && outdated[input]);
-    }
-    outdated[position] = !step.stored && std::count(behind.begin(), behind.end(), true) > 0;
-    if (std::count(inputs.begin(), inputs.end(), nullptr) == std::ssize(inputs)) continue;
-    std::optional<rows::Delta> own =
-        step.recursion < 0 ? operators_[position]->pending_delta(run, inputs, behind) : std::nullopt;
-    if (!own) return std::nullopt;
-    deltas[position] = std::move(*own);
-    if (step.stored) outdated[position] = deltas[position] != nullptr;
+// Returns false if the step cannot compute its pending delta. `outdated` marks the steps whose rows a query would read
+// from a store that lacks its delta.
+bool Program::add_pending_delta(Run& run, int position, std::vector<bool>& outdated) {
+  const plan::Step& step = view.plan.steps[position];
+  query::Overlays& overlays = run.queries.overlays;
+  if (const auto* scan = step.rel->as<algebra::Scan>()) {
+    const auto pending = overlays.find(scan->table->oid);
+    outdated[position] = pending != overlays.end() && !query::can_overlay(*pending->second);
+    return true;
   }
-  return deltas.empty() ? nullptr : rows::net(deltas.back());
+  std::vector<rows::Delta> inputs;
+  std::vector<bool> behind;
+  for (const int input : step.inputs) {
+    inputs.push_back(input != plan::kConstant ? run.deltas[input] : nullptr);
+    behind.push_back(input != plan::kConstant && outdated[input]);
+  }
+  outdated[position] = !step.stored && std::ranges::count(behind, true) > 0;
+  const bool ticks = position == view.plan.clock && run.tick;
+  if (!ticks && std::count(inputs.begin(), inputs.end(), nullptr) == std::ssize(inputs)) return true;
+  const std::optional<rows::Delta> own =
+      step.recursion < 0 ? operators_[position]->pending_delta(run, inputs, behind) : std::nullopt;
+  if (!own) return false;
+  // Queries take the clock's values from the context, and not from its table.
+  const bool overlaid = step.stored && !ticks;
+  // Netting the clock's aliases spares the steps above, which may be unable to compute even an empty delta.
+  const bool netted = overlaid || optimize::is_clock_alias(*step.rel);
+  const rows::Delta& delta = run.deltas[position] = netted ? rows::net(*own) : *own;
+  if (!overlaid || !delta) return true;
+  overlays[view.stores.value().backing_tables.at(position).table] = delta;
+  outdated[position] = !query::can_overlay(*delta);
+  return true;
+}
+
+std::optional<rows::Delta> Program::pending_delta(Run& run) {
+  std::vector<bool> outdated(run.deltas.size());
+  for (int position = 0; position < std::ssize(run.deltas); ++position) {
+    if (!add_pending_delta(run, position, outdated)) return std::nullopt;
+  }
+  return run.deltas.empty() ? nullptr : rows::net(run.deltas.back());
+}
+
+ClockLag Program::clock_lag(Run& run, ClockLag::Detail detail) {
+  const std::vector<plan::Step>& steps = view.plan.steps;
+  std::vector<bool> outdated(steps.size());
+  add_pending_delta(run, view.plan.clock, outdated);
+  ClockLag lag{.moment = run.stored_moment, .moved = run.deltas[view.plan.clock] != nullptr};
+  if (!lag.moved || detail == ClockLag::Detail::kValues) return lag;
+  const auto is_clock = [](const algebra::RelPtr& rel) { return optimize::is_clock_alias(*rel); };
+  lag.rows = 0;
+  for (int position = 0; position < std::ssize(steps); ++position) {
+    const bool reads_clock = std::ranges::any_of(steps[position].rel->inputs, is_clock);
+    if (!reads_clock && !is_clock(steps[position].rel)) continue;
+    if (!add_pending_delta(run, position, outdated)) return {.moment = lag.moment, .moved = true};
+    rows::Delta& delta = run.deltas[position] = rows::net(run.deltas[position]);
+    if (reads_clock && delta) *lag.rows += std::exchange(delta, nullptr)->size();
+  }
+  return lag;
 }
 
 // The key may not have been unique in three cases. A deferred view's log may hold rows from before the key was added. A

@@ -17,6 +17,16 @@ enum class Contents {
   kStale,  // earlier rows, so only the difference is written
 };
 
+// How far a view's stored clock is from the moment of a tick.
+struct ClockLag {
+  enum class Detail { kValues, kRows };
+
+  TimestampTz moment;  // the stored one
+  bool moved;          // a clock value differs
+  // With Detail::kRows, how many rows the tick would change in the steps that read the clock, if that can be told.
+  std::optional<int64> rows = {};
+};
+
 class Program {
  public:
   // The session's cached program for the view, which must have its stores.
@@ -33,6 +43,8 @@ class Program {
   void apply(Run& run, rows::Consumer observe);
   // Computes that net change without writing anything. No value if a step that the deltas reach cannot do that.
   std::optional<rows::Delta> pending_delta(Run& run);
+  // Looks at the run's tick without making it.
+  ClockLag clock_lag(Run& run, ClockLag::Detail detail);
   // Fills the empty backing tables. Then it loads the view if that is empty too, or else writes the difference.
   void build(Run& run, Contents contents, rows::Consumer observe);
   // Refuses the view if the server rejects one of its queries.
@@ -54,6 +66,7 @@ class Program {
 
  private:
   query::Statement all_rows() const;
+  bool add_pending_delta(Run& run, int position, std::vector<bool>& outdated);
 
   rows::ShapePtr rows_;                               // of the view
   std::vector<std::unique_ptr<Operator>> operators_;  // by step

@@ -110,12 +110,13 @@ class Reduce : public Operator {
   }
 
   std::optional<rows::Delta> pending_delta(Run& run, std::span<rows::Delta> inputs,
-                                           const std::vector<bool>& /*outdated*/) override {
-    if (holistic_) return std::nullopt;
+                                           const std::vector<bool>& outdated) override {
     rows::Grouper grouper = make_grouper(*input_);
     if (const rows::Delta input = rows::cancel(inputs[0])) grouper.add(*input);
     Pass pass(*this, run, store::Storage::Mode::kRead, std::make_shared<rows::Rows>(shape_));
     bool known = true;
+    std::vector<rows::Row> stale;  // the new rows of the groups to rescan
+    const pg::Arena memory;
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) {
         std::optional<rows::Row> stored;
@@ -123,12 +124,26 @@ class Reduce : public Operator {
         if (stored) pass.out->put(*stored, -1);
         const int64 rows = rows_after(group, stored);
         if (rows == 0 && !op_.scalar) continue;
-        known &= rows >= 0 && revise(group, stored, rows, Rescan::kIfNeeded) == Outcome::kKnown;
-        if (known) pass.out->put(row_, 1);
+        const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, Rescan::kIfNeeded);
+        if (outcome == Outcome::kKnown) pass.out->put(row_, 1);
+        known &=
+            outcome == Outcome::kKnown || (outcome == Outcome::kStale && !outdated[0] &&
+                                           !plan::recomputes_everything(step_) && memory.size() < pg::work_mem_bytes());
+        if (!known || outcome != Outcome::kStale) continue;
+        const pg::Use lasting(memory);
+        pass.stale.add(row_, std::ssize(stale));
+        stale.push_back(shape_->copy(row_));
       }
     });
     pass.storage.close();
-    return known ? std::optional(rows::or_null(pass.out)) : std::nullopt;
+    if (!known) return std::nullopt;
+    if (stale.empty()) return rows::or_null(pass.out);
+    rescan_->run(run.queries, pass.stale, [&](rows::Row values, int64 number) {
+      row_.assign(stale[number], width_);
+      for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
+      pass.out->put(row_, 1);
+    });
+    return rows::or_null(pass.out);
   }
 
   void build(Run& run) override {

@@ -28,28 +28,23 @@ class Rescope : public Operator {
             shape_) {}
 
   rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
-    for (rows::Delta& input : inputs) input = rows::cancel(input);
-    const auto changed =
-        std::find_if(inputs.begin(), inputs.end(), [](const rows::Delta& input) { return input != nullptr; });
-    if (changed == inputs.end()) return nullptr;
+    const rows::Delta changed = first_change(inputs);
+    if (!changed) return nullptr;
     program_.take_key_locks(run, position_, inputs);
-
-    rows::Grouper grouper((*changed)->shape(), grouping_);
-    grouper.add(**changed);
-    query::KeySet keys(keys_);
-    rows::RowBuffer key(keys_->width());
-    grouper.drain([&](std::span<rows::Group> groups) {
-      for (const rows::Group& group : groups) {
-        for (size_t i = 0; i < keys_->width(); ++i) key.set(i, group.key[grouping_.compared[i].first]);
-        keys.add(key, 0);
-        ++run.tally[monitor::kRescans];
-      }
-    });
     store::BagChange change(store(), shape_);
-    const auto add = [&](rows::Row row, int64 weight) { change.add(row, weight); };
-    stored_.run(run.queries, keys, add);
-    fresh_.run(run.queries, keys, add);
+    recompute(run, *changed, [&](rows::Row row, int64 weight) { change.add(row, weight); });
     return change.apply(run.damage);
+  }
+
+  std::optional<rows::Delta> pending_delta(Run& run, std::span<rows::Delta> inputs,
+                                           const std::vector<bool>& outdated) override {
+    const rows::Delta changed = first_change(inputs);
+    if (!changed) return nullptr;
+    // To recompute everything, the view's own query is cheaper.
+    if (plan::recomputes_everything(step_) || std::ranges::count(outdated, true) > 0) return std::nullopt;
+    const rows::Delta result = std::make_shared<rows::Rows>(shape_);
+    recompute(run, *changed, [&](rows::Row row, int64 weight) { result->put(row, weight); });
+    return rows::net(rows::or_null(result));
   }
 
   void build(Run& run) override { store_output(run); }
@@ -60,6 +55,30 @@ class Rescope : public Operator {
   }
 
  private:
+  // Cancels opposite rows in the inputs' deltas, and returns one that is left. Only a step without keys has several.
+  static rows::Delta first_change(std::span<rows::Delta> inputs) {
+    for (rows::Delta& input : inputs) input = rows::cancel(input);
+    const auto changed = std::ranges::find_if(inputs, [](const rows::Delta& input) { return input != nullptr; });
+    return changed != inputs.end() ? *changed : nullptr;
+  }
+
+  // Passes on the stored rows of the changed keys with the weight -1, and their new rows with 1.
+  void recompute(Run& run, const rows::Rows& changed, rows::Consumer consume) {
+    rows::Grouper grouper(changed.shape(), grouping_);
+    grouper.add(changed);
+    query::KeySet keys(keys_);
+    rows::RowBuffer key(keys_->width());
+    grouper.drain([&](std::span<rows::Group> groups) {
+      for (const rows::Group& group : groups) {
+        for (size_t i = 0; i < keys_->width(); ++i) key.set(i, group.key[grouping_.compared[i].first]);
+        keys.add(key, 0);
+        ++run.tally[monitor::kRescans];
+      }
+    });
+    stored_.run(run.queries, keys, consume);
+    fresh_.run(run.queries, keys, consume);
+  }
+
   const rows::Grouping grouping_;
   const rows::ShapePtr keys_;
   query::KeyedStatement fresh_, stored_;

@@ -14,6 +14,23 @@ enum class Access {
   kReadOnly,  // steps only compute their deltas, under the reader's snapshot
 };
 
+// A move of the view's clock, from its stored values to those of another moment.
+struct Tick {
+  enum class To {
+    kReader,       // the transaction's own now()
+    kTransaction,  // the same, unless the stored moment is later and is not in the future
+    kPresent,      // the time at which it has locked the clock
+  };
+  // What happens to the pervasive values, whose change may change every row.
+  enum class Pervasive {
+    kMove,
+    kStay,
+    kIgnore,  // they count as having had their new values all along, because the reader evaluates what reads them
+  };
+  To to;
+  Pervasive pervasive = Pervasive::kMove;
+};
+
 struct Run {
   Access access;
   // These two are shared with the other views of the same commit.
@@ -25,6 +42,8 @@ struct Run {
   store::Damage damage{};
   // The delta of each step, by its position. At first only the Scan steps have one.
   std::vector<rows::Delta> deltas{};
+  std::optional<Tick> tick{};
+  TimestampTz stored_moment = 0;  // set by a tick that only reads
 };
 
 }  // namespace ivm::operators

@@ -6,6 +6,7 @@
 // State: none. A stored step keeps a copy of its output, but only so that the steps above can probe an index on it.
 // Cost: proportional to the changed rows and their matches, provided that the join keys are indexed.
 #include "operators/program.hpp"
+#include "operators/threshold.hpp"
 #include "pg/config.hpp"
 #include "store/bag.hpp"
 
@@ -15,7 +16,10 @@ namespace {
 
 class Stateless : public Operator {
  public:
-  using Operator::Operator;
+  Stateless(Program& program, int position) : Operator(program, position) {
+    for (const optimize::Threshold& threshold : step_.thresholds)
+      thresholds_.emplace_back(program, position, threshold);
+  }
 
   rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
     rows::Delta result = compute(run, inputs);
@@ -50,14 +54,22 @@ class Stateless : public Operator {
     }
     // The query for all inputs contains the query for each.
     shapes.emplace_back();
-    for (const render::Stage& stage : program_.queries.delta(step_, all)) {
-      const rows::ShapePtr result = program_.shape_of(stage.cols);
-      statement(stage.sql, result).validate(shapes);
-      shapes.back() = result;
-    }
+    for (const MovingThreshold& threshold : thresholds_) shapes.push_back(threshold.argument_shape());
+    const auto validate_stages = [&](render::InputSet changed, uint64_t moved) {
+      for (const render::Stage& stage : program_.queries.delta(step_, changed, {.moved = moved})) {
+        const rows::ShapePtr result = program_.shape_of(stage.cols);
+        statement(stage.sql, result).validate(shapes);
+        shapes[rel_.inputs.size()] = result;
+      }
+    };
+    validate_stages(all, 0);
+    for (size_t i = 0; i < thresholds_.size(); ++i)
+      validate_stages(render::InputSet{1} << step_.thresholds[i].bounds_input, uint64_t{1} << i);
   }
 
  private:
+  // The changed inputs, and the fields of render::DeltaOptions.
+  using Variant = std::tuple<render::InputSet, bool, const plan::KeyedJoin*, uint64_t>;
   static constexpr size_t kMaxVariants = 64;
   enum class ChangedInputs { kOne, kSeveral };
 
@@ -129,15 +141,39 @@ class Stateless : public Operator {
     return nullptr;
   }
 
+  // Returns a bit for each threshold that has moved, and appends their moves to `moves`. It drops the deltas that leave
+  // the bounds as they were.
+  uint64_t find_moves(Run& run, std::span<rows::Delta> inputs, std::vector<rows::Delta>& moves) {
+    using Kind = MovingThreshold::Move::Kind;
+    uint64_t moved = 0;
+    render::InputSet bounds = 0;
+    for (size_t i = 0; i < thresholds_.size(); ++i) {
+      const optimize::Threshold& threshold = step_.thresholds[i];
+      rows::Delta& delta = inputs[threshold.bounds_input];
+      // If two inputs are each other's bounds, only one of them can have its rows left out.
+      if (!delta || ((bounds >> threshold.subjects_input) & 1U) != 0) continue;
+      MovingThreshold::Move move = thresholds_[i].find_move(run, delta);
+      if (move.kind == Kind::kNone) delta = nullptr;
+      if (move.kind != Kind::kMoved) continue;
+      moves.resize(thresholds_.size());
+      moves[i] = std::move(move.argument);
+      moved |= uint64_t{1} << i;
+      bounds |= render::InputSet{1} << threshold.bounds_input;
+    }
+    return moved;
+  }
+
   rows::Delta run_delta_queries(Run& run, std::span<rows::Delta> inputs) {
     if (picked_) {
       rows::Delta result;
       append(inputs[0], *picked_, ChangedInputs::kOne, result);
       return result;
     }
+    for (size_t i = 0; nets_ && i < inputs.size(); ++i) inputs[i] = rows::cancel(inputs[i]);
+    std::vector<rows::Delta> moves;
+    const uint64_t moved = find_moves(run, inputs, moves);
     render::InputSet changed = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (nets_) inputs[i] = rows::cancel(inputs[i]);
       if (inputs[i]) changed |= render::InputSet{1} << i;
     }
     if (changed == 0) return nullptr;
@@ -145,19 +181,24 @@ class Stateless : public Operator {
 
     const bool batch = run.queries.is_batch(inputs);
     const plan::KeyedJoin* keyed = batch ? keyed_join(run, inputs) : nullptr;
-    if (!stages_.contains({changed, batch, keyed}) && stages_.size() == kMaxVariants) stages_.clear();
-    std::vector<query::Statement>& stages = stages_[{changed, batch, keyed}];
+    const Variant variant{changed, batch, keyed, moved};
+    if (!stages_.contains(variant) && stages_.size() == kMaxVariants) stages_.clear();
+    std::vector<query::Statement>& stages = stages_[variant];
     if (stages.empty()) {
-      for (const render::Stage& stage : program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed}))
+      for (const render::Stage& stage :
+           program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed, .moved = moved}))
         stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
     }
-    rows::Delta result = stages[0].collect(run.queries, inputs);
-    std::vector<rows::Delta> arguments;
+    if (stages.size() == 1 && moved == 0) return stages[0].collect(run.queries, inputs);
+
+    std::vector<rows::Delta> arguments(inputs.begin(), inputs.end());
+    arguments.emplace_back();
+    arguments.insert(arguments.end(), moves.begin(), moves.end());
+    rows::Delta result = stages[0].collect(run.queries, arguments);
     for (size_t i = 1; i < stages.size(); ++i) {
       // A later stage must run even if the one before returned nothing, because it also reads other inputs' deltas.
       const rows::Delta previous = rows::cancel(result);
-      arguments.assign(inputs.begin(), inputs.end());
-      arguments.push_back(previous ? previous : stages[i - 1].no_rows());
+      arguments[inputs.size()] = previous ? previous : stages[i - 1].no_rows();
       result = stages[i].collect(run.queries, arguments);
     }
     return result;
@@ -165,7 +206,8 @@ class Stateless : public Operator {
 
   const bool nets_ = nets_inputs();
   const std::optional<std::vector<size_t>> picked_ = picked_columns();
-  std::map<std::tuple<render::InputSet, bool, const plan::KeyedJoin*>, std::vector<query::Statement>> stages_;
+  std::vector<MovingThreshold> thresholds_;
+  std::map<Variant, std::vector<query::Statement>> stages_;
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Lifted {
 // query pairs old rows of one side with new rows of the other. Those never existed together, so it must not evaluate
 // such a condition for them.
 bool raises_for_pairs(const Exprs& conjuncts, const Rel& left, const Rel& right) {
-  if (left.constant() || right.constant()) return false;
+  if ((left.constant() && !left.has_clock) || (right.constant() && !right.has_clock)) return false;
   for (const Expr& conjunct : conjuncts) {
     for (const ColSet& hazard : conjunct.hazards) {
       if (overlaps(hazard, set_of(left.cols)) && overlaps(hazard, set_of(right.cols))) return true;
@@ -42,7 +42,7 @@ bool exactly_one_row(const Rel& rel) {
 
 class Decorrelator {
  public:
-  explicit Decorrelator(Builder& builder) : builder_(builder) {}
+  Decorrelator(Builder& builder, Shaping shaping) : builder_(builder), shaping_(shaping) {}
 
   // Works from the top down, so that `rel` never has a free column.
   RelPtr run(const RelPtr& rel) {
@@ -95,10 +95,22 @@ class Decorrelator {
     if (const auto* reduce = right->as<Reduce>(); reduce && reduce->scalar) return scalar(left, *right, op);
 
     const std::optional<Lifted> lifted = lift(right);
-    if (lifted && !(op.outer && raises_for_pairs(lifted->conjuncts, *left, *lifted->rel))) {
+    if (lifted && !needs_guard(lifted->conjuncts, *left, op) &&
+        !(op.outer && raises_for_pairs(lifted->conjuncts, *left, *lifted->rel))) {
       return joined(left, {narrow_groups(left, lifted->rel, lifted->conjuncts, builder_), lifted->conjuncts}, op.outer);
     }
     return by_domain(left, right, op);
+  }
+
+  // Whether a condition might raise an error for an outer row that does not use the subquery, as `price = 3 / shop` in
+  // `CASE WHEN shop <> 0 THEN (SELECT ...) END`. A join would evaluate it for every row, which release 0.1 did.
+  bool needs_guard(const Exprs& conjuncts, const Rel& left, const Apply& op) const {
+    const auto may_fail = [&](const Expr& conjunct) {
+      return conjunct.fragile && std::ranges::any_of(conjunct.hazards, [&](const ColSet& hazard) {
+               return overlaps(hazard, set_of(left.cols));
+             });
+    };
+    return shaping_ == Shaping::kBounded && !op.guard.empty() && std::ranges::any_of(conjuncts, may_fail);
   }
 
   RelPtr joined(const RelPtr& left, const Lifted& right, bool outer) const {
@@ -232,6 +244,7 @@ class Decorrelator {
   }
 
   Builder& builder_;
+  Shaping shaping_;
   std::map<RelPtr, RelPtr> done_;
 };
 
@@ -255,6 +268,8 @@ RelPtr fill_empty_groups(const RelPtr& joined, const Cols& passed, const Rel& sc
   return make(std::move(block), concat(passed, scalar.cols), {joined});
 }
 
-RelPtr decorrelate(const RelPtr& root, Builder& builder) { return Decorrelator(builder).run(root); }
+RelPtr decorrelate(const RelPtr& root, Builder& builder, Shaping shaping) {
+  return Decorrelator(builder, shaping).run(root);
+}
 
 }  // namespace ivm::optimize

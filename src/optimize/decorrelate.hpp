@@ -14,7 +14,7 @@ namespace ivm::optimize {
 
 // Afterwards no node that reads a table has a free column, every recursive term is linear in its own
 // result, and no outer join has a condition that may raise an error for a pair of rows.
-algebra::RelPtr decorrelate(const algebra::RelPtr& root, algebra::Builder& builder);
+algebra::RelPtr decorrelate(const algebra::RelPtr& root, algebra::Builder& builder, algebra::Shaping shaping);
 
 // Restores the values that aggregates have over no rows, such as 0 for count(*). `scalar` is a Reduce without GROUP BY.
 // `joined` is the left join of the outer rows to a grouped version of it, so the aggregates, `values`, are NULL where

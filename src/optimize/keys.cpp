@@ -80,6 +80,7 @@ Unique UniqueKeys::of_join(const Rel& rel, PrimaryKeys primary_keys) {
 
 Unique UniqueKeys::find(const Rel& rel, PrimaryKeys primary_keys) {
   ColSet result;
+  if (rel.as<Clock>()) return result;
   if (const auto* scan = rel.as<Scan>()) {
     const std::vector<int>& key = scan->table->key;
     for (size_t i = 0; i < rel.cols.size(); ++i) {

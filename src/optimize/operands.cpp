@@ -22,7 +22,10 @@ RelPtr compute_operands(const RelPtr& root, Builder& builder) {
         const Rel& own = *rel->inputs[input];
         const bool stays = operand.as_column() != 0 || operand.partial || operand.type == bytes() || own.as<Scan>() ||
                            own.constant() || !own.selves.empty();
-        return stays ? operand : builder.ref(builder.compute(inputs[input], operand));
+        // But no index on a table can hold `at::date`, which time passing would then have to scan for.
+        const bool for_clock = rel->inputs[input == left ? *right : *left]->has_clock && operand.stable &&
+                               !operand.fragile && !own.constant() && own.selves.empty();
+        return stays && !for_clock ? operand : builder.ref(builder.compute(inputs[input], operand));
       };
       const Expr first = column(equality->left, *left), second = column(equality->right, *right);
       if (first.sql() != equality->left.sql() || second.sql() != equality->right.sql())

@@ -139,7 +139,8 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
   } else if (auto* fixpoint = std::get_if<Fixpoint>(&op)) {
     needed = set_of(cols);
     for (const Cols& source : fixpoint->sources) reads.merge(set_of(source));
-  } else if (std::holds_alternative<Source>(op) || std::holds_alternative<Self>(op)) {
+  } else if (std::holds_alternative<Source>(op) || std::holds_alternative<Self>(op) ||
+             std::holds_alternative<Clock>(op)) {
     needed = set_of(cols);
   } else {
     reads = needed;

@@ -44,6 +44,10 @@ void define_config() {
   DefineCustomIntVariable("ivm.log_min_duration", "Logs the maintenance of a view if it takes at least this long.",
                           "0 logs all maintenance, and -1 none.", &own.log_min_duration, -1, -1, INT_MAX, PGC_SUSET,
                           GUC_UNIT_MS, nullptr, nullptr, nullptr);
+  // The list is checked when a view is created, because its functions need not exist when it is set.
+  DefineCustomStringVariable("ivm.trusted_functions",
+                             "The functions that a new view treats as IMMUTABLE, whatever their label.", nullptr,
+                             &own.trusted_functions, "", PGC_USERSET, GUC_LIST_INPUT, nullptr, nullptr, nullptr);
   MarkGUCPrefixReserved("ivm");
 }
 

@@ -16,6 +16,7 @@ struct Config {
   int max_views_per_table;
   double rebuild_threshold;
   bool recursion_ranks;
+  char* trusted_functions;
 };
 
 namespace detail {

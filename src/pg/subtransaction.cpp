@@ -44,4 +44,16 @@ ErrorData* in_subtransaction(Outcome outcome, Callback<void()> work) {
 #endif
 }
 
+bool is_caused_by_data(const ErrorData& error) {
+  switch (ERRCODE_TO_CATEGORY(error.sqlerrcode)) {
+    case ERRCODE_CARDINALITY_VIOLATION:
+    case ERRCODE_DATA_EXCEPTION:
+    case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION:
+    case ERRCODE_PLPGSQL_ERROR:
+      return true;
+    default:
+      return false;
+  }
+}
+
 }  // namespace ivm::pg

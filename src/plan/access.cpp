@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
+#include "optimize/clock.hpp"
 #include "optimize/keys.hpp"
 
 namespace ivm::plan {
@@ -26,7 +27,9 @@ struct Probe {
     Col sorted = 0;                                // a column by which that step sorts
   };
   std::vector<Key> keys = {};
-  bool rescan = false;  // it rereads a group or partition, so all keys must be plain columns of one index
+  bool rescan = false;       // it rereads a group or partition, so all keys must be plain columns of one index
+  bool range = false;        // it wants the rows whose one key lies between two bounds
+  bool needs_index = false;  // the node is stored if no index on a table can hold a key
   // The query that asks, if it can read its first rows from two partial indexes. See Plan::split.
   std::pair<const Rel*, Col> reader = {};
 };
@@ -77,6 +80,7 @@ class Chooser {
     switch (step.strategy) {
       case Strategy::kJoin:
       case Strategy::kOuterJoin:
+        for (const optimize::Threshold& threshold : step.thresholds) ranges(*step.rel, threshold);
         return join(*step.rel);
       case Strategy::kAccumulateExtremes:
       case Strategy::kRecomputeGroups:
@@ -85,6 +89,7 @@ class Chooser {
       case Strategy::kRecomputeFirstRows:
         return partition(*step.rel);
       case Strategy::kCapture:
+      case Strategy::kTick:
       case Strategy::kFeedback:
       case Strategy::kFilter:
       case Strategy::kExpand:
@@ -98,12 +103,23 @@ class Chooser {
     }
   }
 
+  void ranges(const Rel& rel, const optimize::Threshold& threshold) {
+    // Release 0.1 gave its backing tables no such index.
+    if (plan_.shaping == Shaping::kLiteral) return;
+    for (const optimize::Threshold::Test& test : threshold.tests) {
+      if (test.subject().type->bounded)
+        demand(*rel.inputs[threshold.subjects_input],
+               {.keys = {{.value = test.subject()}}, .range = true, .needs_index = true});
+    }
+  }
+
   void join(const Rel& rel) {
     const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
     for (size_t target = 0; target < rel.inputs.size(); ++target) {
       for (size_t source = 0; source < rel.inputs.size(); ++source) {
+        if (optimize::is_clock_alias(*rel.inputs[target])) continue;
         if (source == target || (rel.inputs[source]->constant() && !rel.as<LeftJoin>())) continue;
-        Probe probe;
+        Probe probe{.needs_index = rel.inputs[source]->has_clock};
         for (const optimize::JoinClass& equal : classes) {
           const Expr* operand = equal.operand_of(target);
           if (!operand || !equal.operand_of(source)) continue;
@@ -183,6 +199,7 @@ class Chooser {
   // Follows a probe down to the tables and backing tables that can answer it. Returns whether it found them.
   bool trace(const Rel& rel, const Probe& probe, Wanted& wanted) const {
     if (rel.constant() || probe.keys.empty()) return true;
+    if (rel.as<Clock>()) return false;
     checkpoint();
     if (wanted.size() > kMaxBranches) {
       throw Unsupported("a union of more than " + std::to_string(kMaxBranches) + " branches",
@@ -198,7 +215,7 @@ class Chooser {
     if (step.stored || rel.as<Scan>()) return answer(position, probe, wanted);
     if (const auto* all = rel.as<Union>()) {
       // PostgreSQL pushes constants into the branches of a union, but not the keys of a join.
-      if (rel.inputs.size() > 1 && !probe.rescan) return false;
+      if (rel.inputs.size() > 1 && !probe.rescan && !probe.range) return false;
       for (size_t i = 0; i < rel.inputs.size(); ++i) {
         const Probe branch = substituted(probe, rel.cols, plan_.columns.refs(all->sources[i]));
         if (rel.inputs.size() > 1 && sorts_whole(*rel.inputs[i], branch)) return false;
@@ -239,7 +256,8 @@ class Chooser {
     const Step& step = plan_.steps[position];
     const auto computed = [&](const Probe::Key& key) {
       // A user can index an expression of a base table, but not a token.
-      return key.value.as_column() == 0 && (step.stored || probe.rescan || is_token(key.value));
+      const bool unindexable = is_token(key.value) || (probe.needs_index && (key.value.stable || key.value.fragile));
+      return key.value.as_column() == 0 && (step.stored || probe.rescan || unindexable);
     };
     if (probe.rescan && std::any_of(probe.keys.begin(), probe.keys.end(), computed)) return false;
     std::erase_if(probe.keys, computed);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "optimize/clock.hpp"
 #include "optimize/keys.hpp"
 
 namespace ivm::plan {
@@ -47,6 +48,29 @@ void add_join_conflicts(Step& step) {
   }
 }
 
+// A tick need not wait for the writers of rows that are far from every bound, nor they for it.
+bool add_time_range_conflict(Step& step) {
+  if (step.thresholds.size() != 1 || step.inputs.size() != 2) return false;
+  const optimize::Threshold& threshold = step.thresholds[0];
+  const auto compares_times = [](const optimize::Threshold::Test& test) {
+    return test.subject().type->is_time && test.bound().type->is_time;
+  };
+  if (!optimize::is_clock_alias(*step.rel->inputs[threshold.bounds_input]) || threshold.may_raise() ||
+      step.inputs[threshold.subjects_input] == kConstant || !std::ranges::all_of(threshold.tests, compares_times))
+    return false;
+  Conflict conflict{.first = {static_cast<int>(threshold.subjects_input), {}},
+                    .second = {static_cast<int>(threshold.bounds_input), {}},
+                    .by_time_range = true};
+  LockKeys& subjects = step.lock_keys[threshold.subjects_input];
+  for (const optimize::Threshold::Test& test : threshold.tests) {
+    conflict.first.keys.push_back(add_key(subjects, test.subject()));
+    conflict.second.keys.push_back(add_key(step.lock_keys[threshold.bounds_input], test.bound()));
+    if (test.subject().as_column() == 0) subjects.filters = threshold.subjects_filters;
+  }
+  step.conflicts.push_back(std::move(conflict));
+  return true;
+}
+
 // A step that reads a key's rows again must see every earlier change to that key.
 void add_own_conflict(Step& step, const Columns& columns) {
   Conflict conflict;
@@ -70,7 +94,8 @@ void find_conflicts(Step& step, const Columns& columns) {
     case Locking::kGroupRow:
       return;
     case Locking::kJoinKeys:
-      return add_join_conflicts(step);
+      if (!add_time_range_conflict(step)) add_join_conflicts(step);
+      return;
     case Locking::kOwnKeys:
       return add_own_conflict(step, columns);
   }

@@ -40,6 +40,7 @@ struct OperatorTag {
   int operator()(const Fixpoint& /*op*/) const { return 10; }
   int operator()(const Self& /*op*/) const { return 11; }
   int operator()(const Recompute& /*op*/) const { return 12; }
+  int operator()(const Clock& /*op*/) const { return 13; }
 };
 
 int tag_of(Aggregate::Kind kind) {
@@ -92,6 +93,8 @@ std::vector<Field> fields_of(const Plan& plan, const Step& step) {
   for (const Col col : step.rel->cols) fields.push_back({stored_name(fields.size()), plan.columns.type(col)});
   if (step.rel->as<Reduce>())
     fields.insert(fields.end(), {{"hash", bigint()}, {"inputs", bigint()}, {"state", bytes()}});
+  if (const auto* clock = step.rel->as<Clock>())
+    fields.push_back({kMomentField, plan.columns.type(clock->transaction_start)});
   if (const auto* fixpoint = step.rel->as<Fixpoint>()) {
     fields.push_back({stored_name(fields.size()), bigint()});
     if (fixpoint->all) return fields;

@@ -18,6 +18,8 @@ std::string stored_name(size_t position);
 
 // The columns that follow them in a Reduce: the hash of the keys, the number of input rows, and the accumulators.
 enum GroupField : size_t { kGroupHash, kGroupRows, kGroupState };
+// The one that follows them in the Clock. No other backing table has a column of this name.
+inline constexpr const char* kMomentField = "moment";
 // Those that follow them in a Fixpoint. With UNION ALL it has only the rank.
 enum RecursionField : size_t { kRank, kRowHash, kLive, kDerivations, kSupport, kTopRank };
 

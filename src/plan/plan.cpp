@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
+#include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
 #include "optimize/keys.hpp"
 #include "optimize/operands.hpp"
@@ -34,7 +35,9 @@ int add_steps(Plan& plan, const RelPtr& rel) {
   step.strategy = choose_strategy(*rel);
   step.stored = traits_of(step.strategy).needs_backing_table;
 
+  step.thresholds = optimize::thresholds_of(*rel);
   const int position = static_cast<int>(plan.steps.size());
+  if (rel->as<Clock>()) plan.clock = position;
   if (const auto* fixpoint = rel->as<Fixpoint>()) {
     for (Step& inner : plan.steps) {
       if (inner.recursion < 0 && inner.rel->selves.contains(fixpoint->id)) inner.recursion = position;
@@ -57,8 +60,11 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   plan.shaping = shaping;
   plan.columns = std::move(columns);
   Builder& builder = plan.columns;
-  RelPtr rel = optimize::prune(optimize::simplify(builder.product({definition}), builder, shaping));
-  rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder), builder, shaping));
+  RelPtr rel = optimize::flatten_clock_rows(builder.product({definition}), builder);
+  rel = optimize::prune(optimize::simplify(rel, builder, shaping));
+  rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder, shaping), builder, shaping));
+  rel = optimize::attach_clock(rel, builder);
+  if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);
@@ -87,6 +93,7 @@ bool recomputes_everything(const Step& step) {
     case Strategy::kRecomputeFirstRows:
       return keys_of(*step.rel).empty() && step.rel->as<Limit>()->count.empty();
     case Strategy::kCapture:
+    case Strategy::kTick:
     case Strategy::kFeedback:
     case Strategy::kFilter:
     case Strategy::kExpand:
@@ -117,7 +124,10 @@ bool has_subtotals(const Reduce& reduce) {
 
 bool shows_aggregates(const Plan& plan) {
   const Rel* rel = plan.root.get();
-  while (rel->inputs.size() == 1 && !rel->as<Reduce>()) rel = rel->inputs[0].get();
+  const auto has_one_input = [&] {
+    return rel->inputs.size() == 1 || (rel->inputs.size() == 2 && optimize::is_clock_alias(*rel->inputs[1]));
+  };
+  while (has_one_input() && !rel->as<Reduce>()) rel = rel->inputs[0].get();
   return rel->as<Reduce>() && !rel->as<Reduce>()->aggregates.empty();
 }
 

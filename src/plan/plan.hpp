@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "algebra/rel.hpp"
+#include "optimize/thresholds.hpp"
 #include "plan/strategy.hpp"
 
 namespace ivm::plan {
@@ -11,6 +12,8 @@ namespace ivm::plan {
 // Stands for the step of an input that never changes.
 inline constexpr int kConstant = -1;
 
+// Stands for the clock in a set of tables.
+inline constexpr uint32_t kClockTable = 0;
 inline constexpr size_t kMaxSteps = 2000;
 
 // An index by which delta queries look rows up. On a backing table ivm creates it. On a table of the user's it is
@@ -38,6 +41,9 @@ struct Conflict {
   };
   Side first, second;
   bool exclusive = false;  // changes on the second side also wait for each other
+  // The second side is the clock, and its keys are the bounds with which those of the first side are compared. The two
+  // conflict only if a key of the first lies between an old and a new bound.
+  bool by_time_range = false;
 };
 
 // The values of each row of an input's delta whose hash picks the key locks to take.
@@ -71,6 +77,7 @@ struct Step {
 
   bool single_match = false;  // a LeftJoin in which no left row can match twice
   std::vector<KeyedJoin> keyed_joins;
+  std::vector<optimize::Threshold> thresholds;
 };
 
 struct Plan {
@@ -85,6 +92,8 @@ struct Plan {
   // The queries that read their first rows from two partial indexes (see Index::unbounded), each with the sort columns
   // of its input that may be long. A Limit is entered as (its node, 0), and a min or max as (its Reduce, its column).
   std::map<std::pair<const algebra::Rel*, algebra::Col>, algebra::Cols> split;
+
+  int clock = kConstant;  // the step of the Clock, if there is one
 
   // A node's position in `steps`, or kConstant.
   int step_of(const algebra::Rel& rel) const;

@@ -26,6 +26,7 @@ std::set<uint32_t> tables_read(const Plan& plan, const std::set<uint32_t>& chang
     const int count = static_cast<int>(std::count_if(steps[i].inputs.begin(), steps[i].inputs.end(), has_changed));
     const auto* scan = steps[i].rel->as<algebra::Scan>();
     changes[i] = scan ? changed.contains(scan->table->oid) : count > 0 || steps[i].strategy == Strategy::kFeedback;
+    if (steps[i].strategy == Strategy::kTick) changes[i] = changed.contains(kClockTable);
     for (const int input : steps[i].inputs) {
       if (input != kConstant &&
           reads_input(steps[i], {.own = changes[input], .others = count - (changes[input] ? 1 : 0)}))

@@ -14,6 +14,7 @@ struct StrategyChoice {
 
   Strategy operator()(const Scan& /*op*/) const { return Strategy::kCapture; }
   Strategy operator()(const Source& /*op*/) const { throw std::logic_error("a constant has no strategy"); }
+  Strategy operator()(const Clock& /*op*/) const { return Strategy::kTick; }
   Strategy operator()(const Self& /*op*/) const { return Strategy::kFeedback; }
   Strategy operator()(const Block& /*op*/) const { return rel.inputs.size() > 1 ? Strategy::kJoin : Strategy::kFilter; }
   Strategy operator()(const Apply& /*op*/) const { return Strategy::kExpand; }
@@ -46,6 +47,8 @@ StrategyTraits traits_of(Strategy strategy) {
     case Strategy::kRepeat:
     case Strategy::kConcatenate:
       return {.needs_backing_table = false, .reads = Reads::kNothing, .locking = Locking::kNone};
+    case Strategy::kTick:
+      return {.needs_backing_table = true, .reads = Reads::kNothing, .locking = Locking::kOwnKeys};
     case Strategy::kExpand:
       return {.needs_backing_table = false, .reads = Reads::kAllInputs, .locking = Locking::kNone};
     case Strategy::kJoin:

@@ -10,6 +10,7 @@ namespace ivm::plan {
 
 enum class Strategy {
   kCapture,              // Scan: the change is what was written to the table
+  kTick,                 // Clock: the change is from the stored values to those of another moment
   kFeedback,             // Self: the change is what the recursion's last round found
   kFilter,               // Block with one input: filter and project the changed rows
   kExpand,               // Apply: evaluate a table-free subquery for each changed row

@@ -4,14 +4,16 @@
 #include "pg/session.hpp"
 #include "query/arguments.hpp"
 #include "query/carried.hpp"
+#include "query/clock.hpp"
 #include "query/statement.hpp"
 
 namespace ivm::query {
 
 Query* Statement::analyze(QueryEnvironment* environment) const {
   const pg::WithSettings portable(pg::portable_settings());
-  Query* query = view_.uses.carried.empty() ? pg::analyze(sql_, environment)
-                                            : analyze_carrying(sql_, view_.uses.carried, environment);
+  const std::vector<Oid> clock = clock_types(view_);
+  Query* query = view_.uses.carried.empty() ? pg::analyze(sql_, environment, clock)
+                                            : analyze_carrying(sql_, view_.uses.carried, environment, clock);
   for (size_t i = 0; i <= result_->width(); ++i) {
     const Oid wanted = TupleDescAttr(result_->descriptor(), static_cast<int>(i))->atttypid;
     const Oid found =

@@ -44,7 +44,8 @@ void update_parser_state(ParseState* parser, Node* node, const FuncCall& call) {
 
 class Carrier {
  public:
-  explicit Carrier(std::span<const std::string> carried) : carried_(carried) {}
+  Carrier(std::span<const std::string> carried, std::span<const Oid> parameters)
+      : carried_(carried), parameters_(parameters) {}
 
   static bool replace_calls(Node* node, void* self) {
     if (node == nullptr) return false;
@@ -57,7 +58,7 @@ class Carrier {
     pg::entry([&] { calls.push_back(*call); });
     // The walker does not say where the pointer to the node is, so the node itself is overwritten.
     static_assert(sizeof(ParamRef) <= sizeof(FuncCall));
-    *reinterpret_cast<ParamRef*>(node) = {T_ParamRef, static_cast<int>(calls.size()), -1};
+    *reinterpret_cast<ParamRef*>(node) = {T_ParamRef, -static_cast<int>(calls.size()), -1};
     return false;
   }
 
@@ -65,11 +66,23 @@ class Carrier {
     parser->p_ref_hook_state = self;
     parser->p_paramref_hook = [](ParseState* inner, ParamRef* reference) {
       const auto& carrier = *static_cast<const Carrier*>(inner->p_ref_hook_state);
-      return pg::entry([&] { return carrier.expression_for(inner, carrier.calls_.at(reference->number - 1)); });
+      if (reference->number > 0) return carrier.parameter(reference->number);
+      return pg::entry([&] { return carrier.expression_for(inner, carrier.calls_.at(-reference->number - 1)); });
     };
   }
 
  private:
+  // A real parameter. Those that stand for calls have negative numbers.
+  Node* parameter(int number) const {
+    Param* result = makeNode(Param);
+    result->paramkind = PARAM_EXTERN;
+    result->paramid = number;
+    result->paramtype = parameters_[number - 1];
+    result->paramtypmod = result->location = -1;
+    result->paramcollid = get_typcollation(result->paramtype);
+    return pg::node(result);
+  }
+
   Node* expression_for(ParseState* parser, const FuncCall& call) const {
     std::map<int, Node*> arguments;
     for (int i = 1; i < list_length(call.args); i += 2) {
@@ -90,14 +103,16 @@ class Carrier {
   }
 
   std::span<const std::string> carried_;
+  std::span<const Oid> parameters_;
   std::vector<FuncCall> calls_;
 };
 
 }  // namespace
 
-Query* analyze_carrying(const std::string& sql, std::span<const std::string> carried, QueryEnvironment* environment) {
+Query* analyze_carrying(const std::string& sql, std::span<const std::string> carried, QueryEnvironment* environment,
+                        std::span<const Oid> parameters) {
   const std::string text = algebra::with_carried_calls(sql);
-  Carrier carrier(carried);
+  Carrier carrier(carried, parameters);
   return pg::call([&] {
     RawStmt* statement = linitial_node(RawStmt, raw_parser(text.c_str(), RAW_PARSE_DEFAULT));
     Carrier::replace_calls(statement->stmt, &carrier);

@@ -6,6 +6,7 @@
 namespace ivm::query {
 
 // Like pg::analyze, but puts the node from `carried` in the place of each marked expression.
-Query* analyze_carrying(const std::string& sql, std::span<const std::string> carried, QueryEnvironment* environment);
+Query* analyze_carrying(const std::string& sql, std::span<const std::string> carried, QueryEnvironment* environment,
+                        std::span<const Oid> parameters = {});
 
 }  // namespace ivm::query

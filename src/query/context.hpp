@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/config.hpp"
+#include "query/overlay.hpp"
 #include "rows/grouper.hpp"
 
 namespace ivm::query {
@@ -22,6 +23,10 @@ struct Context {
   bool failed = false;
   // A change of more rows than this is planned by cost. A smaller one probes indexes.
   int batch_rows = pg::config().batch_rows;
+  // These two are for a read, which must not write the stores: the clock values to use instead of the stored ones, and
+  // the changes that the queries must see as if they had been written.
+  rows::Delta clock = {};
+  Overlays overlays = {};
 
   bool is_batch(Arguments arguments) const {
     return std::any_of(arguments.begin(), arguments.end(),

@@ -11,13 +11,28 @@ extern "C" {
 
 namespace ivm::query {
 
+namespace {
+
+// What the expressions of one plan share.
+struct Parameters {
+  ParamExecData* of_loops;
+  std::vector<ExprContext*>& contexts;  // each run gives them its clock values
+
+  ExprContext* new_context() const {
+    contexts.push_back(pg::call(CreateStandaloneExprContext));
+    contexts.back()->ecxt_param_exec_vals = of_loops;
+    return contexts.back();
+  }
+};
+
+}  // namespace
+
 // One plan node. It pushes its rows to the node above.
 class DirectPlan::PlanNode {
  public:
-  PlanNode(const Plan& plan, ParamExecData* parameters) {
+  PlanNode(const Plan& plan, const Parameters& parameters) {
+    context_ = parameters.new_context();
     pg::call([&] {
-      context_ = CreateStandaloneExprContext();
-      context_->ecxt_param_exec_vals = parameters;
       filter_ = ExecInitQual(plan.qual, nullptr);
       result_ = MakeSingleTupleTableSlot(ExecTypeFromTL(plan.targetlist), &TTSOpsVirtual);
       if (!IsA(&plan, Append))
@@ -63,7 +78,7 @@ enum class Demand {
 
 class ReadArgument : public PlanNode {
  public:
-  ReadArgument(const NamedTuplestoreScan& plan, ParamExecData* parameters)
+  ReadArgument(const NamedTuplestoreScan& plan, const Parameters& parameters)
       : PlanNode(plan.scan.plan, parameters), position_(std::stoul(plan.enrname + 1)), memory_(CurrentMemoryContext) {}
 
   bool produce(Arguments arguments, Emit emit) override {
@@ -93,14 +108,13 @@ class ReadArgument : public PlanNode {
 class ProbeIndex : public PlanNode {
  public:
   // The probe's results are cached only if the nodes above read all of them, and they depend on nothing but the keys.
-  ProbeIndex(const IndexScan& plan, Oid table, ParamExecData* parameters, Demand demand)
+  ProbeIndex(const IndexScan& plan, Oid table, const Parameters& parameters, Demand demand)
       : PlanNode(plan.scan.plan, parameters),
         table_oid_(table),
         index_oid_(plan.indexid),
         direction_(plan.indexorderdir) {
+    keys_context_ = parameters.new_context();
     pg::call([&] {
-      keys_context_ = CreateStandaloneExprContext();
-      keys_context_->ecxt_param_exec_vals = parameters;
       recheck_ = ExecInitQual(plan.indexqualorig, nullptr);
       Relation index = index_open(index_oid_, AccessShareLock);
       ExecIndexBuildScanKeys(nullptr, index, plan.indexqual, false, &keys_, &key_count_, &runtime_keys_,
@@ -193,7 +207,7 @@ class ProbeIndex : public PlanNode {
 
 class Loop : public PlanNode {
  public:
-  Loop(const NestLoop& plan, PlanNodes inputs, ParamExecData* parameters)
+  Loop(const NestLoop& plan, PlanNodes inputs, const Parameters& parameters)
       : PlanNode(plan.join.plan, parameters), plan_(plan), outer_(std::move(inputs[0])), inner_(std::move(inputs[1])) {
     pg::call([&] {
       condition_ = ExecInitQual(plan.join.joinqual, nullptr);
@@ -239,7 +253,8 @@ class Loop : public PlanNode {
 
 class Concatenate : public PlanNode {
  public:
-  Concatenate(const Plan& plan, PlanNodes inputs) : PlanNode(plan, nullptr), inputs_(std::move(inputs)) {}
+  Concatenate(const Plan& plan, PlanNodes inputs, const Parameters& parameters)
+      : PlanNode(plan, parameters), inputs_(std::move(inputs)) {}
 
   bool produce(Arguments arguments, Emit emit) override {
     return std::all_of(inputs_.begin(), inputs_.end(),
@@ -256,7 +271,7 @@ class Concatenate : public PlanNode {
 
 class Project : public PlanNode {
  public:
-  Project(const Plan& plan, PlanNodes inputs, ParamExecData* parameters)
+  Project(const Plan& plan, PlanNodes inputs, const Parameters& parameters)
       : PlanNode(plan, parameters), input_(std::move(inputs[0])) {}
 
   bool produce(Arguments arguments, Emit emit) override {
@@ -283,7 +298,7 @@ std::optional<std::vector<Plan*>> inputs_of(Plan* plan) {
   return IsA(plan, Append) ? std::optional(pg::items<Plan>(castNode(Append, plan)->appendplans)) : std::nullopt;
 }
 
-std::unique_ptr<PlanNode> compile_node(const PlannedStmt& statement, Plan* plan, ParamExecData* parameters,
+std::unique_ptr<PlanNode> compile_node(const PlannedStmt& statement, Plan* plan, const Parameters& parameters,
                                        Demand demand) {
   const auto children = inputs_of(plan);
   if (!children) return nullptr;
@@ -300,7 +315,7 @@ std::unique_ptr<PlanNode> compile_node(const PlannedStmt& statement, Plan* plan,
                                         demand);
   }
   if (const auto* loop = IVM_AS(NestLoop, plan)) return std::make_unique<Loop>(*loop, std::move(inputs), parameters);
-  if (IsA(plan, Append)) return std::make_unique<Concatenate>(*plan, std::move(inputs));
+  if (IsA(plan, Append)) return std::make_unique<Concatenate>(*plan, std::move(inputs), parameters);
   return std::make_unique<Project>(*plan, std::move(inputs), parameters);
 }
 
@@ -312,14 +327,15 @@ std::unique_ptr<DirectPlan> DirectPlan::compile(const PlannedStmt* statement) {
   const auto partitioned = [](const RangeTblEntry* entry) { return entry->relkind == RELKIND_PARTITIONED_TABLE; };
   if (statement->subplans != NIL || std::any_of(entries.begin(), entries.end(), partitioned)) return nullptr;
   auto result = std::make_unique<DirectPlan>();
-  result->root_ = compile_node(*statement, statement->planTree,
-                               pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)), Demand::kAllRows);
+  const Parameters parameters{pg::allocate<ParamExecData>(list_length(statement->paramExecTypes)), result->contexts_};
+  result->root_ = compile_node(*statement, statement->planTree, parameters, Demand::kAllRows);
   return result->root_ ? std::move(result) : nullptr;
 }
 
 DirectPlan::~DirectPlan() = default;
 
-void DirectPlan::run(Arguments arguments, rows::Consumer consume) const {
+void DirectPlan::run(Arguments arguments, ParamListInfo clock, rows::Consumer consume) const {
+  for (size_t i = 0; clock != nullptr && i < contexts_.size(); ++i) contexts_[i]->ecxt_param_list_info = clock;
   std::optional<ProbeCache> cache;
   if (!ProbeCache::exists()) cache.emplace();
   pg::Arena scratch;

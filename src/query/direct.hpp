@@ -13,12 +13,13 @@ class DirectPlan {
   static std::unique_ptr<DirectPlan> compile(const PlannedStmt* statement);
   ~DirectPlan();
 
-  void run(Arguments arguments, rows::Consumer consume) const;
+  void run(Arguments arguments, ParamListInfo clock, rows::Consumer consume) const;
 
   class PlanNode;
 
  private:
   std::unique_ptr<PlanNode> root_;
+  std::vector<ExprContext*> contexts_;  // of all its nodes
 };
 
 }  // namespace ivm::query

@@ -41,7 +41,9 @@ void visit_tree(const Plan* node, pg::Callback<void(const Plan&)> visit) {
 
 bool has_custom_node(const PlannedStmt& statement) {
   bool found = false;
-  for_each_node(statement, [&](const Plan& node) { found |= IsA(&node, CustomScan); });
+  for_each_node(statement, [&](const Plan& node) {
+    found |= IsA(&node, CustomScan) && reinterpret_cast<const CustomScan&>(node).methods != &kOverlayMethods;
+  });
   return found;
 }
 
@@ -77,7 +79,8 @@ void for_each_node(const PlannedStmt& statement, pg::Callback<void(const Plan&)>
   visit_trees(statement.subplans, visit);
 }
 
-PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload) {
+PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload,
+                        ParamListInfo clock) {
   Query* query = linitial_node(Query, pg::call(QueryRewrite, analyzed));
   // Only a run in the executor is counted. With an ID here, pg_stat_statements would count the planning too.
   query->queryId = 0;
@@ -91,14 +94,15 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
   const int options = kPlanStoredRows | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);
-  PlannedStmt* result = pg::call(planner, query, label.text.c_str(), options, nullptr);
+  PlannedStmt* result = pg::call(planner, query, label.text.c_str(), options, clock);
   refuse_internal_tables(view, *result);
   // JIT compilation pays only for long queries, and the cost penalty of a disabled scan makes a short query look long.
   if (probing) result->jitFlags = 0;
   return result;
 }
 
-void execute_plan(const PlannedStmt& statement, const Label& label, Arguments arguments, rows::Consumer consume) {
+void execute_plan(const PlannedStmt& statement, const Label& label, Arguments arguments, ParamListInfo clock,
+                  rows::Consumer consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
   const CurrentStatement current(label.text);
@@ -118,7 +122,7 @@ void execute_plan(const PlannedStmt& statement, const Label& label, Arguments ar
   const bool logged = logs_plans();
   QueryDesc* query = pg::call([&] {
     QueryDesc* started = CreateQueryDesc(&planned, label.text.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver,
-                                         nullptr, stores.environment(), logged ? INSTRUMENT_TIMER : 0);
+                                         clock, stores.environment(), logged ? INSTRUMENT_TIMER : 0);
     // This flag lets the query read backing tables, also those that release 0.1 has left unpopulated.
     ExecutorStart(started, EXEC_FLAG_WITH_NO_DATA);
     return started;

@@ -15,9 +15,11 @@ enum class Workload {
   kWholeView  // no arguments; it may run in parallel
 };
 
-PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload);
+PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload,
+                        ParamListInfo clock);
 // The last column that the plan returns is the weight.
-void execute_plan(const PlannedStmt& statement, const Label& label, Arguments arguments, rows::Consumer consume);
+void execute_plan(const PlannedStmt& statement, const Label& label, Arguments arguments, ParamListInfo clock,
+                  rows::Consumer consume);
 
 // Whether execute_plan writes each plan to the server log.
 inline bool logs_plans() { return log_min_messages <= DEBUG2; }

@@ -5,6 +5,7 @@
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "query/arguments.hpp"
+#include "query/clock.hpp"
 #include "query/direct.hpp"
 #include "query/execution.hpp"
 #include "query/pruning.hpp"
@@ -66,7 +67,7 @@ struct Statement::Prepared {
   pg::Arena memory{CacheMemoryContext};
   PlannedStmt* statement = nullptr;
   uint64 generation = 0;
-  bool reusable = true;
+  bool reusable = true, reads_clock = false;
   std::vector<Oid> tables;
   // A scan that was chosen because its table was small is reconsidered when the table has doubled.
   std::vector<std::pair<Oid, BlockNumber>> full_scans;
@@ -86,14 +87,30 @@ Statement::Statement(const catalog::View& view, std::string sql, rows::ShapePtr 
 Statement::Statement(Statement&&) noexcept = default;
 Statement::~Statement() = default;
 
+void Statement::forget_plans() { plans_.clear(); }
+
 const Label& Statement::label() { return label_ ? *label_ : label_.emplace(view_, step_, sql_); }
 
+ParamListInfo Statement::clock_for(const Query& query, const Context& context) const {
+  return view_.plan.clock != plan::kConstant && reads_clock(query) ? clock_parameters(view_, context) : nullptr;
+}
+
 Statement::Prepared& Statement::prepared(const Context& context, Arguments arguments) {
+  Prepared& plain = prepared(context, arguments, {});
+  if (context.overlays.empty()) return plain;
+  std::set<Oid> overlaid;
+  std::ranges::copy_if(plain.tables, std::inserter(overlaid, overlaid.end()),
+                       [&](Oid table) { return context.overlays.contains(table); });
+  return overlaid.empty() ? plain : prepared(context, arguments, overlaid);
+}
+
+Statement::Prepared& Statement::prepared(const Context& context, Arguments arguments, const std::set<Oid>& overlaid) {
   // A small change uses an index wherever there is one, even on a table that is small today.
   const bool probing = !arguments.empty() && !context.is_batch(arguments);
   std::string classes(probing ? "p" : "b");
   for (const rows::Delta& argument : arguments)
     classes += static_cast<char>(argument ? size_class(argument->size()) : 0);
+  for (const Oid table : overlaid) classes += " " + std::to_string(table);
   if (const auto known = plans_.find(classes); known != plans_.end() && known->second->lock_and_check(view_))
     return *known->second;
 
@@ -103,7 +120,11 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
     const Workload workload = probing ? Workload::kProbes : arguments.empty() ? Workload::kWholeView : Workload::kBatch;
-    const PlannedStmt* planned = plan_query(view_, analyze(environment_of(arguments)), label(), workload);
+    Query* query = analyze(environment_of(arguments));
+    ParamListInfo clock = clock_for(*query, context);
+    fresh->reads_clock = clock != nullptr;
+    const PlanOverlays overlays(overlaid);
+    const PlannedStmt* planned = plan_query(view_, query, label(), workload, clock);
     const pg::Use lasting(fresh->memory);
     fresh->statement = pg::copy(planned);
     fresh->direct = DirectPlan::compile(fresh->statement);
@@ -124,7 +145,7 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
 bool Statement::run_pruned(const Context& context, Arguments arguments, rows::Consumer consume) {
   constexpr size_t kManyTables = 64, kLeastGain = 8;
   if (view_.upstream.size() < kManyTables || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||
-      context.is_batch(arguments))
+      context.is_batch(arguments) || !context.overlays.empty())
     return false;
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
@@ -132,12 +153,13 @@ bool Statement::run_pruned(const Context& context, Arguments arguments, rows::Co
   if (!tables_) tables_ = tables_in(*query);
   const std::string constants = *tables_ >= kManyTables ? insert_constants(*query, arguments) : "";
   if (constants.empty() || ineffective_.contains(constants)) return false;
-  const PlannedStmt* planned = plan_query(view_, query, label(), Workload::kProbes);
+  ParamListInfo clock = clock_for(*query, context);
+  const PlannedStmt* planned = plan_query(view_, query, label(), Workload::kProbes, clock);
   const std::vector<RangeTblEntry*> entries = pg::items<RangeTblEntry>(planned->rtable);
   const auto is_table = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_RELATION; };
   if (kLeastGain * std::count_if(entries.begin(), entries.end(), is_table) > *tables_) ineffective_.insert(constants);
   const pg::Untracked untracked;
-  execute_plan(*planned, label(), arguments, consume);
+  execute_plan(*planned, label(), arguments, clock, consume);
   return true;
 }
 
@@ -147,8 +169,16 @@ void Statement::run(Context& context, Arguments arguments, rows::Consumer consum
     const Prepared& plan = prepared(context, arguments);
     std::optional<pg::Untracked> untracked;
     if (!plan.tables.empty()) untracked.emplace();
-    if (plan.direct && pg::config().direct_evaluation && !logs_plans()) return plan.direct->run(arguments, consume);
-    execute_plan(*plan.statement, label(), arguments, consume);
+    std::optional<pg::Arena> memory;
+    ParamListInfo clock = nullptr;
+    if (plan.reads_clock) {
+      const pg::Use own(memory.emplace());
+      clock = clock_parameters(view_, context);
+    }
+    if (plan.direct && pg::config().direct_evaluation && !logs_plans())
+      return plan.direct->run(arguments, clock, consume);
+    const UseOverlays overlays(context.overlays);
+    execute_plan(*plan.statement, label(), arguments, clock, consume);
   });
 }
 

@@ -25,6 +25,8 @@ class Statement {
   // All the rows that it returns, or null if there are none.
   rows::Delta collect(Context& context, Arguments arguments);
   rows::Delta no_rows() const { return std::make_shared<rows::Rows>(result_); }
+  // Call it after catching an error from a run, which may have left a cached plan in any state.
+  void forget_plans();
   // The planner's estimate.
   double cost(Context& context, Arguments arguments);
   // Checks that the server accepts the query, with arguments of these shapes.
@@ -33,6 +35,9 @@ class Statement {
  private:
   struct Prepared;
   Prepared& prepared(const Context& context, Arguments arguments);
+  Prepared& prepared(const Context& context, Arguments arguments, const std::set<Oid>& overlaid);
+  // The parameters for a query, or null if it has none.
+  ParamListInfo clock_for(const Query& query, const Context& context) const;
   // Runs a plan that is made for the arguments' values, if that is likely to leave most partitions out.
   bool run_pruned(const Context& context, Arguments arguments, rows::Consumer consume);
   Query* analyze(QueryEnvironment* environment) const;
@@ -43,7 +48,7 @@ class Statement {
   rows::ShapePtr result_;
   std::optional<int> step_;
   std::optional<Label> label_;                              // made when the query is first planned
-  std::map<std::string, std::unique_ptr<Prepared>> plans_;  // by the size classes of the arguments
+  std::map<std::string, std::unique_ptr<Prepared>> plans_;  // by the arguments' size classes, and the overlaid tables
   std::optional<size_t> tables_;                            // how many the query reads, with all their partitions
   std::set<std::string> ineffective_;                       // sets of constants that have not pruned enough
 };

@@ -1,8 +1,11 @@
 // These hooks see every statement, so they stay plain C: no destructors, no exceptions.
 #include "read/copy.hpp"
 
+#include "catalog/outdating.hpp"
+#include "catalog/registry.hpp"
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
+#include "read/pending.hpp"
 
 extern "C" {
 #include "tcop/pquery.h"
@@ -56,13 +59,24 @@ void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUt
                                                                      environment, destination, completion);
 }
 
+[[noreturn]] void refuse_late_copy(Oid view) {
+  ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+          errmsg("could not copy incremental view \"%s\" as this transaction's snapshot sees it", get_rel_name(view)),
+          errhint("Retry the transaction, or use COPY (SELECT ...) TO."));
+  pg_unreachable();
+}
+
+bool time_has_changed_rows(Oid view) {
+  return pg::entry([&] {
+    if (catalog::is_deferred(view) || !catalog::follows_clock(view)) return false;
+    const std::optional<Pending> pending = find_pending(view, GetActiveSnapshot());
+    return !pending || !pending->empty();
+  });
+}
+
 // The COPY reads nothing but the view, which it has locked by now, so a new snapshot is as good as its own.
 void renew_snapshot(Oid view) {
-  if (IsolationUsesXactSnapshot()) {
-    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-            errmsg("could not copy incremental view \"%s\" as this transaction's snapshot sees it", get_rel_name(view)),
-            errhint("Retry the transaction, or use COPY (SELECT ...) TO."));
-  }
+  if (IsolationUsesXactSnapshot()) refuse_late_copy(view);
   PopActiveSnapshot();
   PushActiveSnapshotWithLevel(GetTransactionSnapshot(), ActivePortal->createLevel);
   ActivePortal->portalSnapshot = GetActiveSnapshot();
@@ -75,7 +89,9 @@ bool check_privileges(List* entries, List* privileges, bool raise) {
       copy_from_relation(linitial_node(PlannedStmt, ActivePortal->stmts)) != nullptr && list_length(entries) == 1 &&
       ActiveSnapshotSet() && ActivePortal->portalSnapshot == GetActiveSnapshot()) {
     const Oid relation = linitial_node(RangeTblEntry, entries)->relid;
-    if (stored_rows_are_wrong(relation)) renew_snapshot(relation);
+    if (stored_rows_are_wrong(relation) && pg::entry([&] { return refreshed_after(relation, GetActiveSnapshot()); }))
+      renew_snapshot(relation);
+    if (stored_rows_are_wrong(relation) && time_has_changed_rows(relation)) refuse_late_copy(relation);
   }
   return next_check == nullptr || next_check(entries, privileges, raise);
 }

@@ -5,6 +5,7 @@
 #include "pg/compat.hpp"
 #include "pg/receiver.hpp"
 #include "query/execution.hpp"
+#include "read/function_calls.hpp"
 
 namespace ivm::read {
 namespace {
@@ -38,9 +39,16 @@ std::string sql_of(Oid view, From from, const Filter& filter) {
   std::string names;
   for (int i = 1, count = pg::class_row(view).value().relnatts; i <= count; ++i)
     names += (i > 1 ? ", c" : "(c") + std::to_string(i);
-  const std::string rows =
-      from == From::kStoredRowsWithSystemColumns ? "SELECT *, ctid, xmin, xmax, cmin FROM " : "TABLE ";
-  return "SELECT * FROM (" + rows + pg::relation_sql(view) + ") v" + (names.empty() ? "" : names + ")") + filter.where;
+  if (!names.empty()) names += ")";
+  std::string rows = "TABLE " + pg::relation_sql(view);
+  if (from == From::kStoredRowsWithSystemColumns)
+    rows = "SELECT *, ctid, xmin, xmax, cmin FROM " + pg::relation_sql(view);
+  if (from == From::kReevaluatedRows) {
+    const catalog::ViewPtr own = catalog::load_view(view);
+    const algebra::Exprs outputs(own->pervasive_reads.outputs.begin(), own->pervasive_reads.outputs.end());
+    rows = "SELECT " + algebra::join(outputs, ", ").sql() + " FROM " + pg::relation_sql(view) + " stored" + names;
+  }
+  return "SELECT * FROM (" + rows + ") v" + names + filter.where;
 }
 
 PlannedStmt* plan_of(Oid view, From from, const std::string& sql, ParamListInfo values) {
@@ -53,7 +61,7 @@ PlannedStmt* plan_of(Oid view, From from, const std::string& sql, ParamListInfo 
   }
   if (from == From::kQuery)
     linitial_node(RangeTblEntry, query->rtable)->subquery = definition_of(pg::Table(view, AccessShareLock));
-  const bool stored = from == From::kStoredRows || from == From::kStoredRowsWithSystemColumns;
+  const bool stored = from != From::kQuery && from != From::kView;
   const int options = stored ? query::kPlanStoredRows : 0;
   return pg::call(
       [&] { return pg_plan_query(linitial_node(Query, QueryRewrite(query)), sql.c_str(), options, values); });
@@ -70,11 +78,11 @@ Cost as_owner(const catalog::View& view, pg::Callback<Cost()> work) {
   return cost;
 }
 
-Cost run(Oid view, From from, const Filter& filter, Snapshot snapshot, pg::Callback<void(TupleTableSlot*)> consume) {
+// Runs under the active snapshot.
+Cost run(Oid view, From from, const Filter& filter, pg::Callback<void(TupleTableSlot*)> consume) {
   ParamListInfo values = values_of(filter.parameters);
   const std::string sql = sql_of(view, from, filter);
   pg::Receiver receiver(consume);
-  pg::call(PushActiveSnapshot, snapshot);
   PlannedStmt* planned = plan_of(view, from, sql, values);
   pg::call([&] {
     QueryDesc* running =
@@ -84,7 +92,6 @@ Cost run(Oid view, From from, const Filter& filter, Snapshot snapshot, pg::Callb
     ExecutorFinish(running);
     ExecutorEnd(running);
     FreeQueryDesc(running);
-    PopActiveSnapshot();
   });
   return planned->planTree->total_cost;
 }
@@ -95,13 +102,23 @@ rows::ShapePtr shape_of(Oid view) { return rows::make_shape(rows::columns_of(pg:
 
 Cost cost_as_owner(const catalog::View& view, From from, const Filter& filter) {
   return as_owner(view, [&] {
-    return plan_of(view.oid, from, sql_of(view.oid, from, filter), values_of(filter.parameters))->planTree->total_cost;
+    // The planner calls a STABLE function to estimate a condition.
+    const PlannedStmt* planned = nullptr;
+    with_functions_as_inlined(
+        view, [&] { planned = plan_of(view.oid, from, sql_of(view.oid, from, filter), values_of(filter.parameters)); });
+    return planned->planTree->total_cost;
   });
 }
 
 Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Snapshot snapshot,
                   pg::Callback<void(TupleTableSlot*)> consume) {
-  return as_owner(view, [&] { return run(view.oid, from, filter, snapshot, consume); });
+  return as_owner(view, [&] {
+    Cost cost = 0;
+    pg::call(PushActiveSnapshot, snapshot);
+    with_functions_as_inlined(view, [&] { cost = run(view.oid, from, filter, consume); });
+    pg::call(PopActiveSnapshot);
+    return cost;
+  });
 }
 
 }  // namespace ivm::read

@@ -15,9 +15,11 @@ struct Parameter {
 };
 
 enum class From {
-  kQuery,                       // the view's definition
-  kView,                        // what a statement that names the view gets
-  kStoredRows,                  // its table, even if this transaction has yet to maintain it
+  kQuery,       // the view's definition
+  kView,        // what a statement that names the view gets
+  kStoredRows,  // its table, even if this transaction has yet to maintain it
+  // The same, with the columns that depend on the clock evaluated for the values in the first parameters.
+  kReevaluatedRows,
   kStoredRowsWithSystemColumns  // ctid, xmin, xmax and cmin follow the view's own
 };
 

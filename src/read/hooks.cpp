@@ -9,10 +9,11 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "query/execution.hpp"
+#include "query/overlay.hpp"
 #include "read/copy.hpp"
 #include "read/internal.hpp"
-#include "read/own_delta.hpp"
 #include "read/paths.hpp"
+#include "read/pending.hpp"
 #include "read/scan.hpp"
 #include "read/takeover.hpp"
 
@@ -33,13 +34,12 @@ ExecutorStart_hook_type next_start = nullptr;
 bool answering_from_queries = false;
 Oid being_refreshed = InvalidOid;
 
-// The views whose stored rows are not what a statement must see. Each maps to the pending delta to add to those rows,
-// or to null if the view's query must be run instead.
-using Bypassed = std::map<Oid, const bytea*>;
-
+// The views whose stored rows are not what a statement must see, each with the scan that makes up for that.
+using Bypassed = std::map<Oid, ScanOptions>;
 // The views that the current planning must bypass. It is null if no copy of the statement was kept for planning again.
 const Bypassed* bypassed = nullptr;
-const Bypassed kNone;
+// Two empty sets. The second is for maintenance, whose scans get no overlay either.
+const Bypassed kNone, kStoredRows;
 
 // A cursor option marks the second planning of a statement, and to_bypass holds the views for it. The option is needed
 // because other extensions' planner hooks may run first, and may plan statements of their own.
@@ -88,7 +88,7 @@ PlannedStmt* plan_with(const Bypassed* views, Query* query, const char* text, in
 // use.
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
   if (const int own = options & (kPlanAgain | query::kPlanStoredRows); own != 0)
-    return plan_with(own == kPlanAgain ? to_bypass : &kNone, query, text, options & ~own, parameters);
+    return plan_with(own == kPlanAgain ? to_bypass : &kStoredRows, query, text, options & ~own, parameters);
   if (!may_read_view(pg::node(query), nullptr)) return plan_with(nullptr, query, text, options, parameters);
   auto* copy = static_cast<Query*>(copyObjectImpl(query));
   PlannedStmt* result = plan_with(&kNone, query, text, options, parameters);
@@ -99,11 +99,18 @@ PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo par
   return result;
 }
 
-// Until the commit, a bypassed view's rows may violate a unique index, so the planner must treat the index as
-// deferrable.
+bool wants_overlay(Oid view) {
+  return bypassed == &kNone && pg::entry([&] {
+           return catalog::is_incremental(view) && !catalog::is_deferred(view) && catalog::is_populated(view) &&
+                  catalog::follows_clock(view) && catalog::load_view(view)->has_continuous_clock;
+         });
+}
+
+// The rows that a reader must see may violate a unique index that the stored ones satisfy, so the planner must treat
+// the index as deferrable.
 void describe_relation(PlannerInfo* root, Oid oid, bool with_children, RelOptInfo* relation) {
   if (next_relation_info != nullptr) next_relation_info(root, oid, with_children, relation);
-  if (bypassed == nullptr || !bypassed->contains(oid)) return;
+  if (bypassed == nullptr || !(bypassed->contains(oid) || query::plans_overlay(oid) || wants_overlay(oid))) return;
   for (int i = 0; i < list_length(relation->indexlist); ++i)
     list_nth_node(IndexOptInfo, relation->indexlist, i)->immediate = false;
 }
@@ -115,20 +122,8 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
   // Without a copy, as when this library loads in the middle of planning, the choice is left to the scan.
   if (bypassed == nullptr) return replace_paths(root, relation, {.from_definition = false});
   if (const auto found = bypassed->find(entry->relid); found != bypassed->end())
-    replace_paths(root, relation, {.from_definition = found->second == nullptr, .delta = found->second});
-}
-
-// This looks at locks and not at the captured changes, because a write whose triggers have yet to fire is not captured
-// yet.
-bool written_by_this_transaction(Oid oid) {
-  if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
-  if (IsParallelWorker()) return true;  // it cannot see its leader's locks
-  const catalog::ViewPtr view = catalog::load_view(oid);
-  return std::any_of(view->upstream.begin(), view->upstream.end(), [](Oid relation) {
-    LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
-    return pg::holds_lock(&tag, RowExclusiveLock);
-  });
+    return replace_paths(root, relation, found->second);
+  if (wants_overlay(entry->relid) && allows_overlay(root, *relation)) query::add_overlay_to_paths(root, relation);
 }
 
 // Whether this transaction may have caught the view up beyond its own snapshot. Catching up changes the latest rows, so
@@ -144,39 +139,65 @@ void start_next(QueryDesc* statement, int flags) {
   (next_start != nullptr ? next_start : standard_ExecutorStart)(statement, flags);
 }
 
+// For each view of the statement whose stored rows are not right: what is pending, or no value to run its query.
+using Corrections = std::map<Oid, std::optional<Pending>>;
+
+Corrections corrections_for(const QueryDesc& statement, bool runs) {
+  Corrections views;
+  std::set<Oid> seen;
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement.plannedstmt->rtable)) {
+    const Oid view = entry->relid;
+    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || !seen.insert(view).second) continue;
+    const bool bypass = must_bypass(view, statement.snapshot);
+    if (runs) catalog::refuse_if_suspended(view);
+    if (!bypass) continue;
+    const bool usable = !answering_from_queries && !refreshed_after(view, statement.snapshot);
+    const bool only_time_passed = !catalog::is_deferred(view) && !written_by_this_transaction(view);
+    // EXPLAIN shows the plan for the usual case, and computes nothing.
+    if (!runs && usable && only_time_passed && !IsolationIsSerializable()) continue;
+    const pg::Arena scratch;
+    const pg::Use temporary(scratch);
+    std::optional<Pending> pending;
+    if (runs && usable && (only_time_passed || only_reads(*statement.plannedstmt)))
+      pending = find_pending(view, statement.snapshot);
+    if (!pending || !pending->empty()) views[view] = std::move(pending);
+  }
+  return views;
+}
+
+// The deltas, if the plan has an overlay for each and needs nothing else.
+std::optional<query::Overlays> as_overlays(const Corrections& views, const PlannedStmt& plan) {
+  query::Overlays overlays;
+  for (const auto& [view, pending] : views) {
+    if (!pending || pending->clock || !query::can_overlay(*pending->delta) || !query::is_overlaid(plan, view))
+      return std::nullopt;
+    overlays[view] = pending->delta;
+  }
+  return overlays;
+}
+
 void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   // A commit can suspend a view on which this transaction already has its lock.
   pg::call(AcceptInvalidationMessages);
-  const bool runs = (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0;
-  std::map<Oid, rows::Delta> views;
-  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(statement->plannedstmt->rtable)) {
-    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW) continue;
-    const Oid view = entry->relid;
-    const bool bypass = !views.contains(view) && must_bypass(view, statement->snapshot);
-    if (runs) catalog::refuse_if_suspended(view);
-    if (!bypass) continue;
-    const pg::Arena scratch;
-    const pg::Use temporary(scratch);
-    const auto delta = runs && only_reads(*statement->plannedstmt) && !answering_from_queries &&
-                               !refreshed_after(view, statement->snapshot)
-                           ? own_delta(view, statement->snapshot)
-                           : std::nullopt;
-    if (delta && !*delta) continue;
-    views[view] = delta.value_or(nullptr);
+  const Corrections views =
+      corrections_for(*statement, (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0);
+  if (const std::optional<query::Overlays> overlays = as_overlays(views, *statement->plannedstmt)) {
+    const query::UseOverlays use(*overlays);
+    return pg::call(start_next, statement, flags);
   }
   // The caller's memory context may last for many executions, so the new plan gets a context that ends with this one.
-  MemoryContext memory = nullptr;
-  if (!views.empty()) {
-    memory = pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
+  MemoryContext memory =
+      pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
+  {
     const pg::Use own(memory);
     const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
-    Bypassed packed;
-    for (const auto& [view, delta] : views) packed[view] = delta ? pack_delta(*delta) : nullptr;
-    const pg::Override<const Bypassed*> request(to_bypass, &packed);
+    Bypassed scans;
+    for (const auto& [view, pending] : views) scans[view] = ScanOptions::adding(pending);
+    const pg::Override<const Bypassed*> request(to_bypass, &scans);
     statement->plannedstmt = pg::call(planner, pg::copy(copy), statement->sourceText, options | kPlanAgain, nullptr);
   }
   pg::call(start_next, statement, flags);
-  if (memory != nullptr) MemoryContextSetParent(memory, statement->estate->es_query_cxt);
+  MemoryContextSetParent(memory, statement->estate->es_query_cxt);
 }
 
 void start(QueryDesc* statement, int flags) {
@@ -192,6 +213,19 @@ void start(QueryDesc* statement, int flags) {
 
 }  // namespace
 
+// This looks at locks and not at the captured changes, because a write whose triggers have yet to fire is not captured
+// yet.
+bool written_by_this_transaction(Oid oid) {
+  if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
+  if (IsParallelWorker()) return true;  // it cannot see its leader's locks
+  const catalog::ViewPtr view = catalog::load_view(oid);
+  return std::any_of(view->upstream.begin(), view->upstream.end(), [](Oid relation) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
+    return pg::holds_lock(&tag, RowExclusiveLock);
+  });
+}
+
 bool must_bypass(Oid view, Snapshot snapshot) {
   if (view == being_refreshed || !catalog::is_incremental(view)) return false;
   if (planner_hook != plan || next_planner != nullptr) refuse_if_taken_over(view);
@@ -200,7 +234,7 @@ bool must_bypass(Oid view, Snapshot snapshot) {
   maintain::wake_worker_if_needed();
   if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
   return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
-         refreshed_after(view, snapshot);
+         catalog::follows_clock(view) || refreshed_after(view, snapshot);
 }
 
 // Even under READ COMMITTED the snapshot can be older than a refresh: COPY, EXECUTE and a STABLE function take theirs

@@ -1,7 +1,9 @@
-// Reading your own writes.
+// Reads of a view whose stored rows are not what the reader must see, because of its own writes or because time has
+// passed.
 //
-// A view is brought up to date at commit, and a read never writes. So when its stored rows are not what the reader
-// must see, the statement is planned again, for that one run, with a scan that answers from the view's query.
+// A read never writes. Instead the statement is planned again, for that one run, with a scan that adds the pending
+// delta to the stored rows or answers from the view's query. A view whose clock moves continuously has a pending delta
+// for most readers, so its scans are planned with an overlay (query/overlay.hpp) from the start.
 #pragma once
 
 #include "pg/error.hpp"
@@ -12,6 +14,8 @@ void install_hooks();
 
 // Whether the relation is an incremental view whose stored rows may not be the ones that this snapshot must see.
 bool must_bypass(Oid view, Snapshot snapshot);
+// Whether this transaction may have written to a table whose changes reach the view.
+bool written_by_this_transaction(Oid view);
 // Whether the stored rows are unusable for this snapshot, even with a pending delta added. A refresh replaces them in a
 // way that is not MVCC-safe, and so does a TRUNCATE or an ATTACH PARTITION beneath the view. Rows that await a repair
 // or a postponed catch-up are unusable too.

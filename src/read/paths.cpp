@@ -66,6 +66,16 @@ bool has_join_key(const Path& path) {
 
 }  // namespace
 
+bool allows_overlay(PlannerInfo* root, const RelOptInfo& relation) {
+  RangeTblEntry* entry = planner_rt_fetch(relation.relid, root);
+  for (const PlannerInfo* level = root; level != nullptr; level = level->parent_root) {
+    if (level->parse->commandType != CMD_SELECT || level->parse->hasModifyingCTE || level->rowMarks != NIL)
+      return false;
+  }
+  const int first = bms_next_member(pg::selected_columns(root->parse, entry), -1);
+  return entry->tablesample == nullptr && (first < 0 || first + FirstLowInvalidHeapAttributeNumber >= 0);
+}
+
 void replace_paths(PlannerInfo* root, RelOptInfo* relation, ScanOptions options) {
   const Cost whole = kCostOfPlanning * kMostKeys + static_cast<double>(relation->pages) * seq_page_cost +
                      relation->tuples * cpu_tuple_cost;

@@ -8,4 +8,7 @@ namespace ivm::read {
 // It fills in `options.system_columns` itself. It raises server errors, so call it from a hook or inside pg::call.
 void replace_paths(PlannerInfo* root, RelOptInfo* relation, ScanOptions options);
 
+// Whether the statement only reads, and uses no system column of the relation.
+bool allows_overlay(PlannerInfo* root, const RelOptInfo& relation);
+
 }  // namespace ivm::read

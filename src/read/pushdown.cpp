@@ -59,7 +59,8 @@ bool is_join_key(Node* clause, Index relation) {
   return comparison && pg::call(get_oprrest, comparison->op) == F_EQSEL;
 }
 
-Pushdown::Pushdown(const List* clauses, ExprContext* context, Values values) {
+Pushdown::Pushdown(const List* clauses, ExprContext* context, Values values, std::vector<Parameter> first)
+    : Filter{{}, std::move(first)} {
   for (Node* clause : pg::items<Node>(clauses)) {
     const std::optional<Comparison> comparison = comparison_of(clause, 0);
     if (!comparison) continue;

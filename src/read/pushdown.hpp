@@ -18,7 +18,8 @@ struct Pushdown : Filter {
     kPerScan,   // also those that differ from one scan to the next, such as a join key
   };
 
-  Pushdown(const List* clauses, ExprContext* context, Values values);
+  // The conditions' own parameters follow those in `first`.
+  Pushdown(const List* clauses, ExprContext* context, Values values, std::vector<Parameter> first);
 
   bool changes = false;  // the filter has a value that differs from one scan to the next
 };

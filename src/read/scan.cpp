@@ -26,6 +26,7 @@ struct State : CustomScanState {
 };
 
 From source_of(const State& state) {
+  if (state.options.clock != nullptr) return From::kReevaluatedRows;
   if (state.options.delta != nullptr) return From::kStoredRows;
   return state.options.from_definition ? From::kQuery : From::kView;
 }
@@ -58,11 +59,23 @@ void produce(State& state, const catalog::View& view, const rows::Shape& shape, 
                  run_as_owner(view, source_of(state), filter, state.ss.ps.state->es_snapshot, add_unless_removed);
 }
 
+std::vector<Parameter> clock_parameters(const State& state, const catalog::View& view) {
+  std::vector<Parameter> result;
+  if (state.options.clock == nullptr) return result;
+  if (view.pervasive_reads.outputs.empty()) throw std::logic_error("a view has lost its clock during a read");
+  const rows::Shape shape(rows::columns_of(view.plan.columns, view.plan.steps[view.plan.clock].rel->cols));
+  rows::RowBuffer row(shape.width());
+  read_image(shape, rows::contents(PointerGetDatum(state.options.clock)), row);
+  for (const size_t column : shape.all()) result.push_back({shape.columns()[column].type, row[column]});
+  return result;
+}
+
 Pushdown choose_filter(State& state, const catalog::View& view) {
   // The ctid of a computed row depends on all the other rows, so nothing is pushed down if the statement reads it.
   const List* clauses = state.options.system_columns == SystemColumns::kCtid ? NIL : state.ss.ps.plan->qual;
+  const std::vector<Parameter> clock = clock_parameters(state, view);
   const auto conditions = [&](Pushdown::Values values) {
-    return Pushdown(clauses, state.ss.ps.ps_ExprContext, values);
+    return Pushdown(clauses, state.ss.ps.ps_ExprContext, values, clock);
   };
   // Running the query for each key stops once that has cost as much as computing all rows. Without an index that is
   // soon.
@@ -230,27 +243,40 @@ Node* create_state(CustomScan* /*plan*/) {
 
 const CustomScanMethods kScanMethods{kName, create_state};
 
-// For each changed row: its weight, its size and its image.
-const bytea* pack_delta(const rows::Rows& delta) {
-  std::string packed;
-  delta.for_each([&](rows::Row row, int64 weight) {
-    const std::string image = image_of(delta.shape(), row);
-    rows::append(packed, weight);
-    rows::append(packed, image.size());
-    packed += image;
-  });
-  return reinterpret_cast<bytea*>(DatumGetPointer(rows::make_bytes(packed)));
+// `delta` has, for each changed row, its weight, its size and its image.
+ScanOptions ScanOptions::adding(const std::optional<Pending>& pending) {
+  if (!pending) return {.from_definition = true};
+  const auto as_bytea = [](const std::string& bytes) {
+    return reinterpret_cast<bytea*>(DatumGetPointer(rows::make_bytes(bytes)));
+  };
+  std::string packed, clock;
+  if (const rows::Delta& delta = pending->delta) {
+    delta->for_each([&](rows::Row row, int64 weight) {
+      if (packed.size() > pg::work_mem_bytes()) return;
+      const std::string image = image_of(delta->shape(), row);
+      rows::append(packed, weight);
+      rows::append(packed, image.size());
+      packed += image;
+    });
+  }
+  if (packed.size() > pg::work_mem_bytes()) return {.from_definition = true};
+  if (const rows::Delta& values = pending->clock)
+    values->for_each([&](rows::Row row, int64 /*weight*/) { clock = image_of(values->shape(), row); });
+  return {.delta = as_bytea(packed), .clock = pending->clock ? as_bytea(clock) : nullptr};
 }
 
 List* ScanOptions::to_list() const {
   List* list =
       lappend(lappend(NIL, makeInteger(from_definition ? 1 : 0)), makeInteger(static_cast<int>(system_columns)));
-  return lappend(list, makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(delta), delta == nullptr, false));
+  for (const bytea* bytes : {delta, clock})
+    list = lappend(list, makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), bytes == nullptr, false));
+  return list;
 }
 
 ScanOptions ScanOptions::of(const List* list) {
   return {.from_definition = intVal(linitial(list)) != 0,
           .delta = reinterpret_cast<bytea*>(DatumGetPointer(lthird_node(Const, list)->constvalue)),
+          .clock = reinterpret_cast<bytea*>(DatumGetPointer(lfourth_node(Const, list)->constvalue)),
           .system_columns = static_cast<SystemColumns>(intVal(lsecond(list)))};
 }
 

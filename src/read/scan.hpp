@@ -1,6 +1,7 @@
 // A scan of a view that runs a query in its place, as the view's owner and with the reader's snapshot.
 #pragma once
 
+#include "read/pending.hpp"
 #include "rows/grouper.hpp"
 
 namespace ivm::read {
@@ -20,17 +21,17 @@ struct ScanOptions {
   // With `from_definition` the scan runs the view's query. With `delta` it adds that change to the stored rows. With
   // neither it runs a new statement over the view, and the hooks choose between the two for that statement.
   bool from_definition = false;
-  const bytea* delta = nullptr;  // from pack_delta
+  const bytea* delta = nullptr;
+  const bytea* clock = nullptr;  // the image of Pending::clock
   SystemColumns system_columns = SystemColumns::kNone;
 
+  // The options for a scan that adds `pending`. It runs the view's query if there is no value, or it exceeds work_mem.
+  static ScanOptions adding(const std::optional<Pending>& pending);
   List* to_list() const;
   static ScanOptions of(const List* list);
 };
 
 extern const CustomScanMethods kScanMethods;
-
-// A change to a view in a form that a plan can hold.
-const bytea* pack_delta(const rows::Rows& delta);
 
 // Whether the statement neither writes nor locks rows. One that does may recheck a row after a concurrent update
 // (EvalPlanQual), and must then find the view's row at the same position as before.

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "optimize/keys.hpp"
+#include "render/crossing.hpp"
 #include "render/queries.hpp"
 
 namespace ivm::render {
@@ -23,13 +24,15 @@ bool has(InputSet set, size_t input) { return ((set >> input) & 1U) != 0; }
 // and the new state of the rest, with the sign (-1)^(|S|+1).
 class JoinDelta {
  public:
-  JoinDelta(const Queries& queries, const Rel& rel, InputSet changed, bool batch, const plan::KeyedJoin* keyed)
+  JoinDelta(const Queries& queries, const plan::Step& step, InputSet changed, DeltaOptions options)
       : queries_(queries),
-        rel_(rel),
-        block_(std::get<Block>(rel.op)),
+        step_(step),
+        rel_(*step.rel),
+        block_(std::get<Block>(rel_.op)),
         changed_(changed),
-        batch_(batch),
-        keyed_(keyed) {}
+        batch_(options.batch),
+        keyed_(options.moved == 0 ? options.keyed : nullptr),
+        moved_(options.moved) {}
 
   std::vector<Stage> stages() const {
     // The terms pair rows that never existed together, such as a deleted order and a new item. An expression that might
@@ -113,11 +116,17 @@ class JoinDelta {
       }
       if (std::exchange(placed, 0) == changed_) return {changed_, ((InputSet{1} << count) - 1) & ~changed_};
     }
+    // The bounds of a threshold come last, so that the rows which they are compared with are in their stage.
+    InputSet bounds = 0;
+    for (size_t i = 0; i < step_.thresholds.size(); ++i)
+      bounds |= has(moved_, i) ? InputSet{1} << step_.thresholds[i].bounds_input : 0;
+    const InputSet first = (changed_ & ~bounds) != 0 ? changed_ & ~bounds : changed_;
     for (int room = kChangedPerStage; static_cast<size_t>(std::popcount(placed)) < count;) {
-      size_t next = placed == 0 ? static_cast<size_t>(std::countr_zero(changed_)) : count;
+      size_t next = placed == 0 ? static_cast<size_t>(std::countr_zero(first)) : count;
       for (size_t i = 0; i < count && next == count; ++i) {
         if (!has(placed, i) && connected(i)) next = i;
       }
+      if (next == count) next = static_cast<size_t>(std::countr_one(placed | bounds));
       if (next == count) next = static_cast<size_t>(std::countr_one(placed));
       if (has(changed_, next) && room-- == 0) {
         result.push_back(0);
@@ -143,6 +152,38 @@ class JoinDelta {
     return "(SELECT * FROM " + delta_item(keyed_->other, cols) + where(filters) + " OFFSET 0) " + kSifted;
   }
 
+  // Input i of the term that has the deltas of `set`, without the rows whose pairs with the old and the new bounds of a
+  // threshold cancel. An earlier stage's result has the columns `cols`.
+  Expr restricted(Expr item, size_t i, InputSet set, const Cols& cols) const {
+    for (size_t t = 0; t < step_.thresholds.size(); ++t) {
+      const optimize::Threshold& threshold = step_.thresholds[t];
+      const auto is_here = [&](const optimize::Threshold::Test& test) {
+        return within(test.subject().columns(), set_of(cols));
+      };
+      if (!has(moved_, t) || !has(set, threshold.bounds_input) || !std::ranges::all_of(threshold.tests, is_here))
+        continue;
+      item = crossing_rows(step_, t, item, cols, has(set, i) ? weight_name(i) : "",
+                           i == threshold.subjects_input ? threshold.subjects_filters : Exprs());
+    }
+    return item;
+  }
+
+  // If the input has bounds that have moved, a visible column that they are compared with. Otherwise 0.
+  Col subject_for_bounds(size_t input, const ColSet& visible) const {
+    for (size_t t = 0; t < step_.thresholds.size(); ++t) {
+      const Col col = *step_.thresholds[t].tests[0].subject().columns().begin();
+      if (has(moved_, t) && step_.thresholds[t].bounds_input == input && visible.contains(col)) return col;
+    }
+    return 0;
+  }
+
+  // Makes the server join the item after the one that has the column. It would otherwise find the crossing rows twice,
+  // for the old bounds and for the new.
+  static Expr joined_after(Col col, const Expr& item, size_t input) {
+    return "LATERAL (SELECT *, " + Expr::column(col) + " AS unused FROM " + item + " OFFSET 0) bounds" +
+           std::to_string(input);
+  }
+
   // One stage. The inputs of earlier stages act as one more changed input, whose delta is the previous result.
   Expr terms(InputSet done, const Cols& carried, InputSet group, const Exprs& conjuncts, const Exprs& outputs) const {
     const size_t previous = rel_.inputs.size();
@@ -150,19 +191,22 @@ class JoinDelta {
     const ColSet visible = columns_in(done | group), earlier = columns_in(done);
     Exprs result;
     for (InputSet set = deltas; set != 0; set = (set - 1) & deltas) {
-      Exprs items, weights, applied;
+      Exprs items, last_items, weights, applied;
       const bool keyed = keyed_ != nullptr && has(deltas, keyed_->unique) && has(set, keyed_->other);
       if (keyed && has(set, keyed_->unique)) applied.emplace_back(weight_name(keyed_->unique) + " < 0");
       for (size_t i = 0; i <= previous; ++i) {
         if (has(set, i)) {
           const bool sifted = keyed && i == keyed_->other && !has(set, keyed_->unique);
-          items.push_back(sifted ? with_other_keys(conjuncts)
-                                 : delta_item(i, i == previous ? carried : rel_.inputs[i]->cols));
+          const Cols& cols = i == previous ? carried : rel_.inputs[i]->cols;
+          const Expr item = sifted ? with_other_keys(conjuncts) : restricted(delta_item(i, cols), i, set, cols);
+          const Col subject = subject_for_bounds(i, visible);
+          subject == 0 ? items.push_back(item) : last_items.push_back(joined_after(subject, item, i));
           weights.emplace_back(weight_name(i));
         } else if (has(group, i) || (has(done, i) && !has(set, previous))) {
-          items.push_back(queries_.from(*rel_.inputs[i]));
+          items.push_back(restricted(queries_.from(*rel_.inputs[i]), i, set, rel_.inputs[i]->cols));
         }
       }
+      items.insert(items.end(), last_items.begin(), last_items.end());
       for (const Expr& conjunct : conjuncts) {
         const ColSet reads = conjunct.columns();
         if (within(reads, visible) && !(has(set, previous) && within(reads, earlier))) applied.push_back(conjunct);
@@ -175,11 +219,13 @@ class JoinDelta {
   }
 
   const Queries& queries_;
+  const plan::Step& step_;
   const Rel& rel_;
   const Block& block_;
   InputSet changed_;
   bool batch_;
   const plan::KeyedJoin* keyed_;
+  uint64_t moved_;
 };
 
 // d(L outer R) = dL outer R + G(L) - G(dL), where G(X) is what dR does to X outer R: it adds X join dR, and
@@ -224,7 +270,7 @@ std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet cha
 
 std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, DeltaOptions options) const {
   const Rel& rel = *step.rel;
-  if (rel.as<Block>()) return JoinDelta(*this, rel, changed, options.batch, options.keyed).stages();
+  if (rel.as<Block>()) return JoinDelta(*this, step, changed, options).stages();
   if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
   const Exprs outputs = columns().refs(rel.cols);
   const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);

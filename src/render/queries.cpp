@@ -47,7 +47,8 @@ Expr Queries::query(const Rel& rel) const {
   int position = plan_.step_of(rel);
   if (position != plan::kConstant && rel.as<Self>()) position = plan_.steps[position].recursion;
   if (position == plan::kConstant) return SqlWriter::query(rel);
-  return plan_.steps[position].stored ? stored(rel, position, {}) : evaluate(rel);
+  // The clock's values are parameters, so that the planner can use them as it does constants.
+  return plan_.steps[position].stored && position != plan_.clock ? stored(rel, position, {}) : evaluate(rel);
 }
 
 Expr Queries::stored(const Rel& rel, int position, const std::string& extra) const {
@@ -108,6 +109,22 @@ Exprs Queries::conditions(const Exprs& conjuncts) const {
     if (plan_.hashed.contains(equality)) result.push_back(same_hash(equality->left, equality->right));
   }
   return result;
+}
+
+std::string Queries::clock_values(const Clock& clock) {
+  Exprs values;
+  for (const ClockValue& value : clock.values) values.push_back(value.expression);
+  return (select_weighted(values, weight_name(0)) + " FROM " +
+          delta_item(0, {clock.transaction_start, clock.statement_start}))
+      .sql();
+}
+
+std::string Queries::bounds(const plan::Step& step, const optimize::Threshold& threshold) {
+  Exprs bounds;
+  for (const optimize::Threshold::Test& test : threshold.tests) bounds.push_back(test.bound());
+  return (select_weighted(bounds, weight_name(0)) + " FROM " +
+          delta_item(0, step.rel->inputs[threshold.bounds_input]->cols) + where(threshold.bounds_filters))
+      .sql();
 }
 
 std::string Queries::lock_keys(const plan::Step& step, size_t input) const {

@@ -21,6 +21,10 @@ struct Stage {
   algebra::Cols cols;
 };
 
+// The argument that tells how a step's threshold has moved. It has two rows: the old bounds followed by the new ones,
+// and the reverse. A bound that has not moved is NULL in both.
+inline size_t move_argument(const plan::Step& step, size_t threshold) { return step.inputs.size() + 1 + threshold; }
+
 // Two ways to evaluate something for a set of keys: key by key, or by one join. The cheaper plan runs.
 struct KeyedQuery {
   std::string per_key;
@@ -35,6 +39,9 @@ struct DeltaOptions {
   // The query skips the lookups that the deltas of these two inputs answer themselves. They must have no rows that
   // cancel.
   const plan::KeyedJoin* keyed = nullptr;
+  // A bit for each of the step's thresholds whose bounds have moved. The query then reads only the rows that cross
+  // them.
+  uint64_t moved = 0;
 };
 
 class Queries : public algebra::SqlWriter {
@@ -61,6 +68,10 @@ class Queries : public algebra::SqlWriter {
 
   // The delta of a Block, LeftJoin, Apply or Repeat when the given inputs have changed.
   std::vector<Stage> delta(const plan::Step& step, InputSet changed, DeltaOptions options = {}) const;
+  // The clock values for the two moments in argument 0.
+  static std::string clock_values(const algebra::Clock& clock);
+  // The bounds of a threshold in each row of their input's delta, which is argument 0.
+  static std::string bounds(const plan::Step& step, const optimize::Threshold& threshold);
   // The lock keys of an input's delta, which is argument 0.
   std::string lock_keys(const plan::Step& step, size_t input) const;
 

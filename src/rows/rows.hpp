@@ -72,6 +72,8 @@ class Shape {
   }
   // Copies a row into `room`, which has a Datum and a bool for each column, and its values into the current context.
   Row copy(Row row, void* room) const;
+  // The same with room from the current context too.
+  Row copy(Row row) const { return copy(row, pg::allocate<char>(width() * (sizeof(Datum) + sizeof(bool)))); }
   // The positions of all columns: 0, 1, 2 and so on.
   const std::vector<size_t>& all() const { return all_; }
   // The columns whose values are pointers.

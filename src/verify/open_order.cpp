@@ -8,6 +8,7 @@
 #include "pg/session.hpp"
 #include "read/definition.hpp"
 #include "read/hooks.hpp"
+#include "read/pending.hpp"
 #include "verify/elements.hpp"
 #include "verify/reach.hpp"
 #include "verify/steps.hpp"
@@ -50,20 +51,6 @@ OpenColumns settle_steps(Evaluator& evaluator) {
     if (!result.open.empty()) open[step.rel.get()] = std::move(result.open);
   }
   return open;
-}
-
-// Returns whether they have the rows that the snapshot should see. A rebuild empties them without regard to snapshots.
-// A transaction that has written does not wait, because a rebuild that holds the lock may be waiting for it.
-bool lock_backing_tables(const catalog::Stores& stores) {
-  return std::all_of(stores.backing_tables.begin(), stores.backing_tables.end(), [](const auto& entry) {
-    if (!capture::pending()) {
-      pg::call(LockRelationOid, entry.second.table, AccessShareLock);
-    } else if (!pg::call(ConditionalLockRelationOid, entry.second.table, AccessShareLock)) {
-      return false;
-    }
-    const auto row = pg::class_row(entry.second.table);
-    return row && !row->written_after(pg::call(GetActiveSnapshot));
-  });
 }
 
 // The scans of views whose stored rows the plan reads, though the query may have run their queries instead. Those need
@@ -145,7 +132,8 @@ Findings examine_plan(catalog::View& view, Contents contents, const rows::ShapeP
   Findings findings;
   // A plan's queries read the stored rows of the views beneath, which lack the pending writes too.
   if (has_stores && (contents == Contents::kStored || (contents == Contents::kPendingWrites && view.depth == 0))) {
-    const bool shows_choices = contents == Contents::kStored && lock_backing_tables(*view.stores);
+    const bool shows_choices =
+        contents == Contents::kStored && read::lock_backing_tables(view, pg::call(GetActiveSnapshot));
     Evaluator evaluator(view, shows_choices ? &operators::Program::of(view).queries : nullptr);
     open = settle_steps(evaluator);
     open.insert(bypassed.begin(), bypassed.end());

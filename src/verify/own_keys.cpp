@@ -1,6 +1,6 @@
 #include "verify/own_keys.hpp"
 
-#include "pg/catalog.hpp"
+#include "catalog/planning.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::verify {
@@ -30,15 +30,9 @@ size_t keys_within_distinct(const Query& query) {
 }  // namespace
 
 OwnKeys::OwnKeys(const catalog::View& view) : inherits_(view.uses.corrections.contains("inherited order")) {
-  std::set<Oid> views{view.oid};
-  for (const Oid relation : view.uses.relations) {
-    if (pg::call(get_rel_relkind, relation) == RELKIND_VIEW) views.insert(relation);
-  }
-  for (const Oid oid : views) {
-    Query* query = pg::stored_query(pg::Table(oid, AccessShareLock));
-    visit(pg::node(query));
-    if (oid == view.oid && query->sortClause != NIL) --sorted_subqueries_;
-  }
+  Query* query = catalog::expanded_query(view);
+  visit(pg::node(query));
+  if (query->sortClause != NIL) --sorted_subqueries_;
 }
 
 void OwnKeys::note_aggregate(Oid function, size_t keys) {

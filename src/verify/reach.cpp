@@ -34,6 +34,7 @@ struct ReachThrough {
 
   Reach operator()(const algebra::Scan& /*op*/) const { return {!own.empty(), {}}; }
   Reach operator()(const algebra::Source& /*op*/) const { return {}; }
+  Reach operator()(const algebra::Clock& /*op*/) const { return {}; }
   Reach operator()(const algebra::Self& /*op*/) const { return {}; }
   Reach operator()(const algebra::Recompute& /*op*/) const { return {}; }
   Reach operator()(const algebra::Fixpoint& /*op*/) const { return {!input.empty(), {}}; }

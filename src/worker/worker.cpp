@@ -1,16 +1,19 @@
 // The background worker. Each database that needs one has its own, started by a session that writes or reads. It keeps
-// deferred views within their lag, notifies subscribers of changes, and enforces ivm.max_backlog.
+// deferred views within their lag, moves the clocks of views, notifies subscribers of changes, and enforces
+// ivm.max_backlog.
 #include "catalog/registry.hpp"
 #include "log/log.hpp"
 #include "log/log_table.hpp"
 #include "log/positions.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
 #include "monitor/counters.hpp"
 #include "pg/config.hpp"
 #include "worker/lock.hpp"
 #include "worker/session.hpp"
+#include "worker/ticks.hpp"
 
 extern "C" {
 #include "commands/async.h"
@@ -24,7 +27,9 @@ namespace ivm::worker {
 
 namespace {
 
-constexpr int64 kTick = 50 * maintain::kMillisecond;
+constexpr int64 kPollEvery = 50 * maintain::kMillisecond;
+// The shortest time between two looks at an immediate view's clock.
+constexpr int64 kTickEvery = 100 * maintain::kMillisecond;
 constexpr int64 kCleanupEvery = 2 * maintain::kSecond, kFirstBackOff = maintain::kSecond / 4,
                 kLongestBackOff = 30 * maintain::kSecond;
 // The worker exits, which frees its slot, after kIdleLife without any work, or after kUnneededLife without any
@@ -36,18 +41,40 @@ std::optional<TimestampTz> behind_since(Oid oid) {
   return view && view->deferred ? maintain::behind_since(*view) : std::nullopt;
 }
 
+// The views whose clocks the worker moves when it maintains this one: itself, and the deferred views that a deferred
+// one takes along.
+std::vector<catalog::ViewPtr> clocks_to_move(Oid oid) {
+  std::vector<catalog::ViewPtr> result;
+  std::set<Oid> seen{oid};
+  for (std::vector pending{oid}; !pending.empty();) {
+    const catalog::ViewPtr view = catalog::live_view(pending.back());
+    pending.pop_back();
+    if (!view || (view->oid != oid && !view->deferred)) continue;
+    if (maintain::has_clock(*view)) result.push_back(view);
+    for (const Oid table : view->uses.tables) {
+      if (view->deferred && seen.insert(table).second) pending.push_back(table);
+    }
+  }
+  return result;
+}
+
 class Worker {
  public:
   void run() {
     while (!must_leave_database()) {
       const TimestampTz now = GetCurrentTimestamp();
+      // Every schedule is void if the system clock has stepped back.
+      if (now < std::exchange(polled_at_, now)) {
+        schedules_.clear();
+        needed_at_ = worked_at_ = next_cleanup_ = now;
+      }
       std::vector<log::Position> positions;
       in_transaction([&] { positions = due_positions(); });
       for (const log::Position& position : positions)
         position.is_subscription() ? notify_subscriber(position) : maintain_view(position.view);
       if (now >= next_cleanup_) clean_up_log();
       if ((now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) && try_to_exit()) return;
-      pause(kTick);
+      pause(kPollEvery);
     }
   }
 
@@ -55,14 +82,18 @@ class Worker {
   struct Schedule {
     int64 lag = 0;
     TimestampTz check_at = 0;
+    TimestampTz check_clock_at = 0;
+    int64 clock_rest = 0;  // the last result of TickThrottle::rest
+    TickPatience patience;
     int failures = 0;
   };
 
   static void pause(int64 microseconds) {
-    for (const TimestampTz end = GetCurrentTimestamp() + microseconds; GetCurrentTimestamp() < end;) {
+    const TimestampTz start = GetCurrentTimestamp();
+    for (TimestampTz now = start; now >= start && now < start + microseconds; now = GetCurrentTimestamp()) {
       pg::call([] {
         pgstat_report_stat(false);
-        WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kTick / maintain::kMillisecond,
+        WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollEvery / maintain::kMillisecond,
                   PG_WAIT_EXTENSION);
         ResetLatch(MyLatch);
         CHECK_FOR_INTERRUPTS();
@@ -83,7 +114,8 @@ class Worker {
       pg::LatestSnapshot::advance();
       const std::vector<log::Position> all = maintain::served_positions();
       needed = std::any_of(all.begin(), all.end(), [&](const log::Position& position) {
-        return position.is_subscription() ? needs_notification(position) : behind_since(position.view).has_value();
+        if (position.is_subscription()) return needs_notification(position);
+        return behind_since(position.view) || !clocks_to_move(position.view).empty();
       });
     });
     needed_at_ = worked_at_ = GetCurrentTimestamp();
@@ -103,7 +135,8 @@ class Worker {
         notified[position.name] = notified_[position.name];
       } else {
         Schedule& schedule = schedules[position.view] = schedules_[position.view];
-        schedule.lag = catalog::Label::read(position.view).lag.value_or(0);
+        const int64 lag = catalog::Label::read(position.view).lag.value_or(0);
+        if (std::exchange(schedule.lag, lag) != lag) schedule.check_clock_at = 0;
         if (now < schedule.check_at) continue;
       }
       due.push_back(std::move(position));
@@ -115,41 +148,80 @@ class Worker {
     return due;
   }
 
-  // Catches a view up once its oldest change has waited for half of the lag, which leaves the other half for the work.
-  // After a failure it backs off exponentially.
+  // No value if the view has no clock to move.
+  std::optional<TickPlan> plan_ticks(Oid oid) {
+    std::optional<TickPlan> all;
+    for (const catalog::ViewPtr& view : clocks_to_move(oid)) {
+      const pg::AsRole owner(view->owner);
+      const TickPlan own = plan_tick(*view);
+      all = {own.due || (all && all->due), own.crossing_rows + (all ? all->crossing_rows : 0)};
+      worked_at_ = GetCurrentTimestamp();
+    }
+    return all;
+  }
+
+  // One slow tick, such as the first, which plans its queries, says little about the next. So the rest that it earns is
+  // cut short, unless the tick before was slow too. A lag that the owner has chosen is kept at any cost.
+  static void schedule_next_tick(Schedule& schedule, bool deferred, int64 rest) {
+    const int64 earned = std::min(rest, std::exchange(schedule.clock_rest, rest) + maintain::kSecond / 2);
+    const bool chosen = deferred && schedule.lag != catalog::Label().lag;
+    const int64 least = deferred ? schedule.lag / 2 : kTickEvery;
+    schedule.check_clock_at = GetCurrentTimestamp() + (chosen ? least : std::max(least, earned));
+    if (!deferred) schedule.check_at = schedule.check_clock_at;
+  }
+
+  // Catches a deferred view up once its oldest change has waited for half of the lag, which leaves the other half for
+  // the work. It also ticks a view that is due. After a failure it backs off exponentially.
   void maintain_view(Oid oid) {
     Schedule& schedule = schedules_[oid];
     const TimestampTz now = GetCurrentTimestamp();
     schedule.check_at = now + std::min(schedule.lag / 10, maintain::kSecond);
     std::string label = "the view";
+    const TickThrottle throttle;
+    std::optional<TickPlan> tick;
+    bool deferred = true;
     const std::optional<Failure> failure = for_view(oid, [&] {
       if (const char* name = pg::call(get_rel_name, oid)) label = std::string("\"") + name + "\"";
+      deferred = catalog::is_deferred(oid);
       const std::optional<TimestampTz> since = behind_since(oid);
       if (since) worked_at_ = now;
-      if (!since || now < *since + schedule.lag / 2) return;
+      const bool behind = since && (now >= *since + schedule.lag / 2 || now + schedule.lag < *since);
+      if (!behind && now >= schedule.check_clock_at) tick = plan_ticks(oid);
+      if (!behind && !(tick && tick->due)) return;
       const std::string activity = "ivm.refresh(" + pg::relation_sql(oid) + ")";
       pg::call(pgstat_report_activity, STATE_RUNNING, activity.c_str());
+      if (!deferred) schedule.patience.apply();
       // Run as the owner, who can read the stored error. An error from a view beneath or above then hides what this
       // owner may not see.
-      const pg::AsRole owner(catalog::load_view(oid)->owner);
-      maintain::catch_up(oid);
+      const catalog::ViewPtr view = catalog::load_view(oid);
+      const pg::AsRole owner(view->owner);
+      std::optional<maintain::OnlyLoggedChanges> no_ticks;
+      if (behind && last_ticks_.explain_backlog_of(*view)) no_ticks.emplace();
+      deferred ? maintain::catch_up(oid) : request_tick(*view);
       maintain::maintain_before_commit();
+      if (!no_ticks) last_ticks_.note(*view);
     });
+    if (tick)
+      schedule_next_tick(schedule, deferred, throttle.rest(tick->crossing_rows, deferred ? 0 : maintain::kSecond));
     pg::call(pgstat_report_activity, STATE_IDLE, nullptr);
     if (!failure) {
       schedule.failures = 0;
+      if (tick && tick->due) schedule.patience.note_success();
       return;
     }
     worked_at_ = GetCurrentTimestamp();
     const int64 back_off = std::min(kLongestBackOff, kFirstBackOff << std::min(schedule.failures, 10));
     schedule.check_at = worked_at_ + back_off;
-    if (failure->sqlstate == ERRCODE_LOCK_NOT_AVAILABLE) return;
+    if (failure->sqlstate == ERRCODE_LOCK_NOT_AVAILABLE) {
+      if (!deferred) schedule.check_at = schedule.check_clock_at = worked_at_ + schedule.patience.note_timeout();
+      return;
+    }
     ++schedule.failures;
     pg::notify(LOG, failure->message + (failure->log_detail.empty() ? "" : " (" + failure->log_detail + ")"),
                "The ivm worker tries again in " + std::to_string(back_off / maintain::kMillisecond) +
-                   " ms to maintain " + label +
-                   ". Correct the cause, or stop the attempts by passing NULL to ivm.set_lag.");
-    change_position(oid, "", [&](log::Position& position) { position.error = failure->message; });
+                   " ms to maintain " + label + ". Correct the cause" +
+                   (deferred ? ", or stop the attempts by passing NULL to ivm.set_lag." : "."));
+    if (deferred) change_position(oid, "", [&](log::Position& position) { position.error = failure->message; });
   }
 
   // Whether there is a change that the subscriber has neither read nor been notified of.
@@ -194,7 +266,8 @@ class Worker {
       if (!log::has_log_tables()) return;
       drop_orphaned_subscriptions();
       for (log::Position& position : log::positions_of(InvalidOid)) {
-        if (maintain::backlog_of(position).bytes > cap) behind.push_back(std::move(position));
+        const bool reads_log = position.is_subscription() || catalog::is_deferred(position.view);
+        if (reads_log && maintain::backlog_of(position).bytes > cap) behind.push_back(std::move(position));
       }
     });
     for (const log::Position& old : behind) {
@@ -217,8 +290,9 @@ class Worker {
   }
 
   std::map<Oid, Schedule> schedules_;
+  LastTicks last_ticks_;
   std::map<std::string, log::Cursor> notified_;  // how far each subscriber has been notified
-  TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, next_cleanup_ = 0;
+  TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, polled_at_ = needed_at_, next_cleanup_ = 0;
 };
 
 }  // namespace

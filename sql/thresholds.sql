@@ -1,0 +1,71 @@
+-- A comparison with one row, or with a scalar subquery, costs the rows that cross the bound when that moves.
+\i sql/include/begin.sql
+
+CREATE TABLE story (id int PRIMARY KEY, likes int, topic int) WITH (autovacuum_enabled = off);
+CREATE TABLE setting (name text PRIMARY KEY, low int, high int);
+CREATE TABLE topic (id int PRIMARY KEY, title text);
+INSERT INTO story SELECT i, i / 2, i % 1000 FROM generate_series(1, 4000) i;
+INSERT INTO story VALUES (0, NULL, 0);
+INSERT INTO setting VALUES ('band', 100, 1900), ('other', 0, 0);
+INSERT INTO topic SELECT i, 't' || i FROM generate_series(0, 999) i;
+CREATE INDEX ON story (likes);
+CREATE INDEX ON story (topic);
+
+CREATE INCREMENTAL VIEW by_subquery AS SELECT id FROM story WHERE likes > (SELECT low FROM setting WHERE name = 'band');
+CREATE INCREMENTAL VIEW by_join AS
+SELECT story.id, title FROM story JOIN topic ON topic.id = topic JOIN setting ON name = 'band' AND likes BETWEEN low AND high;
+CREATE INCREMENTAL VIEW by_filter AS
+SELECT count(*) FILTER (WHERE likes < low) AS under, count(*) FILTER (WHERE likes = high) AS level
+FROM story, setting WHERE name = 'band';
+CREATE INCREMENTAL VIEW by_groups AS
+SELECT topic FROM story GROUP BY topic HAVING sum(likes) * 1.0 >= (SELECT 2.0 * high FROM setting WHERE name = 'band');
+CREATE INCREMENTAL VIEW by_two AS
+SELECT id FROM story WHERE likes < (SELECT max(high) FROM setting) AND likes >= (SELECT max(likes) - 500 FROM story);
+ANALYZE story, setting, topic;
+
+CREATE FUNCTION rows_touched() RETURNS numeric LANGUAGE sql AS $$
+  SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_inserted(oid) +
+             pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
+  FROM pg_class WHERE relnamespace IN ('test'::regnamespace, 'ivm'::regnamespace) $$;
+CREATE PROCEDURE measure(statements text) LANGUAGE plpgsql AS $$
+DECLARE
+  start numeric := rows_touched();
+BEGIN
+  EXECUTE statements;
+  COMMIT;
+  RAISE INFO '% rows touched', CASE WHEN rows_touched() - start < 400 THEN 'few' ELSE 'many' END;
+  PERFORM compare_views('afterwards');
+END $$;
+
+CALL measure($$UPDATE setting SET low = 101 WHERE name = 'band'$$);
+CALL measure($$UPDATE setting SET low = 99, high = 1898 WHERE name = 'band'$$);
+CALL measure($$UPDATE setting SET low = 5 WHERE name = 'other'$$);
+-- The bound and the rows change together.
+CALL measure($$UPDATE setting SET low = 100 WHERE name = 'band'; UPDATE story SET likes = 100 WHERE id IN (7, 3000);
+  DELETE FROM story WHERE id = 200; INSERT INTO story VALUES (5000, 2001, 3); UPDATE topic SET title = 'x' WHERE id = 201$$);
+-- To or from NULL, or no row, every row changes.
+CALL measure($$UPDATE setting SET low = NULL WHERE name = 'band'$$);
+CALL checked($$UPDATE setting SET high = 1700 WHERE name = 'band'$$);
+CALL checked($$UPDATE setting SET low = 1500, high = 10 WHERE name = 'band'$$);
+CALL checked($$DELETE FROM setting WHERE name = 'band'$$);
+CALL checked($$INSERT INTO setting VALUES ('band', 3, 1990)$$);
+DROP TABLE story, setting, topic CASCADE;
+
+-- A bound that cannot be computed raises no error while there is no row to compare with it.
+CREATE TABLE bid (lot int, amount int);
+INSERT INTO bid VALUES (1, 5), (1, 7), (2, 1);
+CREATE INCREMENTAL VIEW popular AS
+SELECT lot FROM bid GROUP BY lot HAVING count(*) >= (SELECT count(*)::numeric / count(DISTINCT lot) FROM bid);
+-- Each side is the other's bound.
+CREATE INCREMENTAL VIEW pairs AS SELECT count(*) FROM bid a, bid b WHERE a.amount < b.amount;
+-- A limit that is written like a group key.
+CREATE INCREMENTAL VIEW leading_lots AS
+SELECT lot, sum(amount) FROM bid GROUP BY lot, (SELECT max(lot) FROM bid) ORDER BY 2, 1 LIMIT (SELECT max(lot) FROM bid);
+CREATE INCREMENTAL VIEW cheapest AS SELECT b.lot, z.* FROM bid b, LATERAL (
+  SELECT sum(amount) FROM bid WHERE lot <= b.lot GROUP BY lot, (SELECT min(lot) FROM bid)
+  ORDER BY 1 LIMIT (SELECT min(lot) FROM bid)) z;
+CALL checked('UPDATE bid SET amount = 0 WHERE amount = 7');
+CALL checked('DELETE FROM bid');
+CALL checked('INSERT INTO bid VALUES (3, 1), (4, 2)');
+
+\i sql/include/end.sql

@@ -1,0 +1,69 @@
+#include "explain/findings.hpp"
+
+#include <algorithm>
+
+#include "explain/costs.hpp"
+
+namespace ivm::explain {
+namespace {
+
+// Whether the warning about a missing index already reports this lookup.
+bool is_cured_by_index(const Lookup& lookup, const std::vector<MissingIndex>& missing) {
+  if (lookup.method != Lookup::Method::kNoIndex && !lookup.unsorted) return false;
+  return std::ranges::any_of(missing, [&](const MissingIndex& index) {
+    return std::ranges::any_of(index.uses, [&](const auto& use) { return use.first == lookup.step; });
+  });
+}
+
+const char* remedy_for_scan(const Lookup& lookup) {
+  if (lookup.method == Lookup::Method::kPartialIndex || lookup.method == Lookup::Method::kCondition)
+    return "Check with EXPLAIN that the index serves a lookup with the query's conditions.";
+  return "That is cheap if it has few rows. Otherwise join it by an equality, sort it by its own columns, or make the "
+         "view deferred, so that writers do not pay for the scan.";
+}
+
+// One scan, with the tables whose writes cause it.
+struct RepeatedScan {
+  Cost cost;
+  Tables writers;
+};
+
+std::vector<RepeatedScan> scans_of(const plan::Plan& plan, const Names& names, const TableIndexes& indexes) {
+  const std::vector<MissingIndex> missing = missing_indexes(plan, indexes);
+  CostModel model(plan, names, indexes);
+  std::vector<RepeatedScan> scans;
+  for (const uint32_t table : names.tables()) {
+    for (const Cost& cost : model.of_write(table)) {
+      if (!cost.lookup || cost.size > Cost::Size::kPossibleScan || is_cured_by_index(*cost.lookup, missing)) continue;
+      // The clock's one row is no table to scan.
+      if (names.tables_beneath(cost.lookup->step) == Tables{plan::kClockTable}) continue;
+      auto known = std::find_if(scans.begin(), scans.end(), [&](const RepeatedScan& other) {
+        return other.cost.object == cost.object && other.cost.condition == cost.condition;
+      });
+      if (known == scans.end()) known = scans.insert(known, {cost, {}});
+      known->writers.insert(table);
+    }
+  }
+  return scans;
+}
+
+}  // namespace
+
+std::vector<Warning> cost_findings(const plan::Plan& plan, const TableIndexes& indexes) {
+  if (plan.steps.empty()) return {};
+  std::vector<Warning> result = warnings(plan, indexes);
+  for (Warning& warning : result) {
+    if (warning.kind == "index" && !warning.hint.starts_with("CREATE INDEX")) warning.kind = "scan";
+  }
+  const Names names(plan);
+  for (const auto& [cost, writers] : scans_of(plan, names, indexes)) {
+    const Lookup& lookup = cost.lookup.value();
+    std::string message = (lookup.method >= Lookup::Method::kNoIndex ? "will scan " : "may scan ") + cost.object;
+    if (cost.every_change) message += " on every change to " + enumerated(names.quoted(writers), "or");
+    if (!cost.condition.empty()) message += " " + cost.condition;
+    result.push_back({message, remedy_for_scan(lookup), "scan", names.tables_beneath(lookup.step)});
+  }
+  return result;
+}
+
+}  // namespace ivm::explain

@@ -1,0 +1,36 @@
+// Tells how a threshold has moved, from the delta of the input that has its bounds: see optimize/thresholds.hpp.
+#pragma once
+
+#include "operators/run.hpp"
+#include "query/statement.hpp"
+
+namespace ivm::operators {
+
+class Program;
+
+class MovingThreshold {
+ public:
+  struct Move {
+    enum class Kind {
+      kNone,   // the delta changes no bound, so the join can ignore it
+      kMoved,  // it replaces one set of bounds by another
+      kOther,  // it needs the ordinary rule of a join
+    };
+    Kind kind;
+    rows::Delta argument = {};  // for kMoved: see render::move_argument
+  };
+
+  MovingThreshold(const Program& program, int position, const optimize::Threshold& threshold);
+  Move find_move(Run& run, const rows::Delta& delta);
+  const rows::ShapePtr& argument_shape() const { return argument_; }
+
+ private:
+  std::optional<rows::Delta> bounds_of(Run& run, const rows::Delta& delta);
+
+  const bool may_raise_;
+  rows::ShapePtr bounds_, argument_;
+  std::vector<size_t> columns_;  // of the bounds in the delta, if they need no query
+  std::optional<query::Statement> query_;
+};
+
+}  // namespace ivm::operators
