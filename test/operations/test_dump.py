@@ -65,6 +65,26 @@ def test_by_an_ordinary_role_over_its_own_objects(source, tmp_path):
     estate.check_maintained(source)
 
 
+@pytest.mark.parametrize("arguments", ["plain", "custom --single-transaction", "custom --jobs=4"])
+def test_trusted_functions(db, new_database, tmp_path, arguments):
+    db.execute("""
+        CREATE TABLE form (answer text); INSERT INTO form VALUES ('1');
+        CREATE FUNCTION digits(text) RETURNS int LANGUAGE plpgsql AS 'BEGIN LOOP RETURN $1::int; END LOOP; END'""")
+    # This session has not loaded the library when it sets the list.
+    creator = db.session()
+    creator.execute("SET ivm.trusted_functions = 'digits(text)'")
+    creator.execute("""
+        CREATE MATERIALIZED VIEW v USING incremental AS SELECT sum(digits(answer)) FROM form;
+        CREATE MATERIALIZED VIEW above USING incremental AS TABLE v; CREATE INDEX ON v (sum)""")
+    db.execute('ALTER FUNCTION digits RENAME TO "As number"')
+    target = new_database("template0")
+    target.execute(f"ALTER DATABASE {target.name} SET ivm.trusted_functions = 'not_there(text)'")
+    restore(db, target, tmp_path, *arguments.split())
+    target.execute("INSERT INTO form VALUES ('2')")
+    assert target.value("TABLE above") == 3
+    assert 'Trusted functions:\n  "As number"(text)' in target.value("SELECT ivm.explain('v')")
+
+
 def test_schema_and_data_apart(source, new_database, tmp_path):
     target = new_database("template0")
     source.run("pg_dump", "-Fc", "-f", tmp_path / "dump")

@@ -51,6 +51,23 @@ def test_the_hint_resumes_a_view_over_an_unpopulated_one(shop):
     assert shop.value("TABLE above") == 9
 
 
+@pytest.mark.parametrize("remedy", [r"run (ALTER FUNCTION .*? IMMUTABLE)", r"run (SET .*?) before"])
+def test_either_hint_admits_a_function(shop, remedy):
+    shop.execute("""
+        CREATE FUNCTION "Tax Law"."Bob's"(int, varchar) RETURNS int LANGUAGE plpgsql
+            AS 'BEGIN LOOP RETURN $1; END LOOP; END';
+        CREATE FUNCTION "Tax Law"."Half"(int) RETURNS int STABLE LANGUAGE plpgsql
+            AS 'BEGIN LOOP RETURN $1 / 2; END LOOP; END'""")
+    create = """CREATE MATERIALIZED VIEW v USING incremental AS
+                SELECT "Tax Law"."Half"("Tax Law"."Bob's"(amount, 'x')) FROM "My Shop"."Sale" """
+    for _ in range(2):
+        with pytest.raises(psycopg2.errors.FeatureNotSupported) as caught:
+            shop.execute(create)
+        shop.execute(re.search(remedy, caught.value.diag.message_hint)[1])
+    shop.execute(create)
+    assert shop.value("TABLE v") == 5
+
+
 def test_the_hint_makes_a_view_deferred(shop):
     set_lag = f"SELECT ivm.set_lag('{VIEW}', NULL)"
     shop.execute(suggestion(shop, set_lag))

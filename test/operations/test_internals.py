@@ -27,7 +27,8 @@ def test_a_backing_table_that_ivm_would_not_make(bob, rest):
 
 @pytest.mark.parametrize("read", [
     "EXPLAIN ANALYZE CREATE TABLE x AS WITH w AS (INSERT INTO t SELECT 1, payload FROM ivm.log) SELECT WITH NO DATA",
-    "CREATE FUNCTION f() RETURNS SETOF bytea IMMUTABLE LANGUAGE sql AS 'SELECT payload FROM ivm.log'; "
+    "CREATE FUNCTION f() RETURNS SETOF bytea IMMUTABLE LANGUAGE plpgsql "
+    "AS 'BEGIN RETURN QUERY EXECUTE ''SELECT payload FROM ivm.log''; END'; "
     "CREATE MATERIALIZED VIEW copied USING incremental AS SELECT f FROM t, f() f",
 ])
 def test_a_role_that_may_read_all_data_cannot_read_the_log(db, bob, read):

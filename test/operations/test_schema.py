@@ -99,15 +99,21 @@ def test_backing_tables_let_a_domain_change(db, change):
 @pytest.mark.parametrize("suspended", [False, True])
 @pytest.mark.parametrize("change, message", [
     ("ALTER FUNCTION tax VOLATILE", "volatile function tax"),
-    ("CREATE OR REPLACE VIEW taxed AS SELECT (now() IS NULL)::int AS due", "reads the clock"),
+    ("CREATE OR REPLACE VIEW taxed AS SELECT (clock_timestamp() IS NULL)::int AS due", "reads the clock"),
     ("ALTER TABLE sale SET UNLOGGED", "unlogged"),
 ])
 def test_a_change_that_the_view_cannot_follow_is_refused(shop, change, message, suspended):
-    shop.execute("""CREATE FUNCTION tax(int) RETURNS int IMMUTABLE RETURN $1 / 10;
+    shop.execute("""CREATE FUNCTION tax(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                    AS 'BEGIN LOOP RETURN $1 / 10; END LOOP; END';
                     CREATE VIEW taxed AS SELECT tax(amount) AS due FROM sale""")
     shop.create("w", "SELECT sum(due) FROM taxed")
     if suspended:
         shop.execute("ALTER TABLE sale DISABLE TRIGGER ALL")
+    if suspended and "FUNCTION" in change:
+        # A restore needs to accept a function that is not trusted yet, so the view only stays suspended.
+        shop.execute(f"{change}; ALTER TABLE sale ENABLE TRIGGER ALL")
+        assert message in shop.value("SELECT reason FROM ivm.views WHERE view = 'w'::regclass")
+        return
     with fails("0A000", message):
         shop.execute(change)
 

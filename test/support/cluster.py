@@ -87,11 +87,13 @@ class Cluster:
     """A data directory and its server. As a context manager it starts the server, and removes everything after.
 
     With `standby_of`, the data directory is a base backup of that running cluster, set up to stream from it.
+    With `clock`, a support.clock.Clock, the server takes the time of day from that.
     Creating a cluster removes libpq's PG* variables from this process's environment.
     """
 
-    def __init__(self, settings=None, *, bindir=None, standby_of=None):
+    def __init__(self, settings=None, *, bindir=None, standby_of=None, clock=None):
         _forget_libpq_variables()
+        self.clock = clock
         self.bindir = Path(bindir or default_bindir())
         self.directory = Path(tempfile.mkdtemp(prefix="ivm-"))
         self.data_directory = self.directory / "data"
@@ -130,7 +132,8 @@ class Cluster:
         with open(self._log_path, "ab") as log:
             self._postmaster = subprocess.Popen(
                 [self.bindir / "postgres", "-D", self.data_directory], cwd=self.directory, stdin=subprocess.DEVNULL,
-                stdout=log, stderr=log, start_new_session=True, **self._account)
+                stdout=log, stderr=log, start_new_session=True, **self._account,
+                env={**os.environ, **self.clock.environment()} if self.clock else None)
         self.wait_until_ready()
 
     def wait_until_ready(self):

@@ -1,7 +1,10 @@
 """The life cycle of a private server."""
 
+from datetime import datetime, timedelta
+
 import pytest
 
+from support.clock import Clock
 from support.cluster import Cluster, ClusterError
 
 
@@ -29,3 +32,20 @@ def test_only_a_crash_leads_to_recovery():
 def test_a_failed_start_shows_the_log():
     with pytest.raises(ClusterError, match="no_such_setting"):
         Cluster({"no_such_setting": 1}).start()
+
+
+def test_the_clock_moves_both_ways_and_keeps_running():
+    def assert_just_after(moment):
+        first, second = (session.value("SELECT now()") for _ in range(2))
+        assert datetime.fromisoformat(moment) < first < second <= clock.now()
+        assert clock.now() - datetime.fromisoformat(moment) < timedelta(minutes=10)
+
+    clock = Clock("2024-03-09 12:00")
+    with Cluster(clock=clock) as cluster, cluster.session() as session:
+        assert_just_after("2024-03-09 12:00+00:00")
+        clock.step(weeks=1)
+        assert_just_after("2024-03-16 12:00+00:00")
+        clock.step(hours=-1)
+        assert_just_after("2024-03-16 11:00+00:00")
+        clock.set("2040-01-01 00:00-05:00")
+        assert_just_after("2040-01-01 05:00+00:00")
