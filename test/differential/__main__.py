@@ -12,7 +12,7 @@ from support.cluster import ClusterError
 from .campaign import Campaign, Options
 from .case import ENGINES
 from .maintenance import COMMANDS
-from .recipe import FEATURES
+from .recipe import FEATURES, THEMES
 from .scope import Level
 
 
@@ -32,8 +32,10 @@ def main():
     add("--concurrent", action="store_true", help="several writers, maintenance commands, and a reader that compares")
     add("--large", type=float, default=0.1, metavar="SHARE",
         help="the share of schemas with tables of thousands of rows (default: %(default)s)")
-    add("--without", choices=FEATURES + COMMANDS, action="append", default=[], metavar="NAME",
-        help="leave out a feature or a maintenance command: %(choices)s")
+    add("--themes", type=float, default=0.4, metavar="SHARE",
+        help=f"the share of schemas whose views dwell on each of: {', '.join(THEMES)} (default: %(default)s)")
+    add("--without", choices=THEMES + FEATURES + COMMANDS, action="append", default=[], metavar="NAME",
+        help="leave out a theme, a feature or a maintenance command: %(choices)s")
     add("--keep-going", action="store_true", help="report each distinct failure, then the counts per construct")
     add("--set", type=setting, action="append", default=[], metavar="NAME=VALUE", help="SET this in each connection")
     add("--engine", choices=ENGINES, default="incremental",
@@ -47,7 +49,7 @@ def main():
     options = Options(seed=given.seed, views=given.views, level=Level[given.grammar.upper()],
                       concurrent=given.concurrent, keep_going=given.keep_going, engine=ENGINES[given.engine],
                       settings=dict(given.set), first_case=given.first_case, shrink_seconds=given.shrink_seconds,
-                      large=given.large, without=frozenset(given.without))
+                      large=given.large, themes=given.themes, without=frozenset(given.without))
     try:
         campaign = Campaign(options, functools.partial(print, flush=True)).run()
     except (ClusterError, psycopg2.Error) as error:

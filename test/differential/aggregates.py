@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from . import expressions
+from . import clock, expressions, functions
 from .datatypes import (ARRAY, BIGINT, BOOL, CANONICAL_FORMS, CITEXT, DATE, FLOAT, FOLDED, INT, JSON, JSONB, NUMERIC,
-                        ROUNDED, STAMP, TEXT, TRIMMED)
+                        PERIOD, ROUNDED, STAMP, TEXT, TIME_TYPES, TRIMMED)
 from .scope import Column, Level
 from .tree import listing, node, optional
 
@@ -37,6 +37,8 @@ PLAIN = {
     ARRAY: [("min/max", "max({array})@")],
     CITEXT: [("min/max", "lower((min({citext})@)::text)::citext")],
     FOLDED: [("min/max", "lower((max({citext})@)::text)::citext")],
+    **{each: [("min/max", f"{name}({{{each.name}}})@") for name in ("min", "max")]
+       for each in TIME_TYPES if each is not PERIOD},
 }
 HOLISTIC = {
     INT: [("ordered-set aggregate", "percentile_disc(0.5) WITHIN GROUP (ORDER BY {int})@"),
@@ -90,7 +92,7 @@ def aggregate(scope, datatype):
 
 
 def _filter(scope):
-    if scope.chance(0.15):
+    if scope.chance(0.4 if scope.generator.timed or scope.bounds else 0.15):
         return optional(" FILTER (WHERE ", expressions.predicate(scope.local(), 0), ")", construct="FILTER")
     return None
 
@@ -108,6 +110,8 @@ def group(scope, types):
         as_key = grouped and scope.chance(0.8 if position == 0 and len(types) > 1 else 0.25)
         outputs.append((_key(scope, datatype, keys) if as_key else None) or aggregate(scope, datatype))
     hidden = [aggregate(scope, INT)]
+    if scope.reads_clock(0.5):  # For HAVING to compare with the clock.
+        hidden.append(aggregate(scope, scope.rng.choice(scope.generator.palette)))
     if grouped and (not keys or scope.chance(0.1)):
         hidden.append(_key(scope, scope.canonical_type(), keys) or _key(scope, INT, keys))
     clause = None
@@ -124,6 +128,9 @@ def group(scope, types):
 
 def _key(scope, datatype, keys):
     """Add a key to `keys`, and return the column that shows it."""
+    if key := _computed_key(scope.local(), datatype):
+        keys.append(key)
+        return Column(key, datatype)
     wanted = next((spelled for spelled, form in CANONICAL_FORMS.items() if form[0] is datatype), datatype)
     candidates = [column for column in scope.columns if column.type is wanted and column.origin]
     if not candidates or not wanted.comparable:
@@ -135,6 +142,17 @@ def _key(scope, datatype, keys):
         column = Column(node(key, construct="GROUP BY expression"), INT)
     keys.append(node(column.text))
     return Column(CANONICAL_FORMS[wanted][1].format(column.text), datatype) if wanted in CANONICAL_FORMS else column
+
+
+def _computed_key(scope, datatype):
+    """At times, a key that reads the clock or calls a function."""
+    if not datatype.canonical:
+        return None
+    if scope.reads_clock(0.25) and (value := clock.value(scope, datatype)):
+        return node(value, construct="clock: GROUP BY key")
+    if scope.calls_function(0.15) and (call := functions.scalar_call(scope, datatype)):
+        return node(call, construct="SQL function: GROUP BY key")
+    return None
 
 
 def _grouping_sets(scope, keys):

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
+from support.clock import Clock
 from support.cluster import Cluster
 
 from .case import ENGINES, Case, Engine
@@ -26,6 +27,7 @@ class Options:
     level: Level = Level.RECURSIVE
     concurrent: bool = False
     large: float = 0
+    themes: float = 0
     without: frozenset = frozenset()
     keep_going: bool = False
     engine: Engine = ENGINES["incremental"]
@@ -36,12 +38,16 @@ class Options:
 
     @property
     def recipe(self):
-        return Recipe(self.level, self.concurrent, self.large, self.without | self.engine.lacks)
+        return Recipe(self.level, self.concurrent, self.large, self.without | self.engine.lacks, self.themes)
+
+    def cluster(self):
+        settings = SERVER_SETTINGS if self.recipe.has("worker") else {**SERVER_SETTINGS, "max_worker_processes": 0}
+        return Cluster(settings, clock=Clock() if self.themes and self.recipe.has("clock") else None)
 
     def arguments(self, case_number):
         """The command line that runs one case again."""
         return " ".join([f"--seed {self.seed} --first-case {case_number} --views {min(self.views, VIEWS_PER_CASE)}",
-                         f"--grammar {self.level.name.lower()} --large {self.large}",
+                         f"--grammar {self.level.name.lower()} --large {self.large} --themes {self.themes}",
                          *["--concurrent"] * self.concurrent, *["--engine deferred"] * bool(self.engine.catch_up),
                          *(f"--without '{name}'" for name in sorted(self.without))])
 
@@ -76,7 +82,7 @@ class Campaign:
 
     def run(self):
         options, started = self.options, time.monotonic()
-        with Cluster(SERVER_SETTINGS) as cluster:
+        with options.cluster() as cluster:
             runner = Runner(cluster, options.engine, options.settings, options.case_seconds)
             for number, done in enumerate(range(0, options.views, VIEWS_PER_CASE), options.first_case):
                 count = min(VIEWS_PER_CASE, options.views - done)

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from . import prelude, settings
-from .steps import GENERATED, READ, Read
+from .steps import GENERATED, READ, Move, Read
 from .tree import Node
 
 AFTERWARDS = -1  # As a transaction's writer: it runs when all the others have ended.
@@ -17,7 +18,8 @@ class Engine:
     create: str
     setup: str = None
     catch_up: str = None  # Run before a view is compared. Such a view is not compared while others write.
-    lacks: frozenset = frozenset({"stored views", "deferred views", "odd settings"})  # Features of a recipe.
+    # Features of a recipe.
+    lacks: frozenset = frozenset({"stored views", "deferred views", "odd settings", "volatile functions", "ticks"})
 
 
 ENGINES = {
@@ -27,7 +29,7 @@ ENGINES = {
                        "CREATE EXTENSION IF NOT EXISTS ivm", "SELECT ivm.refresh('{name}')", frozenset()),
     # These two test the test. The first is always right, and the second is wrong as soon as its result changes.
     "view": Engine("CREATE VIEW {name} AS {query}"),
-    "stale": Engine("CREATE MATERIALIZED VIEW {name} AS {query}", lacks=frozenset({"deferred views"})),
+    "stale": Engine("CREATE MATERIALIZED VIEW {name} AS {query}", lacks=frozenset({"deferred views", "ticks"})),
 }
 
 
@@ -41,12 +43,20 @@ class View:
     query: Node
     plain: bool = False  # An ordinary view, there only to be read by others.
     deferred: bool = False  # Even if the others are not.
+    index: str = None  # The column on which it has one.
+    # If it is deferred, the worker leaves it alone. The worker could move its clock past a transaction's now().
+    manual: bool = False
 
     def engine(self, default):
         return ENGINES["view"] if self.plain else ENGINES["deferred"] if self.deferred else default
 
     def creation(self, engine):
-        return self.engine(engine).create.format(name=self.name, query=self.query)
+        statements = [self.engine(engine).create.format(name=self.name, query=self.query)]
+        if self.index:
+            statements.append(f"CREATE INDEX ON {self.name} ({self.index})")
+        if self.manual and self.catch_up(engine):
+            statements.append(f"SELECT ivm.set_lag('{self.name}', NULL)")
+        return "; ".join(statements)
 
     def catch_up(self, engine):
         """The statement that brings it up to date, if it needs one."""
@@ -87,6 +97,8 @@ class Case:
     views: tuple
     transactions: tuple
     concurrent: bool = False
+    start: datetime = None  # Where the clock is set at first, if the views read it.
+    zone: str = "UTC"
 
     @property
     def tested_views(self):
@@ -122,7 +134,7 @@ class Case:
 
     def script(self, engine, session_settings):
         """The case for psql, in an empty database. Wherever it was compared, it shows each view and its query."""
-        lines = [*self.setup, *(view.creation(engine) for view in self.views)]
+        lines = [self.start and Move.to(self.start), *self.setup, *(view.creation(engine) for view in self.views)]
         if self.concurrent:
             lines.append("-- Each writer needs its own connection. Their n-th transactions commit at the same time.")
         prepared = set()
@@ -132,7 +144,9 @@ class Case:
                 lines.append(f"-- Transaction {number}, {who}:")
             for step in transaction.statements:
                 lines += self._spelled_out(step, engine, transaction.has_odd_settings, prepared)
-        body = _terminated(lines + self._spelled_out(READ, engine, False, prepared))
+        comparison = self._spelled_out(READ, engine, False, prepared)
+        body = _terminated(lines + (["BEGIN", *comparison, "COMMIT"] if self.start else comparison))
+        session_settings = {"TimeZone": self.zone, **session_settings} if self.start else session_settings
         start = [engine.setup, *(f"SET {name} = '{value}'" for name, value in session_settings.items())]
         return "\n".join(filter(None, [_terminated(start + prelude.needed_by(body)), body]))
 

@@ -25,7 +25,7 @@ def _unless_partitions_changed(trial):
     try:
         yield
     except Abort as abort:
-        if not re.match("error 40001 .*changed while it was catching up", abort.failure.kind):
+        if not re.match("error 40001 .*gained or lost a partition", abort.failure.kind):
             raise
         if trial.connection.info.transaction_status != psycopg2.extensions.TRANSACTION_STATUS_IDLE:
             trial.execute("ROLLBACK", "writing")

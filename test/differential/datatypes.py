@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from . import timeline
+
 
 @dataclass(frozen=True)
 class Type:
@@ -13,6 +15,7 @@ class Type:
     canonical: bool = True  # Equal values print alike, so PostgreSQL may pick either.
     ordered: bool = True  # It has the operator <.
     containment: tuple = ()  # Operators, which a GIN or GiST index may serve.
+    recent: tuple = ()  # More values for writers, which lie near the clock.
 
     @property
     def null(self):
@@ -50,10 +53,21 @@ FOLDED = Type("folded", "citext", "g", _cast("citext", "a", "b"))  # Citext in l
 LTREE = Type("ltree", "ltree", "l", _cast("ltree", "a", "a.b", "a.b.c", "b", ""), containment=("@>", "<@"))
 HSTORE = Type("hstore", "hstore", "h", _cast("hstore", "k=>1", "k=>a", "k=>1, l=>NULL", ""), ordered=False,
               containment=("@>",))
+# Only cases with a clock have these. Their values lie where the clock goes.
+MOMENT = Type("moment", "timestamptz", "at", _cast("timestamptz", *timeline.MOMENTS),
+              recent=("now()", "now() + interval '30 ms'", "now() - interval '59:59.97'"))
+EXPIRY = Type("expiry", "timestamptz", "until", _cast("timestamptz", *timeline.MOMENTS, "infinity", "-infinity"),
+              recent=("now() + interval '30 ms'", "now() + interval '1 s'"))
+LOCAL = Type("local", "timestamp", "wall", _cast("timestamp", *timeline.LOCAL_TIMES), recent=("LOCALTIMESTAMP",))
+DAY = Type("day", "date", "day", _cast("date", *timeline.DAYS), recent=("CURRENT_DATE",))
+LAST_DAY = Type("lastday", "date", "due", _cast("date", *timeline.DAYS, "infinity", "-infinity"))
+PERIOD = Type("period", "tstzrange", "during", _cast("tstzrange", *timeline.PERIODS), containment=("&&", "@>"),
+              recent=("tstzrange(now(), now() + interval '30 ms')",))
 
 STORED = (BIGINT, NUMERIC, FLOAT, TEXT, BOOL, DATE, STAMP, ARRAY, JSONB, JSON)  # Besides INT, which every table has.
 EXTENSION_TYPES = (CITEXT, CITEXT, LTREE, HSTORE)
-BY_NAME = {each.name: each for each in (INT, *STORED, *EXTENSION_TYPES, TRIMMED, FOLDED, ROUNDED, ROW)}
+TIME_TYPES = (MOMENT, EXPIRY, LOCAL, DAY, LAST_DAY, PERIOD)
+BY_NAME = {each.name: each for each in (INT, *STORED, *EXTENSION_TYPES, *TIME_TYPES, TRIMMED, FOLDED, ROUNDED, ROW)}
 # For a type whose equal values have several spellings: the canonical type, and the conversion to it.
 CANONICAL_FORMS = {NUMERIC: (TRIMMED, "trim_scale({})"), CITEXT: (FOLDED, "lower({}::text)::citext")}
 

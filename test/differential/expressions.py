@@ -2,9 +2,10 @@
 
 import re
 
-from . import queries
-from .datatypes import (ARRAY, BIGINT, BOOL, BY_NAME, CITEXT, DATE, FLOAT, FOLDED, HSTORE, INT, JSON, JSONB, LTREE,
-                        NUMERIC, ROUNDED, ROW, STAMP, TEXT, TRIMMED, literal)
+from . import clock, functions, queries, thresholds
+from .datatypes import (ARRAY, BIGINT, BOOL, BY_NAME, CITEXT, DATE, DAY, EXPIRY, FLOAT, FOLDED, HSTORE, INT, JSON,
+                        JSONB, LAST_DAY, LOCAL, LTREE, MOMENT, NUMERIC, PERIOD, ROUNDED, ROW, STAMP, TEXT, TRIMMED,
+                        literal)
 from .scope import Level
 from .tree import fill, node
 
@@ -38,6 +39,12 @@ OPERATORS = {
     FOLDED: ["lower({citext}::text)::citext"],
     LTREE: ["({ltree} || {ltree})", "subpath({ltree} || 'c'::ltree, 0, 1)"],
     HSTORE: ["({hstore} || {hstore})", "delete({hstore}, 'k'::text)"],
+    MOMENT: ["({moment} + interval '1 day')", "date_trunc('day', {moment})", "{day}::timestamptz"],
+    EXPIRY: ["({expiry} - interval '1 hour')", "({moment} + interval '1 hour')", "upper({period})"],
+    LOCAL: ["{moment}::timestamp", "({day} + interval '90 minutes')"],
+    DAY: ["({day} + {int} % 9)", "{moment}::date", "{local}::date"],
+    LAST_DAY: ["{expiry}::date", "({day} + 1)"],
+    PERIOD: ["({period} * {period})", "tstzrange({moment}, NULL)"],
 }
 # Text that depends on a setting. Most of these are marked immutable all the same.
 SETTING_DEPENDENT = [
@@ -58,6 +65,10 @@ IMPLICIT_COMPARISONS = {
 
 def expression(scope, datatype, size=1):
     """An expression with at most `size` levels of operators."""
+    if size > 0 and scope.calls_function(0.25) and (call := functions.scalar_call(scope, datatype)):
+        return _typed(datatype, call)
+    if scope.reads_clock(0.15 if size > 0 else 0.05) and (value := clock.value(scope, datatype)):
+        return _typed(datatype, value)
     if size > 0 and scope.can_nest and scope.chance(0.12, Level.FULL):
         return _typed(datatype, _predicate_subquery(scope) if datatype is BOOL else _value_subquery(scope, datatype))
     if size > 0 and datatype is TEXT and scope.chance(0.35):
@@ -81,6 +92,12 @@ def usable(scope, template):
 
 def predicate(scope, size=1):
     """A condition that is true often enough for views to have rows."""
+    if scope.compares_with_bound(0.35) and scope.depth > 0 and (condition := thresholds.condition(scope)):
+        return _typed(BOOL, condition)
+    if scope.reads_clock(0.45):
+        return _typed(BOOL, clock.condition(scope))
+    if scope.calls_function(0.15) and (call := functions.scalar_call(scope, BOOL)):
+        return _typed(BOOL, call)
     if scope.can_nest and scope.chance(0.55, Level.FULL):
         subquery = _typed(BOOL, _predicate_subquery(scope))
         if scope.chance(0.3):

@@ -34,9 +34,13 @@ def _for_each(template, condition):
 
 
 class Administrator:
-    """`views` pairs each view with its relation. Either they or the `tables` may be left to another administrator."""
+    """`views` pairs each view with its relation. Either they or the `tables` may be left to another administrator.
 
-    def __init__(self, rng, recipe, number, tables, views):
+    It must not sleep if the case is `timed`: the sleep would last as much longer as the clock is set back.
+    """
+
+    def __init__(self, rng, recipe, number, tables, views, *, timed):
+        self.timed = timed
         self.rng, self.recipe, self.number, self.tables = rng, recipe, number, tables
         self.views = views if recipe.has("stored views") else []
         self.alone = bool(tables and views)
@@ -53,7 +57,7 @@ class Administrator:
         if not in_block:
             return Transaction(self.number, None, (command,), None, name)
         # The writers do not wait for a session that sleeps.
-        pause = [node("SELECT pg_sleep(0.3)")] if self.rng.random() < 0.5 else []
+        pause = [node("SELECT pg_sleep(0.3)")] if self.rng.random() < 0.5 and not self.timed else []
         return Transaction(self.number, "BEGIN", (command, *pause), "COMMIT", name)
 
     # These yield a weight, a name, a kind of target, whether it can run in a block, and a function that makes it.

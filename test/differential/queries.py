@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from . import aggregates, expressions, recursion, sources
+from . import aggregates, clock, expressions, recursion, sources
 from .datatypes import INT, ROUNDED, column_names
 from .scope import Column, Level, Relation
 from .tree import constructs, listing, node, optional
@@ -23,7 +23,9 @@ class QuerySort:
 def query(scope, types, columns=None, first=None):
     """Any query. The arms of a set operation share their `columns`; `first` is a relation that it must read."""
     columns = columns or output_columns(types)
-    if scope.can_nest and not first and scope.chance(0.5 if scope.depth > 2 else 0.15, Level.RECURSIVE):
+    if scope.can_nest and not first and scope.reads_clock(0.1):
+        result = _with_parameters(scope, columns)
+    elif scope.can_nest and not first and scope.chance(0.5 if scope.depth > 2 else 0.15, Level.RECURSIVE):
         result = recursion.recursive_query(scope, columns)
     elif scope.can_nest and not first and scope.chance(0.08):
         result = _with(scope, columns)
@@ -72,7 +74,7 @@ def rows(scope, wanted, first=None):
             condition = expressions.link(inner, source.columns, outer, ["="] * 14 + expressions.COMPARISONS)
             if condition:
                 conditions.append(node(condition, construct="correlation over two levels" if level else "correlation"))
-    if scope.chance(0.4):
+    if scope.chance(0.6 if scope.generator.timed or scope.bounds else 0.4):
         conditions.append(expressions.predicate(inner))
     where = optional(" WHERE ", listing(conditions, " AND ", keep=1), construct="WHERE") if conditions else None
     return source, inner, where
@@ -159,6 +161,15 @@ def _with(scope, columns):
     body = reader(scope, cte, columns)
     clause = optional(f"WITH {name} AS ", hint, "(", definition.text, ") ", construct="CTE")
     return replace(body, text=node(clause, body.text))
+
+
+def _with_parameters(scope, columns):
+    """A query that compares its rows with a CTE of values from the clock."""
+    definition, name = clock.parameters(scope), scope.name("c")
+    scope = replace(scope, bounds=(replace(definition, text=node(name)),))
+    body = query(scope, [column.type for column in columns], columns, scope.rng.choice(scope.generator.tables))
+    hint = optional(scope.rng.choice(["", "", "MATERIALIZED "]))
+    return replace(body, text=node(optional(f"WITH {name} AS ", hint, "(", definition.text, ") "), body.text))
 
 
 def reader(scope, cte, columns):

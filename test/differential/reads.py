@@ -2,16 +2,20 @@
 
 from dataclasses import replace
 
-from . import expressions, queries, sources
-from .datatypes import INT, ROUNDED
+from . import aggregates, expressions, queries, sources
+from .datatypes import INT, ROUNDED, literal
 from .steps import FORMS, STORED_CLAUSES, Read
 from .tree import node
 
 
 class Reads:
-    """`subjects` are the views, as relations. `new_scope` gives a scope for a query that reads one."""
+    """`subjects` are the views, as relations. `new_scope` gives a scope for a query that reads one.
 
-    def __init__(self, rng, recipe, subjects, new_scope):
+    `indexed` has the column on which a view has an index, by the view's name.
+    """
+
+    def __init__(self, rng, recipe, subjects, new_scope, indexed):
+        self.indexed = indexed
         self.rng, self.recipe, self.subjects, self.new_scope = rng, recipe, subjects, new_scope
 
     def some(self, write=None):
@@ -19,7 +23,10 @@ class Reads:
         view = self.rng.choice(self.subjects)
         shape = self.rng.choice([_as_it_is, _whole_rows, _any_query, _any_query, _joined, _lateral, _in_subquery])
         form = self.rng.choice(["plain", "plain", *FORMS])
-        query = shape(self.new_scope(view), self._disguised(view))
+        if (key := self.indexed.get(view.text.sql)) and self.rng.random() < 0.6:
+            query = _by_index(self.new_scope(view), view, key)
+        else:
+            query = shape(self.new_scope(view), self._disguised(view))
         parts = (query, write) if write and "cursor" in form else (query,)
         return Read(parts, construct=f"read: {form}", view=view.text.sql, form=form)
 
@@ -48,6 +55,20 @@ def _as_it_is(scope, view):
     source = sources.aliased(scope, view)
     where = node(" WHERE ", expressions.predicate(scope.seeing(source.columns, view.size)), fallback="")
     return node("SELECT * FROM ", source.text, where, construct="read: filter")
+
+
+def _by_index(scope, view, key):
+    name, value, column = view.text.sql, literal(scope.rng, key.type, 0), key.text
+    shapes = {
+        "point": f"SELECT * FROM {name} WHERE {column} " + scope.rng.choice([f"= {value}", f"= {value}", "IS NULL"]),
+        "range": f"SELECT * FROM {name} WHERE {column} {scope.rng.choice(['<', '>='])} {value}",
+        "first rows": f"SELECT {column} FROM {name}{scope.rng.choice(['', f' WHERE {column} > {value}'])} "
+                      f"ORDER BY {column}{aggregates.direction(scope)} LIMIT {scope.rng.randint(1, 4)}",
+        "extremes": f"SELECT min({column}), max({column}) FROM {name}",
+        "self join": f"SELECT one.* FROM {name} one JOIN (SELECT DISTINCT {column} FROM {name}) other USING ({column})",
+    }
+    shape = scope.rng.choice(list(shapes))
+    return node(shapes[shape], construct=f"read by index: {shape}")
 
 
 def _whole_rows(scope, view):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import psycopg2
 
 from . import prelude
-from .case import AFTERWARDS
+from .case import AFTERWARDS, Case
 from .concurrency import ConcurrentRun
 from .server_log import LINE_PREFIX, ServerLog
 from .trial import CONNECTION_LOST, Abort, Failure, Outcome, Trial
@@ -27,7 +27,7 @@ class Runner:
         self.cluster, self.engine, self.settings, self.case_seconds = cluster, engine, settings or {}, case_seconds
         self._schemas = (f"trial{number}" for number in itertools.count())
         self._log = ServerLog(cluster)
-        with self._trial("public", Outcome()) as trial:
+        with self._trial(Case((), (), ()), "public", Outcome()) as trial:
             for statement in filter(None, [engine.setup, *prelude.DEFINITIONS.values()]):
                 trial.execute(statement, "setting up")
 
@@ -37,7 +37,10 @@ class Runner:
         watchdog = threading.Timer(self.case_seconds, self.cluster.crash)
         watchdog.start()
         try:
-            with self._trial(schema, outcome) as trial:
+            if case.start:
+                self.cluster.clock.set(case.start)
+            with self._trial(case, schema, outcome) as trial:
+                trial.execute("ALTER FUNCTION public.ordinarily SET TimeZone FROM CURRENT", "setting up")
                 trial.execute(f"CREATE SCHEMA {schema}", "setting up")
                 self._play(case, trial, schema)
                 self._log.add_failures(case, outcome.failures)  # While the relations that it names exist.
@@ -61,11 +64,11 @@ class Runner:
             raise Abort(Failure(CONNECTION_LOST, "while connecting")) from error
 
     @contextlib.contextmanager
-    def _trial(self, schema, outcome, concurrent=False):
+    def _trial(self, case, schema, outcome, concurrent=False):
         with self._session() as session:
-            trial = Trial(session, outcome, self.engine, concurrent)
+            trial = Trial(session, outcome, self.engine, concurrent, self.cluster.clock if case.start else None)
             trial.execute(f"SET search_path = {schema}, public", "setting up")
-            for name, value in self.settings.items():
+            for name, value in {"TimeZone": case.zone, **self.settings}.items():
                 trial.execute(f"SET {name} = '{value}'", "setting up")
             yield trial
 
@@ -76,7 +79,7 @@ class Runner:
         trial.compare(case.tested_views, "after creation")
         if case.concurrent:
             with self._session() as monitor:
-                ConcurrentRun(case, lambda: self._trial(schema, trial.outcome, concurrent=True), monitor).run()
+                ConcurrentRun(case, lambda: self._trial(case, schema, trial.outcome, concurrent=True), monitor).run()
             trial.compare(case.tested_views, "between transactions")
         for number, transaction in enumerate(case.transactions):
             if not case.concurrent or transaction.writer == AFTERWARDS:

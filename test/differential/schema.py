@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .datatypes import ARRAY, HSTORE, INT, JSONB, LTREE, column_names, literal
+from .datatypes import ARRAY, HSTORE, INT, JSONB, LTREE, MOMENT, column_names, literal
 from .partitions import Partitions
 from .scope import LARGE_SIZE, Column, Relation
 from .tree import listing, node, optional
@@ -46,6 +46,8 @@ class Table:
     def value(self, rng, column):
         if column.type is INT and rng.random() > 0.1:
             return str(rng.choice(self.integers))
+        if column.type.recent and rng.random() < 0.15:
+            return rng.choice(column.type.recent)
         value = literal(rng, column.type, 1 if column.type is INT else 0.15)
         return column.type.values[0] if self.large and value.startswith("repeat") else value
 
@@ -90,7 +92,7 @@ class Table:
 
 def make_table(rng, name, palette, writers, *, large, graph, partitioned):
     """A `graph` has more rows and more distinct integers, so that paths are long."""
-    types = [INT, INT, *rng.sample(palette, rng.randint(1, len(palette)))]
+    types = [INT, INT, *rng.sample(palette, rng.randint(3 if MOMENT in palette else 1, len(palette)))]
     columns = [Column(column, each, (name, column)) for column, each in zip(column_names(types), types)]
     size = rng.choice(LARGE_SIZES if large else range(7, 13) if graph else [0, 3, 5, 6, 6, 7, 8, 8])
     table = Table(name, columns, large or rng.random() < 0.5, writers, size, range(rng.randint(5, 8) if graph else 5),

@@ -54,6 +54,9 @@ class Generator:
     views: list
     budget: int  # Nested queries and joins still allowed.
     reads_large: bool = False  # A query reads only one large relation, so that its cost stays linear in that.
+    timed: bool = False  # It may read the clock.
+    functions: tuple = ()  # The SQL functions that it may call.
+    keyed_tables: tuple = ()  # The small tables whose id is unique.
     numbers: itertools.count = field(default_factory=itertools.count)
 
 
@@ -64,6 +67,7 @@ class Scope:
     columns: tuple = ()
     outer: tuple = ()  # The columns of each enclosing query, innermost first.
     ctes: tuple = ()
+    bounds: tuple = ()  # Named relations that have at most one row.
     work: float = 1  # How often an expression here is evaluated.
 
     @property
@@ -75,6 +79,15 @@ class Scope:
 
     def chance(self, probability, level=Level.CORE):
         return self.allows(level) and self.rng.random() < probability
+
+    def reads_clock(self, probability):
+        return self.generator.timed and self.chance(probability)
+
+    def calls_function(self, probability):
+        return bool(self.generator.functions) and self.chance(probability)
+
+    def compares_with_bound(self, probability):
+        return bool(self.bounds) and self.chance(probability)
 
     def choose(self, rules):
         """Pick from (weight, level, choice) triples."""

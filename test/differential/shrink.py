@@ -30,6 +30,7 @@ class Shrinker:
                 self._attempt(replace(self.case, concurrent=False))
             self._drop_views()
             self._drop_steps()
+            self._attempt_plainer()
             self._simplify_views()
             self._drop(lambda: self.case.setup, lambda setup: replace(self.case, setup=setup))
             self._simplify_statements()
@@ -64,6 +65,13 @@ class Shrinker:
     def _drop_views(self):
         self._drop(lambda: self.case.views,
                    lambda kept: self.case.without(view.name for view in self.case.views if view not in kept))
+
+    def _attempt_plainer(self):
+        """Do without the indexes on views, and without the time zone."""
+        if any(view.index for view in self.case.views):
+            self._attempt(replace(self.case, views=tuple(replace(view, index=None) for view in self.case.views)))
+        if self.case.zone != "UTC":
+            self._attempt(replace(self.case, zone="UTC"))
 
     def _drop_steps(self):
         self._drop(lambda: self.case.transactions, lambda kept: replace(self.case, transactions=kept))

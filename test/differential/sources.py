@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from . import expressions, queries
-from .datatypes import BOOL, INT, JSONB, LTREE, ROUNDED, ROW, TEXT, column_names, literal
+from . import clock, expressions, functions, queries, thresholds
+from .datatypes import BOOL, INT, JSONB, LTREE, MOMENT, ROUNDED, ROW, TEXT, column_names, literal
 from .scope import MAX_WORK, Column, Level, Relation
 from .tree import listing, node
 
@@ -23,6 +23,8 @@ def from_clause(scope, wanted, first=None):
             break
         scope.generator.budget -= 1
         tree = _join(scope, tree, wanted, number)
+    if scope.compares_with_bound(0.2):
+        tree = _join_with_bounds(scope, tree)
     return tree
 
 
@@ -47,6 +49,10 @@ def subquery(scope, types):
 
 
 def _item(scope, wanted):
+    if scope.reads_clock(0.07):
+        return aliased(scope, clock.calendar(scope))
+    if scope.calls_function(0.1) and (call := functions.set_call(replace(scope, columns=()))):
+        return _rows_of_call(scope, *call)
     if scope.can_nest and scope.chance(0.33):
         return aliased(scope, subquery(scope, _supply(scope, wanted)))
     if scope.chance(0.03, Level.FULL):
@@ -82,7 +88,8 @@ def _key_join(scope):
 
 def _supply(scope, wanted):
     """The types of a subquery: always an integer to join on."""
-    return [INT, *scope.rng.sample(wanted, min(len(wanted), 2)), *([scope.some_type()] if scope.chance(0.3) else [])]
+    types = [INT, *scope.rng.sample(wanted, min(len(wanted), 2)), *([scope.some_type()] if scope.chance(0.3) else [])]
+    return types + [MOMENT] * scope.reads_clock(0.6)
 
 
 def _values(scope):
@@ -95,6 +102,10 @@ def _values(scope):
 
 def set_returning_call(scope, datatype=None):
     """The type and the text of a function call that returns a few rows, or None if none has the type."""
+    if scope.reads_clock(0.5) and (call := clock.series(scope, datatype)):
+        return call
+    if datatype and scope.calls_function(0.7) and (call := functions.set_call(scope, datatype)):
+        return datatype, call[1]
     candidates = [(result, template) for result, template in FUNCTIONS
                   if datatype in (None, result) and expressions.usable(scope, template)]
     if not candidates:
@@ -103,7 +114,16 @@ def set_returning_call(scope, datatype=None):
     return result, expressions.from_template(scope, template)
 
 
+def _rows_of_call(scope, types, call):
+    """A call of a SQL function as an item of FROM. The order of its rows is not fixed, so it has no ordinality."""
+    alias, names = scope.name("a"), column_names(types)
+    columns = [Column(f"{alias}.{name}", each, object()) for name, each in zip(names, types)]
+    return Relation(node(call, f" {alias} ({', '.join(names)})"), columns, 8)
+
+
 def _function(scope):
+    if scope.calls_function(0.7) and (call := functions.set_call(scope)):
+        return _rows_of_call(scope, *call)
     datatype, call = set_returning_call(scope)
     alias, [name] = scope.name("a"), column_names([datatype])
     columns = [Column(f"{alias}.{name}", datatype, object())]
@@ -144,6 +164,16 @@ def _join(scope, left, wanted, number):
     return Relation(text, columns, max(size, left.size))
 
 
+def _join_with_bounds(scope, left):
+    right = aliased(scope, scope.rng.choice(scope.bounds))
+    kind = scope.rng.choice(["JOIN", "JOIN", "LEFT JOIN", "CROSS JOIN"])
+    condition = None
+    if kind != "CROSS JOIN":
+        condition = node(" ON ", thresholds.join_condition(scope, left.columns, right.columns))
+    text = node(left.text, f" {kind} ", right.text, condition, construct="threshold: join", sort=FROM_ITEM)
+    return Relation(text, left.columns + right.columns, left.size)
+
+
 def _has_first_integer(relation):
     return any(str(column.text).endswith(".i0") for column in relation.columns)
 
@@ -158,7 +188,7 @@ def _condition(scope, left, right, kind):
         return node(" ON ", scope.rng.choice(["true", "true", "false"]), construct="constant join condition"), 1
     # Before PostgreSQL 17 ltree cannot be hashed, and a full merge join takes no other condition.
     needs_merge = kind == "FULL JOIN" and all(any(column.type is LTREE for column in side) for side in sides)
-    if not scope.chance(0.3) or needs_merge:
+    if not scope.chance(0.5 if scope.generator.timed else 0.3) or needs_merge:
         return node(" ON ", first, construct=None if equality else "theta join"), 0.25 if equality else 0.6
     second = expressions.link(scope, *sides, ["="]) if scope.chance(0.3) else expressions.predicate(scope)
     connective = " OR " if kind != "FULL JOIN" and scope.chance(0.3) else " AND "
@@ -168,7 +198,7 @@ def _condition(scope, left, right, kind):
 
 def _lateral_join(scope, left, kind, wanted):
     inner = scope.seeing(left.columns, left.size)
-    if inner.can_nest and scope.chance(0.7):
+    if inner.can_nest and scope.chance(0.4 if scope.generator.timed or scope.generator.functions else 0.7):
         right = aliased(scope, subquery(inner, _supply(scope, wanted)), node("LATERAL ", construct="LATERAL"))
     else:
         right = _function(inner)

@@ -1,7 +1,8 @@
-"""The steps of a transaction that are more than one statement."""
+"""The steps of a transaction that are not simply one statement."""
 
 import zlib
 from dataclasses import dataclass
+from datetime import datetime
 
 from .tree import Node, node
 
@@ -24,6 +25,17 @@ FORMS = {
 # Clauses that only a stored relation takes, and what they amount to.
 STORED_CLAUSES = {" TABLESAMPLE SYSTEM (0)": " WHERE false", " TABLESAMPLE BERNOULLI (0)": " WHERE false",
                   " TABLESAMPLE BERNOULLI (100)": "", " WHERE xmin IS NOT NULL AND tableoid IS NOT NULL": ""}
+
+
+@dataclass(frozen=True, eq=False)
+class Move(Node):
+    """Sets the server's clock, which then runs on. No statement can do that, so a script has a comment for it."""
+
+    moment: datetime = None
+
+    @classmethod
+    def to(cls, moment, construct=None):
+        return cls((f"-- Set the server's clock to {moment}.",), construct=construct, moment=moment)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,13 @@ from support.cluster import Cluster
 
 # These run on the newest server version too.
 MODES = [
-    Options(seed=2, level=Level.FULL, views=300),
+    Options(seed=2, level=Level.FULL, views=200),
+    Options(seed=101, level=Level.RECURSIVE, views=50, themes=1),
     Options(seed=3, level=Level.RECURSIVE, views=150),
     Options(seed=23, level=Level.RECURSIVE, views=25, large=1),
     Options(seed=4, level=Level.CORE, views=150, concurrent=True),
     Options(seed=5, level=Level.RECURSIVE, views=100, concurrent=True),
+    Options(seed=102, level=Level.RECURSIVE, views=12, concurrent=True, themes=1),
     Options(seed=21, level=Level.CORE, views=12, concurrent=True, large=1),
 ]
 VARIANTS = [
@@ -31,7 +33,7 @@ VARIANTS += [Options(seed=20, views=125, settings={"ivm.batch_rows": "0", "ivm.k
 
 def name_of(run):
     return "-".join([run.level.name.lower(), *["concurrent"] * run.concurrent, *["large"] * bool(run.large),
-                     *["deferred"] * bool(run.engine.catch_up), *run.settings])
+                     *["themes"] * bool(run.themes), *["deferred"] * bool(run.engine.catch_up), *run.settings])
 
 
 def assert_clean(options):

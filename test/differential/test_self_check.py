@@ -14,8 +14,10 @@ from differential.maintenance import CHECK_INDEXES, COMMANDS
 from differential.recipe import Recipe
 from differential.runner import SERVER_SETTINGS, Runner
 from differential.scope import Level
-from differential.steps import FORMS, Read
+from differential.steps import FORMS, Move, Read
+from differential.timeline import CENTRE
 from differential.tree import constructs, node
+from support.clock import Clock
 from support.cluster import Cluster
 
 TEXT, NUMERIC, FLOAT = 25, 1700, 701
@@ -168,6 +170,14 @@ def test_a_stale_view_is_found_by_an_embedded_read():
             case = Case((node("CREATE TABLE t (x int)"),), (view,), (Transaction(0, "BEGIN", steps, "ROLLBACK"),))
             assert [(failure.kind, failure.detail) for failure in runner.run(case).failures] == [
                 ("wrong result in a larger query", "only in the view: (0)\nonly in the query: (1)")]
+
+
+@pytest.mark.parametrize("engine, failures", [("view", []), ("stale", ["wrong result between transactions"])])
+def test_a_view_that_only_time_makes_stale_is_found(engine, failures):
+    move = Transaction(0, None, (Move.to(CENTRE.replace(day=4)),), None)
+    case = Case((), (View("v0", node("SELECT CURRENT_DATE")),), (move,), start=CENTRE)
+    with Cluster(SERVER_SETTINGS, clock=Clock()) as cluster:
+        assert [failure.kind for failure in Runner(cluster, ENGINES[engine]).run(case).failures] == failures
 
 
 def test_refusals_are_reported_once():

@@ -1,5 +1,6 @@
 """One connection's part in running a case: it executes statements, compares views, and records what goes wrong."""
 
+import contextlib
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 import psycopg2
 
 from .compare import Result, difference
-from .steps import GENERATED, READ, Read
+from .steps import GENERATED, READ, Move, Read
 from .tree import node
 
 CONNECTION_LOST = "connection lost"
@@ -46,8 +47,11 @@ def generalize(message):
 
 
 class Trial:
-    def __init__(self, session, outcome, engine, concurrent):
+    """It has a `clock` if the case's views read that."""
+
+    def __init__(self, session, outcome, engine, concurrent, clock=None):
         self.connection, self.outcome, self.engine, self.concurrent = session.connection, outcome, engine, concurrent
+        self.clock = clock
         self.pid = self.connection.get_backend_pid()
         self.label = "the case"  # Starts each statement as a comment, for the server's report of a deadlock.
         # Every value stays the text that the server sent.
@@ -111,10 +115,21 @@ class Trial:
         if detail and all(failure.view != view.name for failure in self.outcome.failures):
             self.outcome.failures.append(Failure(f"wrong result {when}", detail, view.name))
 
+    @contextlib.contextmanager
+    def _at_one_moment(self):
+        """Only within a transaction do two statements have the same now()."""
+        begins = self.clock and self.connection.info.transaction_status == psycopg2.extensions.TRANSACTION_STATUS_IDLE
+        if begins:
+            self.execute("BEGIN", "reading a view")
+        yield
+        if begins:
+            self.execute("COMMIT", "catching up")
+
     def _check(self, view, when, reference, read):
-        self.catch_up(view)
-        expected = reference()
-        detail = difference(read(), expected)
+        with self._at_one_moment():
+            self.catch_up(view)
+            expected = reference()
+            detail = difference(read(), expected)
         if detail and self.concurrent:
             # A partition that another session attaches shows at once, even under one snapshot. One that it is
             # detaching stays in a prepared statement that was planned under an older snapshot.
@@ -160,6 +175,8 @@ class Trial:
                 rendezvous()
             if step is READ:
                 self.compare(views, "inside a transaction", odd_settings)
+            elif isinstance(step, Move):
+                self.clock.set(step.moment)
             elif isinstance(step, Read):
                 if (view := case.view(step.view)) in views:
                     self._compare_embedded(view, step, odd_settings)

@@ -16,12 +16,14 @@ MAX_KEY = 20_000  # A large table gets no more batches once it has used this man
 class Writer:
     """One session's transactions, of which the share `oddness` has odd settings.
 
-    `reads` makes queries that embed a view, if any are wanted. `deferred` names the deferred views.
+    `reads` makes queries that embed a view, if any are wanted. `refreshed` names the views that it may call
+    ivm.refresh on. `extras` are the steps that may follow a write, each as a probability and a function that makes it.
     """
 
-    def __init__(self, rng, recipe, tables, number, *, oddness, reads, deferred):
+    def __init__(self, rng, recipe, tables, number, *, oddness, reads, refreshed, extras):
+        self.extras = extras
         self.rng, self.recipe, self.tables, self.number = rng, recipe, tables, number
-        self.oddness, self.reads, self.deferred = oddness, reads, deferred
+        self.oddness, self.reads, self.refreshed = oddness, reads, refreshed
         self.alone = tables[0].writers == 1
         self.large_tables = [table for table in tables if table.large]
 
@@ -38,8 +40,8 @@ class Writer:
             may_read = self.alone or isolation != "READ COMMITTED"
             steps = self._steps(may_read, self.reads if may_read and settings.INEXACT not in first else None)
             # Only one, since the transaction keeps that view's lock.
-            if self.deferred and self.recipe.has("ivm.refresh") and self.rng.random() < 0.2:
-                refresh = node(f"SELECT ivm.refresh('{self.rng.choice(self.deferred)}')", construct="ivm.refresh")
+            if self.refreshed and self.recipe.has("ivm.refresh") and self.rng.random() < 0.2:
+                refresh = node(f"SELECT ivm.refresh('{self.rng.choice(self.refreshed)}')", construct="ivm.refresh")
                 steps.insert(self.rng.randint(1, len(steps)), refresh)
         end = "ROLLBACK" if self.rng.random() < 0.08 else "COMMIT"
         return Transaction(self.number, f"BEGIN ISOLATION LEVEL {isolation}", (*first, *steps, *last), end)
@@ -66,7 +68,8 @@ class Writer:
             if self.rng.random() < 0.15:
                 savepoints.append(f"s{number}")
                 steps.append(node(f"SAVEPOINT s{number}"))
-            steps += [self._write(), *standing]
+            steps.append(self._write())
+            steps += [make() for probability, make in self.extras if self.rng.random() < probability] + standing
             if may_read and self.rng.random() < 0.06:
                 steps.append(READ)
             for _ in range(self.rng.choice([0, 0, 1, 3]) if reads else 0):
