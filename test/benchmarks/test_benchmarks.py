@@ -44,3 +44,8 @@ def test_delta():
 def test_deferred():
     output = bench("deferred", "--clients=2", "--rows=10")
     assert re.search(r"^\| deferred \|( [\d,.]+ \|){5}$", output, re.MULTILINE)
+
+
+def test_clock():
+    output = bench("clock", "--rows=2000", "--pages=5")
+    assert re.findall(r"^\| ([\w ]+) \| insert \|( [\d,.]+ \|){3}", output, re.MULTILINE)[1][0] == "24 hours"
