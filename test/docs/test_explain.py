@@ -16,6 +16,8 @@ def test_tpch_is_explained_briefly_and_in_its_own_names(db):
     queries = re.findall(r"^-- Q(\d+).*?\n(.*?);", (ROOT / "bench/tpch/queries.sql").read_text(), re.M | re.S)
     assert len(queries) == 22
     db.execute("".join(re.findall(r"^(?:CREATE (?:TABLE|INDEX|VIEW)|ALTER TABLE).*?;", tables, re.M | re.S)))
+    # Q22 compares each balance with the average, which is a moving threshold.
+    db.execute("CREATE INDEX ON customer (c_acctbal)")
     for number, query in queries:
         db.create(f"q{number}", query.replace(":fraction", "0.0001"))
         text = db.value(f"SELECT ivm.explain('q{number}')")

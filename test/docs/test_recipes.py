@@ -1,10 +1,10 @@
 """Pages whose examples need a setup, or that claim more about them than the output shows."""
 
 from docs.pages import blocks, run_page
-from operations.database import Database, fails, rows_read
+from operations.database import Database, rows_read
 from support.cluster import Cluster
 
-RECENT = "SELECT product, count(*), sum(amount) FROM orders WHERE placed > current_date - 30 GROUP BY product"
+RECENT = "SELECT product, count(*), sum(amount) FROM orders WHERE placed > now() - interval %s GROUP BY product"
 
 
 def test_readme(new_database):
@@ -49,23 +49,17 @@ def test_deltas(db):
     assert db.value("SELECT %s::jsonb::ivm.delta::jsonb::text = %s::jsonb::text", [json, json])
 
 
-def test_last_thirty_days(db):
-    run_page(db, "docs/recent-rows.md")
-    _, tick, _ = blocks("docs/recent-rows.md", "sql")
-    db.execute("UPDATE clock SET today = today - 2")
-    db.execute("INSERT INTO orders SELECT g, 'p' || g % 3, g, current_date - g / 10 FROM generate_series(1, 20000) g")
-    db.execute("ANALYZE")
-    wanted = sorted(db.execute(RECENT))
+def test_the_clock(db):
+    run_page(db, "docs/clock.md")
+    tick = blocks("docs/clock.md", "sql")[-1]
+    db.execute("UPDATE clock SET closed = closed - interval '2 days'")
+    db.execute("""INSERT INTO orders SELECT g, 'p' || g % 3, g, now() - interval '1 hour' * (g + 0.5)
+                  FROM generate_series(1, 20000) g; ANALYZE""")
+    wanted = sorted(db.execute(RECENT, ["30 days"]))
     assert sorted(db.execute("TABLE last_30_days")) != wanted
-    assert rows_read(db, "orders", tick) < 1000
+    assert rows_read(db, "orders", tick) < 100
     assert sorted(db.execute("TABLE last_30_days")) == wanted
-    assert sorted(db.execute("TABLE recent")) == wanted
-
-
-def test_the_refusal_of_the_clock_names_the_page(shop):
-    for clock in "now()", "current_date":
-        with fails("0A000", "reads the clock.*docs/recent-rows.md"):
-            shop.create("w", f"SELECT id, {clock} FROM sale")
+    assert sorted(db.execute("TABLE last_day")) == sorted(db.execute(RECENT, ["24 hours"]))
 
 
 def test_migrating(db):
@@ -73,6 +67,6 @@ def test_migrating(db):
                   CREATE MATERIALIZED VIEW sales_by_region AS SELECT sum(amount) FROM sales;
                   CREATE TABLE totals AS SELECT 1 AS customer, 5::bigint AS total;
                   INSERT INTO sales VALUES (2, 7)""")
-    assert "2 |     7" in run_page(db, "docs/migrating.md")[1]
+    assert "2 |     7" in run_page(db, "docs/migrating.md")[2]
     db.execute("DELETE FROM sales WHERE customer = 1")
     db.check("sales_by_region", "totals_new")
