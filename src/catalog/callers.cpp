@@ -127,11 +127,8 @@ std::set<Oid> views_calling(const std::set<Oid>& functions) { return views_reach
 std::set<Oid> views_naming(const std::set<Oid>& functions) { return views_reaching(functions, Calls::kByName); }
 
 std::string source_of(Oid function) {
-  return lowered(pg::call([&]() -> const char* {
-    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-    bool null = false;
-    return row != nullptr ? TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &null)) : "";
-  }));
+  HeapTuple row = pg::call([&] { return SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)); });
+  return row != nullptr ? lowered(pg::function_text(row, Anum_pg_proc_prosrc)) : "";
 }
 
 bool mentions(std::string_view source, const std::string& name) {

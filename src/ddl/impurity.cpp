@@ -20,13 +20,9 @@ constexpr int kIdentifierToken = 258, kLastTokenBeforeKeywords = 274;
 // The names, keywords and punctuation of the function's source. Any other token, such as a literal, is empty.
 std::vector<std::string> tokens_of(Oid function) {
   const pg::WithSettings quiet(pg::Settings{{"escape_string_warning", "off"}});
-  HeapTuple row = frontend::function_row(function);
+  const char* source = pg::function_text(frontend::function_row(function), Anum_pg_proc_prosrc);
   core_yy_extra_type state;
-  const core_yyscan_t scanner = pg::call([&] {
-    bool null = false;
-    const char* source = TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &null));
-    return scanner_init(source, &state, &ScanKeywords, ScanKeywordTokens);
-  });
+  const core_yyscan_t scanner = pg::call(scanner_init, source, &state, &ScanKeywords, ScanKeywordTokens);
   std::vector<std::string> tokens;
   core_YYSTYPE value;
   int location = 0;

@@ -16,11 +16,7 @@ bool mentions_clock(Node* node) {
 }
 
 // Whether the query is just `SELECT expression`.
-bool is_one_expression(const Query& query) {
-  return query.rtable == NIL && query.jointree->quals == nullptr && query.cteList == NIL && !query.hasAggs &&
-         query.groupingSets == NIL && query.havingQual == nullptr && query.limitCount == nullptr &&
-         query.limitOffset == nullptr && list_length(query.targetList) == 1;
-}
+bool is_one_expression(const Query& query) { return trees::is_bare(query) && list_length(query.targetList) == 1; }
 
 // Writes the clock in the forms that the rest of this file knows. `age(x)` becomes `age(CURRENT_DATE, x)`, and
 // `(SELECT now())` becomes `now()`.
@@ -122,7 +118,7 @@ class Lifter {
         values_, [&](const LiftedValue& value) { return value.pace == pace && pg::same(value.original, node); });
     if (known == values_.end()) known = values_.insert(known, {node, with_moments(node), pace});
     const int number = static_cast<int>(known - values_.begin()) + 1;
-    return pg::call([&] { return trees::parameter(number, exprType(node), exprTypmod(node), exprCollation(node)); });
+    return pg::call([&] { return pg::make_parameter(number, exprType(node), exprTypmod(node), exprCollation(node)); });
   }
 
   std::vector<LiftedValue>& values_;

@@ -15,7 +15,7 @@ namespace ivm::frontend {
 namespace {
 
 Node* moment(int parameter) {
-  return pg::call([&] { return trees::parameter(parameter, TIMESTAMPTZOID, -1, InvalidOid); });
+  return pg::call([&] { return pg::make_parameter(parameter, TIMESTAMPTZOID, -1, InvalidOid); });
 }
 
 Node* cast_to(Node* value, Oid type, int32 typmod = -1) {

@@ -16,10 +16,6 @@ namespace {
 // Functions that each call the next one twice make a query grow exponentially.
 constexpr size_t kMaxInlinedCalls = 2000, kMaxInlinedNodes = 200'000;
 
-bool any_node(Node* tree, const std::function<bool(Node*)>& wanted) {
-  return wanted(tree) || pg::any_child(tree, [&](Node* child) { return any_node(child, wanted); });
-}
-
 // The node as a function call, or null if it is neither that nor an operator.
 FuncExpr* as_call(Node* node) {
   const OpExpr* op = IVM_AS(OpExpr, node);
@@ -92,7 +88,7 @@ Node* strictness_guard(const FuncExpr& call, Node* value = nullptr) {
     ++number;
     const Const* constant = IVM_AS(Const, argument);
     if ((constant != nullptr && !constant->constisnull) || (value != nullptr && is_strict_in(value, number))) continue;
-    pg::call([&] { tested = lappend(tested, trees::parameter(number, exprType(argument), -1, InvalidOid)); });
+    pg::call([&] { tested = lappend(tested, pg::make_parameter(number, exprType(argument), -1, InvalidOid)); });
   }
   return pg::call(trees::none_null, tested);
 }
@@ -292,7 +288,7 @@ class Inliner {
       for (Node* argument : pg::items<Node>(call->args))
         given.insert(IsA(argument, NamedArgExpr) ? pg::node(castNode(NamedArgExpr, argument)->arg) : argument);
       const auto hidden = [&](Node* argument) {
-        return !given.contains(argument) && any_node(argument, [&](Node* part) {
+        return !given.contains(argument) && pg::any_node(argument, [&](Node* part) {
           if (is_clock(part)) return !pg::call(contain_volatile_functions, part);
           return as_call(part) != nullptr && should_inline(as_call(part));
         });
@@ -329,11 +325,11 @@ class Inliner {
     inlining_.attempted = attempted;
     if (body.query == nullptr) return false;
     const pg::Override<std::string> path(settings_["search_path"], body.search_path);
-    return known->second = body.freezes_clock || any_node(pg::node(body.query), [&](Node* node) {
+    return known->second = body.freezes_clock || pg::any_node(body.query, [&](Node* node) {
                              if (is_clock(node) || has_users_table(node)) return true;
                              FuncExpr* inner = as_call(node);
                              if (inner == nullptr || built_in(inner->funcid)) return false;
-                             const auto has_clock = [](Node* argument) { return any_node(argument, is_clock); };
+                             const auto has_clock = [](Node* argument) { return pg::any_node(argument, is_clock); };
                              return std::ranges::any_of(pg::items<Node>(with_all_arguments(inner)->args), has_clock) ||
                                     (has_readable_body(inner->funcid) && reads_table_or_clock(inner));
                            });
@@ -393,7 +389,7 @@ class Inliner {
   // The first thing in the body that looks names up as it runs, or nothing.
   static std::string user_of_path(const Body& body) {
     std::string user;
-    any_node(pg::node(body.query), [&](Node* node) {
+    pg::any_node(body.query, [&](Node* node) {
       const FuncExpr* call = as_call(node);
       if (call != nullptr && follows_search_path(call->funcid))
         user = std::string(pg::call(get_func_name, call->funcid)) + "()";
@@ -406,7 +402,7 @@ class Inliner {
   }
 
   void note_names(const Body& body, const std::string& function) {
-    any_node(pg::node(body.query), [&](Node* node) {
+    pg::any_node(body.query, [&](Node* node) {
       if (const Oid called = function_of(node))
         inlining_.named_in.emplace(std::string(pg::call(get_func_name, called)) + "()", function);
       if (IsA(node, SQLValueFunction))
@@ -460,7 +456,7 @@ class Inliner {
       return pg::map_children(node, [&](Node* child) { return substitute(child, arguments, below, operands); });
     }
     Node* value = pg::copy(pg::node(list_nth(arguments, param->paramid - 1)));
-    if (any_node(value, count)) refuse_size();
+    if (pg::any_node(value, count)) refuse_size();
     if (!operand) value = pg::call(trees::with_explicit_cast, value);
     if (levels > 0) pg::call(IncrementVarSublevelsUp, value, levels, 0);
     return pg::call(trees::collated, value, param->paramcollid);

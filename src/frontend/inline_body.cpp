@@ -19,15 +19,6 @@ extern "C" {
 namespace ivm::frontend {
 namespace {
 
-// A column of pg_proc whose type is text or a node tree, or null.
-const char* text_column(HeapTuple row, AttrNumber column) {
-  return pg::call([&] {
-    bool null = false;
-    const Datum value = SysCacheGetAttr(PROCOID, row, column, &null);
-    return null ? nullptr : TextDatumGetCString(value);
-  });
-}
-
 pg::Settings set_clauses(HeapTuple row) {
   Datum* items = nullptr;
   int count = 0;
@@ -73,8 +64,8 @@ std::string obstacle_in_clauses(HeapTuple tuple, const pg::Settings& settings) {
 
 // The body's statement, analysed. Sets the obstacle instead if the body is anything but one SELECT.
 void analyse_body(Body& body, HeapTuple row, FuncExpr* call) {
-  const char* stored = text_column(row, Anum_pg_proc_prosqlbody);
-  const char* source = text_column(row, Anum_pg_proc_prosrc);
+  const char* stored = pg::function_text(row, Anum_pg_proc_prosqlbody);
+  const char* source = pg::function_text(row, Anum_pg_proc_prosrc);
   const List* statements = pg::call([&] {
     if (stored == nullptr) return raw_parser(source, RAW_PARSE_DEFAULT);
     Node* tree = pg::node(stringToNode(stored));
@@ -266,7 +257,7 @@ Body read_body(FuncExpr* call, TupleDesc fields, const pg::Settings& settings) {
                                "Correct the function with CREATE OR REPLACE FUNCTION, or provide what it names.");
   }
   if (body.query == nullptr) return body;
-  if (in_sql) body.query = prepare_body_query(body, body.query, text_column(row, Anum_pg_proc_prosrc));
+  if (in_sql) body.query = prepare_body_query(body, body.query, pg::function_text(row, Anum_pg_proc_prosrc));
   for (const Object& object : body.objects) {
     const ObjectAddress address{object.catalog, object.oid, 0};
     if (!pg::call([&] { return isAnyTempNamespace(get_object_namespace(&address)); })) continue;

@@ -6,11 +6,6 @@
 namespace ivm::frontend {
 namespace {
 
-bool is_set_call(Node* node) {
-  return (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
-         (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset);
-}
-
 // The call, if the node selects a field from a set-returning one.
 FuncExpr* call_under_field(Node* node) {
   const FieldSelect* field = IVM_AS(FieldSelect, node);
@@ -24,7 +19,7 @@ bool has_other_set(Node* node, FuncExpr*& only) {
   if (IsA(node, Query)) return false;
   FuncExpr* call = call_under_field(node);
   if (call == nullptr)
-    return is_set_call(node) || pg::any_child(node, [&](Node* child) { return has_other_set(child, only); });
+    return pg::is_set_call(node) || pg::any_child(node, [&](Node* child) { return has_other_set(child, only); });
   if (only == nullptr) only = call;
   return !pg::same(call, only) || pg::call(expression_returns_set, pg::node(call->args));
 }

@@ -57,14 +57,10 @@ struct NotInlined : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-bool has_query_that(Node* node, bool (*wanted)(const Query&)) {
+bool is_query_of_relation(Node* node) {
   const Query* query = IVM_AS(Query, node);
-  return (query != nullptr && wanted(*query)) ||
-         pg::any_child(node, [&](Node* child) { return has_query_that(child, wanted); });
-}
-
-bool names_relation(const Query& query) {
-  return std::ranges::any_of(pg::items<RangeTblEntry>(query.rtable),
+  return query != nullptr &&
+         std::ranges::any_of(pg::items<RangeTblEntry>(query->rtable),
                              [](const RangeTblEntry* entry) { return entry->rtekind == RTE_RELATION; });
 }
 
@@ -127,7 +123,7 @@ class Unwrapper {
     }
     for (int i = 0; i < function->fn_nargs; ++i) {
       const PLpgSQL_type& type = *variable(function->fn_argvarnos[i]).datatype;
-      values_[function->fn_argvarnos[i]] = pg::call(trees::parameter, i + 1, type.typoid, -1, type.collation);
+      values_[function->fn_argvarnos[i]] = pg::call(pg::make_parameter, i + 1, type.typoid, -1, type.collation);
     }
   }
 
@@ -188,7 +184,7 @@ class Unwrapper {
     // The variable itself stands for the subquery while the cast is built, since the subquery is prepared already.
     assign(number, first);
     Node* uncast = pg::call(
-        [&] { return trees::parameter(number + 1, exprType(first), exprTypmod(first), exprCollation(first)); });
+        [&] { return pg::make_parameter(number + 1, exprType(first), exprTypmod(first), exprCollation(first)); });
     assign(number, with_values(converted(uncast, type.typoid, type.atttypmod, "")));
   }
 
@@ -198,11 +194,11 @@ class Unwrapper {
       if (function_->datums[statement.retvarno]->dtype != PLPGSQL_DTYPE_VAR)
         throw NotInlined("it returns several OUT parameters");
       const PLpgSQL_type& own = *variable(statement.retvarno).datatype;
-      value = converted(pg::call(trees::parameter, statement.retvarno + 1, own.typoid, own.atttypmod, own.collation),
+      value = converted(pg::call(pg::make_parameter, statement.retvarno + 1, own.typoid, own.atttypmod, own.collation),
                         type, -1, "");
     } else {
       value = expression(*statement.expr);
-      if (has_query_that(value, names_relation)) throw NotInlined("a subquery in its RETURN reads a table");
+      if (pg::any_node(value, is_query_of_relation)) throw NotInlined("a subquery in its RETURN reads a table");
       value = converted(value, type, -1, statement.expr->query);
     }
     if (type == RECORDOID) throw NotInlined("it returns a record");

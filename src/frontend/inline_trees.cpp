@@ -96,17 +96,6 @@ void keep_first_row(Query* query) {
   query->limitOption = LIMIT_OPTION_COUNT;
 }
 
-Node* parameter(int number, Oid type, int32 typmod, Oid collation) {
-  Param* param = makeNode(Param);
-  param->paramkind = PARAM_EXTERN;
-  param->paramid = number;
-  param->paramtype = type;
-  param->paramtypmod = typmod;
-  param->paramcollid = collation;
-  param->location = -1;
-  return pg::node(param);
-}
-
 Node* subquery(SubLinkType kind, Query* query) {
   SubLink* link = makeNode(SubLink);
   link->subLinkType = kind;

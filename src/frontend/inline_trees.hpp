@@ -21,7 +21,6 @@ void add_ordinality(Query* query);
 // Limits a query to its first row.
 void keep_first_row(Query* query);
 
-Node* parameter(int number, Oid type, int32 typmod, Oid collation);
 Node* subquery(SubLinkType kind, Query* query);
 // The subquery that binds these arguments for `value`: see binds_arguments in frontend/inline.hpp.
 Node* binding(const char* function, List* arguments, Node* value);

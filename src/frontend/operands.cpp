@@ -37,17 +37,12 @@ bool is_explicit(Node* node, Oid collation) {
 
 Node* Operands::add(Node* original, algebra::Expr value) {
   values_.push_back(std::move(value));
-  Param* param = pg::call([&] {
-    Param* own = makeNode(Param);
-    own->paramkind = PARAM_EXTERN;
-    own->paramid = static_cast<int>(values_.size());
-    own->paramtype = exprType(original);
-    own->paramtypmod = exprTypmod(original);
-    own->paramcollid = exprCollation(original);
-    return own;
+  Node* param = pg::call([&] {
+    return pg::make_parameter(static_cast<int>(values_.size()), exprType(original), exprTypmod(original),
+                              exprCollation(original));
   });
-  places_.emplace_back(original, param);
-  return pg::node(param);
+  places_.emplace_back(original, castNode(Param, param));
+  return param;
 }
 
 algebra::ColSet Operands::columns_from(size_t first) const {

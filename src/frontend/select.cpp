@@ -217,14 +217,10 @@ void Scope::expand_set_functions(const std::vector<Node*>& expressions) {
            std::any_of(values_by_equality_.begin(), values_by_equality_.end(),
                        [&](const auto& entry) { return pg::same(node, entry.first); });
   };
-  const auto returns_set = [](Node* node) {
-    return (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
-           (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset);
-  };
   std::vector<Node*> found;
   for (Node* expression : expressions)
     find_outermost(
-        expression, [&](Node* node) { return known(node) || returns_set(node); }, found);
+        expression, [&](Node* node) { return known(node) || pg::is_set_call(node); }, found);
   std::erase_if(found, known);
   if (found.empty()) return;
   Exprs calls;

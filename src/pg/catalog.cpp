@@ -125,6 +125,14 @@ void scan_catalog(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNu
   call(table_close, relation, AccessShareLock);
 }
 
+const char* function_text(HeapTuple row, AttrNumber column) {
+  return call([&] {
+    bool null = false;
+    const Datum value = SysCacheGetAttr(PROCOID, row, column, &null);
+    return null ? nullptr : TextDatumGetCString(value);
+  });
+}
+
 std::vector<FormData_pg_depend> dependants(Oid catalog, Oid object) {
   std::vector<FormData_pg_depend> result;
   scan_catalog(DependRelationId, DependReferenceIndexId,

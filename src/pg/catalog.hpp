@@ -65,6 +65,9 @@ const Form& form(HeapTuple tuple) {
   return *reinterpret_cast<const Form*>(GETSTRUCT(tuple));
 }
 
+// A column of a function's row in pg_proc whose type is text or a node tree, or null.
+const char* function_text(HeapTuple row, AttrNumber column);
+
 // The rows of pg_depend that refer to an object, one for each dependency on it.
 std::vector<FormData_pg_depend> dependants(Oid catalog, Oid object);
 

@@ -37,9 +37,30 @@ Node* map_children(const void* tree, const std::function<Node*(Node*)>& replace)
   });
 }
 
-bool contains(const void* tree, NodeTag tag) {
+bool any_node(const void* tree, const std::function<bool(Node*)>& wanted) {
   return tree != nullptr &&
-         (nodeTag(tree) == tag || any_child(tree, [&](Node* child) { return contains(child, tag); }));
+         (wanted(node(tree)) || any_child(tree, [&](Node* child) { return any_node(child, wanted); }));
+}
+
+bool contains(const void* tree, NodeTag tag) {
+  return any_node(tree, [&](Node* part) { return nodeTag(part) == tag; });
+}
+
+bool is_set_call(Node* expression) {
+  const FuncExpr* function = IVM_AS(FuncExpr, expression);
+  const OpExpr* op = IVM_AS(OpExpr, expression);
+  return (function != nullptr && function->funcretset) || (op != nullptr && op->opretset);
+}
+
+Node* make_parameter(int number, Oid type, int32 typmod, Oid collation) {
+  Param* param = makeNode(Param);
+  param->paramkind = PARAM_EXTERN;
+  param->paramid = number;
+  param->paramtype = type;
+  param->paramtypmod = typmod;
+  param->paramcollid = collation;
+  param->location = -1;
+  return node(param);
 }
 
 }  // namespace ivm::pg

@@ -34,8 +34,15 @@ inline bool same(const void* a, const void* b) { return call(::equal, a, b); }
 bool any_child(const void* tree, const std::function<bool(Node*)>& visit, int flags = QTW_IGNORE_JOINALIASES);
 // Copies a node, with each child replaced by what `replace` returns for it.
 Node* map_children(const void* tree, const std::function<Node*(Node*)>& replace);
+// Whether the tree, or a subquery in it, has a node that is `wanted`.
+bool any_node(const void* tree, const std::function<bool(Node*)>& wanted);
 // Whether the tree, or a subquery in it, has a node with this tag.
 bool contains(const void* tree, NodeTag tag);
+
+// Whether the node itself, and not only an argument of it, is a function or an operator that returns a set.
+bool is_set_call(Node* expression);
+// The node for `$number`. It may raise a server error, so call it through pg::call.
+Node* make_parameter(int number, Oid type, int32 typmod, Oid collation);
 
 }  // namespace ivm::pg
 

@@ -74,13 +74,8 @@ class Carrier {
  private:
   // A real parameter. Those that stand for calls have negative numbers.
   Node* parameter(int number) const {
-    Param* result = makeNode(Param);
-    result->paramkind = PARAM_EXTERN;
-    result->paramid = number;
-    result->paramtype = parameters_[number - 1];
-    result->paramtypmod = result->location = -1;
-    result->paramcollid = get_typcollation(result->paramtype);
-    return pg::node(result);
+    const Oid type = parameters_[number - 1];
+    return pg::make_parameter(number, type, -1, get_typcollation(type));
   }
 
   Node* expression_for(ParseState* parser, const FuncCall& call) const {
