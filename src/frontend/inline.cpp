@@ -5,6 +5,8 @@
 #include "frontend/clock.hpp"
 #include "frontend/context.hpp"
 #include "frontend/inline_body.hpp"
+#include "frontend/inline_calls.hpp"
+#include "frontend/inline_results.hpp"
 #include "frontend/inline_trees.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
@@ -15,36 +17,6 @@ namespace {
 
 // Functions that each call the next one twice make a query grow exponentially.
 constexpr size_t kMaxInlinedCalls = 2000, kMaxInlinedNodes = 200'000;
-
-// The node as a function call, or null if it is neither that nor an operator.
-FuncExpr* as_call(Node* node) {
-  const OpExpr* op = IVM_AS(OpExpr, node);
-  if (op == nullptr) return IVM_AS(FuncExpr, node);
-  FuncExpr* call = pg::call(makeFuncExpr, pg::call(get_opcode, op->opno), op->opresulttype, op->args, op->opcollid,
-                            op->inputcollid, COERCE_EXPLICIT_CALL);
-  call->funcretset = op->opretset;
-  return call;
-}
-
-// A copy of the call with its arguments in order, and with the defaults of those that it leaves out.
-FuncExpr* with_all_arguments(const FuncExpr* call) {
-  HeapTuple row = function_row(call->funcid);
-  return pg::call([&] {
-    FuncExpr* full = makeNode(FuncExpr);
-    *full = *call;
-    full->args = expand_function_arguments(call->args, false, call->funcresulttype, row);
-    full->funcvariadic |=
-        list_length(full->args) > list_length(call->args) && pg::form<FormData_pg_proc>(row).provariadic != InvalidOid;
-    return full;
-  });
-}
-
-// The fields of the call's result, or null if it is no row or they are unknown.
-TupleDesc fields_of_result(FuncExpr* call) {
-  TupleDesc fields = nullptr;
-  pg::call(get_expr_result_type, pg::node(call), nullptr, &fields);
-  return fields;
-}
 
 bool is_clock(Node* node) {
   const auto others = std::to_array<Oid>({F_CLOCK_TIMESTAMP, F_TIMEOFDAY, F_AGE_TIMESTAMP, F_AGE_TIMESTAMPTZ});
@@ -67,97 +39,6 @@ bool has_placeholder(Node* node) {
   return IsA(node, CaseTestExpr) || pg::any_child(node, has_placeholder);
 }
 
-// Whether the expression is certain to be NULL if this argument is.
-bool is_strict_in(Node* node, int argument) {
-  const auto strict = [&](Node* operand) { return is_strict_in(operand, argument); };
-  if (const Param* param = IVM_AS(Param, node)) return param->paramkind == PARAM_EXTERN && param->paramid == argument;
-  if (const RelabelType* cast = IVM_AS(RelabelType, node)) return strict(pg::node(cast->arg));
-  if (const BoolExpr* logic = IVM_AS(BoolExpr, node)) return std::ranges::all_of(pg::items<Node>(logic->args), strict);
-  const FuncExpr* call = as_call(node);
-  return call != nullptr && pg::call(func_strict, call->funcid) &&
-         std::ranges::any_of(pg::items<Node>(call->args), strict);
-}
-
-// The condition under which a STRICT function runs its body. It leaves out the arguments for which `value`, if given,
-// is NULL anyway, and is null if that leaves none.
-Node* strictness_guard(const FuncExpr& call, Node* value = nullptr) {
-  if (!pg::call(func_strict, call.funcid)) return nullptr;
-  List* tested = NIL;
-  int number = 0;
-  for (Node* argument : pg::items<Node>(call.args)) {
-    ++number;
-    const Const* constant = IVM_AS(Const, argument);
-    if ((constant != nullptr && !constant->constisnull) || (value != nullptr && is_strict_in(value, number))) continue;
-    pg::call([&] { tested = lappend(tested, pg::make_parameter(number, exprType(argument), -1, InvalidOid)); });
-  }
-  return pg::call(trees::none_null, tested);
-}
-
-// One result of the function, made of `columns`, which stand for those of the body.
-Node* result_of(const FuncExpr& call, const Body& body, TupleDesc fields, List* columns) {
-  if (!body.gives_fields) return pg::call(trees::collated, pg::node(linitial(columns)), call.funccollid);
-  return pg::call([&] {
-    List* names = NIL;
-    for (int i = 0; i < list_length(columns); ++i) {
-      const char* name = fields != nullptr ? NameStr(TupleDescAttr(fields, i)->attname)
-                                           : list_nth_node(TargetEntry, body.query->targetList, i)->resname;
-      names = lappend(names, makeString(pstrdup(name)));
-    }
-    return trees::row(call.funcresulttype, columns, names);
-  });
-}
-
-// A query whose only column is the function's result.
-Query* results_of(const FuncExpr& call, const Body& body, TupleDesc fields) {
-  List* columns = pg::call(trees::outputs, body.query);
-  if (result_of(call, body, fields, columns) == linitial(columns)) return body.query;
-  Query* upper = pg::call(trees::select_from, body.query);
-  Node* result = result_of(call, body, fields, pg::call(trees::outputs, upper));
-  pg::call([&] { trees::set_outputs(upper, lappend(NIL, result)); });
-  return upper;
-}
-
-// The value of a function that returns no set: the first row of its body, or NULL.
-Node* first_result(const FuncExpr& call, const Body& body, TupleDesc fields) {
-  Node* value = nullptr;
-  if (trees::is_bare(*body.query)) {
-    List* columns = pg::call(trees::outputs, body.query);
-    linitial(columns) = pg::call(trees::with_explicit_cast, pg::node(linitial(columns)));
-    value = result_of(call, body, fields, columns);
-  } else {
-    if (!has_at_most_one_row(*body.query)) pg::call(trees::keep_first_row, body.query);
-    value = pg::call(trees::subquery, EXPR_SUBLINK, results_of(call, body, fields));
-    castNode(SubLink, value)->subLinkId = kAtMostOneRow;
-  }
-  return pg::call(trees::only_if, strictness_guard(call, value), value);
-}
-
-// The rows of a set-returning call in FROM, or the one row of another, with the first `width` fields as columns.
-Query* rows_in_from(const FuncExpr& call, const Body& body, TupleDesc fields, int width) {
-  Query* rows = body.query;
-  if (!call.funcretset) {
-    Node* value = first_result(call, body, fields);
-    rows = pg::call([&] { return trees::select(lappend(NIL, value)); });
-  }
-  Query* upper = pg::call(trees::select_from, rows);
-  if (call.funcretset) upper->jointree->quals = strictness_guard(call);
-  pg::call([&] {
-    List *own = trees::outputs(upper), *columns = NIL;
-    if (fields == nullptr) columns = lappend(NIL, trees::collated(pg::node(linitial(own)), call.funccollid));
-    for (int i = 0; fields != nullptr && i < width; ++i) {
-      const FormData_pg_attribute& field = *TupleDescAttr(fields, i);
-      Node* column = field.attisdropped ? pg::node(makeNullConst(INT4OID, -1, InvalidOid))
-                     : call.funcretset && body.gives_fields
-                         ? trees::collated(pg::node(list_nth(own, i)), field.attcollation)
-                         : trees::field(pg::node(copyObjectImpl(linitial(own))), i + 1, field.atttypid, field.atttypmod,
-                                        field.attcollation);
-      columns = lappend(columns, column);
-    }
-    trees::set_outputs(upper, columns);
-  });
-  return upper;
-}
-
 // An output that equals a key of a grouping set is NULL in the other sets. So the arguments must not come to equal each
 // other, or a constant of the body, where such a query has its keys and outputs. There, argument n gets n casts to its
 // own type.
@@ -173,17 +54,6 @@ Node* with_distinct_parameters(Node* node, bool among_keys) {
     return pg::map_children(node, [&](Node* child) { return with_distinct_parameters(child, among_keys); });
   for (int i = 0; among_keys && i < param->paramid; ++i) node = pg::call(trees::cast_to_own_type, node);
   return node;
-}
-
-// Whether a body that gives a whole record gives one with the declared fields. The server checks that only as it runs.
-bool record_fits(const Body& body, TupleDesc fields) {
-  Node* value = pg::node(linitial(pg::call(trees::outputs, body.query)));
-  const TupleDesc own = pg::call(get_expr_result_tupdesc, value, /*noError=*/true);
-  if (own == nullptr || own->natts != fields->natts) return false;
-  for (int i = 0; i < own->natts; ++i) {
-    if (TupleDescAttr(own, i)->atttypid != TupleDescAttr(fields, i)->atttypid) return false;
-  }
-  return true;
 }
 
 class Inliner {
@@ -202,7 +72,8 @@ class Inliner {
     const TupleDesc fields = fields_of_result(call);
     const std::optional<Body> body = body_to_inline(call, fields);
     if (!body) return left_as_call(node);
-    return call->funcretset ? in_select_list(*call, *body, fields) : bind(*call, first_result(*call, *body, fields));
+    if (!call->funcretset) return bind(*call, first_result(*call, *body, fields));
+    return elements_of(bind(*call, array_of_results(*call, *body, fields)), *call);
   }
 
   Node* in_outermost(Query* query) {
@@ -260,23 +131,6 @@ class Inliner {
       return result;
     }
     return nullptr;
-  }
-
-  // A set-returning call in a select list stays one, so that it still pairs its rows with those of the others there.
-  Node* in_select_list(const FuncExpr& call, const Body& body, TupleDesc fields) {
-    Query* rows = results_of(call, body, fields);
-    // An array cannot have arrays as its elements, so each of those goes into a record.
-    const bool boxed = pg::call(get_array_type, call.funcresulttype) == InvalidOid;
-    if (boxed) {
-      pg::call([&] {
-        rows = trees::select_from(rows);
-        Node* box = trees::row(RECORDOID, trees::outputs(rows), lappend(NIL, makeString(pstrdup("f1"))));
-        trees::set_outputs(rows, lappend(NIL, box));
-      });
-    }
-    Node* array = pg::call(trees::only_if, strictness_guard(call), pg::call(trees::subquery, ARRAY_SUBLINK, rows));
-    Node* element = pg::call(trees::unnest, bind(call, array));
-    return boxed ? pg::call(trees::field, element, 1, call.funcresulttype, -1, call.funccollid) : element;
   }
 
   // Writes out the default arguments if one of them reads the clock or has something to inline. Otherwise
