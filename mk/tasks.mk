@@ -10,7 +10,7 @@
 #   make bench [B=name] [ARGS=...]    one of the benchmarks in bench/; ARGS=--help lists the options
 #   make test-versions                the regression and isolation tests on PostgreSQL 16 to 18, and pg_upgrade
 #   make test-neighbours [T=name]     the regression tests with pgaudit and other extensions' hooks loaded
-#   make test-sanitize                the regression, isolation and operations tests under AddressSanitizer and UBSan
+#   make test-sanitize                the regression, isolation, operations and clock tests under AddressSanitizer and UBSan
 #   make fuzz [ARGS=--seconds=60]     sqlsmith's queries as view definitions
 #   make dist, make deb               a source archive for PGXN, and a Debian package, in build/
 #   make stage DIR=directory          a private copy of the server's installation, with ivm in it
@@ -40,7 +40,7 @@ bench:
 test-sanitize:
 	@IVM_SANITIZE=1 scripts/test regress
 	@IVM_SANITIZE=1 scripts/test isolation
-	@IVM_SANITIZE=1 scripts/test python test/operations
+	@IVM_SANITIZE=1 scripts/test python test/operations test/clock
 
 fuzz:
 	@scripts/fuzz $(ARGS)

@@ -19,7 +19,7 @@ sanitize_image() {
   [[ $(head -c 2 "$server") == '#!' ]] || mv "$server" "$server.plain"
   cat >"$server" <<END
 #!/usr/bin/env bash
-export LD_PRELOAD='${runtime[*]}' ASAN_OPTIONS=detect_leaks=0:abort_on_error=1
+export LD_PRELOAD='${runtime[*]}'" \${LD_PRELOAD-}" ASAN_OPTIONS=detect_leaks=0:abort_on_error=1
 export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 exec -a "\$0" '$server.plain' "\$@"
 END
