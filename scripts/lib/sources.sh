@@ -8,7 +8,7 @@ project_files() {
   done
 }
 
-cpp_files() { project_files '*.cpp' '*.hpp' '*.h'; }
+cpp_files() { project_files '*.cpp' '*.hpp' '*.h' 'test/support/*.c'; }
 
 python_files() { project_files '*.py'; }
 

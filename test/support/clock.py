@@ -27,16 +27,6 @@ def _library():
     raise FileNotFoundError("libfaketime is not installed; run scripts/install-deps python")
 
 
-# libfaketime gives the real time while its select() runs. PostgreSQL 15 starts background workers from a signal handler
-# that interrupts select(), so they would have the real time for good. This library goes first, and bypasses that one.
-_PLAIN_SELECT = """
-int __select(int, void *, void *, void *, void *);
-int select(int count, void *reads, void *writes, void *errors, void *timeout) {
-  return __select(count, reads, writes, errors, timeout);
-}
-"""
-
-
 class Clock:
     """It starts at the given moment, or else at the real time."""
 
@@ -45,8 +35,8 @@ class Clock:
         weakref.finalize(self, shutil.rmtree, directory, ignore_errors=True)
         directory.chmod(0o755)  # The server may run under another account.
         self._file = directory / "offset"
-        self._plain_select = directory / "plain_select.so"
-        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", self._plain_select], input=_PLAIN_SELECT, text=True,
+        self._shim = directory / "clock_shim.so"
+        subprocess.run(["cc", "-shared", "-fPIC", Path(__file__).with_name("clock_shim.c"), "-ldl", "-o", self._shim],
                        check=True)
         self._set_offset(timedelta())
         if moment:
@@ -67,7 +57,7 @@ class Clock:
 
     def environment(self):
         """The variables that make a program use this clock."""
-        return {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {self._plain_select} {_library()}".strip(),
+        return {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {self._shim} {_library()}".strip(),
                 "FAKETIME_TIMESTAMP_FILE": str(self._file), "FAKETIME_NO_CACHE": "1",
                 "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
 

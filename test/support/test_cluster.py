@@ -1,5 +1,6 @@
 """The life cycle of a private server."""
 
+import subprocess
 from datetime import datetime, timedelta
 
 import pytest
@@ -49,3 +50,25 @@ def test_the_clock_moves_both_ways_and_keeps_running():
         assert_just_after("2024-03-16 11:00+00:00")
         clock.set("2040-01-01 00:00-05:00")
         assert_just_after("2040-01-01 05:00+00:00")
+
+
+# Prints the time as a handler of SIGALRM reads it, and fails if reading it there allocates memory.
+TIMER_PROGRAM = """
+#include <signal.h>
+#include <stdio.h>
+#include <sys/time.h>
+#include <unistd.h>
+static volatile sig_atomic_t handling;
+static struct timeval before, seen;
+void *__libc_malloc(size_t);
+void *malloc(size_t size) { if (handling) _exit(1); return __libc_malloc(size); }
+static void handle(int number) { handling = 1; gettimeofday(&seen, NULL); handling = 0; }
+int main(void) { gettimeofday(&before, NULL); signal(SIGALRM, handle); raise(SIGALRM); printf("%ld", seen.tv_sec); }
+"""
+
+
+def test_a_timer_handler_reads_the_clock_without_allocating(tmp_path):
+    subprocess.run(["cc", "-xc", "-", "-o", tmp_path / "timer"], input=TIMER_PROGRAM, text=True, check=True)
+    clock = Clock("2024-03-09 12:00")
+    seen = int(subprocess.run([tmp_path / "timer"], env=clock.environment(), capture_output=True, check=True).stdout)
+    assert clock.now().timestamp() - 600 < seen <= clock.now().timestamp()
