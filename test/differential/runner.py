@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 import threading
 import time
 from dataclasses import replace
@@ -96,7 +95,7 @@ class Runner:
         elif lost:
             time.sleep(0.2)  # The client can learn of a crash before the postmaster does.
             self.cluster.wait_until_ready()
-            causes = re.findall(r"(?:TRAP|PANIC): .*|terminated by signal.*", self.cluster.log())[-1:]
+            causes = self._log.crash_report()
             failure = outcome.failures[-1]
             outcome.failures[-1] = replace(failure, kind="server crash", detail="\n".join([failure.detail, *causes]))
 

@@ -22,6 +22,11 @@ class ServerLog:
         self.position += len(text)
         return text
 
+    def crash_report(self):
+        """The unread lines that say why a process died. Those of malloc or of an assertion have no prefix."""
+        return re.findall(r"^[^[\t\n].*|(?:PANIC: |server process |background worker |Failed process ).*",
+                          self.cluster.log()[self.position:], re.MULTILINE)
+
     def add_failures(self, case, failures):
         """Add what was logged since the last call, unless a session has reported it. Deadlocks get their full story."""
         for entry in ENTRY.finditer(self.unread()):

@@ -197,13 +197,16 @@ def test_a_fault_in_a_commit_is_shrunk_to_one_view_and_one_transaction(action, k
     assert len(finding.case.tested_views) == len(finding.case.transactions) == 1
 
 
-@pytest.mark.parametrize("action, kind", [
-    ("EXECUTE format('COPY (SELECT) TO PROGRAM ''kill -KILL %s''', pg_backend_pid())", "server crash"),
-    ("PERFORM pg_sleep(60)", "no end after 2 seconds"),
+@pytest.mark.parametrize("action, kind, said", [
+    ("EXECUTE format('COPY (SELECT) TO PROGRAM ''echo last words >&2; kill -KILL %s''', pg_backend_pid())",
+     "server crash", ["\nlast words\n", "terminated by signal 9"]),
+    ("PERFORM pg_sleep(60)", "no end after 2 seconds", []),
 ])
-def test_the_server_is_usable_after_a_crash_or_a_hang(action, kind):
+def test_the_server_is_usable_after_a_crash_or_a_hang(action, kind, said):
     case = generate(1, 0, Recipe(Level.CORE, without=on_delete(action).lacks), 5)
     with Cluster(SERVER_SETTINGS) as cluster:
         runner = Runner(cluster, on_delete(action), case_seconds=2)
-        assert [failure.kind for failure in runner.run(case).failures] == [kind]
+        [failure] = runner.run(case).failures
+        assert failure.kind == kind
+        assert [words for words in said if words in failure.detail] == said
         assert runner.run(replace(case, transactions=())).finished
