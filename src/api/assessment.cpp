@@ -20,15 +20,6 @@ namespace {
 
 ObjectAddress relation_address(Oid relation) { return {RelationRelationId, relation, 0}; }
 
-void add_named_relations(Node* node, std::set<Oid>& relations) {
-  if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
-    if (entry->rtekind == RTE_RELATION) relations.insert(entry->relid);
-    return;
-  }
-  pg::any_child(
-      node, [&](Node* child) { return add_named_relations(child, relations), false; }, QTW_EXAMINE_RTES_BEFORE);
-}
-
 // Whether the role may create a view anywhere. The query does not say in which schema it will be.
 bool may_create_somewhere(Oid role) {
   bool found = false;
@@ -51,8 +42,7 @@ class Assessment {
     Query* query = nullptr;
     const auto analyze = [&] { query = pg::call(parse_analyze_fixedparams, select, sql.c_str(), nullptr, 0, nullptr); };
     if (!attempt(analyze)) return findings_;
-    std::set<Oid> named;
-    add_named_relations(pg::node(query), named);
+    std::set<Oid> named = pg::relations_named_in(query);
     const bool planned = make_plan(query);
     check_columns(*query);
     check_privileges(std::move(named));

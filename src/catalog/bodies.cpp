@@ -6,20 +6,16 @@
 #include "frontend/inline_body.hpp"
 #include "pg/nodes.hpp"
 
+extern "C" {
+#include "rewrite/rewriteSupport.h"
+}
+
 namespace ivm::catalog {
 namespace {
 
 using Objects = std::set<frontend::Object>;
 
-Oid rule_of_view(Oid view) {
-  Oid rule = InvalidOid;
-  pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}},
-                   [&](HeapTuple tuple, TupleDesc) {
-                     const auto& row = pg::form<FormData_pg_rewrite>(tuple);
-                     if (row.ev_type == '0' + CMD_SELECT) rule = row.oid;
-                   });
-  return rule;
-}
+Oid rule_of_view(Oid view) { return pg::call(get_rewrite_oid, view, ViewSelectRuleName, /*missing_ok=*/true); }
 
 Objects recorded_for(Oid view) {
   Objects objects;

@@ -18,7 +18,7 @@ Work work_from(catalog::View& view, pg::Callback<std::optional<rows::Delta>(cons
 // Returns whether the work has any change to apply.
 bool check_ready(const catalog::View& view, const Work& work) {
   if (work.readiness != Readiness::kReady) throw std::logic_error("a view was run that is not ready");
-  if (work.tick && view.plan.clock != plan::kConstant) return true;
+  if (work.tick && has_clock(view)) return true;
   return std::any_of(work.deltas.begin(), work.deltas.end(), [](const rows::Delta& delta) { return delta != nullptr; });
 }
 
@@ -143,7 +143,7 @@ std::optional<rows::Delta> Driver::pending_delta(catalog::View& view, Work work,
     pg::call(PushActiveSnapshot, snapshot);
     const pg::OnSuccess pop(PopActiveSnapshot);
     result = program.pending_delta(run);
-    clock_before_ = view.plan.clock != plan::kConstant ? values_before(run, view.plan.clock) : nullptr;
+    clock_before_ = has_clock(view) ? values_before(run, view.plan.clock) : nullptr;
   });
   if (result && *result) queries_.overlays[view.oid] = *result;
   return result;

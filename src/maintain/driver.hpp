@@ -14,6 +14,8 @@ using operators::ClockLag;
 using operators::Contents;
 using operators::Tick;
 
+inline bool has_clock(const catalog::View& view) { return view.plan.clock != plan::kConstant; }
+
 enum class Readiness {
   kReady,
   kNeedsRebuild,    // a backing table is missing, the view is damaged, or some changes were not recorded

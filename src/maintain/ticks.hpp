@@ -10,8 +10,6 @@
 
 namespace ivm::maintain {
 
-inline bool has_clock(const catalog::View& view) { return view.plan.clock != plan::kConstant; }
-
 // What a tick to the present would do. No value if the view has no clock, or must be rebuilt or suspended instead. It
 // keeps no lock.
 std::optional<ClockLag> clock_lag(catalog::View& view, Tick::Pervasive pervasive, ClockLag::Detail detail);

@@ -14,6 +14,15 @@ Node* replace_child(Node* child, void* replace) {
   return entry([&] { return (*static_cast<std::function<Node*(Node*)>*>(replace))(child); });
 }
 
+void add_relations(Node* node, std::set<Oid>& relations) {
+  if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
+    if (entry->rtekind == RTE_RELATION) relations.insert(entry->relid);
+    return;
+  }
+  any_child(
+      node, [&](Node* child) { return add_relations(child, relations), false; }, QTW_EXAMINE_RTES_BEFORE);
+}
+
 }  // namespace
 
 bool any_child(const void* tree, const std::function<bool(Node*)>& visit, int flags) {
@@ -44,6 +53,12 @@ bool any_node(const void* tree, const std::function<bool(Node*)>& wanted) {
 
 bool contains(const void* tree, NodeTag tag) {
   return any_node(tree, [&](Node* part) { return nodeTag(part) == tag; });
+}
+
+std::set<Oid> relations_named_in(const Query* query) {
+  std::set<Oid> relations;
+  add_relations(node(query), relations);
+  return relations;
 }
 
 bool is_set_call(Node* expression) {

@@ -38,6 +38,8 @@ Node* map_children(const void* tree, const std::function<Node*(Node*)>& replace)
 bool any_node(const void* tree, const std::function<bool(Node*)>& wanted);
 // Whether the tree, or a subquery in it, has a node with this tag.
 bool contains(const void* tree, NodeTag tag);
+// The relations in the range tables of the query and of its subqueries.
+std::set<Oid> relations_named_in(const Query* query);
 
 // Whether the node itself, and not only an argument of it, is a function or an operator that returns a set.
 bool is_set_call(Node* expression);

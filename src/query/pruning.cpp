@@ -70,20 +70,10 @@ class Inserter {
   std::vector<const Query*> levels_;
 };
 
-void add_tables(Node* node, std::set<Oid>& tables) {
-  if (const RangeTblEntry* entry = IVM_AS(RangeTblEntry, node)) {
-    if (entry->rtekind == RTE_RELATION) tables.insert(entry->relid);
-    return;
-  }
-  pg::any_child(
-      node, [&](Node* child) { return add_tables(child, tables), false; }, QTW_EXAMINE_RTES_BEFORE);
-}
-
 }  // namespace
 
 size_t tables_in(const Query& query) {
-  std::set<Oid> named;
-  add_tables(pg::node(&query), named);
+  const std::set<Oid> named = pg::relations_named_in(&query);
   size_t count = 0;
   for (const Oid table : named) count += pg::with_descendants(table).size();
   return count;
