@@ -72,10 +72,7 @@ ANALYZE visit, recent;
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
 EXPLAIN (COSTS OFF) SELECT * FROM recent ORDER BY n, page LIMIT 3;
-CREATE FUNCTION rows_touched() RETURNS numeric LANGUAGE sql AS $$
-  SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_inserted(oid) +
-             pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
-  FROM pg_class WHERE relnamespace IN ('test'::regnamespace, 'ivm'::regnamespace) $$;
+\i sql/include/rows_touched.sql
 -- The window holds 7,680 rows, and three leave it.
 CREATE PROCEDURE cheap(statement text) LANGUAGE plpgsql AS $$
 DECLARE

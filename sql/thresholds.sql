@@ -23,10 +23,7 @@ CREATE INCREMENTAL VIEW by_two AS
 SELECT id FROM story WHERE likes < (SELECT max(high) FROM setting) AND likes >= (SELECT max(likes) - 500 FROM story);
 ANALYZE story, setting, topic;
 
-CREATE FUNCTION rows_touched() RETURNS numeric LANGUAGE sql AS $$
-  SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_inserted(oid) +
-             pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
-  FROM pg_class WHERE relnamespace IN ('test'::regnamespace, 'ivm'::regnamespace) $$;
+\i sql/include/rows_touched.sql
 CREATE PROCEDURE measure(statements text) LANGUAGE plpgsql AS $$
 DECLARE
   start numeric := rows_touched();
