@@ -6,7 +6,9 @@
 #include <functional>
 #include <variant>
 
+#include "algebra/aggregate.hpp"
 #include "algebra/clock.hpp"
+#include "algebra/cost_rules.hpp"
 #include "algebra/expr.hpp"
 
 namespace ivm::algebra {
@@ -74,31 +76,6 @@ struct Union {
 // Repeats each row as many times as its column `times` says, for INTERSECT ALL and EXCEPT ALL. It is linear.
 struct Repeat {
   Col times = 0;
-};
-
-// Aggregates skip rows with a NULL argument, which is also how FILTER is expressed.
-struct Aggregate {
-  enum class Kind {
-    kCount,
-    kExists,  // whether the count is above zero
-    kIntegerSum,
-    kNumericSum,
-    kIntervalSum,
-    kFloatSum,
-    kComoment,  // sum of (x - mean x) * (y - mean y)
-    kBitAnd,
-    kBitOr,
-    kBitXor,
-    kSketch,  // of a value, and optionally an accuracy
-    kSketchMerge,
-    kMin,       // has no inverse: looked up again when the extreme leaves
-    kMax,       // likewise
-    kHolistic,  // anything else: evaluated again for each changed group
-  };
-  Kind kind = Kind::kCount;
-  Cols args;
-  Expr call;   // the same in SQL; direct arguments read the node's own key columns
-  Expr empty;  // its value over no rows; absent if that is NULL
 };
 
 struct Key {
@@ -239,7 +216,10 @@ class Builder : public Columns {
   Aggregate exists(Col arg) const;
   int next_recursion() { return ++recursions_; }
 
+  bool uses(CostRule rule) const { return !disabled_rules.contains(rule); }
+
   ClockValues clock;
+  CostRules disabled_rules;
 
  private:
   int recursions_ = 0;

@@ -5,6 +5,7 @@
 #include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/trust.hpp"
+#include "pg/config.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -47,6 +48,10 @@ Label parse(Oid view, std::string_view text) {
       label.damaged = value == "true";
     } else if (name == "trusted") {
       label.trusted.insert(value);
+    } else if (name == "without") {
+      const std::optional<algebra::CostRule> rule = algebra::cost_rule_named(value);
+      if (!rule) malformed(view, "unknown rule \"" + value + "\"");
+      label.disabled_rules.insert(*rule);
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
@@ -102,6 +107,7 @@ Label Label::of_this_session() {
   Label label;
   label.settings = settings_to_pin();
   label.trusted = functions_to_trust();
+  label.disabled_rules = pg::disabled_rules();
   return label;
 }
 
@@ -126,6 +132,9 @@ void Label::write(Oid view) const {
   if (suspended) add("suspended", "true");
   if (damaged) add("damaged", "true");
   for (const std::string& signature : trusted) add("trusted", signature);
+  for (const auto& [rule, name] : algebra::kCostRuleNames) {
+    if (disabled_rules.contains(rule)) add("without", std::string(name));
+  }
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);
   pg::call(SetSecurityLabel, &address, kProvider, text.c_str());

@@ -2,6 +2,7 @@
 // pg_dump and pg_upgrade preserve those.
 #pragma once
 
+#include "algebra/cost_rules.hpp"
 #include "pg/session.hpp"
 
 namespace ivm::catalog {
@@ -15,6 +16,7 @@ struct Label {
   bool damaged = false;    // its stored rows do not match its tables, and it has yet to be rebuilt
 
   std::set<std::string> trusted;  // the signatures of its trusted functions; see catalog/trust.hpp
+  algebra::CostRules disabled_rules;
 
   // How far a deferred view may fall behind, in microseconds. Absent if it is refreshed only by hand.
   std::optional<int64> lag = USECS_PER_SEC;

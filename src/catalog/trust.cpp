@@ -133,6 +133,7 @@ std::set<Oid> trusted_functions(const Label& label) {
 frontend::Rules rules_of(const View& view) {
   frontend::Rules rules{.trusted = trusted_functions(view.label), .settings = readable_settings()};
   if (!rules.trusted.empty()) rules.trusted_caller = own_function("call_trusted");
+  rules.disabled_rules = view.label.disabled_rules;
   rules.trust_may_be_missing =
       (view.oid != InvalidOid && !is_populated(view.oid)) || rules.trusted.size() < view.label.trusted.size();
   return rules;

@@ -12,8 +12,6 @@ using Size = Cost::Size;
 
 namespace {
 
-std::string step_number(int position) { return "step " + std::to_string(position); }
-
 // The frontend turns a scalar subquery into this aggregate, and a count that must not exceed 1.
 bool is_scalar_subquery(const Aggregate& aggregate) { return aggregate.call.sql().starts_with("ivm.first("); }
 
@@ -122,52 +120,6 @@ Costs CostModel::work_out(int position, size_t input) {
   throw std::logic_error("a strategy has no cost");
 }
 
-Costs CostModel::of_threshold(const plan::Step& step, const optimize::Threshold& threshold) {
-  const Rel& subjects = *step.rel->inputs[threshold.subjects_input];
-  Costs costs;
-  for (const optimize::Threshold::Test& test : threshold.tests) {
-    const Lookups& lookups = lookups_.find(subjects, {.keys = {test.subject()}, .constant_keys = true});
-    for (const Lookup& lookup : lookups) {
-      // The other lookups join the rows that the first has found.
-      const bool by_range =
-          &lookup == lookups.data() && (lookup.method == Method::kOneRow || lookup.method == Method::kMatchingRows);
-      costs.push_back(
-          by_range ? Cost{Size::kMatchingRows, "reads",
-                          "the rows of " + source(lookup) + " whose " + as_key(keys(lookup)) + " crosses a bound", "",
-                          lookup}
-                   : of_lookup(lookup));
-    }
-  }
-  for (const Lookup& lookup : lookups_.join_change(*step.rel, {threshold.bounds_input, threshold.subjects_input}))
-    costs.push_back(of_lookup(lookup));
-  return costs;
-}
-
-Costs CostModel::of_join(const plan::Step& step, size_t input) {
-  const auto threshold = std::ranges::find(step.thresholds, input, &optimize::Threshold::bounds_input);
-  Lookups lookups = threshold == step.thresholds.end() ? lookups_.join_change(*step.rel, {input}) : Lookups();
-  // To learn whether a left row has gained its first match or lost its last, it looks into the right input too.
-  if (step.strategy == Strategy::kOuterJoin && input == 1 && !step.single_match) {
-    for (const Lookup& lookup : lookups_.join_change(*step.rel, {0})) {
-      // It stops after a few matches, so that is worth a mention only if it has no index.
-      if (lookup.method > Method::kMatchingRows) lookups.push_back(lookup);
-    }
-  }
-  Costs costs = threshold == step.thresholds.end() ? Costs() : of_threshold(step, *threshold);
-  for (const Lookup& lookup : lookups) costs.push_back(of_lookup(lookup));
-  // Many writes leave an aggregate or the first rows as they were, and then the join does not run.
-  const int origin = names_.origin(step.inputs[input]);
-  if (!plan::traits_of(plan_.steps[origin].strategy).needs_backing_table) return costs;
-  for (Cost& cost : costs) {
-    if (cost.size > Size::kPossibleScan) continue;
-    cost.condition = origin == plan_.clock
-                         ? "when " + enumerated(names_.of(step.rel->inputs[input]->cols), "or") + " changes"
-                         : "when the result of " + step_number(origin) + " (" + names_.step(origin) + ") changes";
-    cost.every_change = false;
-  }
-  return costs;
-}
-
 Search CostModel::by_keys(const Rel& rel) const {
   Search search{.constant_keys = true};
   for (const Key& key : plan::keys_of(rel)) {
@@ -184,52 +136,9 @@ Costs CostModel::of_recomputing(const plan::Step& step, const std::string& what)
   return costs;
 }
 
-Costs CostModel::of_extremes(const plan::Step& step) {
-  const Rel& rel = *step.rel;
-  Costs costs;
-  Strings extremes;
-  for (const Aggregate& aggregate : rel.as<Reduce>()->aggregates) {
-    if (optimize::has_inverse(aggregate)) continue;
-    add_once(extremes, names_.of(aggregate.call));
-    Search search = by_keys(rel);
-    search.order = plan::Index::Column{.key = plan_.columns.ref(aggregate.args[0]), .direction = "ASC NULLS LAST"};
-    for (const Lookup& lookup : lookups_.find(*rel.inputs[0], search)) {
-      costs.push_back(lookup.method == Method::kFirstRows
-                          ? Cost{Size::kFewRows, "reads one row of", source(lookup) + " from an index"}
-                          : of_sorting(lookup));
-    }
-  }
-  for (Cost& cost : costs) {
-    cost.condition = (plan::keys_of(rel).empty() ? "when a write removes the " : "when a group loses its ") +
-                     enumerated(extremes, "or");
-    cost.every_change = false;
-    if (cost.size == Size::kEverything) cost.size = Size::kPossibleScan;
-  }
-  return costs;
-}
-
-Costs CostModel::of_first_rows(const plan::Step& step) {
-  const Rel& rel = *step.rel;
-  const Limit& limit = *rel.as<Limit>();
-  if (limit.count.empty()) return of_recomputing(step, "the OFFSET");
-  Search search = by_keys(rel);
-  if (!limit.order.empty() && limit.order[0].indexable)
-    search.order =
-        plan::Index::Column{.key = plan_.columns.ref(limit.order[0].col), .direction = limit.order[0].direction};
-  Costs costs;
-  for (const Lookup& lookup : lookups_.find(*rel.inputs[0], search)) {
-    // With neither a key nor an order, the scan stops as soon as it has enough rows.
-    const bool any_rows = limit.order.empty() && lookup.method == Method::kNoKey;
-    costs.push_back(any_rows ? Cost{Size::kFewRows, "rereads", "the first rows of " + source(lookup)}
-                             : of_sorting(lookup));
-    if (!any_rows && lookup.method > Method::kOneRow) costs.back().condition = "to find the first rows";
-  }
-  return costs;
-}
-
 std::string CostModel::source(const Lookup& lookup) const {
   if (const auto* scan = plan_.steps[lookup.step].rel->as<Scan>()) return names_.quoted({scan->table->oid})[0];
-  return "stored " + step_number(lookup.step);
+  return "stored step " + std::to_string(lookup.step);
 }
 
 Strings CostModel::keys(const Lookup& lookup) const {

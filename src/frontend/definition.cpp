@@ -58,6 +58,8 @@ Definition lower(Query* query, const std::function<bool(Oid)>& is_incremental, a
 
   Context context(is_incremental);
   context.definition.shaping = shaping;
+  context.definition.columns.disabled_rules =
+      shaping == algebra::Shaping::kLiteral ? algebra::all_cost_rules() : WithRules::current().disabled_rules;
   Query* normalized = normalize(rewritten);
   Query* inlined = inline_functions(normalized, inlining, context.definition);
   // Normalising can change the order in which traits are found, and stored fingerprints depend on that order.

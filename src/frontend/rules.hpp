@@ -1,6 +1,7 @@
 // What lowering must know about a view besides its query: what else it may call, and what becomes of a refusal.
 #pragma once
 
+#include "algebra/cost_rules.hpp"
 #include "algebra/expr.hpp"
 #include "pg/error.hpp"
 
@@ -22,6 +23,7 @@ struct Rules {
   // If this is set, refusals are added to it and lowering goes on, so the result is good only for estimating costs. A
   // query that exceeds a limit on its size still throws.
   std::vector<Refusal>* refusals = nullptr;
+  algebra::CostRules disabled_rules = {};
 };
 
 // Applies the rules to each definition that is lowered in this scope.

@@ -1,10 +1,43 @@
 #include "pg/config.hpp"
 
-#include "pg/server.hpp"
+#include "pg/nodes.hpp"
 
 namespace ivm::pg {
 
 Config detail::config{};
+
+namespace {
+
+// Returns nothing if the text is not a list of rules.
+std::optional<algebra::CostRules> parse_rules(const char* text) {
+  List* names = NIL;
+  if (!call([&] { return SplitIdentifierString(pstrdup(text), ',', &names); })) return std::nullopt;
+  algebra::CostRules rules;
+  for (const char* name : items<char>(names)) {
+    if (strcmp(name, "all") == 0) {
+      rules = algebra::all_cost_rules();
+    } else if (const std::optional<algebra::CostRule> rule = algebra::cost_rule_named(name)) {
+      rules.insert(*rule);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return rules;
+}
+
+bool check_rules(char** text, void** /*extra*/, GucSource /*source*/) {
+  return entry([&] {
+    if (parse_rules(*text)) return true;
+    std::string names;
+    for (const auto& [rule, name] : algebra::kCostRuleNames) names += std::string(name) + ", ";
+    call([&] { GUC_check_errhint("List some of these, with commas between them: %sall.", names.c_str()); });
+    return false;
+  });
+}
+
+}  // namespace
+
+algebra::CostRules disabled_rules() { return parse_rules(config().disabled_rules).value(); }
 
 void define_config() {
   Config& own = detail::config;
@@ -48,6 +81,8 @@ void define_config() {
   DefineCustomStringVariable("ivm.trusted_functions",
                              "The functions that a new view treats as IMMUTABLE, whatever their label.", nullptr,
                              &own.trusted_functions, "", PGC_USERSET, GUC_LIST_INPUT, nullptr, nullptr, nullptr);
+  DefineCustomStringVariable("ivm.disabled_rules", "The planner's rules that a new view does without.", nullptr,
+                             &own.disabled_rules, "", PGC_USERSET, GUC_LIST_INPUT, check_rules, nullptr, nullptr);
   MarkGUCPrefixReserved("ivm");
 }
 

@@ -1,11 +1,14 @@
 // The extension's own settings. `config().batch_rows` is the session's value of ivm.batch_rows.
 #pragma once
 
+#include "algebra/cost_rules.hpp"
+
 namespace ivm::pg {
 
 struct Config {
   int batch_rows;
   bool direct_evaluation;
+  char* disabled_rules;
   bool inline_capture;
   bool keyed_joins;
   bool leaf_lookups;
@@ -24,6 +27,9 @@ extern Config config;  // The server writes it.
 }  // namespace detail
 
 inline const Config& config() { return detail::config; }
+
+// The rules that ivm.disabled_rules names.
+algebra::CostRules disabled_rules();
 
 // Tells the server of the settings. Called once, when the library loads.
 void define_config();

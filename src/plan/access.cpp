@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
-#include "optimize/clock.hpp"
 #include "optimize/keys.hpp"
+#include "plan/probes.hpp"
 
 namespace ivm::plan {
 using namespace algebra;
@@ -15,27 +15,6 @@ constexpr size_t kMaxIndexColumns = 8;
 // The most tables and backing tables that one probe may reach. Only a plan of Shaping::kLiteral can exceed it, by
 // reading shared unions over and over.
 constexpr size_t kMaxBranches = 100'000;
-
-// A request to find the rows of a node by some of its values.
-struct Probe {
-  struct Key {
-    Expr value;
-    std::string direction = {};  // set if the rows are wanted in this order, after the equalities
-    // Where the key comes from, so that the query can be written to fit the index that it gets. At most one is set.
-    std::vector<const Equality*> equalities = {};  // the conditions of a join
-    Col origin = 0;                                // a key of the step that reads its input again
-    Col sorted = 0;                                // a column by which that step sorts
-  };
-  std::vector<Key> keys = {};
-  bool rescan = false;       // it rereads a group or partition, so all keys must be plain columns of one index
-  bool range = false;        // it wants the rows whose one key lies between two bounds
-  bool needs_index = false;  // the node is stored if no index on a table can hold a key
-  // The query that asks, if it can read its first rows from two partial indexes. See Plan::split.
-  std::pair<const Rel*, Col> reader = {};
-};
-
-// A token stands for the outer values of a correlated subquery: see optimize/domain.hpp.
-bool is_token(const Expr& expr) { return expr.type == bytes(); }
 
 bool ordered(const Probe& probe) { return !probe.keys.back().direction.empty(); }
 
@@ -68,113 +47,14 @@ class Chooser {
     plan_.hashed_keys.clear();
     plan_.split.clear();
     for (Step& step : plan_.steps) step.indexes.clear();
-    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) demand_indexes(*step);
+    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
+      for (const auto& [rel, probe] : probes_of(plan_, *step)) demand(*rel, probe);
+    }
     return stored_more_;
   }
 
  private:
   using Wanted = std::vector<std::pair<int, Probe>>;  // the steps that should have an index, each with its probe
-
-  // Asks for the indexes by which a step finds the rows of its inputs, and its own.
-  void demand_indexes(const Step& step) {
-    switch (step.strategy) {
-      case Strategy::kJoin:
-      case Strategy::kOuterJoin:
-        for (const optimize::Threshold& threshold : step.thresholds) ranges(*step.rel, threshold);
-        return join(*step.rel);
-      case Strategy::kAccumulateExtremes:
-      case Strategy::kRecomputeGroups:
-        return group(step);
-      case Strategy::kRecomputePartitions:
-      case Strategy::kRecomputeFirstRows:
-        return partition(*step.rel);
-      case Strategy::kCapture:
-      case Strategy::kTick:
-      case Strategy::kFeedback:
-      case Strategy::kFilter:
-      case Strategy::kExpand:
-      case Strategy::kRepeat:
-      case Strategy::kConcatenate:
-      case Strategy::kAccumulate:
-      case Strategy::kRecomputeAll:
-      case Strategy::kRecursionByCounting:
-      case Strategy::kRecursionByDRed:
-        return;
-    }
-  }
-
-  void ranges(const Rel& rel, const optimize::Threshold& threshold) {
-    // Release 0.1 gave its backing tables no such index.
-    if (plan_.shaping == Shaping::kLiteral) return;
-    for (const optimize::Threshold::Test& test : threshold.tests) {
-      if (test.subject().type->bounded)
-        demand(*rel.inputs[threshold.subjects_input],
-               {.keys = {{.value = test.subject()}}, .range = true, .needs_index = true});
-    }
-  }
-
-  void join(const Rel& rel) {
-    const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
-    for (size_t target = 0; target < rel.inputs.size(); ++target) {
-      for (size_t source = 0; source < rel.inputs.size(); ++source) {
-        if (optimize::is_clock_alias(*rel.inputs[target])) continue;
-        if (source == target || (rel.inputs[source]->constant() && !rel.as<LeftJoin>())) continue;
-        Probe probe{.needs_index = rel.inputs[source]->has_clock};
-        for (const optimize::JoinClass& equal : classes) {
-          const Expr* operand = equal.operand_of(target);
-          if (!operand || !equal.operand_of(source)) continue;
-          if (equal.hashable || operand->type->bounded)
-            probe.keys.push_back({.value = *operand, .equalities = equal.equalities});
-        }
-        demand(*rel.inputs[target], probe);
-      }
-    }
-  }
-
-  // The probe that rereads one group or partition. With a token among the keys it does not insist on a single index.
-  // The token comes from a join with the subquery's domain, and storing that join could take quadratic space.
-  Probe by_keys(const Keys& keys) const {
-    Probe probe{.rescan = true};
-    for (const Key& key : keys) {
-      if (!key.dependent) probe.keys.push_back({.value = plan_.columns.ref(key.col), .origin = key.col});
-      if (is_token(plan_.columns.ref(key.col))) probe.rescan = false;
-    }
-    return probe;
-  }
-
-  void group(const Step& step) {
-    const Rel& rel = *step.rel;
-    const auto& reduce = std::get<Reduce>(rel.op);
-    const bool reads_all = step.strategy == Strategy::kRecomputeGroups;
-    for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
-      const Aggregate& aggregate = reduce.aggregates[i];
-      if (optimize::has_inverse(aggregate)) continue;
-      Probe probe = by_keys(reduce.keys);
-      if (aggregate.kind != Aggregate::Kind::kHolistic && probe.rescan) {
-        probe.keys.push_back({.value = plan_.columns.ref(aggregate.args[0]),
-                              .direction = "ASC NULLS LAST",
-                              .sorted = aggregate.args[0]});
-        if (!reads_all) probe.reader = {&rel, rel.cols[reduce.keys.size() + i]};
-      }
-      demand(*rel.inputs[0], probe);
-    }
-  }
-
-  void partition(const Rel& rel) {
-    Probe probe = by_keys(keys_of(rel));
-    Probe own = probe;
-    for (Probe::Key& key : own.keys) key.origin = 0;
-    demand(rel, own);
-    if (const auto* limit = rel.as<Limit>(); limit && probe.rescan) {
-      for (const SortKey& key : limit->order) {
-        if (!key.indexable) break;
-        probe.keys.push_back({.value = plan_.columns.ref(key.col), .direction = key.direction, .sorted = key.col});
-      }
-      if (!limit->count.empty() && limit->count.columns().empty() && limit->offset.columns().empty())
-        probe.reader = {&rel, 0};
-    }
-    demand(*rel.inputs[0], probe);
-  }
 
   // Asks for the indexes that answer a probe. If none beneath the node can, it stores the node and indexes that.
   void demand(const Rel& rel, Probe probe) {

@@ -2,32 +2,10 @@
 
 #include "optimize/keys.hpp"
 #include "plan/layout.hpp"
+#include "render/keys.hpp"
 
 namespace ivm::render {
 using namespace algebra;
-
-namespace {
-
-Expr same_hash(const Expr& a, const Expr& b) {
-  return "ivm.key_hash(" + a + ") OPERATOR(pg_catalog.=) ivm.key_hash(" + b + ")";
-}
-
-std::string key_name(size_t position) { return "k" + std::to_string(position); }
-
-Expr key_item(const Rel& rel) {
-  std::string names;
-  for (size_t i = 0; i < plan::keys_of(rel).size(); ++i) names += key_name(i) + ", ";
-  return argument_name(0) + " keys(" + names + "id)";
-}
-
-// A substitution that replaces the first `count` columns, which are a step's keys, by the columns of the set of keys.
-std::map<Col, Expr> from_keys(const Cols& cols, size_t count) {
-  std::map<Col, Expr> result;
-  for (size_t i = 0; i < count; ++i) result[cols[i]] = key_name(i);
-  return result;
-}
-
-}  // namespace
 
 std::string argument_name(size_t position) { return "d" + std::to_string(position); }
 
@@ -131,114 +109,6 @@ std::string Queries::lock_keys(const plan::Step& step, size_t input) const {
   const plan::LockKeys& own = step.lock_keys[input];
   return (select_weighted(own.keys, weight_name(0)) + " FROM " + delta_item(0, step.rel->inputs[input]->cols) +
           where(own.filters))
-      .sql();
-}
-
-// The conditions that pick the rows of one key, from the step's input or from its own backing table.
-Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, RowsOf rows) const {
-  Exprs result;
-  const Keys& keys = plan::keys_of(rel);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (keys[i].dependent) continue;
-    const Expr column = columns().ref(keys[i].col), key = Expr(key_name(i)).typed(column.type);
-    const bool hashed = !column.type->bounded && column.type->hashable &&
-                        (rows == RowsOf::kStep || plan_.hashed_keys.contains(keys[i].col));
-    if (nulls[i]) {
-      // IS NULL would also accept a row value whose fields are all NULL.
-      result.push_back(column + " IS NOT DISTINCT FROM NULL");
-      if (hashed) result.push_back("ivm.key_hash(" + column + ") IS NULL");
-    } else {
-      result.push_back(equal(column, key));
-      if (hashed) result.push_back(same_hash(column, key));
-    }
-  }
-  return result;
-}
-
-// The rows among which the first ones must be: the first of those whose sort keys are short, which an index gives in
-// order, and all those with a long sort key. See plan::Index::unbounded.
-Expr Queries::candidates(const Rel& rel, Exprs conjuncts, const Cols& unbounded, const Limit& first) const {
-  const Expr select = "SELECT * FROM " + from(*rel.inputs[0]), are_short = all_short(columns().refs(unbounded));
-  conjuncts.push_back(are_short);
-  const Expr ordered = select + where(conjuncts) + limit_clauses(first);
-  conjuncts.back() = "NOT " + are_short;
-  return "((" + ordered + ") UNION ALL " + select + where(conjuncts) + ") scope";
-}
-
-KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
-  const auto& reduce = std::get<Reduce>(rel.op);
-  const ColSet own = set_of(rel.cols);
-  Exprs calls;
-  bool reads_keys = false;
-  for (const Aggregate& aggregate : reduce.aggregates) {
-    if (optimize::has_inverse(aggregate)) continue;
-    reads_keys |= overlaps(aggregate.call.columns(), own);
-    calls.push_back(aggregate.call.substitute(from_keys(rel.cols, reduce.keys.size())));
-  }
-  const Expr input = from(*rel.inputs[0]), matches = where(matches_key(rel, nulls));
-  KeyedQuery result;
-  if (const auto split = plan_.split.lower_bound({&rel, 0}); split != plan_.split.end() && split->first.first == &rel) {
-    Exprs extremes;
-    for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
-      const Aggregate& aggregate = reduce.aggregates[i];
-      if (optimize::has_inverse(aggregate)) continue;
-      const auto own = plan_.split.find({&rel, rel.cols[reduce.keys.size() + i]});
-      Exprs conjuncts = matches_key(rel, nulls);
-      conjuncts.push_back(columns().ref(aggregate.args[0]) + " IS DISTINCT FROM NULL");
-      const SortKey order{aggregate.args[0], aggregate.kind == Aggregate::Kind::kMin ? "ASC" : "DESC"};
-      const Limit first{.keys = {}, .order = {order}, .count = "1", .offset = {}};
-      extremes.push_back("(SELECT " + aggregate.call + " FROM " +
-                         (own != plan_.split.end() ? candidates(rel, conjuncts, own->second, first) : input + matches) +
-                         ")");
-    }
-    return {(select_weighted(extremes, "id") + " FROM " + key_item(rel)).sql(), ""};
-  }
-  result.per_key = ("SELECT fresh.*, id FROM " + key_item(rel) + ", LATERAL (SELECT " + join(calls, ", ") + " FROM " +
-                    input + matches + ") fresh")
-                       .sql();
-  if (!reads_keys && !reduce.keys.empty()) {
-    result.joined =
-        (select_weighted(calls, "id") + " FROM " + key_item(rel) + ", " + input + matches + " GROUP BY id").sql();
-  }
-  return result;
-}
-
-KeyedQuery Queries::rescope(const Rel& rel, const NullKeys& nulls) const {
-  const Keys& keys = plan::keys_of(rel);
-  if (const auto split = plan_.split.find({&rel, 0}); split != plan_.split.end()) {
-    Limit limit = std::get<Limit>(rel.op), first = limit;
-    limit.keys.clear();
-    if (!limit.offset.empty())
-      first.count =
-          "LEAST(COALESCE((" + limit.count + ")::numeric, 9e18) + COALESCE(" + limit.offset + ", 0), 9e18)::bigint";
-    first.offset = {};
-    const Expr rows =
-        partitioned(*make(limit, rel.cols, rel.inputs), candidates(rel, matches_key(rel, nulls), split->second, first));
-    return {("SELECT fresh.*, 1::bigint FROM " + key_item(rel) + ", LATERAL (" + rows + ") fresh").sql(), ""};
-  }
-  if (keys.empty()) return {recomputed(rel), ""};
-  const Expr input = from(*rel.inputs[0]), matches = where(matches_key(rel, nulls));
-
-  // Within one key there is nothing to partition by, and the keys are constants.
-  Op single = rel.op;
-  if (auto* limit = std::get_if<Limit>(&single)) {
-    limit->keys.clear();
-    const auto constants = from_keys(columns_of(keys), keys.size());
-    for (Expr* expr : expressions_of(single)) *expr = expr->substitute(constants);
-  } else {
-    std::get<Window>(single).keys.clear();
-  }
-  const RelPtr one = make(std::move(single), rel.cols, rel.inputs);
-  const Expr per_key = "SELECT fresh.*, 1::bigint FROM " + key_item(rel) + ", LATERAL (" +
-                       partitioned(*one, "(SELECT * FROM " + input + matches + ") scope") + ") fresh";
-  const Expr scope =
-      "(SELECT " + list_of(rel.inputs[0]->cols) + " FROM " + key_item(rel) + ", " + input + matches + ") scope";
-  return {per_key.sql(), ("SELECT *, 1::bigint FROM (" + partitioned(rel, scope) + ") fresh").sql()};
-}
-
-std::string Queries::retract(const Rel& rel, const NullKeys& nulls) const {
-  return (select_weighted(columns().refs(rel.cols), "(-1)::bigint") + " FROM " + key_item(rel) + ", " + from(rel) +
-          where(matches_key(rel, nulls, RowsOf::kStep)))
       .sql();
 }
 

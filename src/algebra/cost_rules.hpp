@@ -1,0 +1,51 @@
+// The planner's optional rules. Each makes some changes cheaper, and none affects a view's rows. A view keeps the set
+// that it was created with, because the rules decide what it stores.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+#include <string_view>
+
+namespace ivm::algebra {
+
+enum class CostRule {
+  kJoinRanges,
+  kStoredJoinKeys,
+
+  kAsOfJoins,
+  kDirectSemiJoins,
+
+  kOrderStatistics,
+  kDistinctLists,
+  kFirstElements,
+  kUserAggregates,
+
+  kPartialAggregates,
+  kWindowRanges,
+  kRankingLimits,
+};
+using CostRules = std::set<CostRule>;
+
+// As ivm.disabled_rules and labels spell them. A released name must keep its meaning.
+inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::string_view>>({
+    {CostRule::kJoinRanges, "join_ranges"},
+    {CostRule::kStoredJoinKeys, "stored_join_keys"},
+
+    {CostRule::kAsOfJoins, "as_of_joins"},
+    {CostRule::kDirectSemiJoins, "direct_semi_joins"},
+
+    {CostRule::kOrderStatistics, "order_statistics"},
+    {CostRule::kDistinctLists, "distinct_lists"},
+    {CostRule::kFirstElements, "first_elements"},
+    {CostRule::kUserAggregates, "user_aggregates"},
+
+    {CostRule::kPartialAggregates, "partial_aggregates"},
+    {CostRule::kWindowRanges, "window_ranges"},
+    {CostRule::kRankingLimits, "ranking_limits"},
+});
+
+std::optional<CostRule> cost_rule_named(std::string_view name);
+CostRules all_cost_rules();
+
+}  // namespace ivm::algebra

@@ -1,0 +1,60 @@
+// What a change costs a join.
+#include <algorithm>
+
+#include "explain/costs.hpp"
+#include "optimize/keys.hpp"
+
+namespace ivm::explain {
+using namespace algebra;
+using plan::Strategy;
+using Method = Lookup::Method;
+using Size = Cost::Size;
+
+Costs CostModel::of_threshold(const plan::Step& step, const optimize::Threshold& threshold) {
+  const Rel& subjects = *step.rel->inputs[threshold.subjects_input];
+  Costs costs;
+  for (const optimize::Threshold::Test& test : threshold.tests) {
+    const Lookups& lookups = lookups_.find(subjects, {.keys = {test.subject()}, .constant_keys = true});
+    for (const Lookup& lookup : lookups) {
+      // The other lookups join the rows that the first has found.
+      const bool by_range =
+          &lookup == lookups.data() && (lookup.method == Method::kOneRow || lookup.method == Method::kMatchingRows);
+      costs.push_back(
+          by_range ? Cost{Size::kMatchingRows, "reads",
+                          "the rows of " + source(lookup) + " whose " + as_key(keys(lookup)) + " crosses a bound", "",
+                          lookup}
+                   : of_lookup(lookup));
+    }
+  }
+  for (const Lookup& lookup : lookups_.join_change(*step.rel, {threshold.bounds_input, threshold.subjects_input}))
+    costs.push_back(of_lookup(lookup));
+  return costs;
+}
+
+Costs CostModel::of_join(const plan::Step& step, size_t input) {
+  const auto threshold = std::ranges::find(step.thresholds, input, &optimize::Threshold::bounds_input);
+  Lookups lookups = threshold == step.thresholds.end() ? lookups_.join_change(*step.rel, {input}) : Lookups();
+  // To learn whether a left row has gained its first match or lost its last, it looks into the right input too.
+  if (step.strategy == Strategy::kOuterJoin && input == 1 && !step.single_match) {
+    for (const Lookup& lookup : lookups_.join_change(*step.rel, {0})) {
+      // It stops after a few matches, so that is worth a mention only if it has no index.
+      if (lookup.method > Method::kMatchingRows) lookups.push_back(lookup);
+    }
+  }
+  Costs costs = threshold == step.thresholds.end() ? Costs() : of_threshold(step, *threshold);
+  for (const Lookup& lookup : lookups) costs.push_back(of_lookup(lookup));
+  // Many writes leave an aggregate or the first rows as they were, and then the join does not run.
+  const int origin = names_.origin(step.inputs[input]);
+  if (!plan::traits_of(plan_.steps[origin].strategy).needs_backing_table) return costs;
+  for (Cost& cost : costs) {
+    if (cost.size > Size::kPossibleScan) continue;
+    cost.condition =
+        origin == plan_.clock
+            ? "when " + enumerated(names_.of(step.rel->inputs[input]->cols), "or") + " changes"
+            : "when the result of step " + std::to_string(origin) + " (" + names_.step(origin) + ") changes";
+    cost.every_change = false;
+  }
+  return costs;
+}
+
+}  // namespace ivm::explain
