@@ -3,12 +3,14 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "plan/origin.hpp"
+#include "query/probe_paths.hpp"
 #include "render/queries.hpp"
 
 namespace ivm::query {
 namespace {
 
 const plan::Plan* current_plan = nullptr;
+bool plans_probes = false;
 get_relation_stats_hook_type next_statistics = nullptr;
 set_rel_pathlist_hook_type next_paths = nullptr;
 
@@ -46,10 +48,8 @@ bool supply_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber colum
 
 // Sets a floor under the row estimates of deltas. New rows may well pass a filter that few old rows pass, and a plan
 // that expects no rows can take quadratic time.
-void raise_row_estimates(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
+void raise_row_estimates(RelOptInfo* relation, const RangeTblEntry* entry) {
   constexpr double kLeastShare = 0.03, kSiftedShare = 0.25;
-  if (next_paths != nullptr) next_paths(root, relation, number, entry);
-  if (current_plan == nullptr) return;
   double least = 0;
   if (entry->rtekind == RTE_NAMEDTUPLESTORE) least = kLeastShare * relation->tuples;
   // Two deltas may share all their keys or none, and the statistics of their tables cannot tell.
@@ -61,6 +61,12 @@ void raise_row_estimates(PlannerInfo* root, RelOptInfo* relation, Index number, 
   relation->rows = std::max(relation->rows, clamp_row_est(least));
   for (int i = 0; i < list_length(relation->pathlist); ++i)
     static_cast<Path*>(list_nth(relation->pathlist, i))->rows = relation->rows;
+}
+
+void revise_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
+  if (plans_probes) pg::entry([&] { prefer_probes(root, relation, *entry); });
+  if (next_paths != nullptr) next_paths(root, relation, number, entry);
+  if (current_plan != nullptr) raise_row_estimates(relation, entry);
 }
 
 // Returns the argument's next row. The node's own tuplestore is empty, and serves only to detect a rescan: a rescan
@@ -112,11 +118,12 @@ QueryEnvironment* environment_of(std::span<const rows::ShapePtr> shapes) {
 }
 
 // The hooks are never removed, because that would also remove the hooks of any library that was loaded after them.
-DeltaStatistics::DeltaStatistics(const plan::Plan& plan) : plan_(current_plan, &plan) {
+DeltaStatistics::DeltaStatistics(const plan::Plan& plan, bool probing)
+    : plan_(current_plan, &plan), probing_(plans_probes, probing) {
   static bool installed = false;
   if (std::exchange(installed, true)) return;
   next_statistics = std::exchange(get_relation_stats_hook, supply_statistics);
-  next_paths = std::exchange(set_rel_pathlist_hook, raise_row_estimates);
+  next_paths = std::exchange(set_rel_pathlist_hook, revise_paths);
 }
 
 ArgumentStores::ArgumentStores(Arguments arguments, bool copied) : environment_(pg::call(create_queryEnv)) {

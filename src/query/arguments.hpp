@@ -18,13 +18,14 @@ QueryEnvironment* environment_of(Arguments arguments);
 QueryEnvironment* environment_of(std::span<const rows::ShapePtr> shapes);
 
 // While one exists, the planner estimates a delta's columns from the statistics of the table columns that they come
-// from.
+// from. If `probing` is true, it also looks rows up wherever it can: see query/probe_paths.hpp.
 class DeltaStatistics {
  public:
-  explicit DeltaStatistics(const plan::Plan& plan);
+  DeltaStatistics(const plan::Plan& plan, bool probing);
 
  private:
   pg::Override<const plan::Plan*> plan_;
+  pg::Override<bool> probing_;
 };
 
 // The tuplestores behind the named relations of a running plan. If `copied` is true, they hold copies of the arguments'

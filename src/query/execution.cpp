@@ -86,11 +86,13 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   query->queryId = 0;
   const bool probing = workload == Workload::kProbes;
   const CurrentStatement current(label.text);
-  const DeltaStatistics statistics(view.plan);
+  const DeltaStatistics statistics(view.plan, probing);
   // The writer's own planner settings must not shape a plan that later writes reuse.
   const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
       index_only(enable_indexonlyscan, !probing), memoize(enable_memoize, !probing), indexes(enable_indexscan, true),
       loops(enable_nestloop, true), hashing(enable_hashjoin, true);
+  // A merge join walks an index from its start, and even to cost one the planner reads the ends of indexes.
+  const pg::Override<bool> merging(enable_mergejoin, enable_mergejoin && !probing);
   const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
   const pg::Override<int> from_limit(from_collapse_limit, 64), join_limit(join_collapse_limit, 64);
   const int options = kPlanStoredRows | (workload == Workload::kWholeView ? CURSOR_OPT_PARALLEL_OK : 0);

@@ -228,46 +228,6 @@ class JoinDelta {
   uint64_t moved_;
 };
 
-// d(L outer R) = dL outer R + G(L) - G(dL), where G(X) is what dR does to X outer R: it adds X join dR, and
-// takes away or gives back the padded row of each row of X whose number of matches leaves or reaches zero.
-std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet changed) const {
-  const Rel &rel = *step.rel, &left = *rel.inputs[0], &right = *rel.inputs[1];
-  const Exprs& conjuncts = std::get<LeftJoin>(rel.op).conjuncts;
-  const Expr on = conjunction(conditions(conjuncts)), on_delta = conjunction(conjuncts);
-  const Expr left_delta = delta_item(0, left.cols), right_delta = delta_item(1, right.cols);
-  const Exprs all = columns().refs(rel.cols);
-  Exprs padded = columns().refs(left.cols);
-  for (const Col col : right.cols) padded.push_back(null_of(columns().type(col)));
-
-  Exprs terms;
-  const auto add_right_change = [&](const Expr& rows, const Expr& weight) {
-    const Expr matched = " FROM " + rows + " JOIN " + right_delta + " ON " + on;
-    terms.push_back(select_weighted(all, weight + " * w1") + matched);
-    if (step.single_match) {
-      terms.push_back(select_weighted(padded, weight + " * (- w1)") + matched);
-      return;
-    }
-    // `gained` is the net change in a left row's matches. The row was padded before if it now has just that many, and
-    // must be padded now if it lost some and has none left.
-    const Expr own = list_of(left.cols) + (left.cols.empty() ? "" : ", ");
-    const Expr touched = "SELECT " + own + weight + " AS weight, pg_catalog.row_number() OVER () AS id FROM " + rows +
-                         " WHERE EXISTS (SELECT FROM " + right_delta + " WHERE " + on + ")";
-    const Expr summed = "SELECT DISTINCT ON (id) " + own +
-                        "weight, (pg_catalog.sum(w1) OVER (PARTITION BY id))::bigint" + " AS gained FROM (" + touched +
-                        ") touched JOIN " + right_delta + " ON " + on_delta;
-    const Expr matches = "SELECT pg_catalog.count(*) FROM (SELECT FROM " + from(right) + " WHERE " + on +
-                         " LIMIT GREATEST(gained, 0) + 1) matches";
-    terms.push_back(select_weighted(padded, "CASE WHEN gained > 0 THEN - weight ELSE weight END") + " FROM (" + summed +
-                    ") summed WHERE gained <> 0 AND (" + matches + ") = GREATEST(gained, 0)");
-  };
-  if (has(changed, 0)) {
-    terms.push_back(select_weighted(all, "w0") + " FROM " + left_delta + " LEFT JOIN " + from(right) + " ON " + on);
-  }
-  if (has(changed, 1)) add_right_change(from(left), "1::bigint");
-  if (has(changed, 0) && has(changed, 1)) add_right_change(left_delta, "(- w0)");
-  return {{join(terms, "\nUNION ALL ").sql(), rel.cols}};
-}
-
 std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, DeltaOptions options) const {
   const Rel& rel = *step.rel;
   if (rel.as<Block>()) return JoinDelta(*this, step, changed, options).stages();

@@ -91,6 +91,7 @@ class Queries : public algebra::SqlWriter {
 
  private:
   friend class JoinDelta;
+  friend class OuterJoinDelta;
   enum class RowsOf { kInput, kStep };
 
   algebra::Expr stored(const algebra::Rel& rel, int position, const std::string& extra) const;

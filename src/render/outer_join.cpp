@@ -1,0 +1,104 @@
+// The delta rule of a left join.
+//
+// d(L outer R) = dL outer R + G(L) - G(dL), where G(X) is what dR does to X outer R: it adds X join dR, and
+// takes away or gives back the padded row of each row of X whose number of matches leaves or reaches zero.
+#include "render/queries.hpp"
+
+namespace ivm::render {
+using namespace algebra;
+
+namespace {
+
+// Expressions that are equal for two left rows only if the rows have the same matches.
+Exprs images_of_operands(const Rel& left, const Exprs& conjuncts) {
+  constexpr size_t kMostArguments = 100;
+  std::vector<Cols> parts;
+  const ColSet reads = columns_of(conjuncts);
+  for (const Col col : left.cols) {
+    if (!reads.contains(col)) continue;
+    if (parts.empty() || parts.back().size() == kMostArguments) parts.emplace_back();
+    parts.back().push_back(col);
+  }
+  Exprs images;
+  for (const Cols& part : parts) images.push_back("ivm.image(" + list_of(part) + ")");
+  return images;
+}
+
+}  // namespace
+
+class OuterJoinDelta {
+ public:
+  OuterJoinDelta(const Queries& queries, const plan::Step& step)
+      : queries_(queries),
+        step_(step),
+        left_(*step.rel->inputs[0]),
+        right_(*step.rel->inputs[1]),
+        conjuncts_(std::get<LeftJoin>(step.rel->op).conjuncts),
+        all_(queries.columns().refs(step.rel->cols)),
+        padded_(queries.columns().refs(left_.cols)) {
+    for (const Col col : right_.cols) padded_.push_back(null_of(queries.columns().type(col)));
+  }
+
+  Expr query(InputSet changed) const {
+    const bool left_changed = (changed & 1U) != 0, right_changed = (changed & 2U) != 0;
+    const Expr left_delta = delta_item(0, left_.cols);
+    Exprs terms;
+    if (left_changed) {
+      terms.push_back(select_weighted(all_, "w0") + " FROM " + left_delta + " LEFT JOIN " + queries_.from(right_) +
+                      " ON " + on());
+    }
+    if (right_changed) terms.push_back(right_change(queries_.from(left_), "1::bigint"));
+    if (left_changed && right_changed) terms.push_back(right_change(left_delta, "(- w0)"));
+    return join(terms, "\nUNION ALL ");
+  }
+
+ private:
+  Expr on() const { return conjunction(queries_.conditions(conjuncts_)); }
+
+  // G(rows), where each of the rows has the given weight.
+  Expr right_change(const Expr& rows, const Expr& weight) const {
+    const Expr matched = " FROM " + rows + " JOIN " + delta_item(1, right_.cols) + " ON " + on();
+    return select_weighted(all_, weight + " * w1") + matched + "\nUNION ALL " +
+           (step_.single_match ? select_weighted(padded_, weight + " * (- w1)") + matched : padding(rows, weight));
+  }
+
+  // `gained` is the net change in a left row's matches. The row was padded before if it now has just that many, and
+  // must be padded now if it lost some and has none left.
+  Expr padding(const Expr& rows, const Expr& weight) const {
+    const Expr matches = "SELECT pg_catalog.count(*) FROM (SELECT FROM " + queries_.from(right_) + " WHERE " + on() +
+                         " LIMIT GREATEST(gained, 0) + 1) matches";
+    return select_weighted(padded_, "CASE WHEN gained > 0 THEN - weight ELSE weight END") + " FROM (" +
+           gains(rows, weight) + ") gains WHERE place = first AND gained <> 0 AND (" + matches +
+           ") = GREATEST(gained, 0)";
+  }
+
+  // The pairs of a left row and a changed right row, each with the left row's `gained`. A left row has `place = first`
+  // in exactly one of its pairs.
+  //
+  // Unlike a semi join, an inner join can always start from the delta. But its pairs must be summed for each left row,
+  // and rows have no identity. So they are summed for all left rows that have the same operands, and the sum is divided
+  // by the number of those rows, which is the number of their pairs with the first changed row.
+  Expr gains(const Expr& rows, const Expr& weight) const {
+    const Expr own = list_of(left_.cols) + (left_.cols.empty() ? "" : ", ");
+    const Expr numbered =
+        "(SELECT *, pg_catalog.row_number() OVER () AS place FROM " + delta_item(1, right_.cols) + ") numbered";
+    const Exprs images = images_of_operands(left_, conjuncts_);
+    return "SELECT " + own + weight +
+           " AS weight, place, pg_catalog.min(place) OVER alike AS first, (pg_catalog.sum(w1) OVER (alike ROWS BETWEEN "
+           "UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))::bigint / pg_catalog.count(*) OVER alike AS gained FROM " +
+           numbered + " JOIN " + rows + " ON " + on() + " WINDOW alike AS (" +
+           (images.empty() ? Expr() : "PARTITION BY " + join(images, ", ") + " ") + "ORDER BY place)";
+  }
+
+  const Queries& queries_;
+  const plan::Step& step_;
+  const Rel &left_, &right_;
+  const Exprs& conjuncts_;
+  Exprs all_, padded_;  // the outputs for a pair, and for a left row without a match
+};
+
+std::vector<Stage> Queries::left_join_delta(const plan::Step& step, InputSet changed) const {
+  return {{OuterJoinDelta(*this, step).query(changed).sql(), step.rel->cols}};
+}
+
+}  // namespace ivm::render
