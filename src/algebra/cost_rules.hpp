@@ -14,7 +14,10 @@ enum class CostRule {
   kStoredJoinKeys,
 
   kAsOfJoins,
+  kFirstMatchJoins,
   kDirectSemiJoins,
+  kNarrowedSubqueries,
+  kKeyedNullMatches,
 
   kOrderStatistics,
   kDistinctLists,
@@ -33,7 +36,10 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
     {CostRule::kStoredJoinKeys, "stored_join_keys"},
 
     {CostRule::kAsOfJoins, "as_of_joins"},
+    {CostRule::kFirstMatchJoins, "first_match_joins"},
     {CostRule::kDirectSemiJoins, "direct_semi_joins"},
+    {CostRule::kNarrowedSubqueries, "narrowed_subqueries"},
+    {CostRule::kKeyedNullMatches, "keyed_null_matches"},
 
     {CostRule::kOrderStatistics, "order_statistics"},
     {CostRule::kDistinctLists, "distinct_lists"},

@@ -64,6 +64,8 @@ ColSet reads_of(const Op& op) {
   } else if (const auto* limit = std::get_if<Limit>(&op)) {
     add(limit->keys);
     add(limit->order);
+  } else if (const auto* join = std::get_if<LeftJoin>(&op); join && join->pick) {
+    add(join->pick->order);
   }
   return result;
 }

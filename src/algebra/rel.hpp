@@ -53,10 +53,36 @@ struct Block {
   bool makes_bounds = false;  // it computes from the clock the bounds of a moving threshold above it
 };
 
+struct SortKey {
+  Col col = 0;
+  std::string direction;  // such as "DESC NULLS LAST"
+  bool indexable = true;  // the type's default order, so a B-tree on the column serves it
+};
+using Order = std::vector<SortKey>;
+
+// Makes a LeftJoin a lookup join, which keeps one match of each left row: the first in `order`. The images of the
+// `shown` columns break ties, so the choice depends on the rows alone and need not be stored. All other right columns
+// are NULL in the result.
+struct Pick {
+  // The rows that the filter above lets through. The join may leave the others out.
+  enum class Wanted { kAll, kMatched, kUnmatched };
+
+  Order order;  // empty for a semi join, which shows only the marker
+  Cols shown;
+  Col marker = 0;  // a right column that is true in every row
+  Col gained = 0;  // names a bigint that delta queries pass from stage to stage
+  // Set for an as-of join. The match is the nearest row whose first sort key lies at or before this left column, or at
+  // or after it if the order ascends. Its other conditions on right columns are equalities of bare columns.
+  Col bound = 0;
+  bool strict = false;  // a row at the bound does not match
+  Wanted wanted = Wanted::kAll;
+};
+
 // Left outer join. The delta is that of the inner join, plus the padded rows of those left rows whose
 // number of matches reaches or leaves zero. No state.
 struct LeftJoin {
   Exprs conjuncts;
+  std::optional<Pick> pick = {};  // a rewrite that does not know it must leave such a join alone
 };
 
 // A lateral join: for each left row, the rows of the right input, which reads the left row's columns. Planning removes
@@ -91,13 +117,6 @@ struct Reduce {
   std::vector<Aggregate> aggregates;
   bool scalar = false;  // has no keys, and gives a row even for no input
 };
-
-struct SortKey {
-  Col col = 0;
-  std::string direction;  // such as "DESC NULLS LAST"
-  bool indexable = true;  // the type's default order, so a B-tree on the column serves it
-};
-using Order = std::vector<SortKey>;
 
 // Window functions that share their partitions. The node's columns are the input's, then the functions.
 // State: its output. Cost: the changed partitions.
@@ -166,6 +185,12 @@ struct Rel {
   // Whether its rows depend on nothing but its free columns: it reads no table and no enclosing recursion.
   bool constant() const { return !has_table && selves.empty(); }
 };
+
+// Null unless the node is a lookup join.
+inline const Pick* pick_of(const Rel& rel) {
+  const auto* join = rel.as<LeftJoin>();
+  return join != nullptr && join->pick ? &*join->pick : nullptr;
+}
 
 inline constexpr size_t kHugeSize = 1'000'000'000;
 

@@ -2,6 +2,7 @@
 #include "algebra/sql.hpp"
 
 #include "algebra/checkpoint.hpp"
+#include "algebra/lookup_sql.hpp"
 
 namespace ivm::algebra {
 namespace {
@@ -128,6 +129,11 @@ Expr SqlWriter::evaluate(const Rel& rel) const {
     return "SELECT " + join(values, ", ");
   }
   if (const auto* op = rel.as<Block>()) return block(rel, *op);
+  if (pick_of(rel) != nullptr) {
+    const LookupSql lookup(*this, rel);
+    const LookupSql::LeftRows left{from(*rel.inputs[0])};
+    return reads_everything() ? lookup.in_bulk(left) : lookup.row_by_row(left);
+  }
   if (const auto* op = rel.as<LeftJoin>()) {
     return select + from(*rel.inputs[0]) + " LEFT JOIN " + from(*rel.inputs[1]) + " ON " +
            conjunction(conditions(op->conjuncts));

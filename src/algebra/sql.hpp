@@ -33,6 +33,10 @@ class SqlWriter {
   Expr subquery(const Rel& rel) const;
 
  protected:
+  friend class LookupSql;
+
+  // Whether the query wants all the rows of its nodes, and not just those that match a few others.
+  virtual bool reads_everything() const { return true; }
   // Lets a subclass rewrite the conditions of a join or a filter before they are written.
   virtual Exprs conditions(const Exprs& conjuncts) const { return conjuncts; }
   const Columns& columns() const { return columns_; }

@@ -106,6 +106,8 @@ Costs CostModel::work_out(int position, size_t input) {
     case Strategy::kJoin:
     case Strategy::kOuterJoin:
       return of_join(step, input);
+    case Strategy::kLookupJoin:
+      return of_lookup_join(step, input);
     case Strategy::kAccumulateExtremes:
       return of_extremes(step);
     case Strategy::kRecomputeGroups:

@@ -39,6 +39,7 @@ class CostModel {
   Costs work_out(int position, size_t input);
   Costs of_join(const plan::Step& step, size_t input);
   Costs of_threshold(const plan::Step& step, const optimize::Threshold& threshold);
+  Costs of_lookup_join(const plan::Step& step, size_t input);
   Costs of_extremes(const plan::Step& step);
   Costs of_first_rows(const plan::Step& step);
   Costs of_recomputing(const plan::Step& step, const std::string& what);

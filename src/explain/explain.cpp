@@ -75,6 +75,7 @@ const char* strategy_word(const plan::Step& step) {
     case Strategy::kConcatenate:
     case Strategy::kJoin:
     case Strategy::kOuterJoin:
+    case Strategy::kLookupJoin:
       return nullptr;
     case Strategy::kAccumulate:
     case Strategy::kAccumulateExtremes:

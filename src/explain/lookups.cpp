@@ -13,7 +13,7 @@ namespace {
 
 std::string signature(const Search& search) {
   return join(search.keys, ",").sql() + ";" + join(search.compared, ",").sql() + (search.constant_keys ? "!" : ";") +
-         (search.order ? search.order->key.sql() + search.order->direction : "");
+         (search.order ? search.order->key.sql() + search.order->direction : "") + (search.is_range ? "~" : "");
 }
 
 void add_key(Exprs& keys, const Expr& key) {
@@ -40,7 +40,7 @@ Method worst_of(const Lookups& lookups) {
 Search rewritten(const Search& search, const Cols& cols, const Exprs& values) {
   std::map<Col, Expr> map;
   for (size_t i = 0; i < cols.size(); ++i) map[cols[i]] = values[i];
-  Search result{.constant_keys = search.constant_keys};
+  Search result{.constant_keys = search.constant_keys, .is_range = search.is_range};
   for (const Expr& key : substitute(search.keys, map)) {
     if (!key.columns().empty()) add_key(result.keys, key);
   }
@@ -66,7 +66,7 @@ Exprs compared_by(const Rel& rel) {
 
 // The part of a search that concerns one input.
 Search for_input(const Rel& rel, size_t input, const Search& search, const Exprs& compared) {
-  Search result{.constant_keys = search.constant_keys};
+  Search result{.constant_keys = search.constant_keys, .is_range = search.is_range};
   // An expression may have a value for a padded row, which no lookup in the right input would find.
   const bool padded = input == 1 && rel.as<LeftJoin>();
   for (const Expr& key : search.keys) {
@@ -77,7 +77,8 @@ Search for_input(const Rel& rel, size_t input, const Search& search, const Exprs
       if (optimize::input_of(rel, column) == input) add_key(result.compared, column);
     }
   }
-  if (rel.inputs.size() == 1 && rel.as<Block>()) result.order = search.order;
+  const bool in_range = search.is_range && search.order && optimize::input_of(rel, search.order->key) == input;
+  if (in_range || (rel.inputs.size() == 1 && rel.as<Block>())) result.order = search.order;
   return result;
 }
 

@@ -39,6 +39,7 @@ struct Search {
   // The keys' values are constants in the query, which the server pushes into the branches of a union. It does not do
   // so for the keys of a join.
   bool constant_keys = false;
+  bool is_range = false;  // it wants a range of `order` instead, in any order, so a join may come in between
 };
 
 class LookupModel {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
+#include "explain/lookup_joins.hpp"
 #include "explain/tidy.hpp"
 
 namespace ivm::explain {
@@ -248,6 +249,8 @@ std::string Names::step(int position) const {
       return "join of " + enumerated(inputs);
     case Strategy::kOuterJoin:
       return "left join of " + enumerated(inputs);
+    case Strategy::kLookupJoin:
+      return lookup_kind(rel) + " of " + enumerated(inputs);
     case Strategy::kAccumulate:
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecomputeGroups:

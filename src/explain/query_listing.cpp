@@ -40,6 +40,7 @@ Strings queries_of(const plan::Step& step, const render::Queries& queries, const
     case Strategy::kRepeat:
     case Strategy::kJoin:
     case Strategy::kOuterJoin:
+    case Strategy::kLookupJoin:
       for (size_t i = 0; i < step.inputs.size(); ++i) {
         if (step.inputs[i] == plan::kConstant) continue;
         Strings columns;

@@ -4,6 +4,7 @@
 
 #include "algebra/checkpoint.hpp"
 #include "explain/costs.hpp"
+#include "explain/lookup_joins.hpp"
 #include "explain/waits.hpp"
 #include "optimize/clock.hpp"
 #include "optimize/keys.hpp"
@@ -39,6 +40,8 @@ std::string strategy_in_words(const plan::Step& step, const Names& names) {
     case Strategy::kOuterJoin:
       return step.single_match ? "join each changed row to the other input; a left row has at most one match"
                                : "join each changed row to the other input, and pad the left rows that have no match";
+    case Strategy::kLookupJoin:
+      return lookup_strategy(*step.rel);
     case Strategy::kAccumulate:
       return step.rel->as<Reduce>()->aggregates.empty() ? "count the copies of each row"
                                                         : "add each changed row to its group";
@@ -147,6 +150,7 @@ class TreePrinter {
       detail("Offset", names_.of(limit->offset));
       detail("Limit", names_.of(limit->count) + (limit->ties ? " with ties" : ""));
     }
+    if (const Pick* pick = pick_of(rel)) detail("Order", names_.order(pick->order));
     if (const auto* repeat = rel.as<Repeat>()) detail("Copies", names_.of(Expr::column(repeat->times)));
   }
 

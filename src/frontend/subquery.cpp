@@ -223,6 +223,7 @@ class Subqueries {
       const Exprs flags = aggregate(rows.rel, {builder_.exists(0), builder_.exists(null)});
       return three_valued(passes, flags[1] + " OR (" + flags[0] + " AND " + outer_null + ")");
     }
+    if (has_keyed_nulls(parts)) return three_valued(passes, unknown_by_keys(expression, outer_nulls));
     const auto unknown = [&](const Lowered& rows, Exprs conjuncts, const Exprs& guard) {
       conjuncts.push_back("(" + test(expression, builder_.refs(rows.outputs)) + ") IS NULL");
       return exists(builder_.filter(rows.rel, std::move(conjuncts)), guard);
@@ -230,6 +231,63 @@ class Subqueries {
     const Lowered with_nulls = instance();
     const Scalar by_inner = unknown(with_nulls, {inner_null(with_nulls)}, {});
     return three_valued(passes, by_inner + " OR " + unknown(instance(), {}, {outer_null}));
+  }
+
+  // Whether unknown_by_keys() applies. It takes the distinct rows of the subquery, so DISTINCT must agree with the
+  // test.
+  bool has_keyed_nulls(const std::vector<Node*>& parts) {
+    if (!builder_.uses(algebra::CostRule::kKeyedNullMatches) || !first_.rel->free.empty() ||
+        parts.size() != first_.outputs.size() || pg::contains(link_.testexpr, T_SubLink))
+      return false;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const auto equality = test(parts[i], builder_.refs(first_.outputs)).equality;
+      if (!equality || !equality->groups_right || equality->right.as_column() != first_.outputs[i]) return false;
+    }
+    return true;
+  }
+
+  // Whether `(a, b) = (x, y)` is unknown for some row of the subquery. Then either some column is equal, and that is a
+  // join key, or each column is NULL on one side. Only the rows that have a NULL are compared with the other side:
+  // those of the subquery with every outer row, and the outer ones with every row of the subquery.
+  Scalar unknown_by_keys(Node* expression, const Exprs& outer_nulls) {
+    const auto nulls_of = [&](const Cols& cols) {
+      Exprs nulls;
+      for (const Col col : cols) nulls.push_back(is_null(builder_.ref(col)).typed(algebra::boolean()));
+      return nulls;
+    };
+    const auto by_each_key = [&](const std::function<Lowered()>& source) {
+      algebra::Rels branches;
+      for (Node* part : comparisons(expression)) {
+        const Lowered rows = source();
+        const Exprs values = builder_.refs(rows.outputs);
+        const Exprs conjuncts{test(part, values), "(" + test(expression, values) + ") IS NULL"};
+        branches.push_back(builder_.project(builder_.filter(rows.rel, conjuncts), {}));
+      }
+      return branches;
+    };
+
+    const Lowered all = instance();
+    const RelPtr with_nulls =
+        builder_.distinct(builder_.filter(all.rel, {algebra::join(nulls_of(all.outputs), " OR ")}), all.outputs);
+    const Scalar by_inner = exists(builder_.union_all(by_each_key([&] {
+      const RelPtr rows = builder_.alias(with_nulls);
+      return Lowered{rows, rows->cols, {}};
+    })));
+    const RelPtr only_nulls = builder_.alias(with_nulls);
+    const Scalar for_all = exists(builder_.filter(only_nulls, nulls_of(only_nulls->cols)));
+
+    // The patterns of NULLs that occur in the subquery.
+    const Lowered rows = instance();
+    RelPtr patterns = builder_.project(rows.rel, nulls_of(rows.outputs));
+    patterns = builder_.distinct(patterns, patterns->cols);
+    Exprs none_compared;
+    for (size_t i = 0; i < outer_nulls.size(); ++i)
+      none_compared.push_back(builder_.ref(patterns->cols[i]) + " OR " + outer_nulls[i]);
+    algebra::Rels branches = by_each_key([&] { return instance(); });
+    branches.push_back(builder_.project(builder_.filter(patterns, std::move(none_compared)), {}));
+    const Scalar outer_null = algebra::join(outer_nulls, " OR ");
+    const Scalar by_outer = exists(builder_.union_all(std::move(branches)), {outer_null});
+    return by_inner + " OR " + for_all + " OR " + by_outer;
   }
 
   Scope& scope_;
@@ -253,8 +311,11 @@ bool Scope::semi_join(const SubLink& link) {
   }
   if (link.subLinkType != EXISTS_SUBLINK && link.subLinkType != ANY_SUBLINK) return false;
   // For an inequality it is cheaper to compare with the subquery's largest or smallest value, as any() does.
-  if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL)
-    return false;
+  if (const OpExpr* op = IVM_AS(OpExpr, link.testexpr); op && pg::call(get_mergejoin_opfamilies, op->opno) == NIL) {
+    const std::set<std::string> inequalities{"<", "<=", ">", ">="};
+    if (!builder_.uses(algebra::CostRule::kDirectSemiJoins) || inequalities.contains(pg::call(get_opname, op->opno)))
+      return false;
+  }
   Subqueries subquery(*this, link);
   if (subquery.constant()) {
     const Scalar value = subquery.value();

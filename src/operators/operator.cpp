@@ -45,6 +45,7 @@ std::unique_ptr<Operator> make_operator(Program& program, int position) {
     case Strategy::kConcatenate:
     case Strategy::kJoin:
     case Strategy::kOuterJoin:
+    case Strategy::kLookupJoin:
       return make_stateless(program, position);
     case Strategy::kAccumulate:
     case Strategy::kAccumulateExtremes:

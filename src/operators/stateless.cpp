@@ -36,7 +36,8 @@ class Stateless : public Operator {
     const auto changed =
         std::count_if(inputs.begin(), inputs.end(), [](const rows::Delta& input) { return input != nullptr; });
     for (size_t i = 0; i < inputs.size() && !is_union(); ++i) {
-      const bool counted = i == 1 && step_.strategy == plan::Strategy::kOuterJoin && !step_.single_match;
+      const bool counted =
+          i == 1 && (is_lookup() || (step_.strategy == plan::Strategy::kOuterJoin && !step_.single_match));
       if (outdated[i] && (counted || changed > (inputs[i] ? 1 : 0))) return std::nullopt;
     }
     return compute(run, inputs);
@@ -74,6 +75,7 @@ class Stateless : public Operator {
   enum class ChangedInputs { kOne, kSeveral };
 
   bool is_union() const { return step_.strategy == plan::Strategy::kConcatenate; }
+  bool is_lookup() const { return step_.strategy == plan::Strategy::kLookupJoin; }
 
   // Whether opposite rows in the input deltas must be cancelled first. A row that the transaction inserted and deleted
   // again must not reach an expression that can raise an error. Joins cancel them too, to lock and probe for fewer
@@ -170,6 +172,7 @@ class Stateless : public Operator {
       return result;
     }
     for (size_t i = 0; nets_ && i < inputs.size(); ++i) inputs[i] = rows::cancel(inputs[i]);
+    if (is_lookup()) inputs[1] = rows::net(inputs[1]);  // its queries expect each right row once
     std::vector<rows::Delta> moves;
     const uint64_t moved = find_moves(run, inputs, moves);
     render::InputSet changed = 0;
@@ -183,11 +186,13 @@ class Stateless : public Operator {
     const plan::KeyedJoin* keyed = batch ? keyed_join(run, inputs) : nullptr;
     const Variant variant{changed, batch, keyed, moved};
     if (!stages_.contains(variant) && stages_.size() == kMaxVariants) stages_.clear();
-    std::vector<query::Statement>& stages = stages_[variant];
+    auto& [stages, reads_only_previous] = stages_[variant];
     if (stages.empty()) {
       for (const render::Stage& stage :
-           program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed, .moved = moved}))
+           program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed, .moved = moved})) {
         stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
+        reads_only_previous.push_back(stage.reads_only_previous);
+      }
     }
     if (stages.size() == 1 && moved == 0) return stages[0].collect(run.queries, inputs);
 
@@ -196,8 +201,9 @@ class Stateless : public Operator {
     arguments.insert(arguments.end(), moves.begin(), moves.end());
     rows::Delta result = stages[0].collect(run.queries, arguments);
     for (size_t i = 1; i < stages.size(); ++i) {
-      // A later stage must run even if the one before returned nothing, because it also reads other inputs' deltas.
+      // Most later stages must run even if the one before returned nothing, because they read other inputs' deltas.
       const rows::Delta previous = rows::cancel(result);
+      if (!previous && reads_only_previous[i]) return nullptr;
       arguments[inputs.size()] = previous ? previous : stages[i - 1].no_rows();
       result = stages[i].collect(run.queries, arguments);
     }
@@ -207,7 +213,7 @@ class Stateless : public Operator {
   const bool nets_ = nets_inputs();
   const std::optional<std::vector<size_t>> picked_ = picked_columns();
   std::vector<MovingThreshold> thresholds_;
-  std::map<Variant, std::vector<query::Statement>> stages_;
+  std::map<Variant, std::pair<std::vector<query::Statement>, std::vector<bool>>> stages_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "optimize/domain.hpp"
+#include "optimize/lookup_joins.hpp"
 #include "optimize/narrow.hpp"
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
@@ -13,12 +14,6 @@ namespace ivm::optimize {
 using namespace algebra;
 
 namespace {
-
-// A subquery with no free column, and the conditions that tie its rows to an outer row.
-struct Lifted {
-  RelPtr rel;
-  Exprs conjuncts;
-};
 
 // Whether a condition may raise an error that depends on both sides of a join, as `12 / (a.x - b.x) > 0` may. A delta
 // query pairs old rows of one side with new rows of the other. Those never existed together, so it must not evaluate
@@ -97,9 +92,25 @@ class Decorrelator {
     const std::optional<Lifted> lifted = lift(right);
     if (lifted && !needs_guard(lifted->conjuncts, *left, op) &&
         !(op.outer && raises_for_pairs(lifted->conjuncts, *left, *lifted->rel))) {
+      if (is_better_looked_up(*left, *lifted)) {
+        if (RelPtr direct = by_lookup(left, right, op)) return direct;
+      }
       return joined(left, {narrow_groups(left, lifted->rel, lifted->conjuncts, builder_), lifted->conjuncts}, op.outer);
     }
-    return by_domain(left, right, op);
+    const RelPtr direct = by_lookup(left, right, op);
+    return direct ? direct : by_domain(left, right, op);
+  }
+
+  // Null unless the subquery can be a lookup join: see optimize/lookup_joins.hpp.
+  RelPtr by_lookup(const RelPtr& left, const RelPtr& right, const Apply& op) {
+    const auto lift_safely = [&](const RelPtr& rows) {
+      std::optional<Lifted> lifted = lift(rows);
+      if (lifted &&
+          (needs_guard(lifted->conjuncts, *left, op) || raises_for_pairs(lifted->conjuncts, *left, *lifted->rel)))
+        lifted.reset();
+      return lifted;
+    };
+    return as_lookup_join(left, right, op, lift_safely, builder_);
   }
 
   // Whether a condition might raise an error for an outer row that does not use the subquery, as `price = 3 / shop` in

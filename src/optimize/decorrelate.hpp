@@ -5,12 +5,19 @@
 //     SELECT k, (SELECT sum(x) FROM b WHERE b.k = a.k) FROM a
 //     SELECT a.k, g.sum FROM a LEFT JOIN (SELECT k, sum(x) FROM b GROUP BY k) g ON g.k = a.k
 //
-// Any other correlation, such as `b.k < a.k` here, is removed by the general method of optimize/domain.hpp.
+// A subquery of which only one row matters can keep any conditions, as a lookup join (optimize/lookup_joins.hpp). Any
+// other correlation, such as `b.k < a.k` here, is removed by the general method of optimize/domain.hpp.
 #pragma once
 
 #include "algebra/rel.hpp"
 
 namespace ivm::optimize {
+
+// A subquery with no free column, and the conditions that tie its rows to an outer row.
+struct Lifted {
+  algebra::RelPtr rel;
+  algebra::Exprs conjuncts;
+};
 
 // Afterwards no node that reads a table has a free column, every recursive term is linear in its own
 // result, and no outer join has a condition that may raise an error for a pair of rows.

@@ -102,7 +102,7 @@ Unique UniqueKeys::find(const Rel& rel, PrimaryKeys primary_keys) {
   if (const auto* alias = rel.as<Union>(); alias && rel.inputs.size() == 1) {
     return renamed(of(*rel.inputs[0], primary_keys), alias->sources[0], rel.cols);
   }
-  if (rel.as<LeftJoin>() && matches_once(rel)) return of(*rel.inputs[0], primary_keys);
+  if (pick_of(rel) != nullptr || (rel.as<LeftJoin>() && matches_once(rel))) return of(*rel.inputs[0], primary_keys);
   if (rel.as<Block>() || rel.as<LeftJoin>()) return of_join(rel, primary_keys);
   return std::nullopt;
 }

@@ -49,7 +49,7 @@ class Simplifier {
     if (const auto* join = rel->as<LeftJoin>()) {
       Exprs rest = join->conjuncts;
       const RelPtr right = take_filters(rel->inputs[1], set_of(rel->inputs[1]->cols), rest);
-      return Builder::left_join(rel->inputs[0], right, std::move(rest));
+      return make(LeftJoin{std::move(rest), join->pick}, rel->cols, {rel->inputs[0], right});
     }
     return rel;
   }
@@ -135,6 +135,9 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
     reads = needed;
   } else if (auto* limit = std::get_if<Limit>(&op)) {
     needed.merge(set_of(columns_of(limit->keys)));
+    reads = needed;
+  } else if (auto* join = std::get_if<LeftJoin>(&op); join && join->pick) {
+    std::erase_if(join->pick->shown, [&](Col col) { return !needed.contains(col); });
     reads = needed;
   } else if (auto* fixpoint = std::get_if<Fixpoint>(&op)) {
     needed = set_of(cols);

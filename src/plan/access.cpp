@@ -106,14 +106,15 @@ class Chooser {
     const auto* block = rel.as<Block>();
     const Probe below = block ? substituted(probe, rel.cols, block->outputs) : probe;
     if (below.keys.empty()) return true;
-    if (ordered(below) && (!block || rel.inputs.size() > 1)) return false;
+    if (ordered(below) && !below.range && (!block || rel.inputs.size() > 1)) return false;
     bool found = false;
     for (size_t i = 0; i < rel.inputs.size(); ++i) {
       Probe own = below;
       std::erase_if(own.keys, [&](const Probe::Key& key) {
         // On the padded side of an outer join only a bare column is sure to be NULL for the padded rows.
+        // And a lookup join cannot start from its right rows.
         return optimize::input_of(rel, key.value) != i ||
-               (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan));
+               (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan || pick_of(rel) != nullptr));
       });
       if (own.keys.empty() || (probe.rescan && own.keys.size() < below.keys.size())) continue;
       if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], own, wanted);

@@ -131,6 +131,7 @@ std::string describe_layout(const Plan& plan) {
     const Rel& rel = *step.rel;
     add('\n', std::visit(OperatorTag(), rel.op));
     for (const int input : step.inputs) add('<', input);
+    if (const Pick* pick = pick_of(rel)) add('p', static_cast<int>(pick->wanted));
     if (!step.stored) continue;
     for (const Field& field : fields_of(plan, step)) add('t', field.type->oid);
     for (const Key& key : keys_of(rel)) add(key.dependent ? 'd' : 'k', position(rel.inputs[0]->cols, key.col));

@@ -6,11 +6,13 @@
 #include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
 #include "optimize/keys.hpp"
+#include "optimize/lookup_joins.hpp"
 #include "optimize/operands.hpp"
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
+#include "plan/outer_rows.hpp"
 #include "plan/sizes.hpp"
 #include "plan/unique_joins.hpp"
 
@@ -63,11 +65,12 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   RelPtr rel = optimize::flatten_clock_rows(builder.product({definition}), builder);
   rel = optimize::prune(optimize::simplify(rel, builder, shaping));
   rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder, shaping), builder, shaping));
-  rel = optimize::attach_clock(rel, builder);
+  rel = optimize::attach_clock(optimize::note_wanted_rows(rel), builder);
   if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);
+  store_outer_rows(plan);
   // Choosing indexes stores steps too, which often makes the queries above them small enough. So the first pass stores
   // only the steps that are far too large, and the second those that still are.
   constexpr size_t kFirstSlack = 64;
@@ -101,6 +104,7 @@ bool recomputes_everything(const Step& step) {
     case Strategy::kConcatenate:
     case Strategy::kJoin:
     case Strategy::kOuterJoin:
+    case Strategy::kLookupJoin:
     case Strategy::kAccumulate:
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecursionByCounting:

@@ -8,6 +8,8 @@ Probes probes_of(const Plan& plan, const Step& step) {
     case Strategy::kJoin:
     case Strategy::kOuterJoin:
       return probes_of_join(plan, step);
+    case Strategy::kLookupJoin:
+      return probes_of_lookup_join(plan, step);
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecomputeGroups:
       return probes_of_groups(plan, step);

@@ -36,6 +36,7 @@ Probes probes_of(const Plan& plan, const Step& step);
 Probe probe_by_keys(const Plan& plan, const algebra::Keys& keys);
 
 Probes probes_of_join(const Plan& plan, const Step& step);
+Probes probes_of_lookup_join(const Plan& plan, const Step& step);
 Probes probes_of_groups(const Plan& plan, const Step& step);
 Probes probes_of_partitions(const Plan& plan, const Step& step);
 

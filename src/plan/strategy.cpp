@@ -20,7 +20,7 @@ struct StrategyChoice {
   Strategy operator()(const Apply& /*op*/) const { return Strategy::kExpand; }
   Strategy operator()(const Repeat& /*op*/) const { return Strategy::kRepeat; }
   Strategy operator()(const Union& /*op*/) const { return Strategy::kConcatenate; }
-  Strategy operator()(const LeftJoin& /*op*/) const { return Strategy::kOuterJoin; }
+  Strategy operator()(const LeftJoin& op) const { return op.pick ? Strategy::kLookupJoin : Strategy::kOuterJoin; }
   Strategy operator()(const Window& /*op*/) const { return Strategy::kRecomputePartitions; }
   Strategy operator()(const Limit& /*op*/) const { return Strategy::kRecomputeFirstRows; }
   Strategy operator()(const Recompute& /*op*/) const { return Strategy::kRecomputeAll; }
@@ -54,6 +54,7 @@ StrategyTraits traits_of(Strategy strategy) {
     case Strategy::kJoin:
       return {.needs_backing_table = false, .reads = Reads::kOtherInputs, .locking = Locking::kJoinKeys};
     case Strategy::kOuterJoin:
+    case Strategy::kLookupJoin:
       return {.needs_backing_table = false, .reads = Reads::kAllInputs, .locking = Locking::kJoinKeys};
     case Strategy::kAccumulate:
       return {.needs_backing_table = true, .reads = Reads::kNothing, .locking = Locking::kGroupRow};

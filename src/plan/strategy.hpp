@@ -18,6 +18,7 @@ enum class Strategy {
   kConcatenate,          // Union: pass on the changes of all inputs
   kJoin,                 // Block with several inputs: join each change to the other inputs
   kOuterJoin,            // LeftJoin: the same, and pad the rows that have lost their last match
+  kLookupJoin,           // LeftJoin with a Pick: look up one match, for the left rows whose match may have changed
   kAccumulate,           // Reduce: add the change to the accumulators of its groups
   kAccumulateExtremes,   // Reduce with min or max: the same, and read a group again if it loses its extreme
   kRecomputeGroups,      // Reduce with a holistic aggregate, such as a median: read each changed group again

@@ -231,6 +231,7 @@ class JoinDelta {
 std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, DeltaOptions options) const {
   const Rel& rel = *step.rel;
   if (rel.as<Block>()) return JoinDelta(*this, step, changed, options).stages();
+  if (pick_of(rel) != nullptr) return lookup_join_delta(step, changed, options);
   if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
   const Exprs outputs = columns().refs(rel.cols);
   const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);

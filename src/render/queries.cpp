@@ -42,8 +42,14 @@ Expr Queries::stored(const Rel& rel, int position, const std::string& extra) con
          (fixpoint && !fixpoint->all ? " WHERE live" : "");
 }
 
+Queries Queries::in_bulk() const {
+  Queries result = *this;
+  result.reads_everything_ = true;
+  return result;
+}
+
 std::string Queries::contents(const Rel& rel, const Cols& cols) const {
-  return (select_weighted(columns().refs(cols), "1::bigint") + " FROM " + from(rel)).sql();
+  return (select_weighted(columns().refs(cols), "1::bigint") + " FROM " + in_bulk().from(rel)).sql();
 }
 
 std::string Queries::subtotals(const Rel& rel) const {
@@ -59,7 +65,7 @@ std::string Queries::subtotals(const Rel& rel) const {
     const Expr scale = "pg_catalog.scale(" + argument + ")";
     keys.insert(keys.end(), {scale, when(scale + " IS NULL", argument)});
   }
-  return (select_weighted(outputs, "pg_catalog.count(*)") + " FROM " + from(*rel.inputs[0]) +
+  return (select_weighted(outputs, "pg_catalog.count(*)") + " FROM " + in_bulk().from(*rel.inputs[0]) +
           (keys.empty() ? Expr() : " GROUP BY " + join(keys, ", ")))
       .sql();
 }
@@ -77,7 +83,7 @@ std::optional<std::string> Queries::derivations() const {
 }
 
 std::string Queries::recomputed(const Rel& rel) const {
-  return ("SELECT *, 1::bigint FROM (" + evaluate(rel) + ") fresh").sql();
+  return ("SELECT *, 1::bigint FROM (" + in_bulk().evaluate(rel) + ") fresh").sql();
 }
 
 Exprs Queries::conditions(const Exprs& conjuncts) const {

@@ -19,6 +19,7 @@ inline constexpr const char* kSifted = "sifted";
 struct Stage {
   std::string sql;
   algebra::Cols cols;
+  bool reads_only_previous = false;  // so it returns nothing if the stage before did
 };
 
 // The argument that tells how a step's threshold has moved. It has two rows: the old bounds followed by the new ones,
@@ -88,6 +89,7 @@ class Queries : public algebra::SqlWriter {
 
  protected:
   algebra::Exprs conditions(const algebra::Exprs& conjuncts) const override;
+  bool reads_everything() const override { return reads_everything_; }
 
  private:
   friend class JoinDelta;
@@ -96,12 +98,16 @@ class Queries : public algebra::SqlWriter {
 
   algebra::Expr stored(const algebra::Rel& rel, int position, const std::string& extra) const;
   std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed) const;
+  std::vector<Stage> lookup_join_delta(const plan::Step& step, InputSet changed, DeltaOptions options) const;
+  // The same writer, for a query that wants all the rows of a node.
+  Queries in_bulk() const;
   algebra::Expr candidates(const algebra::Rel& rel, algebra::Exprs conjuncts, const algebra::Cols& unbounded,
                            const algebra::Limit& first) const;
   algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, RowsOf rows = RowsOf::kInput) const;
 
   const plan::Plan& plan_;
   std::map<int, std::string> backing_tables_;
+  bool reads_everything_ = false;
 };
 
 // `argument` as a FROM item with the given columns, and its weight as w<argument>.

@@ -1,5 +1,6 @@
 #include "verify/open_order.hpp"
 
+#include "algebra/lookup_sql.hpp"
 #include "capture/changes.hpp"
 #include "catalog/registry.hpp"
 #include "maintain/as_owner.hpp"
@@ -29,6 +30,8 @@ OpenColumns possibly_open(const catalog::View& view) {
       for (const WindowCall& call : order_sensitive_functions(view, rel)) result[&rel].insert(rel.cols[call.column]);
     } else if (rel.as<algebra::Limit>()) {
       result[&rel] = algebra::set_of(rel.cols);
+    } else if (const algebra::Pick* pick = algebra::pick_of(rel); pick != nullptr && algebra::shows_values(*pick)) {
+      result[&rel] = algebra::set_of(pick->shown);
     }
   }
   return result;
@@ -45,6 +48,10 @@ StepResult reconcile_step(const Evaluator& evaluator, const algebra::Rel& rel) {
 OpenColumns settle_steps(Evaluator& evaluator) {
   OpenColumns open;
   for (const plan::Step& step : evaluator.view.plan.steps) {
+    if (algebra::pick_of(*step.rel) != nullptr) {
+      if (algebra::ColSet own = open_in_lookup_join(evaluator, *step.rel); !own.empty())
+        open[step.rel.get()] = std::move(own);
+    }
     if (!step.stored || !step.rel->selves.empty()) continue;
     StepResult result = reconcile_step(evaluator, *step.rel);
     evaluator.settle(*step.rel, std::move(result.rows));

@@ -38,9 +38,17 @@ struct ReachThrough {
   Reach operator()(const algebra::Self& /*op*/) const { return {}; }
   Reach operator()(const algebra::Recompute& /*op*/) const { return {}; }
   Reach operator()(const algebra::Fixpoint& /*op*/) const { return {!input.empty(), {}}; }
-  Reach operator()(const algebra::LeftJoin& op) const { return {reads_open(op.conjuncts), input}; }
   Reach operator()(const algebra::Apply& /*op*/) const { return {overlaps(rel.inputs[1]->free, input), input}; }
   Reach operator()(const algebra::Repeat& op) const { return {input.contains(op.times), input}; }
+
+  Reach operator()(const algebra::LeftJoin& op) const {
+    Reach result{reads_open(op.conjuncts), input};
+    if (op.pick && (!own.empty() || reads_open(op.pick->order))) {
+      std::ranges::copy_if(op.pick->shown, std::inserter(result.cols, result.cols.end()),
+                           [&](Col col) { return col != op.pick->marker; });
+    }
+    return result;
+  }
 
   Reach operator()(const algebra::Block& op) const {
     Reach result{reads_open(op.conjuncts), {}};
@@ -113,6 +121,8 @@ void follow_lists(const algebra::Rel& rel, const ColSet& open_input, const ColSe
     const auto is_open = [&](const algebra::SortKey& key) { return open_input.contains(key.col); };
     if (own.empty() && std::none_of(limit->order.begin(), limit->order.end(), is_open)) return;
     for (const Col col : rel.cols) lists.erase(col);
+  } else if (const algebra::Pick* pick = algebra::pick_of(rel)) {
+    for (const Col col : pick->shown) lists.erase(col);
   }
 }
 

@@ -20,4 +20,8 @@ StepResult reconcile_groups(const Evaluator& evaluator, const algebra::Rel& rel)
 StepResult reconcile_partitions(const Evaluator& evaluator, const algebra::Rel& rel);  // a Window
 StepResult reconcile_first_rows(const Evaluator& evaluator, const algebra::Rel& rel);  // a Limit
 
+// A lookup join stores no choice, since it always breaks ties in the same way. These are the columns that another way
+// might change.
+algebra::ColSet open_in_lookup_join(const Evaluator& evaluator, const algebra::Rel& rel);
+
 }  // namespace ivm::verify

@@ -2,7 +2,7 @@
 
 import re
 
-from . import clock, functions, queries, thresholds
+from . import clock, functions, lookups, queries, thresholds
 from .datatypes import (ARRAY, BIGINT, BOOL, BY_NAME, CITEXT, DATE, DAY, EXPIRY, FLOAT, FOLDED, HSTORE, INT, JSON,
                         JSONB, LAST_DAY, LOCAL, LTREE, MOMENT, NUMERIC, PERIOD, ROUNDED, ROW, STAMP, TEXT, TRIMMED,
                         literal)
@@ -178,12 +178,16 @@ def _comparison(scope, size):
 
 
 def _value_subquery(scope, datatype):
+    if datatype is not ROUNDED and scope.chance(0.35) and (lookup := lookups.value(scope, datatype)):
+        return lookup
     if datatype is ARRAY and scope.chance(0.7):
         return node("ARRAY(", queries.ordered(scope.nested(), [INT]).text, ")", construct="ARRAY subquery")
     return node("(", queries.single_row(scope.nested(), datatype), ")", construct="scalar subquery")
 
 
 def _predicate_subquery(scope):
+    if scope.chance(0.15) and (lookup := lookups.condition(scope)):
+        return lookup
     form = scope.rng.choice(["EXISTS", "EXISTS", "NOT EXISTS", "NOT EXISTS", "IN", "NOT IN", "ANY", "ALL", "scalar"])
     if "EXISTS" in form:
         return node(f"({form} (", queries.query(scope.nested(), [INT]).text, "))", construct=form)
