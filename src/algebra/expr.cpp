@@ -137,6 +137,7 @@ Expr& Expr::operator+=(const Expr& tail) {
   add_properties(tail);
   type = nullptr;
   equality = nullptr;
+  ceiling.reset();
   return *this;
 }
 
@@ -218,6 +219,11 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
   result.fragile |= fragile;
   result.stable |= stable;
   result.type = type;
+  if (ceiling) {
+    const auto value = values.find(ceiling->col);
+    const Col col = value == values.end() ? ceiling->col : value->second.as_column();
+    if (col != 0) result.ceiling = {col, ceiling->most};
+  }
   if (equality) {
     Equality copy = *equality;
     copy.left = copy.left.substitute(values);

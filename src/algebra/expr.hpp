@@ -106,6 +106,12 @@ class Expr {
   bool stable = false;
   // Set if the whole expression is `left = right`, with an operator that gives NULL for a NULL operand.
   std::shared_ptr<const Equality> equality;
+  // Set if the whole expression is a condition that fails wherever the column is NULL or above `most`.
+  struct Ceiling {
+    Col col;
+    int64_t most;
+  };
+  std::optional<Ceiling> ceiling;
 
  private:
   struct Piece {

@@ -10,6 +10,7 @@
 #include "algebra/clock.hpp"
 #include "algebra/cost_rules.hpp"
 #include "algebra/expr.hpp"
+#include "algebra/window_rule.hpp"
 
 namespace ivm::algebra {
 
@@ -119,16 +120,23 @@ struct Reduce {
 };
 
 // Window functions that share their partitions. The node's columns are the input's, then the functions.
-// State: its output. Cost: the changed partitions.
+// State: its output. Cost: the rows near each change if it has a sequence, and otherwise the changed partitions.
 struct Window {
   struct Function {
     Expr call;
     Order order;
     Expr frame;
     Order ties = {};  // the order in which it sees the rows that `order` leaves peers
+    WindowRule rule = {};
+    bool hidden = false;  // only maintenance needs it
   };
+  static constexpr size_t kMaxSequenceKeys = 7;  // as many short values as fit an index entry, beside two numbers
+
   Keys keys;
   std::vector<Function> functions;
+  // If this is set, the order of each function starts it, and the rows are stored in this order with all the columns
+  // that the functions read. See optimize/windows.hpp.
+  std::optional<Order> sequence = {};
 };
 
 // The first rows for each value of the keys: LIMIT, and DISTINCT ON.
@@ -138,6 +146,7 @@ struct Limit {
   Order order;
   Expr count = {}, offset = {};  // either may be absent
   bool ties = false;             // FETCH FIRST ... WITH TIES
+  bool dense = false;            // it has ties and no offset, and counts the groups of tied rows as dense_rank() does
 };
 
 // WITH RECURSIVE: R = base + term(R). Its inputs are the base and the recursive term, which reads Self.

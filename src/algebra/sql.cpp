@@ -15,12 +15,6 @@ Cols independent(const Keys& keys) {
   return result;
 }
 
-Expr over(const Keys& keys, const Order& order, const Expr& frame) {
-  const Cols partition = independent(keys);
-  return " OVER (" + (partition.empty() ? Expr() : "PARTITION BY " + list_of(partition)) + order_by(order) + frame +
-         ")";
-}
-
 // A Limit for all values of its keys at once. The first 3 rows of each `k` are, in short:
 //     SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY x) AS place FROM input) WHERE place <= 3
 Expr limit_per_key(const Rel& rel, const Limit& limit, const Expr& input) {
@@ -33,8 +27,9 @@ Expr limit_per_key(const Rel& rel, const Limit& limit, const Expr& input) {
     conjuncts.push_back("(" + limit.count + ") IS NULL OR (" + limit.count + " > 0 AND " + place + " <= " + last + ")");
   }
   return "SELECT " + list_of(rel.cols) + " FROM (SELECT *, pg_catalog.row_number()" + window + " AS place" +
-         (limit.ties ? ", pg_catalog.rank()" + window + " AS tied" : Expr()) + " FROM " + input + ") numbered" +
-         where(conjuncts);
+         (limit.ties ? (limit.dense ? ", pg_catalog.dense_rank()" : ", pg_catalog.rank()") + window + " AS tied"
+                     : Expr()) +
+         " FROM " + input + ") numbered" + where(conjuncts);
 }
 
 std::string recursion_name(int id) { return "recursion" + std::to_string(id); }
@@ -100,8 +95,22 @@ Expr order_by(const Order& order) {
   return items.empty() ? Expr() : " ORDER BY " + join(items, ", ");
 }
 
-Expr limit_clauses(const Limit& limit) {
-  Expr result = order_by(limit.order);
+Expr over(const Keys& keys, const Order& order, const Expr& frame) {
+  const Cols partition = independent(keys);
+  return " OVER (" + (partition.empty() ? Expr() : "PARTITION BY " + list_of(partition)) + order_by(order) + frame +
+         ")";
+}
+
+// The server stops reading at the first row that fails a condition on dense_rank(), but does not plan for that. A LIMIT
+// whose value it cannot know makes it prefer an index that gives the order.
+Expr first_rows(const Cols& cols, const Expr& rows, const Limit& limit) {
+  const Expr select = "SELECT " + list_of(cols) + " FROM ";
+  if (limit.dense) {
+    return select + "(SELECT *, pg_catalog.dense_rank()" + over({}, limit.order, {}) +
+           " AS place FROM (SELECT * FROM " + rows + order_by(limit.order) +
+           " LIMIT (SELECT NULL::bigint)) sorted) numbered WHERE place <= " + limit.count;
+  }
+  Expr result = select + rows + order_by(limit.order);
   if (!limit.offset.empty()) result += " OFFSET (" + limit.offset + ")";
   if (limit.count.empty()) return result;
   return result + (limit.ties ? " FETCH FIRST (" + limit.count + ") ROWS WITH TIES" : " LIMIT (" + limit.count + ")");
@@ -160,7 +169,7 @@ Expr SqlWriter::evaluate(const Rel& rel) const {
 Expr SqlWriter::partitioned(const Rel& rel, const Expr& input) const {
   if (const auto* limit = rel.as<Limit>()) {
     if (!limit->keys.empty()) return limit_per_key(rel, *limit, input);
-    return "SELECT " + list_of(rel.cols) + " FROM " + input + limit_clauses(*limit);
+    return first_rows(rel.cols, input, *limit);
   }
   return window(rel, std::get<Window>(rel.op), input);
 }

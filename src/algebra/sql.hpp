@@ -10,8 +10,9 @@ Expr list_of(const Cols& cols);
 Expr from_item(const Expr& query, const Cols& cols);
 Expr where(const Exprs& conjuncts);
 Expr order_by(const Order& order);
-// The clauses from ORDER BY on, for the rows of one key.
-Expr limit_clauses(const Limit& limit);
+Expr over(const Keys& keys, const Order& order, const Expr& frame);
+// A SELECT of what the Limit takes from the rows of one key. `rows` is a FROM item, and perhaps a WHERE clause.
+Expr first_rows(const Cols& cols, const Expr& rows, const Limit& limit);
 
 // An SQL condition that is true if each of the values is short enough for a B-tree entry.
 Expr all_short(const Exprs& values);

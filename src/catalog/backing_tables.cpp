@@ -61,6 +61,7 @@ void create_backing_table(const View& view, int position) {
   const Oid table = pg::call(get_relname_relid, name.c_str(), view.schema);
   reset_privileges(table);
   create_locator(view, table, *step.rel);
+  if (step.strategy == plan::Strategy::kSweepWindow) create_sequence_index(view, table, *step.rel);
   for (const plan::Index& index : step.indexes) {
     algebra::Exprs keys;
     for (const plan::Index::Column& column : index.columns) {
@@ -102,6 +103,10 @@ std::optional<std::map<int, Store>> find_backing_tables(const View& view) {
     }
     Store& store = result[position] = describe_store(table, hash_column);
     store.often_updated = hash_column != 0;
+    if (step.strategy == plan::Strategy::kSweepWindow) {
+      store.sequence_index = find_sequence_index(table, *step.rel);
+      if (store.sequence_index == InvalidOid) return std::nullopt;
+    }
     const bool needs_locator = hash_column != 0 || !identity_of(view, *step.rel).empty();
     if ((needs_locator && store.locator == InvalidOid) || store.other_indexes.size() < step.indexes.size())
       return std::nullopt;

@@ -32,6 +32,7 @@ struct Store {
   Oid locator = InvalidOid;
   std::vector<size_t> identity;  // the columns that the locator's expression reads
   std::vector<Oid> other_indexes;
+  Oid sequence_index = InvalidOid;     // the one of those that has the rows of a Window in order
   std::vector<size_t> unique_columns;  // the columns that a unique index reads
   bool runs_user_code = false;         // a user's index has an expression or a predicate
   bool often_updated = false;          // its rows are counts or aggregates, so its pages keep free space

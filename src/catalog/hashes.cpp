@@ -30,7 +30,8 @@ bool first_hashes_match(const View& view, const plan::Step& step, Oid backing_ta
   const std::vector<size_t> hashed = plan::hashed_fields(view.plan, step);
   const rows::Shape shape(rows::columns_of(view.plan.columns, step.rel->cols));
   const auto is_boxed = [&](size_t column) { return shape.codec(column).anonymous(); };
-  if (hashed.empty() || std::any_of(hashed.begin(), hashed.end(), is_boxed)) return true;
+  if (hashed.empty() || step.rel->as<algebra::Window>() || std::any_of(hashed.begin(), hashed.end(), is_boxed))
+    return true;
   const pg::TransientLocks locks;
   if (!pg::call(ConditionalLockRelationOid, backing_table, AccessShareLock) || !pg::class_row(backing_table))
     return true;

@@ -17,6 +17,11 @@ constexpr const char* kNoDeduplication = " WITH (deduplicate_items = off)";
 
 using Positions = std::vector<size_t>;
 
+// An index key that is NULL in place of a value that is too long for it.
+std::string if_short(const std::string& column) {
+  return "(CASE WHEN ivm.is_short(" + column + ") THEN " + column + " END)";
+}
+
 // If the index is a locator on ivm.row_hash, returns the columns that it hashes. For ivm.whole_row_hash the list is
 // empty.
 std::optional<Positions> hashed_columns(const pg::IndexOutline& index) {
@@ -125,8 +130,7 @@ void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
   };
   if (const plan::Step* step = step_with_hash(view, table, rel)) {
     algebra::Exprs keys{"hash"};
-    for (const size_t column : columns_to_sort(view, *step))
-      keys.emplace_back("(CASE WHEN ivm.is_short(" + name_of(column) + ") THEN " + name_of(column) + " END)");
+    for (const size_t column : columns_to_sort(view, *step)) keys.emplace_back(if_short(name_of(column)));
     return create_index(view, table, "rows", keys, kNoDeduplication);
   }
   const std::optional<Positions> columns = columns_to_hash(view, rel);
@@ -137,6 +141,27 @@ void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
                                           : "ivm.row_hash(" + algebra::join(names, ", ").sql() + ")";
   create_index(view, table, table == view.oid ? "ivm_rows" : "rows", {key},
                table == view.oid && plan::shows_aggregates(view.plan) ? kNoDeduplication : "");
+}
+
+void create_sequence_index(const View& view, Oid table, const algebra::Rel& window) {
+  algebra::Exprs keys{"part"};
+  for (const algebra::SortKey& key : window.as<algebra::Window>()->sequence.value()) {
+    const std::string name = plan::stored_name(algebra::position(window.cols, key.col));
+    const bool varies = pg::call(get_typlen, view.plan.columns.type(key.col)->oid) == -1;
+    keys.emplace_back((varies ? if_short(name) : name) + " " + key.direction);
+  }
+  keys.emplace_back("arrival");
+  create_index(view, table, "order", keys, kNoDeduplication);
+}
+
+Oid find_sequence_index(Oid table, const algebra::Rel& window) {
+  const auto part = static_cast<AttrNumber>(window.cols.size() + plan::kWindowPart + 1);
+  const size_t width = window.as<algebra::Window>()->sequence.value().size() + 2;
+  for (const pg::IndexOutline& index : pg::indexes_of(table)) {
+    if (index.valid && index.method == BTREE_AM_OID && index.keys.size() == width && index.keys[0] == part)
+      return index.oid;
+  }
+  return InvalidOid;
 }
 
 bool should_renew_locator(const View& view, const Store& store, const algebra::Rel& rel) {

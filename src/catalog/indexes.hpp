@@ -32,4 +32,9 @@ void create_locator(const View& view, Oid table, const algebra::Rel& rel);
 // false without it.
 bool should_renew_locator(const View& view, const Store& store, const algebra::Rel& rel);
 
+// The index that has the rows of a Window with a sequence in order, by "part", the sort keys and "arrival".
+void create_sequence_index(const View& view, Oid table, const algebra::Rel& window);
+// InvalidOid if it is missing.
+Oid find_sequence_index(Oid table, const algebra::Rel& window);
+
 }  // namespace ivm::catalog

@@ -19,7 +19,9 @@ bool is_scalar_subquery(const Aggregate& aggregate) { return aggregate.call.sql(
 std::string recomputed_calls(const Rel& rel, const Names& names) {
   Strings calls;
   if (const auto* window = rel.as<Window>()) {
-    for (const Window::Function& function : window->functions) add_once(calls, names.of(function.call));
+    for (const Window::Function& function : window->functions) {
+      if (!window->sequence || function.rule.is_unbounded()) add_once(calls, names.of(function.call));
+    }
   } else {
     for (const Aggregate& aggregate : rel.as<Reduce>()->aggregates) {
       if (aggregate.kind == Aggregate::Kind::kHolistic)
@@ -113,6 +115,8 @@ Costs CostModel::work_out(int position, size_t input) {
     case Strategy::kRecomputeGroups:
     case Strategy::kRecomputePartitions:
       return of_recomputing(step, recomputed_calls(*step.rel, names_));
+    case Strategy::kSweepWindow:
+      return of_sweep(step, recomputed_calls(*step.rel, names_));
     case Strategy::kRecomputeFirstRows:
       return of_first_rows(step);
     case Strategy::kRecursionByCounting:

@@ -41,6 +41,8 @@ class CostModel {
   Costs of_threshold(const plan::Step& step, const optimize::Threshold& threshold);
   Costs of_lookup_join(const plan::Step& step, size_t input);
   Costs of_extremes(const plan::Step& step);
+  // `unbounded` names the calls that read all of a partition.
+  Costs of_sweep(const plan::Step& step, const std::string& unbounded) const;
   Costs of_first_rows(const plan::Step& step);
   Costs of_recomputing(const plan::Step& step, const std::string& what);
   Search by_keys(const algebra::Rel& rel) const;

@@ -82,6 +82,7 @@ const char* strategy_word(const plan::Step& step) {
     case Strategy::kRecursionByCounting:
       return "counting";
     case Strategy::kRecomputeGroups:
+    case Strategy::kSweepWindow:
     case Strategy::kRecomputePartitions:
     case Strategy::kRecomputeFirstRows:
       return "rescope";

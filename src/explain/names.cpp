@@ -256,6 +256,7 @@ std::string Names::step(int position) const {
     case Strategy::kRecomputeGroups:
       if (rel.as<Reduce>()->aggregates.empty()) return by.empty() ? "any row of " + inputs[0] : "distinct " + by;
       return by.empty() ? "aggregate over all of " + inputs[0] : "aggregate by " + by;
+    case Strategy::kSweepWindow:
     case Strategy::kRecomputePartitions:
       return by.empty() ? "window over all of " + inputs[0] : "window by " + by;
     case Strategy::kRecomputeFirstRows:

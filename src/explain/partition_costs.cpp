@@ -9,6 +9,31 @@ using namespace algebra;
 using Method = Lookup::Method;
 using Size = Cost::Size;
 
+Costs CostModel::of_sweep(const plan::Step& step, const std::string& unbounded) const {
+  const Window& window = *step.rel->as<Window>();
+  const std::string partition = "all rows of each changed " + as_key(names_.keys(*step.rel));
+  if (!unbounded.empty()) return {{Size::kWholeGroups, "recomputes", unbounded + " over " + partition}};
+  Costs costs;
+  for (const Window::Function& function : window.functions) {
+    if (function.hidden) continue;
+    const bool from_frame = function.rule.kind == WindowRule::Kind::kFromFrame;
+    costs.push_back({Size::kMatchingRows, from_frame ? "recomputes" : "updates", names_.of(function.call),
+                     from_frame ? "for the rows near each changed row" : "in the rows where a changed row alters it"});
+  }
+  Strings varying;
+  for (const SortKey& key : window.sequence.value()) {
+    if (!plan_.columns.type(key.col)->bounded) add_once(varying, names_.of(Expr::column(key.col)));
+  }
+  if (!varying.empty()) {
+    costs.push_back({.size = Size::kMatchingRows,
+                     .verb = "recomputes",
+                     .object = window.keys.empty() ? "all rows" : partition,
+                     .condition = "if one has over 300 bytes in " + enumerated(varying, "or"),
+                     .every_change = false});
+  }
+  return costs;
+}
+
 Costs CostModel::of_first_rows(const plan::Step& step) {
   const Rel& rel = *step.rel;
   const Limit& limit = *rel.as<Limit>();

@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "algebra/carried.hpp"
-#include "render/queries.hpp"
+#include "render/windows.hpp"
 
 namespace ivm::explain {
 using namespace algebra;
@@ -63,6 +63,12 @@ Strings queries_of(const plan::Step& step, const render::Queries& queries, const
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecomputeGroups:
       add_rereading(queries.rescan(rel, no_nulls));
+      break;
+    case Strategy::kSweepWindow:
+      if (const std::string sql = render::frame_values(rel); !sql.empty()) {
+        lines.push_back("  For the rows around a change, in order in " + render::argument_name(0) + ":");
+        add_sql(lines, sql);
+      }
       break;
     case Strategy::kRecomputePartitions:
     case Strategy::kRecomputeFirstRows:

@@ -49,6 +49,8 @@ std::string strategy_in_words(const plan::Step& step, const Names& names) {
       return "add each changed row to its group, and reread a group that loses its min or max";
     case Strategy::kRecomputeGroups:
       return "recompute the changed groups";
+    case Strategy::kSweepWindow:
+      return "keep the rows in order, and recompute those that a changed row affects";
     case Strategy::kRecomputePartitions:
       return "recompute the changed partitions";
     case Strategy::kRecomputeFirstRows:
@@ -139,6 +141,7 @@ class TreePrinter {
     }
     if (const auto* window = rel.as<Window>()) {
       for (const Window::Function& function : window->functions) {
+        if (function.hidden) continue;
         calls.push_back(names_.of(function.call) +
                         (function.order.empty() ? "" : " in the order of " + names_.order(function.order)));
       }
@@ -148,7 +151,7 @@ class TreePrinter {
     if (const auto* limit = rel.as<Limit>()) {
       detail("Order", names_.order(limit->order));
       detail("Offset", names_.of(limit->offset));
-      detail("Limit", names_.of(limit->count) + (limit->ties ? " with ties" : ""));
+      detail("Limit", names_.of(limit->count) + (limit->dense ? " groups of ties" : limit->ties ? " with ties" : ""));
     }
     if (const Pick* pick = pick_of(rel)) detail("Order", names_.order(pick->order));
     if (const auto* repeat = rel.as<Repeat>()) detail("Copies", names_.of(Expr::column(repeat->times)));

@@ -1,4 +1,5 @@
 // Lowers a SELECT, clause by clause in the order in which SQL evaluates them.
+#include "frontend/ceilings.hpp"
 #include "frontend/limits.hpp"
 #include "frontend/scope.hpp"
 
@@ -200,7 +201,12 @@ void Scope::filter(const void* condition) {
   const auto rest = std::stable_partition(conjuncts.begin(), conjuncts.end(),
                                           [](Node* part) { return !pg::contains(part, T_SubLink); });
   Exprs plain;
-  std::for_each(conjuncts.begin(), rest, [&](Node* part) { plain.push_back(translate(part)); });
+  std::for_each(conjuncts.begin(), rest, [&](Node* part) {
+    plain.push_back(translate(part));
+    const std::optional<VarCeiling> ceiling = ceiling_of(part);
+    const Col col = ceiling ? translate(ceiling->var).as_column() : 0;
+    if (ceiling && col != 0) plain.back().ceiling = {col, ceiling->most};
+  });
   rel_ = builder_.filter(rel_, std::move(plain));
   std::for_each(rest, conjuncts.end(), [&](Node* part) {
     if (IsA(part, SubLink) && semi_join(*castNode(SubLink, part))) return;

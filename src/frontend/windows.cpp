@@ -1,29 +1,10 @@
 // Lowers window functions. All the calls that have the same PARTITION BY become one Window operator.
 #include "frontend/aggregates.hpp"
+#include "frontend/frames.hpp"
+#include "frontend/running_statistics.hpp"
 
 namespace ivm::frontend {
 namespace {
-
-Scalar frame_of(int options, const Scalar& start, const Scalar& end) {
-  const auto has = [&](int option) { return (options & option) != 0; };
-  if (!has(FRAMEOPTION_NONDEFAULT)) return {};
-  const auto bound = [&](const Scalar& offset, int preceding, int following, int current, const char* unbounded) {
-    if (has(preceding | following)) return "(" + offset + (has(preceding) ? ") PRECEDING" : ") FOLLOWING");
-    return Scalar(has(current) ? "CURRENT ROW" : unbounded);
-  };
-  const char* unit = has(FRAMEOPTION_ROWS) ? " ROWS" : has(FRAMEOPTION_GROUPS) ? " GROUPS" : " RANGE";
-  const char* exclusion = has(FRAMEOPTION_EXCLUDE_CURRENT_ROW) ? " EXCLUDE CURRENT ROW"
-                          : has(FRAMEOPTION_EXCLUDE_GROUP)     ? " EXCLUDE GROUP"
-                          : has(FRAMEOPTION_EXCLUDE_TIES)      ? " EXCLUDE TIES"
-                                                               : "";
-  return unit + Scalar(" BETWEEN ") +
-         bound(start, FRAMEOPTION_START_OFFSET_PRECEDING, FRAMEOPTION_START_OFFSET_FOLLOWING,
-               FRAMEOPTION_START_CURRENT_ROW, "UNBOUNDED PRECEDING") +
-         " AND " +
-         bound(end, FRAMEOPTION_END_OFFSET_PRECEDING, FRAMEOPTION_END_OFFSET_FOLLOWING, FRAMEOPTION_END_CURRENT_ROW,
-               "UNBOUNDED FOLLOWING") +
-         exclusion;
-}
 
 // Whether the frame is counted in rows, so that it does not matter which of them are peers.
 bool counts_rows(int options) {
@@ -43,6 +24,17 @@ bool is_commutative(const WindowFunc& call) {
     });
   }
   return accumulable(aggregate);
+}
+
+// For min and max of a column, and their like, the sort direction that puts the result first.
+std::optional<std::string> extreme_of(const WindowFunc& call) {
+  if (!built_in(call.winfnoid) || list_length(call.args) != 1 || IsA(linitial(call.args), Const)) return std::nullopt;
+  const std::string name = pg::call(get_func_name, call.winfnoid);
+  const bool largest = name == "max" || name == "bool_or";
+  if ((!largest && name != "min" && name != "bool_and" && name != "every") || !is_commutative(call) ||
+      pg::call(exprCollation, pg::node(linitial(call.args))) != call.inputcollid)
+    return std::nullopt;
+  return largest ? "DESC NULLS LAST" : "ASC NULLS LAST";
 }
 
 // How a call treats the rows that tie in its window's ORDER BY (its peers).
@@ -90,10 +82,16 @@ class Windows {
     inherit_order();
 
     // Calls with the same partitions share an operator, and so a backing table.
-    std::map<algebra::ColSet, std::vector<std::pair<Node*, algebra::Window::Function>>> partitions;
-    for (Node* call : calls) {
-      const Window& window = windows_.at(castNode(WindowFunc, call)->winref);
-      partitions[window.sort.partition].emplace_back(call, function(*castNode(WindowFunc, call), window));
+    std::map<algebra::ColSet, std::vector<const WindowFunc*>> by_partition;
+    for (Node* node : calls) {
+      const WindowFunc* call = castNode(WindowFunc, node);
+      by_partition[windows_.at(call->winref).sort.partition].push_back(call);
+    }
+    std::map<algebra::ColSet, Functions> partitions;
+    for (Node* node : calls) {
+      const WindowFunc& call = *castNode(WindowFunc, node);
+      const algebra::ColSet& keys = windows_.at(call.winref).sort.partition;
+      scope_.values_by_address_[node] = lower(call, by_partition.at(keys), partitions[keys]);
     }
     columns_.flush();
     // A window without PARTITION BY comes last. Any change may alter all of its rows, which an operator above it would
@@ -102,10 +100,9 @@ class Windows {
       algebra::Window op;
       Cols cols = scope_.rel_->cols;
       for (const Col key : partition->first) op.keys.push_back({key});
-      for (const auto& [node, function] : partition->second) {
+      for (const auto& [col, function] : partition->second) {
         op.functions.push_back(function);
-        cols.push_back(builder_.add(scope_.context_.type_of(node)));
-        scope_.values_by_address_[node] = builder_.ref(cols.back());
+        cols.push_back(col);
       }
       scope_.rel_ = algebra::make(std::move(op), std::move(cols), {scope_.rel_});
     }
@@ -117,6 +114,14 @@ class Windows {
     SortSpec sort;
     Ordering keys;  // those of PARTITION BY, then those of ORDER BY
     Ordering ties;
+  };
+  using Functions = std::vector<std::pair<Col, algebra::Window::Function>>;
+
+  // The direction in which a call's rows are taken.
+  enum class Direction {
+    kAsWritten,
+    kReversed,      // so that a frame to the end of the partition becomes one from its start
+    kExtremeFirst,  // so that the min or max of a whole partition is that of its first row
   };
 
   Scalar column(const void* expression, Col condition = 0) {
@@ -158,7 +163,47 @@ class Windows {
     scope_.order_ = as_corrected(scope_.order_);
   }
 
-  algebra::Window::Function function(const WindowFunc& call, const Window& window) {
+  bool sees_whole_partition(const WindowFunc& call) const {
+    const WindowClause& clause = *windows_.at(call.winref).clause;
+    const Frame frame(clause);
+    return call.winagg && (frame.is_whole() || (clause.orderClause == NIL && !frame.has(FRAMEOPTION_NONDEFAULT)));
+  }
+
+  // `others` are all the calls that have the same partitions.
+  Direction direction_of(const WindowFunc& call, const std::vector<const WindowFunc*>& others) const {
+    if (!builder_.uses(algebra::CostRule::kWindowRanges) || !call.winagg) return Direction::kAsWritten;
+    // Beside a sum of the whole partition, every new row changes all the rows anyway.
+    const auto changes_all_rows = [&](const WindowFunc* own) {
+      return sees_whole_partition(*own) && !extreme_of(*own);
+    };
+    if (sees_whole_partition(call))
+      return std::ranges::any_of(others, changes_all_rows) ? Direction::kAsWritten : Direction::kExtremeFirst;
+    const WindowClause& clause = *windows_.at(call.winref).clause;
+    // The reversed order may take tied rows in another order than the calls beside it do.
+    const bool reversible = Frame(clause).mirrored().is_prefix() && can_reverse(call, Frame(clause)) &&
+                            is_commutative(call) &&
+                            (others.size() == 1 || ties_of(call, clause.frameOptions) == Ties::kIgnored);
+    return reversible ? Direction::kReversed : Direction::kAsWritten;
+  }
+
+  // Adds the functions that a call needs, and returns its value.
+  Scalar lower(const WindowFunc& call, const std::vector<const WindowFunc*>& others, Functions& functions) {
+    const Window& window = windows_.at(call.winref);
+    const Direction direction = direction_of(call, others);
+    const auto add = [&](const WindowFunc& own) {
+      algebra::Window::Function lowered = function(own, window, direction);
+      functions.emplace_back(builder_.add(scope_.context_.type_of(&own)), std::move(lowered));
+      return builder_.ref(functions.back().first);
+    };
+    const bool runs =
+        direction == Direction::kReversed || (Frame(*window.clause).is_prefix() && !sees_whole_partition(call));
+    if (runs && builder_.uses(algebra::CostRule::kWindowRanges)) {
+      if (std::optional<Scalar> formula = from_running_sums(call, scope_.context_, add)) return *formula;
+    }
+    return add(call);
+  }
+
+  algebra::Window::Function function(const WindowFunc& call, const Window& window, Direction direction) {
     const Scalar condition = call.aggfilter != nullptr ? column(call.aggfilter) : Scalar();
     for (Node* argument : pg::items<Node>(call.args)) {
       if (!IsA(argument, Const)) scope_.values_by_address_[argument] = column(argument, condition.as_column());
@@ -167,30 +212,58 @@ class Windows {
     algebra::Window::Function result{scope_.deparse(pg::node(&call)), scope_.sort_keys(window.sort.own), {}};
     if (call.winstar) result.call = Scalar(result.call.sql().insert(result.call.sql().size() - 1, "*"));
     if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
-    result.frame = frame(call, *window.clause);
-
-    const Ties ties = ties_of(call, window.clause->frameOptions);
-    if (ties == Ties::kIgnored) return result;
-    const Ordering inherited = call.winfnoid == F_ROW_NUMBER ? window.ties : as_corrected(window.ties);
-    const Ordering all = scope_.use_order(*scope_.rel_, followed_by(window.sort.own, inherited));
-    if (ties == Ties::kSorted) {
-      result.order = scope_.sort_keys(all);
-    } else {
-      result.ties = scope_.sort_keys({all.begin() + std::ssize(window.sort.own), all.end()});
+    const auto column_of = [&](const void* expression) { return scope_.values_by_address_.at(expression).as_column(); };
+    if (direction == Direction::kExtremeFirst) {
+      result.order = {{column_of(linitial(call.args)), extreme_of(call).value()}};
+      result.frame = " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
+      result.rule = rule_for(call, Frame::up_to_current_row(), column_of);
+      return result;
     }
+    const Frame written(*window.clause), frame = direction == Direction::kReversed ? written.mirrored() : written;
+    result.frame = frame_sql(call, frame);
+    // Without ORDER BY all rows are peers, which the rule would not show as a cost.
+    const bool all_peers = window.sort.own.empty() && !frame.has(FRAMEOPTION_ROWS);
+    result.rule = rule_for(call, all_peers ? frame.widened() : frame, column_of);
+
+    if (const Ties ties = ties_of(call, window.clause->frameOptions); ties != Ties::kIgnored) {
+      const Ordering inherited = call.winfnoid == F_ROW_NUMBER ? window.ties : as_corrected(window.ties);
+      const Ordering all = scope_.use_order(*scope_.rel_, followed_by(window.sort.own, inherited));
+      if (ties == Ties::kSorted) {
+        result.order = scope_.sort_keys(all);
+      } else {
+        result.ties = scope_.sort_keys({all.begin() + std::ssize(window.sort.own), all.end()});
+      }
+    }
+    if (direction == Direction::kReversed) std::ranges::for_each(result.order, reverse);
     return result;
   }
 
-  Scalar frame(const WindowFunc& call, const WindowClause& clause) {
-    for (const Node* bound : {clause.startOffset, clause.endOffset}) {
+  static void reverse(algebra::SortKey& key) {
+    key.direction = std::string(key.direction.starts_with("DESC") ? "ASC" : "DESC") +
+                    (key.direction.ends_with("FIRST") ? " NULLS LAST" : " NULLS FIRST");
+  }
+
+  // Floats would be added in another order, and only a type's own order can be written in reverse.
+  bool can_reverse(const WindowFunc& call, const Frame& frame) const {
+    const auto is_float = [](Node* argument) {
+      const Oid type = pg::call(exprType, argument);
+      return type == FLOAT4OID || type == FLOAT8OID;
+    };
+    const Window& window = windows_.at(call.winref);
+    return !frame.is_irregular() && std::ranges::none_of(pg::items<Node>(call.args), is_float) &&
+           std::ranges::all_of(scope_.sort_keys(window.sort.own), &algebra::SortKey::indexable) && window.ties.empty();
+  }
+
+  Scalar frame_sql(const WindowFunc& call, const Frame& frame) {
+    for (const Node* bound : {frame.start.offset, frame.end.offset}) {
       if (!pg::contains(bound, T_SubLink) && !pg::contains(bound, T_Var)) continue;
       scope_.context_.reject(std::string("a subquery or a column before PRECEDING or FOLLOWING, in the window of ") +
                                  pg::call(get_func_name, call.winfnoid) + "()",
                              "Write a constant there, as in ROWS 3 PRECEDING.");
-      return frame_of(clause.frameOptions, "1", "1");
+      return frame.sql("1", "1");
     }
     const auto offset = [&](const Node* bound) { return bound != nullptr ? scope_.translate(bound) : Scalar(); };
-    return frame_of(clause.frameOptions, offset(clause.startOffset), offset(clause.endOffset));
+    return frame.sql(offset(frame.start.offset), offset(frame.end.offset));
   }
 
   Scope& scope_;

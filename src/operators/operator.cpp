@@ -51,6 +51,8 @@ std::unique_ptr<Operator> make_operator(Program& program, int position) {
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecomputeGroups:
       return make_reduce(program, position);
+    case Strategy::kSweepWindow:
+      return make_ordered_window(program, position);
     case Strategy::kRecomputePartitions:
     case Strategy::kRecomputeFirstRows:
     case Strategy::kRecomputeAll:

@@ -52,6 +52,7 @@ std::unique_ptr<Operator> make_operator(Program& program, int position);
 std::unique_ptr<Operator> make_stateless(Program& program, int position);
 std::unique_ptr<Operator> make_clock(Program& program, int position);
 std::unique_ptr<Operator> make_reduce(Program& program, int position);
+std::unique_ptr<Operator> make_ordered_window(Program& program, int position);
 std::unique_ptr<Operator> make_rescope(Program& program, int position);
 std::unique_ptr<Operator> make_counting_recursion(Program& program, int position);
 std::unique_ptr<Operator> make_dred(Program& program, int position);

@@ -22,16 +22,6 @@ namespace {
 
 constexpr size_t kBytesPerAllocation = 32;
 
-int64 tid_to_number(ItemPointerData tid) {
-  return static_cast<int64>(ItemPointerGetBlockNumber(&tid)) << 16U | ItemPointerGetOffsetNumber(&tid);
-}
-
-ItemPointerData number_to_tid(int64 number) {
-  ItemPointerData tid;
-  ItemPointerSet(&tid, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
-  return tid;
-}
-
 // The change to one group, gathered from the input delta before the stored row is read.
 struct GroupChange : rows::Summary {
   void add(rows::Row row, int64 weight) override {
@@ -325,7 +315,7 @@ class Reduce : public Operator {
     const std::optional<ItemPointerData> written =
         stored ? pass.storage.update(tid, row_, group.hash) : pass.storage.insert(row_, group.hash);
     if (!written) return false;
-    if (stale) pass.stale.add(row_, tid_to_number(*written));
+    if (stale) pass.stale.add(row_, store::tid_to_number(*written));
     if (!pass.out || (stored && !stale && shape_->same(*stored, row_))) return true;
     if (stored) pass.out->put(*stored, -1);
     if (!stale) pass.out->put(row_, 1);
@@ -337,7 +327,7 @@ class Reduce : public Operator {
     if (!pass.stale.by_nulls().empty() && !pass.run.damage) {
       pg::LatestSnapshot::advance();
       rescan_->run(pass.run.queries, pass.stale, [&](rows::Row values, int64 number) {
-        ItemPointerData tid = number_to_tid(number);
+        ItemPointerData tid = store::number_to_tid(number);
         const std::optional<rows::Row> written = pass.storage.fetch(&tid);
         if (!written) return pass.run.damage.note();
         row_.assign(*written, stored_->width());

@@ -130,6 +130,10 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
     reduce->aggregates = keep(reduce->aggregates, cols, needed, reduce->keys.size());
     needed.insert(cols.begin(), cols.begin() + static_cast<ptrdiff_t>(reduce->keys.size()));
   } else if (auto* window = std::get_if<Window>(&op)) {
+    if (window->sequence) {
+      needed.merge(reads_of(op));
+      needed.insert(cols.end() - std::ssize(window->functions), cols.end());
+    }
     window->functions = keep(window->functions, cols, needed, cols.size() - window->functions.size());
     needed.merge(set_of(columns_of(window->keys)));
     reads = needed;

@@ -93,6 +93,8 @@ std::vector<Field> fields_of(const Plan& plan, const Step& step) {
   for (const Col col : step.rel->cols) fields.push_back({stored_name(fields.size()), plan.columns.type(col)});
   if (step.rel->as<Reduce>())
     fields.insert(fields.end(), {{"hash", bigint()}, {"inputs", bigint()}, {"state", bytes()}});
+  if (step.strategy == Strategy::kSweepWindow)
+    fields.insert(fields.end(), {{"hash", bigint()}, {"part", bigint()}, {"arrival", bigint()}});
   if (const auto* clock = step.rel->as<Clock>())
     fields.push_back({kMomentField, plan.columns.type(clock->transaction_start)});
   if (const auto* fixpoint = step.rel->as<Fixpoint>()) {
@@ -107,7 +109,7 @@ std::vector<Field> fields_of(const Plan& plan, const Step& step) {
 
 bool has_hash_field(const Step& step) {
   const auto* fixpoint = step.rel->as<Fixpoint>();
-  return step.rel->as<Reduce>() || (fixpoint && !fixpoint->all);
+  return step.rel->as<Reduce>() || step.strategy == Strategy::kSweepWindow || (fixpoint && !fixpoint->all);
 }
 
 std::vector<size_t> hashed_fields(const Plan& plan, const Step& step) {
@@ -116,6 +118,10 @@ std::vector<size_t> hashed_fields(const Plan& plan, const Step& step) {
   if (const auto* reduce = rel.as<Reduce>()) {
     for (size_t i = 0; i < reduce->keys.size(); ++i) {
       if (!reduce->keys[i].dependent) result.push_back(i);
+    }
+  } else if (step.strategy == Strategy::kSweepWindow) {
+    for (const Key& key : keys_of(rel)) {
+      if (!key.dependent) result.push_back(position(rel.cols, key.col));
     }
   } else if (has_hash_field(step)) {
     for (const Col col : in_hash_order(plan, rel, rel.cols)) result.push_back(position(rel.cols, col));
@@ -140,6 +146,10 @@ std::string describe_layout(const Plan& plan) {
         add('a', tag_of(aggregate.kind));
         for (const Col arg : aggregate.args) add('c', position(rel.inputs[0]->cols, arg));
       }
+    }
+    if (const auto* window = rel.as<Window>(); window && window->sequence) {
+      for (const SortKey& key : *window->sequence)
+        text += "w" + std::to_string(position(rel.cols, key.col)) + key.direction;
     }
     for (const Index& index : step.indexes) {
       text += index.others ? "o" : "i";

@@ -20,13 +20,17 @@ std::string stored_name(size_t position);
 enum GroupField : size_t { kGroupHash, kGroupRows, kGroupState };
 // The one that follows them in the Clock. No other backing table has a column of this name.
 inline constexpr const char* kMomentField = "moment";
+// Those that follow them in a Window with a sequence: the hash of the columns that come from its input, the hash of the
+// partition doubled, plus one if a sort key is too long for an index entry, and the row's place among its ties.
+enum WindowField : size_t { kWindowHash, kWindowPart, kWindowArrival };
 // Those that follow them in a Fixpoint. With UNION ALL it has only the rank.
 enum RecursionField : size_t { kRank, kRowHash, kLive, kDerivations, kSupport, kTopRank };
 
 std::vector<Field> fields_of(const Plan& plan, const Step& step);
 // Whether rows are found by a column named "hash", not by an index on the hash of their values.
 bool has_hash_field(const Step& step);
-// The positions of the columns from which "hash" is computed, in order. Empty if the step has no such column.
+// The positions of the columns from which "hash", or in a Window "part", is computed with their types' hash functions.
+// Empty if the step has no such column.
 std::vector<size_t> hashed_fields(const Plan& plan, const Step& step);
 // Puts first the columns by which a recursion's rows are joined. Rows that share the first column of the hash are
 // neighbours in the locator, and the rows of one round of a recursion mostly share that key.

@@ -8,8 +8,10 @@
 #include "optimize/keys.hpp"
 #include "optimize/lookup_joins.hpp"
 #include "optimize/operands.hpp"
+#include "optimize/rankings.hpp"
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
+#include "optimize/windows.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
 #include "plan/outer_rows.hpp"
@@ -65,6 +67,9 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   RelPtr rel = optimize::flatten_clock_rows(builder.product({definition}), builder);
   rel = optimize::prune(optimize::simplify(rel, builder, shaping));
   rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder, shaping), builder, shaping));
+  if (const RelPtr windowed = optimize::sequence_windows(optimize::limit_rankings(rel, builder), builder);
+      windowed != rel)
+    rel = optimize::prune(optimize::simplify(windowed, builder, shaping));
   rel = optimize::attach_clock(optimize::note_wanted_rows(rel), builder);
   if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
@@ -93,6 +98,10 @@ bool recomputes_everything(const Step& step) {
     case Strategy::kRecomputeGroups:
     case Strategy::kRecomputePartitions:
       return keys_of(*step.rel).empty();
+    case Strategy::kSweepWindow:
+      return keys_of(*step.rel).empty() &&
+             std::ranges::any_of(step.rel->as<Window>()->functions,
+                                 [](const Window::Function& function) { return function.rule.is_unbounded(); });
     case Strategy::kRecomputeFirstRows:
       return keys_of(*step.rel).empty() && step.rel->as<Limit>()->count.empty();
     case Strategy::kCapture:

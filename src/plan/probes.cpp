@@ -24,6 +24,7 @@ Probes probes_of(const Plan& plan, const Step& step) {
     case Strategy::kRepeat:
     case Strategy::kConcatenate:
     case Strategy::kAccumulate:
+    case Strategy::kSweepWindow:
     case Strategy::kRecomputeAll:
     case Strategy::kRecursionByCounting:
     case Strategy::kRecursionByDRed:

@@ -21,7 +21,9 @@ struct StrategyChoice {
   Strategy operator()(const Repeat& /*op*/) const { return Strategy::kRepeat; }
   Strategy operator()(const Union& /*op*/) const { return Strategy::kConcatenate; }
   Strategy operator()(const LeftJoin& op) const { return op.pick ? Strategy::kLookupJoin : Strategy::kOuterJoin; }
-  Strategy operator()(const Window& /*op*/) const { return Strategy::kRecomputePartitions; }
+  Strategy operator()(const Window& op) const {
+    return op.sequence ? Strategy::kSweepWindow : Strategy::kRecomputePartitions;
+  }
   Strategy operator()(const Limit& /*op*/) const { return Strategy::kRecomputeFirstRows; }
   Strategy operator()(const Recompute& /*op*/) const { return Strategy::kRecomputeAll; }
   Strategy operator()(const Fixpoint& op) const {
@@ -48,6 +50,7 @@ StrategyTraits traits_of(Strategy strategy) {
     case Strategy::kConcatenate:
       return {.needs_backing_table = false, .reads = Reads::kNothing, .locking = Locking::kNone};
     case Strategy::kTick:
+    case Strategy::kSweepWindow:
       return {.needs_backing_table = true, .reads = Reads::kNothing, .locking = Locking::kOwnKeys};
     case Strategy::kExpand:
       return {.needs_backing_table = false, .reads = Reads::kAllInputs, .locking = Locking::kNone};

@@ -22,6 +22,7 @@ enum class Strategy {
   kAccumulate,           // Reduce: add the change to the accumulators of its groups
   kAccumulateExtremes,   // Reduce with min or max: the same, and read a group again if it loses its extreme
   kRecomputeGroups,      // Reduce with a holistic aggregate, such as a median: read each changed group again
+  kSweepWindow,          // Window with a sequence: recompute the stored rows near each changed one
   kRecomputePartitions,  // Window: read each changed partition again
   kRecomputeFirstRows,   // Limit: read the first rows of each changed key again
   kRecomputeAll,         // Recompute: evaluate the whole body again

@@ -47,7 +47,7 @@ Exprs Queries::matches_key(const Rel& rel, const NullKeys& nulls, RowsOf rows) c
 Expr Queries::candidates(const Rel& rel, Exprs conjuncts, const Cols& unbounded, const Limit& first) const {
   const Expr select = "SELECT * FROM " + from(*rel.inputs[0]), are_short = all_short(columns().refs(unbounded));
   conjuncts.push_back(are_short);
-  const Expr ordered = select + where(conjuncts) + limit_clauses(first);
+  const Expr ordered = first_rows(rel.inputs[0]->cols, from(*rel.inputs[0]) + where(conjuncts), first);
   conjuncts.back() = "NOT " + are_short;
   return "((" + ordered + ") UNION ALL " + select + where(conjuncts) + ") scope";
 }

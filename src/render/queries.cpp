@@ -72,7 +72,8 @@ std::string Queries::subtotals(const Rel& rel) const {
 
 std::optional<std::string> Queries::derivations() const {
   const Rel& root = *plan_.root;
-  if (root.constant() || root.inputs.size() != 1 || !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])]))
+  if (root.constant() || root.inputs.size() != 1 || root.inputs[0]->as<Window>() ||
+      !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])]))
     return std::nullopt;
   const Rel& counted = *root.inputs[0];
   const Expr rows =

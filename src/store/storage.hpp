@@ -9,6 +9,17 @@
 
 namespace ivm::store {
 
+// A TID can travel through a query as the weight of a row.
+inline int64 tid_to_number(ItemPointerData tid) {
+  return static_cast<int64>(ItemPointerGetBlockNumber(&tid)) << 16U | ItemPointerGetOffsetNumber(&tid);
+}
+
+inline ItemPointerData number_to_tid(int64 number) {
+  ItemPointerData tid;
+  ItemPointerSet(&tid, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
+  return tid;
+}
+
 class Storage {
  public:
   enum class Mode {
