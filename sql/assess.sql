@@ -28,7 +28,7 @@ SELECT findings('WITH RECURSIVE r(n) AS (
   SELECT id FROM sale WHERE day > current_date - 7 UNION SELECT n + 1 FROM r WHERE n < 9) TABLE r');
 
 -- Costs. The remedy of a missing index can be run as it is.
-SELECT findings('SELECT region, rank() OVER (ORDER BY amount) FROM sale JOIN shop ON shop.id = shop_id');
+SELECT findings('SELECT region, cume_dist() OVER (ORDER BY amount) FROM sale JOIN shop ON shop.id = shop_id');
 SELECT findings('SELECT sale.id FROM sale JOIN shop ON day - opened < 7');
 SELECT findings($$SELECT sale.id FROM sale JOIN shop ON shop.id = to_char(day, 'DD')::int$$);
 SELECT findings('SELECT sale.id FROM sale JOIN shop ON shop.id = (SELECT max(n) FROM generate_series(1, shop_id) n)');
@@ -43,7 +43,7 @@ SELECT findings('SELECT region, amount FROM sale JOIN shop ON shop.id = shop_id'
 
 -- The clock is no refusal.
 SELECT findings('SELECT id FROM sale WHERE day > current_date - 7');
-SELECT findings('SELECT rank() OVER (ORDER BY amount) FROM sale WHERE day = current_date');
+SELECT findings('SELECT cume_dist() OVER (ORDER BY amount) FROM sale WHERE day = current_date');
 SELECT findings('SELECT id FROM sale ORDER BY amount / extract(epoch FROM now() - day) LIMIT 3');
 
 -- Every refusal at once, each with the innermost plain view that holds it, and the costs too.
@@ -52,7 +52,7 @@ CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY);
 CREATE VIEW lucky AS SELECT id, random() AS r FROM scratch;
 CREATE VIEW located AS SELECT lucky.id, sale.ctid AS place FROM lucky JOIN sale USING (id);
 SELECT findings($$
-  SELECT random() + random() AS r, rate(opened), current_user, clock_timestamp(), rank() OVER (ORDER BY region)
+  SELECT random() + random() AS r, rate(opened), current_user, clock_timestamp(), cume_dist() OVER (ORDER BY region)
   FROM located JOIN shop TABLESAMPLE SYSTEM (5) USING (id) WHERE id IN (SELECT id FROM sale FOR UPDATE)$$);
 SELECT findings($$
   SELECT percentile_disc((SELECT 0.5::float8 FROM shop)) WITHIN GROUP (ORDER BY id), max(id::regclass::text),

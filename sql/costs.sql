@@ -60,7 +60,7 @@ CALL compare('SELECT size, total FROM shop JOIN (SELECT shop_id, sum(amount) tot
 CALL compare('SELECT id FROM sale WHERE amount < (SELECT avg(size) FROM shop)',
   'UPDATE shop SET size = size + 1 WHERE id = 1', 'sale');
 
--- Windows and medians read their partition.
+-- A window keeps its own rows, and reads no table. A median reads its group.
 CALL compare('SELECT id, rank() OVER (ORDER BY amount) FROM sale', 'UPDATE sale SET amount = 2 WHERE id = 0', 'sale');
 CALL compare('SELECT id, rank() OVER (PARTITION BY shop_id ORDER BY amount) FROM sale',
   'UPDATE sale SET amount = 3 WHERE id = 0', 'sale');

@@ -23,7 +23,7 @@ SELECT ivm.explain('by_region') = ivm.explain('by_region', verbose => false) AS 
   ivm.explain('by_region', verbose => true) ^@ (ivm.explain('by_region') || E'\n\nDelta queries:') AS adds_queries;
 
 -- A notice for each step that recomputes everything, and for each missing index.
-CREATE INCREMENTAL VIEW ranks AS SELECT id, rank() OVER (ORDER BY amount) FROM sale;
+CREATE INCREMENTAL VIEW ranks AS SELECT id, cume_dist() OVER (ORDER BY amount) FROM sale;
 CREATE INCREMENTAL VIEW median AS SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY amount) FROM sale;
 CREATE INCREMENTAL VIEW skipped AS SELECT id FROM sale ORDER BY id OFFSET 5;
 CREATE INCREMENTAL VIEW only_link AS SELECT id, (SELECT target FROM link) FROM shop;

@@ -63,6 +63,8 @@ SELECT view, s.* FROM (SELECT DISTINCT view FROM parts ORDER BY 1) v, stored(vie
 ROLLBACK;
 
 -- Fingerprints, and the indexes by which rows are found. Every operator and every kind of aggregate is among these.
+-- Release 0.1 had none of the planner's optional rules.
+SET ivm.disabled_rules = 'all';
 CREATE INCREMENTAL VIEW projected AS SELECT id, w FROM t WHERE g > 0;
 CREATE INCREMENTAL VIEW joined AS SELECT w, b FROM t JOIN edge ON a = id;
 CREATE INCREMENTAL VIEW padded AS SELECT w, b FROM t FULL JOIN edge ON a = id;
@@ -84,6 +86,7 @@ SELECT view, substring(label_of(view) FROM 'layout=([^\n]*)') AS fingerprint,
   (SELECT string_agg(substring(pg_get_indexdef(indexrelid) FROM 'btree (.*)'), '; ' ORDER BY step, indexrelid)
    FROM pg_index LEFT JOIN parts p ON part = indrelid WHERE v.view IN (indrelid, p.view)) AS indexes
 FROM incremental_views v ORDER BY 1;
+RESET ivm.disabled_rules;
 
 -- Labels. Their lines for the session's locale and the like differ from one machine to the next.
 CREATE TABLE logged (id int, note text);

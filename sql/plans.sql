@@ -42,6 +42,7 @@ SELECT plan($$SELECT id FROM shop EXCEPT ALL SELECT shop_id FROM sale$$);
 -- Windows and first rows.
 SELECT plan($$SELECT id, rank() OVER (PARTITION BY shop_id ORDER BY amount DESC) FROM sale$$);
 SELECT plan($$SELECT id, sum(amount) OVER (ORDER BY id) FROM sale$$);
+SELECT plan($$SELECT * FROM (SELECT id, rank() OVER (PARTITION BY shop_id ORDER BY amount) FROM sale) r WHERE rank <= 3$$);
 SELECT plan($$SELECT id FROM sale ORDER BY amount DESC LIMIT 10 OFFSET 5$$);
 SELECT plan($$SELECT DISTINCT ON (shop_id) id FROM sale ORDER BY shop_id, amount DESC$$);
 
@@ -72,7 +73,7 @@ SELECT plan($$WITH RECURSIVE r (node) AS (SELECT 1 UNION (SELECT target FROM r J
 SELECT queries($$SELECT region, amount FROM shop JOIN sale ON shop_id = shop.id$$);
 SELECT queries($$SELECT region, amount FROM shop LEFT JOIN sale ON shop_id = shop.id$$);
 SELECT queries($$SELECT shop_id, max(amount) FROM sale GROUP BY shop_id$$);
-SELECT queries($$SELECT id, rank() OVER (PARTITION BY shop_id ORDER BY amount) FROM sale$$);
+SELECT queries($$SELECT id, avg(amount) OVER (PARTITION BY shop_id ORDER BY id ROWS 9 PRECEDING) FROM sale$$);
 SELECT queries($$SELECT id FROM sale ORDER BY upper(note) LIMIT 3$$);
 
 \i sql/include/end.sql

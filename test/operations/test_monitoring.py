@@ -21,7 +21,7 @@ def test_columns(shop):
 def test_strategies(shop):
     for strategy, query in {
         "rescope": "SELECT rank() OVER (PARTITION BY customer ORDER BY amount) FROM sale",
-        "counting, recompute": "SELECT rank() OVER (ORDER BY sum(amount)) FROM sale GROUP BY customer",
+        "counting, recompute": "SELECT cume_dist() OVER (ORDER BY sum(amount)) FROM sale GROUP BY customer",
         "dred": "WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT id FROM r JOIN sale ON customer = n) TABLE r",
     }.items():
         shop.create("w", query)

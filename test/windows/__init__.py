@@ -1,0 +1,1 @@
+"""Random window functions over long partitions, which the differential test's small tables do not give."""
