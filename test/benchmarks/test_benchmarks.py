@@ -49,3 +49,9 @@ def test_deferred():
 def test_clock():
     output = bench("clock", "--rows=2000", "--pages=5")
     assert re.findall(r"^\| ([\w ]+) \| insert \|( [\d,.]+ \|){3}", output, re.MULTILINE)[1][0] == "24 hours"
+
+
+def test_shapes():
+    output = bench("shapes", "--rows=1000")
+    assert re.search(r"^\| fan-out \|( [\d,.]+ \|){3}$", output, re.MULTILINE)
+    assert re.search(r"^\| latest row \|( [\d,.]+ \|){4}$", output, re.MULTILINE)
