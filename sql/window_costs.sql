@@ -33,11 +33,13 @@ BEGIN
   RAISE INFO '%', CASE WHEN most <= 100 THEN 'few rows' WHEN most >= 700 THEN 'much of a series' ELSE most::text END;
 END $$;
 CREATE PROCEDURE add_and_remove(query text, id int) LANGUAGE plpgsql AS $$
-BEGIN
-  CALL measure(query, VARIADIC ARRAY(
+DECLARE
+  changes text[] := ARRAY(
     SELECT format(change, id, meter) FROM unnest('{1, NULL}'::int[]) meter, unnest(ARRAY[
       $q$INSERT INTO reading VALUES (%1$s, %2$L, date '2020-01-01' + %1$s / 100, 'n' || 10000 + %1$s / 10 || '+', 3)$q$,
-      'UPDATE reading SET kwh = 4 WHERE id = %s', 'DELETE FROM reading WHERE id = %s']) change));
+      'UPDATE reading SET kwh = 4 WHERE id = %s', 'DELETE FROM reading WHERE id = %s']) change);
+BEGIN
+  CALL measure(query, VARIADIC changes);
 END $$;
 CREATE PROCEDURE in_the_middle(calls text) LANGUAGE plpgsql AS $$
   BEGIN CALL add_and_remove(format('SELECT id, %s FROM reading', calls), 15005); END $$;
@@ -46,7 +48,7 @@ CREATE PROCEDURE at_the_end(calls text) LANGUAGE plpgsql AS $$
 
 -- Frames that end on both sides.
 CALL in_the_middle('lag(kwh) OVER (PARTITION BY meter ORDER BY id), lead(kwh, 2, 0) OVER (PARTITION BY meter ORDER BY id)');
-CALL in_the_middle('lag(kwh) OVER (ORDER BY name DESC), lag(kwh) OVER (ORDER BY day DESC, id)');
+CALL in_the_middle('lead(kwh) OVER (ORDER BY name DESC), lag(kwh) OVER (ORDER BY day DESC, id)');
 CALL in_the_middle('array_agg(kwh) OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE CURRENT ROW)');
 CALL in_the_middle($$avg(kwh) OVER (PARTITION BY meter ORDER BY day RANGE '1 day' PRECEDING)$$);
 CALL in_the_middle('sum(kwh) OVER (PARTITION BY meter ORDER BY day GROUPS BETWEEN CURRENT ROW AND 1 FOLLOWING)');
@@ -95,9 +97,9 @@ CALL fails($$SET ivm.disabled_rules = 'windows'$$);
 CREATE INCREMENTAL VIEW by_name AS SELECT id, lag(id) OVER (PARTITION BY meter ORDER BY name) FROM reading;
 SELECT line FROM regexp_split_to_table(ivm.explain('by_name'), '\n') line WHERE line ~ '^  reading:';
 CALL checked($$INSERT INTO reading (id, meter, name) SELECT 5, 1, string_agg(md5(i::text), '') FROM generate_series(1, 500) i$$);
-CALL checked($$UPDATE reading SET name = 'first' WHERE id IN (10, 20)$$);
+CALL checked($$UPDATE reading SET name = 'first' WHERE id IN (50, 60)$$);
 CALL checked('DELETE FROM reading WHERE id = 5');
-CALL checked($$UPDATE reading SET name = 'last' WHERE id IN (10, 20)$$);
+CALL checked($$UPDATE reading SET name = 'past' WHERE id IN (50, 60)$$);
 SELECT rescans FROM ivm.views WHERE view = 'by_name'::regclass;
 
 \i sql/include/end.sql

@@ -74,7 +74,7 @@ def _ignoring_ties(rng, partition, window, key):
 
 
 def _by_rows(rng, window):
-    """A call whose value follows from the order of the rows alone. It leaves {tie} for a last sort key."""
+    """A call whose value follows from the order of the rows alone. It leaves <tie> for a last sort key."""
     if rng.random() < 0.3:
         return _call(rng, rng.choice(SHIFTS), window + "<tie>")
     frame = _frame(rng, ["ROWS"], None).replace("GROUP", "NO OTHERS").replace("TIES", "CURRENT ROW")

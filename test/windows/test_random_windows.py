@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import pytest
 
@@ -39,6 +40,9 @@ def differences(session, query):
 def check_view(session, seed, rows, work_mem):
     rng = random.Random(seed)
     query = random_query(rng)
+    # The server takes quadratic time for a frame that excludes rows.
+    while rows > 100 and re.search("EXCLUDE (?!NO OTHERS)", query.view):
+        query = random_query(rng)
     shape = {"spread": rng.choice([4, 30, 1000]), "long": rng.choice([0, 0, 0, 0.5 / rows])}
     values = {column: value.format(**shape) for column, value in VALUES.items()}
     session.execute(f"""ROLLBACK; DROP MATERIALIZED VIEW IF EXISTS v; TRUNCATE t RESTART IDENTITY;

@@ -1,4 +1,4 @@
-# One writer at a time recomputes a partition.
+# One writer at a time changes a partition.
 #
 # The view "last" is maintained after the others, and stops the first writer's commit between "hold" and "release".
 
