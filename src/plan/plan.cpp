@@ -11,6 +11,7 @@
 #include "optimize/rankings.hpp"
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
+#include "optimize/sink_lookups.hpp"
 #include "optimize/windows.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
@@ -67,6 +68,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   RelPtr rel = optimize::flatten_clock_rows(builder.product({definition}), builder);
   rel = optimize::prune(optimize::simplify(rel, builder, shaping));
   rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder, shaping), builder, shaping));
+  rel = optimize::sink_lookup_joins(rel, builder);
   if (const RelPtr windowed = optimize::sequence_windows(optimize::limit_rankings(rel, builder), builder);
       windowed != rel)
     rel = optimize::prune(optimize::simplify(windowed, builder, shaping));
