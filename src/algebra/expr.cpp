@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "algebra/form.hpp"
+
 namespace ivm::algebra {
 namespace {
 
@@ -14,6 +16,7 @@ struct BuiltinType {
   uint32_t oid;
   std::string name;
   bool bounded;
+  Scale scale = Scale::kNone;
 };
 
 TypePtr builtin(const BuiltinType& builtin) {
@@ -24,6 +27,7 @@ TypePtr builtin(const BuiltinType& builtin) {
   type.equals = "OPERATOR(pg_catalog.=)";
   type.bounded = builtin.bounded;
   type.hashable = true;
+  type.scale = builtin.scale;
   return std::make_shared<const Type>(std::move(type));
 }
 
@@ -52,7 +56,7 @@ TypePtr boolean() {
 }
 
 TypePtr bigint() {
-  static const TypePtr type = builtin({.oid = 20, .name = "bigint", .bounded = true});
+  static const TypePtr type = builtin({.oid = 20, .name = "bigint", .bounded = true, .scale = Scale::kInteger});
   return type;
 }
 
@@ -103,6 +107,7 @@ Expr Expr::compare(Comparison comparison) {
   for (Expr* operand : {&comparison.left, &comparison.right}) {
     // substitute() would otherwise copy the operands of a nested equality twice at each level.
     operand->equality = nullptr;
+    if (operand->nested_ > 0) operand->form = nullptr;
     result.nested_ += operand->pieces_.size();
     result.add_properties(*operand);
   }
@@ -138,6 +143,7 @@ Expr& Expr::operator+=(const Expr& tail) {
   type = nullptr;
   equality = nullptr;
   ceiling.reset();
+  form = nullptr;
   return *this;
 }
 
@@ -230,7 +236,18 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
     copy.right = copy.right.substitute(values);
     result.equality = std::make_shared<const Equality>(std::move(copy));
   }
+  if (form && result.may_have_form()) {
+    Form copy = *form;
+    copy.operands = algebra::substitute(copy.operands, values);
+    result.form = std::make_shared<const Form>(std::move(copy));
+  }
   return result;
+}
+
+bool Expr::may_have_form() const {
+  constexpr size_t kMostInCondition = 400, kMostInValue = 40;
+  const bool is_condition = type && type->oid == boolean()->oid;
+  return pieces_.size() + nested_ <= (is_condition ? kMostInCondition : kMostInValue) && (is_condition || nested_ == 0);
 }
 
 Expr Expr::replace_comparisons(const Replace& replace) const {

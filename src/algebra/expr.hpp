@@ -25,6 +25,10 @@ struct Unsupported : std::runtime_error {
   std::string view;  // the view's name in quotes, which pg::naming_view() fills in
 };
 
+// The built-in types whose sums and differences the planner can solve for an operand. A cast widens towards the end.
+enum class Scale { kNone, kInteger, kNumeric, kFloat4, kFloat8, kDate, kTimestamp, kTimestampTz, kInterval };
+inline bool is_number(Scale scale) { return scale >= Scale::kInteger && scale <= Scale::kFloat8; }
+
 // What the algebra knows about one of the server's types.
 struct Type {
   uint32_t oid = 0;
@@ -40,6 +44,8 @@ struct Type {
   bool is_time = false;    // date, timestamp or timestamptz, or a domain over one
   bool is_coarse = false;  // date, integer, boolean or text, which seldom tell instants apart
   bool anonymous = false;  // record or record[], which no table column can hold
+  bool sortable = true;    // it has a default B-tree operator class
+  Scale scale = Scale::kNone;
 };
 using TypePtr = std::shared_ptr<const Type>;
 
@@ -61,6 +67,7 @@ std::string name_of(Col col);
 
 struct Comparison;
 struct Equality;
+struct Form;
 
 // SQL text in which the column references are kept apart from the rest, so that they can be found and replaced.
 class Expr {
@@ -94,6 +101,8 @@ class Expr {
   Expr close(const ColSet& open) const;
   // Records that the whole expression may raise an error.
   Expr& may_raise();
+  // A form repeats the operands, which would take quadratic space in a long expression.
+  bool may_have_form() const;
 
   TypePtr type;
   // For each subexpression that may raise an error, the columns that it reads.
@@ -112,6 +121,8 @@ class Expr {
     int64_t most;
   };
   std::optional<Ceiling> ceiling;
+  // Set for some kinds of expression, unless they are too long: see algebra/form.hpp.
+  std::shared_ptr<const Form> form;
 
  private:
   struct Piece {

@@ -37,14 +37,14 @@ std::vector<KeyPair> key_pairs(const Rel& join) {
   return result;
 }
 
-LookupSql::LookupSql(const SqlWriter& writer, const Rel& rel)
+LookupSql::LookupSql(const SqlWriter& writer, const Rel& rel, const Expr& matches)
     : columns(writer.columns()),
       left(*rel.inputs[0]),
       right(*rel.inputs[1]),
       pick(*pick_of(rel)),
-      conditions(writer.conditions(rel.as<LeftJoin>()->conjuncts)),
+      conditions(matches.empty() ? writer.join_conditions(rel, rel.as<LeftJoin>()->conjuncts) : Exprs()),
       keys(key_pairs(rel)),
-      right_item(writer.from(right)) {}
+      right_item(matches.empty() ? writer.from(right) : from_item(matches, right.cols)) {}
 
 bool LookupSql::ties_matter() const {
   return std::ranges::any_of(pick.shown, [&](Col col) {

@@ -27,7 +27,8 @@ class LookupSql {
     Expr weight = {};
   };
 
-  LookupSql(const SqlWriter& writer, const Rel& rel);
+  // `matches` may be a query for the right rows that match the left row in scope. It then replaces the conditions.
+  LookupSql(const SqlWriter& writer, const Rel& rel, const Expr& matches = {});
 
   // The join for a few left rows, each of which probes the right input. It returns the unwanted rows too.
   Expr row_by_row(const LeftRows& rows) const;

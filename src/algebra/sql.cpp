@@ -145,7 +145,7 @@ Expr SqlWriter::evaluate(const Rel& rel) const {
   }
   if (const auto* op = rel.as<LeftJoin>()) {
     return select + from(*rel.inputs[0]) + " LEFT JOIN " + from(*rel.inputs[1]) + " ON " +
-           conjunction(conditions(op->conjuncts));
+           conjunction(join_conditions(rel, op->conjuncts));
   }
   if (const auto* op = rel.as<Apply>()) {
     return select + from(*rel.inputs[0]) + (op->outer ? " LEFT" : "") + " JOIN LATERAL " + from(*rel.inputs[1]) +
@@ -208,7 +208,7 @@ Expr SqlWriter::block(const Rel& rel, const Block& op) const {
   Exprs items;
   for (const RelPtr& input : rel.inputs) items.push_back(from(*input));
   return "SELECT " + join(op.outputs, ", ") + (items.empty() ? Expr() : " FROM " + join(items, ", ")) +
-         where(conditions(op.conjuncts));
+         where(join_conditions(rel, op.conjuncts));
 }
 
 Expr SqlWriter::branches(const Rel& rel, const std::vector<Cols>& sources, const std::string& separator) const {

@@ -40,6 +40,8 @@ class SqlWriter {
   virtual bool reads_everything() const { return true; }
   // Lets a subclass rewrite the conditions of a join or a filter before they are written.
   virtual Exprs conditions(const Exprs& conjuncts) const { return conjuncts; }
+  // The same for all the conditions of a Block or a LeftJoin that is written out whole.
+  virtual Exprs join_conditions(const Rel& /*join*/, const Exprs& conjuncts) const { return conditions(conjuncts); }
   const Columns& columns() const { return columns_; }
 
  private:

@@ -6,7 +6,7 @@
 #include "catalog/stack_limit.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/trust.hpp"
-#include "explain/findings.hpp"
+#include "explain/warnings.hpp"
 #include "frontend/context.hpp"
 #include "operators/program.hpp"
 #include "pg/compat.hpp"
@@ -186,7 +186,7 @@ class Assessment {
   }
 
   void add_costs() {
-    for (const explain::Warning& warning : explain::cost_findings(view_.plan, catalog::table_indexes(view_))) {
+    for (const explain::Warning& warning : explain::warnings(view_.plan, catalog::table_indexes(view_))) {
       // An index is no remedy for a relation that the view cannot read at all, such as a system table.
       const auto is_read = [&](Oid table) { return view_.uses.tables.contains(table); };
       if (warning.kind == "index" && !std::ranges::all_of(warning.tables, is_read)) continue;

@@ -62,20 +62,7 @@ void create_backing_table(const View& view, int position) {
   reset_privileges(table);
   create_locator(view, table, *step.rel);
   if (step.strategy == plan::Strategy::kSweepWindow) create_sequence_index(view, table, *step.rel);
-  for (const plan::Index& index : step.indexes) {
-    algebra::Exprs keys;
-    for (const plan::Index::Column& column : index.columns) {
-      const std::string field = plan::stored_name(algebra::position(step.rel->cols, column.key.as_column()));
-      keys.emplace_back(column.hashed ? "ivm.key_hash(" + field + ")" : field + " " + column.direction);
-    }
-    algebra::Exprs unbounded;
-    for (const algebra::Col col : index.unbounded)
-      unbounded.emplace_back(plan::stored_name(algebra::position(step.rel->cols, col)));
-    if (keys.empty()) keys.emplace_back("(true)");
-    create_index(
-        view, table, "key", keys,
-        unbounded.empty() ? "" : (index.others ? " WHERE NOT " : " WHERE ") + algebra::all_short(unbounded).sql());
-  }
+  for (const plan::Index& index : step.indexes) create_key_index(view, table, *step.rel, index);
 }
 
 // Returns the backing tables by step, unless one is missing or does not fit the plan. It takes no lock, because a

@@ -1,5 +1,7 @@
 #include "catalog/indexes.hpp"
 
+#include "algebra/carried.hpp"
+#include "algebra/form.hpp"
 #include "algebra/sql.hpp"
 #include "catalog/registry.hpp"
 #include "optimize/keys.hpp"
@@ -118,10 +120,30 @@ std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
 }
 
 void create_index(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
-                  const std::string& clauses) {
+                  const std::string& clauses, const std::string& method) {
   const std::string name = unused_name(view, pg::call(get_rel_name, table), suffix);
-  pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " (" +
+  pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " USING " + method + " (" +
                   algebra::join(keys, ", ").sql() + ")" + clauses);
+}
+
+void create_key_index(const View& view, Oid table, const algebra::Rel& rel, const plan::Index& index) {
+  std::map<algebra::Col, std::string> fields;
+  for (size_t i = 0; i < rel.cols.size(); ++i) fields[rel.cols[i]] = plan::stored_name(i);
+  algebra::Exprs keys, unbounded;
+  std::string method = "btree";
+  for (const plan::Index::Column& column : index.columns) {
+    const std::string key = "(" + algebra::readable(column.key.sql(fields)) + ") ";
+    keys.emplace_back(column.hashed ? "ivm.key_hash" + key
+                                    : key + (column.support ? column.support->operator_class : column.direction));
+    if (column.support) method = column.support->method;
+  }
+  for (const algebra::Col col : index.unbounded) unbounded.emplace_back(fields[col]);
+  if (keys.empty()) keys.emplace_back("(true)");
+  // Every search of a GIN index would read all of its pending entries.
+  std::string clauses = method == "gin" ? " WITH (fastupdate = off)" : "";
+  if (!unbounded.empty()) clauses += (index.others ? " WHERE NOT " : " WHERE ") + algebra::all_short(unbounded).sql();
+  const pg::WithSettings portable(pg::portable_settings());
+  create_index(view, table, "key", keys, clauses, method);
 }
 
 void create_locator(const View& view, Oid table, const algebra::Rel& rel) {

@@ -168,6 +168,8 @@ Cost CostModel::of_lookup(const Lookup& lookup) const {
       return cost(Size::kFewRows, "looks up one row of", from + " by " + key);
     case Method::kMatchingRows:
       return cost(Size::kMatchingRows, "looks up all matching rows of", from + " by " + key);
+    case Method::kSomeKeys:
+      return cost(Size::kPossibleScan, "may scan", from + " (no index on all of " + key + ")");
     case Method::kPartialIndex:
       return cost(Size::kPossibleScan, "may scan", from + " (unless its partial index on " + key + " applies)");
     case Method::kCondition:

@@ -4,6 +4,7 @@
 
 #include "explain/clock.hpp"
 #include "explain/costs.hpp"
+#include "explain/missing_indexes.hpp"
 #include "explain/query_listing.hpp"
 #include "explain/tree.hpp"
 #include "explain/waits.hpp"

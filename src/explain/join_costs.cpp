@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "explain/costs.hpp"
-#include "optimize/keys.hpp"
+#include "optimize/branches.hpp"
 
 namespace ivm::explain {
 using namespace algebra;
@@ -33,7 +33,9 @@ Costs CostModel::of_threshold(const plan::Step& step, const optimize::Threshold&
 
 Costs CostModel::of_join(const plan::Step& step, size_t input) {
   const auto threshold = std::ranges::find(step.thresholds, input, &optimize::Threshold::bounds_input);
-  Lookups lookups = threshold == step.thresholds.end() ? lookups_.join_change(*step.rel, {input}) : Lookups();
+  const bool moves = threshold != step.thresholds.end();
+  const bool joins = !moves || (step.search && step.search->has_intervals(*step.rel, input, threshold->subjects_input));
+  Lookups lookups = joins ? lookups_.join_change(*step.rel, {input}) : Lookups();
   // To learn whether a left row has gained its first match or lost its last, it looks into the right input too.
   if (step.strategy == Strategy::kOuterJoin && input == 1 && !step.single_match) {
     for (const Lookup& lookup : lookups_.join_change(*step.rel, {0})) {
@@ -41,7 +43,7 @@ Costs CostModel::of_join(const plan::Step& step, size_t input) {
       if (lookup.method > Method::kMatchingRows) lookups.push_back(lookup);
     }
   }
-  Costs costs = threshold == step.thresholds.end() ? Costs() : of_threshold(step, *threshold);
+  Costs costs = moves ? of_threshold(step, *threshold) : Costs();
   for (const Lookup& lookup : lookups) costs.push_back(of_lookup(lookup));
   // Many writes leave an aggregate or the first rows as they were, and then the join does not run.
   const int origin = names_.origin(step.inputs[input]);

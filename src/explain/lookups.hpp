@@ -18,14 +18,15 @@ struct Lookup {
     kFirstRows,     // the first entries of an index, which gives the order
     kOneRow,        // by a unique index
     kMatchingRows,  // by another index
+    kSomeKeys,      // by an index that has only some of the keys, which many rows may share
     kPartialIndex,  // by a partial index if its predicate applies, or else by a scan
     kCondition,     // by an index if it serves a condition that is not a join equality, or else by a scan
     kNoIndex,       // by a scan, because no index starts with one of the keys
-    kNoKey,         // by a scan, because there is no equality to look rows up by
+    kNoKey,         // by a scan, because there is no condition to look rows up by
   };
   Method method = Method::kNoKey;
   int step = 0;         // a Scan or a stored step
-  algebra::Exprs keys;  // over its columns: those that the index has, or for kNoIndex should have
+  algebra::Exprs keys;  // over its columns: those that the index has, or for kSomeKeys and kNoIndex should have
   // The order that was asked for, if an index on this table could give it and none does.
   std::optional<plan::Index::Column> unsorted = {};
 };
@@ -39,7 +40,8 @@ struct Search {
   // The keys' values are constants in the query, which the server pushes into the branches of a union. It does not do
   // so for the keys of a join.
   bool constant_keys = false;
-  bool is_range = false;  // it wants a range of `order` instead, in any order, so a join may come in between
+  bool is_range = false;     // it wants a range of `order` instead, in any order, so a join may come in between
+  IndexColumns sought = {};  // it can search these too, by other conditions than equalities
 };
 
 class LookupModel {
@@ -49,11 +51,13 @@ class LookupModel {
   // What it takes to find rows of a node.
   const Lookups& find(const algebra::Rel& rel, const Search& search);
   // What it takes to join the changed rows of some inputs to the other inputs.
-  Lookups join_change(const algebra::Rel& join, std::set<size_t> changed);
+  Lookups join_change(const algebra::Rel& join, const std::set<size_t>& changed);
 
  private:
   Lookups find_afresh(const algebra::Rel& rel, const Search& search);
-  Lookups join_inputs(const algebra::Rel& rel, std::set<size_t> joined, const Search& search);
+  Lookups join_inputs(const algebra::Rel& rel, const std::set<size_t>& joined, const Search& search);
+  Lookups join_branch(const algebra::Rel& rel, const optimize::JoinBranch& branch, std::set<size_t> joined,
+                      const Search& search);
   Lookup in_table(int position, const Search& search) const;
   Lookup in_backing_table(int position, const Search& search) const;
 

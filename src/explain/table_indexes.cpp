@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "algebra/carried.hpp"
-#include "explain/names.hpp"
+#include "algebra/form.hpp"
 
 namespace ivm::explain {
 using namespace algebra;
@@ -11,44 +11,67 @@ using namespace algebra;
 namespace {
 
 bool holds_any(const TableIndex::Column& column, const Rel& scan, const Exprs& keys) {
-  return std::ranges::any_of(keys, [&](const Expr& key) { return holds(column, scan, key); });
+  return column.has_equality && std::ranges::any_of(keys, [&](const Expr& key) { return holds(column, scan, key); });
 }
 
-// To find rows, it is enough that the index starts with one of the keys.
-bool serves(const TableIndex& existing, const Rel& scan, const plan::Index& wanted) {
+bool can_search(const TableIndex::Column& column, const Rel& scan, const plan::Index::Column& wanted) {
+  const bool fits = wanted.support ? wanted.support->families.contains(column.family)
+                    : wanted.range ? column.has_order
+                                   : column.has_equality;
+  return fits && holds(column, scan, wanted.key);
+}
+
+// Whether the index finds few rows by the equalities among these columns.
+bool finds_few_rows(const TableIndex& index, const Rel& scan, const IndexColumns& wanted) {
+  Exprs keys;
+  for (const plan::Index::Column& column : served_by(index, scan, wanted)) {
+    if (!column.range && !column.support) keys.push_back(column.key);
+  }
+  return (index.unique && keys.size() == index.columns.size()) ||
+         std::ranges::any_of(index.columns,
+                             [&](const auto& own) { return own.selective && holds_any(own, scan, keys); });
+}
+
+bool serves(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
   Exprs keys;
   for (const plan::Index::Column& column : wanted.columns) {
-    if (!column.direction.empty()) return gives_order(existing, scan, keys, column);
+    if (!column.direction.empty()) return gives_order(index, scan, keys, column);
     keys.push_back(column.key);
   }
-  return holds_any(existing.columns[0], scan, keys);
-}
-
-// Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas. If the index has no
-// column, the result is a sentence of advice instead.
-std::string statement_for(const Rel& rel, const plan::Index& index) {
-  const Scan& scan = *rel.as<Scan>();
-  if (index.columns.empty()) {
-    return "The rows of " + scan.table->name +
-           " are looked up by an expression that no index can hold, such as one that is not IMMUTABLE. Store its value "
-           "in a column, and join on that.";
-  }
-  std::map<Col, std::string> names;
-  for (size_t i = 0; i < rel.cols.size(); ++i) names[rel.cols[i]] = scan.attributes[i].name;
-  Exprs keys;
-  for (const plan::Index::Column& column : index.columns) {
-    const std::string key = readable(column.key.sql(names));
-    keys.emplace_back((column.key.as_column() != 0 ? key : "(" + key + ")") + direction_suffix(column.direction));
-  }
-  return "CREATE INDEX ON " + scan.table->name + " (" + join(keys, ", ").sql() + ");";
+  return served_by(index, scan, wanted.columns).size() == wanted.columns.size() ||
+         finds_few_rows(index, scan, wanted.columns) || finds_few_rows(index, scan, wanted.alongside);
 }
 
 }  // namespace
 
+std::string sql_within(const Rel& scan, const Expr& key) {
+  std::map<Col, std::string> names;
+  for (size_t i = 0; i < scan.cols.size(); ++i) names[scan.cols[i]] = scan.as<Scan>()->attributes[i].name;
+  return readable(key.sql(names));
+}
+
 bool holds(const TableIndex::Column& column, const Rel& scan, const Expr& key) {
   std::set<int> attributes;
   for (const Col col : key.columns()) attributes.insert(scan.as<Scan>()->attributes[position(scan.cols, col)].number);
-  return column.expression == (key.as_column() == 0) && column.attributes == attributes;
+  if (column.attributes != attributes) return false;
+  return key.as_column() != 0 ? !column.is_expression
+                              : column.is_expression && column.is_expression(sql_within(scan, key));
+}
+
+IndexColumns served_by(const TableIndex& index, const Rel& scan, const IndexColumns& wanted) {
+  IndexColumns served, rest = wanted;
+  for (const TableIndex::Column& column : index.columns) {
+    // After a range, a B-tree can only skip entries. That is enough for the other end of an interval.
+    const bool after_range = index.ordered && !served.empty() && served.back().range;
+    const auto found = std::ranges::find_if(rest, [&](const plan::Index::Column& own) {
+      return (own.range || !after_range) && can_search(column, scan, own);
+    });
+    if (found == rest.end() && index.ordered) break;
+    if (found == rest.end()) continue;
+    served.push_back(*found);
+    rest.erase(found);
+  }
+  return served;
 }
 
 bool gives_order(const TableIndex& index, const Rel& scan, const Exprs& keys, const plan::Index::Column& sorted) {
@@ -56,33 +79,23 @@ bool gives_order(const TableIndex& index, const Rel& scan, const Exprs& keys, co
                                      [&](const TableIndex::Column& column) { return holds_any(column, scan, keys); });
   // With at most one row for the keys, any order is right.
   if (next == index.columns.end()) return index.unique;
-  if (!index.ordered || next - index.columns.begin() != std::ssize(keys) || !holds(*next, scan, sorted.key))
+  if (!index.ordered || next - index.columns.begin() != std::ssize(keys) || !next->has_order ||
+      !holds(*next, scan, sorted.key))
     return false;
   // Reading an index backwards reverses both the direction and the place of the NULLs.
   const bool backwards = next->descending != sorted.direction.starts_with("DESC");
   return backwards == (next->nulls_first != sorted.direction.ends_with("FIRST"));
 }
 
-std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableIndexes& existing) {
-  std::vector<MissingIndex> result;
-  for (int position = 0; position < std::ssize(plan.steps); ++position) {
-    const plan::Step& step = plan.steps[position];
-    const auto* scan = step.rel->as<Scan>();
-    if (scan == nullptr) continue;
-    const auto own = existing.find(scan->table->oid);
-    for (const plan::Index& wanted : step.indexes) {
-      plan::Index possible = wanted;
-      std::erase_if(possible.columns, [](const plan::Index::Column& column) { return column.key.stable; });
-      const auto is_enough = [&](const TableIndex& index) {
-        return serves(index, *step.rel, wanted) || serves(index, *step.rel, possible);
-      };
-      if (own != existing.end() && std::ranges::any_of(own->second, is_enough)) continue;
-      const std::string statement = statement_for(*step.rel, possible);
-      auto known = std::find_if(result.begin(), result.end(),
-                                [&](const MissingIndex& other) { return other.statement == statement; });
-      if (known == result.end()) known = result.insert(known, {scan->table->oid, statement, {}});
-      known->uses.emplace_back(position, &wanted);
-    }
+bool is_covered(const std::vector<TableIndex>& indexes, const Rel& scan, const plan::Index& wanted) {
+  return !wanted.columns.empty() &&
+         std::ranges::any_of(indexes, [&](const TableIndex& index) { return serves(index, scan, wanted); });
+}
+
+std::vector<plan::Index> with_prefixes(const plan::Index& index) {
+  std::vector<plan::Index> result{index};
+  for (auto length = index.prefixes.rbegin(); length != index.prefixes.rend(); ++length) {
+    if (*length < index.columns.size()) result.emplace_back(index).columns.resize(*length);
   }
   return result;
 }

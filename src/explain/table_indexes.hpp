@@ -9,8 +9,12 @@ namespace ivm::explain {
 struct TableIndex {
   struct Column {
     std::set<int> attributes;  // the one that it holds, or those that its expression reads
-    bool expression = false;
+    // Set if it holds an expression. It tells whether that is the given SQL over the table's columns.
+    std::function<bool(const std::string&)> is_expression = {};
     bool descending = false, nulls_first = false;
+    uint32_t family = 0;                         // of its operator class
+    bool has_equality = true, has_order = true;  // it serves the type's own `=` and `<`, in the column's collation
+    bool selective = false;                      // the table's statistics say that few rows share a value
   };
   std::vector<Column> columns;
   bool unique = false;
@@ -19,20 +23,26 @@ struct TableIndex {
 };
 using TableIndexes = std::map<uint32_t, std::vector<TableIndex>>;  // by the table's OID
 
-// Whether an index column holds `key`, an expression over the columns of `scan`. Two expressions are taken to be the
-// same if they read the same columns.
+using IndexColumns = std::vector<plan::Index::Column>;
+
+// Whether an index column holds `key`, an expression over the columns of `scan`.
 bool holds(const TableIndex::Column& column, const algebra::Rel& scan, const algebra::Expr& key);
+
+// Those of the `wanted` columns by which the index narrows a search.
+IndexColumns served_by(const TableIndex& index, const algebra::Rel& scan, const IndexColumns& wanted);
 
 // Whether the index gives the rows that have one value of `keys` in the order of `sorted`.
 bool gives_order(const TableIndex& index, const algebra::Rel& scan, const algebra::Exprs& keys,
                  const plan::Index::Column& sorted);
 
-// An index that the delta queries would use, and that its table lacks. ivm never creates one itself.
-struct MissingIndex {
-  uint32_t table = 0;
-  std::string statement;                                 // CREATE INDEX ...; or advice, if none is possible
-  std::vector<std::pair<int, const plan::Index*>> uses;  // the Scan steps that ask for it, each with its request
-};
-std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableIndexes& existing);
+// Whether one of the indexes finds about as few rows as the wanted one would. With only some of the wanted columns, it
+// must be unique, or one of those must be selective.
+bool is_covered(const std::vector<TableIndex>& indexes, const algebra::Rel& scan, const plan::Index& wanted);
+
+// The index, and then the shorter ones that it stands for.
+std::vector<plan::Index> with_prefixes(const plan::Index& index);
+
+// The key's SQL over the names of the table's columns.
+std::string sql_within(const algebra::Rel& scan, const algebra::Expr& key);
 
 }  // namespace ivm::explain

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "algebra/checkpoint.hpp"
+#include "algebra/form.hpp"
 #include "explain/costs.hpp"
 #include "explain/lookup_joins.hpp"
 #include "explain/waits.hpp"
@@ -175,7 +176,8 @@ class TreePrinter {
     Strings columns;
     for (const plan::Index::Column& column : index.columns) {
       const std::string key = step.stored ? names_.of(column.key) : Names::within_table(*step.rel, column.key);
-      columns.push_back((column.hashed ? "hash of " : "") + key + direction_suffix(column.direction));
+      columns.push_back((column.hashed ? "hash of " : "") + key + direction_suffix(column.direction) +
+                        (column.support ? " using " + column.support->method : ""));
     }
     if (index.unbounded.empty()) return listed(columns);
     return (columns.empty() ? "" : listed(columns) + ", for ") + "the rows in which " +

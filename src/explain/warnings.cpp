@@ -4,6 +4,7 @@
 
 #include "explain/clock.hpp"
 #include "explain/costs.hpp"
+#include "explain/scans.hpp"
 
 namespace ivm::explain {
 using namespace algebra;
@@ -13,10 +14,11 @@ namespace {
 
 // Whether the lookup would be cheaper with the index.
 bool lacks(const Lookup& lookup, const MissingIndex& index) {
-  ColSet needed = lookup.method == Method::kNoIndex ? columns_of(lookup.keys) : ColSet();
+  const bool some_keys = lookup.method == Method::kSomeKeys;
+  ColSet needed = lookup.method == Method::kNoIndex || some_keys ? columns_of(lookup.keys) : ColSet();
   if (lookup.unsorted) needed.merge(lookup.unsorted->key.columns());
   return std::ranges::any_of(index.uses, [&](const auto& use) {
-    const std::vector<plan::Index::Column>& columns = use.second->columns;
+    const std::vector<plan::Index::Column>& columns = use.second.columns;
     return use.first == lookup.step && std::ranges::any_of(columns, [&](const plan::Index::Column& column) {
              const bool helps = &column == columns.data() || (lookup.unsorted && !column.direction.empty());
              return helps && overlaps(column.key.columns(), needed);
@@ -39,9 +41,9 @@ std::string consequence(const MissingIndex& index, const std::map<uint32_t, Cost
   // Another index leads to the same rows, but the server's planner may prefer this way.
   if (worst == nullptr) return "may scan " + table + " to find the rows that join a changed one";
   const Method method = worst->lookup->method;
-  const std::string action = method >= Method::kNoIndex        ? "will scan " + table
-                             : method >= Method::kPartialIndex ? "may scan " + table
-                                                               : "will reread a whole group of " + table;
+  const std::string action = method >= Method::kNoIndex    ? "will scan " + table
+                             : method >= Method::kSomeKeys ? "may scan " + table
+                                                           : "will reread a whole group of " + table;
   if (!worst->every_change) return action + " " + worst->condition;
   if (writers == Tables{plan::kClockTable}) return action + " as time passes";
   return action + " on every change to " +
@@ -51,9 +53,7 @@ std::string consequence(const MissingIndex& index, const std::map<uint32_t, Cost
 }  // namespace
 
 std::vector<Warning> warnings(const plan::Plan& plan, const TableIndexes& indexes, bool deferred) {
-  const std::vector<MissingIndex> missing = missing_indexes(plan, indexes);
-  if (missing.empty() && plan.clock == plan::kConstant && std::ranges::none_of(plan.steps, plan::recomputes_everything))
-    return {};
+  if (plan.steps.empty()) return {};
   const Names names(plan);
   std::vector<Warning> result = clock_warnings(plan, names, deferred);
   for (int position = 0; position < std::ssize(plan.steps); ++position) {
@@ -64,12 +64,15 @@ std::vector<Warning> warnings(const plan::Plan& plan, const TableIndexes& indexe
         {"recomputes " + full->what + " over all rows whenever " + tables + " changes, because " + full->reason,
          full->remedy, "recompute", names.tables_beneath(position)});
   }
-  if (missing.empty()) return result;
+  const std::vector<MissingIndex> missing = missing_indexes(plan, indexes);
   CostModel model(plan, names, indexes);
   std::map<uint32_t, Costs> writes;
-  for (const uint32_t table : names.tables()) writes[table] = model.of_write(table);
-  for (const MissingIndex& index : missing)
-    result.push_back({consequence(index, writes, names), index.statement, "index", {index.table}});
+  for (const uint32_t table : missing.empty() ? Tables() : names.tables()) writes[table] = model.of_write(table);
+  for (const MissingIndex& index : missing) {
+    const char* kind = index.index.columns.empty() ? "scan" : "index";
+    result.push_back({consequence(index, writes, names), index.statement, kind, {index.table}});
+  }
+  std::ranges::move(scan_warnings(plan, names, indexes, missing), std::back_inserter(result));
   return result;
 }
 

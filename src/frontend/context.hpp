@@ -116,6 +116,7 @@ void admit_storage(Oid table);
 
 inline bool built_in(Oid object) { return object < FirstNormalObjectId; }
 bool deterministic(Oid collation);
+algebra::Scale scale_of(Oid base_type);
 
 // The function, or the operators, that one node calls. For other kinds of node they return InvalidOid, or nothing.
 Oid function_of(Node* node);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/carried.hpp"
+#include "frontend/index_support.hpp"
 #include "frontend/operands.hpp"
 #include "frontend/scope.hpp"
 #include "pg/catalog.hpp"
@@ -83,6 +84,52 @@ bool converts_times(Node* node) {
   });
 }
 
+// A closer look at the nodes that joins are commonly made of. Release 0.1 took them all to raise any error, and stored
+// what follows from that. Returns nothing if risk_of() is right.
+std::optional<Risk> lesser_risk_of(Node* node) {
+  static const std::set<std::string_view> total{"lower",
+                                                "upper",
+                                                "btrim",
+                                                "ltrim",
+                                                "rtrim",
+                                                "md5",
+                                                "left",
+                                                "right",
+                                                "length",
+                                                "reverse",
+                                                "textcat",
+                                                "textanycat",
+                                                "anytextcat",
+                                                "concat",
+                                                "concat_ws",
+                                                "replace",
+                                                "string_to_array",
+                                                "jsonb_object_field",
+                                                "jsonb_object_field_text",
+                                                "jsonb_extract_path_text",
+                                                "jsonb_extract_path"};
+  if (IsA(node, ArrayExpr) && !castNode(ArrayExpr, node)->multidims) return Risk::kNone;
+  if (const auto* cast = IVM_AS(CoerceViaIO, node); cast && cast->resulttype == TEXTOID)
+    return built_in(pg::call(exprType, pg::node(cast->arg))) ? std::optional(Risk::kNone) : std::nullopt;
+  if (const auto* cast = IVM_AS(ArrayCoerceExpr, node); cast && cast->coerceformat == COERCE_IMPLICIT_CAST)
+    return Risk::kNone;
+  if (IsA(node, RowCompareExpr)) return std::nullopt;
+  const std::vector<Oid> operators = operators_of(node);
+  if (operators.size() == 1 && is_index_operator(operators[0])) return Risk::kNone;
+  const Oid function = operators.size() == 1 ? pg::call(get_opcode, operators[0])
+                       : IsA(node, FuncExpr) ? function_of(node)
+                                             : InvalidOid;
+  if (function == InvalidOid) return std::nullopt;
+  if (!built_in(function)) return is_index_function(function) ? std::optional(Risk::kNone) : std::nullopt;
+  const std::string_view name = pg::call(get_func_name, function);
+  // With an encoding's name, length() checks the bytes.
+  if (total.contains(name) && (name != "length" || pg::call(get_func_nargs, function) == 1)) return Risk::kNone;
+  const bool shifts =
+      name.ends_with("_pl_interval") || name.ends_with("_mi_interval") || name.starts_with("interval_pl_");
+  return shifts || name == "abs" || name == "date_pli" || name == "date_mii" ? std::optional(Risk::kOverflow)
+                                                                             : std::nullopt;
+}
+
 // If the operator compares a timestamp with a timestamptz, the position of the timestamp.
 std::optional<size_t> local_operand(Oid op) {
   Oid left = InvalidOid, right = InvalidOid;
@@ -131,8 +178,10 @@ std::vector<std::string> field_names(const RowExpr& row) {
 
 Scalar Scope::translate(const void* expression) {
   Node* node = pg::node(expression);
-  std::optional<Scalar> known = resolve(node);
-  return known ? *known : deparse(node);
+  if (std::optional<Scalar> known = resolve(node)) return *known;
+  Scalar result = deparse(node);
+  if (builder_.uses(algebra::CostRule::kJoinRanges) && !IsA(node, NamedArgExpr)) result.form = form_of(node, result);
+  return result;
 }
 
 // The value of a node that must not simply be printed, such as a column, an aggregate or a subquery. Returns nothing
@@ -193,7 +242,9 @@ Scalar Scope::deparse(Node* node) {
     user_defined |= involves_user_object(parent);
     const size_t first = operands.size();
     Node* with_parameters = pg::map_children(parent, replace);
-    const Risk risk = risk_of(parent);
+    Risk risk = risk_of(parent);
+    if (risk == Risk::kAny && builder_.uses(algebra::CostRule::kJoinRanges))
+      risk = lesser_risk_of(parent).value_or(risk);
     const algebra::ColSet reads = operands.columns_from(first);
     if (risk != Risk::kNone && !reads.empty()) {
       hazards.push_back(reads);

@@ -138,6 +138,11 @@ class Scope {
   Scalar translate_if(Col condition, const void* expression);
   Scalar named_record(const Exprs& fields, const std::vector<std::string>& names);
 
+  // forms.cpp
+  // `value` is the node as deparse() gives it. Returns null if it has no form.
+  std::shared_ptr<const algebra::Form> form_of(Node* node, const Scalar& value);
+  std::shared_ptr<const algebra::Form> form_of_sameness(const std::vector<Node*>& distinctions);
+
   // subquery.cpp
   Scalar subquery(const SubLink& link);
   // Keeps the rows that satisfy EXISTS or ANY. Returns false, having done nothing, for other kinds.

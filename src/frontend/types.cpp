@@ -22,6 +22,17 @@ bool deterministic(Oid collation) {
   return collation == InvalidOid || pg::call(get_collation_isdeterministic, collation);
 }
 
+algebra::Scale scale_of(Oid base_type) {
+  using algebra::Scale;
+  static const std::map<Oid, Scale> scales{
+      {INT2OID, Scale::kInteger},     {INT4OID, Scale::kInteger},        {INT8OID, Scale::kInteger},
+      {NUMERICOID, Scale::kNumeric},  {FLOAT4OID, Scale::kFloat4},       {FLOAT8OID, Scale::kFloat8},
+      {DATEOID, Scale::kDate},        {TIMESTAMPOID, Scale::kTimestamp}, {TIMESTAMPTZOID, Scale::kTimestampTz},
+      {INTERVALOID, Scale::kInterval}};
+  const auto found = scales.find(base_type);
+  return found != scales.end() ? found->second : Scale::kNone;
+}
+
 algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
   if (oid == UNKNOWNOID) return type(TEXTOID, -1, DEFAULT_COLLATION_OID);
   if (collation == InvalidOid) collation = pg::call(get_typcollation, oid);
@@ -45,6 +56,8 @@ algebra::TypePtr Context::type(Oid oid, int32 typmod, Oid collation) {
   if (entry->eq_opr != InvalidOid) result.equals = pg::operator_sql(entry->eq_opr);
   if (base != oid) result.relabel = "::" + pg::type_sql(base);
   result.bounded = entry->lt_opr != InvalidOid && bounded(oid, typmod);
+  result.sortable = entry->lt_opr != InvalidOid;
+  result.scale = scale_of(base);
   result.is_time = base == DATEOID || base == TIMESTAMPOID || base == TIMESTAMPTZOID;
   result.is_coarse = base == DATEOID || base == INT4OID || base == BOOLOID || base == TEXTOID;
   result.hashable = entry->hash_proc != InvalidOid && !anonymous && deterministic(collation);

@@ -1,6 +1,7 @@
 #include "operators/threshold.hpp"
 
 #include "operators/program.hpp"
+#include "optimize/branches.hpp"
 #include "pg/subtransaction.hpp"
 
 namespace ivm::operators {
@@ -20,6 +21,15 @@ MovingThreshold::MovingThreshold(const Program& program, int position, const opt
   argument_ = rows::make_shape(std::move(columns));
   if (columns_.size() < threshold.tests.size() || !threshold.bounds_filters.empty())
     query_.emplace(program.view, render::Queries::bounds(step, threshold), bounds_, position);
+  if (step.search && step.search->has_intervals(*step.rel, threshold.bounds_input, threshold.subjects_input))
+    several_.emplace(program.view, program.queries.some_bounds(step, threshold), rows::make_shape({}), position);
+}
+
+// One row of parameters is a window that slides. One of many intervals may jump past any number of rows.
+bool MovingThreshold::has_several_bounds(Run& run, const rows::Delta& delta) {
+  int count = 0;
+  if (several_) several_->run(run.queries, {&delta, 1}, [&](rows::Row /*row*/, int64 /*weight*/) { ++count; });
+  return count > 1;
 }
 
 // Returns no value if a bound cannot be computed, as the average of no rows by `sum(x) / count(*)` cannot. The view's
@@ -49,7 +59,7 @@ MovingThreshold::Move MovingThreshold::find_move(Run& run, const rows::Delta& de
   if (!all) return {Move::Kind::kOther};
   const rows::Delta bounds = rows::net(*all);
   if (!bounds) return {Move::Kind::kNone};
-  if (bounds->size() != 2) return {Move::Kind::kOther};
+  if (bounds->size() != 2 || has_several_bounds(run, delta)) return {Move::Kind::kOther};
 
   const pg::Arena scratch;
   const pg::Use temporary(scratch);

@@ -26,11 +26,13 @@ class MovingThreshold {
 
  private:
   std::optional<rows::Delta> bounds_of(Run& run, const rows::Delta& delta);
+  bool has_several_bounds(Run& run, const rows::Delta& delta);
 
   const bool may_raise_;
   rows::ShapePtr bounds_, argument_;
   std::vector<size_t> columns_;  // of the bounds in the delta, if they need no query
   std::optional<query::Statement> query_;
+  std::optional<query::Statement> several_;  // set if the ordinary rule may read fewer rows than a move crosses
 };
 
 }  // namespace ivm::operators

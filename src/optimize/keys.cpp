@@ -143,9 +143,11 @@ std::optional<size_t> input_of(const Rel& rel, const Expr& expr) {
   return std::nullopt;
 }
 
-std::vector<JoinClass> join_classes(const Rel& join) {
+std::vector<JoinClass> join_classes(const Rel& join) { return join_classes(join, conjuncts_of(join)); }
+
+std::vector<JoinClass> join_classes(const Rel& join, const Exprs& conjuncts) {
   std::vector<JoinClass> classes;
-  for (const Expr& conjunct : conjuncts_of(join)) {
+  for (const Expr& conjunct : conjuncts) {
     const Equality* equality = conjunct.equality.get();
     if (!equality) continue;
     checkpoint();
@@ -166,6 +168,24 @@ std::vector<JoinClass> join_classes(const Rel& join) {
     classes.push_back(std::move(merged));
   }
   return classes;
+}
+
+std::set<size_t> with_neighbours(const std::set<size_t>& inputs, const std::vector<JoinClass>& classes) {
+  std::set<size_t> result = inputs;
+  for (const JoinClass& equal : classes) {
+    if (std::ranges::none_of(equal.members, [&](const auto& member) { return inputs.contains(member.input); }))
+      continue;
+    for (const JoinClass::Member& member : equal.members) result.insert(member.input);
+  }
+  return result;
+}
+
+std::set<size_t> linked_inputs(std::set<size_t> inputs, const std::vector<JoinClass>& classes) {
+  for (size_t before = 0; before != inputs.size();) {
+    before = inputs.size();
+    inputs = with_neighbours(inputs, classes);
+  }
+  return inputs;
 }
 
 bool matches_once(const Rel& left_join) { return UniqueKeys().matches_once(left_join); }

@@ -50,6 +50,12 @@ const algebra::Exprs& conjuncts_of(const algebra::Rel& join);
 // The input of `rel` that has all the columns of `expr`, if there is one.
 std::optional<size_t> input_of(const algebra::Rel& rel, const algebra::Expr& expr);
 std::vector<JoinClass> join_classes(const algebra::Rel& join);
+// The same for other conditions on the join's inputs. The classes point into those.
+std::vector<JoinClass> join_classes(const algebra::Rel& join, const algebra::Exprs& conjuncts);
+// The inputs, and those that share a class with one of them.
+std::set<size_t> with_neighbours(const std::set<size_t>& inputs, const std::vector<JoinClass>& classes);
+// The inputs, and all those that a chain of classes links to them.
+std::set<size_t> linked_inputs(std::set<size_t> inputs, const std::vector<JoinClass>& classes);
 
 // Whether no left row of a LeftJoin can match two right rows. It relies on no table constraint.
 bool matches_once(const algebra::Rel& left_join);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
-#include "optimize/keys.hpp"
+#include "optimize/seeks.hpp"
 #include "plan/probes.hpp"
 
 namespace ivm::plan {
@@ -18,11 +18,34 @@ constexpr size_t kMaxBranches = 100'000;
 
 bool ordered(const Probe& probe) { return !probe.keys.back().direction.empty(); }
 
+// Removes keys, and all if only secondary ones would remain.
+template <class Unwanted>
+void remove_keys(Probe& probe, Unwanted is_unwanted) {
+  std::erase_if(probe.keys, is_unwanted);
+  if (std::ranges::all_of(probe.keys, &Probe::Key::is_secondary)) probe.keys.clear();
+}
+
+// Whether the probe's equalities find at most one row of the node, as far as primary keys tell.
+bool finds_one_row(const Rel& rel, const Probe& probe) {
+  ColSet keys;
+  for (const Probe::Key& key : probe.keys) {
+    if (key.seek == nullptr) keys.insert(key.value.as_column());
+  }
+  const std::optional<ColSet> unique = optimize::presumed_key(rel);
+  return unique && within(*unique, keys);
+}
+
+// Whether the column is the result of an aggregate, so that an index on it would be written by nearly every change.
+bool is_aggregate(const Rel& rel, Col col) {
+  const auto* reduce = rel.as<Reduce>();
+  return reduce != nullptr && col != 0 && position(rel.cols, col) >= reduce->keys.size();
+}
+
 Probe substituted(Probe probe, const Cols& cols, const Exprs& values) {
   std::map<Col, Expr> map;
   for (size_t i = 0; i < cols.size(); ++i) map[cols[i]] = values[i];
   for (Probe::Key& key : probe.keys) key.value = key.value.substitute(map);
-  std::erase_if(probe.keys, [](const Probe::Key& key) { return key.value.columns().empty(); });
+  remove_keys(probe, [](const Probe::Key& key) { return key.value.columns().empty(); });
   return probe;
 }
 
@@ -31,7 +54,10 @@ std::string signature(const Index& index) {
   std::string result = index.others ? "others " : "";
   for (const Col col : index.unbounded) result += "short " + name_of(col) + ",";
   if (!result.empty()) result += ":";
-  for (const Index::Column& column : index.columns) result += column.key.sql() + " " + column.direction + ",";
+  for (const Index::Column& column : index.columns) {
+    const std::string kind = column.support ? column.support->method + column.support->operator_class : "";
+    result += column.key.sql() + " " + column.direction + kind + ",";
+  }
   return result;
 }
 
@@ -46,6 +72,7 @@ class Chooser {
     plan_.hashed.clear();
     plan_.hashed_keys.clear();
     plan_.split.clear();
+    plan_.split_seeks.clear();
     for (Step& step : plan_.steps) step.indexes.clear();
     for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
       for (const auto& [rel, probe] : probes_of(plan_, *step)) demand(*rel, probe);
@@ -61,7 +88,7 @@ class Chooser {
     if (rel.constant() || probe.keys.empty()) return;
     Wanted wanted;
     if (!trace(rel, probe, wanted)) {
-      std::erase_if(probe.keys, [](const Probe::Key& key) { return key.value.as_column() == 0; });
+      remove_keys(probe, [](const Probe::Key& key) { return !key.is_storable(); });
       if (probe.keys.empty() || !rel.selves.empty()) return;
       if (const auto* alias = rel.as<Union>(); alias && rel.inputs.size() == 1) {
         return demand(*rel.inputs[0], substituted(probe, rel.cols, plan_.columns.refs(alias->sources[0])));
@@ -86,7 +113,8 @@ class Chooser {
                         "Split it into several incremental views.");
     }
     const int position = plan_.step_of(rel);
-    const Step& step = plan_.steps[position];
+    Step& step = plan_.steps[position];
+    step.probed = true;
     if (rel.as<Self>()) {
       const Cols& stored = plan_.steps[step.recursion].rel->cols;
       const Cols own(rel.cols.begin(), rel.cols.end() - 1);
@@ -110,13 +138,17 @@ class Chooser {
     bool found = false;
     for (size_t i = 0; i < rel.inputs.size(); ++i) {
       Probe own = below;
-      std::erase_if(own.keys, [&](const Probe::Key& key) {
+      remove_keys(own, [&](const Probe::Key& key) {
         // On the padded side of an outer join only a bare column is sure to be NULL for the padded rows.
         // And a lookup join cannot start from its right rows.
         return optimize::input_of(rel, key.value) != i ||
-               (i == 1 && !block && (key.value.as_column() == 0 || probe.rescan || pick_of(rel) != nullptr));
+               (i == 1 && !block &&
+                (key.value.as_column() == 0 || probe.rescan || probe.finds_nulls || pick_of(rel) != nullptr));
       });
       if (own.keys.empty() || (probe.rescan && own.keys.size() < below.keys.size())) continue;
+      own.filtered |= block && std::ranges::any_of(block->conjuncts, [&](const Expr& conjunct) {
+                        return optimize::input_of(rel, conjunct) == i;
+                      });
       if (!rel.inputs[i]->constant()) found |= trace(*rel.inputs[i], own, wanted);
     }
     return found;
@@ -136,13 +168,17 @@ class Chooser {
   bool answer(int position, Probe probe, Wanted& wanted) const {
     const Step& step = plan_.steps[position];
     const auto computed = [&](const Probe::Key& key) {
+      if (step.stored) return !key.is_storable();
       // A user can index an expression of a base table, but not a token.
-      const bool unindexable = is_token(key.value) || (probe.needs_index && (key.value.stable || key.value.fragile));
-      return key.value.as_column() == 0 && (step.stored || probe.rescan || unindexable);
+      const bool may_fail = key.value.fragile && (probe.needs_index || (key.worth_storing && probe.filtered));
+      const bool may_change = key.value.stable && (probe.needs_index || key.worth_storing || key.is_secondary());
+      return key.value.as_column() == 0 && (probe.rescan || is_token(key.value) || may_fail || may_change);
     };
     if (probe.rescan && std::any_of(probe.keys.begin(), probe.keys.end(), computed)) return false;
-    std::erase_if(probe.keys, computed);
-    if (probe.keys.empty()) return false;
+    const bool loses_key =
+        std::ranges::any_of(probe.keys, [&](const Probe::Key& key) { return key.worth_storing && computed(key); });
+    remove_keys(probe, computed);
+    if (probe.keys.empty() || (loses_key && !finds_one_row(*step.rel, probe))) return false;
     wanted.emplace_back(position, std::move(probe));
     return true;
   }
@@ -151,6 +187,10 @@ class Chooser {
     Index index;
     ColSet seen;
     for (const Probe::Key& key : probe.keys) {
+      if (key.seek != nullptr) {
+        if (seen.insert(key.value.as_column()).second || key.value.as_column() == 0) add_seek(step, probe, key, index);
+        continue;
+      }
       const Type& type = *key.value.type;
       const bool split = step.stored && !type.bounded && !type.anonymous && key.sorted != 0 &&
                          probe.reader.first != nullptr && index.columns.size() < kMaxIndexColumns &&
@@ -173,19 +213,45 @@ class Chooser {
     if (!index.unbounded.empty()) {
       Index others = index;
       others.others = true;
-      std::erase_if(others.columns, [](const Index::Column& column) { return !column.direction.empty(); });
+      std::erase_if(others.columns, [&](const Index::Column& column) {
+        return !column.direction.empty() || column.key.as_column() == index.unbounded[0];
+      });
       keep(step, std::move(others));
     }
     keep(step, std::move(index));
   }
 
+  // Adds a key that is no equality to the index of the keys before it, or gives it an index of its own.
+  void add_seek(Step& step, const Probe& probe, const Probe::Key& key, Index& index) {
+    const optimize::Seek& seek = *key.seek;
+    const Index::Column column{.key = key.value, .range = seek.is_range(), .support = seek.support};
+    const bool fits = !step.stored || (seek.support ? seek.support->always_fits : key.value.type->bounded);
+    if (&key != probe.keys.data() &&
+        (!fits || !index.unbounded.empty() || index.columns.empty() || index.columns.size() == kMaxIndexColumns ||
+         finds_one_row(*step.rel, probe) || (seek.beside_key && is_aggregate(*step.rel, key.value.as_column()))))
+      return;
+    if (seek.support && !index.columns.empty()) return keep(step, {.columns = {column}, .alongside = index.columns});
+    index.columns.push_back(column);
+    if (fits) return;
+    index.unbounded.push_back(key.value.as_column());
+    plan_.split_seeks.insert(&seek);
+  }
+
   static void keep(Step& step, Index index) {
     const std::string own = signature(index);
     if (own.empty()) return;
-    for (const Index& other : step.indexes) {
-      if (signature(other).starts_with(own)) return;
+    for (Index& other : step.indexes) {
+      if (!signature(other).starts_with(own)) continue;
+      other.prefixes.insert(index.columns.size());
+      if (index.alongside.empty()) other.alongside.clear();
+      return;
     }
-    std::erase_if(step.indexes, [&](const Index& other) { return own.starts_with(signature(other)); });
+    std::erase_if(step.indexes, [&](Index& other) {
+      if (!own.starts_with(signature(other))) return false;
+      index.prefixes.merge(other.prefixes);
+      index.prefixes.insert(other.columns.size());
+      return true;
+    });
     step.indexes.push_back(std::move(index));
   }
 

@@ -1,6 +1,8 @@
 // How a join finds the rows of one input for the changed rows of another.
+#include <algorithm>
+
+#include "optimize/branches.hpp"
 #include "optimize/clock.hpp"
-#include "optimize/keys.hpp"
 #include "plan/probes.hpp"
 
 namespace ivm::plan {
@@ -16,6 +18,50 @@ void add_ranges(const Rel& rel, const optimize::Threshold& threshold, Probes& pr
   }
 }
 
+Probe probe_between(const Plan& plan, const Step& step, const optimize::JoinBranch& branch, size_t target,
+                    size_t source) {
+  const Rel& rel = *step.rel;
+  Probe probe{.needs_index = rel.inputs[source]->has_clock};
+  probe.finds_nulls = step.search && std::ranges::any_of(step.search->branches, &optimize::JoinBranch::of_nulls);
+  for (const optimize::JoinClass& equal : branch.classes) {
+    const Expr* operand = equal.operand_of(target);
+    if (!operand || !equal.operand_of(source)) continue;
+    const bool tables_only = !equal.hashable && !operand->type->bounded;
+    if (tables_only && !(operand->type->sortable && plan.columns.uses(CostRule::kJoinRanges))) continue;
+    probe.keys.push_back({.value = *operand,
+                          .equalities = equal.equalities,
+                          .origin = probe.finds_nulls ? operand->as_column() : 0,
+                          .tables_only = tables_only});
+  }
+  for (const Expr& operand : probe.keys.empty() ? optimize::null_keys(rel, branch, target) : Exprs()) {
+    probe.keys.push_back({.value = operand, .origin = operand.as_column()});
+    probe.finds_nulls = true;
+  }
+  // The inputs that equalities link to the source are joined first, so their values are known too.
+  std::set<size_t> known = optimize::linked_inputs({source}, branch.classes);
+  if (known.contains(target)) known = {source};
+  for (const optimize::Seek* seek : optimize::best_seeks(branch.seeks, target, known)) {
+    if (!seek->beside_key || !probe.keys.empty()) probe.keys.push_back({.value = seek->subject, .seek = seek});
+  }
+  for (Probe::Key& key : probe.keys) {
+    key.worth_storing = plan.columns.uses(CostRule::kStoredJoinKeys) && key.is_storable() && !key.is_secondary() &&
+                        !is_token(key.value);
+  }
+  return probe;
+}
+
+void add_branch(const Plan& plan, const Step& step, const optimize::JoinBranch& branch, Probes& probes) {
+  const Rel& rel = *step.rel;
+  for (size_t target = 0; target < rel.inputs.size(); ++target) {
+    for (size_t source = 0; source < rel.inputs.size(); ++source) {
+      if (optimize::is_clock_alias(*rel.inputs[target])) continue;
+      if (source == target || (rel.inputs[source]->constant() && !rel.as<LeftJoin>())) continue;
+      Probe probe = probe_between(plan, step, branch, target, source);
+      if (!probe.keys.empty()) probes.emplace_back(rel.inputs[target].get(), std::move(probe));
+    }
+  }
+}
+
 }  // namespace
 
 Probes probes_of_join(const Plan& plan, const Step& step) {
@@ -25,20 +71,12 @@ Probes probes_of_join(const Plan& plan, const Step& step) {
   if (plan.shaping != Shaping::kLiteral) {
     for (const optimize::Threshold& threshold : step.thresholds) add_ranges(rel, threshold, probes);
   }
-  const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel);
-  for (size_t target = 0; target < rel.inputs.size(); ++target) {
-    for (size_t source = 0; source < rel.inputs.size(); ++source) {
-      if (optimize::is_clock_alias(*rel.inputs[target])) continue;
-      if (source == target || (rel.inputs[source]->constant() && !rel.as<LeftJoin>())) continue;
-      Probe probe{.needs_index = rel.inputs[source]->has_clock};
-      for (const optimize::JoinClass& equal : classes) {
-        const Expr* operand = equal.operand_of(target);
-        if (!operand || !equal.operand_of(source)) continue;
-        if (equal.hashable || operand->type->bounded)
-          probe.keys.push_back({.value = *operand, .equalities = equal.equalities});
-      }
-      if (!probe.keys.empty()) probes.emplace_back(rel.inputs[target].get(), std::move(probe));
-    }
+  if (!step.search) {
+    add_branch(plan, step, {.classes = optimize::join_classes(rel)}, probes);
+    return probes;
+  }
+  for (const optimize::JoinBranch& branch : step.search->branches) {
+    if (!branch.of_nulls) add_branch(plan, step, branch, probes);
   }
   return probes;
 }

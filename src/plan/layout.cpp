@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algebra/form.hpp"
 #include "optimize/keys.hpp"
 
 namespace ivm::plan {
@@ -154,8 +155,10 @@ std::string describe_layout(const Plan& plan) {
     for (const Index& index : step.indexes) {
       text += index.others ? "o" : "i";
       for (const Col col : index.unbounded) add('s', position(rel.cols, col));
-      for (const Index::Column& column : index.columns)
-        add(column.hashed ? 'h' : 'c', position(rel.cols, column.key.as_column()));
+      for (const Index::Column& column : index.columns) {
+        for (const Col col : column.key.columns()) add(column.hashed ? 'h' : 'c', position(rel.cols, col));
+        if (column.support) text += column.support->method;
+      }
     }
   }
   return text;

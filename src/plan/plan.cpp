@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
+#include "optimize/branches.hpp"
 #include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
 #include "optimize/keys.hpp"
@@ -12,6 +13,7 @@
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
 #include "optimize/sink_lookups.hpp"
+#include "optimize/stored_keys.hpp"
 #include "optimize/windows.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
@@ -41,6 +43,7 @@ int add_steps(Plan& plan, const RelPtr& rel) {
   step.stored = traits_of(step.strategy).needs_backing_table;
 
   step.thresholds = optimize::thresholds_of(*rel);
+  if (plan.columns.uses(CostRule::kJoinRanges)) step.search = optimize::search_of(*rel);
   const int position = static_cast<int>(plan.steps.size());
   if (rel->as<Clock>()) plan.clock = position;
   if (const auto* fixpoint = rel->as<Fixpoint>()) {
@@ -74,6 +77,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
     rel = optimize::prune(optimize::simplify(windowed, builder, shaping));
   rel = optimize::attach_clock(optimize::note_wanted_rows(rel), builder);
   if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
+  if (builder.uses(CostRule::kStoredJoinKeys)) rel = optimize::compute_stored_keys(rel, builder);
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);

@@ -7,6 +7,15 @@
 #include "optimize/thresholds.hpp"
 #include "plan/strategy.hpp"
 
+namespace ivm::algebra {
+struct IndexSupport;
+}
+namespace ivm::optimize {
+struct JoinBranch;
+struct JoinSearch;
+struct Seek;
+}  // namespace ivm::optimize
+
 namespace ivm::plan {
 
 // Stands for the step of an input that never changes.
@@ -20,16 +29,20 @@ inline constexpr size_t kMaxSteps = 2000;
 // only advice.
 struct Index {
   struct Column {
-    algebra::Expr key;      // over the step's columns; always a bare column on a stored step
-    bool hashed = false;    // it holds ivm.key_hash(key), because a value may be too long for an index entry
-    std::string direction;  // set on the columns that give an order, which follow the equality columns
+    algebra::Expr key;           // over the step's columns; on a stored step a bare column, or the range between two
+    bool hashed = false;         // it holds ivm.key_hash(key), because a value may be too long for an index entry
+    std::string direction = {};  // set on the columns that give an order, which follow the equality columns
+    bool range = false;          // it is compared with bounds; such columns follow the equality columns too
+    std::shared_ptr<const algebra::IndexSupport> support = {};  // set if the index is no B-tree; it has one column
   };
   std::vector<Column> columns;
   // The sort keys whose values may be too long for an index entry, such as text. A hash would lose their order, so they
   // get two partial indexes. One has the rows in which all these keys are short, in order. The other, which has
   // `others` set, finds the remaining rows, and the query sorts those.
-  algebra::Cols unbounded;
+  algebra::Cols unbounded = {};
   bool others = false;
+  std::set<size_t> prefixes = {};      // the numbers of its first columns that other lookups need alone
+  std::vector<Column> alongside = {};  // the lookup's equalities, if they are in another index
 };
 
 // A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their
@@ -78,6 +91,8 @@ struct Step {
   bool single_match = false;  // a LeftJoin in which no left row can match twice
   std::vector<KeyedJoin> keyed_joins;
   std::vector<optimize::Threshold> thresholds;
+  std::shared_ptr<const optimize::JoinSearch> search;  // for a join that finds rows by more than equalities
+  bool probed = false;                                 // a step above looks up some of its rows
 };
 
 struct Plan {
@@ -92,6 +107,7 @@ struct Plan {
   // The queries that read their first rows from two partial indexes (see Index::unbounded), each with the sort columns
   // of its input that may be long. A Limit is entered as (its node, 0), and a min or max as (its Reduce, its column).
   std::map<std::pair<const algebra::Rel*, algebra::Col>, algebra::Cols> split;
+  std::set<const optimize::Seek*> split_seeks;  // the seeks that two such indexes answer
 
   int clock = kConstant;  // the step of the Clock, if there is one
 

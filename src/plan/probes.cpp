@@ -1,7 +1,17 @@
 #include "plan/probes.hpp"
 
+#include "optimize/seeks.hpp"
+
 namespace ivm::plan {
 using namespace algebra;
+
+bool Probe::Key::is_secondary() const { return seek != nullptr && seek->beside_key; }
+
+bool Probe::Key::is_storable() const {
+  if (tables_only || (seek != nullptr && seek->kind == optimize::Seek::Kind::kBorrowed)) return false;
+  return value.as_column() != 0 ||
+         (seek != nullptr && seek->is_span && !value.stable && value.hazards.empty() && value.clock_values().empty());
+}
 
 Probes probes_of(const Plan& plan, const Step& step) {
   switch (step.strategy) {

@@ -14,11 +14,22 @@ struct Probe {
     std::vector<const algebra::Equality*> equalities = {};  // the conditions of a join
     algebra::Col origin = 0;                                // a key of the step that reads its input again
     algebra::Col sorted = 0;                                // a column by which that step sorts
+    // Set if it is a join's key that is no equality. Those follow the equalities.
+    const optimize::Seek* seek = nullptr;
+    bool tables_only = false;    // its values may be too long for an index entry, and have no hash that fits the join
+    bool worth_storing = false;  // the node is stored if no index beneath can hold it, even if one holds other keys
+
+    // Whether it only narrows what the equalities find.
+    bool is_secondary() const;
+    // Whether an index on a backing table can hold it.
+    bool is_storable() const;
   };
   std::vector<Key> keys = {};
   bool rescan = false;       // it rereads a group or partition, so all keys must be plain columns of one index
   bool range = false;        // it wants the rows whose one key lies between two bounds
   bool needs_index = false;  // the node is stored if no index on a table can hold a key
+  bool finds_nulls = false;  // it also wants rows whose keys are NULL
+  bool filtered = false;     // it has passed a filter, which may keep rows from a key that raises an error
   // The query that asks, if it can read its first rows from two partial indexes. See Plan::split.
   std::pair<const algebra::Rel*, algebra::Col> reader = {};
 };

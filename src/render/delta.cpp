@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "optimize/keys.hpp"
+#include "optimize/branches.hpp"
 #include "render/crossing.hpp"
 #include "render/queries.hpp"
 
@@ -38,7 +38,10 @@ class JoinDelta {
     // The terms pair rows that never existed together, such as a deleted order and a new item. An expression that might
     // raise an error for such a pair goes into a last stage, which runs after those pairs have cancelled.
     Exprs early, late;
-    for (const Expr& conjunct : block_.conjuncts) (raises_for_pairs(conjunct) ? late : early).push_back(conjunct);
+    for (const Expr& conjunct : block_.conjuncts) {
+      const bool waits = raises_for_pairs(conjunct) && !(step_.search && step_.search->finds_rows_by(conjunct));
+      (waits ? late : early).push_back(conjunct);
+    }
     const bool wait =
         !late.empty() || std::any_of(block_.outputs.begin(), block_.outputs.end(), [&](const Expr& output) {
           return raises_for_pairs(output) || (output.partial && std::popcount(changed_) > 1);
@@ -59,7 +62,7 @@ class JoinDelta {
                    [&](Col col) { return visible.contains(col); });
       const bool finish = last && !wait;
       const Exprs outputs = finish ? block_.outputs : queries_.columns().refs(cols);
-      result.push_back({terms(done, carried, group, early, outputs).sql(), finish ? rel_.cols : cols});
+      result.push_back({terms(done, carried, group, early, outputs, wait).sql(), finish ? rel_.cols : cols});
       done |= group;
       carried = cols;
     }
@@ -185,13 +188,15 @@ class JoinDelta {
   }
 
   // One stage. The inputs of earlier stages act as one more changed input, whose delta is the previous result.
-  Expr terms(InputSet done, const Cols& carried, InputSet group, const Exprs& conjuncts, const Exprs& outputs) const {
+  Expr terms(InputSet done, const Cols& carried, InputSet group, const Exprs& conjuncts, const Exprs& outputs,
+             bool uniform) const {
     const size_t previous = rel_.inputs.size();
     const InputSet deltas = (group & changed_) | (done != 0 ? InputSet{1} << previous : 0);
     const ColSet visible = columns_in(done | group), earlier = columns_in(done);
     Exprs result;
     for (InputSet set = deltas; set != 0; set = (set - 1) & deltas) {
       Exprs items, last_items, weights, applied;
+      JoinTerm term{.tables = 0, .deltas = set, .columns = ColSet(), .batch = batch_, .uniform = uniform};
       const bool keyed = keyed_ != nullptr && has(deltas, keyed_->unique) && has(set, keyed_->other);
       if (keyed && has(set, keyed_->unique)) applied.emplace_back(weight_name(keyed_->unique) + " < 0");
       for (size_t i = 0; i <= previous; ++i) {
@@ -202,8 +207,11 @@ class JoinDelta {
           const Col subject = subject_for_bounds(i, visible);
           subject == 0 ? items.push_back(item) : last_items.push_back(joined_after(subject, item, i));
           weights.emplace_back(weight_name(i));
+          term.columns->merge(set_of(cols));
         } else if (has(group, i) || (has(done, i) && !has(set, previous))) {
           items.push_back(restricted(queries_.from(*rel_.inputs[i]), i, set, rel_.inputs[i]->cols));
+          term.tables |= InputSet{1} << i;
+          term.columns->merge(set_of(rel_.inputs[i]->cols));
         }
       }
       items.insert(items.end(), last_items.begin(), last_items.end());
@@ -212,8 +220,8 @@ class JoinDelta {
         if (within(reads, visible) && !(has(set, previous) && within(reads, earlier))) applied.push_back(conjunct);
       }
       const Expr weight = (weights.size() % 2 == 0 ? "- " : "") + join(weights, " * ");
-      result.push_back(select_weighted(outputs, weight) + " FROM " + join(items, ", ") +
-                       where(queries_.conditions(applied)));
+      for (const Exprs& conditions : queries_.alternatives(step_, applied, term))
+        result.push_back(select_weighted(outputs, weight) + " FROM " + join(items, ", ") + where(conditions));
     }
     return join(result, "\nUNION ALL ");
   }
@@ -232,7 +240,7 @@ std::vector<Stage> Queries::delta(const plan::Step& step, InputSet changed, Delt
   const Rel& rel = *step.rel;
   if (rel.as<Block>()) return JoinDelta(*this, step, changed, options).stages();
   if (pick_of(rel) != nullptr) return lookup_join_delta(step, changed, options);
-  if (rel.as<LeftJoin>()) return left_join_delta(step, changed);
+  if (rel.as<LeftJoin>()) return left_join_delta(step, changed, options.batch);
   const Exprs outputs = columns().refs(rel.cols);
   const Expr input = " FROM " + delta_item(0, rel.inputs[0]->cols);
   if (const auto* repeat = rel.as<Repeat>()) {

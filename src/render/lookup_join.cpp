@@ -117,7 +117,8 @@ Expr best_candidates(const LookupSql& sql, const Expr& candidates, const Expr& g
 
 std::vector<Stage> Queries::lookup_join_delta(const plan::Step& step, InputSet changed, DeltaOptions options) const {
   const Rel& rel = *step.rel;
-  const LookupSql sql(*this, rel);
+  const bool by_branches = step.search && !options.batch && alternatives(step, {.tables = 2}).size() > 1;
+  const LookupSql sql(*this, rel, by_branches ? matches(step, rel.inputs[1]->cols, options.batch) : Expr());
   const bool left_changed = (changed & 1U) != 0, right_changed = (changed & 2U) != 0;
   const LookupSql::LeftRows delta{delta_item(0, sql.left.cols), "w0"};
   const bool is_semi_join = sql.pick.bound == 0 && !shows_values(sql.pick);
@@ -134,16 +135,17 @@ std::vector<Stage> Queries::lookup_join_delta(const plan::Step& step, InputSet c
   // A pair has the weight of its left row, and that of its right row in a column.
   const bool one_pair_each = is_semi_join && has_exact_keys(sql);
   const Cols paired = one_pair_each ? sql.left.cols : rel.cols, cols = concat(paired, {sql.pick.gained});
-  const auto pairs_with = [&](const Expr& rows, const Expr& weight) {
-    return "SELECT " + followed_by_comma(paired) + "w1, " + weight + " FROM " + delta_item(1, sql.right.cols) + ", " +
-           rows + where(sql.conditions);
+  const auto pairs_with = [&](const Expr& rows, const Expr& weight, InputSet tables) {
+    const Expr start = "SELECT " + followed_by_comma(paired) + "w1, " + weight + " FROM " +
+                       delta_item(1, sql.right.cols) + ", " + rows + " WHERE ";
+    return for_each_branch(step, start, {.tables = tables, .deltas = 2, .batch = options.batch});
   };
-  Expr first = pairs_with(from(sql.left), "1::bigint");
+  Expr first = pairs_with(from(sql.left), "1::bigint", 1);
   const Expr pairs = delta_item(2, cols);
   Expr second = is_semi_join ? semi_join_change(sql, one_pair_each ? pairs : gains_of(sql, pairs))
                              : first_match_change(sql, pairs);
   if (left_changed) {
-    first += "\nUNION ALL " + pairs_with(delta.item, "- w0");
+    first += "\nUNION ALL " + pairs_with(delta.item, "- w0", 0);
     second += "\nUNION ALL " + left_change();
   }
   return {{first.sql(), cols}, {second.sql(), rel.cols, !left_changed}};

@@ -112,6 +112,12 @@ std::string Queries::bounds(const plan::Step& step, const optimize::Threshold& t
       .sql();
 }
 
+std::string Queries::some_bounds(const plan::Step& step, const optimize::Threshold& threshold) const {
+  const Rel& input = *step.rel->inputs[threshold.bounds_input];
+  const Expr sample = from_item("SELECT * FROM " + from(input) + " LIMIT 100", input.cols);
+  return ("SELECT 1::bigint FROM " + sample + where(threshold.bounds_filters) + " LIMIT 2").sql();
+}
+
 std::string Queries::lock_keys(const plan::Step& step, size_t input) const {
   const plan::LockKeys& own = step.lock_keys[input];
   return (select_weighted(own.keys, weight_name(0)) + " FROM " + delta_item(0, step.rel->inputs[input]->cols) +

@@ -45,6 +45,14 @@ struct DeltaOptions {
   uint64_t moved = 0;
 };
 
+// What one term of a join's delta reads.
+struct JoinTerm {
+  InputSet tables = 0, deltas = 0;              // the inputs whose current rows it reads, and those whose deltas
+  std::optional<algebra::ColSet> columns = {};  // set if it may lack some of the inputs' columns
+  bool batch = false;
+  bool uniform = false;  // it must reject the same pairs as the other terms, so that those which they share cancel
+};
+
 class Queries : public algebra::SqlWriter {
  public:
   // `backing_tables` names the backing table of each stored step.
@@ -73,6 +81,8 @@ class Queries : public algebra::SqlWriter {
   static std::string clock_values(const algebra::Clock& clock);
   // The bounds of a threshold in each row of their input's delta, which is argument 0.
   static std::string bounds(const plan::Step& step, const optimize::Threshold& threshold);
+  // Up to two rows of that input itself which pass its filters, without their columns.
+  std::string some_bounds(const plan::Step& step, const optimize::Threshold& threshold) const;
   // The lock keys of an input's delta, which is argument 0.
   std::string lock_keys(const plan::Step& step, size_t input) const;
 
@@ -90,6 +100,7 @@ class Queries : public algebra::SqlWriter {
  protected:
   algebra::Exprs conditions(const algebra::Exprs& conjuncts) const override;
   bool reads_everything() const override { return reads_everything_; }
+  algebra::Exprs join_conditions(const algebra::Rel& join, const algebra::Exprs& conjuncts) const override;
 
  private:
   friend class JoinDelta;
@@ -97,10 +108,19 @@ class Queries : public algebra::SqlWriter {
   enum class RowsOf { kInput, kStep };
 
   algebra::Expr stored(const algebra::Rel& rel, int position, const std::string& extra) const;
-  std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed) const;
   std::vector<Stage> lookup_join_delta(const plan::Step& step, InputSet changed, DeltaOptions options) const;
   // The same writer, for a query that wants all the rows of a node.
   Queries in_bulk() const;
+  std::vector<Stage> left_join_delta(const plan::Step& step, InputSet changed, bool batch) const;
+  // Some of a join's conditions as disjoint alternatives, one for each of its branches: see optimize/branches.hpp.
+  std::vector<algebra::Exprs> alternatives(const plan::Step& step, const algebra::Exprs& conjuncts,
+                                           const JoinTerm& term) const;
+  std::vector<algebra::Exprs> alternatives(const plan::Step& step, const JoinTerm& term) const;
+  // The UNION ALL of `query`, with each alternative of all the join's conditions at its end.
+  algebra::Expr for_each_branch(const plan::Step& step, const algebra::Expr& query, const JoinTerm& term) const;
+  // The given columns of those right rows of a LeftJoin that match the left row in scope.
+  algebra::Expr matches(const plan::Step& step, const algebra::Cols& cols, bool batch) const;
+  algebra::Exprs arms_of(const optimize::JoinBranch& branch) const;
   algebra::Expr candidates(const algebra::Rel& rel, algebra::Exprs conjuncts, const algebra::Cols& unbounded,
                            const algebra::Limit& first) const;
   algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, RowsOf rows = RowsOf::kInput) const;

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import clock, expressions, functions, queries, thresholds
+from . import clock, expressions, functions, joins, queries, thresholds
 from .datatypes import BOOL, INT, JSONB, LTREE, MOMENT, ROUNDED, ROW, TEXT, column_names, literal
 from .scope import MAX_WORK, Column, Level, Relation
 from .tree import listing, node
@@ -184,6 +184,8 @@ def _condition(scope, left, right, kind):
     operators = ["="] if equality else expressions.COMPARISONS[1:] + ["IS NOT DISTINCT FROM"] * 2
     sides = [[column for column in side.columns if column.origin] for side in (left, right)]
     first = expressions.link(scope, *sides, operators)
+    if not equality and scope.chance(0.6):
+        first = joins.condition(scope, *sides) or first
     if not first or scope.chance(0.04):
         return node(" ON ", scope.rng.choice(["true", "true", "false"]), construct="constant join condition"), 1
     # Before PostgreSQL 17 ltree cannot be hashed, and a full merge join takes no other condition.
@@ -191,6 +193,8 @@ def _condition(scope, left, right, kind):
     if not scope.chance(0.5 if scope.generator.timed else 0.3) or needs_merge:
         return node(" ON ", first, construct=None if equality else "theta join"), 0.25 if equality else 0.6
     second = expressions.link(scope, *sides, ["="]) if scope.chance(0.3) else expressions.predicate(scope)
+    if scope.chance(0.25):
+        second = joins.condition(scope, *sides) or second
     connective = " OR " if kind != "FULL JOIN" and scope.chance(0.3) else " AND "
     both = node("(", first, connective, second, ")", sort=BOOL, fallback="true", construct="compound join condition")
     return node(" ON ", both), 0.7 if connective == " OR " else 0.25

@@ -1,4 +1,4 @@
-#include "explain/findings.hpp"
+#include "explain/scans.hpp"
 
 #include <algorithm>
 
@@ -7,12 +7,12 @@
 namespace ivm::explain {
 namespace {
 
-// Whether the warning about a missing index already reports this lookup.
-bool is_cured_by_index(const Lookup& lookup, const std::vector<MissingIndex>& missing) {
-  if (lookup.method != Lookup::Method::kNoIndex && !lookup.unsorted) return false;
-  return std::ranges::any_of(missing, [&](const MissingIndex& index) {
-    return std::ranges::any_of(index.uses, [&](const auto& use) { return use.first == lookup.step; });
-  });
+// Whether the lookup is by a key that no index can hold, which has a warning of its own.
+bool is_reported(const Lookup& lookup, const std::vector<MissingIndex>& missing) {
+  return lookup.method == Lookup::Method::kNoIndex && std::ranges::any_of(missing, [&](const MissingIndex& index) {
+           return index.index.columns.empty() &&
+                  std::ranges::any_of(index.uses, [&](const auto& use) { return use.first == lookup.step; });
+         });
 }
 
 const char* remedy_for_scan(const Lookup& lookup) {
@@ -28,13 +28,13 @@ struct RepeatedScan {
   Tables writers;
 };
 
-std::vector<RepeatedScan> scans_of(const plan::Plan& plan, const Names& names, const TableIndexes& indexes) {
-  const std::vector<MissingIndex> missing = missing_indexes(plan, indexes);
+std::vector<RepeatedScan> scans_of(const plan::Plan& plan, const Names& names, const TableIndexes& indexes,
+                                   const std::vector<MissingIndex>& missing) {
   CostModel model(plan, names, indexes);
   std::vector<RepeatedScan> scans;
   for (const uint32_t table : names.tables()) {
     for (const Cost& cost : model.of_write(table)) {
-      if (!cost.lookup || cost.size > Cost::Size::kPossibleScan || is_cured_by_index(*cost.lookup, missing)) continue;
+      if (!cost.lookup || cost.size > Cost::Size::kPossibleScan || is_reported(*cost.lookup, missing)) continue;
       // The clock's one row is no table to scan.
       if (names.tables_beneath(cost.lookup->step) == Tables{plan::kClockTable}) continue;
       auto known = std::find_if(scans.begin(), scans.end(), [&](const RepeatedScan& other) {
@@ -49,14 +49,13 @@ std::vector<RepeatedScan> scans_of(const plan::Plan& plan, const Names& names, c
 
 }  // namespace
 
-std::vector<Warning> cost_findings(const plan::Plan& plan, const TableIndexes& indexes) {
-  if (plan.steps.empty()) return {};
-  std::vector<Warning> result = warnings(plan, indexes);
-  for (Warning& warning : result) {
-    if (warning.kind == "index" && !warning.hint.starts_with("CREATE INDEX")) warning.kind = "scan";
+std::vector<Warning> scan_warnings(const plan::Plan& plan, const Names& names, TableIndexes indexes,
+                                   const std::vector<MissingIndex>& missing) {
+  for (const MissingIndex& index : missing) {
+    if (!index.index.columns.empty()) indexes[index.table].push_back(index.index);
   }
-  const Names names(plan);
-  for (const auto& [cost, writers] : scans_of(plan, names, indexes)) {
+  std::vector<Warning> result;
+  for (const auto& [cost, writers] : scans_of(plan, names, indexes, missing)) {
     const Lookup& lookup = cost.lookup.value();
     std::string message = (lookup.method >= Lookup::Method::kNoIndex ? "will scan " : "may scan ") + cost.object;
     if (cost.every_change) message += " on every change to " + enumerated(names.quoted(writers), "or");

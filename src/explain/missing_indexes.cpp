@@ -1,0 +1,163 @@
+#include "explain/missing_indexes.hpp"
+
+#include <algorithm>
+
+#include "algebra/form.hpp"
+#include "explain/names.hpp"
+
+namespace ivm::explain {
+using namespace algebra;
+
+namespace {
+
+// What a Scan step asks for.
+struct Request {
+  int step;
+  plan::Index wanted;
+};
+
+// The index without the columns that none can hold.
+plan::Index possible_part(plan::Index index) {
+  const auto is_key = [](const plan::Index::Column& column) { return !column.range && column.direction.empty(); };
+  const bool had_key = std::ranges::any_of(index.columns, is_key);
+  std::erase_if(index.columns, [](const plan::Index::Column& column) {
+    return column.key.stable || !column.key.clock_values().empty();
+  });
+  if (had_key && std::ranges::all_of(index.columns, &plan::Index::Column::range)) index.columns.clear();
+  // A type without an order needs a hash index, which has one column.
+  const auto needs_hash = [](const plan::Index::Column& column) {
+    return !column.support && column.key.type && !column.key.type->sortable;
+  };
+  if (std::ranges::all_of(index.columns, needs_hash) && !index.columns.empty()) {
+    index.columns = {{.key = index.columns[0].key, .hashed = true}};
+  } else {
+    std::erase_if(index.columns, needs_hash);
+  }
+  return index;
+}
+
+// Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas. If the index has no
+// column, the result is a sentence of advice instead.
+std::string statement_for(const Rel& rel, const plan::Index& index) {
+  const Scan& scan = *rel.as<Scan>();
+  if (index.columns.empty()) {
+    return "The rows of " + scan.table->name +
+           " are looked up by an expression that no index can hold, such as one that is not IMMUTABLE. Store its value "
+           "in a column, and join on that.";
+  }
+  Exprs keys;
+  std::string method;
+  for (const plan::Index::Column& column : index.columns) {
+    std::string key = sql_within(rel, column.key);
+    if (column.key.as_column() == 0) key = std::string("(").append(key).append(")");
+    if (column.support && !column.support->operator_class.empty()) key += " " + column.support->operator_class;
+    if (column.support || column.hashed) method = " USING " + (column.support ? column.support->method : "hash");
+    keys.emplace_back(key + direction_suffix(column.direction));
+  }
+  return "CREATE INDEX ON " + scan.table->name + method + " (" + join(keys, ", ").sql() + ");";
+}
+
+TableIndex as_created(const Rel& scan, const plan::Index& index) {
+  TableIndex result{.columns = {}, .ordered = true};
+  for (const plan::Index::Column& column : index.columns) {
+    TableIndex::Column& own = result.columns.emplace_back();
+    for (const Col col : column.key.columns())
+      own.attributes.insert(scan.as<Scan>()->attributes[position(scan.cols, col)].number);
+    if (column.key.as_column() == 0)
+      own.is_expression = [sql = sql_within(scan, column.key)](const std::string& other) { return other == sql; };
+    own.descending = column.direction.starts_with("DESC");
+    own.nulls_first = column.direction.ends_with("FIRST");
+    own.family = column.support ? *column.support->families.begin() : 0;
+    own.has_equality = !column.support;
+    own.has_order = result.ordered = !column.support && !column.hashed;
+  }
+  return result;
+}
+
+class Advisor {
+ public:
+  explicit Advisor(const plan::Plan& plan) : plan_(plan) {}
+
+  // The longest requests must come first.
+  void add(const Request& request) {
+    const Rel& scan = scan_of(request.step);
+    const plan::Index possible = possible_part(request.wanted);
+    const std::string statement = statement_for(scan, possible);
+    for (size_t i = 0; i < missing_.size(); ++i) {
+      if (missing_[i].table != scan.as<Scan>()->table->oid) continue;
+      if (missing_[i].statement == statement || (!possible.columns.empty() && can_serve(i, scan, possible))) {
+        missing_[i].uses.emplace_back(request.step, request.wanted);
+        return;
+      }
+    }
+    missing_.push_back(
+        {scan.as<Scan>()->table->oid, statement, {{request.step, request.wanted}}, as_created(scan, possible)});
+    made_from_.push_back({request.step, possible});
+  }
+
+  // In the order of the steps that ask first.
+  std::vector<MissingIndex> result() {
+    const auto first_step = [](const MissingIndex& index) {
+      return std::ranges::min(index.uses, {}, &std::pair<int, plan::Index>::first).first;
+    };
+    std::ranges::stable_sort(missing_, {}, first_step);
+    return std::move(missing_);
+  }
+
+ private:
+  const Rel& scan_of(int step) const { return *plan_.steps[step].rel; }
+
+  // Whether an index that is advised already serves this too, if need be after moving the wanted keys to its front.
+  bool can_serve(size_t position, const Rel& scan, const plan::Index& wanted) {
+    MissingIndex& advised = missing_[position];
+    if (advised.index.columns.empty()) return false;
+    if (is_covered({advised.index}, scan, wanted)) return true;
+    const auto& [step, present] = made_from_[position];
+    plan::Index reordered{};
+    for (const bool is_wanted : {true, false}) {
+      for (size_t i = 0; i < present.columns.size(); ++i) {
+        const auto is_held = [&](const plan::Index::Column& own) {
+          return holds(advised.index.columns[i], scan, own.key);
+        };
+        if (std::ranges::any_of(wanted.columns, is_held) == is_wanted) reordered.columns.push_back(present.columns[i]);
+      }
+    }
+    const TableIndex index = as_created(scan_of(step), reordered);
+    const auto is_still_served = [&](const auto& use) {
+      return is_covered({index}, scan_of(use.first), possible_part(use.second));
+    };
+    if (!is_covered({index}, scan, wanted) || !std::ranges::all_of(advised.uses, is_still_served)) return false;
+    advised.statement = statement_for(scan_of(step), reordered);
+    advised.index = index;
+    made_from_[position].wanted = std::move(reordered);
+    return true;
+  }
+
+  const plan::Plan& plan_;
+  std::vector<MissingIndex> missing_;
+  std::vector<Request> made_from_;  // parallel to those
+};
+
+}  // namespace
+
+std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableIndexes& existing) {
+  std::vector<Request> requests;
+  for (int position = 0; position < std::ssize(plan.steps); ++position) {
+    const plan::Step& step = plan.steps[position];
+    const auto* scan = step.rel->as<Scan>();
+    if (scan == nullptr) continue;
+    const auto own = existing.find(scan->table->oid);
+    for (const plan::Index& index : step.indexes) {
+      for (const plan::Index& wanted : with_prefixes(index)) {
+        if (own == existing.end() || !is_covered(own->second, *step.rel, possible_part(wanted)))
+          requests.push_back({position, wanted});
+      }
+    }
+  }
+  std::ranges::stable_sort(requests, std::greater(), [](const Request& own) { return own.wanted.columns.size(); });
+  Advisor advisor(plan);
+  for (const Request& request : requests) advisor.add(request);
+  return advisor.result();
+}
+
+}  // namespace ivm::explain
