@@ -64,7 +64,7 @@ CALL compare('SELECT id FROM sale WHERE amount < (SELECT avg(size) FROM shop)',
 CALL compare('SELECT id, rank() OVER (ORDER BY amount) FROM sale', 'UPDATE sale SET amount = 2 WHERE id = 0', 'sale');
 CALL compare('SELECT id, rank() OVER (PARTITION BY shop_id ORDER BY amount) FROM sale',
   'UPDATE sale SET amount = 3 WHERE id = 0', 'sale');
-CALL compare('SELECT shop_id, percentile_disc(0.5) WITHIN GROUP (ORDER BY amount) FROM plain GROUP BY 1',
+CALL compare('SELECT shop_id, rank(7) WITHIN GROUP (ORDER BY amount) FROM plain GROUP BY 1',
   'UPDATE plain SET amount = 3 WHERE id = 0', 'plain');
 
 -- A maximum is read again only when it is removed. It and the first rows need an index that gives their order.

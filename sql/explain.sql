@@ -24,7 +24,7 @@ SELECT ivm.explain('by_region') = ivm.explain('by_region', verbose => false) AS 
 
 -- A notice for each step that recomputes everything, and for each missing index.
 CREATE INCREMENTAL VIEW ranks AS SELECT id, cume_dist() OVER (ORDER BY amount) FROM sale;
-CREATE INCREMENTAL VIEW median AS SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY amount) FROM sale;
+CREATE INCREMENTAL VIEW standing AS SELECT percent_rank(5) WITHIN GROUP (ORDER BY amount) FROM sale;
 CREATE INCREMENTAL VIEW skipped AS SELECT id FROM sale ORDER BY id OFFSET 5;
 CREATE INCREMENTAL VIEW only_link AS SELECT id, (SELECT target FROM link) FROM shop;
 CREATE INCREMENTAL VIEW descent AS
@@ -33,7 +33,7 @@ CREATE INCREMENTAL VIEW largest AS SELECT max(amount) FROM sale;
 CREATE INCREMENTAL VIEW largest_by_shop AS SELECT shop_id, max(amount) FROM sale GROUP BY shop_id;
 CREATE INCREMENTAL VIEW latest AS SELECT id FROM sale ORDER BY at DESC NULLS LAST LIMIT 3;
 CREATE INCREMENTAL VIEW hop AS SELECT x.source, y.target FROM link x JOIN link y ON x.target = y.source;
-SELECT section(view, 'What') FROM unnest('{ranks, median, only_link, largest, largest_by_shop, latest}'::regclass[]) view;
+SELECT section(view, 'What') FROM unnest('{ranks, standing, only_link, largest, largest_by_shop, latest}'::regclass[]) view;
 
 -- An index counts only if it can serve: not in another order, nor on another expression. A partial one may.
 CREATE INDEX ON sale (at DESC);

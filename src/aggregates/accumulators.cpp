@@ -4,15 +4,22 @@
 namespace ivm::aggregates {
 namespace {
 
-// For an aggregate that keeps no state. Every change to a group makes it stale, so that its rows are read again.
+// For an aggregate that keeps no state. A changed row that passes its filter makes the group stale, so that its rows
+// are read again.
 class Holistic : public Accumulator {
  public:
-  void add(rows::Row /*row*/, int64 /*weight*/) override {}
-  bool idle() const override { return false; }
-  rows::Value revise(Revision& group, rows::Value /*stored*/) const override {
-    group.stale = true;
-    return {};
+  explicit Holistic(const AccumulatorSpec& spec) : spec_(spec) {}
+
+  void add(rows::Row row, int64 /*weight*/) override { changed_ |= spec_.passes_filter(row); }
+  bool idle() const override { return !changed_; }
+  rows::Value revise(Revision& group, rows::Value stored) const override {
+    group.stale |= changed_ || !group.exists;
+    return group.stale ? rows::Value() : stored;
   }
+
+ private:
+  const AccumulatorSpec& spec_;
+  bool changed_ = false;
 };
 
 }  // namespace
@@ -43,8 +50,15 @@ std::unique_ptr<Accumulator> make_accumulator(const AccumulatorSpec& spec) {
     case Kind::kMin:
     case Kind::kMax:
       return make_extreme(spec);
+    case Kind::kSole:
+      return make_sole(spec);
+    case Kind::kPercentile:
+      return make_percentile(spec);
+    case Kind::kFold:
+    case Kind::kPartialFold:
+      return make_fold(spec);
     case Kind::kHolistic:
-      return std::make_unique<Holistic>();
+      return std::make_unique<Holistic>(spec);
   }
   throw std::logic_error("unknown kind of aggregate");
 }

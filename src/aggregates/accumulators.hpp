@@ -25,6 +25,8 @@ struct Revision {
   std::string new_state;       // and appends them here
   bool stale = false;          // the group's rows must be read again
   bool overdrawn = false;      // the change removes a value that the group does not have
+  bool incomplete = false;     // some aggregate's value is left to its operators::Completion
+  rows::Value own_state = {};  // for an aggregate with a column for its state: the old one, which it replaces
 };
 
 // Summary::add collects the change, and revise() applies it.
@@ -38,13 +40,23 @@ class Accumulator : public rows::Summary {
   virtual rows::Value revise(Revision& group, rows::Value stored) const = 0;
 };
 
+class Folder;
+
 // Describes one aggregate of a step. It must outlive the accumulators that are made from it.
 struct AccumulatorSpec {
+  bool passes_filter(rows::Row row) const {
+    return !filter || (!row.nulls[*filter] && DatumGetBool(row.values[*filter]));
+  }
+
   algebra::Aggregate::Kind kind;
   std::vector<size_t> args;  // positions in the input
   const rows::Shape* input;
   Oid argument_type;  // of the first argument, beneath any domain
   Oid result_type;
+  const algebra::Aggregate* aggregate = nullptr;
+  std::optional<size_t> filter = {};  // the position of Aggregate::filter
+  rows::ShapePtr arguments = {};      // the shape of `args`, for the kinds that are completed
+  Folder* folder = nullptr;           // of a user's aggregate; valid while the step runs
 };
 
 std::unique_ptr<Accumulator> make_accumulator(const AccumulatorSpec& spec);
@@ -59,5 +71,8 @@ std::unique_ptr<Accumulator> make_float_sum(const AccumulatorSpec& spec);
 std::unique_ptr<Accumulator> make_comoment(const AccumulatorSpec& spec);
 std::unique_ptr<Accumulator> make_extreme(const AccumulatorSpec& spec);
 std::unique_ptr<Accumulator> make_sketches(const AccumulatorSpec& spec);
+std::unique_ptr<Accumulator> make_sole(const AccumulatorSpec& spec);
+std::unique_ptr<Accumulator> make_percentile(const AccumulatorSpec& spec);
+std::unique_ptr<Accumulator> make_fold(const AccumulatorSpec& spec);
 
 }  // namespace ivm::aggregates

@@ -113,6 +113,7 @@ Costs CostModel::work_out(int position, size_t input) {
     case Strategy::kAccumulateExtremes:
       return of_extremes(step);
     case Strategy::kRecomputeGroups:
+      return of_holistic(step, recomputed_calls(*step.rel, names_));
     case Strategy::kRecomputePartitions:
       return of_recomputing(step, recomputed_calls(*step.rel, names_));
     case Strategy::kSweepWindow:

@@ -14,6 +14,9 @@ struct FullRecompute {
 };
 std::optional<FullRecompute> full_recompute(const plan::Step& step, const Names& names);
 
+// How a Reduce is maintained, such as "add each changed row to its group".
+std::string grouping_in_words(const plan::Step& step);
+
 // One piece of work. Those with the same verb share it in a sentence: `scans "a" and "b"`.
 struct Cost {
   // From the most expensive to the cheapest.
@@ -43,6 +46,9 @@ class CostModel {
   Costs of_extremes(const plan::Step& step);
   // `unbounded` names the calls that read all of a partition.
   Costs of_sweep(const plan::Step& step, const std::string& unbounded) const;
+  Costs of_completions(const plan::Step& step);
+  Costs of_holistic(const plan::Step& step, const std::string& what);
+  Costs of_narrowed(const plan::Step& step);
   Costs of_first_rows(const plan::Step& step);
   Costs of_recomputing(const plan::Step& step, const std::string& what);
   Search by_keys(const algebra::Rel& rel) const;

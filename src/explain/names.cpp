@@ -5,6 +5,7 @@
 #include "algebra/checkpoint.hpp"
 #include "explain/lookup_joins.hpp"
 #include "explain/tidy.hpp"
+#include "optimize/keys.hpp"
 
 namespace ivm::explain {
 using namespace algebra;
@@ -143,6 +144,7 @@ std::string Names::column_name(const Rel& rel, size_t index) const {
   if (const auto* reduce = rel.as<Reduce>()) {
     if (index < reduce->keys.size()) return of(Expr::column(reduce->keys[index].col));
     const Aggregate& aggregate = reduce->aggregates[index - reduce->keys.size()];
+    if (aggregate.kind == Aggregate::Kind::kSole) return of(Expr::column(aggregate.args[0]));
     const bool exists = aggregate.kind == Aggregate::Kind::kExists && aggregate.args.empty();
     return exists ? "EXISTS(" + input_name() + ")" : of(aggregate.call);
   }
@@ -254,6 +256,7 @@ std::string Names::step(int position) const {
     case Strategy::kAccumulate:
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecomputeGroups:
+      if (optimize::merges_branches(rel)) return "merge of the aggregates" + (by.empty() ? "" : " by " + by);
       if (rel.as<Reduce>()->aggregates.empty()) return by.empty() ? "any row of " + inputs[0] : "distinct " + by;
       return by.empty() ? "aggregate over all of " + inputs[0] : "aggregate by " + by;
     case Strategy::kSweepWindow:

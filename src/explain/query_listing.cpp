@@ -1,8 +1,11 @@
 #include "explain/query_listing.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "algebra/carried.hpp"
+#include "optimize/keys.hpp"
+#include "render/queries.hpp"
 #include "render/windows.hpp"
 
 namespace ivm::explain {
@@ -14,6 +17,21 @@ namespace {
 void add_sql(Strings& lines, const std::string& sql) {
   std::istringstream text(readable(sql));
   for (std::string line; std::getline(text, line);) lines.push_back("    " + line);
+}
+
+std::vector<render::KeyedQuery> queries_of_groups(const Rel& rel, const render::Queries& queries) {
+  const auto& reduce = std::get<Reduce>(rel.op);
+  const render::NullKeys no_nulls(reduce.keys.size() + 1);
+  std::vector<render::KeyedQuery> result;
+  if (std::ranges::any_of(reduce.aggregates, optimize::is_rescanned)) result.push_back(queries.rescan(rel, no_nulls));
+  for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
+    const Aggregate& aggregate = reduce.aggregates[i];
+    if (optimize::has_inverse(aggregate) || optimize::is_rescanned(aggregate)) continue;
+    result.push_back(aggregate.kind == Aggregate::Kind::kPercentile
+                         ? queries.walk(rel, i, render::Direction::kUp, no_nulls)
+                         : queries.members(rel, i, aggregate.source, no_nulls));
+  }
+  return result;
 }
 
 Strings queries_of(const plan::Step& step, const render::Queries& queries, const Names& names) {
@@ -62,7 +80,7 @@ Strings queries_of(const plan::Step& step, const render::Queries& queries, const
       break;
     case Strategy::kAccumulateExtremes:
     case Strategy::kRecomputeGroups:
-      add_rereading(queries.rescan(rel, no_nulls));
+      for (const render::KeyedQuery& query : queries_of_groups(rel, queries)) add_rereading(query);
       break;
     case Strategy::kSweepWindow:
       if (const std::string sql = render::frame_values(rel); !sql.empty()) {

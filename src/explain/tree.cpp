@@ -44,12 +44,9 @@ std::string strategy_in_words(const plan::Step& step, const Names& names) {
     case Strategy::kLookupJoin:
       return lookup_strategy(*step.rel);
     case Strategy::kAccumulate:
-      return step.rel->as<Reduce>()->aggregates.empty() ? "count the copies of each row"
-                                                        : "add each changed row to its group";
     case Strategy::kAccumulateExtremes:
-      return "add each changed row to its group, and reread a group that loses its min or max";
     case Strategy::kRecomputeGroups:
-      return "recompute the changed groups";
+      return grouping_in_words(step);
     case Strategy::kSweepWindow:
       return "keep the rows in order, and recompute those that a changed row affects";
     case Strategy::kRecomputePartitions:

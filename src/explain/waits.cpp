@@ -59,11 +59,16 @@ class Rivals {
 }  // namespace
 
 std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t table) {
+  // Writers that meet in an aggregate's source meet in its group too.
+  std::set<int> sources;
+  for (const plan::Step& step : plan.steps) {
+    if (step.rel->as<algebra::Reduce>()) sources.insert(step.inputs.begin() + 1, step.inputs.end());
+  }
   Rivals rivals;
   for (int position = 0; position < std::ssize(plan.steps); ++position) {
     const plan::Step& step = plan.steps[position];
     const Tables& writers = names.tables_beneath(position);
-    if (!writers.contains(table)) continue;
+    if (!writers.contains(table) || sources.contains(position)) continue;
     switch (plan::traits_of(step.strategy).locking) {
       case Locking::kNone:
         break;

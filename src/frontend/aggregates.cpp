@@ -42,7 +42,31 @@ Family family_of(const Aggref& call) {
   return list_length(call.aggargtypes) == 1 ? min_max_family(call, type) : Family::kOther;
 }
 
+algebra::Aggregate::Kind kind_of_sum(Oid type) {
+  using Kind = algebra::Aggregate::Kind;
+  return is_float(type)        ? Kind::kFloatSum
+         : type == NUMERICOID  ? Kind::kNumericSum
+         : type == INTERVALOID ? Kind::kIntervalSum
+                               : Kind::kIntegerSum;
+}
+
 }  // namespace
+
+algebra::Aggregate::Kind single_accumulator(const Aggref& call) {
+  using Kind = algebra::Aggregate::Kind;
+  switch (family_of(call)) {
+    case Family::kCount:
+      return Kind::kCount;
+    case Family::kSum:
+      return kind_of_sum(linitial_oid(call.aggargtypes));
+    case Family::kMin:
+      return Kind::kMin;
+    case Family::kMax:
+      return Kind::kMax;
+    default:
+      return Kind::kHolistic;
+  }
+}
 
 bool accumulable(const Aggref& call) {
   const Family family = family_of(call);
@@ -55,8 +79,8 @@ Col Accumulators::column(const Scalar& value) {
   return known != 0 ? known : known = columns_.add(value);
 }
 
-Scalar Accumulators::add(algebra::Aggregate aggregate) {
-  Col& known = calls_[aggregate.call.sql()];
+Scalar Accumulators::add(algebra::Aggregate aggregate, const std::string& use) {
+  Col& known = calls_[aggregate.call.sql() + use];
   if (known != 0) return builder_.ref(known);
   results_.push_back(known = builder_.add(aggregate.call.type));
   aggregates_.push_back(std::move(aggregate));
@@ -77,11 +101,10 @@ Scalar Accumulators::cast(const Scalar& value, Oid type) {
 
 Scalar Accumulators::sum(const Scalar& value) {
   const Oid type = value.type->oid;
-  const Kind kind = is_float(type)        ? Kind::kFloatSum
-                    : type == NUMERICOID  ? Kind::kNumericSum
-                    : type == INTERVALOID ? Kind::kIntervalSum
-                                          : Kind::kIntegerSum;
-  return primitive(kind, "pg_catalog.sum", {value}, type == INT8OID ? NUMERICOID : is_integer(type) ? INT8OID : type);
+  return primitive(kind_of_sum(type), "pg_catalog.sum", {value},
+                   type == INT8OID    ? NUMERICOID
+                   : is_integer(type) ? INT8OID
+                                      : type);
 }
 
 // Computes a statistic such as stddev or corr with the server's own final function. The accumulators supply the array

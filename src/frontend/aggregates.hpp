@@ -12,6 +12,9 @@ bool accumulable(const Aggref& call);
 // Whether it is one of the sketch aggregates, with a constant fraction and accuracy.
 bool accumulable_sketch(const Aggref& call);
 
+// The one accumulator that gives the aggregate's value from its argument, or Kind::kHolistic if there is no such.
+algebra::Aggregate::Kind single_accumulator(const Aggref& call);
+
 // Collects the accumulators of one Reduce.
 class Accumulators {
  public:
@@ -20,7 +23,8 @@ class Accumulators {
 
   // The value of an accumulable aggregate. `args` are NULL in the rows that it must skip.
   Scalar add(const Aggref& call, const Exprs& args);
-  Scalar add(algebra::Aggregate aggregate);
+  // Equal calls share a column, unless `use` tells them apart.
+  Scalar add(algebra::Aggregate aggregate, const std::string& use = "");
   // The Reduce, whose columns are `key_names` and those that add() has used.
   RelPtr reduce(algebra::Keys keys, const Cols& key_names, bool scalar);
 

@@ -23,6 +23,9 @@ class Context {
   void admit_table(const RangeTblEntry& entry);
   // admit_table(), except that it goes on if refusals are being collected: see Rules::refusals.
   void admit_source(const RangeTblEntry& entry);
+  // Admits support functions of an aggregate that the query itself would not call. Returns false, and admits none, if
+  // one of them would be refused.
+  bool admit_steps(const Aggref& call, std::initializer_list<Oid> functions);
   // Records that the query builds an anonymous record with a field of this type.
   void note_record_field(Oid type);
 
@@ -76,6 +79,7 @@ class Context {
   // These two are for a function that is not labelled IMMUTABLE.
   void admit_mutable_built_in(const FormData_pg_proc& function, Node* call);
   void admit_mutable_user_function(const FormData_pg_proc& function);
+  bool counts_as_pure(const FormData_pg_proc& function) const;
   void admit_indirect(const std::string& place, std::initializer_list<Oid> functions, Node* call = nullptr);
   void admit_value_function(Node* node);
   void admit_defaults(Oid function, const List* arguments);

@@ -3,6 +3,7 @@
 // pure (purity.hpp), or be trusted by the view's creator (rules.hpp).
 #include "frontend/context.hpp"
 #include "frontend/purity.hpp"
+#include "pg/aggregate.hpp"
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 
@@ -111,10 +112,14 @@ void Context::admit_mutable_built_in(const FormData_pg_proc& function, Node* cal
   }
 }
 
-void Context::admit_mutable_user_function(const FormData_pg_proc& function) {
+bool Context::counts_as_pure(const FormData_pg_proc& function) const {
   const bool pure_step =
       aggregate_ != InvalidOid && (rules_.trusted.contains(aggregate_) || is_unlabelled_step(function, aggregate_));
-  if (pure_step || rules_.trusted.contains(function.oid) || is_pure_in_extension(function)) {
+  return pure_step || rules_.trusted.contains(function.oid) || is_pure_in_extension(function);
+}
+
+void Context::admit_mutable_user_function(const FormData_pg_proc& function) {
+  if (counts_as_pure(function)) {
     definition.user_code = true;
     return;
   }
@@ -175,9 +180,7 @@ void Context::admit_defaults(Oid function, const List* arguments) {
 void Context::admit_support_functions(Oid aggregate, Node* call) {
   if (built_in(aggregate)) return;
   const pg::Override<Oid> inside(aggregate_, aggregate);
-  FormData_pg_aggregate row{};
-  pg::scan_catalog(AggregateRelationId, AggregateFnoidIndexId, {{Anum_pg_aggregate_aggfnoid, aggregate}},
-                   [&](HeapTuple tuple, TupleDesc) { row = pg::form<FormData_pg_aggregate>(tuple); });
+  const FormData_pg_aggregate row = pg::aggregate_row(aggregate);
   const std::string place = "the aggregate " + std::string(pg::call(get_func_name, aggregate)) + "()";
   if (IsA(call, WindowFunc)) {
     return admit_indirect(place, {row.aggtransfn, row.aggfinalfn, row.aggmtransfn, row.aggminvtransfn, row.aggmfinalfn},
@@ -188,6 +191,20 @@ void Context::admit_support_functions(Oid aggregate, Node* call) {
   // A rebuild may use a parallel plan, which calls these too.
   if (pg::call(func_parallel, aggregate) == PROPARALLEL_SAFE)
     admit_indirect(place, {row.aggcombinefn, row.aggserialfn, row.aggdeserialfn});
+}
+
+bool Context::admit_steps(const Aggref& call, std::initializer_list<Oid> functions) {
+  const pg::Override<Oid> inside(aggregate_, call.aggfnoid);
+  const auto is_pure = [&](Oid function) {
+    if (function == InvalidOid) return true;
+    const auto& row = pg::form<FormData_pg_proc>(function_row(function));
+    return row.provolatile == PROVOLATILE_IMMUTABLE || (!built_in(function) && counts_as_pure(row));
+  };
+  if (!std::ranges::all_of(functions, is_pure)) return false;
+  for (const Oid function : functions) {
+    if (function != InvalidOid) admit_function(function, pg::node(&call));
+  }
+  return true;
 }
 
 }  // namespace ivm::frontend

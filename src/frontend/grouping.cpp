@@ -1,8 +1,9 @@
 // Lowers GROUP BY and aggregate calls. Grouping sets become a UNION ALL with one Reduce for each set.
 //
 // An aggregate is kept in accumulators if it can be (aggregates.hpp). Otherwise it is holistic: maintenance evaluates
-// it again over all the rows of each changed group.
+// it again over all the rows of each changed group, unless it has a shortcut (shortcuts.hpp).
 #include "frontend/aggregates.hpp"
+#include "frontend/shortcuts.hpp"
 #include "pg/memory.hpp"
 #include "plan/sizes.hpp"
 
@@ -23,8 +24,8 @@ class Aggregation {
     collect(query_.havingQual, 0);
     if (query_.hasTargetSRFs) scope_.expand_set_functions(expressions);
     for (Key& key : keys_) key.col = columns_.add(scope_.operand(columns_, key.expression));
-    // An input that reads no table never changes, so it needs no accumulators. And if one aggregate has to read the
-    // whole group anyway, the DISTINCT aggregates do so too, instead of storing their distinct values.
+    // An input that reads no table never changes, so it needs no accumulators. A holistic aggregate must not see the
+    // rows that add_distinct_rows() adds, so beside one the DISTINCT aggregates are holistic too, with a shortcut.
     const bool rereads =
         std::any_of(calls_.begin(), calls_.end(), [](const Call& call) { return !accumulable(*call.local); });
     for (Call& call : calls_) {
@@ -65,6 +66,7 @@ class Aggregation {
     bool holistic = false;
     Col filter = 0;
     Cols args = {};  // 0 for a constant that stays in the call
+    Prefix prefix = {};
   };
 
   // The call as it would be written at the query level that it belongs to. Its arguments are the same nodes in every
@@ -93,7 +95,11 @@ class Aggregation {
                          [&](const Key& key) { return pg::same(expression, key.expression); });
     };
     if (level == 0 && is_key(node)) return;
-    if (const Aggref* call = IVM_AS(Aggref, node); call && call->agglevelsup >= level) {
+    if (const Prefix prefix = prefix_taken_by(node); prefix.call != nullptr && prefix.call->agglevelsup == level) {
+      collect(pg::node(prefix.call), level);
+      calls_.back().prefix = prefix;
+      if (IsA(node, SubscriptingRef)) collect(pg::node(castNode(SubscriptingRef, node)->reflowerindexpr), level);
+    } else if (const Aggref* call = IVM_AS(Aggref, node); call && call->agglevelsup >= level) {
       if (call->agglevelsup > level) return;
       calls_.push_back({call, localized(call)});
       collect(pg::node(calls_.back().local->aggdirectargs), 0);
@@ -121,8 +127,9 @@ class Aggregation {
     const auto add = [&](const Scalar& value) {
       call.args.push_back(shared_column(call.filter != 0 ? when(builder_.ref(call.filter), value) : value));
     };
+    const bool keeps_constants = call.holistic && (scope_.rel_->constant() || !may_fold(builder_, *call.local));
     for (const TargetEntry* arg : pg::items<TargetEntry>(call.local->args)) {
-      if (call.holistic && IsA(arg->expr, Const)) {
+      if (keeps_constants && IsA(arg->expr, Const)) {
         call.args.push_back(0);
       } else if (call.holistic || !arg->resjunk) {
         call.args.push_back(shared_column(scope_.operand(columns_, arg->expr, call.filter)));
@@ -260,6 +267,10 @@ class Aggregation {
     place(call.local->aggfilter, call.filter);
     result.call = scope_.deparse(pg::node(call.local));
     result.empty = "(SELECT " + result.call.substitute(nulls) + " WHERE false)";
+    result.filter = call.filter;
+    if (scope_.rel_->constant()) return result;
+    const auto sort_keys = [&](const Ordering& order) { return scope_.sort_keys(order); };
+    result.shortcut = find_shortcut(scope_.context_, {*call.local, call.args, call.filter, call.prefix, sort_keys});
     return result;
   }
 
@@ -292,7 +303,10 @@ class Aggregation {
     Accumulators accumulators(scope_.context_, rows);
     for (const Call& call : calls_) {
       if (call.holistic) {
-        outputs.push_back(accumulators.add(holistic(call)));
+        algebra::Aggregate aggregate = holistic(call);
+        const auto* first = algebra::shortcut_of<algebra::FirstRows>(aggregate);
+        const std::string use = first ? " " + std::to_string(first->count) + algebra::name_of(first->required) : "";
+        outputs.push_back(accumulators.add(std::move(aggregate), use));
       } else if (call.local->aggstar && call.filter == 0 && distinct.empty()) {
         outputs.push_back(accumulators.add(builder_.count(0)));
       } else {

@@ -3,11 +3,14 @@
 // Equation: for each changed group, new state = old state + the group's input delta, and delta = new row - old row.
 // State: one row for each group, with its output, its number of input rows and its accumulators.
 // Cost: one index lookup and one write for each changed group. A group's input is also read again (a rescan) if it
-// loses its min or max, or whenever it changes if it has a holistic aggregate such as a median.
+// loses its min or max, or whenever it changes if it has a holistic aggregate such as string_agg. A percentile or
+// a user's aggregate may instead be left incomplete, and is then finished from its source (operators/completion.hpp).
 //
 // Changes to a group commute, so the only lock is the one on its stored row. The writer that holds that row may also
 // rescan the group: every committed change is already in the row, and every other one will be added to it later.
+#include "aggregates/folder.hpp"
 #include "aggregates/key_images.hpp"
+#include "operators/completion.hpp"
 #include "operators/key_locks.hpp"
 #include "operators/program.hpp"
 #include "optimize/keys.hpp"
@@ -65,11 +68,14 @@ class Reduce : public Operator {
       aggregates::AccumulatorSpec spec{aggregate.kind, {}, input_.get(), InvalidOid, aggregate.call.type->oid};
       for (const algebra::Col arg : aggregate.args) spec.args.push_back(algebra::position(rel_.inputs[0]->cols, arg));
       if (!spec.args.empty()) spec.argument_type = pg::call(getBaseType, input_->columns()[spec.args[0]].type);
+      spec.aggregate = &aggregate;
+      if (aggregate.filter != 0) spec.filter = algebra::position(rel_.inputs[0]->cols, aggregate.filter);
       specs_.push_back(std::move(spec));
-      if (optimize::has_inverse(aggregate)) continue;
+      if (!optimize::is_rescanned(aggregate)) continue;
       reread_.push_back(op_.keys.size() + i);
       reread.push_back(rel_.cols[reread_.back()]);
     }
+    add_completions();
     if (reread.empty()) return;
     rescan_.emplace(
         program.view, position, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
@@ -78,7 +84,7 @@ class Reduce : public Operator {
 
   rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
     // Cancelling first avoids rescans for rows that were inserted and deleted again.
-    const rows::Delta input = rescan_ ? rows::cancel(inputs[0]) : inputs[0];
+    const rows::Delta input = rescan_ || !completions_.empty() ? rows::cancel(inputs[0]) : inputs[0];
     if (!input) return nullptr;
     rows::Grouper grouper = make_grouper(*input_);
     grouper.add(*input);
@@ -94,7 +100,7 @@ class Reduce : public Operator {
       }
     });
     pass.creating.reset();
-    pass.out->netted = pass.stale.by_nulls().empty();
+    pass.out->netted = pass.stale.by_nulls().empty() && !pass.incomplete;
     finish(pass);
     return rows::or_null(pass.out);
   }
@@ -104,6 +110,7 @@ class Reduce : public Operator {
     rows::Grouper grouper = make_grouper(*input_);
     if (const rows::Delta input = rows::cancel(inputs[0])) grouper.add(*input);
     Pass pass(*this, run, store::Storage::Mode::kRead, std::make_shared<rows::Rows>(shape_));
+    const bool can_read = std::ranges::count(outdated, true) == 0 && !plan::recomputes_everything(step_);
     bool known = true;
     std::vector<rows::Row> stale;  // the new rows of the groups to rescan
     const pg::Arena memory;
@@ -116,23 +123,26 @@ class Reduce : public Operator {
         if (rows == 0 && !op_.scalar) continue;
         const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, Rescan::kIfNeeded);
         if (outcome == Outcome::kKnown) pass.out->put(row_, 1);
-        known &=
-            outcome == Outcome::kKnown || (outcome == Outcome::kStale && !outdated[0] &&
-                                           !plan::recomputes_everything(step_) && memory.size() < pg::work_mem_bytes());
+        known &= outcome == Outcome::kKnown ||
+                 (outcome != Outcome::kOverdrawn && can_read && memory.size() < pg::work_mem_bytes());
+        if (known && outcome == Outcome::kIncomplete) postpone(pass, 0);
         if (!known || outcome != Outcome::kStale) continue;
         const pg::Use lasting(memory);
         pass.stale.add(row_, std::ssize(stale));
-        stale.push_back(shape_->copy(row_));
+        stale.push_back(stored_->copy(row_));
       }
     });
     pass.storage.close();
     if (!known) return std::nullopt;
-    if (stale.empty()) return rows::or_null(pass.out);
-    rescan_->run(run.queries, pass.stale, [&](rows::Row values, int64 number) {
-      row_.assign(stale[number], width_);
-      for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
-      pass.out->put(row_, 1);
-    });
+    const auto emit = [&](rows::Row row, int64 /*number*/) { pass.out->put(row, 1); };
+    if (!stale.empty()) {
+      rescan_->run(run.queries, pass.stale, [&](rows::Row values, int64 number) {
+        row_.assign(stale[number], stored_->width());
+        for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
+        completions_.empty() ? emit(row_, 0) : postpone(pass, 0);
+      });
+    }
+    if (!complete(pass, emit)) return std::nullopt;
     return rows::or_null(pass.out);
   }
 
@@ -172,28 +182,56 @@ class Reduce : public Operator {
   void validate() override {
     statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_).validate({});
     if (rescan_) rescan_->validate(keys_);
+    for (const auto& completion : completions_) completion->validate();
   }
 
  private:
   enum class Outcome {
     kKnown,
-    kStale,      // the group's input must be read again
-    kOverdrawn,  // the change removes something that the group does not have, so the view is damaged
+    kIncomplete,  // some aggregate needs its Completion
+    kStale,       // the group's input must be read again, and it may be incomplete too
+    kOverdrawn,   // the change removes something that the group does not have, so the view is damaged
   };
 
   // Whether it is known in advance that the group's input will be read again.
   enum class Rescan { kIfNeeded, kCertain };
 
   struct Pass {
-    Pass(const Reduce& owner, Run& own_run, store::Storage::Mode mode, rows::Delta delta)
-        : run(own_run), storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {}
+    Pass(Reduce& owner, Run& own_run, store::Storage::Mode mode, rows::Delta delta)
+        : run(own_run), storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {
+      if (!owner.completions_.empty()) owner.make_folders(folders);
+    }
     Run& run;
     store::Storage storage;
     rows::Delta out;
-    query::KeySet stale;  // groups to rescan, each with the TID of its row
+    query::KeySet stale;     // groups to rescan, each with the TID of its row
+    rows::Delta incomplete;  // the new stored rows of the groups to complete, each with its TID as its weight
+    std::list<aggregates::Folder> folders;
     // New groups tend to be consecutive, so the lock is kept until an existing group is met.
     std::optional<CreationLock> creating;
   };
+
+  void add_completions() {
+    size_t next_field = width_ + plan::kGroupState + 1;
+    state_columns_.resize(specs_.size());
+    for (size_t i = 0; i < specs_.size(); ++i) {
+      const algebra::Aggregate& aggregate = op_.aggregates[i];
+      if (optimize::has_inverse(aggregate) || optimize::is_rescanned(aggregate)) continue;
+      const bool fold = aggregate.kind != algebra::Aggregate::Kind::kPercentile;
+      specs_[i].arguments = program_.shape_of(aggregate.args);
+      const size_t value = op_.keys.size() + i, state = plan::has_state_field(aggregate) ? next_field++ : value;
+      state_columns_[i] = state;
+      completions_.push_back(
+          (fold ? make_refolds : make_cursor_walks)({program_, position_, i, value, state}, specs_[i]));
+    }
+  }
+
+  void make_folders(std::list<aggregates::Folder>& folders) {
+    for (aggregates::AccumulatorSpec& spec : specs_) {
+      const auto* fold = algebra::shortcut_of<algebra::Fold>(*spec.aggregate);
+      if (fold && spec.arguments) spec.folder = &folders.emplace_back(*fold);
+    }
+  }
 
   static const GroupChange& change_of(const rows::Group& group) {
     return static_cast<const GroupChange&>(*group.summary);
@@ -287,7 +325,10 @@ class Reduce : public Operator {
     for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
     if (change.key_images) change.key_images->revise(revision, rows - group.weight, row_);
     for (size_t i = 0; i < specs_.size(); ++i) {
+      const std::optional<size_t> state = state_columns_[i];
+      if (state) revision.own_state = stored ? (*stored)[*state] : rows::Value();
       row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : rows::Value()));
+      if (state) row_.set(*state, revision.own_state);
       if (revision.overdrawn) return Outcome::kOverdrawn;
     }
     // A rescan replaces all of the group's extremes, so start again and let each of them reset its count.
@@ -295,7 +336,7 @@ class Reduce : public Operator {
     row_.set(width_ + plan::kGroupHash, group.hash);
     row_.set(width_ + plan::kGroupRows, rows);
     row_.set(width_ + plan::kGroupState, {rows::make_bytes(revision.new_state), false});
-    return stale ? Outcome::kStale : Outcome::kKnown;
+    return stale ? Outcome::kStale : revision.incomplete ? Outcome::kIncomplete : Outcome::kKnown;
   }
 
   // Returns false if another transaction changed the stored row first.
@@ -311,34 +352,79 @@ class Reduce : public Operator {
       pass.run.damage.note();
       return true;
     }
-    const bool stale = outcome == Outcome::kStale;
+    // A build locks nothing, so it writes an incomplete row only once that is complete.
+    if (outcome == Outcome::kIncomplete && !pass.out) return postpone(pass, 0), true;
+    const bool known = outcome == Outcome::kKnown;
     const std::optional<ItemPointerData> written =
         stored ? pass.storage.update(tid, row_, group.hash) : pass.storage.insert(row_, group.hash);
     if (!written) return false;
-    if (stale) pass.stale.add(row_, store::tid_to_number(*written));
-    if (!pass.out || (stored && !stale && shape_->same(*stored, row_))) return true;
+    if (outcome == Outcome::kStale) pass.stale.add(row_, store::tid_to_number(*written));
+    if (outcome == Outcome::kIncomplete) postpone(pass, store::tid_to_number(*written));
+    if (!pass.out || (stored && known && shape_->same(*stored, row_))) return true;
     if (stored) pass.out->put(*stored, -1);
-    if (!stale) pass.out->put(row_, 1);
+    if (known) pass.out->put(row_, 1);
     return true;
   }
 
-  // Rescans the stale groups, and closes the backing table.
+  // Keeps row_ for complete().
+  void postpone(Pass& pass, int64 number) const {
+    if (!pass.incomplete) pass.incomplete = std::make_shared<rows::Rows>(stored_);
+    pass.incomplete->put(row_, number);
+  }
+
+  // Passes on the postponed rows, once they are complete, with their numbers. Returns false if that fails.
+  bool complete(Pass& pass, rows::Consumer consume) {
+    // Completions keep several copies of a group's state.
+    constexpr size_t kCopies = 8;
+    if (!pass.incomplete) return true;
+    rows::Rows::Reader reader(*pass.incomplete);
+    pg::Arena memory;
+    for (bool more = true; more; memory.reset()) {
+      const pg::Use own(memory);
+      OpenGroups groups;
+      std::vector<int64> numbers;
+      for (rows::Row row{};
+           (groups.empty() || kCopies * memory.size() < pg::work_mem_bytes()) && (more = reader.next(row));) {
+        groups.emplace_back(stored_->width()).assign(stored_->copy(row), stored_->width());
+        numbers.push_back(DatumGetInt64(row.values[stored_->width()]));
+      }
+      for (const auto& completion : completions_) {
+        if (!completion->complete(pass.run, groups)) return false;
+      }
+      for (size_t i = 0; i < groups.size(); ++i, pg::check_interrupts()) consume(groups[i], numbers[i]);
+    }
+    return true;
+  }
+
+  // Replaces the row that this pass has written with its final form. The number 0 stands for no such row.
+  void rewrite(Pass& pass, rows::Row row, int64 number) const {
+    const int64 hash = DatumGetInt64(row.values[width_ + plan::kGroupHash]);
+    ItemPointerData tid = number_to_tid(number);
+    if (number == 0) {
+      pass.storage.insert(row, hash);
+    } else if (!pass.storage.update(&tid, row, hash)) {
+      return pass.run.damage.note();
+    }
+    if (pass.out) pass.out->put(row, 1);
+  }
+
+  // Rescans the stale groups, completes those that need it, and closes the backing table.
   void finish(Pass& pass) {
-    if (!pass.stale.by_nulls().empty() && !pass.run.damage) {
-      pg::LatestSnapshot::advance();
+    const bool has_stale = !pass.stale.by_nulls().empty();
+    if ((!has_stale && !pass.incomplete) || pass.run.damage) return pass.storage.close();
+    pg::LatestSnapshot::advance();
+    if (has_stale) {
       rescan_->run(pass.run.queries, pass.stale, [&](rows::Row values, int64 number) {
         ItemPointerData tid = store::number_to_tid(number);
         const std::optional<rows::Row> written = pass.storage.fetch(&tid);
         if (!written) return pass.run.damage.note();
         row_.assign(*written, stored_->width());
         for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
-        if (!pass.storage.update(&tid, row_, DatumGetInt64(row_[width_ + plan::kGroupHash].datum)))
-          return pass.run.damage.note();
-        if (!pass.out) return;
-        pass.out->put(row_, 1);
-        ++pass.run.tally[monitor::kRescans];
+        completions_.empty() ? rewrite(pass, row_, number) : postpone(pass, number);
+        if (pass.out) ++pass.run.tally[monitor::kRescans];
       });
     }
+    if (!complete(pass, [&](rows::Row row, int64 number) { rewrite(pass, row, number); })) pass.run.damage.note();
     pass.storage.close();
   }
 
@@ -350,6 +436,8 @@ class Reduce : public Operator {
   std::vector<aggregates::AccumulatorSpec> specs_;
   std::vector<size_t> reread_;  // the columns that a rescan returns
   std::optional<query::KeyedStatement> rescan_;
+  std::vector<std::unique_ptr<Completion>> completions_;
+  std::vector<std::optional<size_t>> state_columns_;  // for each aggregate that has a Completion
   const bool holistic_ = step_.strategy == plan::Strategy::kRecomputeGroups;
   bool keys_vary_in_image_ = false;
   rows::RowBuffer row_;

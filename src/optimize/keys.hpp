@@ -23,13 +23,35 @@ inline bool has_inverse(const algebra::Aggregate& aggregate) {
     case Kind::kBitXor:
     case Kind::kSketch:
     case Kind::kSketchMerge:
+    case Kind::kSole:
       return true;
     case Kind::kMin:
     case Kind::kMax:
+    case Kind::kPercentile:
+    case Kind::kFold:
+    case Kind::kPartialFold:
     case Kind::kHolistic:
       break;
   }
   return false;
+}
+
+// Whether the aggregate is found again by evaluating its call over the group's rows. The others that have no inverse
+// are completed: see operators/completion.hpp.
+inline bool is_rescanned(const algebra::Aggregate& aggregate) {
+  using Kind = algebra::Aggregate::Kind;
+  return aggregate.kind == Kind::kMin || aggregate.kind == Kind::kMax || aggregate.kind == Kind::kHolistic;
+}
+
+// Whether every change to a group makes the aggregate read all its rows.
+inline bool needs_whole_group(const algebra::Aggregate& aggregate) {
+  return aggregate.kind == algebra::Aggregate::Kind::kHolistic && !aggregate.shortcut && aggregate.filter == 0;
+}
+
+// Whether the node is a Reduce that merges the branches of a split one: see optimize/aggregates.hpp.
+inline bool merges_branches(const algebra::Rel& rel) {
+  const auto* reduce = rel.as<algebra::Reduce>();
+  return reduce && !reduce->aggregates.empty() && reduce->aggregates[0].kind == algebra::Aggregate::Kind::kSole;
 }
 
 // An equivalence class: the operands that a join's conditions make equal, each of which reads one input. For example,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/form.hpp"
+#include "algebra/shortcut.hpp"
 #include "optimize/keys.hpp"
 
 namespace ivm::plan {
@@ -76,6 +77,14 @@ int tag_of(Aggregate::Kind kind) {
       return 13;
     case Aggregate::Kind::kHolistic:
       return 14;
+    case Aggregate::Kind::kSole:
+      return 15;
+    case Aggregate::Kind::kPercentile:
+      return 16;
+    case Aggregate::Kind::kFold:
+      return 17;
+    case Aggregate::Kind::kPartialFold:
+      return 18;
   }
   throw std::logic_error("an aggregate has no tag");
 }
@@ -92,8 +101,12 @@ std::string stored_name(size_t position) { return "v" + std::to_string(position 
 std::vector<Field> fields_of(const Plan& plan, const Step& step) {
   std::vector<Field> fields;
   for (const Col col : step.rel->cols) fields.push_back({stored_name(fields.size()), plan.columns.type(col)});
-  if (step.rel->as<Reduce>())
+  if (const auto* reduce = step.rel->as<Reduce>()) {
     fields.insert(fields.end(), {{"hash", bigint()}, {"inputs", bigint()}, {"state", bytes()}});
+    for (size_t i = 0; i < reduce->aggregates.size(); ++i) {
+      if (has_state_field(reduce->aggregates[i])) fields.push_back({"state" + std::to_string(i + 1), bytes()});
+    }
+  }
   if (step.strategy == Strategy::kSweepWindow)
     fields.insert(fields.end(), {{"hash", bigint()}, {"part", bigint()}, {"arrival", bigint()}});
   if (const auto* clock = step.rel->as<Clock>())
@@ -106,6 +119,10 @@ std::vector<Field> fields_of(const Plan& plan, const Step& step) {
         {{"hash", bigint()}, {"live", boolean()}, {"derivations", bigint()}, {"support", bigint()}, {"top", bigint()}});
   }
   return fields;
+}
+
+bool has_state_field(const Aggregate& aggregate) {
+  return aggregate.kind == Aggregate::Kind::kPercentile || aggregate.kind == Aggregate::Kind::kFold;
 }
 
 bool has_hash_field(const Step& step) {
@@ -145,6 +162,9 @@ std::string describe_layout(const Plan& plan) {
     if (const auto* reduce = rel.as<Reduce>()) {
       for (const Aggregate& aggregate : reduce->aggregates) {
         add('a', tag_of(aggregate.kind));
+        // The moving-aggregate mode has a state of its own.
+        const Fold* fold = aggregate.kind == Aggregate::Kind::kFold ? shortcut_of<Fold>(aggregate) : nullptr;
+        if (fold && fold->removal == Fold::Removal::kInverse) text += "m";
         for (const Col arg : aggregate.args) add('c', position(rel.inputs[0]->cols, arg));
       }
     }

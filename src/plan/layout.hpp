@@ -18,6 +18,8 @@ std::string stored_name(size_t position);
 
 // The columns that follow them in a Reduce: the hash of the keys, the number of input rows, and the accumulators.
 enum GroupField : size_t { kGroupHash, kGroupRows, kGroupState };
+// Whether the aggregate's state is in a column of its own. Such columns come last, in the order of their aggregates.
+bool has_state_field(const algebra::Aggregate& aggregate);
 // The one that follows them in the Clock. No other backing table has a column of this name.
 inline constexpr const char* kMomentField = "moment";
 // Those that follow them in a Window with a sequence: the hash of the columns that come from its input, the hash of the

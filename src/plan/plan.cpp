@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/checkpoint.hpp"
+#include "optimize/aggregates.hpp"
 #include "optimize/branches.hpp"
 #include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
@@ -75,10 +76,12 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   if (const RelPtr windowed = optimize::sequence_windows(optimize::limit_rankings(rel, builder), builder);
       windowed != rel)
     rel = optimize::prune(optimize::simplify(windowed, builder, shaping));
+  rel = optimize::split_aggregates(rel, builder);
   rel = optimize::attach_clock(optimize::note_wanted_rows(rel), builder);
   if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
   if (builder.uses(CostRule::kStoredJoinKeys)) rel = optimize::compute_stored_keys(rel, builder);
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
+  plan.root = optimize::add_aggregate_sources(plan.root, builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);
   store_outer_rows(plan);
@@ -102,6 +105,7 @@ bool recomputes_everything(const Step& step) {
     case Strategy::kRecomputeAll:
       return true;
     case Strategy::kRecomputeGroups:
+      return keys_of(*step.rel).empty() && !step.rel->as<Reduce>()->aggregates[0].narrowed;
     case Strategy::kRecomputePartitions:
       return keys_of(*step.rel).empty();
     case Strategy::kSweepWindow:
@@ -137,7 +141,7 @@ bool has_subtotals(const Reduce& reduce) {
   return std::all_of(reduce.aggregates.begin(), reduce.aggregates.end(), [](const Aggregate& aggregate) {
     const Kind kind = aggregate.kind;
     return kind == Kind::kCount || kind == Kind::kExists || kind == Kind::kIntegerSum || kind == Kind::kNumericSum ||
-           !optimize::has_inverse(aggregate);
+           kind == Kind::kPercentile || optimize::is_rescanned(aggregate);
   });
 }
 

@@ -20,7 +20,7 @@ enum class Strategy {
   kOuterJoin,            // LeftJoin: the same, and pad the rows that have lost their last match
   kLookupJoin,           // LeftJoin with a Pick: look up one match, for the left rows whose match may have changed
   kAccumulate,           // Reduce: add the change to the accumulators of its groups
-  kAccumulateExtremes,   // Reduce with min or max: the same, and read a group again if it loses its extreme
+  kAccumulateExtremes,   // Reduce with min, max, a percentile or a user's aggregate: the same, and read what is lost
   kRecomputeGroups,      // Reduce with a holistic aggregate, such as a median: read each changed group again
   kSweepWindow,          // Window with a sequence: recompute the stored rows near each changed one
   kRecomputePartitions,  // Window: read each changed partition again

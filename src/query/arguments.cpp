@@ -3,6 +3,7 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "plan/origin.hpp"
+#include "query/null_keys.hpp"
 #include "query/probe_paths.hpp"
 #include "render/queries.hpp"
 
@@ -64,6 +65,7 @@ void raise_row_estimates(RelOptInfo* relation, const RangeTblEntry* entry) {
 }
 
 void revise_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
+  if (current_plan != nullptr && !entry->inh) pg::entry([&] { add_null_key_paths(root, relation); });
   if (plans_probes) pg::entry([&] { prefer_probes(root, relation, *entry); });
   if (next_paths != nullptr) next_paths(root, relation, number, entry);
   if (current_plan != nullptr) raise_row_estimates(relation, entry);

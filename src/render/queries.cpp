@@ -58,7 +58,8 @@ std::string Queries::subtotals(const Rel& rel) const {
   for (const Aggregate& aggregate : reduce.aggregates) {
     const bool holistic = aggregate.kind == Aggregate::Kind::kHolistic;
     const Expr argument = aggregate.args.empty() || holistic ? Expr("*") : columns().ref(aggregate.args[0]);
-    outputs.push_back(holistic ? null_of(aggregate.call.type) : aggregate.call);
+    const bool has_subtotal = !holistic && aggregate.kind != Aggregate::Kind::kPercentile;
+    outputs.push_back(has_subtotal ? aggregate.call : null_of(aggregate.call.type));
     outputs.push_back("pg_catalog.count(" + argument + ")");
     if (aggregate.kind != Aggregate::Kind::kNumericSum) continue;
     // NaN and the infinities have no scale, and each gets a subtotal of its own.
@@ -70,16 +71,39 @@ std::string Queries::subtotals(const Rel& rel) const {
       .sql();
 }
 
+// The rows of a Reduce that merges branches, each with its number of input rows, which the first branch has counted.
+std::optional<Expr> Queries::merged_groups(const Rel& merge) const {
+  const Rel* counted = merge.inputs[0].get();
+  while (counted->as<Union>() || counted->as<Block>()) counted = counted->inputs.at(0).get();
+  const Keys& keys = plan::keys_of(merge);
+  if (!counted->as<Reduce>() || plan::keys_of(*counted).size() != keys.size()) return std::nullopt;
+  Exprs outputs, grouped, padded;
+  for (size_t i = 0; i < merge.cols.size(); ++i) {
+    const Expr column = columns().ref(merge.cols[i]);
+    const bool is_key = i < keys.size() && !keys[i].dependent;
+    if (is_key) grouped.push_back(column);
+    outputs.push_back(is_key ? column : "ivm.first(" + column + ") FILTER (WHERE weight = 0)");
+    padded.push_back(is_key ? columns().ref(counted->cols[i]) : null_of(column.type));
+  }
+  const Expr both = stored(merge, plan_.step_of(merge), "0 AS weight") + " UNION ALL " +
+                    select_weighted(padded, "weight") + " FROM " +
+                    from_item(stored(*counted, plan_.step_of(*counted), "inputs AS weight"), counted->cols);
+  return select_weighted(outputs, "pg_catalog.sum(weight)::bigint AS weight") + " FROM " + from_item(both, merge.cols) +
+         (grouped.empty() ? Expr() : " GROUP BY " + join(grouped, ", "));
+}
+
 std::optional<std::string> Queries::derivations() const {
   const Rel& root = *plan_.root;
   if (root.constant() || root.inputs.size() != 1 || root.inputs[0]->as<Window>() ||
       !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])]))
     return std::nullopt;
   const Rel& counted = *root.inputs[0];
-  const Expr rows =
-      stored(counted, plan_.step_of(counted), counted.as<Reduce>() ? "inputs AS weight" : "derivations AS weight");
+  const std::string weight = counted.as<Reduce>() ? "inputs AS weight" : "derivations AS weight";
+  const std::optional<Expr> rows =
+      optimize::merges_branches(counted) ? merged_groups(counted) : stored(counted, plan_.step_of(counted), weight);
+  if (!rows) return std::nullopt;
   const auto& block = std::get<Block>(root.op);
-  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(rows, counted.cols) + where(block.conjuncts))
+  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(*rows, counted.cols) + where(block.conjuncts))
       .sql();
 }
 

@@ -35,6 +35,12 @@ struct KeyedQuery {
 using InputSet = uint64_t;           // a bit for each input
 using NullKeys = std::vector<bool>;  // for each key of a step, whether it is NULL
 
+enum class Direction { kUp, kDown };  // through the values of a column
+
+// The columns that Queries::members returns: the arguments of the aggregate, from the step's first input; those and
+// their count, from counted arguments; or the state of a part.
+algebra::Cols member_columns(const algebra::Rel& rel, size_t aggregate, size_t input);
+
 struct DeltaOptions {
   bool batch = false;  // the inputs have changed by many rows
   // The query skips the lookups that the deltas of these two inputs answer themselves. They must have no rows that
@@ -97,6 +103,14 @@ class Queries : public algebra::SqlWriter {
   // For the same: its stored rows, with the weight -1.
   std::string retract(const algebra::Rel& rel, const NullKeys& nulls) const;
 
+  // The next two are for one aggregate of a Reduce. Their set of keys lacks the dependent ones.
+
+  // For a user's aggregate: the rows of each group in one of the step's inputs, and the key's bigint.
+  KeyedQuery members(const algebra::Rel& rel, size_t aggregate, size_t input, const NullKeys& nulls) const;
+  // For a percentile: counted values in order, each with its count and the key's bigint. After the keys, the argument
+  // has the value at which to start, which is NULL for an end of the group, and the number of values to read.
+  KeyedQuery walk(const algebra::Rel& rel, size_t aggregate, Direction direction, const NullKeys& nulls) const;
+
  protected:
   algebra::Exprs conditions(const algebra::Exprs& conjuncts) const override;
   bool reads_everything() const override { return reads_everything_; }
@@ -123,6 +137,7 @@ class Queries : public algebra::SqlWriter {
   algebra::Exprs arms_of(const optimize::JoinBranch& branch) const;
   algebra::Expr candidates(const algebra::Rel& rel, algebra::Exprs conjuncts, const algebra::Cols& unbounded,
                            const algebra::Limit& first) const;
+  std::optional<algebra::Expr> merged_groups(const algebra::Rel& merge) const;
   algebra::Exprs matches_key(const algebra::Rel& rel, const NullKeys& nulls, RowsOf rows = RowsOf::kInput) const;
 
   const plan::Plan& plan_;

@@ -11,7 +11,7 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
   Exprs calls;
   bool reads_keys = false;
   for (const Aggregate& aggregate : reduce.aggregates) {
-    if (optimize::has_inverse(aggregate)) continue;
+    if (!optimize::is_rescanned(aggregate)) continue;
     reads_keys |= overlaps(aggregate.call.columns(), own);
     calls.push_back(aggregate.call.substitute(from_keys(rel.cols, reduce.keys.size())));
   }
@@ -21,7 +21,7 @@ KeyedQuery Queries::rescan(const Rel& rel, const NullKeys& nulls) const {
     Exprs extremes;
     for (size_t i = 0; i < reduce.aggregates.size(); ++i) {
       const Aggregate& aggregate = reduce.aggregates[i];
-      if (optimize::has_inverse(aggregate)) continue;
+      if (!optimize::is_rescanned(aggregate)) continue;
       const auto own = plan_.split.find({&rel, rel.cols[reduce.keys.size() + i]});
       Exprs conjuncts = matches_key(rel, nulls);
       conjuncts.push_back(columns().ref(aggregate.args[0]) + " IS DISTINCT FROM NULL");

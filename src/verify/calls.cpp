@@ -119,8 +119,9 @@ std::vector<AggregateCall> order_sensitive_aggregates(const catalog::View& view,
     const algebra::Aggregate& aggregate = reduce.aggregates[i];
     const algebra::ColSet reads = aggregate.call.columns();
     // Only an ordered-set aggregate reads other columns than the input's. It sorts its rows, and so does DISTINCT.
-    if (aggregate.kind != algebra::Aggregate::Kind::kHolistic || reads.empty() || !algebra::within(reads, input))
-      continue;
+    const bool opaque =
+        aggregate.kind == algebra::Aggregate::Kind::kHolistic || aggregate.kind == algebra::Aggregate::Kind::kFold;
+    if (!opaque || reads.empty() || !algebra::within(reads, input)) continue;
     const AnalyzedCall analyzed(view, aggregate.call);
     const Aggref* node = analyzed.aggregate();
     if (node == nullptr || node->aggkind != AGGKIND_NORMAL || node->aggdistinct != NIL) continue;

@@ -44,6 +44,12 @@ StepResult reconcile_step(const Evaluator& evaluator, const algebra::Rel& rel) {
   return {evaluator.collect(evaluator.query(rel), rel.cols), {}};
 }
 
+// Such a step is only a source of others (algebra::Aggregate::source), so the evaluation of a plan never reads it.
+bool holds_partial_states(const algebra::Rel& rel) {
+  const auto* reduce = rel.as<algebra::Reduce>();
+  return reduce && !reduce->aggregates.empty() && reduce->aggregates[0].kind == algebra::Aggregate::Kind::kPartialFold;
+}
+
 // Settles every stored step, and returns the columns that the ties in today's rows leave open.
 OpenColumns settle_steps(Evaluator& evaluator) {
   OpenColumns open;
@@ -52,7 +58,7 @@ OpenColumns settle_steps(Evaluator& evaluator) {
       if (algebra::ColSet own = open_in_lookup_join(evaluator, *step.rel); !own.empty())
         open[step.rel.get()] = std::move(own);
     }
-    if (!step.stored || !step.rel->selves.empty()) continue;
+    if (!step.stored || !step.rel->selves.empty() || holds_partial_states(*step.rel)) continue;
     StepResult result = reconcile_step(evaluator, *step.rel);
     evaluator.settle(*step.rel, std::move(result.rows));
     if (!result.open.empty()) open[step.rel.get()] = std::move(result.open);

@@ -1,6 +1,7 @@
 #include "verify/own_keys.hpp"
 
 #include "catalog/planning.hpp"
+#include "optimize/keys.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::verify {
@@ -33,6 +34,14 @@ OwnKeys::OwnKeys(const catalog::View& view) : inherits_(view.uses.corrections.co
   Query* query = catalog::expanded_query(view);
   visit(pg::node(query));
   if (query->sortClause != NIL) --sorted_subqueries_;
+  // A Limit may stand for an aggregate of which only the first elements are used.
+  const auto is_split = [](const plan::Step& step) { return optimize::merges_branches(*step.rel); };
+  if (!std::ranges::any_of(view.plan.steps, is_split)) return;
+  for (const auto& [function, keys] : aggregates_) {
+    const bool may_take_first = function >= FirstNormalObjectId || function == F_ARRAY_AGG_ANYNONARRAY ||
+                                function == F_JSON_AGG || function == F_JSONB_AGG;
+    if (may_take_first && (inherits_ || sorted_subqueries_ > 0)) first_elements_ = std::min(first_elements_, keys);
+  }
 }
 
 void OwnKeys::note_aggregate(Oid function, size_t keys) {
@@ -73,7 +82,7 @@ algebra::Order OwnKeys::of_window(algebra::Order order) const {
 }
 
 algebra::Order OwnKeys::of_limit(algebra::Order order) const {
-  return first_keys(std::move(order), inherits_ ? limit_ : SIZE_MAX);
+  return first_keys(std::move(order), std::min(inherits_ ? limit_ : SIZE_MAX, first_elements_));
 }
 
 }  // namespace ivm::verify

@@ -29,7 +29,7 @@ class OwnKeys {
   bool inherits_;
   size_t sorted_subqueries_ = 0;
   std::map<Oid, size_t> aggregates_;
-  size_t window_ = SIZE_MAX, limit_ = SIZE_MAX;
+  size_t window_ = SIZE_MAX, limit_ = SIZE_MAX, first_elements_ = SIZE_MAX;
 };
 
 }  // namespace ivm::verify

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import clock, expressions, functions
+from . import clock, expressions, functions, shortcuts
 from .datatypes import (ARRAY, BIGINT, BOOL, CANONICAL_FORMS, CITEXT, DATE, FLOAT, FOLDED, INT, JSON, JSONB, NUMERIC,
                         PERIOD, ROUNDED, STAMP, TEXT, TIME_TYPES, TRIMMED)
 from .scope import Column, Level
@@ -59,6 +59,8 @@ HOLISTIC = {
             ("json aggregate", "jsonb_object_agg(coalesce({int}, 0), {int1} ORDER BY {int1})@")],
     JSON: [("json aggregate", "json_agg({int1} ORDER BY {int1} DESC)@")],
 }
+for _type, _rules in shortcuts.AGGREGATES.items():
+    HOLISTIC.setdefault(_type, []).extend(_rules)
 # These give all peers the same value, whereas the positional ones need a total order.
 RANKING = {INT: ["(rank()@)::int"], BIGINT: ["rank()@", "dense_rank()@"], FLOAT: ["percent_rank()@", "cume_dist()@"]}
 POSITIONAL = {INT: ["ntile(3)@", "(row_number()@)::int"], BIGINT: ["row_number()@"] * 3, ARRAY: ["array_agg({int})@"]}

@@ -1,6 +1,6 @@
 """The extensions and functions that cases use. They are in the schema public, and a server gets them once."""
 
-from . import settings
+from . import settings, shortcuts
 
 _ORDINARY_SETTINGS = " ".join(f"SET {name} FROM CURRENT" for name in [*settings.RESULTS, "gin_fuzzy_search_limit"])
 
@@ -16,6 +16,7 @@ DEFINITIONS = {
     # A stable function uses its caller's snapshot, which is older than any lock that it waits for.
     "open_stably": "CREATE FUNCTION public.open_stably(name refcursor, query text) RETURNS void STABLE "
                    "LANGUAGE plpgsql AS 'BEGIN OPEN name FOR EXECUTE query; END'",
+    **shortcuts.DEFINITIONS,
 }
 
 
