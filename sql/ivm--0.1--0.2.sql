@@ -52,6 +52,18 @@ CREATE FUNCTION ivm.call_trusted(internal, anyelement) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'ivm_call_trusted' LANGUAGE c STABLE COST 100;
 GRANT EXECUTE ON FUNCTION ivm.call_trusted TO PUBLIC;
 
+CREATE FUNCTION ivm.recomputed_steps(view regclass) RETURNS bigint
+AS 'MODULE_PATHNAME', 'ivm_recomputed_steps' LANGUAGE c STRICT;
+COMMENT ON FUNCTION ivm.recomputed_steps IS 'how often a step of a view was computed anew in place of a larger change';
+GRANT EXECUTE ON FUNCTION ivm.recomputed_steps TO PUBLIC;
+
+CREATE OR REPLACE VIEW ivm.views AS
+SELECT c.oid::regclass AS view, status.*, backlog.*, counters.*, ivm.recomputed_steps(c.oid)
+FROM (SELECT oid FROM pg_class
+      WHERE relkind = 'm' AND relam IN (SELECT oid FROM pg_am WHERE amname IN ('incremental', 'incremental_deferred'))
+      OFFSET 0) c, -- The functions must not be called for other relations.
+    ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters;
+
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
 SELECT ivm.update_storage();

@@ -38,14 +38,37 @@ Float to_float(long double value, const char* what) {
 struct FloatSum {
   void add(const AccumulatorSpec& spec, rows::Row row, int64 weight) {
     const Datum datum = row.values[spec.args[0]];
+    if (spec.argument_type == FLOAT8ARRAYOID) return add_products(datum, weight);
     const double value = spec.argument_type == FLOAT4OID ? DatumGetFloat4(datum) : DatumGetFloat8(datum);
     if (!non_finite.add(value, weight)) sum.add(Exact(value), weight);
   }
   Datum value(const AccumulatorSpec& spec, int64) const {
+    if (spec.result_type == FLOAT8ARRAYOID) return as_products();
     if (spec.result_type == FLOAT4OID)
       return Float4GetDatum(non_finite.zero() ? to_float<float>(sum.rounded(), "sum")
                                               : static_cast<float>(non_finite.value()));
     return Float8GetDatum(non_finite.zero() ? to_float<double>(sum.rounded(), "sum") : non_finite.value());
+  }
+  // A partial sum is an array with pairs of factors, so that it loses nothing: see optimize/aggregate_parts.hpp.
+  void add_products(Datum datum, int64 weight) {
+    const ArrayType* array = pg::call([&] { return DatumGetArrayTypeP(datum); });
+    const std::span factors(reinterpret_cast<const double*>(ARR_DATA_PTR(array)),
+                            ARR_NDIM(array) == 1 && !ARR_HASNULL(array) ? ARR_DIMS(array)[0] : 0);
+    for (size_t i = 0; i + 1 < factors.size(); i += 2) {
+      if (!non_finite.add(factors[i], weight)) sum.add(Exact(factors[i]) * Exact(factors[i + 1]), weight);
+    }
+  }
+  // The place value of a digit may be out of the range of a double, so each factor takes half of it.
+  Datum as_products() const {
+    constexpr int kHalfDigit = 16;
+    std::vector<Datum> factors;
+    if (!non_finite.zero()) factors = {Float8GetDatum(non_finite.value()), Float8GetDatum(1)};
+    for (int i = 0; non_finite.zero() && i < std::ssize(sum.digits); ++i) {
+      const double half = std::ldexp(1.0, kHalfDigit * (sum.exponent + i));
+      factors.insert(factors.end(), {Float8GetDatum(sum.digits[i] * half), Float8GetDatum(half)});
+    }
+    return PointerGetDatum(pg::call(construct_array, factors.data(), static_cast<int>(factors.size()), Oid{FLOAT8OID},
+                                    static_cast<int>(sizeof(double)), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
   }
   auto fields() { return std::tie(sum, non_finite); }
   ExactSum sum;

@@ -24,6 +24,7 @@ enum class CostRule {
   kFirstElements,
   kUserAggregates,
 
+  kUnseenChanges,
   kPartialAggregates,
   kWindowRanges,
   kRankingLimits,
@@ -46,6 +47,7 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
     {CostRule::kFirstElements, "first_elements"},
     {CostRule::kUserAggregates, "user_aggregates"},
 
+    {CostRule::kUnseenChanges, "unseen_changes"},
     {CostRule::kPartialAggregates, "partial_aggregates"},
     {CostRule::kWindowRanges, "window_ranges"},
     {CostRule::kRankingLimits, "ranking_limits"},

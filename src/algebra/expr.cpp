@@ -144,6 +144,7 @@ Expr& Expr::operator+=(const Expr& tail) {
   equality = nullptr;
   ceiling.reset();
   form = nullptr;
+  guarded = nullptr;
   return *this;
 }
 
@@ -229,6 +230,10 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
     const auto value = values.find(ceiling->col);
     const Col col = value == values.end() ? ceiling->col : value->second.as_column();
     if (col != 0) result.ceiling = {col, ceiling->most};
+  }
+  if (guarded) {
+    result.guarded = std::make_shared<const Guarded>(
+        Guarded{guarded->condition.substitute(values), guarded->value.substitute(values)});
   }
   if (equality) {
     Equality copy = *equality;
@@ -334,7 +339,14 @@ Expr conjunction(const Exprs& conjuncts) {
   return (conjuncts.empty() ? Expr("true") : "(" + join(conjuncts, ") AND (") + ")").typed(boolean());
 }
 
-Expr when(const Expr& condition, const Expr& value) { return choose(condition, value, null_of(value.type)); }
+Expr when(const Expr& condition, const Expr& value) {
+  Expr result = choose(condition, value, null_of(value.type));
+  Guarded parts{condition, value};
+  // substitute() would otherwise copy nested ones twice at each level.
+  parts.condition.guarded = parts.value.guarded = nullptr;
+  result.guarded = std::make_shared<const Guarded>(std::move(parts));
+  return result;
+}
 
 Expr choose(const Expr& condition, const Expr& value, const Expr& otherwise) {
   return ("CASE WHEN " + condition + " THEN " + value + " ELSE " + otherwise + " END").typed(value.type);

@@ -68,6 +68,7 @@ std::string name_of(Col col);
 struct Comparison;
 struct Equality;
 struct Form;
+struct Guarded;
 
 // SQL text in which the column references are kept apart from the rest, so that they can be found and replaced.
 class Expr {
@@ -123,6 +124,8 @@ class Expr {
   std::optional<Ceiling> ceiling;
   // Set for some kinds of expression, unless they are too long: see algebra/form.hpp.
   std::shared_ptr<const Form> form;
+  // Set if the whole expression was made by when(), as the argument of an aggregate with a FILTER is.
+  std::shared_ptr<const Guarded> guarded;
 
  private:
   struct Piece {
@@ -169,6 +172,10 @@ struct Equality : Comparison {
   bool hashable = false;      // equal operands have the same ivm.key_hash
   bool groups_left = false;   // GROUP BY left puts together exactly the values that this operator equates
   bool groups_right = false;  // the same for right
+};
+
+struct Guarded {
+  Expr condition, value;
 };
 
 // `a = b`, for operands of one type.

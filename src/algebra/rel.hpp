@@ -117,6 +117,7 @@ struct Reduce {
   Keys keys;
   std::vector<Aggregate> aggregates;
   bool scalar = false;  // has no keys, and gives a row even for no input
+  Col row_count = 0;    // if its input has partial aggregates, the aggregate that counts the rows that they stand for
 };
 
 // Window functions that share their partitions. The node's columns are the input's, then the functions.

@@ -1,6 +1,7 @@
 // Loading the library: hooks, settings, and the end of each transaction.
 #include "capture/changes.hpp"
 #include "capture/inline_capture.hpp"
+#include "capture/unfetched.hpp"
 #include "catalog/triggers.hpp"
 #include "ddl/ddl.hpp"
 #include "ddl/lifecycle.hpp"
@@ -63,6 +64,7 @@ void _PG_init() {
     catalog::register_invalidations();
     catalog::Label::register_provider();
     capture::install_inline_capture();
+    capture::install_fetching_before_commands();
     read::install_hooks();
     ddl::install_object_hook();
   });

@@ -51,6 +51,13 @@ IVM_FUNCTION(ivm_counters) {
   return rows::make_result(fcinfo, {values.data(), nulls.data()});
 }
 
+IVM_FUNCTION(ivm_recomputed_steps) {
+  const Oid oid = PG_GETARG_OID(0);
+  if (!pg::class_row(oid)) PG_RETURN_NULL();
+  catalog::check_incremental(oid);
+  return Int64GetDatum(monitor::read_counters(oid)[monitor::kRecomputedSteps]);
+}
+
 IVM_FUNCTION(ivm_execute) {
   const std::string sql = client::rewrite(rows::contents(PG_GETARG_DATUM(0)), standard_conforming_strings);
   const int status = pg::call([&] {

@@ -2,6 +2,7 @@
 
 #include "capture/savepoint_ranges.hpp"
 #include "pg/before_commit.hpp"
+#include "pg/session.hpp"
 
 namespace ivm::capture {
 namespace {
@@ -33,6 +34,7 @@ struct State {
   size_t first_open = 0;                    // earlier segments take no more rows
   // The relation whose row is being recorded. It stays set if an error, such as a full disk, interrupts that.
   Oid writing = InvalidOid;
+  bool unfetched = false;  // see note_unfetched
 };
 
 State& state() {
@@ -54,15 +56,26 @@ void note(Event::Kind kind, Oid relation) {
   state().events.push_back({kind, relation, ++state().sequence, GetCurrentSubTransactionId()});
 }
 
-// Copies some columns of the rows that no rollback has voided.
+// Copies some columns of the rows that no rollback has voided. An update that has changed none of those columns is left
+// out, so each removed row is held back until the next row is known.
 void copy_rows(const Segment& segment, const std::vector<size_t>& positions, rows::Rows& out) {
   rows::RowBuffer buffer(positions.size());
   auto next_is_void = segment.savepoints.void_filter();
+  pg::Arena memory;
+  std::optional<rows::Row> removed;
   segment.rows->for_each([&](rows::Row row, int64 weight) {
     if (next_is_void()) return;
     for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
-    out.put(buffer, weight);
+    if (const std::optional<rows::Row> old = std::exchange(removed, std::nullopt)) {
+      if (weight == 1 && out.shape().same(*old, buffer)) return;
+      out.put(*old, -1);
+    }
+    if (weight != -1) return out.put(buffer, weight);
+    memory.reset();
+    const pg::Use lasting(memory);
+    removed = out.shape().copy(buffer);
   });
+  if (removed) out.put(*removed, -1);
 }
 
 [[noreturn, gnu::cold]] void report_incomplete(Oid relation) {
@@ -102,6 +115,35 @@ void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
   all.writing = layout->source.relation;
   segment->rows->put(row, weight);
   all.writing = InvalidOid;
+}
+
+rows::Value fetched(rows::Value value) {
+  auto* pointer = reinterpret_cast<varlena*>(DatumGetPointer(value.datum));
+  return {PointerGetDatum(pg::call(detoast_external_attr, pointer)), false};
+}
+
+void note_unfetched() { state().unfetched = true; }
+
+// A void row keeps its place, by which the savepoints count. Its data may be gone, so it gets NULLs.
+void fetch_large_values() {
+  if (!state().unfetched) return;
+  const pg::LatestSnapshot snapshot;
+  for (Segment& segment : state().segments) {
+    const rows::Shape& shape = segment.rows->shape();
+    const auto copy = std::make_shared<rows::Rows>(segment.rows->shape_ptr());
+    rows::RowBuffer buffer(shape.width());
+    auto next_is_void = segment.savepoints.void_filter();
+    segment.rows->for_each([&](rows::Row row, int64 weight) {
+      const bool is_void = next_is_void();
+      buffer.assign(row, shape.width());
+      for (const size_t i : shape.indirect()) {
+        if (is_external(shape.codec(i), row[i])) buffer.set(i, is_void ? rows::Value() : fetched(row[i]));
+      }
+      copy->put(buffer, weight);
+    });
+    segment.rows = copy;
+  }
+  state().unfetched = false;
 }
 
 void note_replaced(Oid relation) {
@@ -235,6 +277,7 @@ void clear() {
   all.truncations.clear();
   all.first_open = 0;
   all.writing = InvalidOid;
+  all.unfetched = false;
 }
 
 }  // namespace ivm::capture

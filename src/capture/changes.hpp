@@ -8,6 +8,15 @@ namespace ivm::capture {
 
 // Records an inserted row with the weight 1, or a deleted one with -1.
 void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight);
+// Whether a value is a pointer to data outside its row, and the data in its place.
+inline bool is_external(const rows::Codec& codec, rows::Value value) {
+  return !value.null && codec.is_varlena() && VARATT_IS_EXTERNAL(DatumGetPointer(value.datum));
+}
+rows::Value fetched(rows::Value value);
+// A recorded row has such a pointer.
+void note_unfetched();
+// Replaces those pointers with their data.
+void fetch_large_values();
 // The relation's rows were replaced without being recorded, so the views that read it must be rebuilt.
 void note_replaced(Oid relation);
 // The view has just been computed from scratch, and must ignore all that was recorded before.

@@ -143,15 +143,18 @@ void Routes::add(Oid table, const rows::LayoutPtr& layout) {
   routes_.push_back({layout, positions, rows::RowBuffer(positions.size())});
 }
 
-inline void Routes::record(Route& route, rows::Row row, int64 weight) {
+inline void Routes::record(Route& route, rows::Row row, int64 weight, const rows::Row* other) {
   const rows::Shape& shape = *route.layout->shape;
   for (size_t i = 0; i < route.positions.size(); ++i) route.buffer.set(i, row[route.positions[i]]);
   for (const size_t i : shape.indirect()) {
-    auto* value = reinterpret_cast<varlena*>(DatumGetPointer(route.buffer[i].datum));
-    // Fetch an out-of-line value now, because the table's TOAST data may be truncated or rewritten before the commit.
-    if (!route.buffer[i].null && TupleDescAttr(shape.descriptor(), static_cast<int>(i))->attlen == -1 &&
-        VARATT_IS_EXTERNAL(value))
-      route.buffer.set(i, {PointerGetDatum(pg::call(detoast_external_attr, value)), false});
+    if (!is_external(shape.codec(i), route.buffer[i])) continue;
+    // Maintenance may never need a value that an update has left alone: see capture/unfetched.hpp. The log always does.
+    const rows::Value twin = other != nullptr ? (*other)[route.positions[i]] : rows::Value();
+    if (!route.layout->logged && !twin.null && shape.codec(i).is_same_pointer(route.buffer[i].datum, twin.datum)) {
+      note_unfetched();
+    } else {
+      route.buffer.set(i, fetched(route.buffer[i]));
+    }
   }
   capture::record(route.layout, route.buffer, weight);
 }
@@ -189,8 +192,8 @@ bool Routes::record(TupleTableSlot* removed, TupleTableSlot* added, Caller calle
           route.layout->shape->same(i, old[route.positions[i]], row[route.positions[i]], rows::Sameness::kImage);
     }
     if (unchanged) continue;
-    if (removed != nullptr) record(route, old, -1);
-    if (added != nullptr) record(route, row, 1);
+    if (removed != nullptr) record(route, old, -1, added != nullptr ? &row : nullptr);
+    if (added != nullptr) record(route, row, 1, removed != nullptr ? &old : nullptr);
     recorded = true;
   }
   return recorded;
@@ -252,6 +255,8 @@ void Routes::record_written_since(CommandId first) {
 // Emptying a whole source leaves nothing worth keeping, so its views are rebuilt. Emptying one partition costs
 // what deleting its rows costs.
 void Routes::truncating(Relation table) {
+  // Logical replication truncates without running a command.
+  fetch_large_values();
   const Oid oid = RelationGetRelid(table);
   const bool whole = !table->rd_rel->relhassubclass &&
                      std::all_of(routes_.begin(), routes_.end(),

@@ -47,7 +47,8 @@ class Routes {
   };
   void add(Oid table, const rows::LayoutPtr& layout);
   void note_all_replaced() const;
-  static void record(Route& route, rows::Row row, int64 weight);
+  // `other` is the row's other version, if it is being updated.
+  static void record(Route& route, rows::Row row, int64 weight, const rows::Row* other = nullptr);
   rows::Row read(TupleTableSlot* slot) const;
 
   Oid table_;

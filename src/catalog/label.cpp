@@ -20,6 +20,12 @@ constexpr const char* kLabelHint = "Copy the label unchanged from a dump, or lea
   pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "invalid ivm label on " + pg::relation_label(view) + ": " + problem, hint);
 }
 
+constexpr size_t kMostLagDigits = 16, kMostCutDigits = 9;
+
+bool is_number(const std::string& text, size_t most_digits) {
+  return !text.empty() && text.size() <= most_digits && text.find_first_not_of("0123456789") == std::string::npos;
+}
+
 Label parse(Oid view, std::string_view text) {
   Label label;
   while (!text.empty()) {
@@ -38,8 +44,7 @@ Label parse(Oid view, std::string_view text) {
     } else if (name == "layout") {
       label.layout = value;
     } else if (name == "lag") {
-      const bool number =
-          !value.empty() && value.size() < 17 && value.find_first_not_of("0123456789") == std::string::npos;
+      const bool number = is_number(value, kMostLagDigits);
       if (!number && value != "manual") malformed(view, "the lag must be a number of microseconds, or manual");
       label.lag = number ? std::optional<int64>(std::stoll(value)) : std::nullopt;
     } else if (name == "suspended") {
@@ -52,6 +57,9 @@ Label parse(Oid view, std::string_view text) {
       const std::optional<algebra::CostRule> rule = algebra::cost_rule_named(value);
       if (!rule) malformed(view, "unknown rule \"" + value + "\"");
       label.disabled_rules.insert(*rule);
+    } else if (name == "partial") {
+      if (!is_number(value, kMostCutDigits)) malformed(view, "the place of a partial aggregate must be a number");
+      label.cuts.push_back(std::stoi(value));
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
@@ -135,6 +143,7 @@ void Label::write(Oid view) const {
   for (const auto& [rule, name] : algebra::kCostRuleNames) {
     if (disabled_rules.contains(rule)) add("without", std::string(name));
   }
+  for (const int cut : cuts) add("partial", std::to_string(cut));
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);
   pg::call(SetSecurityLabel, &address, kProvider, text.c_str());

@@ -28,7 +28,7 @@ void plan_query(View& view, Query* query, algebra::Shaping shaping, frontend::In
   const pg::AsRole owner(view.owner);
   const frontend::WithRules rules(rules_of(view));
   frontend::Definition definition = frontend::lower(query, is_incremental, shaping, inlining);
-  view.plan = plan::make_plan(definition.rel, std::move(definition.columns), shaping);
+  view.plan = plan::make_plan(definition.rel, std::move(definition.columns), shaping, view.label.cuts);
   view.uses = std::move(definition);
 }
 

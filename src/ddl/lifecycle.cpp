@@ -100,6 +100,8 @@ void populate(Oid oid, Contents contents, Capture capture) {
   if (!catalog::is_populated(oid)) catalog::set_populated(oid, true);
   record_objects(oid, view->uses.inlined);
   catalog::align_backing_tables(oid);
+  // A restore has created the backing tables of the plan in the label, and may still be working on them.
+  if (contents == Contents::kEmpty && (view->label.layout.empty() || !may_be_restoring())) maintain::renew_plan(*view);
   maintain::build_for_command(*view, contents);
   for (const Oid source : busy) {
     for (const Oid scanned : pg::with_ancestors(source)) capture::note_replaced(scanned);

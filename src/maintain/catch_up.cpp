@@ -103,6 +103,7 @@ void apply_log(catalog::View& view, const std::optional<log::Position>& position
   Driver driver;
   Work work = logged_work(view, position);
   work.tick = {Tick::To::kTransaction};
+  work.try_lock_whole = [&] { return try_lock_all_sources(view); };
   switch (work.readiness) {
     case Readiness::kUnmaintainable:
       pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "it cannot catch up while " + view.why_unmaintainable.value(),

@@ -20,12 +20,13 @@ enum class Pass {
   kRehearsal,     // the last pass of a dry run, which appends to the log too
 };
 
+bool try_lock_whole(const catalog::View& view) { return try_lock_all_sources(view) && try_exclude_commits(view); }
+
 // Rebuilds a damaged view. That needs exclusive use of the view, but this commit cannot wait for other commits, which
 // may already be waiting for its key locks. So if the locks are not free, it marks the view as damaged and leaves the
 // rebuild to the next commit. Until then, reads run the view's query.
 void repair(Driver& driver, const catalog::View& view) {
-  const bool now =
-      pg::LockSet().try_acquire(catalog::source_locks(view, view.uses.tables).value()) && try_exclude_commits(view);
+  const bool now = try_lock_whole(view);
   warn_of_damage(view, now ? Repair::kNow : Repair::kLater);
   if (now) return rebuild(driver, view.oid);
   if (!try_lock_label(view.oid)) return;
@@ -40,6 +41,7 @@ void maintain_view(Driver& driver, catalog::ViewPtr view) {
   if (view->generation > 0) view = catalog::live_view(oid);
   if (!view) return;
   Work work = captured_work(*view);
+  work.try_lock_whole = [&] { return try_lock_whole(*view); };
   if (has_clock(*view)) {
     work.tick = requested_tick(oid);
     wake_worker();

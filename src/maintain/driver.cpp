@@ -103,6 +103,7 @@ Outcome Driver::apply(catalog::View& view, Work work, rows::Consumer observe) {
   return write(view, observe, [&](operators::Program& program, operators::Run& run, rows::Consumer counted) {
     run.deltas = std::move(work.deltas);
     run.tick = work.tick;
+    run.try_lock_whole = std::move(work.try_lock_whole);
     program.apply(run, counted);
   });
 }

@@ -5,6 +5,7 @@
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
 #include "maintain/errors.hpp"
+#include "maintain/partials.hpp"
 #include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
 #include "store/storage.hpp"
@@ -70,6 +71,22 @@ void rebuild(Driver& driver, Oid oid, Contents contents) {
   pg::call(CommandCounterIncrement);
 }
 
+void renew_plan(const catalog::View& view) {
+  catalog::Label label = catalog::Label::read(view.oid);
+  // The view keeps release 0.1's plan for as long as its label has that fingerprint.
+  if (view.plan.shaping == algebra::Shaping::kLiteral) {
+    label.layout.clear();
+    label.write(view.oid);
+  }
+  const catalog::ViewPtr current = catalog::load_view(view.oid);
+  std::vector<int> cuts;
+  with_build_errors(*current, [&] { cuts = choose_partial_aggregates(*current); });
+  if (cuts == label.cuts) return;
+  label.cuts = std::move(cuts);
+  label.layout.clear();
+  label.write(view.oid);
+}
+
 void build_for_command(const catalog::View& view, Contents contents) {
   Driver driver;
   with_build_errors(view, [&] { rebuild(driver, view.oid, contents); });
@@ -96,6 +113,10 @@ bool cheaper_to_rebuild(const catalog::View& view, const Work& work) {
       if (changed < threshold * all) return false;
     }
   }
+  return try_lock_all_sources(view);
+}
+
+bool try_lock_all_sources(const catalog::View& view) {
   return pg::LockSet().try_acquire(catalog::source_locks(view, view.uses.tables).value());
 }
 

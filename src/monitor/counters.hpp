@@ -16,6 +16,7 @@ enum Counter : size_t {
   kOverdeleted,
   kRederived,
   kInserted,
+  kRecomputedSteps,  // ivm.recomputed_steps() gives this one
   kCounters
 };
 using Tally = std::array<int64, kCounters>;

@@ -149,23 +149,61 @@ void Program::take_key_locks(Run& run, int position, query::Arguments inputs) {
   pg::LatestSnapshot::advance();
 }
 
+// Nobody else is maintaining the view, so the latest snapshot shows exactly the changes that its stored rows have had,
+// and this run's.
+rows::Delta Program::compute_anew(Run& run, int position) {
+  const algebra::Rel& rel = *view.plan.steps[position].rel;
+  query::Statement stored(view, queries.contents(rel, rel.cols), shape_of(rel.cols), position);
+  const rows::Delta difference = stored.no_rows();
+  const auto read = [&](int64 weight) {
+    pg::LatestSnapshot::advance();
+    stored.run(run.queries, {}, [&](rows::Row row, int64 /*weight*/) { difference->put(row, weight); });
+  };
+  read(-1);
+  store::delete_all_rows(view.stores.value().backing_tables.at(position));
+  pg::LatestSnapshot::advance();
+  operators_[position]->build(run);
+  read(1);
+  ++run.tally[monitor::kRecomputedSteps];
+  return rows::net(rows::or_null(difference));
+}
+
+void Program::replace_view(Run& run, rows::Consumer observe) {
+  store::BagChange change(view.stores.value().rows, rows_);
+  all_rows().run(run.queries, {}, [&](rows::Row row, int64 weight) { change.add(row, weight); });
+  change.replace(observe);
+}
+
 void Program::apply(Run& run, rows::Consumer observe) {
   std::vector<rows::Delta>& deltas = run.deltas;
+  std::set<int> unknown;  // the steps that have changed, and have no delta
+  const auto is_unknown = [&](int input) { return unknown.contains(input); };
   for (int position = 0; position < static_cast<int>(deltas.size()); ++position) {
     if (!operators_[position]) {
       run.tally[monitor::kRowsIn] += deltas[position] ? deltas[position]->size() : 0;
     } else if (view.plan.steps[position].recursion < 0) {
       const TimestampTz start = run.profile.now();
-      deltas[position] = evaluate(run, position, deltas);
+      const plan::Step& step = view.plan.steps[position];
+      run.gave_up = std::ranges::any_of(step.inputs, is_unknown);
+      if (!run.gave_up) deltas[position] = evaluate(run, position, deltas);
+      if (run.gave_up && step.stored) deltas[position] = compute_anew(run, position);
+      if (run.gave_up && !step.stored) unknown.insert(position);
       run.profile.add_step(position, start, deltas[position].get());
       if (run.damage) return;
     }
   }
-  if (deltas.empty() || !deltas.back()) return;
+  const bool anew = is_unknown(static_cast<int>(deltas.size()) - 1);
+  if (!anew && (deltas.empty() || !deltas.back())) return;
   const TimestampTz start = run.profile.now();
-  store::BagChange change(view.stores.value().rows, rows_);
-  deltas.back()->for_each([&](rows::Row row, int64 weight) { change.add(row, weight); });
-  change.apply(run.damage, observe);
+  if (anew) {
+    pg::LatestSnapshot::advance();
+    replace_view(run, observe);
+    ++run.tally[monitor::kRecomputedSteps];
+  } else {
+    store::BagChange change(view.stores.value().rows, rows_);
+    deltas.back()->for_each([&](rows::Row row, int64 weight) { change.add(row, weight); });
+    change.apply(run.damage, observe);
+  }
   run.profile.add_step(monitor::Profile::kWritingTheView, start);
 }
 
@@ -189,13 +227,10 @@ void Program::build(Run& run, Contents contents, rows::Consumer observe) {
   pg::LatestSnapshot::advance();
   const TimestampTz start = run.profile.now();
   progress.next_step();
-  query::Statement fresh = all_rows();
   if (contents == Contents::kEmpty) {
-    store::load_bag(stores.rows, *rows_, [&](rows::Consumer load) { fresh.run(run.queries, {}, load); });
+    store::load_bag(stores.rows, *rows_, [&](rows::Consumer load) { all_rows().run(run.queries, {}, load); });
   } else {
-    store::BagChange change(stores.rows, rows_);
-    fresh.run(run.queries, {}, [&](rows::Row row, int64 weight) { change.add(row, weight); });
-    change.replace(observe);
+    replace_view(run, observe);
   }
   run.profile.add_step(monitor::Profile::kWritingTheView, start);
 }

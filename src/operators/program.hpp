@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/source_locks.hpp"
+#include "operators/anew.hpp"
 #include "operators/operator.hpp"
 #include "render/queries.hpp"
 #include "rows/layout.hpp"
@@ -63,9 +64,12 @@ class Program {
   const catalog::View& view;
   const render::Queries queries;
   catalog::Sources sources;
+  Outgrowth outgrowth{view};
 
  private:
   query::Statement all_rows() const;
+  rows::Delta compute_anew(Run& run, int position);
+  void replace_view(Run& run, rows::Consumer observe);
   bool add_pending_delta(Run& run, int position, std::vector<bool>& outdated);
 
   rows::ShapePtr rows_;                               // of the view

@@ -7,6 +7,7 @@
 // Cost: proportional to the changed rows and their matches, provided that the join keys are indexed.
 #include "operators/program.hpp"
 #include "operators/threshold.hpp"
+#include "operators/unseen.hpp"
 #include "pg/config.hpp"
 #include "store/bag.hpp"
 
@@ -69,8 +70,8 @@ class Stateless : public Operator {
   }
 
  private:
-  // The changed inputs, and the fields of render::DeltaOptions.
-  using Variant = std::tuple<render::InputSet, bool, const plan::KeyedJoin*, uint64_t>;
+  // The changed inputs, the fields of render::DeltaOptions, and the limit on the rows.
+  using Variant = std::tuple<render::InputSet, bool, const plan::KeyedJoin*, uint64_t, int64>;
   static constexpr size_t kMaxVariants = 64;
   enum class ChangedInputs { kOne, kSeveral };
 
@@ -172,6 +173,10 @@ class Stateless : public Operator {
       return result;
     }
     for (size_t i = 0; nets_ && i < inputs.size(); ++i) inputs[i] = rows::cancel(inputs[i]);
+    for (const auto& [input, observed] : step_.observed) {
+      if (!inputs[input] || !inputs[input]->has_both_signs()) continue;
+      inputs[input] = unseen_.try_emplace(input, program_, position_, input).first->second.drop_from(run, inputs[input]);
+    }
     if (is_lookup()) inputs[1] = rows::net(inputs[1]);  // its queries expect each right row once
     std::vector<rows::Delta> moves;
     const uint64_t moved = find_moves(run, inputs, moves);
@@ -182,37 +187,58 @@ class Stateless : public Operator {
     if (changed == 0) return nullptr;
     if (!step_.conflicts.empty()) program_.take_key_locks(run, position_, inputs);
 
+    const bool may_give_up = run.try_lock_whole && moved == 0 && !step_.conflicts.empty();
+    if (const std::optional<int64> limit = may_give_up ? program_.outgrowth.row_limit(position_, inputs) : std::nullopt) {
+      if (const std::optional<rows::Delta> result = run_stages(run, inputs, changed, {.row_limit = *limit}))
+        return *result;
+      if ((run.gave_up = run.try_lock_whole())) return nullptr;
+    }
+    return run_stages(run, inputs, changed, {.moved = moved, .moves = moves}).value();
+  }
+
+  struct StageOptions {
+    uint64_t moved = 0;  // see find_moves
+    query::Arguments moves = {};
+    int64 row_limit = 0;  // if it is not 0, a stage that reaches this many rows ends the run without a result
+  };
+
+  std::optional<rows::Delta> run_stages(Run& run, query::Arguments inputs, render::InputSet changed,
+                                        StageOptions options) {
+    const auto& [moved, moves, row_limit] = options;
     const bool batch = run.queries.is_batch(inputs);
     const plan::KeyedJoin* keyed = batch ? keyed_join(run, inputs) : nullptr;
-    const Variant variant{changed, batch, keyed, moved};
+    const Variant variant{changed, batch, keyed, moved, row_limit};
     if (!stages_.contains(variant) && stages_.size() == kMaxVariants) stages_.clear();
     auto& [stages, reads_only_previous] = stages_[variant];
     if (stages.empty()) {
+      const std::string limit = row_limit != 0 ? "\nLIMIT " + std::to_string(row_limit) : "";
       for (const render::Stage& stage :
            program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed, .moved = moved})) {
-        stages.push_back(statement(stage.sql, program_.shape_of(stage.cols)));
+        stages.push_back(statement(stage.sql + limit, program_.shape_of(stage.cols)));
         reads_only_previous.push_back(stage.reads_only_previous);
       }
     }
-    if (stages.size() == 1 && moved == 0) return stages[0].collect(run.queries, inputs);
+    if (stages.size() == 1 && moved == 0 && row_limit == 0) return stages[0].collect(run.queries, inputs);
 
     std::vector<rows::Delta> arguments(inputs.begin(), inputs.end());
     arguments.emplace_back();
     arguments.insert(arguments.end(), moves.begin(), moves.end());
     rows::Delta result = stages[0].collect(run.queries, arguments);
-    for (size_t i = 1; i < stages.size(); ++i) {
+    const auto is_cut_short = [&] { return result && result->size() == options.row_limit; };
+    for (size_t i = 1; i < stages.size() && !is_cut_short(); ++i) {
       // Most later stages must run even if the one before returned nothing, because they read other inputs' deltas.
       const rows::Delta previous = rows::cancel(result);
       if (!previous && reads_only_previous[i]) return nullptr;
       arguments[inputs.size()] = previous ? previous : stages[i - 1].no_rows();
       result = stages[i].collect(run.queries, arguments);
     }
-    return result;
+    return is_cut_short() ? std::nullopt : std::optional(result);
   }
 
   const bool nets_ = nets_inputs();
   const std::optional<std::vector<size_t>> picked_ = picked_columns();
   std::vector<MovingThreshold> thresholds_;
+  std::map<size_t, UnseenChanges> unseen_;  // by input; each is made when it is first needed
   std::map<Variant, std::pair<std::vector<query::Statement>, std::vector<bool>>> stages_;
 };
 

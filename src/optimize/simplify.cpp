@@ -127,6 +127,7 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
   } else if (auto* all = std::get_if<Union>(&op)) {
     for (Cols& source : all->sources) source = keep(source, cols, needed);
   } else if (auto* reduce = std::get_if<Reduce>(&op)) {
+    needed.insert(reduce->row_count);
     reduce->aggregates = keep(reduce->aggregates, cols, needed, reduce->keys.size());
     needed.insert(cols.begin(), cols.begin() + static_cast<ptrdiff_t>(reduce->keys.size()));
   } else if (auto* window = std::get_if<Window>(&op)) {

@@ -67,6 +67,10 @@ void define_config() {
   flag("ivm.leaf_lookups", "Finds stored rows without starting an index scan for each.", &own.leaf_lookups);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &own.max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("ivm.partial_fan_out",
+                          "A view keeps partial aggregates beneath a join if a joined row has this many matches.",
+                          "0 keeps them wherever it can.", &own.partial_fan_out, 100, 0, INT_MAX, PGC_USERSET, 0,
+                          nullptr, nullptr, nullptr);
   DefineCustomRealVariable(
       "ivm.rebuild_threshold",
       "Rebuilds a view instead of maintaining it when this fraction of its tables' rows has changed.",

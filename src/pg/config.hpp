@@ -9,6 +9,7 @@ struct Config {
   int batch_rows;
   bool direct_evaluation;
   char* disabled_rules;
+  int partial_fan_out;
   bool inline_capture;
   bool keyed_joins;
   bool leaf_lookups;

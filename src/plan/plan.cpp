@@ -10,6 +10,7 @@
 #include "optimize/keys.hpp"
 #include "optimize/lookup_joins.hpp"
 #include "optimize/operands.hpp"
+#include "optimize/partial_aggregates.hpp"
 #include "optimize/rankings.hpp"
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
@@ -18,6 +19,7 @@
 #include "optimize/windows.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
+#include "plan/observed.hpp"
 #include "plan/outer_rows.hpp"
 #include "plan/sizes.hpp"
 #include "plan/unique_joins.hpp"
@@ -64,7 +66,7 @@ int Plan::step_of(const Rel& rel) const {
   return found == positions.end() ? kConstant : found->second;
 }
 
-Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
+Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const std::vector<int>& cuts) {
   Plan plan;
   plan.shaping = shaping;
   plan.columns = std::move(columns);
@@ -77,6 +79,8 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
       windowed != rel)
     rel = optimize::prune(optimize::simplify(windowed, builder, shaping));
   rel = optimize::split_aggregates(rel, builder);
+  if (builder.uses(CostRule::kPartialAggregates))
+    rel = optimize::add_partial_aggregates(plan.unsplit = rel, cuts, builder);
   rel = optimize::attach_clock(optimize::note_wanted_rows(rel), builder);
   if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
   if (builder.uses(CostRule::kStoredJoinKeys)) rel = optimize::compute_stored_keys(rel, builder);
@@ -92,6 +96,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping) {
   choose_access(plan);
   if (shaping == Shaping::kBounded && store_large_steps(plan)) choose_access(plan);
   for (Step& step : plan.steps) find_conflicts(step, builder);
+  note_observed_values(plan);
   return plan;
 }
 

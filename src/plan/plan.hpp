@@ -74,6 +74,15 @@ struct KeyedJoin {
   uint32_t table;  // the table whose primary key makes it unique, or 0 if the query does, as by GROUP BY
 };
 
+// All that a join and the steps above it can tell about a row of one of its inputs. A row that fails the filters has no
+// effect, and two rows that agree in the columns and the values have the same.
+struct Observed {
+  algebra::Exprs filters;
+  std::vector<size_t> columns;  // positions in the input
+  algebra::Exprs values;
+  bool may_raise = false;  // one of these expressions may, for a row that the query never computes it for
+};
+
 // One operator. It turns the deltas of its inputs into its own.
 struct Step {
   algebra::RelPtr rel;
@@ -90,6 +99,7 @@ struct Step {
 
   bool single_match = false;  // a LeftJoin in which no left row can match twice
   std::vector<KeyedJoin> keyed_joins;
+  std::map<size_t, Observed> observed;  // for the inputs of a join that have columns which it does not show as they are
   std::vector<optimize::Threshold> thresholds;
   std::shared_ptr<const optimize::JoinSearch> search;  // for a join that finds rows by more than equalities
   bool probed = false;                                 // a step above looks up some of its rows
@@ -99,6 +109,7 @@ struct Plan {
   algebra::Builder columns;
   algebra::Shaping shaping = algebra::Shaping::kBounded;
   algebra::RelPtr root;     // the view's rows
+  algebra::RelPtr unsplit;  // the same before any partial aggregates were added; null if it may have none
   std::vector<Step> steps;  // inputs first; the last is the root, unless that is constant
   // The join equalities that are answered by an index on a hash. A query must compare the hashes too, or the server
   // cannot use that index.
@@ -116,8 +127,9 @@ struct Plan {
   std::map<const algebra::Rel*, int> positions;
 };
 
+// `cuts` says where it keeps partial aggregates: see optimize/partial_aggregates.hpp.
 Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns,
-               algebra::Shaping shaping = algebra::Shaping::kBounded);
+               algebra::Shaping shaping = algebra::Shaping::kBounded, const std::vector<int>& cuts = {});
 
 // Whether any step may read more than the deltas of its inputs.
 bool reads_inputs(const Plan& plan);

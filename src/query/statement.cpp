@@ -188,10 +188,10 @@ rows::Delta Statement::collect(Context& context, Arguments arguments) {
   return rows::or_null(result);
 }
 
-double Statement::cost(Context& context, Arguments arguments) {
-  double total = 0;
-  with_lock_waits(context, [&] { total = prepared(context, arguments).statement->planTree->total_cost; });
-  return total;
+const Plan& Statement::top_node(Context& context, Arguments arguments) {
+  const Plan* top = nullptr;
+  with_lock_waits(context, [&] { top = prepared(context, arguments).statement->planTree; });
+  return *top;
 }
 
 }  // namespace ivm::query

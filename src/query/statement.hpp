@@ -27,8 +27,9 @@ class Statement {
   rows::Delta no_rows() const { return std::make_shared<rows::Rows>(result_); }
   // Call it after catching an error from a run, which may have left a cached plan in any state.
   void forget_plans();
-  // The planner's estimate.
-  double cost(Context& context, Arguments arguments);
+  // The planner's estimates.
+  double cost(Context& context, Arguments arguments) { return top_node(context, arguments).total_cost; }
+  double estimated_rows(Context& context, Arguments arguments) { return top_node(context, arguments).plan_rows; }
   // Checks that the server accepts the query, with arguments of these shapes.
   void validate(std::span<const rows::ShapePtr> arguments) const;
 
@@ -36,6 +37,7 @@ class Statement {
   struct Prepared;
   Prepared& prepared(const Context& context, Arguments arguments);
   Prepared& prepared(const Context& context, Arguments arguments, const std::set<Oid>& overlaid);
+  const Plan& top_node(Context& context, Arguments arguments);
   // The parameters for a query, or null if it has none.
   ParamListInfo clock_for(const Query& query, const Context& context) const;
   // Runs a plan that is made for the arguments' values, if that is likely to leave most partitions out.

@@ -99,8 +99,10 @@ void Grouper::drain(pg::Callback<void(std::span<Group>)> visit) {
 
 Delta net(const Delta& delta) {
   if (!delta || delta->netted || delta->size() == 1) return delta;
+  const Shape& shape = delta->shape();
+  // Comparing the two rows of an update is cheaper than hashing them, which would also fetch their TOASTed values.
+  if (!delta->netted_copy && delta->with_pair([&](Row a, Row b) { return !shape.same(a, b); })) return delta;
   if (!delta->netted_copy) {
-    const Shape& shape = delta->shape();
     const Grouping grouping = Grouping::rows(shape, shape.all());
     Grouper grouper(shape, grouping);
     grouper.add(*delta);

@@ -159,6 +159,13 @@ void Rows::Reader::open_block() {
   }
 }
 
+bool Rows::with_pair(pg::Callback<bool(Row, Row)> test) const {
+  if (size_ != 2 || file_ >= 0) return false;
+  Reader reader(*this);
+  Row first{}, second{};
+  return reader.next(first) && reader.next(second) && test(first, second);
+}
+
 void Rows::for_each(Consumer consume) const {
   if (size_ == 0) return;
   pg::Arena scratch;

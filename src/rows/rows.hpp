@@ -100,6 +100,8 @@ class Rows {
 
   void put(Row row, int64 weight);
   void for_each(Consumer consume) const;
+  // Whether the list is two rows in memory, of which `test` holds. Each has its weight as one more column.
+  bool with_pair(pg::Callback<bool(Row, Row)> test) const;
   // Forgets the memory and the file without releasing them. Call it when the transaction aborts, which releases both.
   void abandon();
   // A list's file belongs to the whole transaction, so a rollback to a savepoint does not close the files of the lists

@@ -139,7 +139,15 @@ uint64 Codec::hash_image(Datum value) const {
   return hash_of(flat.empty() ? bytes(value) : flat);
 }
 
+bool Codec::is_same_pointer(Datum a, Datum b) const {
+  if (length_ != -1) return false;
+  const char *first = DatumGetPointer(a), *second = DatumGetPointer(b);
+  return VARATT_IS_EXTERNAL_ONDISK(first) && VARATT_IS_EXTERNAL_ONDISK(second) &&
+         memcmp(first, second, VARSIZE_EXTERNAL(first)) == 0;
+}
+
 bool Codec::same_image(Datum a, Datum b) const {
+  if (is_same_pointer(a, b)) return true;
   if (!record_ && element_ == InvalidOid) return bytes(a) == bytes(b);
   std::string first, second;
   write({a, false}, first);

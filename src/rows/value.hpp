@@ -28,6 +28,8 @@ class Codec {
     if (ordinal_) return number(a) == number(b);
     return sameness == Sameness::kImage || exact_ ? same_image(a, b) : same_equality(a, b);
   }
+  // Whether both point to the same TOASTed value, which shows that they are the same without fetching it.
+  bool is_same_pointer(Datum a, Datum b) const;
   int compare(Datum a, Datum b) const;
   // An abbreviated sort key: if those of two values differ, `compare` orders the values the same way.
   int64 abbreviate(Datum value) const { return ordinal_ ? number(value) : 0; }

@@ -29,6 +29,7 @@ VARIANTS += [Options(seed=seed, views=125, settings={f"ivm.{name}": value}) for 
     ("direct_evaluation", "off"), ("inline_capture", "off"), ("recursion_ranks", "off"), ("batch_rows", "0"),
     ("rebuild_threshold", "1e-9"), ("leaf_lookups", "off")], 10)]
 VARIANTS += [Options(seed=20, views=125, settings={"ivm.batch_rows": "0", "ivm.keyed_joins": "off"})]
+VARIANTS += [Options(seed=25, views=125, settings={"ivm.partial_fan_out": "0"})]
 VARIANTS += [Options(seed=24, views=125, settings={"ivm.disabled_rules": "all"})]
 
 

@@ -63,6 +63,26 @@ def test_writes_go_on_before_the_update(db, release):
     assert schemas_of_parts(db) == {"public"}
 
 
+def test_refresh_gives_a_view_the_plan_of_a_new_one(db):
+    def layout(view):
+        label = db.value("SELECT label FROM pg_seclabel WHERE objoid = %s::regclass", [view])
+        return [line for line in label.splitlines() if line.startswith(("layout=", "partial="))]
+
+    db.execute(UPDATE)
+    alice = db.session("alice")
+    alice.execute(stored.ZONE)
+    outdated = 0
+    for name in stored.VIEWS:
+        alice.execute(f"CREATE MATERIALIZED VIEW fresh USING incremental AS {stored.VIEWS[name]}")
+        outdated += layout(name) != layout("fresh")
+        alice.execute(f"REFRESH MATERIALIZED VIEW {name}")
+        assert layout(name) == layout("fresh"), name
+        alice.execute("DROP MATERIALIZED VIEW fresh")
+    assert outdated > 0
+    stored.write(alice, 2)
+    db.check(*stored.VIEWS, session=alice)
+
+
 def test_commands_work_before_the_update(db):
     alice = db.session("alice")
     alice.execute(stored.ZONE)

@@ -1,0 +1,129 @@
+// A cut pays if a dimension row has many facts, and far fewer partial groups. The planner's statistics know neither the
+// number of months in a column of times, nor which columns go together. So both numbers are counted in a sample, which
+// for a small table is all of it.
+#include "maintain/partials.hpp"
+
+#include "algebra/sql.hpp"
+#include "maintain/as_owner.hpp"
+#include "optimize/partial_aggregates.hpp"
+#include "query/statement.hpp"
+
+namespace ivm::maintain {
+namespace {
+
+using algebra::Expr;
+
+constexpr int kSampledFacts = 30'000;
+constexpr double kLeastReduction = 8;
+constexpr size_t kMostCuts = 16;
+// Sampling may cost as much as the view's query, and this much more, in the planner's units.
+constexpr double kSpareSamplingCost = 20'000;
+
+// The facts and the partial groups of a dimension row. Each row counts by its facts, so a few large ones are not lost
+// among many small ones.
+struct FanOut {
+  double facts = 0, groups = 0;
+  bool is_whole = true;  // the sample had all facts
+};
+
+class CutChooser {
+ public:
+  explicit CutChooser(const catalog::View& view) : view_(view), builder_(view.plan.columns), writer_(builder_) {}
+
+  std::vector<int> run() {
+    algebra::RelPtr root = view_.plan.unsplit;
+    std::vector<int> chosen;
+    while (chosen.size() < kMostCuts) {
+      const std::vector<optimize::Cut> cuts = optimize::cuts_of(root);
+      const auto cut = std::ranges::find_if(cuts, [&](const optimize::Cut& own) {
+        const std::optional<optimize::Split> split = optimize::split_at(root, own, builder_);
+        if (!split || !pays(*split, identity_of(own))) return false;
+        root = split->root;
+        return true;
+      });
+      if (cut == cuts.end()) break;
+      chosen.push_back(static_cast<int>(cut - cuts.begin()));
+    }
+    return chosen;
+  }
+
+ private:
+  // A cut of another Reduce comes up again after each split, and is not sampled twice.
+  using Identity = std::tuple<algebra::Cols, std::vector<size_t>, std::set<size_t>>;
+  static Identity identity_of(const optimize::Cut& cut) { return {cut.reduce->cols, cut.path, cut.facts}; }
+
+  query::Statement statement(const Expr& sql, size_t columns = 0) const {
+    return {view_, sql.sql(), rows::make_shape(std::vector<rows::Column>(columns, {FLOAT8OID}))};
+  }
+
+  Expr rows_of(const algebra::Rel& rel) const { return "SELECT 1::bigint FROM " + writer_.from(rel); }
+
+  double estimated_groups(const algebra::Rel& facts, const algebra::Cols& keys) {
+    return statement(rows_of(facts) + " GROUP BY " + algebra::list_of(keys)).estimated_rows(context_, {});
+  }
+
+  bool can_afford(query::Statement& sample) {
+    if (!budget_) budget_ = statement(rows_of(*view_.plan.unsplit)).cost(context_, {}) + kSpareSamplingCost;
+    const double cost = sample.cost(context_, {});
+    if (cost > *budget_) return false;
+    *budget_ -= cost;
+    return true;
+  }
+
+  std::optional<FanOut> sample(const algebra::Rel& facts, const algebra::Cols& keys, const algebra::Cols& join_keys) {
+    const Expr first = "SELECT " + algebra::list_of(keys) + " FROM " + writer_.from(facts) + " LIMIT " +
+                       std::to_string(kSampledFacts);
+    const Expr groups = "SELECT *, pg_catalog.count(*)::float8 AS n FROM " + algebra::from_item(first, keys) +
+                        " GROUP BY " + algebra::list_of(keys);
+    const Expr rows = "SELECT pg_catalog.sum(n) AS f, pg_catalog.count(*) AS g FROM (" + groups + ") groups GROUP BY " +
+                      algebra::list_of(join_keys);
+    query::Statement query = statement(
+        "SELECT pg_catalog.sum(f * f) / pg_catalog.sum(f), pg_catalog.sum(f * g) / pg_catalog.sum(f), "
+        "pg_catalog.sum(f)::bigint FROM (" + rows + ") dimension HAVING pg_catalog.count(*) > 0",
+        2);
+    if (!can_afford(query)) return std::nullopt;
+    std::optional<FanOut> result;
+    query.run(context_, {}, [&](rows::Row row, int64 count) {
+      result = {DatumGetFloat8(row.values[0]), DatumGetFloat8(row.values[1]), count < kSampledFacts};
+    });
+    return result;
+  }
+
+  bool pays(const optimize::Split& split, Identity identity) {
+    const double least = pg::config().partial_fan_out;
+    if (!tried_.insert(std::move(identity)).second) return false;
+    if (least == 0) return true;
+    const algebra::Rel& facts = *split.partial->inputs[0];
+    const algebra::Cols keys = algebra::columns_of(split.partial->as<algebra::Reduce>()->keys);
+    return std::ranges::any_of(split.join_keys, [&](const algebra::Cols& join_keys) {
+      const std::optional<FanOut> found = sample(facts, keys, join_keys);
+      if (!found) return false;
+      const double reduction = found->facts / found->groups;
+      if (found->facts >= least && reduction >= kLeastReduction) return true;
+      if (found->is_whole) return false;
+      // The sample has only some of each row's facts, so it understates both the fan-out and the reduction.
+      const double all = statement(rows_of(facts)).estimated_rows(context_, {});
+      const double fan_out = all / estimated_groups(facts, join_keys);
+      return fan_out >= least && ((reduction >= 2 && fan_out / found->groups >= kLeastReduction) ||
+                                  all / estimated_groups(facts, keys) >= kLeastReduction);
+    });
+  }
+
+  const catalog::View& view_;
+  algebra::Builder builder_;
+  const algebra::SqlWriter writer_;
+  query::Context context_;
+  std::optional<double> budget_;
+  std::set<Identity> tried_;
+};
+
+}  // namespace
+
+std::vector<int> choose_partial_aggregates(const catalog::View& view) {
+  if (!view.plan.unsplit || optimize::cuts_of(view.plan.unsplit).empty()) return {};
+  const pg::LatestSnapshot snapshot;
+  const AsOwner owner(view);
+  return CutChooser(view).run();
+}
+
+}  // namespace ivm::maintain
