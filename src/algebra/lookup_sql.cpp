@@ -56,7 +56,7 @@ bool LookupSql::ties_matter() const {
 Expr LookupSql::first_rows(const Cols& cols, const Exprs& own, const Expr& count) const {
   const Limit first{
       .keys = {}, .order = shows_values(pick) ? pick.order : Order(), .count = count, .ties = ties_matter()};
-  return "SELECT " + list_of(cols) + " FROM " + right_item + where(own) + limit_clauses(first);
+  return algebra::first_rows(cols, right_item + where(own), first);
 }
 
 Expr LookupSql::first_match(const Exprs& own) const {

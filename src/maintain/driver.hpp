@@ -30,8 +30,8 @@ bool needs_rebuild(const catalog::View& view);
 // What it takes to bring a view up to date.
 struct Work {
   Readiness readiness;
-  std::vector<rows::Delta> deltas = {};  // if it is ready: those of its Scan steps, by position
-  std::optional<Tick> tick = {};         // it is ignored if the view has no clock
+  std::vector<rows::Delta> deltas = {};       // if it is ready: those of its Scan steps, by position
+  std::optional<Tick> tick = {};              // it is ignored if the view has no clock
   std::function<bool()> try_lock_whole = {};  // see operators::Run
 };
 // From what this transaction has captured since the view was last maintained or built.

@@ -71,15 +71,16 @@ class CutChooser {
   }
 
   std::optional<FanOut> sample(const algebra::Rel& facts, const algebra::Cols& keys, const algebra::Cols& join_keys) {
-    const Expr first = "SELECT " + algebra::list_of(keys) + " FROM " + writer_.from(facts) + " LIMIT " +
-                       std::to_string(kSampledFacts);
+    const Expr first =
+        "SELECT " + algebra::list_of(keys) + " FROM " + writer_.from(facts) + " LIMIT " + std::to_string(kSampledFacts);
     const Expr groups = "SELECT *, pg_catalog.count(*)::float8 AS n FROM " + algebra::from_item(first, keys) +
                         " GROUP BY " + algebra::list_of(keys);
     const Expr rows = "SELECT pg_catalog.sum(n) AS f, pg_catalog.count(*) AS g FROM (" + groups + ") groups GROUP BY " +
                       algebra::list_of(join_keys);
     query::Statement query = statement(
         "SELECT pg_catalog.sum(f * f) / pg_catalog.sum(f), pg_catalog.sum(f * g) / pg_catalog.sum(f), "
-        "pg_catalog.sum(f)::bigint FROM (" + rows + ") dimension HAVING pg_catalog.count(*) > 0",
+        "pg_catalog.sum(f)::bigint FROM (" +
+            rows + ") dimension HAVING pg_catalog.count(*) > 0",
         2);
     if (!can_afford(query)) return std::nullopt;
     std::optional<FanOut> result;

@@ -60,7 +60,8 @@ std::optional<double> Outgrowth::cost_of_anew(int position) {
     if (!step.stored) unknown.insert(reader);
     if (!step.stored && reader + 1 < std::ssize(steps)) continue;
     std::set<int> counted;
-    cost += rows_read_by(reader, counted) + kCostOfStoredRow * (step.stored ? rows_of(reader) : counted_rows(view_.oid));
+    cost +=
+        rows_read_by(reader, counted) + kCostOfStoredRow * (step.stored ? rows_of(reader) : counted_rows(view_.oid));
   }
   return cost;
 }

@@ -399,7 +399,7 @@ class Reduce : public Operator {
   // Replaces the row that this pass has written with its final form. The number 0 stands for no such row.
   void rewrite(Pass& pass, rows::Row row, int64 number) const {
     const int64 hash = DatumGetInt64(row.values[width_ + plan::kGroupHash]);
-    ItemPointerData tid = number_to_tid(number);
+    ItemPointerData tid = store::number_to_tid(number);
     if (number == 0) {
       pass.storage.insert(row, hash);
     } else if (!pass.storage.update(&tid, row, hash)) {

@@ -45,8 +45,8 @@ struct Run {
   std::optional<Tick> tick{};
   TimestampTz stored_moment = 0;  // set by a tick that only reads
 
-  // If it is set, a step may be computed anew once this has returned true: see operators/anew.hpp. It must lock the view
-  // against other commits and lock all that the view reads, without waiting.
+  // If it is set, a step may be computed anew once this has returned true: see operators/anew.hpp. It must lock the
+  // view against other commits and lock all that the view reads, without waiting.
   std::function<bool()> try_lock_whole{};
   bool gave_up = false;  // the step that has just run has no delta to give
 };

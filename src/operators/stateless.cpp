@@ -175,7 +175,8 @@ class Stateless : public Operator {
     for (size_t i = 0; nets_ && i < inputs.size(); ++i) inputs[i] = rows::cancel(inputs[i]);
     for (const auto& [input, observed] : step_.observed) {
       if (!inputs[input] || !inputs[input]->has_both_signs()) continue;
-      inputs[input] = unseen_.try_emplace(input, program_, position_, input).first->second.drop_from(run, inputs[input]);
+      inputs[input] =
+          unseen_.try_emplace(input, program_, position_, input).first->second.drop_from(run, inputs[input]);
     }
     if (is_lookup()) inputs[1] = rows::net(inputs[1]);  // its queries expect each right row once
     std::vector<rows::Delta> moves;
@@ -188,7 +189,8 @@ class Stateless : public Operator {
     if (!step_.conflicts.empty()) program_.take_key_locks(run, position_, inputs);
 
     const bool may_give_up = run.try_lock_whole && moved == 0 && !step_.conflicts.empty();
-    if (const std::optional<int64> limit = may_give_up ? program_.outgrowth.row_limit(position_, inputs) : std::nullopt) {
+    if (const std::optional<int64> limit =
+            may_give_up ? program_.outgrowth.row_limit(position_, inputs) : std::nullopt) {
       if (const std::optional<rows::Delta> result = run_stages(run, inputs, changed, {.row_limit = *limit}))
         return *result;
       if ((run.gave_up = run.try_lock_whole())) return nullptr;

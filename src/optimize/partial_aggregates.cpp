@@ -84,7 +84,7 @@ std::vector<InputGroup> connected_inputs(const Rel& join, const InputGroup& with
 
 void add_cuts(const Rel& node, Cut above, std::vector<Cut>& cuts) {
   checkpoint();
-  if (node.constant() || !(is_open_block(node) || node.as<LeftJoin>())) return;
+  if (node.constant() || pick_of(node) != nullptr || !(is_open_block(node) || node.as<LeftJoin>())) return;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Cut below = above;
     below.path.push_back(i);
@@ -248,8 +248,8 @@ class Splitter {
     const Expr &own = left ? equality.left : equality.right, &other = left ? equality.right : equality.left;
     const Expr key = key_for(own);
     dimension->fact_keys.push_back(input_column(own));
-    dimension->can_gate &= !padded_ && (left ? equality.groups_right : equality.groups_left) &&
-                           may_compute_early(other, builder_);
+    dimension->can_gate &=
+        !padded_ && (left ? equality.groups_right : equality.groups_left) && may_compute_early(other, builder_);
     dimension->equalities.push_back(conjunct.substitute(origins_));
     if (drops && !padded_) filters_.push_back("(" + own.substitute(origins_) + ") IS DISTINCT FROM NULL");
     return left ? equality.with(key, other) : equality.with(other, key);
@@ -365,8 +365,9 @@ class Splitter {
     const auto counts_rows = [](const Aggregate& aggregate) {
       return aggregate.kind == Aggregate::Kind::kCount && aggregate.args.empty();
     };
-    const size_t counter = own.row_count != 0 ? position(names, own.row_count) - own.keys.size()
-                                              : std::ranges::find_if(own.aggregates, counts_rows) - own.aggregates.begin();
+    const size_t counter = own.row_count != 0
+                               ? position(names, own.row_count) - own.keys.size()
+                               : std::ranges::find_if(own.aggregates, counts_rows) - own.aggregates.begin();
     if (counter == own.aggregates.size()) own.aggregates.push_back(builder_.count(0));
     for (const Aggregate& aggregate : own.aggregates) {
       const Whole whole = whole_of(aggregate, part_for(aggregate), builder_);
@@ -388,7 +389,9 @@ class Splitter {
   // The distinct keys of a dimension. It appends the conditions that join the facts to them.
   RelPtr gate_of(const Dimension& dimension, Exprs& conjuncts) {
     require(dimension.can_gate && !dimension.equalities.empty());
-    const auto is_left = [&](const Equality& equality) { return within(equality.left.columns(), set_of(facts_->cols)); };
+    const auto is_left = [&](const Equality& equality) {
+      return within(equality.left.columns(), set_of(facts_->cols));
+    };
     Exprs operands;
     for (const Expr& conjunct : dimension.equalities)
       operands.push_back(is_left(*conjunct.equality) ? conjunct.equality->right : conjunct.equality->left);
@@ -409,9 +412,8 @@ class Splitter {
       if (has_gate(dimension)) joined.push_back(gate_of(dimension, conjuncts));
     }
     Level input{.conjuncts = conjuncts};
-    if (joined.size() == 1 || std::ranges::any_of(dimensions_, [&](const Dimension& own) {
-          return own.drops_facts && !has_gate(own);
-        }))
+    if (joined.size() == 1 ||
+        std::ranges::any_of(dimensions_, [&](const Dimension& own) { return own.drops_facts && !has_gate(own); }))
       input.conjuncts.insert(input.conjuncts.end(), filters_.begin(), filters_.end());
     ColSet grouped;
     for (const Input& own : inputs_) {

@@ -74,7 +74,8 @@ class Observer {
     const auto* block = rel.as<Block>();
     const auto* alias = rel.inputs.size() == 1 ? rel.as<Union>() : nullptr;
     std::vector<Observations> inputs(rel.inputs.size());
-    if (step.recursion >= 0 || !(block || alias || rel.as<LeftJoin>())) {
+    // A lookup join tells rows apart by their images.
+    if (step.recursion >= 0 || pick_of(rel) != nullptr || !(block || alias || rel.as<LeftJoin>())) {
       for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = all_of(*rel.inputs[i]);
     } else if (alias) {
       observe_outputs(rel, plan_.columns.refs(alias->sources[0]), above, inputs);

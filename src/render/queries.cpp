@@ -102,9 +102,9 @@ std::optional<std::string> Queries::derivations() const {
   const std::string weight = !reduce                  ? "derivations"
                              : reduce->row_count == 0 ? "inputs"
                                                       : plan::stored_name(position(counted.cols, reduce->row_count));
-  const std::optional<Expr> rows = optimize::merges_branches(counted)
-                                       ? merged_groups(counted)
-                                       : stored(counted, plan_.step_of(counted), "COALESCE(" + weight + ", 0) AS weight");
+  const std::optional<Expr> rows = optimize::merges_branches(counted) ? merged_groups(counted)
+                                                                      : stored(counted, plan_.step_of(counted),
+                                                                               "COALESCE(" + weight + ", 0) AS weight");
   if (!rows) return std::nullopt;
   const auto& block = std::get<Block>(root.op);
   return (select_weighted(block.outputs, "weight") + " FROM " + from_item(*rows, counted.cols) + where(block.conjuncts))

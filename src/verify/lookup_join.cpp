@@ -9,8 +9,9 @@ algebra::ColSet open_in_lookup_join(const Evaluator& evaluator, const algebra::R
   if (!algebra::shows_values(sql.pick) || !rel.selves.empty()) return {};
   algebra::Limit first{.keys = {}, .order = evaluator.own_keys.of_limit(sql.pick.order), .count = "1", .ties = true};
   if (first.order.empty()) first = {};
-  const algebra::Expr tied = "SELECT " + algebra::image_of(sql.pick.shown) + " AS image FROM " + sql.right_item +
-                             algebra::where(sql.conditions) + algebra::limit_clauses(first);
+  const algebra::Expr tied =
+      "SELECT " + algebra::image_of(sql.pick.shown) + " AS image FROM (" +
+      algebra::first_rows(sql.pick.shown, sql.right_item + algebra::where(sql.conditions), first) + ") first";
   const algebra::Expr any_choice = "SELECT FROM " + evaluator.from(sql.left) +
                                    " WHERE (SELECT pg_catalog.count(DISTINCT image) FROM (" + tied +
                                    ") tied) > 1 LIMIT 1";
