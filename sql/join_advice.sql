@@ -24,8 +24,8 @@ DECLARE
   change text;
 BEGIN
   FOR finding IN SELECT * FROM ivm.assess(query) WHERE kind IN ('index', 'scan') LOOP
-    RAISE INFO '%', CASE finding.kind WHEN 'index' THEN finding.hint ELSE finding.message END;
-    IF finding.kind = 'index' THEN EXECUTE finding.hint; END IF;
+    RAISE INFO '%', CASE finding.kind WHEN 'index' THEN finding.remedy ELSE finding.message END;
+    IF finding.kind = 'index' THEN EXECUTE finding.remedy; END IF;
   END LOOP;
   EXECUTE 'CREATE MATERIALIZED VIEW v USING incremental AS ' || query;
   IF ivm.explain('v') LIKE '%CREATE INDEX%' THEN RAISE WARNING 'an index is still missing'; END IF;

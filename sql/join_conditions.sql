@@ -73,7 +73,9 @@ CALL check_join($$a.z BETWEEN b.z + interval '1 day' AND b.z + interval '1 day'$
 CALL check_join('a.z BETWEEN b.z - a.span AND b.z + a.span');
 CALL check_join($$a.t BETWEEN b.t AND b.t + interval '0.000001 s'$$);
 CALL check_join('a.z >= b.d AND a.z < b.d + 1');
+SET TimeZone = 'Pacific/Auckland';
 CALL check_join($$a.t BETWEEN b.z - interval '1 hour' AND b.z + interval '1 hour'$$);
+SET TimeZone = 'Pacific/Apia';
 CALL check_join($$NULLIF(NULLIF(a.z, 'infinity'), '-infinity') - b.z BETWEEN '1 day' AND '1 month'$$,
                 '(SELECT * FROM b WHERE isfinite(z))');
 CALL check_join('abs(extract(epoch FROM a.z) - extract(epoch FROM b.z)) <= 86400');
@@ -100,7 +102,7 @@ CALL check_join('a.s = ANY (b.words)', 'groups');
 CALL check_join('b.s BETWEEN a.s AND a.s || ''z''', 'groups');
 CALL check_join('a.n BETWEEN b.n AND b.wide', 'groups');
 -- A stored key is computed only for the rows that the conditions on its table let through.
-CALL check_join('a.n <> 0 AND 10 / a.n = b.n');
+CALL check_join('10 / b.n = a.n', '(SELECT * FROM b WHERE n <> 0)');
 CALL check_join($$to_char(a.z, 'YYYY-MM') IS NOT DISTINCT FROM to_char(b.t, 'YYYY-MM')$$);
 
 \i sql/include/end.sql

@@ -26,6 +26,7 @@ struct Cost {
   std::string condition = {};         // when or why, such as `when a group loses its max(x)`
   std::optional<Lookup> lookup = {};  // the read behind it
   bool every_change = true;           // or only those that meet the condition
+  std::string remedy = {};            // for a scan, if it has one of its own
 };
 using Costs = std::vector<Cost>;
 

@@ -89,6 +89,7 @@ Costs CostModel::of_completions(const plan::Step& step) {
       cost.condition =
           removal == Fold::Removal::kInverse ? "if the inverse function cannot take out a row" : "when a row leaves";
       cost.every_change = false;
+      cost.remedy = "Give the aggregate a combine function, or make the view deferred.";
       if (cost.size == Size::kEverything) cost.size = Size::kPossibleScan;
       costs.push_back(std::move(cost));
     }

@@ -15,7 +15,9 @@ bool is_reported(const Lookup& lookup, const std::vector<MissingIndex>& missing)
          });
 }
 
-const char* remedy_for_scan(const Lookup& lookup) {
+std::string remedy_for_scan(const Cost& cost) {
+  if (!cost.remedy.empty()) return cost.remedy;
+  const Lookup& lookup = cost.lookup.value();
   if (lookup.method == Lookup::Method::kPartialIndex || lookup.method == Lookup::Method::kCondition)
     return "Check with EXPLAIN that the index serves a lookup with the query's conditions.";
   return "That is cheap if it has few rows. Otherwise join it by an equality, sort it by its own columns, or make the "
@@ -33,6 +35,8 @@ std::vector<RepeatedScan> scans_of(const plan::Plan& plan, const Names& names, c
   CostModel model(plan, names, indexes);
   std::vector<RepeatedScan> scans;
   for (const uint32_t table : names.tables()) {
+    // What a tick costs has warnings of its own: see explain/clock.hpp.
+    if (table == plan::kClockTable) continue;
     for (const Cost& cost : model.of_write(table)) {
       if (!cost.lookup || cost.size > Cost::Size::kPossibleScan || is_reported(*cost.lookup, missing)) continue;
       // The clock's one row is no table to scan.
@@ -60,7 +64,7 @@ std::vector<Warning> scan_warnings(const plan::Plan& plan, const Names& names, T
     std::string message = (lookup.method >= Lookup::Method::kNoIndex ? "will scan " : "may scan ") + cost.object;
     if (cost.every_change) message += " on every change to " + enumerated(names.quoted(writers), "or");
     if (!cost.condition.empty()) message += " " + cost.condition;
-    result.push_back({message, remedy_for_scan(lookup), "scan", names.tables_beneath(lookup.step)});
+    result.push_back({message, remedy_for_scan(cost), "scan", names.tables_beneath(lookup.step)});
   }
   return result;
 }

@@ -2,6 +2,8 @@
 // the readers' expressions are followed down to the joins, through filters, outer joins and aliases.
 #include "plan/observed.hpp"
 
+#include <algorithm>
+
 #include "algebra/checkpoint.hpp"
 #include "optimize/keys.hpp"
 

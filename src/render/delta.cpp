@@ -38,10 +38,8 @@ class JoinDelta {
     // The terms pair rows that never existed together, such as a deleted order and a new item. An expression that might
     // raise an error for such a pair goes into a last stage, which runs after those pairs have cancelled.
     Exprs early, late;
-    for (const Expr& conjunct : block_.conjuncts) {
-      const bool waits = raises_for_pairs(conjunct) && !(step_.search && step_.search->finds_rows_by(conjunct));
-      (waits ? late : early).push_back(conjunct);
-    }
+    for (const Expr& conjunct : block_.conjuncts)
+      (raises_for_pairs(conjunct) && !is_needed_early(conjunct) ? late : early).push_back(conjunct);
     const bool wait =
         !late.empty() || std::any_of(block_.outputs.begin(), block_.outputs.end(), [&](const Expr& output) {
           return raises_for_pairs(output) || (output.partial && std::popcount(changed_) > 1);
@@ -95,6 +93,14 @@ class JoinDelta {
       }
       return sides > 1;
     });
+  }
+
+  // Whether every row would be paired with every other without the condition. With an input of few rows that is
+  // bearable, and a bound such as `total / n` then fails only if the query compares a row with it.
+  bool is_needed_early(const Expr& conjunct) const {
+    const auto is_small = [&](size_t input) { return optimize::has_few_rows(*rel_.inputs[input]); };
+    return step_.search && step_.search->finds_rows_by(conjunct) &&
+           !(conjunct.partial && std::ranges::any_of(optimize::inputs_read_by(rel_, conjunct), is_small));
   }
 
   // Splits the inputs into stages, each of which extends the join so far along its equalities.
