@@ -87,8 +87,33 @@ CALL measure_join('a.r && b.r');
 CREATE INDEX ON a (kind);
 CREATE INDEX ON b (n);
 CALL measure_join('a.kind = b.kind AND a.n = b.n');
+-- An index must have the operator's type and collation.
+CALL measure_join('a.s::varchar::bpchar = b.phone::bpchar');
+CALL measure_join('a.s COLLATE "POSIX" = b.phone');
+
+-- A table that inherits from another needs its own.
+CREATE TABLE old_b () INHERITS (b);
+SELECT remedy FROM ivm.assess('SELECT a.id FROM a JOIN b ON a.n = b.n');
+CREATE INDEX ON b (n);
+SELECT remedy FROM ivm.assess('SELECT a.id FROM a JOIN b ON a.n = b.n');
+DROP TABLE old_b;
+DROP INDEX b_n_idx;
+
 -- One index serves several lookups.
 CALL measure('SELECT a.id FROM a JOIN b ON a.kind = b.kind AND a.n = b.n UNION ALL SELECT a.id FROM a JOIN b USING (n)');
+
+-- A batch on two tables that are joined through a third does not pair all their rows.
+CREATE TABLE hub AS SELECT generate_series(1, 1000) AS id;
+CREATE MATERIALIZED VIEW linked USING incremental AS SELECT a.n FROM a JOIN hub USING (id) JOIN b ON b.id = hub.id;
+BEGIN;
+SET LOCAL work_mem = '64kB';
+SET LOCAL temp_file_limit = '1MB';
+UPDATE a SET n = n + 1 WHERE id <= 200;
+INSERT INTO b (id) SELECT generate_series(-200, -1);
+COMMIT;
+DROP TABLE hub CASCADE;
+UPDATE a SET n = n - 1 WHERE id <= 200;
+DELETE FROM b WHERE id < 0;
 
 -- The scans that no index cures are declared.
 CALL measure_join('a.doc @> b.doc');

@@ -35,6 +35,13 @@ CALL checked('UPDATE file SET rank = rank + 1; UPDATE file SET content = content
 CALL checked('UPDATE file SET rank = rank + 1; TRUNCATE file2');
 CALL checked('UPDATE file SET rank = rank + 1; DROP TABLE file3');
 
+-- An update may also come in the middle of such a command.
+CREATE FUNCTION bump() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN UPDATE test.file SET rank = rank + 1; END$$;
+CREATE EVENT TRIGGER bump ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION bump();
+CALL checked('ALTER TABLE file ADD lot float8 DEFAULT random()');
+DROP EVENT TRIGGER bump;
+ALTER TABLE file DROP lot;
+
 -- The rows of a savepoint that was rolled back are not fetched.
 BEGIN;
 UPDATE file SET rank = rank + 1;

@@ -1,7 +1,6 @@
 """The upkeep of one row under each shape of query, at two sizes."""
 
 import argparse
-import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from statistics import mean, median
@@ -63,10 +62,10 @@ SHAPES: dict[str, tuple[str, Changes]] = {
 
 
 def create_with_advised_indexes(database: Database, query: str) -> None:
-    del database.connection.notices[:]
-    database.create_view(query)
-    for statement in sorted(set(re.findall(r"CREATE INDEX [^;]+;", "".join(database.connection.notices)))):
+    """The indexes come first, because without them some of the queries are quadratic."""
+    for (statement,) in database.execute("SELECT remedy FROM ivm.assess(%s) WHERE kind = 'index'", [query]):
         database.execute(statement)
+    database.create_view(query)
     database.execute("ANALYZE")
 
 

@@ -227,6 +227,13 @@ bool Folder::remove_one(rows::Row args) {
   const std::string after = save();
   add(args, 1);
   if (save() != before) return false;
+  // A state that has not changed may show this very row, as that of last() does.
+  const auto value_in = [](std::string_view image) { return image.substr(sizeof(int64)); };
+  if (value_in(after) == value_in(before)) {
+    start();
+    add(args, 1);
+    if (value_in(save()) == value_in(before)) return false;
+  }
   load(after);
   return true;
 }

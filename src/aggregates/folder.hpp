@@ -21,6 +21,8 @@ class Folder {
 
   // `args` are the arguments of the call.
   void add(rows::Row args, int64 copies);
+  // Whether the transition function ignores the row.
+  bool skips(rows::Row args) const;
   // Takes out the rows that have a negative weight. Returns false, and leaves no valid state, if it cannot.
   bool remove(const rows::Rows& changed);
   // Adds the rows that another state stands for. Returns false if the result could differ from adding them one by one.
@@ -42,7 +44,6 @@ class Folder {
   void keep(rows::Value value);
   State read(std::string_view image);
   void reunite();
-  bool skips(rows::Row args) const;
   rows::Value step(FunctionCallInfo function, rows::Row args);
   bool remove_one(rows::Row args);
   bool merge(State other);

@@ -62,7 +62,9 @@ class Folding : public Buffering {
       for (const size_t i : numbers) key += scale_key(args[i]);
       return key;
     };
-    changed.for_each([&](rows::Row args, int64 weight) { scales[key_of(args)] += weight; });
+    changed.for_each([&](rows::Row args, int64 weight) {
+      if (!spec_.folder->skips(args)) scales[key_of(args)] += weight;
+    });
     return std::erase_if(scales, [](const auto& entry) { return entry.second == 0; }) == 0;
   }
 

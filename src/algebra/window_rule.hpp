@@ -49,6 +49,7 @@ struct WindowRule {
   Distances behind = {{}}, ahead = {{}};
   std::vector<Argument> arguments = {};
   Transition transition = {};
+  bool calls_user_code = false;  // it is not built in, and so may raise an error for a part of a frame
 
   bool is_ranking() const { return kind == Kind::kRowNumber || kind == Kind::kRank || kind == Kind::kDenseRank; }
   // Whether a change makes it read to the start or to the end of the partition.

@@ -34,7 +34,8 @@ struct State {
   size_t first_open = 0;                    // earlier segments take no more rows
   // The relation whose row is being recorded. It stays set if an error, such as a full disk, interrupts that.
   Oid writing = InvalidOid;
-  bool unfetched = false;  // see note_unfetched
+  bool unfetched = false;        // a recorded row has a pointer to a TOASTed value
+  bool fetches_at_once = false;  // fetch_large_values() has run
 };
 
 State& state() {
@@ -122,11 +123,17 @@ rows::Value fetched(rows::Value value) {
   return {PointerGetDatum(pg::call(detoast_external_attr, pointer)), false};
 }
 
-void note_unfetched() { state().unfetched = true; }
+bool leave_unfetched() {
+  state().unfetched = !state().fetches_at_once;
+  return state().unfetched;
+}
 
 // A void row keeps its place, by which the savepoints count. Its data may be gone, so it gets NULLs.
 void fetch_large_values() {
-  if (!state().unfetched) return;
+  if (!state().unfetched) {
+    state().fetches_at_once = true;
+    return;
+  }
   const pg::LatestSnapshot snapshot;
   for (Segment& segment : state().segments) {
     const rows::Shape& shape = segment.rows->shape();
@@ -144,6 +151,7 @@ void fetch_large_values() {
     segment.rows = copy;
   }
   state().unfetched = false;
+  state().fetches_at_once = true;
 }
 
 void note_replaced(Oid relation) {
@@ -277,7 +285,7 @@ void clear() {
   all.truncations.clear();
   all.first_open = 0;
   all.writing = InvalidOid;
-  all.unfetched = false;
+  all.unfetched = all.fetches_at_once = false;
 }
 
 }  // namespace ivm::capture

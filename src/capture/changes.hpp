@@ -13,9 +13,9 @@ inline bool is_external(const rows::Codec& codec, rows::Value value) {
   return !value.null && codec.is_varlena() && VARATT_IS_EXTERNAL(DatumGetPointer(value.datum));
 }
 rows::Value fetched(rows::Value value);
-// A recorded row has such a pointer.
-void note_unfetched();
-// Replaces those pointers with their data.
+// Whether a row may be recorded with such a pointer. If so, it must be.
+bool leave_unfetched();
+// Replaces those pointers with their data, and allows no more of them in this transaction.
 void fetch_large_values();
 // The relation's rows were replaced without being recorded, so the views that read it must be rebuilt.
 void note_replaced(Oid relation);

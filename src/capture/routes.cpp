@@ -150,11 +150,9 @@ inline void Routes::record(Route& route, rows::Row row, int64 weight, const rows
     if (!is_external(shape.codec(i), route.buffer[i])) continue;
     // Maintenance may never need a value that an update has left alone: see capture/unfetched.hpp. The log always does.
     const rows::Value twin = other != nullptr ? (*other)[route.positions[i]] : rows::Value();
-    if (!route.layout->logged && !twin.null && shape.codec(i).is_same_pointer(route.buffer[i].datum, twin.datum)) {
-      note_unfetched();
-    } else {
-      route.buffer.set(i, fetched(route.buffer[i]));
-    }
+    const bool unchanged =
+        !route.layout->logged && !twin.null && shape.codec(i).is_same_pointer(route.buffer[i].datum, twin.datum);
+    if (!unchanged || !leave_unfetched()) route.buffer.set(i, fetched(route.buffer[i]));
   }
   capture::record(route.layout, route.buffer, weight);
 }

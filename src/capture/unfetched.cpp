@@ -9,9 +9,11 @@ ProcessUtility_hook_type next_utility = nullptr;
 
 // The commands that applications run between their writes. Any that they run in turn comes through the hook again.
 bool leaves_tables_alone(const Node* statement) {
-  return IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt) || IsA(statement, VariableShowStmt) ||
-         IsA(statement, ExecuteStmt) || IsA(statement, CallStmt) || IsA(statement, DoStmt) ||
-         IsA(statement, NotifyStmt) || IsA(statement, ConstraintsSetStmt);
+  constexpr auto kHarmless =
+      std::to_array({T_TransactionStmt, T_VariableSetStmt, T_VariableShowStmt, T_PrepareStmt, T_ExecuteStmt,
+                     T_DeallocateStmt, T_CallStmt, T_DoStmt, T_NotifyStmt, T_ConstraintsSetStmt, T_LockStmt,
+                     T_DeclareCursorStmt, T_FetchStmt, T_ClosePortalStmt, T_CopyStmt, T_ExplainStmt});
+  return std::ranges::count(kHarmless, nodeTag(statement)) > 0;
 }
 
 void on_utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUtilityContext context,

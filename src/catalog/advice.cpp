@@ -1,5 +1,6 @@
 #include "catalog/advice.hpp"
 
+#include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "pg/subtransaction.hpp"
@@ -25,8 +26,8 @@ Node* without_labels(Node* expression) {
 // Tells whether SQL over a table's columns is an index's expression, as the server's planner would.
 class ExpressionMatcher {
  public:
-  ExpressionMatcher(Oid owner, Oid table, Node* expression)
-      : owner_(owner), table_(table), expression_(without_labels(expression)) {}
+  ExpressionMatcher(Oid owner, Oid table, Node* expression, Oid collation)
+      : owner_(owner), table_(table), collation_(collation), expression_(without_labels(expression)) {}
 
   bool operator()(const std::string& sql) {
     if (const auto known = answers_->find(sql); known != answers_->end()) return known->second;
@@ -36,7 +37,8 @@ class ExpressionMatcher {
       const pg::WithSettings portable(pg::portable_settings());
       const Query* query = pg::analyze("SELECT " + sql + " FROM " + pg::relation_sql(table_));
       Node* parsed = pg::node(linitial_node(TargetEntry, query->targetList)->expr);
-      same = pg::same(without_labels(pg::call(eval_const_expressions, nullptr, parsed)), expression_);
+      same = pg::same(without_labels(pg::call(eval_const_expressions, nullptr, parsed)), expression_) &&
+             (collation_ == InvalidOid || collation_ == pg::call(exprCollation, parsed));
     };
     // The text of an expression with user-defined operators may not parse. Parallel mode allows no subtransaction.
     ErrorData* error = IsInParallelMode() ? nullptr : pg::in_subtransaction(pg::Outcome::kRollBack, compare);
@@ -45,7 +47,7 @@ class ExpressionMatcher {
   }
 
  private:
-  Oid owner_, table_;
+  Oid owner_, table_, collation_;
   Node* expression_;
   std::shared_ptr<std::map<std::string, bool>> answers_ = std::make_shared<std::map<std::string, bool>>();
 };
@@ -65,12 +67,11 @@ bool is_selective(Relation relation, AttrNumber attribute) {
 
 explain::TableIndex::Column describe_column(Relation index, int position, Node* key) {
   const int options = index->rd_indoption[position];
-  const Oid family = index->rd_opfamily[position], collation = index->rd_indcollation[position];
+  const Oid family = index->rd_opfamily[position];
   const TypeCacheEntry& type =
       *pg::call(lookup_type_cache, pg::call(exprType, key), TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR);
   // A BRIN index finds pages, and how few depends on the order of the rows.
-  const bool usable =
-      index->rd_rel->relam != BRIN_AM_OID && (collation == InvalidOid || collation == pg::call(exprCollation, key));
+  const bool usable = index->rd_rel->relam != BRIN_AM_OID;
   const auto has = [&](Oid op) { return usable && op != InvalidOid && pg::call(op_in_opfamily, op, family); };
   return {.attributes = attributes_read_by(key),
           .descending = (options & INDOPTION_DESC) != 0,
@@ -78,6 +79,11 @@ explain::TableIndex::Column describe_column(Relation index, int position, Node* 
           .family = usable ? family : InvalidOid,
           .has_equality = has(type.eq_opr),
           .has_order = has(type.lt_opr)};
+}
+
+Node* column_of(Relation table, AttrNumber attribute) {
+  const FormData_pg_attribute& own = *TupleDescAttr(table->rd_att, attribute - 1);
+  return pg::node(pg::call(makeVar, 1, attribute, own.atttypid, own.atttypmod, own.attcollation, 0));
 }
 
 explain::TableIndex describe_index(Oid owner, Relation table, Relation index) {
@@ -90,15 +96,31 @@ explain::TableIndex describe_index(Oid owner, Relation table, Relation index) {
   auto expression = expressions.begin();
   for (int i = 0; i < form.indnkeyatts; ++i) {
     const AttrNumber attribute = form.indkey.values[i];
-    if (attribute == 0) {
-      result.columns.push_back(describe_column(index, i, *expression));
-      result.columns.back().is_expression = ExpressionMatcher(owner, table->rd_id, *expression++);
-      continue;
+    const Oid collation = index->rd_indcollation[i];
+    Node* key = attribute == 0 ? *expression++ : column_of(table, attribute);
+    explain::TableIndex::Column& column = result.columns.emplace_back(describe_column(index, i, key));
+    if (attribute == 0 || (collation != InvalidOid && collation != pg::call(exprCollation, key))) {
+      column.is_expression = ExpressionMatcher(owner, table->rd_id, key, collation);
+    } else {
+      column.selective = is_selective(table, attribute);
     }
-    const FormData_pg_attribute& own = *TupleDescAttr(table->rd_att, attribute - 1);
-    Var* column = pg::call(makeVar, 1, attribute, own.atttypid, own.atttypmod, own.attcollation, 0);
-    result.columns.push_back(describe_column(index, i, pg::node(column)));
-    result.columns.back().selective = is_selective(table, attribute);
+  }
+  return result;
+}
+
+// The indexes of `own`, with the attribute numbers of `scanned`, which is that table or one that it inherits from.
+std::vector<explain::TableIndex> describe_indexes(Oid owner, Oid own, Oid scanned) {
+  std::vector<explain::TableIndex> result;
+  const pg::Table table(own, AccessShareLock);
+  for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, static_cast<Relation>(table)))) {
+    const pg::Table index(oid, AccessShareLock);
+    if (!index->rd_index->indisvalid) continue;
+    for (explain::TableIndex::Column& column : result.emplace_back(describe_index(owner, table, index)).columns) {
+      for (const int number : own != scanned ? std::exchange(column.attributes, {}) : std::set<int>()) {
+        const char* name = pg::call(get_attname, own, static_cast<AttrNumber>(number), /*missing_ok=*/true);
+        column.attributes.insert(name != nullptr ? pg::call(get_attnum, scanned, name) : 0);
+      }
+    }
   }
   return result;
 }
@@ -109,12 +131,15 @@ explain::TableIndexes table_indexes(const View& view) {
   explain::TableIndexes result;
   for (const plan::Step& step : view.plan.steps) {
     const auto* scan = step.rel->as<algebra::Scan>();
-    if (scan == nullptr || result.contains(scan->table->oid)) continue;
-    std::vector<explain::TableIndex>& own = result[scan->table->oid];
-    const pg::Table table(scan->table->oid, AccessShareLock);
-    for (const Oid oid : pg::oids(pg::call(RelationGetIndexList, static_cast<Relation>(table)))) {
-      const pg::Table index(oid, AccessShareLock);
-      if (index->rd_index->indisvalid) own.push_back(describe_index(view.owner, table, index));
+    if (scan == nullptr) continue;
+    const Oid table = scan->table->oid;
+    if (!result.contains(table)) result[table] = describe_indexes(view.owner, table, table);
+    // A partition has all the indexes of its parent.
+    if (scan->table->only || pg::call(get_rel_relkind, table) != RELKIND_RELATION || result.children.contains(table))
+      continue;
+    for (const Oid child : pg::with_descendants(table, AccessShareLock)) {
+      if (child != table)
+        result.children[table].push_back({pg::relation_sql(child), describe_indexes(view.owner, child, table)});
     }
   }
   return result;

@@ -14,6 +14,7 @@ namespace {
 struct Request {
   int step;
   plan::Index wanted;
+  std::string table;  // the name of the one that it scans, or of a child of that
 };
 
 // The index without the columns that none can hold.
@@ -38,10 +39,9 @@ plan::Index possible_part(plan::Index index) {
 
 // Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas. If the index has no
 // column, the result is a sentence of advice instead.
-std::string statement_for(const Rel& rel, const plan::Index& index) {
-  const Scan& scan = *rel.as<Scan>();
+std::string statement_for(const Rel& rel, const plan::Index& index, const std::string& table) {
   if (index.columns.empty()) {
-    return "The rows of " + scan.table->name +
+    return "The rows of " + table +
            " are looked up by an expression that no index can hold, such as one that is not IMMUTABLE. Store its value "
            "in a column, and join on that.";
   }
@@ -54,7 +54,7 @@ std::string statement_for(const Rel& rel, const plan::Index& index) {
     if (column.support || column.hashed) method = " USING " + (column.support ? column.support->method : "hash");
     keys.emplace_back(key + direction_suffix(column.direction));
   }
-  return "CREATE INDEX ON " + scan.table->name + method + " (" + join(keys, ", ").sql() + ");";
+  return "CREATE INDEX ON " + table + method + " (" + join(keys, ", ").sql() + ");";
 }
 
 TableIndex as_created(const Rel& scan, const plan::Index& index) {
@@ -82,9 +82,9 @@ class Advisor {
   void add(const Request& request) {
     const Rel& scan = scan_of(request.step);
     const plan::Index possible = possible_part(request.wanted);
-    const std::string statement = statement_for(scan, possible);
+    const std::string statement = statement_for(scan, possible, request.table);
     for (size_t i = 0; i < missing_.size(); ++i) {
-      if (missing_[i].table != scan.as<Scan>()->table->oid) continue;
+      if (made_from_[i].table != request.table) continue;
       if (missing_[i].statement == statement || (!possible.columns.empty() && can_serve(i, scan, possible))) {
         missing_[i].uses.emplace_back(request.step, request.wanted);
         return;
@@ -92,7 +92,7 @@ class Advisor {
     }
     missing_.push_back(
         {scan.as<Scan>()->table->oid, statement, {{request.step, request.wanted}}, as_created(scan, possible)});
-    made_from_.push_back({request.step, possible});
+    made_from_.push_back({request.step, possible, request.table});
   }
 
   // In the order of the steps that ask first.
@@ -112,7 +112,8 @@ class Advisor {
     MissingIndex& advised = missing_[position];
     if (advised.index.columns.empty()) return false;
     if (is_covered({advised.index}, scan, wanted)) return true;
-    const auto& [step, present] = made_from_[position];
+    const int step = made_from_[position].step;
+    const plan::Index& present = made_from_[position].wanted;
     plan::Index reordered{};
     for (const bool is_wanted : {true, false}) {
       for (size_t i = 0; i < present.columns.size(); ++i) {
@@ -127,7 +128,7 @@ class Advisor {
       return is_covered({index}, scan_of(use.first), possible_part(use.second));
     };
     if (!is_covered({index}, scan, wanted) || !std::ranges::all_of(advised.uses, is_still_served)) return false;
-    advised.statement = statement_for(scan_of(step), reordered);
+    advised.statement = statement_for(scan_of(step), reordered, made_from_[position].table);
     advised.index = index;
     made_from_[position].wanted = std::move(reordered);
     return true;
@@ -147,10 +148,16 @@ std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableInd
     const auto* scan = step.rel->as<Scan>();
     if (scan == nullptr) continue;
     const auto own = existing.find(scan->table->oid);
+    std::vector<TableIndexes::Child> tables{
+        {scan->table->name, own != existing.end() ? own->second : std::vector<TableIndex>()}};
+    if (const auto children = existing.children.find(scan->table->oid);
+        !scan->table->only && children != existing.children.end())
+      std::ranges::copy(children->second, std::back_inserter(tables));
     for (const plan::Index& index : step.indexes) {
       for (const plan::Index& wanted : with_prefixes(index)) {
-        if (own == existing.end() || !is_covered(own->second, *step.rel, possible_part(wanted)))
-          requests.push_back({position, wanted});
+        for (const auto& [name, indexes] : tables) {
+          if (!is_covered(indexes, *step.rel, possible_part(wanted))) requests.push_back({position, wanted, name});
+        }
       }
     }
   }

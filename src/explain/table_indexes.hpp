@@ -21,7 +21,16 @@ struct TableIndex {
   bool ordered = false;  // it returns rows in the order of its columns, as a B-tree does
   bool partial = false;
 };
-using TableIndexes = std::map<uint32_t, std::vector<TableIndex>>;  // by the table's OID
+
+// The indexes of each table, by its OID.
+struct TableIndexes : std::map<uint32_t, std::vector<TableIndex>> {
+  // A table that a scan of its parent reads too, and that needs indexes of its own.
+  struct Child {
+    std::string name;
+    std::vector<TableIndex> indexes;
+  };
+  std::map<uint32_t, std::vector<Child>> children;
+};
 
 using IndexColumns = std::vector<plan::Index::Column>;
 

@@ -212,12 +212,6 @@ Frame::Frame(const WindowClause& clause)
       end{clause.endOffset, clause.endInRangeFunc},
       collation(clause.inRangeColl) {}
 
-Frame Frame::up_to_current_row() {
-  WindowClause clause{};
-  clause.frameOptions = FRAMEOPTION_ROWS | FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_END_CURRENT_ROW;
-  return Frame(clause);
-}
-
 Frame Frame::widened() const {
   WindowClause clause{};
   clause.frameOptions = FRAMEOPTION_RANGE | FRAMEOPTION_START_UNBOUNDED_PRECEDING |

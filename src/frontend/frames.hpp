@@ -14,8 +14,6 @@ struct Frame {
   };
 
   explicit Frame(const WindowClause& clause);
-  // ROWS UNBOUNDED PRECEDING
-  static Frame up_to_current_row();
 
   bool has(int option) const { return (options & option) != 0; }
   // Whether it runs from the start of the partition to a place that moves with the row, and excludes nothing.

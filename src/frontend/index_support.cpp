@@ -53,7 +53,9 @@ IndexSupportPtr best_class(Oid type, const std::function<bool(const FormData_pg_
       if (!serves(own) || !pg::call(IsBinaryCoercible, type, own.opcintype)) continue;
       support.families.insert(own.opcfamily);
       const bool is_default = own.opcdefault && pg::call(GetDefaultOpClass, type, own.opcmethod) == own.oid;
-      const std::tuple rank{!built_in(own.oid), !own.opcdefault, i, std::string(NameStr(own.opcname))};
+      // The default class of intarray rejects long and sparse arrays.
+      const bool is_frail = own.opcmethod == GIST_AM_OID && pg::call(get_element_type, type) != InvalidOid;
+      const std::tuple rank{!built_in(own.oid), is_frail || !own.opcdefault, i, std::string(NameStr(own.opcname))};
       if (best && *best < rank) continue;
       best = rank;
       support.method = kSearchMethods[i].second;
@@ -70,7 +72,10 @@ IndexSupportPtr index_support_for_operator(Oid op, Oid type) {
   // btree_gist serves <>, but by reading nearly all of the index.
   if (op == InvalidOid || pg::call(get_oprrest, op) == F_NEQSEL) return nullptr;
   const std::set<Oid> families = search_families(op);
-  if (families.empty()) return nullptr;
+  const Oid element = pg::call(get_base_element_type, type);
+  if (families.empty() ||
+      (element != InvalidOid && pg::call(lookup_type_cache, element, TYPECACHE_CMP_PROC)->cmp_proc == InvalidOid))
+    return nullptr;
   const IndexSupportPtr found =
       best_class(type, [&](const FormData_pg_opclass& own) { return families.contains(own.opcfamily); });
   if (!found || !built_in(op) || std::ranges::any_of(found->families, built_in)) return found;

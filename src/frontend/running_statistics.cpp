@@ -47,8 +47,11 @@ std::optional<algebra::Expr> from_running_sums(const WindowFunc& call, Context& 
                                         : type == FLOAT8OID ? F_SUM_FLOAT8
                                                             : F_SUM_INTERVAL,
                                         value));
+  // The server's avg starts from 0, and so never gives -0.
+  const algebra::Expr total = type == FLOAT8OID ? "(0::float8 + " + sum + ")" : sum;
   if (!is_spread)
-    return ("(" + sum + " / (" + count + (type == NUMERICOID ? ")::numeric)" : ")::float8)")).typed(context.type(type));
+    return ("(" + total + " / (" + count + (type == NUMERICOID ? ")::numeric)" : ")::float8)"))
+        .typed(context.type(type));
   const algebra::Expr squares = add(sibling(call, F_SUM_NUMERIC, squared(value)));
   return ("ivm.spread(" + algebra::join({count, sum, squares}, ", ") + (name.ends_with("_pop") ? ", false" : ", true") +
           (name.starts_with("stddev") ? ", true)" : ", false)"))

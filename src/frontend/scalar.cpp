@@ -12,8 +12,13 @@
 namespace ivm::frontend {
 namespace {
 
-// Which errors an expression may raise: none, only an arithmetic overflow, or any.
-enum class Risk { kNone, kOverflow, kAny };
+// Which errors an expression may raise.
+enum class Risk {
+  kNone,
+  kBadOperand,  // for an operand that is malformed or of the wrong kind, whatever the others are
+  kOverflow,
+  kAny,
+};
 
 Risk function_risk(Oid function) {
   if (pg::call(get_func_leakproof, function)) return Risk::kNone;
@@ -115,12 +120,13 @@ std::optional<Risk> lesser_risk_of(Node* node) {
     return Risk::kNone;
   if (IsA(node, RowCompareExpr)) return std::nullopt;
   const std::vector<Oid> operators = operators_of(node);
-  if (operators.size() == 1 && is_index_operator(operators[0])) return Risk::kNone;
+  if (operators.size() == 1 && is_index_operator(operators[0]))
+    return built_in(operators[0]) ? Risk::kNone : Risk::kBadOperand;
   const Oid function = operators.size() == 1 ? pg::call(get_opcode, operators[0])
                        : IsA(node, FuncExpr) ? function_of(node)
                                              : InvalidOid;
   if (function == InvalidOid) return std::nullopt;
-  if (!built_in(function)) return is_index_function(function) ? std::optional(Risk::kNone) : std::nullopt;
+  if (!built_in(function)) return is_index_function(function) ? std::optional(Risk::kBadOperand) : std::nullopt;
   const std::string_view name = pg::call(get_func_name, function);
   // With an encoding's name, length() checks the bytes.
   if (total.contains(name) && (name != "length" || pg::call(get_func_nargs, function) == 1)) return Risk::kNone;
@@ -145,6 +151,12 @@ bool is_comparison(Oid op) {
                                               F_SCALARLESEL, F_SCALARGTSEL, F_SCALARGESEL};
   if (std::ranges::count(estimators, estimator) == 0 || pg::call(get_negator, op) == InvalidOid) return false;
   return (estimator != F_EQSEL && estimator != F_NEQSEL) || !local_operand(op);
+}
+
+// Whether the operator is the equality of the cast's result, but not of its argument, as in `citext = text`.
+bool changes_equality(const RelabelType& cast, Oid op) {
+  return btree_strategy(op, cast.resulttype) != 0 &&
+         btree_strategy(op, pg::call(getBaseType, pg::call(exprType, pg::node(cast.arg)))) == 0;
 }
 
 std::string infix_of(Oid op) { return " " + pg::operator_sql(op) + " "; }
@@ -246,7 +258,9 @@ Scalar Scope::deparse(Node* node) {
     if (risk == Risk::kAny && builder_.uses(algebra::CostRule::kJoinRanges))
       risk = lesser_risk_of(parent).value_or(risk);
     const algebra::ColSet reads = operands.columns_from(first);
-    if (risk != Risk::kNone && !reads.empty()) {
+    if (risk == Risk::kBadOperand) {
+      for (const Col col : reads) hazards.push_back({col});
+    } else if (risk != Risk::kNone && !reads.empty()) {
       hazards.push_back(reads);
       partial |= risk == Risk::kAny;
       fragile |= risk == Risk::kAny && !converts_times(parent);
@@ -372,12 +386,22 @@ std::optional<Scalar> Scope::equality(const OpExpr& op) {
     bool hashable, groups;
   };
   const auto operand = [&](Node* node) {
+    // An index on the bare column serves only the operators of the column's own type and collation. For any other, the
+    // key is an expression.
+    const bool names_key = builder_.uses(algebra::CostRule::kJoinRanges);
     std::string cast;
-    if (const RelabelType* relabel = IVM_AS(RelabelType, node); relabel && !resolve(node)) {
+    if (const RelabelType* relabel = IVM_AS(RelabelType, node);
+        relabel && !resolve(node) && !(names_key && changes_equality(*relabel, op.opno))) {
       cast = "::" + context_.type(relabel->resulttype)->name;
       node = pg::node(relabel->arg);
     }
-    const Scalar value = translate(node);
+    Scalar value = translate(node);
+    if (const algebra::TypePtr own = value.type; names_key && !value.columns().empty() &&
+                                                 own->collation != InvalidOid && op.inputcollid != InvalidOid &&
+                                                 own->collation != op.inputcollid) {
+      value = ("((" + value + ")" + pg::collate_sql(op.inputcollid) + ")")
+                  .typed(context_.type(own->oid, own->typmod, op.inputcollid));
+    }
     const algebra::Type& type = *value.type;
     const TypeCacheEntry* entry =
         pg::call(lookup_type_cache, type.oid, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);

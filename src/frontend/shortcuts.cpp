@@ -163,8 +163,11 @@ std::optional<algebra::Shortcut> shortcut_for(Context& context, const PreparedCa
 Prefix prefix_taken_by(Node* expression) {
   if (const SubscriptingRef* element = IVM_AS(SubscriptingRef, expression)) {
     if (element->refassgnexpr != nullptr || list_length(element->refupperindexpr) != 1) return {};
-    return prefix_of(pg::node(element->refexpr), integer_in(pg::node(linitial(element->refupperindexpr))),
-                     element->refcontainertype == JSONBOID ? 0 : 1);
+    const Prefix prefix =
+        prefix_of(pg::node(element->refexpr), integer_in(pg::node(linitial(element->refupperindexpr))),
+                  element->refcontainertype == JSONBOID ? 0 : 1);
+    // A slice tells a group that has only NULLs from one without rows.
+    return prefix.skips_nulls && element->reflowerindexpr != NIL ? Prefix() : prefix;
   }
   const OpExpr* op = IVM_AS(OpExpr, expression);
   const std::initializer_list<Oid> arrows{F_JSON_ARRAY_ELEMENT, F_JSON_ARRAY_ELEMENT_TEXT, F_JSONB_ARRAY_ELEMENT,

@@ -214,9 +214,12 @@ class Windows {
     if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
     const auto column_of = [&](const void* expression) { return scope_.values_by_address_.at(expression).as_column(); };
     if (direction == Direction::kExtremeFirst) {
-      result.order = {{column_of(linitial(call.args)), extreme_of(call).value()}};
+      const Col value = column_of(linitial(call.args));  // NULL where a FILTER rejects the row
+      const algebra::TypePtr& type = scope_.context_.type_of(&call);
+      result.call = ("pg_catalog.first_value(" + builder_.ref(value) + ")").typed(type);
+      result.order = {{value, extreme_of(call).value()}};
       result.frame = " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
-      result.rule = rule_for(call, Frame::up_to_current_row(), column_of);
+      result.rule = {.kind = algebra::WindowRule::Kind::kFirstValue, .behind = {}, .ahead = {}, .arguments = {{value}}};
       return result;
     }
     const Frame written(*window.clause), frame = direction == Direction::kReversed ? written.mirrored() : written;
@@ -224,6 +227,7 @@ class Windows {
     // Without ORDER BY all rows are peers, which the rule would not show as a cost.
     const bool all_peers = window.sort.own.empty() && !frame.has(FRAMEOPTION_ROWS);
     result.rule = rule_for(call, all_peers ? frame.widened() : frame, column_of);
+    result.rule.calls_user_code = !built_in(call.winfnoid);
 
     if (const Ties ties = ties_of(call, window.clause->frameOptions); ties != Ties::kIgnored) {
       const Ordering inherited = call.winfnoid == F_ROW_NUMBER ? window.ties : as_corrected(window.ties);

@@ -8,6 +8,7 @@
 #include "maintain/partials.hpp"
 #include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
+#include "pg/compat.hpp"
 #include "store/storage.hpp"
 
 extern "C" {
@@ -72,6 +73,8 @@ void rebuild(Driver& driver, Oid oid, Contents contents) {
 }
 
 void renew_plan(const catalog::View& view) {
+  // Another plan has other backing tables.
+  if (view.stores && !pg::call(pg::may_create_in, view.schema, view.owner)) return;
   catalog::Label label = catalog::Label::read(view.oid);
   // The view keeps release 0.1's plan for as long as its label has that fingerprint.
   if (view.plan.shaping == algebra::Shaping::kLiteral) {

@@ -9,6 +9,8 @@ namespace {
 constexpr double kCostOfStoredRow = 4, kCostOfStarting = 15'000;
 // The share of that cost which a delta may use up before it is given up.
 constexpr double kShareOfTrial = 0.05;
+// The same if a changed input has never been counted, so that the change may be any share of it.
+constexpr double kShareOfBlindTrial = 0.5;
 
 double counted_rows(Oid table) {
   const std::optional<pg::ClassRow> row = pg::class_row(table);
@@ -71,8 +73,11 @@ std::optional<int64> Outgrowth::row_limit(int position, query::Arguments inputs)
   const double threshold = pg::config().rebuild_threshold;
   const plan::Step& step = view_.plan.steps[position];
   double share = 1;
+  bool is_blind = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i]) share *= 1 + static_cast<double>(inputs[i]->size()) / std::max(rows_of(step.inputs[i]), 1.0);
+    if (!inputs[i]) continue;
+    is_blind |= rows_of(step.inputs[i]) == 0;
+    share *= 1 + static_cast<double>(inputs[i]->size()) / std::max(rows_of(step.inputs[i]), 1.0);
   }
   if (threshold == 0 || --share < threshold) return std::nullopt;
   const auto [known, is_new] = costs_.try_emplace(position);
@@ -82,7 +87,7 @@ std::optional<int64> Outgrowth::row_limit(int position, query::Arguments inputs)
   for (const int input : step.inputs) largest = std::max(largest, rows_of(input));
   const double cost = threshold * (*known->second + kCostOfStarting);
   if (share * largest < cost) return std::nullopt;
-  return static_cast<int64>(kShareOfTrial * cost) + 1;
+  return static_cast<int64>((is_blind ? kShareOfBlindTrial : kShareOfTrial) * cost) + 1;
 }
 
 }  // namespace ivm::operators

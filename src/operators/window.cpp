@@ -260,13 +260,16 @@ class OrderedWindow : public Operator {
     algebra::Cols results;
     std::vector<size_t> sources, targets;
     for (const algebra::Col col : reads) sources.push_back(algebra::position(rel_.cols, col));
+    bool may_raise = false;
     for (size_t i = 0; i < layout_.functions; ++i) {
-      if (rel_.as<algebra::Window>()->functions[i].rule.kind != algebra::WindowRule::Kind::kFromFrame) continue;
+      const algebra::WindowRule& rule = rel_.as<algebra::Window>()->functions[i].rule;
+      if (rule.kind != algebra::WindowRule::Kind::kFromFrame) continue;
+      may_raise |= rule.calls_user_code;
       targets.push_back(layout_.passed + i);
       results.push_back(rel_.cols[targets.back()]);
     }
     return FrameQuery{statement(std::move(sql), program_.shape_of(results)), program_.shape_of(reads),
-                      std::move(sources), std::move(targets)};
+                      std::move(sources), std::move(targets), may_raise};
   }
 
   rows::ShapePtr with_new_values() const {

@@ -1,5 +1,7 @@
 #include "operators/window_sweep.hpp"
 
+#include "pg/subtransaction.hpp"
+
 namespace ivm::operators {
 
 void WindowEdits::remove(const WindowChange& change) { before.put(change.old, store::tid_to_number(change.tid)); }
@@ -19,7 +21,7 @@ bool WindowSweep::run(std::span<WindowChange> changes, WindowEdits& edits) {
     if (!std::exchange(prepared, true)) values_.find_last_values(changes);
     rows_.start(changes, next);
     sweep(changes[next], edits);
-    if (rows_.overflowed()) return false;
+    if (std::exchange(raised_, false) || rows_.overflowed()) return false;
     next = rows_.next_change();
   }
   for (const WindowChange& change : changes) {
@@ -53,7 +55,7 @@ void WindowSweep::sweep(const WindowChange& change, WindowEdits& edits) {
   int64 first = first_affected(change), horizon = first, forgotten = PG_INT64_MIN;
   values_.start_at(first);
   size_t kept_bytes = bytes();
-  for (int64 row = first; rows_.has(row) && !rows_.overflowed(); ++row, pg::check_interrupts()) {
+  for (int64 row = first; rows_.has(row) && !rows_.overflowed() && !raised_; ++row, pg::check_interrupts()) {
     horizon = std::max(horizon, row);
     while (rows_.has(horizon + 1) && values_.sees_ahead(row, horizon + 1)) ++horizon;
     const bool same = values_.advance(row, row_);
@@ -72,6 +74,21 @@ void WindowSweep::sweep(const WindowChange& change, WindowEdits& edits) {
     kept_bytes = bytes();
   }
   finish(first, horizon, edits);
+}
+
+void WindowSweep::evaluate_frames(const rows::Delta& argument, rows::Consumer consume) {
+  if (!frames_->may_raise) return frames_->statement.run(context_, {&argument, 1}, consume);
+  // Parallel mode allows no subtransaction.
+  raised_ = IsInParallelMode();
+  if (raised_) return;
+  rows::Delta values;
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kKeep, [&] {
+    values = frames_->statement.collect(context_, {&argument, 1});
+  });
+  if (error == nullptr) return values->for_each(consume);
+  frames_->statement.forget_plans();
+  if (!pg::is_caused_by_data(*error)) throw pg::Error{error};
+  raised_ = true;
 }
 
 void WindowSweep::finish(int64 first, int64 horizon, WindowEdits& edits) {
@@ -99,7 +116,7 @@ void WindowSweep::finish(int64 first, int64 horizon, WindowEdits& edits) {
       for (size_t i = 0; i < frames_->sources.size(); ++i) narrow.set(i, rows_[index].row[frames_->sources[i]]);
       argument->put(narrow, index);
     }
-    frames_->statement.run(context_, {&argument, 1}, [&](rows::Row values, int64 index) {
+    evaluate_frames(argument, [&](rows::Row values, int64 index) {
       if (index >= first && index < end) write(index, values);
     });
   }

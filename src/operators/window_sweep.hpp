@@ -27,6 +27,7 @@ struct FrameQuery {
   query::Statement statement;
   rows::ShapePtr argument;
   std::vector<size_t> sources, targets;  // the stored columns that its argument has, and that its result is for
+  bool may_raise;                        // for a row that is only there to be seen, and whose own frame is cut short
 };
 
 class WindowSweep {
@@ -42,13 +43,15 @@ class WindowSweep {
         context_(context),
         row_(layout.shape->width()) {}
 
-  // Returns false if the rows that one row sees do not fit in memory. The edits are then incomplete.
+  // Returns false if the rows that one row sees do not fit in memory, or if a function has raised an error that may not
+  // be the query's. The edits are then incomplete.
   bool run(std::span<WindowChange> changes, WindowEdits& edits);
 
  private:
   void sweep(const WindowChange& change, WindowEdits& edits);
   int64 first_affected(const WindowChange& change);
   int64 first_in_frames(int64 row);
+  void evaluate_frames(const rows::Delta& argument, rows::Consumer consume);
   // Completes the rows from `first` on that advance() has given values. `horizon` is the last row that they see.
   void finish(int64 first, int64 horizon, WindowEdits& edits);
 
@@ -61,6 +64,7 @@ class WindowSweep {
   rows::RowBuffer row_;
   std::vector<rows::Value> carried_;  // for each unfinished row, the values of WindowFunctions::carried
   int64 unfinished_ = 0;
+  bool raised_ = false;
 };
 
 }  // namespace ivm::operators

@@ -164,29 +164,42 @@ void WindowValues::start_at(int64 row) {
   }
 }
 
-// As the server's advance_windowaggregate does it.
-void WindowValues::take_in(State& state, rows::Row row) {
+// As the server's advance_windowaggregate does it. Returns whether the state has a new value, which is then in the
+// current memory context or in the row.
+bool WindowValues::take_in(State& state, rows::Row row) {
   const WindowFunctions::Function& function = state.function;
-  if (function.filter && (row.nulls[*function.filter] || !DatumGetBool(row.values[*function.filter]))) return;
+  if (function.filter && (row.nulls[*function.filter] || !DatumGetBool(row.values[*function.filter]))) return false;
   const FunctionCallInfo call = state.transition;
   const bool strict = call->flinfo->fn_strict;
-  const pg::Use temporary(*memory_);
   for (size_t i = 0; i < function.arguments.size(); ++i) {
     rows::Value value = argument_in(function.arguments[i], row);
-    if (value.null && strict) return;
+    if (value.null && strict) return false;
     if (const Oid cast = function.rule.transition.cast)
       value.datum = pg::call(OidFunctionCall1Coll, cast, InvalidOid, value.datum);
     call->args[i + 1] = {value.datum, value.null};
   }
   if (strict && state.value.null) {
     if (state.initial.null) state.value = {call->args[1].value, false};
-    return;
+    return state.initial.null;
   }
   call->args[0] = {state.value.datum, state.value.null};
   call->isnull = false;
   const Datum result = pg::call([&] { return FunctionCallInvoke(call); });
   // The copy is flat, so the next call cannot change it in place.
-  state.value = copy(state, {result, call->isnull});
+  state.value = call->isnull ? rows::Value() : rows::Value{layout_.shape->codec(function.column).copy(result), false};
+  return true;
+}
+
+// A row may have any number of peers, so the states in between take turns in two contexts.
+void WindowValues::take_in_frame(State& state, int64 row) {
+  size_t changes = 0;
+  for (; rows_.has(state.next) && is_in_frame(state, row, state.next); ++state.next) {
+    pg::Arena& scratch = scratch_[changes % scratch_.size()];
+    scratch.reset();
+    const pg::Use temporary(scratch);
+    changes += take_in(state, rows_[state.next].row) ? 1 : 0;
+  }
+  if (changes > 0) state.value = copy(state, state.value);
 }
 
 bool WindowValues::advance(int64 row, rows::RowBuffer& out) {
@@ -211,7 +224,7 @@ bool WindowValues::advance(int64 row, rows::RowBuffer& out) {
         if (is_first) state.value = argument_in(function.arguments[0], own);
         break;
       case RuleKind::kRunning:
-        while (rows_.has(state.next) && is_in_frame(state, row, state.next)) take_in(state, rows_[state.next++].row);
+        take_in_frame(state, row);
         break;
       case RuleKind::kLastValue:
       case RuleKind::kFromFrame:

@@ -82,13 +82,15 @@ class WindowValues {
   // ends, and -1 if it is where one starts. `direction` is 1 if it follows the row, and -1 if it precedes it.
   bool is_within(const WindowFunctions::Reach& reach, int side, int direction, int64 row, int64 other);
   bool is_in_frame(const State& state, int64 row, int64 other);
-  void take_in(State& state, rows::Row row);
+  bool take_in(State& state, rows::Row row);
+  void take_in_frame(State& state, int64 row);
   rows::Value copy(const State& state, rows::Value value) const;
 
   const WindowFunctions& functions_;
   const WindowLayout& layout_;
   WindowRows& rows_;
   pg::Arena lasting_;
+  std::array<pg::Arena, 2> scratch_;
   std::unique_ptr<pg::Arena> memory_ = std::make_unique<pg::Arena>(TopTransactionContext);
   std::map<Oid, FmgrInfo> in_range_;
   std::vector<State> states_;  // parallel to WindowFunctions::carried

@@ -135,9 +135,11 @@ class LinearInequality {
       } else if ((scale == Scale::kTimestampTz) != zoned) {
         const Expr offset = extracted("timezone", "timestamptz '2000-01-01 00:00+00'");
         values.back() = "(" + values.back() + (zoned ? " - " : " + ") + offset + ")";
-        slacks.emplace_back(kZoneSlack);
+        if (zoned) slacks.emplace_back(kZoneSlack);
       }
     }
+    // A local time may pass through an instant, and be compared as one.
+    if (!zoned && has_zone) slacks.emplace_back(kZoneSlack);
     const Expr instant = converted(
         total(values, slacks), {"-2e11", "9e12", "'-infinity'", "'infinity'", "pg_catalog.to_timestamp(", "::float8)"});
     return zoned ? instant : "pg_catalog.timezone(interval '0', " + instant + ")";
@@ -227,7 +229,9 @@ std::optional<Span> span_of(const Inequality& low, const Inequality& high) {
     scales.insert(scale_of(*end) == Scale::kInteger ? Scale::kNumeric : scale_of(*end));
   }
   const Scale scale = *scales.begin();
-  const auto is_indexable = [](const Expr& end) { return !end.stable && end.hazards.empty(); };
+  const auto is_indexable = [](const Expr& end) {
+    return !end.stable && end.hazards.empty() && end.sql().find("ivm.field(") == std::string::npos;
+  };
   // Only among values of one type is the cast of floats to numeric sure to keep their order.
   if (scales.size() > 1 || !(is_number(scale) || is_instant(scale)) || !is_indexable(low.lesser) ||
       !is_indexable(high.greater))

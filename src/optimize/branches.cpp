@@ -62,8 +62,7 @@ class Splitter {
   bool may_split(const Expr& conjunct) const {
     if (!conjunct.form || conjunct.form->is_test() || raises_across_inputs(join_, conjunct)) return false;
     const std::set<size_t> inputs = inputs_read_by(join_, conjunct);
-    const Form* either = form_of(conjunct, Form::Kind::kOr);
-    return inputs.size() > 1 && (!conjunct.fragile || (either != nullptr && null_safe_equality(*either))) &&
+    return inputs.size() > 1 && !conjunct.fragile &&
            std::ranges::none_of(inputs, [&](size_t input) { return is_clock_alias(*join_.inputs[input]); });
   }
 
@@ -124,7 +123,8 @@ class Splitter {
   bool adds_key(Exprs arms, const Expr& condition) const {
     std::erase_if(arms, [&](const Expr& arm) { return common_.contains(arm.sql()); });
     if (!join_classes(join_, arms).empty()) return true;
-    const Seeks seeks = seeks_of(join_, arms, {});
+    Seeks seeks = seeks_of(join_, arms, {});
+    std::erase_if(seeks, [](const Seek& seek) { return seek.kind == Seek::Kind::kBorrowed; });
     return !seeks.empty() && (seeks[0].kind < Seek::Kind::kHalfLine || !has_equality_for(condition));
   }
 

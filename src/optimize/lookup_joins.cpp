@@ -139,12 +139,12 @@ class LookupJoiner {
     return !expr.columns().empty() && within(expr.columns(), set_of(rel->cols));
   }
 
-  // If one operand reads each input, whether the left operand reads the right input. That one is computed for all right
-  // rows, so it must not fail.
+  // If one operand reads each input, whether the left operand reads the right input. Both are computed for all rows of
+  // their inputs, so they must not fail.
   std::optional<bool> orientation(const Comparison& comparison) const {
     const auto fits = [&](const Expr& own, const Expr& other) {
-      return reads_only(own, right_) && !own.fragile && own.clock_values().empty() && reads_only(other, left_) &&
-             own.type->collation == other.type->collation;
+      return reads_only(own, right_) && !own.fragile && !other.fragile && own.clock_values().empty() &&
+             reads_only(other, left_) && own.type->collation == other.type->collation;
     };
     if (fits(comparison.left, comparison.right)) return true;
     return fits(comparison.right, comparison.left) ? std::optional(false) : std::nullopt;

@@ -196,9 +196,10 @@ RelPtr narrow_by_parent(const RelPtr& outer, const RelPtr& groups, const Exprs& 
   }
   const Rel& scan = *links[0].source.scan;
   Exprs filters = filters_of(links[0].source);
-  std::erase_if(filters, [](const Expr& filter) {
-    return tests_state(filter) || filter.partial || !filter.clock_values().empty();
-  });
+  const auto is_unfit = [](const Expr& own) { return tests_state(own) || own.partial || !own.clock_values().empty(); };
+  // A filter that is left out may have kept another from overflowing.
+  if (std::erase_if(filters, is_unfit) > 0)
+    std::erase_if(filters, [](const Expr& own) { return !own.hazards.empty(); });
   if (filters.empty()) return nullptr;
   const RelPtr parents = filtered_copy(scan, filters, builder);
   Exprs matches;

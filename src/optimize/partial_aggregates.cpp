@@ -115,12 +115,12 @@ bool leaves_rows_out(const Rel& rel) {
          std::ranges::any_of(rel.inputs, [](const RelPtr& input) { return leaves_rows_out(*input); });
 }
 
-// Whether the expression can fail only at the ends of the range of `numeric`, or of a date or timestamp. An integer
-// overflows too easily for that.
+// Whether the expression can fail only at the ends of the range of `numeric`. An integer overflows too easily for that,
+// and the difference of two dates fails for `infinity`.
 bool may_compute_early(const Expr& expr, const Columns& columns) {
-  const auto is_wide = [&](Col col) { return columns.type(col)->oid == kNumericType || columns.type(col)->is_time; };
+  const auto is_wide = [&](Col col) { return columns.type(col)->oid == kNumericType; };
   const auto is_remote = [&](const ColSet& hazard) { return std::ranges::any_of(hazard, is_wide); };
-  return !expr.fragile && std::ranges::all_of(expr.hazards, is_remote);
+  return !expr.partial && std::ranges::all_of(expr.hazards, is_remote);
 }
 
 // Whether equal values of the type are alike in every way, so that any one of them can stand for the others.

@@ -24,6 +24,8 @@ Col copied_column(const Rel& rel, size_t input, size_t output) {
   if (const auto* block = rel.as<Block>()) return block->outputs[output].as_column();
   if (const auto* all = rel.as<Union>()) return all->sources[input][output];
   if (const auto* reduce = rel.as<Reduce>()) return output < reduce->keys.size() ? reduce->keys[output].col : 0;
+  // In a lookup join, another right row would take the place of the dropped one.
+  if (pick_of(rel) != nullptr && input == 1) return 0;
   // Dropping a right row may pad its left row instead, but then the column is NULL.
   return rel.as<LeftJoin>() || rel.as<Apply>() ? rel.cols[output] : 0;
 }
@@ -78,7 +80,9 @@ std::optional<Limit> limit_for(const Window& window, const Window::Function& ran
       beyond = std::max(beyond, ahead.count);
     }
   }
-  if (most > INT64_MAX - beyond) return std::nullopt;
+  // The rows beyond the rank have frames that are cut short, on which a user's aggregate may fail.
+  const auto may_fail = [](const Window::Function& function) { return function.rule.calls_user_code; };
+  if (most > INT64_MAX - beyond || (beyond > 0 && std::ranges::any_of(window.functions, may_fail))) return std::nullopt;
   return Limit{.keys = window.keys,
                .order = by_rows ? *order : ranking.order,
                .count = std::to_string(most + beyond),
@@ -95,6 +99,10 @@ RelPtr limited(const RelPtr& rel, const Ceilings& ceilings, const Builder& build
     const std::optional<Limit> limit = limit_for(window, window.functions[i], ceiling->second);
     if (!limit) continue;
     const RelPtr first_rows = make(*limit, rel->inputs[0]->cols, rel->inputs);
+    if (const std::string most = std::to_string(ceiling->second); limit->count.sql() != most) {
+      const Expr is_wanted = builder.ref(outputs[i]) + " OPERATOR(pg_catalog.<=) " + most + "::bigint";
+      return builder.filter(with_inputs(rel, {first_rows}), {is_wanted.typed(boolean())});
+    }
     if (ceiling->second > 1 || outputs.size() > 1) return with_inputs(rel, {first_rows});
     Exprs values = builder.refs(rel->cols);
     values.back() = Expr("1::bigint").typed(bigint());

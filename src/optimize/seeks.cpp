@@ -90,7 +90,7 @@ class SeekFinder {
                     : overlaps(reads, own_) || raises_across_inputs(join_, operands[i]))
         return false;
     }
-    return operands[side].type != nullptr;
+    return operands[side].type != nullptr && !operands[side].type->anonymous;
   }
 
   std::vector<Bound> derived(const Inequality& inequality) const {

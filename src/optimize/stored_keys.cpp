@@ -104,6 +104,10 @@ class KeyComputer {
                                                                                  : condition;
     }
     if (const auto known = columns_.find(condition.sql()); known != columns_.end()) return known->second;
+    // What is stored must not depend on whether an extension such as pg_trgm has given the condition a form.
+    const auto is_own = [](const Form::Side& side) { return side.support && !side.support->borrowed; };
+    if (const Form* test = form_of(condition, Form::Kind::kIndexed); test && std::ranges::none_of(test->sides, is_own))
+      return condition;
     Exprs operands = operands_of(condition);
     bool changed = false;
     for (Expr& operand : operands) {

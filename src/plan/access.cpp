@@ -225,7 +225,10 @@ class Chooser {
   void add_seek(Step& step, const Probe& probe, const Probe::Key& key, Index& index) {
     const optimize::Seek& seek = *key.seek;
     const Index::Column column{.key = key.value, .range = seek.is_range(), .support = seek.support};
-    const bool fits = !step.stored || (seek.support ? seek.support->always_fits : key.value.type->bounded);
+    const Type& type = *key.value.type;
+    // On a table of the user's, a column that only narrows a key is not worth an index that rejects long values.
+    const bool fits = (seek.support ? seek.support->always_fits : type.bounded) ||
+                      (!step.stored && (!seek.beside_key || type.scale != Scale::kNone));
     if (&key != probe.keys.data() &&
         (!fits || !index.unbounded.empty() || index.columns.empty() || index.columns.size() == kMaxIndexColumns ||
          finds_one_row(*step.rel, probe) || (seek.beside_key && is_aggregate(*step.rel, key.value.as_column()))))

@@ -3,6 +3,7 @@
 // would scan the table.
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "optimize/branches.hpp"
 #include "render/crossing.hpp"
@@ -74,6 +75,8 @@ class JoinDelta {
   }
 
  private:
+  enum class Links { kEqualities, kAny };
+
   ColSet columns_in(InputSet inputs) const {
     ColSet result;
     for (size_t i = 0; i < rel_.inputs.size(); ++i) {
@@ -103,25 +106,31 @@ class JoinDelta {
            !(conjunct.partial && std::ranges::any_of(optimize::inputs_read_by(rel_, conjunct), is_small));
   }
 
-  // Splits the inputs into stages, each of which extends the join so far along its equalities.
+  // Whether a condition joins the input to just some of the `placed` ones. `a.k = b.k AND b.k = c.k` does not join a to
+  // c in a stage that lacks b.
+  bool is_joined(size_t input, InputSet placed, Links links) const {
+    return std::ranges::any_of(block_.conjuncts, [&](const Expr& conjunct) {
+      if (links == Links::kEqualities && !conjunct.equality) return false;
+      std::set<size_t> read = optimize::inputs_read_by(rel_, conjunct);
+      return read.erase(input) != 0 && !read.empty() &&
+             std::ranges::all_of(read, [&](size_t other) { return has(placed, other); });
+    });
+  }
+
+  // Splits the inputs into stages, each of which extends the join so far along its conditions.
   std::vector<InputSet> groups() const {
-    const std::vector<optimize::JoinClass> classes = optimize::join_classes(rel_);
     const size_t count = rel_.inputs.size();
+    if (std::popcount(changed_) == 1) return {~InputSet{0} >> (std::numeric_limits<InputSet>::digits - count)};
     std::vector<InputSet> result{0};
     InputSet placed = 0;
-    const auto connected = [&](size_t input) {
-      return std::any_of(classes.begin(), classes.end(), [&](const optimize::JoinClass& equal) {
-        return equal.operand_of(input) && std::any_of(equal.members.begin(), equal.members.end(),
-                                                      [&](const auto& member) { return has(placed, member.input); });
-      });
-    };
     // Changes that join each other, such as orders and their items, give terms that mostly cancel. For a batch it is
     // cheaper to join just those in a first stage, and the unchanged inputs only to what is left.
     const int changes = std::popcount(changed_);
     if (batch_ && changes > 1 && changes <= kChangedPerStage && static_cast<size_t>(changes) < count) {
       placed = InputSet{1} << std::countr_zero(changed_);
       for (size_t i = 0; i < count * kChangedPerStage; ++i) {
-        if (has(changed_, i % count) && connected(i % count)) placed |= InputSet{1} << (i % count);
+        if (has(changed_, i % count) && is_joined(i % count, placed, Links::kEqualities))
+          placed |= InputSet{1} << (i % count);
       }
       if (std::exchange(placed, 0) == changed_) return {changed_, ((InputSet{1} << count) - 1) & ~changed_};
     }
@@ -133,7 +142,10 @@ class JoinDelta {
     for (int room = kChangedPerStage; static_cast<size_t>(std::popcount(placed)) < count;) {
       size_t next = placed == 0 ? static_cast<size_t>(std::countr_zero(first)) : count;
       for (size_t i = 0; i < count && next == count; ++i) {
-        if (!has(placed, i) && connected(i)) next = i;
+        if (!has(placed, i) && is_joined(i, placed, Links::kEqualities)) next = i;
+      }
+      for (size_t i = 0; i < count && next == count; ++i) {
+        if (!has(placed | bounds, i) && is_joined(i, placed, Links::kAny)) next = i;
       }
       if (next == count) next = static_cast<size_t>(std::countr_one(placed | bounds));
       if (next == count) next = static_cast<size_t>(std::countr_one(placed));
