@@ -12,6 +12,7 @@ namespace ivm::algebra {
 enum class CostRule {
   kJoinRanges,
   kStoredJoinKeys,
+  kSimplerJoins,
 
   kAsOfJoins,
   kFirstMatchJoins,
@@ -26,8 +27,11 @@ enum class CostRule {
 
   kUnseenChanges,
   kPartialAggregates,
+  kLateColumns,
+
   kWindowRanges,
   kRankingLimits,
+  kMergedLimits,
 };
 using CostRules = std::set<CostRule>;
 
@@ -35,6 +39,7 @@ using CostRules = std::set<CostRule>;
 inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::string_view>>({
     {CostRule::kJoinRanges, "join_ranges"},
     {CostRule::kStoredJoinKeys, "stored_join_keys"},
+    {CostRule::kSimplerJoins, "simpler_joins"},
 
     {CostRule::kAsOfJoins, "as_of_joins"},
     {CostRule::kFirstMatchJoins, "first_match_joins"},
@@ -49,8 +54,11 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
 
     {CostRule::kUnseenChanges, "unseen_changes"},
     {CostRule::kPartialAggregates, "partial_aggregates"},
+    {CostRule::kLateColumns, "late_columns"},
+
     {CostRule::kWindowRanges, "window_ranges"},
     {CostRule::kRankingLimits, "ranking_limits"},
+    {CostRule::kMergedLimits, "merged_limits"},
 });
 
 std::optional<CostRule> cost_rule_named(std::string_view name);

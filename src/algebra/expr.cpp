@@ -44,6 +44,13 @@ std::string local_time_limit(const Comparison& comparison) {
          ", " + via(" + ", " - ") + ")";
 }
 
+// The column that the expression is, perhaps cast to another width of integer, or 0.
+Col integer_column(const Expr& value) {
+  const Form* cast = form_of(value, Form::Kind::kWidening);
+  return cast != nullptr && value.type && value.type->scale == Scale::kInteger ? cast->operands[0].as_column()
+                                                                               : value.as_column();
+}
+
 Expr as_text(const Comparison& comparison, const Expr& left, const Expr& right) {
   return "((" + left + ")" + comparison.infix + "(" + right + ")" + comparison.suffix + ")";
 }
@@ -228,7 +235,7 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
   result.type = type;
   if (ceiling) {
     const auto value = values.find(ceiling->col);
-    const Col col = value == values.end() ? ceiling->col : value->second.as_column();
+    const Col col = value == values.end() ? ceiling->col : integer_column(value->second);
     if (col != 0) result.ceiling = {col, ceiling->most};
   }
   if (guarded) {

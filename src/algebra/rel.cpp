@@ -1,6 +1,8 @@
 // Constructs, traverses and rewrites graphs of operators.
 #include "algebra/rel.hpp"
 
+#include <charconv>
+
 #include "algebra/checkpoint.hpp"
 
 namespace ivm::algebra {
@@ -88,6 +90,20 @@ RelPtr make(Op op, Cols cols, Rels inputs) {
   if (const auto* self = rel.as<Self>()) rel.selves.insert(self->id);
   if (const auto* fixpoint = rel.as<Fixpoint>()) rel.selves.erase(fixpoint->id);
   return std::make_shared<const Rel>(std::move(rel));
+}
+
+void reverse(SortKey& key) {
+  key.direction = std::string(key.direction.starts_with("DESC") ? "ASC" : "DESC") +
+                  (key.direction.ends_with("FIRST") ? " NULLS LAST" : " NULLS FIRST");
+}
+
+std::optional<int64_t> literal_count(const Expr& count) {
+  std::string text = count.sql();
+  if (text.ends_with("::bigint")) text.resize(text.rfind("::"));
+  std::erase_if(text, [](char c) { return c == '(' || c == ')' || c == '\''; });
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() && value >= 0 ? std::optional(value) : std::nullopt;
 }
 
 RelPtr with_inputs(const RelPtr& rel, Rels inputs) {

@@ -21,9 +21,10 @@ using Rels = std::vector<RelPtr>;
 // A base table, or another incremental view.
 struct Table {
   uint32_t oid = 0;
-  std::string name;      // qualified and quoted
-  bool only = false;     // without its inheritance children
-  std::vector<int> key;  // attribute numbers of the primary key, which may be deferred, or not cover children
+  std::string name;           // qualified and quoted
+  bool only = false;          // without its inheritance children
+  std::vector<int> key;       // attribute numbers of the primary key, which may be deferred, or not cover children
+  bool enforces_key = false;  // it is neither, so no two rows ever share its value
 };
 
 // The rows of a table. Attributes are parallel to the node's columns.
@@ -34,6 +35,7 @@ struct Scan {
   };
   std::shared_ptr<const Table> table;
   std::vector<Attribute> attributes;
+  bool is_late = false;  // the query has no such scan: see optimize/late_columns.hpp
 };
 
 // One row, with a column for each clock value. A plan has at most one such node.
@@ -60,6 +62,8 @@ struct SortKey {
   bool indexable = true;  // the type's default order, so a B-tree on the column serves it
 };
 using Order = std::vector<SortKey>;
+// Turns an indexable key round.
+void reverse(SortKey& key);
 
 // Makes a LeftJoin a lookup join, which keeps one match of each left row: the first in `order`. The images of the
 // `shown` columns break ties, so the choice depends on the rows alone and need not be stored. All other right columns
@@ -108,6 +112,7 @@ struct Repeat {
 struct Key {
   Col col = 0;
   bool dependent = false;  // the other keys determine it, and its type may have no equality
+  bool redundant = false;  // a primary key among the others determines it, so it is dropped if nothing reads it
 };
 using Keys = std::vector<Key>;
 
@@ -129,7 +134,8 @@ struct Window {
     Expr frame;
     Order ties = {};  // the order in which it sees the rows that `order` leaves peers
     WindowRule rule = {};
-    bool hidden = false;  // only maintenance needs it
+    bool hidden = false;                    // only maintenance needs it
+    std::optional<Aggregate> grouped = {};  // if it is an aggregate of the whole partition, the same for a Reduce
   };
   static constexpr size_t kMaxSequenceKeys = 7;  // as many short values as fit an index entry, beside two numbers
 
@@ -148,7 +154,12 @@ struct Limit {
   Expr count = {}, offset = {};  // either may be absent
   bool ties = false;             // FETCH FIRST ... WITH TIES
   bool dense = false;            // it has ties and no offset, and counts the groups of tied rows as dense_rank() does
+  // It has a small constant count and no offset, and keeps its sort keys as columns. A change is then merged with the
+  // stored rows, and the input is read only if too few of them are left.
+  bool merges = false;
 };
+// The value of a count or an offset that is written as a number.
+std::optional<int64_t> literal_count(const Expr& count);
 
 // WITH RECURSIVE: R = base + term(R). Its inputs are the base and the recursive term, which reads Self.
 // State: its output, with derivation counts.

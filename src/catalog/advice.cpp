@@ -23,34 +23,65 @@ Node* without_labels(Node* expression) {
   return expression;
 }
 
-// Tells whether SQL over a table's columns is an index's expression, as the server's planner would.
-class ExpressionMatcher {
+// Answers a question about SQL over a table's columns, as the server's planner would.
+class SqlTest {
  public:
-  ExpressionMatcher(Oid owner, Oid table, Node* expression, Oid collation)
-      : owner_(owner), table_(table), collation_(collation), expression_(without_labels(expression)) {}
+  // The test gets the parsed expression.
+  SqlTest(Oid owner, Oid table, std::function<bool(Node*)> test)
+      : owner_(owner), table_(table), test_(std::move(test)) {}
 
   bool operator()(const std::string& sql) {
     if (const auto known = answers_->find(sql); known != answers_->end()) return known->second;
-    bool same = false;
-    const auto compare = [&] {
+    bool holds = false;
+    const auto ask = [&] {
       const pg::AsRole owner(owner_);
       const pg::WithSettings portable(pg::portable_settings());
       const Query* query = pg::analyze("SELECT " + sql + " FROM " + pg::relation_sql(table_));
-      Node* parsed = pg::node(linitial_node(TargetEntry, query->targetList)->expr);
-      same = pg::same(without_labels(pg::call(eval_const_expressions, nullptr, parsed)), expression_) &&
-             (collation_ == InvalidOid || collation_ == pg::call(exprCollation, parsed));
+      holds = test_(pg::node(linitial_node(TargetEntry, query->targetList)->expr));
     };
     // The text of an expression with user-defined operators may not parse. Parallel mode allows no subtransaction.
-    ErrorData* error = IsInParallelMode() ? nullptr : pg::in_subtransaction(pg::Outcome::kRollBack, compare);
+    ErrorData* error = IsInParallelMode() ? nullptr : pg::in_subtransaction(pg::Outcome::kRollBack, ask);
     if (error != nullptr && error->sqlerrcode == ERRCODE_QUERY_CANCELED) throw pg::Error{error};
-    return (*answers_)[sql] = same;
+    return (*answers_)[sql] = holds;
   }
 
  private:
-  Oid owner_, table_, collation_;
-  Node* expression_;
+  Oid owner_, table_;
+  std::function<bool(Node*)> test_;
   std::shared_ptr<std::map<std::string, bool>> answers_ = std::make_shared<std::map<std::string, bool>>();
 };
+
+bool is_index_key(Node* parsed, Node* key, Oid collation) {
+  return pg::same(without_labels(pg::call(eval_const_expressions, nullptr, parsed)), without_labels(key)) &&
+         (collation == InvalidOid || collation == pg::call(exprCollation, parsed));
+}
+
+// The form in which the server keeps the predicate of an index.
+List* as_predicate(Node* condition) {
+  return pg::call([&] {
+    auto* simple = reinterpret_cast<::Expr*>(eval_const_expressions(nullptr, condition));
+    return make_ands_implicit(canonicalize_qual(simple, /*is_check=*/false));
+  });
+}
+
+// A join never looks NULL up, so a predicate that leaves out only that is as good as none.
+void describe_predicate(Oid owner, Relation table, Relation index, explain::TableIndex& result) {
+  List* predicate = pg::call(RelationGetIndexPredicate, index);
+  const auto requires_key = [&](Node* condition) {
+    const NullTest* test = IVM_AS(NullTest, condition);
+    const Var* column =
+        test != nullptr && test->nulltesttype == IS_NOT_NULL ? IVM_AS(Var, pg::node(test->arg)) : nullptr;
+    return column != nullptr && column->varattno == index->rd_index->indkey.values[0];
+  };
+  if (predicate == NIL) return;
+  result.implies = SqlTest(owner, table->rd_id, [=](Node* parsed) {
+    return pg::call(predicate_implied_by, as_predicate(parsed), predicate, /*weak=*/false);
+  });
+  if (std::ranges::all_of(pg::items<Node>(predicate), requires_key)) return;
+  result.follows_from = SqlTest(owner, table->rd_id, [=](Node* parsed) {
+    return pg::call(predicate_implied_by, predicate, as_predicate(parsed), /*weak=*/false);
+  });
+}
 
 // Whether ANALYZE has found that few rows share a value. A negative number of values is a share of the rows.
 bool is_selective(Relation relation, AttrNumber attribute) {
@@ -88,10 +119,8 @@ Node* column_of(Relation table, AttrNumber attribute) {
 
 explain::TableIndex describe_index(Oid owner, Relation table, Relation index) {
   const FormData_pg_index& form = *index->rd_index;
-  explain::TableIndex result{.columns = {},
-                             .unique = form.indisunique,
-                             .ordered = index->rd_indam->amcanorder,
-                             .partial = pg::call(RelationGetIndexPredicate, index) != NIL};
+  explain::TableIndex result{.columns = {}, .unique = form.indisunique, .ordered = index->rd_indam->amcanorder};
+  describe_predicate(owner, table, index, result);
   const std::vector<Node*> expressions = pg::items<Node>(pg::call(RelationGetIndexExpressions, index));
   auto expression = expressions.begin();
   for (int i = 0; i < form.indnkeyatts; ++i) {
@@ -100,7 +129,8 @@ explain::TableIndex describe_index(Oid owner, Relation table, Relation index) {
     Node* key = attribute == 0 ? *expression++ : column_of(table, attribute);
     explain::TableIndex::Column& column = result.columns.emplace_back(describe_column(index, i, key));
     if (attribute == 0 || (collation != InvalidOid && collation != pg::call(exprCollation, key))) {
-      column.is_expression = ExpressionMatcher(owner, table->rd_id, key, collation);
+      column.is_expression =
+          SqlTest(owner, table->rd_id, [=](Node* parsed) { return is_index_key(parsed, key, collation); });
     } else {
       column.selective = is_selective(table, attribute);
     }

@@ -265,16 +265,18 @@ Lookup LookupModel::in_table(int position, const Search& search) const {
   Exprs known = search.compared;
   known.insert(known.end(), search.keys.begin(), search.keys.end());
   for (const TableIndex& index : own->second) {
+    const std::vector<plan::Index>& wanted = plan_.steps[position].indexes;
+    const bool may_lack_rows = !has_wanted_rows(index, scan, wanted.empty() ? plan::Index() : wanted[0]);
     Exprs keys = keys_in(served_by(index, scan, searched));
     if (search.order && gives_order(index, scan, search.keys, *search.order)) {
       keys.push_back(search.order->key);
-      keep_better(best, index.partial ? Method::kPartialIndex : Method::kFirstRows, std::move(keys));
+      keep_better(best, may_lack_rows ? Method::kPartialIndex : Method::kFirstRows, std::move(keys));
       best.unsorted.reset();
     } else if (!keys.empty()) {
       const bool one = index.unique && keys.size() == index.columns.size() &&
                        served_by(index, scan, searched_columns({.keys = search.keys})).size() == keys.size();
       keep_better(best,
-                  index.partial ? Method::kPartialIndex
+                  may_lack_rows ? Method::kPartialIndex
                   : one         ? Method::kOneRow
                                 : method_for_matches(search),
                   keys);

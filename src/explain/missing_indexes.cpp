@@ -37,6 +37,10 @@ plan::Index possible_part(plan::Index index) {
   return index;
 }
 
+bool is_partial(const plan::Index& index) {
+  return std::ranges::any_of(index.filters, [&](const Expr& filter) { return must_skip_for(index, filter); });
+}
+
 // Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas. If the index has no
 // column, the result is a sentence of advice instead.
 std::string statement_for(const Rel& rel, const plan::Index& index, const std::string& table) {
@@ -54,11 +58,18 @@ std::string statement_for(const Rel& rel, const plan::Index& index, const std::s
     if (column.support || column.hashed) method = " USING " + (column.support ? column.support->method : "hash");
     keys.emplace_back(key + direction_suffix(column.direction));
   }
-  return "CREATE INDEX ON " + table + method + " (" + join(keys, ", ").sql() + ");";
+  return "CREATE INDEX ON " + table + method + " (" + join(keys, ", ").sql() + ")" +
+         (is_partial(index) ? " WHERE " + predicate_for(rel, index) : "") + ";";
 }
 
 TableIndex as_created(const Rel& scan, const plan::Index& index) {
   TableIndex result{.columns = {}, .ordered = true};
+  if (is_partial(index)) {
+    std::set<std::string> filters;
+    for (const Expr& filter : index.filters) filters.insert(sql_within(scan, filter));
+    result.follows_from = [own = predicate_for(scan, index)](const std::string& other) { return other == own; };
+    result.implies = [filters](const std::string& other) { return filters.contains(other); };
+  }
   for (const plan::Index::Column& column : index.columns) {
     TableIndex::Column& own = result.columns.emplace_back();
     for (const Col col : column.key.columns())
@@ -114,7 +125,8 @@ class Advisor {
     if (is_covered({advised.index}, scan, wanted)) return true;
     const int step = made_from_[position].step;
     const plan::Index& present = made_from_[position].wanted;
-    plan::Index reordered{};
+    plan::Index reordered = present;
+    reordered.columns.clear();
     for (const bool is_wanted : {true, false}) {
       for (size_t i = 0; i < present.columns.size(); ++i) {
         const auto is_held = [&](const plan::Index::Column& own) {

@@ -32,10 +32,21 @@ bool finds_few_rows(const TableIndex& index, const Rel& scan, const IndexColumns
                              [&](const auto& own) { return own.selective && holds_any(own, scan, keys); });
 }
 
+// A filter on one of the index's columns only moves the start, and a selective key leaves little to skip.
+bool skips_few_rows(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
+  const auto is_served = [&](const Expr& filter) {
+    return !must_skip_for(wanted, filter) || (index.implies && index.implies(sql_within(scan, filter)));
+  };
+  IndexColumns keys = wanted.columns;
+  std::erase_if(keys, [](const plan::Index::Column& column) { return !column.direction.empty(); });
+  return std::ranges::all_of(wanted.filters, is_served) || (!keys.empty() && finds_few_rows(index, scan, keys));
+}
+
 bool serves(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
+  if (!has_wanted_rows(index, scan, wanted)) return false;
   Exprs keys;
   for (const plan::Index::Column& column : wanted.columns) {
-    if (!column.direction.empty()) return gives_order(index, scan, keys, column);
+    if (!column.direction.empty()) return gives_order(index, scan, keys, column) && skips_few_rows(index, scan, wanted);
     keys.push_back(column.key);
   }
   return served_by(index, scan, wanted.columns).size() == wanted.columns.size() ||
@@ -48,6 +59,21 @@ std::string sql_within(const Rel& scan, const Expr& key) {
   std::map<Col, std::string> names;
   for (size_t i = 0; i < scan.cols.size(); ++i) names[scan.cols[i]] = scan.as<Scan>()->attributes[i].name;
   return readable(key.sql(names));
+}
+
+bool must_skip_for(const plan::Index& wanted, const Expr& filter) {
+  const auto is_sorted = [](const plan::Index::Column& column) { return !column.direction.empty(); };
+  const auto is_read = [&](const plan::Index::Column& column) { return column.key.columns() == filter.columns(); };
+  return wanted.takes_first && std::ranges::any_of(wanted.columns, is_sorted) &&
+         std::ranges::none_of(wanted.columns, is_read);
+}
+
+std::string predicate_for(const Rel& scan, const plan::Index& wanted) {
+  return sql_within(scan, wanted.filters.size() == 1 ? wanted.filters[0] : conjunction(wanted.filters));
+}
+
+bool has_wanted_rows(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
+  return !index.follows_from || (!wanted.filters.empty() && index.follows_from(predicate_for(scan, wanted)));
 }
 
 bool holds(const TableIndex::Column& column, const Rel& scan, const Expr& key) {

@@ -19,7 +19,9 @@ struct TableIndex {
   std::vector<Column> columns;
   bool unique = false;
   bool ordered = false;  // it returns rows in the order of its columns, as a B-tree does
-  bool partial = false;
+  // These are set if it has a predicate. They tell whether that follows from the given SQL over the table's columns,
+  // and whether it implies that SQL.
+  std::function<bool(const std::string&)> follows_from = {}, implies = {};
 };
 
 // The indexes of each table, by its OID.
@@ -33,6 +35,13 @@ struct TableIndexes : std::map<uint32_t, std::vector<TableIndex>> {
 };
 
 using IndexColumns = std::vector<plan::Index::Column>;
+
+// Whether the index has all the rows that a lookup wants. That is so unless its predicate may leave some out.
+bool has_wanted_rows(const TableIndex& index, const algebra::Rel& scan, const plan::Index& wanted);
+// Whether a lookup in an index without a predicate would have to skip the rows that fail this one of its filters.
+bool must_skip_for(const plan::Index& wanted, const algebra::Expr& filter);
+// The filters as one condition over the names of the table's columns.
+std::string predicate_for(const algebra::Rel& scan, const plan::Index& wanted);
 
 // Whether an index column holds `key`, an expression over the columns of `scan`.
 bool holds(const TableIndex::Column& column, const algebra::Rel& scan, const algebra::Expr& key);

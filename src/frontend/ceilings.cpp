@@ -30,7 +30,8 @@ std::optional<int64> largest_integer(Node* expression) {
 
 std::optional<VarCeiling> ceiling_of_comparison(Oid op, Node* left, Node* right) {
   const Var* var = IVM_AS(Var, left);
-  if (var == nullptr || var->vartype != INT8OID || op == InvalidOid || !built_in(op)) return std::nullopt;
+  if (var == nullptr || scale_of(var->vartype) != algebra::Scale::kInteger || op == InvalidOid || !built_in(op))
+    return std::nullopt;
   const std::string name = pg::call(get_opname, op);
   const std::optional<int64> bound = name == "<" || name == "<=" || name == "=" ? largest_integer(right) : std::nullopt;
   if (!bound) return std::nullopt;

@@ -34,6 +34,11 @@ Oid plain_view_of(const RangeTblEntry& subquery) {
   return first->rtekind == RTE_RELATION && first->relkind == RELKIND_VIEW ? first->relid : InvalidOid;
 }
 
+bool enforces_key(Relation table) {
+  const bool has_heirs = table->rd_rel->relkind == RELKIND_RELATION && pg::with_descendants(table->rd_id).size() > 1;
+  return !has_heirs && pg::call(pg::primary_key_index, table) != InvalidOid;
+}
+
 std::vector<int> primary_key(Oid table) {
   Oid constraint = InvalidOid;
   const Bitmapset* columns = pg::call(get_primary_key_attnos, table, /*deferrableOk=*/true, &constraint);
@@ -170,8 +175,8 @@ Lowered Scope::table(const RangeTblEntry& entry) {
   const pg::Table relation(entry.relid, AccessShareLock);
   const TupleDesc columns = RelationGetDescr(relation);
   algebra::Scan scan;
-  scan.table = std::make_shared<const algebra::Table>(
-      algebra::Table{entry.relid, pg::relation_sql(entry.relid), !entry.inh, primary_key(entry.relid)});
+  scan.table = std::make_shared<const algebra::Table>(algebra::Table{
+      entry.relid, pg::relation_sql(entry.relid), !entry.inh, primary_key(entry.relid), enforces_key(relation)});
   Lowered result;
   result.outputs.resize(columns->natts);
   Cols stored;

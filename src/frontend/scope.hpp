@@ -143,6 +143,11 @@ class Scope {
   std::shared_ptr<const algebra::Form> form_of(Node* node, const Scalar& value);
   std::shared_ptr<const algebra::Form> form_of_sameness(const std::vector<Node*>& distinctions);
 
+  // intervals.cpp
+  // Appends comparisons that follow from the conjuncts, which begin with the translations of `nodes`.
+  void add_interval_bounds(std::span<Node*> nodes, Exprs& conjuncts);
+  Exprs bounds_of_overlap(const FuncExpr& call);
+
   // subquery.cpp
   Scalar subquery(const SubLink& link);
   // Keeps the rows that satisfy EXISTS or ANY. Returns false, having done nothing, for other kinds.

@@ -207,6 +207,10 @@ void Scope::filter(const void* condition) {
     const Col col = ceiling ? translate(ceiling->var).as_column() : 0;
     if (ceiling && col != 0) plain.back().ceiling = {col, ceiling->most};
   });
+  add_interval_bounds({conjuncts.begin(), rest}, plain);
+  // The condition of `LEFT JOIN LATERAL ... ON true` would hide that the subquery always has a row.
+  if (builder_.uses(algebra::CostRule::kSimplerJoins))
+    std::erase_if(plain, [](const Scalar& conjunct) { return conjunct.sql() == "true"; });
   rel_ = builder_.filter(rel_, std::move(plain));
   std::for_each(rest, conjuncts.end(), [&](Node* part) {
     if (IsA(part, SubLink) && semi_join(*castNode(SubLink, part))) return;

@@ -11,7 +11,7 @@ bool counts_rows(int options) {
   return (options & FRAMEOPTION_ROWS) != 0 && (options & (FRAMEOPTION_EXCLUDE_GROUP | FRAMEOPTION_EXCLUDE_TIES)) == 0;
 }
 
-bool is_commutative(const WindowFunc& call) {
+Aggref as_aggregate(const WindowFunc& call) {
   Aggref aggregate{};
   aggregate.xpr.type = T_Aggref;
   aggregate.aggfnoid = call.winfnoid;
@@ -23,8 +23,10 @@ bool is_commutative(const WindowFunc& call) {
       aggregate.args = lappend(aggregate.args, makeTargetEntry(reinterpret_cast<::Expr*>(argument), 0, nullptr, false));
     });
   }
-  return accumulable(aggregate);
+  return aggregate;
 }
+
+bool is_commutative(const WindowFunc& call) { return accumulable(as_aggregate(call)); }
 
 // For min and max of a column, and their like, the sort direction that puts the result first.
 std::optional<std::string> extreme_of(const WindowFunc& call) {
@@ -211,8 +213,9 @@ class Windows {
     if (!condition.empty()) scope_.values_by_address_[call.aggfilter] = condition;
     algebra::Window::Function result{scope_.deparse(pg::node(&call)), scope_.sort_keys(window.sort.own), {}};
     if (call.winstar) result.call = Scalar(result.call.sql().insert(result.call.sql().size() - 1, "*"));
-    if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
     const auto column_of = [&](const void* expression) { return scope_.values_by_address_.at(expression).as_column(); };
+    if (sees_whole_partition(call)) result.grouped = grouped(call, result.call, column_of);
+    if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
     if (direction == Direction::kExtremeFirst) {
       const Col value = column_of(linitial(call.args));  // NULL where a FILTER rejects the row
       const algebra::TypePtr& type = scope_.context_.type_of(&call);
@@ -238,13 +241,21 @@ class Windows {
         result.ties = scope_.sort_keys({all.begin() + std::ssize(window.sort.own), all.end()});
       }
     }
-    if (direction == Direction::kReversed) std::ranges::for_each(result.order, reverse);
+    if (direction == Direction::kReversed) std::ranges::for_each(result.order, algebra::reverse);
     return result;
   }
 
-  static void reverse(algebra::SortKey& key) {
-    key.direction = std::string(key.direction.starts_with("DESC") ? "ASC" : "DESC") +
-                    (key.direction.ends_with("FIRST") ? " NULLS LAST" : " NULLS FIRST");
+  // `text` is the call without its FILTER, which has made the argument NULL.
+  std::optional<algebra::Aggregate> grouped(const WindowFunc& call, const Scalar& text,
+                                            pg::Callback<Col(const void*)> column_of) const {
+    if (call.winstar)
+      return call.winfnoid == F_COUNT_ && call.aggfilter == nullptr ? std::optional(builder_.count(0)) : std::nullopt;
+    if (list_length(call.args) != 1 || IsA(linitial(call.args), Const) || !built_in(call.winfnoid) ||
+        pg::call(exprCollation, pg::node(linitial(call.args))) != call.inputcollid)
+      return std::nullopt;
+    const algebra::Aggregate::Kind kind = single_accumulator(as_aggregate(call));
+    if (kind == algebra::Aggregate::Kind::kHolistic || kind == algebra::Aggregate::Kind::kFloatSum) return std::nullopt;
+    return algebra::Aggregate{kind, {column_of(linitial(call.args))}, text, {}};
   }
 
   // Floats would be added in another order, and only a type's own order can be written in reverse.

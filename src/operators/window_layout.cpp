@@ -9,7 +9,7 @@ WindowLayout::WindowLayout(const algebra::Rel& rel, rows::ShapePtr stored, bool 
   const algebra::Window& window = *rel.as<algebra::Window>();
   for (const algebra::SortKey& key : window.sequence.value()) {
     const size_t column = algebra::position(rel.cols, key.col);
-    order.push_back({column, key.direction.starts_with("DESC"), key.direction.ends_with("FIRST")});
+    order.push_back(store::sort_column(column, key.direction));
     if (shape->codec(column).is_varlena()) varying_.push_back(column);
   }
   order.push_back({.column = field(plan::kWindowArrival), .nullable = false});
@@ -67,17 +67,6 @@ bool WindowLayout::same_values(rows::Row a, rows::Row b) const {
 bool WindowLayout::same_arguments(rows::Row a, rows::Row b) const {
   return std::ranges::all_of(
       arguments_, [&](size_t column) { return shape->same(column, a[column], b[column], rows::Sameness::kImage); });
-}
-
-int WindowLayout::compare(size_t key, rows::Row a, rows::Row b) const {
-  const store::SortColumn& own = order[key];
-  const rows::Value first = a[own.column], second = b[own.column];
-  if (first.null || second.null) return first.null == second.null ? 0 : first.null == own.nulls_first ? -1 : 1;
-  const rows::Codec& codec = shape->codec(own.column);
-  const int64 first_number = codec.abbreviate(first.datum), second_number = codec.abbreviate(second.datum);
-  const int sign = first_number != second_number ? (first_number < second_number ? -1 : 1)
-                                                 : codec.compare(first.datum, second.datum);
-  return sign == 0 ? 0 : (sign < 0) == own.descending ? 1 : -1;
 }
 
 int WindowLayout::compare(rows::Row a, rows::Row b, size_t keys) const {

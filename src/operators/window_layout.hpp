@@ -37,7 +37,7 @@ class WindowLayout {
   // The number of sort keys, which leaves out "arrival".
   size_t sort_keys() const { return order.size() - 1; }
   // Negative if `a` comes first by the key with this number.
-  int compare(size_t key, rows::Row a, rows::Row b) const;
+  int compare(size_t key, rows::Row a, rows::Row b) const { return order[key].compare(*shape, a, b); }
   // The same by the first `keys` of the order.
   int compare(rows::Row a, rows::Row b, size_t keys) const;
 

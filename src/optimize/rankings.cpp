@@ -4,6 +4,7 @@
 
 #include "algebra/checkpoint.hpp"
 #include "optimize/keys.hpp"
+#include "optimize/whole_partitions.hpp"
 #include "optimize/windows.hpp"
 
 namespace ivm::optimize {
@@ -17,6 +18,12 @@ using Ceilings = std::map<Col, int64_t>;
 void lower_ceiling(Ceilings& ceilings, Col col, int64_t most) {
   int64_t& known = ceilings.try_emplace(col, most).first->second;
   known = std::min(known, most);
+}
+
+Expr at_most(const Expr& rank, int64_t most) {
+  Expr result = (rank + " OPERATOR(pg_catalog.<=) " + std::to_string(most) + "::bigint").typed(boolean());
+  result.ceiling = {rank.as_column(), most};
+  return result;
 }
 
 // The column of an input that an output column copies, if dropping rows of the input by it drops only such outputs.
@@ -90,34 +97,135 @@ std::optional<Limit> limit_for(const Window& window, const Window::Function& ran
                .dense = ranking.rule.kind == WindowRule::Kind::kDenseRank && most > 1};
 }
 
-RelPtr limited(const RelPtr& rel, const Ceilings& ceilings, const Builder& builder) {
-  const auto& window = std::get<Window>(rel->op);
+// The rows of a Window over `input` that has only some of the functions of `rel`.
+RelPtr with_functions(const Rel& rel, const std::vector<size_t>& positions, const RelPtr& input) {
+  const auto& window = std::get<Window>(rel.op);
+  const Cols names = function_columns(rel);
+  Window own{.keys = window.keys, .functions = {}};
+  Cols cols = input->cols;
+  for (const size_t i : positions) {
+    own.functions.push_back(window.functions[i]);
+    cols.push_back(names[i]);
+  }
+  return positions.empty() ? input : make(std::move(own), std::move(cols), {input});
+}
+
+// The functions that have another order than the ranking are computed beneath the Limit, and the aggregates of a whole
+// partition beside it. Returns null if one of the others needs more rows.
+RelPtr limited_by(const Rel& rel, size_t ranking, int64_t most, Builder& builder) {
+  const auto& window = std::get<Window>(rel.op);
+  const Window::Function& rank = window.functions[ranking];
+  PartitionValues partitions(rel, builder);
+  std::vector<size_t> beneath, above;
+  Window rest{.keys = window.keys, .functions = {}};
+  for (size_t i = 0; i < window.functions.size(); ++i) {
+    if (window.functions[i].grouped && partitions.can_take(i)) {
+      partitions.take(i);
+    } else if (!common_order({rank, window.functions[i]})) {
+      beneath.push_back(i);
+    } else {
+      above.push_back(i);
+      rest.functions.push_back(window.functions[i]);
+    }
+  }
+  const std::optional<Limit> limit = limit_for(rest, rank, most);
+  if (!limit) return nullptr;
+  const RelPtr input = with_functions(rel, beneath, partitions.input());
+  RelPtr rows = make(*limit, input->cols, {input});
+  const Col place = function_columns(rel)[ranking];
+  if (most > 1 || above.size() > 1) {
+    rows = with_functions(rel, above, rows);
+  } else {
+    Exprs values = builder.refs(rows->cols);
+    values.push_back(Expr("1::bigint").typed(bigint()));
+    rows = make(Block{{}, std::move(values)}, concat(rows->cols, {place}), {rows});
+  }
+  if (literal_count(limit->count) != most) rows = builder.filter(rows, {at_most(builder.ref(place), most)});
+  return make(Block{{}, builder.refs(rel.cols)}, rel.cols, {partitions.joined_to(rows)});
+}
+
+RelPtr limited(const RelPtr& rel, const Ceilings& ceilings, Builder& builder) {
   const Cols outputs = function_columns(*rel);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto ceiling = ceilings.find(outputs[i]);
-    if (ceiling == ceilings.end() || !window.functions[i].rule.is_ranking()) continue;
-    const std::optional<Limit> limit = limit_for(window, window.functions[i], ceiling->second);
-    if (!limit) continue;
-    const RelPtr first_rows = make(*limit, rel->inputs[0]->cols, rel->inputs);
-    if (const std::string most = std::to_string(ceiling->second); limit->count.sql() != most) {
-      const Expr is_wanted = builder.ref(outputs[i]) + " OPERATOR(pg_catalog.<=) " + most + "::bigint";
-      return builder.filter(with_inputs(rel, {first_rows}), {is_wanted.typed(boolean())});
-    }
-    if (ceiling->second > 1 || outputs.size() > 1) return with_inputs(rel, {first_rows});
-    Exprs values = builder.refs(rel->cols);
-    values.back() = Expr("1::bigint").typed(bigint());
-    return make(Block{{}, std::move(values)}, rel->cols, {first_rows});
+    if (ceiling == ceilings.end() || !rel->as<Window>()->functions[i].rule.is_ranking()) continue;
+    if (RelPtr result = limited_by(*rel, i, ceiling->second, builder)) return result;
   }
   return rel;
 }
 
+// Whether the rank of each of the first N rows in this order is at most N.
+bool bounds_rank(const Limit& limit, const Window& window, const Window::Function& function, Col rank) {
+  const Order& order = limit.order;
+  if (!function.rule.is_ranking() || order.empty()) return false;
+  if (order[0].col == rank) return order[0].indexable && order[0].direction.starts_with("ASC");
+  const auto same = [](const SortKey& a, const SortKey& b) { return a.col == b.col && a.direction == b.direction; };
+  const auto [limits, own] = std::ranges::mismatch(order, function.order, same);
+  // Row numbers tell apart the rows that tie in their window, which the Limit must then be free to choose from.
+  return window.keys.empty() &&
+         (function.rule.kind == WindowRule::Kind::kRowNumber ? limits == order.end() && !limit.ties
+                                                             : own == function.order.end());
+}
+
+// If `rel` is a Window under projections, the same with a filter on a rank that the Limit above implies. Otherwise
+// null.
+RelPtr filtered_for(Limit limit, int64_t count, const RelPtr& rel, const Builder& builder) {
+  if (const auto* block = rel->as<Block>(); block && block->conjuncts.empty() && rel->inputs.size() == 1) {
+    for (SortKey& key : limit.order)
+      key.col = key.col != 0 ? block->outputs[position(rel->cols, key.col)].as_column() : 0;
+    const RelPtr input = filtered_for(std::move(limit), count, rel->inputs[0], builder);
+    return input ? with_inputs(rel, {input}) : nullptr;
+  }
+  const auto* window = rel->as<Window>();
+  const Cols outputs = window != nullptr ? function_columns(*rel) : Cols();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (bounds_rank(limit, *window, window->functions[i], outputs[i]))
+      return builder.filter(rel, {at_most(builder.ref(outputs[i]), count)});
+  }
+  return nullptr;
+}
+
+RelPtr with_implied_filter(const RelPtr& rel, const Builder& builder) {
+  const auto* limit = rel->as<Limit>();
+  if (limit == nullptr || !limit->keys.empty() || limit->dense || rel->constant()) return rel;
+  const std::optional<int64_t> count = literal_count(limit->count),
+                               offset = limit->offset.empty() ? 0 : literal_count(limit->offset);
+  if (!count || !offset || *count > INT64_MAX - *offset) return rel;
+  const RelPtr input = filtered_for(*limit, *count + *offset, rel->inputs[0], builder);
+  return input ? with_inputs(rel, {input}) : rel;
+}
+
 }  // namespace
 
-RelPtr limit_rankings(const RelPtr& root, const Builder& builder) {
-  const Ceilings ceilings = builder.uses(CostRule::kRankingLimits) ? ceilings_of_functions(root) : Ceilings();
-  if (ceilings.empty()) return root;
-  return transform(root, [&](const RelPtr& rel) {
+RelPtr limit_rankings(const RelPtr& root, Builder& builder) {
+  if (!builder.uses(CostRule::kRankingLimits)) return root;
+  const RelPtr filtered = transform(root, [&](const RelPtr& rel) { return with_implied_filter(rel, builder); });
+  const Ceilings ceilings = ceilings_of_functions(filtered);
+  const RelPtr result = transform(filtered, [&](const RelPtr& rel) {
     return rel->as<Window>() && !rel->constant() ? limited(rel, ceilings, builder) : rel;
+  });
+  // The implied filters are of use only to find the limits.
+  return result == filtered ? root : result;
+}
+
+RelPtr merge_limits(const RelPtr& root, const Builder& builder) {
+  constexpr int64_t kMostMerged = 1000;
+  const auto is_comparable = [&](const SortKey& key) { return key.indexable && !builder.type(key.col)->anonymous; };
+  if (!builder.uses(CostRule::kMergedLimits)) return root;
+  return transform(root, [&](const RelPtr& rel) {
+    if (!rel->as<Limit>() || rel->constant() || !rel->selves.empty()) return rel;
+    Limit limit = std::get<Limit>(rel->op);
+    const int64_t count = literal_count(limit.count).value_or(0);
+    if (count < 1 || count > kMostMerged || !limit.offset.empty() || limit.dense || limit.order.empty() ||
+        !std::ranges::all_of(limit.order, is_comparable))
+      return rel;
+    limit.merges = true;
+    Cols cols = rel->cols;
+    for (const SortKey& key : limit.order) {
+      if (std::ranges::count(cols, key.col) == 0) cols.push_back(key.col);
+    }
+    const RelPtr merging = make(std::move(limit), cols, rel->inputs);
+    return cols == rel->cols ? merging : make(Block{{}, builder.refs(rel->cols)}, rel->cols, {merging});
   });
 }
 

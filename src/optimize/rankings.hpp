@@ -10,6 +10,9 @@
 
 namespace ivm::optimize {
 
-algebra::RelPtr limit_rankings(const algebra::RelPtr& root, const algebra::Builder& builder);
+algebra::RelPtr limit_rankings(const algebra::RelPtr& root, algebra::Builder& builder);
+
+// Sets Limit::merges wherever it can.
+algebra::RelPtr merge_limits(const algebra::RelPtr& root, const algebra::Builder& builder);
 
 }  // namespace ivm::optimize

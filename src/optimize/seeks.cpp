@@ -61,8 +61,14 @@ class SeekFinder {
       Seek seek = own.seek;
       seek.implied = conditions_of(own.derived);
       seek.kind = own.has_lower && own.has_upper ? Seek::Kind::kBand : Seek::Kind::kHalfLine;
+      seek.is_lower = own.has_lower;
       // Beside a key, half of the key's rows are not worth a derived condition or an index on an expression.
-      const bool is_plain = seek.implied.empty() && seek.subject.as_column() != 0;
+      const auto is_other_end = [&](const Limited& other) {
+        return other.has_lower != own.has_lower && other.seek.sources == seek.sources;
+      };
+      const bool ends_interval =
+          !seek.subject.stable && seek.subject.hazards.empty() && std::ranges::any_of(limited_, is_other_end);
+      const bool is_plain = seek.implied.empty() && (seek.subject.as_column() != 0 || ends_interval);
       if (seek.kind == Seek::Kind::kBand || !seek.beside_key || is_plain) seeks_.push_back(std::move(seek));
       for (const Limited& other : limited_) add_span(own, other);
     }
@@ -246,14 +252,22 @@ Seeks seeks_of(const Rel& join, const Exprs& conjuncts, const std::vector<JoinCl
 }
 
 std::vector<const Seek*> best_seeks(const Seeks& seeks, size_t target, const std::set<size_t>& known) {
-  std::vector<const Seek*> best;
+  std::vector<const Seek*> usable;
   for (const Seek& seek : seeks) {
-    if (seek.target != target || seek.kind == Seek::Kind::kShiftedKey || !std::ranges::includes(known, seek.sources))
-      continue;
-    if (best.empty() || (best.size() == 1 && seek.kind == Seek::Kind::kHalfLine && best[0]->kind == seek.kind))
-      best.push_back(&seek);
+    if (seek.target == target && seek.kind != Seek::Kind::kShiftedKey && std::ranges::includes(known, seek.sources))
+      usable.push_back(&seek);
   }
-  return best;
+  if (!usable.empty() && usable[0]->kind != Seek::Kind::kHalfLine) return {usable[0]};
+  std::erase_if(usable, [](const Seek* seek) { return seek->kind != Seek::Kind::kHalfLine; });
+  // The two ends of an interval say more than any other two limits.
+  for (auto first = usable.begin(); first != usable.end(); ++first) {
+    const auto second = std::find_if(first + 1, usable.end(), [&](const Seek* other) {
+      return other->is_lower != (*first)->is_lower && other->subject.type->scale == (*first)->subject.type->scale;
+    });
+    if (second != usable.end()) return {*first, *second};
+  }
+  usable.resize(std::min<size_t>(usable.size(), 2));
+  return usable;
 }
 
 }  // namespace ivm::optimize

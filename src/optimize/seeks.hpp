@@ -26,6 +26,7 @@ struct Seek {
   algebra::Exprs conditions = {};  // the join's own, which the index serves as they are
   algebra::Exprs implied = {};     // those that a query must add for the index
   bool beside_key = false;         // the target also has an equality with a source
+  bool is_lower = false;           // the bound of a half-line is below the subject
   bool is_span = false;            // the subject is a range that is made of two operands: see optimize/bounds.hpp
 
   bool is_range() const { return kind == Kind::kBand || kind == Kind::kHalfLine; }

@@ -129,7 +129,11 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
   } else if (auto* reduce = std::get_if<Reduce>(&op)) {
     needed.insert(reduce->row_count);
     reduce->aggregates = keep(reduce->aggregates, cols, needed, reduce->keys.size());
-    needed.insert(cols.begin(), cols.begin() + static_cast<ptrdiff_t>(reduce->keys.size()));
+    const ColSet read = reads_of(op);
+    for (size_t i = 0; i < reduce->keys.size(); ++i) {
+      if (!reduce->keys[i].redundant || read.contains(cols[i])) needed.insert(cols[i]);
+    }
+    reduce->keys = keep(reduce->keys, cols, needed);
   } else if (auto* window = std::get_if<Window>(&op)) {
     if (window->sequence) {
       needed.merge(reads_of(op));
@@ -139,7 +143,7 @@ ColSet narrow(Op& op, Cols& cols, ColSet needed) {
     needed.merge(set_of(columns_of(window->keys)));
     reads = needed;
   } else if (auto* limit = std::get_if<Limit>(&op)) {
-    needed.merge(set_of(columns_of(limit->keys)));
+    needed.merge(limit->merges ? reads_of(op) : set_of(columns_of(limit->keys)));
     reads = needed;
   } else if (auto* join = std::get_if<LeftJoin>(&op); join && join->pick) {
     std::erase_if(join->pick->shown, [&](Col col) { return !needed.contains(col); });

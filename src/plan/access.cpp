@@ -135,12 +135,17 @@ class Chooser {
     const Probe below = block ? substituted(probe, rel.cols, block->outputs) : probe;
     if (below.keys.empty()) return true;
     if (ordered(below) && !below.range && (!block || rel.inputs.size() > 1)) return false;
+    // A lookup join cannot start from its right rows, and the other keys alone may find any number of left rows.
+    const auto is_result = [&](const Probe::Key& key) {
+      return key.value.as_column() != 0 && key.seek == nullptr && optimize::input_of(rel, key.value) == 1;
+    };
+    if (pick_of(rel) != nullptr && std::ranges::any_of(below.keys, is_result) && !finds_one_row(rel, below))
+      return false;
     bool found = false;
     for (size_t i = 0; i < rel.inputs.size(); ++i) {
       Probe own = below;
       remove_keys(own, [&](const Probe::Key& key) {
         // On the padded side of an outer join only a bare column is sure to be NULL for the padded rows.
-        // And a lookup join cannot start from its right rows.
         return optimize::input_of(rel, key.value) != i ||
                (i == 1 && !block &&
                 (key.value.as_column() == 0 || probe.rescan || probe.finds_nulls || pick_of(rel) != nullptr));
@@ -185,6 +190,7 @@ class Chooser {
 
   void add_index(Step& step, const Probe& probe) {
     Index index;
+    index.takes_first = ordered(probe) && !probe.range;
     ColSet seen;
     for (const Probe::Key& key : probe.keys) {
       if (key.seek != nullptr) {
@@ -246,11 +252,13 @@ class Chooser {
     for (Index& other : step.indexes) {
       if (!signature(other).starts_with(own)) continue;
       other.prefixes.insert(index.columns.size());
+      other.takes_first |= index.takes_first;
       if (index.alongside.empty()) other.alongside.clear();
       return;
     }
     std::erase_if(step.indexes, [&](Index& other) {
       if (!own.starts_with(signature(other))) return false;
+      index.takes_first |= other.takes_first;
       index.prefixes.merge(other.prefixes);
       index.prefixes.insert(other.columns.size());
       return true;
@@ -267,6 +275,19 @@ class Chooser {
 void choose_access(Plan& plan) {
   Chooser chooser(plan);
   while (chooser.run()) {
+  }
+}
+
+// A Scan has one reader, since one that is shared is read through an alias.
+void note_index_filters(Plan& plan) {
+  for (const Step& step : plan.steps) {
+    for (const Expr& conjunct : step.rel->as<Block>() ? optimize::conjuncts_of(*step.rel) : Exprs()) {
+      const std::optional<size_t> input = optimize::input_of(*step.rel, conjunct);
+      if (!input || !step.rel->inputs[*input]->as<Scan>() || conjunct.stable || !conjunct.hazards.empty() ||
+          !conjunct.clock_values().empty())
+        continue;
+      for (Index& index : plan.steps[step.inputs[*input]].indexes) index.filters.push_back(conjunct);
+    }
   }
 }
 

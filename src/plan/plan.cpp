@@ -8,14 +8,17 @@
 #include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
 #include "optimize/keys.hpp"
+#include "optimize/late_columns.hpp"
 #include "optimize/lookup_joins.hpp"
 #include "optimize/operands.hpp"
+#include "optimize/outer_joins.hpp"
 #include "optimize/partial_aggregates.hpp"
 #include "optimize/rankings.hpp"
 #include "optimize/recursion.hpp"
 #include "optimize/simplify.hpp"
 #include "optimize/sink_lookups.hpp"
 #include "optimize/stored_keys.hpp"
+#include "optimize/whole_partitions.hpp"
 #include "optimize/windows.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
@@ -72,13 +75,16 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const
   plan.columns = std::move(columns);
   Builder& builder = plan.columns;
   RelPtr rel = optimize::flatten_clock_rows(builder.product({definition}), builder);
-  rel = optimize::prune(optimize::simplify(rel, builder, shaping));
-  rel = optimize::prune(optimize::simplify(optimize::decorrelate(rel, builder, shaping), builder, shaping));
+  const auto tidied = [&](const RelPtr& own) { return optimize::prune(optimize::simplify(own, builder, shaping)); };
+  const auto rewrite = [&](const RelPtr& result) { rel = result != rel ? tidied(result) : rel; };
+  rel = optimize::find_anti_joins(tidied(rel), builder);
+  rel = optimize::find_inner_joins(tidied(optimize::decorrelate(rel, builder, shaping)), builder);
   rel = optimize::sink_lookup_joins(rel, builder);
-  if (const RelPtr windowed = optimize::sequence_windows(optimize::limit_rankings(rel, builder), builder);
-      windowed != rel)
-    rel = optimize::prune(optimize::simplify(windowed, builder, shaping));
-  rel = optimize::split_aggregates(rel, builder);
+  rewrite(optimize::collapse_distinct_windows(rel, builder));
+  rewrite(optimize::limit_rankings(rel, builder));
+  rewrite(optimize::sequence_windows(rel, builder));
+  rel = optimize::split_aggregates(optimize::join_columns_late(rel, builder), builder);
+  rewrite(optimize::merge_limits(rel, builder));
   if (builder.uses(CostRule::kPartialAggregates))
     rel = optimize::add_partial_aggregates(plan.unsplit = rel, cuts, builder);
   rel = optimize::attach_clock(optimize::note_wanted_rows(rel), builder);
@@ -95,6 +101,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const
   if (shaping == Shaping::kBounded) store_large_steps(plan, kFirstSlack);
   choose_access(plan);
   if (shaping == Shaping::kBounded && store_large_steps(plan)) choose_access(plan);
+  note_index_filters(plan);
   for (Step& step : plan.steps) find_conflicts(step, builder);
   note_observed_values(plan);
   return plan;

@@ -43,6 +43,10 @@ struct Index {
   bool others = false;
   std::set<size_t> prefixes = {};      // the numbers of its first columns that other lookups need alone
   std::vector<Column> alongside = {};  // the lookup's equalities, if they are in another index
+  // On a table of the user's: the conditions that all the rows wanted from it meet. If the lookup takes the first rows
+  // that do, the index should hold no others, or it may have to skip any number of them.
+  algebra::Exprs filters = {};
+  bool takes_first = false;
 };
 
 // A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their

@@ -58,6 +58,31 @@ Paths needed_bitmap_scans(PlannerInfo* root, RelOptInfo* relation) {
   return paths;
 }
 
+// Whether the path probes a B-tree by one inequality alone, and so reads half of it on average.
+bool is_half_open(Path* path) {
+  const auto* scan = IVM_AS(IndexPath, path);
+  if (scan == nullptr || scan->indexinfo->relam != BTREE_AM_OID || list_length(scan->indexclauses) != 1) return false;
+  const OpExpr* op = IVM_AS(OpExpr, pg::node(linitial_node(IndexClause, scan->indexclauses)->rinfo->clause));
+  return op != nullptr && is_probe(path) &&
+         pg::call(get_op_opfamily_strategy, op->opno, scan->indexinfo->opfamily[0]) != BTEqualStrategyNumber;
+}
+
+// The server may have dropped these for a half-open probe, such as `a.id < b.id` on a primary key, which looks cheap
+// because it reads the table in order.
+Paths narrower_probes(PlannerInfo* root, RelOptInfo* relation, const Paths& paths) {
+  List* others = pg::call(list_copy, static_cast<const List*>(relation->indexlist));
+  for (Path* path : paths) {
+    if (is_half_open(path))
+      others = pg::call(list_delete_ptr, others, static_cast<void*>(castNode(IndexPath, path)->indexinfo));
+  }
+  if (others == NIL || list_length(others) == list_length(relation->indexlist)) return {};
+  const pg::Override<List*> apart(relation->pathlist, NIL), indexes(relation->indexlist, others);
+  pg::call(create_index_paths, root, relation);
+  Paths result = pg::items<Path>(relation->pathlist);
+  std::erase_if(result, [](Path* path) { return !IsA(path, IndexPath) || !is_probe(path) || is_half_open(path); });
+  return result;
+}
+
 bool gives_wanted_order(const PlannerInfo& root, const Path& path) {
   return path.pathkeys != NIL && root.query_pathkeys != NIL && linitial(path.pathkeys) == linitial(root.query_pathkeys);
 }
@@ -90,10 +115,14 @@ void prefer_probes(PlannerInfo* root, RelOptInfo* relation, const RangeTblEntry&
   std::erase_if(paths, [&](Path* path) { return IsA(path, BitmapHeapPath) || reads_everything(*root, path); });
   std::ranges::copy(needed_bitmap_scans(root, relation), std::back_inserter(paths));
 
+  const Paths narrower = narrower_probes(root, relation, paths);
+  paths.insert(paths.end(), narrower.begin(), narrower.end());
+
   const bool can_probe = std::ranges::any_of(paths, is_probe);
   for (Path* path : paths) {
     const bool stops_early = root->tuple_fraction > 0 && gives_wanted_order(*root, *path);
-    if (can_probe && !is_probe(path) && !stops_early) handicap(*path, kFilteredRows);
+    const bool is_worse = is_probe(path) ? !narrower.empty() && is_half_open(path) : can_probe;
+    if (is_worse && !stops_early) handicap(*path, kFilteredRows);
   }
   // A scan that cannot be avoided gets its true cost. That of a disabled scan would dwarf the rest of the plan, and the
   // planner takes costs within 1% of each other for equal.

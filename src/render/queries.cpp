@@ -1,6 +1,7 @@
 #include "render/queries.hpp"
 
 #include "optimize/keys.hpp"
+#include "optimize/late_columns.hpp"
 #include "plan/layout.hpp"
 #include "render/keys.hpp"
 
@@ -94,10 +95,14 @@ std::optional<Expr> Queries::merged_groups(const Rel& merge) const {
 
 std::optional<std::string> Queries::derivations() const {
   const Rel& root = *plan_.root;
-  if (root.constant() || root.inputs.size() != 1 || root.inputs[0]->as<Window>() ||
-      !plan::has_hash_field(plan_.steps[plan_.step_of(*root.inputs[0])]))
-    return std::nullopt;
-  const Rel& counted = *root.inputs[0];
+  if (root.constant() || root.inputs.size() != 1) return std::nullopt;
+  const Rel* below = root.inputs[0].get();
+  Expr late_joins;
+  for (; optimize::is_late_join(*below); below = below->inputs[0].get())
+    late_joins =
+        " LEFT JOIN " + from(*below->inputs[1]) + " ON " + conjunction(optimize::conjuncts_of(*below)) + late_joins;
+  const Rel& counted = *below;
+  if (counted.as<Window>() || !plan::has_hash_field(plan_.steps[plan_.step_of(counted)])) return std::nullopt;
   const auto* reduce = counted.as<Reduce>();
   const std::string weight = !reduce                  ? "derivations"
                              : reduce->row_count == 0 ? "inputs"
@@ -107,7 +112,8 @@ std::optional<std::string> Queries::derivations() const {
                                                                                "COALESCE(" + weight + ", 0) AS weight");
   if (!rows) return std::nullopt;
   const auto& block = std::get<Block>(root.op);
-  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(*rows, counted.cols) + where(block.conjuncts))
+  return (select_weighted(block.outputs, "weight") + " FROM " + from_item(*rows, counted.cols) + late_joins +
+          where(block.conjuncts))
       .sql();
 }
 

@@ -13,7 +13,23 @@ struct SortColumn {
   size_t column;
   bool descending = false, nulls_first = false;
   bool nullable = true;
+
+  // Negative if `a` comes first.
+  int compare(const rows::Shape& shape, rows::Row a, rows::Row b) const {
+    const rows::Value first = a[column], second = b[column];
+    if (first.null || second.null) return first.null == second.null ? 0 : first.null == nulls_first ? -1 : 1;
+    const rows::Codec& codec = shape.codec(column);
+    const int64 first_number = codec.abbreviate(first.datum), second_number = codec.abbreviate(second.datum);
+    const int sign = first_number != second_number ? (first_number < second_number ? -1 : 1)
+                                                   : codec.compare(first.datum, second.datum);
+    return sign == 0 ? 0 : (sign < 0) == descending ? 1 : -1;
+  }
 };
+
+// `direction` is that of an algebra::SortKey.
+inline SortColumn sort_column(size_t column, const std::string& direction) {
+  return {column, direction.starts_with("DESC"), direction.ends_with("FIRST")};
+}
 
 class OrderedScan {
  public:

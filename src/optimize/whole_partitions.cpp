@@ -1,0 +1,139 @@
+#include "optimize/whole_partitions.hpp"
+
+#include <algorithm>
+
+#include "algebra/sql.hpp"
+#include "optimize/windows.hpp"
+
+namespace ivm::optimize {
+using namespace algebra;
+
+namespace {
+
+// The order whose first row has the function's value.
+Order order_for_value(const Window::Function& function) {
+  Order order = common_order({function}).value();
+  if (function.rule.kind == WindowRule::Kind::kLastValue) std::ranges::for_each(order, reverse);
+  return order;
+}
+
+// NULL keys must match too. The hashes give the join a key to lock and to look up.
+void add_same_key(const Expr& a, const Expr& b, Exprs& conjuncts) {
+  const auto hash_of = [](const Expr& key) { return ("COALESCE(ivm.key_hash(" + key + "), 0)").typed(bigint()); };
+  conjuncts.push_back(equal(hash_of(a), hash_of(b)));
+  conjuncts.push_back(
+      ("COALESCE(" + equal(a, b) + ", " + a + " IS NOT DISTINCT FROM NULL AND " + b + " IS NOT DISTINCT FROM NULL)")
+          .typed(boolean()));
+}
+
+// Null unless the rows of a Window reach this node only through projections and filters, and each partition's are
+// alike.
+RelPtr collapsed(const RelPtr& rel, Builder& builder) {
+  if (rel->as<Block>() && rel->inputs.size() == 1) {
+    const RelPtr input = collapsed(rel->inputs[0], builder);
+    return input ? with_inputs(rel, {input}) : nullptr;
+  }
+  const auto* window = rel->as<Window>();
+  if (window == nullptr || rel->constant() || window->functions.empty()) return nullptr;
+  if (!within(set_of(rel->cols), set_of(concat(columns_of(window->keys), function_columns(*rel))))) return nullptr;
+  PartitionValues values(*rel, builder);
+  for (size_t i = 0; i < window->functions.size(); ++i) {
+    if (!values.can_take(i)) return nullptr;
+    values.take(i);
+  }
+  return make(Block{{}, builder.refs(rel->cols)}, rel->cols, {values.alone()});
+}
+
+}  // namespace
+
+PartitionValues::PartitionValues(const Rel& window, Builder& builder)
+    : rel_(window), window_(std::get<Window>(window.op)), builder_(builder) {}
+
+bool PartitionValues::can_take(size_t function) const {
+  const Window::Function& own = window_.functions[function];
+  const auto is_joinable = [&](const Key& key) { return !key.dependent && builder_.type(key.col)->hashable; };
+  if (!rel_.selves.empty() || !std::ranges::all_of(window_.keys, is_joinable)) return false;
+  if (own.grouped) return true;
+  const bool is_end = own.rule.kind == WindowRule::Kind::kFirstValue || own.rule.kind == WindowRule::Kind::kLastValue;
+  const Order order = is_end ? order_for_value(own) : Order();
+  return !order.empty() && own.rule.arguments[0].col != 0 && std::ranges::all_of(order, &SortKey::indexable);
+}
+
+RelPtr PartitionValues::input() const {
+  const RelPtr& shared = rel_.inputs[0];
+  return taken_.empty() ? shared : make(Union{{shared->cols}}, shared->cols, {shared});
+}
+
+std::vector<PartitionValues::Branch> PartitionValues::branches() {
+  std::map<std::string, std::vector<size_t>> by_order;  // the aggregates have none
+  for (const size_t i : taken_) {
+    const Window::Function& function = window_.functions[i];
+    by_order[function.grouped ? "" : order_by(order_for_value(function)).sql()].push_back(i);
+  }
+  std::vector<Branch> result;
+  for (const auto& [text, functions] : by_order) {
+    const RelPtr rows = builder_.alias(rel_.inputs[0]);
+    const auto renamed = [&](Col col) { return rows->cols[position(rel_.inputs[0]->cols, col)]; };
+    Keys keys = window_.keys;
+    for (Key& key : keys) key.col = renamed(key.col);
+    if (text.empty()) {
+      Reduce groups{.keys = keys, .aggregates = {}};
+      for (const size_t i : functions) {
+        Aggregate& own = groups.aggregates.emplace_back(window_.functions[i].grouped.value());
+        for (Col& arg : own.args) {
+          own.call = own.call.substitute({{arg, builder_.ref(renamed(arg))}});
+          arg = renamed(arg);
+        }
+      }
+      result.push_back({builder_.reduce(rows, std::move(groups)), functions});
+      continue;
+    }
+    Order order = order_for_value(window_.functions[functions[0]]);
+    for (SortKey& key : order) key.col = renamed(key.col);
+    Exprs outputs = builder_.refs(columns_of(keys));
+    for (const size_t i : functions)
+      outputs.push_back(builder_.ref(renamed(window_.functions[i].rule.arguments[0].col)));
+    const RelPtr first = make(Limit{.keys = keys, .order = order, .count = "1"}, rows->cols, {rows});
+    result.push_back({builder_.project(first, outputs), functions});
+  }
+  return result;
+}
+
+// `block` and `cols` begin with what the result takes from `first`, which has the given key columns.
+RelPtr PartitionValues::joined(const RelPtr& first, const Cols& keys, Block block, Cols cols,
+                               const std::vector<Branch>& others) const {
+  const Cols names = function_columns(rel_);
+  Rels inputs{first};
+  for (const Branch& branch : others) {
+    if (branch.rows != first) inputs.push_back(branch.rows);
+    for (size_t i = 0; branch.rows != first && i < keys.size(); ++i)
+      add_same_key(builder_.ref(keys[i]), builder_.ref(branch.rows->cols[i]), block.conjuncts);
+    for (size_t i = 0; i < branch.functions.size(); ++i) {
+      cols.push_back(names[branch.functions[i]]);
+      block.outputs.push_back(builder_.ref(branch.rows->cols[keys.size() + i]).typed(builder_.type(cols.back())));
+    }
+  }
+  return make(std::move(block), std::move(cols), std::move(inputs));
+}
+
+RelPtr PartitionValues::joined_to(const RelPtr& rows) {
+  return joined(rows, columns_of(window_.keys), {{}, builder_.refs(rows->cols)}, rows->cols, branches());
+}
+
+RelPtr PartitionValues::alone() {
+  const std::vector<Branch> all = branches();
+  const RelPtr& first = all.at(0).rows;
+  const Cols keys(first->cols.begin(), first->cols.begin() + std::ssize(window_.keys));
+  return joined(first, keys, {{}, builder_.refs(keys)}, columns_of(window_.keys), all);
+}
+
+RelPtr collapse_distinct_windows(const RelPtr& root, Builder& builder) {
+  if (!builder.uses(CostRule::kRankingLimits)) return root;
+  return transform(root, [&](const RelPtr& rel) {
+    const auto* reduce = rel->as<Reduce>();
+    const RelPtr input = reduce && reduce->aggregates.empty() ? collapsed(rel->inputs[0], builder) : nullptr;
+    return input ? with_inputs(rel, {input}) : rel;
+  });
+}
+
+}  // namespace ivm::optimize
