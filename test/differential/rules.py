@@ -1,0 +1,99 @@
+"""For each of the planner's rules, queries that it applies to. Their results do not depend on the order of ties."""
+
+SETUP = """
+    CREATE TABLE d (id int PRIMARY KEY, name text, k int, low int, high int, opens date, closes date, tags int[]);
+    CREATE TABLE f (id serial PRIMARY KEY, d int, k int, at int, x int, day date);
+    CREATE FUNCTION plus(int, int) RETURNS int IMMUTABLE STRICT RETURN $1 + $2;
+    CREATE FUNCTION minus(int, int) RETURNS int IMMUTABLE STRICT RETURN $1 - $2;
+    CREATE AGGREGATE total(int) (sfunc = plus, stype = int, msfunc = plus, minvfunc = minus, mstype = int);
+    CREATE AGGREGATE largest(int) (sfunc = int4larger, stype = int, combinefunc = int4larger)"""
+
+_PAIRS = "SELECT f.id, d.name FROM f {} JOIN d ON {}"
+_RANKED = "SELECT * FROM (SELECT {} FROM f) r WHERE {}"
+_STAR = "FROM f {} JOIN d ON d.id = f.d"
+QUERIES = {
+    "join_ranges": [
+        _PAIRS.format("", "f.at BETWEEN d.low - 1 AND d.low + 1"),
+        _PAIRS.format("LEFT", "f.at >= d.low AND f.at < d.high"),
+        _PAIRS.format("LEFT", "f.k = d.k AND f.at >= d.low AND (f.at < d.high OR d.high IS NULL)"),
+        _PAIRS.format("", "f.day <= d.closes AND (d.opens IS NULL OR d.opens < f.day)"),
+        _PAIRS.format("", "f.k = d.k AND (f.day, f.day + 2) OVERLAPS (d.opens, d.closes)"),
+        _PAIRS.format("LEFT", "NOT (f.at <= d.low OR f.at >= d.high)"),
+        _PAIRS.format("LEFT", "f.k = d.k OR f.d = d.id"),
+        _PAIRS.format("", "f.k IS NOT DISTINCT FROM d.k"),
+        _PAIRS.format("", "f.x = ANY (d.tags)")],
+    "stored_join_keys": [_PAIRS.format("LEFT", "to_char(f.day, 'DD') = to_char(d.opens, 'DD')")],
+    "simpler_joins": [
+        "SELECT id FROM f WHERE at = (SELECT max(at) FROM f g WHERE g.k = f.k)",
+        "SELECT name, x FROM d JOIN f ON f.id = (SELECT id FROM f WHERE f.d = d.id ORDER BY at DESC, id LIMIT 1)",
+        "SELECT d.name, f.x FROM d LEFT JOIN f ON f.d = d.id AND f.at > d.low WHERE f.id IS NULL",
+        "SELECT d.name FROM d LEFT JOIN f ON f.k = d.k LEFT JOIN d e ON e.id = f.d WHERE e.id IS NULL",
+        "SELECT name, n FROM d LEFT JOIN LATERAL (SELECT count(*) AS n FROM f WHERE f.k = d.k) c ON true"],
+    "as_of_joins": [
+        "SELECT id, (SELECT max(low) FROM d WHERE d.k = f.k AND low <= at) FROM f",
+        "SELECT f.id, name FROM f, LATERAL (SELECT name FROM d WHERE low > at ORDER BY low, id LIMIT 1) n",
+        "SELECT f.id, name FROM f JOIN d ON d.k = f.k AND low = (SELECT max(low) FROM d WHERE k = f.k AND low <= at)"],
+    "first_match_joins": ["SELECT id, (SELECT x FROM f WHERE f.k = d.k AND at <> low ORDER BY x DESC LIMIT 1) FROM d"],
+    "direct_semi_joins": ["SELECT id FROM d WHERE EXISTS (SELECT FROM f WHERE f.k = d.k AND at <> low)",
+                          "SELECT id FROM f WHERE NOT EXISTS (SELECT FROM d WHERE at BETWEEN low AND high)"],
+    "narrowed_subqueries": ["SELECT id, (SELECT sum(x) FROM f WHERE f.d = d.id) FROM d WHERE low < 4"],
+    "keyed_null_matches": ["SELECT id, (k, at) NOT IN (SELECT k, low FROM d) AS absent FROM f"],
+    "order_statistics": ["""SELECT k, percentile_cont(0.5) WITHIN GROUP (ORDER BY x),
+                                   mode() WITHIN GROUP (ORDER BY at) FROM f GROUP BY k"""],
+    "distinct_lists": ["SELECT k, array_agg(DISTINCT x), count(*) FROM f GROUP BY k"],
+    "first_elements": ["SELECT k, (array_agg(x ORDER BY at DESC, x))[1:2] FROM f GROUP BY k"],
+    "user_aggregates": ["SELECT k, total(x), largest(at) FROM f GROUP BY k"],
+    "unseen_changes": [_PAIRS.format("", "f.k = d.k WHERE low > 2")],
+    "partial_aggregates": [f"SELECT name, sum(x), max(at) {_STAR.format('LEFT')} GROUP BY name"],
+    "late_columns": [
+        f"SELECT f.id, name, low + high AS span {_STAR.format('')} ORDER BY at, f.id LIMIT 4",
+        f"SELECT f.id, coalesce(name, '?'), low {_STAR.format('LEFT')} ORDER BY at DESC, f.id LIMIT 4",
+        f"SELECT DISTINCT ON (d.id) name, upper(name), x {_STAR.format('RIGHT')} ORDER BY d.id, at, x",
+        f"SELECT d.id, name, count(DISTINCT x), sum(at) {_STAR.format('RIGHT')} GROUP BY d.id",
+        f"SELECT name, f.k, mode() WITHIN GROUP (ORDER BY x) {_STAR.format('LEFT')} GROUP BY d.id, name, f.k"],
+    "window_ranges": [
+        "SELECT id, sum(x) OVER w, rank() OVER w FROM f WINDOW w AS (PARTITION BY k ORDER BY at)",
+        "SELECT id, lag(x) OVER w, avg(x) OVER (w ROWS 2 PRECEDING) FROM f WINDOW w AS (ORDER BY at DESC, id)"],
+    "ranking_limits": [
+        _RANKED.format("id, dense_rank() OVER (PARTITION BY k ORDER BY at) AS place", "place <= 2"),
+        _RANKED.format("id, rank() OVER (PARTITION BY k ORDER BY at DESC)::int AS place", "place = 1"),
+        _RANKED.format("""id, row_number() OVER (w ORDER BY at, id) AS place, count(*) OVER w AS n, max(x) OVER w,
+                          sum(x) FILTER (WHERE x > 1) OVER w, lag(x) OVER (w ORDER BY id)""", "place <= 2")
+        .replace("FROM f)", "FROM f WINDOW w AS (PARTITION BY k, d % 2))"),
+        "SELECT id, rank() OVER (ORDER BY at DESC) FROM f ORDER BY at DESC, id LIMIT 3 OFFSET 1",
+        "SELECT id, dense_rank() OVER (PARTITION BY k ORDER BY at) AS place FROM f ORDER BY place, id LIMIT 3",
+        """SELECT DISTINCT k, first_value(x) OVER w, last_value(x) OVER w, count(*) OVER (PARTITION BY k) FROM f
+           WINDOW w AS (PARTITION BY k ORDER BY at, x ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"""],
+    "merged_limits": ["SELECT x FROM f ORDER BY at DESC, x LIMIT 5",
+                      "SELECT id FROM f ORDER BY at NULLS FIRST FETCH FIRST 3 ROWS WITH TIES",
+                      "SELECT DISTINCT ON (k) k, x FROM f ORDER BY k, at, x DESC"],
+}
+
+
+def _small(rng):
+    return rng.choice(["NULL", *range(7)])
+
+
+def _day(rng):
+    return f"date '2020-01-01' + {_small(rng)}::int"
+
+
+def _values(rng, table):
+    if table == "f":
+        return {"d": _small(rng), "k": rng.choice(["NULL", 1, 2]), "at": _small(rng), "x": _small(rng), "day": _day(rng)}
+    return {"name": rng.choice(["NULL", "'a'", "'b'"]), "k": rng.choice(["NULL", 1, 2]), "low": _small(rng),
+            "high": _small(rng), "opens": _day(rng), "closes": _day(rng),
+            "tags": f"ARRAY[{_small(rng)}, {_small(rng)}]::int[]"}
+
+
+def insert(rng, table):
+    values = _values(rng, table) | ({"id": rng.randrange(7)} if table == "d" else {})
+    return f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join(map(str, values.values()))}) ON CONFLICT DO NOTHING"
+
+
+def write(rng):
+    table = rng.choice("dff")
+    rows = f"id % 7 = {rng.randrange(7)}" if table == "d" else f"id % 19 = {rng.randrange(19)}"
+    column, value = rng.choice(sorted(_values(rng, table).items()))
+    return rng.choice([insert(rng, table), insert(rng, table), f"DELETE FROM {table} WHERE {rows}",
+                       *[f"UPDATE {table} SET {column} = {value} WHERE {rows}"] * 2])
