@@ -62,8 +62,19 @@ class CutChooser {
     return statement(rows_of(facts) + " GROUP BY " + algebra::list_of(keys)).estimated_rows(context_, {});
   }
 
+  // What it costs to compute the aggregates that have a cut. Unlike the rest of the view, they never read its clock,
+  // which has no value yet.
+  double cost_of_aggregates() {
+    std::set<algebra::RelPtr> seen;
+    double cost = 0;
+    for (const optimize::Cut& cut : optimize::cuts_of(view_.plan.unsplit)) {
+      if (seen.insert(cut.reduce).second) cost += statement(rows_of(*cut.reduce)).cost(context_, {});
+    }
+    return cost;
+  }
+
   bool can_afford(query::Statement& sample) {
-    if (!budget_) budget_ = statement(rows_of(*view_.plan.unsplit)).cost(context_, {}) + kSpareSamplingCost;
+    if (!budget_) budget_ = cost_of_aggregates() + kSpareSamplingCost;
     const double cost = sample.cost(context_, {});
     if (cost > *budget_) return false;
     *budget_ -= cost;
