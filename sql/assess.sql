@@ -30,14 +30,17 @@ SELECT findings('WITH RECURSIVE r(n) AS (
 -- Costs. The remedy of a missing index can be run as it is.
 SELECT findings('SELECT region, cume_dist() OVER (ORDER BY amount) FROM sale JOIN shop ON shop.id = shop_id');
 SELECT findings('SELECT sale.id FROM sale JOIN shop ON day - opened < 7');
+-- A key that no index can hold is stored, so there is nothing to report.
 SELECT findings($$SELECT sale.id FROM sale JOIN shop ON shop.id = to_char(day, 'DD')::int$$);
 SELECT findings('SELECT sale.id FROM sale JOIN shop ON shop.id = (SELECT max(n) FROM generate_series(1, shop_id) n)');
--- CREATE gives the same advice, and an index leaves out the keys that it cannot hold.
+-- Without that rule CREATE says what it scans, and an index leaves out the keys that it cannot hold.
+SET ivm.disabled_rules = stored_join_keys;
 SET client_min_messages = notice;
 CREATE INCREMENTAL VIEW by_text AS SELECT sale.id FROM sale JOIN shop ON shop.id = to_char(amount, '99')::int;
 SET client_min_messages = warning;
 DROP INCREMENTAL VIEW by_text;
 SELECT findings($$SELECT sale.id FROM sale JOIN shop ON region = to_char(day, 'DD') AND shop.id = shop_id$$);
+RESET ivm.disabled_rules;
 SELECT remedy FROM ivm.assess('SELECT region, amount FROM sale JOIN shop ON shop.id = shop_id') WHERE kind = 'index' \gexec
 SELECT findings('SELECT region, amount FROM sale JOIN shop ON shop.id = shop_id');
 

@@ -43,8 +43,10 @@ SELECT section('latest', 'Missing');
 CREATE INDEX ON sale (abs(id));
 CREATE INCREMENTAL VIEW by_note AS SELECT sale.id FROM sale JOIN link ON length(note) = source WHERE target > 0;
 CREATE INDEX ON sale (length(note));
-CREATE INDEX ON link (source) WHERE target > 0;
+CREATE INDEX ON link (source) WHERE target > 5;
 SELECT section('by_note', 'What'), section('by_note', 'Missing');
+CREATE INDEX ON link (source) WHERE target > 0;
+SELECT section('by_note', 'What');
 
 -- A view beneath is listed as a table. The writers of a deferred view only append to the log.
 CREATE MATERIALIZED VIEW grand_total USING incremental_deferred AS SELECT sum(total) FROM by_region;

@@ -82,9 +82,13 @@ CALL on_top('dense_rank() OVER (PARTITION BY meter ORDER BY day DESC)', 'place I
 CALL add_and_remove($$
   WITH r AS (SELECT id, meter, row_number() OVER (PARTITION BY meter ORDER BY id DESC) AS place FROM reading)
   SELECT a.id, b.id AS previous FROM r a LEFT JOIN r b ON b.meter = a.meter AND b.place = 2 WHERE a.place = 1$$, 30105);
+CALL on_top('count(*) OVER (PARTITION BY meter), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
+CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)::int', 'place = 1');
+CALL add_and_remove('SELECT id, rank() OVER (ORDER BY id DESC) FROM reading ORDER BY id DESC LIMIT 3', 30105);
+CALL add_and_remove('SELECT DISTINCT meter, first_value(kwh) OVER (PARTITION BY meter ORDER BY id DESC) FROM reading', 30105);
 -- These need the other rows too.
 CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1 OR kwh = 0');
-CALL on_top('count(*) OVER (PARTITION BY meter), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
+CALL on_top('ntile(3) OVER (PARTITION BY meter ORDER BY id DESC), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
 
 -- Without the rules, the same changes cost the series.
 SET ivm.disabled_rules = ' Window_Ranges ,ranking_limits';

@@ -89,7 +89,7 @@ class Advisor {
  public:
   explicit Advisor(const plan::Plan& plan) : plan_(plan) {}
 
-  // The longest requests must come first.
+  // The longest requests must come first, and among equals those for a partial index, which no whole one can replace.
   void add(const Request& request) {
     const Rel& scan = scan_of(request.step);
     const plan::Index possible = possible_part(request.wanted);
@@ -173,7 +173,9 @@ std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableInd
       }
     }
   }
-  std::ranges::stable_sort(requests, std::greater(), [](const Request& own) { return own.wanted.columns.size(); });
+  std::ranges::stable_sort(requests, std::greater(), [](const Request& own) {
+    return std::pair(own.wanted.columns.size(), is_partial(own.wanted));
+  });
   Advisor advisor(plan);
   for (const Request& request : requests) advisor.add(request);
   return advisor.result();
