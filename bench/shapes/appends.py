@@ -42,9 +42,9 @@ def _by_trigger(query: str, index: str, statement: str) -> str:
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     rows = options.rows // 10
     report.section("Appends beside a hand-written trigger", f"""The median time of a prepared one-row INSERT into
-        {rows:,} rows, with its COMMIT and the round trip. The three contenders take turns. The trigger is right only for
-        one writer that appends, and never updates or deletes.""")
-    report.table("view", "no view µs", "trigger µs", "ivm µs", "ivm / trigger")
+        {rows:,} rows, with its COMMIT and the round trip. The three contenders take turns. The trigger is right only
+        for one writer that appends, and never updates or deletes. The last column compares what each adds.""")
+    report.table("view", "no view µs", "trigger µs", "ivm µs", "ivm / trigger", "added time")
     with server.template(f"{setup(rows)}; {_SERIES}") as template:
         for name, (query, index, statement) in CONTESTS.items():
             with report.case(name), ExitStack() as stack:
@@ -62,5 +62,6 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
                         own.extend(database.time(f"EXECUTE append({i})") for i in ids)
                 by_hand.verify(query)
                 viewed.verify(query)
-                times = [median(own) for own in samples]
-                report.row(name, *map(us, times), ratio(times[2], times[1]))
+                alone, trigger, view = (median(own) for own in samples)
+                report.row(name, us(alone), us(trigger), us(view), ratio(view, trigger),
+                           ratio(view - alone, trigger - alone))

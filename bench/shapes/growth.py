@@ -22,7 +22,8 @@ def _window(call: str, changes: Changes = in_the_middle) -> tuple[str, Changes]:
 
 
 def _top(call: str, condition: str) -> tuple[str, Changes]:
-    return f"""SELECT * FROM (SELECT id, amount, {call} OVER (PARTITION BY branch ORDER BY at DESC) AS place FROM entry) e
+    return f"""SELECT *
+               FROM (SELECT id, amount, {call} OVER (PARTITION BY branch ORDER BY at DESC) AS place FROM entry) e
                WHERE {condition}""", at_the_end
 
 
@@ -82,8 +83,8 @@ def _upkeep(database: Database, changes: list[Change]) -> float:
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     sizes = (options.rows // 10, options.rows)
     report.section("Upkeep of one row at two sizes", """The time that `ivm.counters` reports for an insert, an update or
-        a delete of one row, with the advised indexes: the mean over those changes and both tables, and the median of the
-        rounds. The two sizes take turns, and each round changes other rows.""")
+        a delete of one row, with the advised indexes: the mean over those changes and both tables, and the median of
+        the rounds. The two sizes take turns, and each round changes other rows.""")
     report.table("shape", *(f"{rows:,} rows µs" for rows in sizes), "growth")
     with server.template(setup(sizes[0])) as small, server.template(setup(sizes[1])) as large:
         for name in options.cases:

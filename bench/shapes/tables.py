@@ -6,7 +6,8 @@ An account has four entries, and a branch has a fifth of all entries. Times grow
 from dataclasses import dataclass
 
 _ACCOUNT = """i, i % 7, 40 * i, 40 * i + 40, int4range(40 * i, 40 * i + 40), 'account ' || i, 'mail ' || i,
-    nullif(i, 1), ARRAY[4 * i, 4 * i + 5], to_char(timestamp '2000-01-01' + i * interval '4 hours', 'YYYY-MM-DD HH24')"""
+    nullif(i, 1), ARRAY[4 * i, 4 * i + 5],
+    to_char(timestamp '2000-01-01' + i * interval '4 hours', 'YYYY-MM-DD HH24')"""
 _ENTRY = """i, i / 4, nullif(i % 5, 0), 10 * i, timestamp '2000-01-01' + i * interval '1 hour', i * 37 % 101,
     'kind ' || i % 3, 'mail ' || i / 4 + 1, nullif(i / 4, 1)"""
 _TABLES = """

@@ -91,5 +91,6 @@ def test_a_change_costs_no_more_in_larger_tables(databases):
 
 
 def test_a_scan_shows_and_is_declared(databases):
-    costs = growing(databases, View("SELECT e.id, a.name FROM entry e JOIN account a ON a.id = e.account"), advised=False)
+    view = View("SELECT e.id, a.name FROM entry e JOIN account a ON a.id = e.account")
+    costs = growing(databases, view, advised=False)
     assert {(cost.change.table, cost.declared) for cost in costs} == {("account", True)}

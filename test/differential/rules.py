@@ -80,7 +80,8 @@ def _day(rng):
 
 def _values(rng, table):
     if table == "f":
-        return {"d": _small(rng), "k": rng.choice(["NULL", 1, 2]), "at": _small(rng), "x": _small(rng), "day": _day(rng)}
+        return {"d": _small(rng), "k": rng.choice(["NULL", 1, 2]), "at": _small(rng), "x": _small(rng),
+                "day": _day(rng)}
     return {"name": rng.choice(["NULL", "'a'", "'b'"]), "k": rng.choice(["NULL", 1, 2]), "low": _small(rng),
             "high": _small(rng), "opens": _day(rng), "closes": _day(rng),
             "tags": f"ARRAY[{_small(rng)}, {_small(rng)}]::int[]"}
@@ -88,7 +89,8 @@ def _values(rng, table):
 
 def insert(rng, table):
     values = _values(rng, table) | ({"id": rng.randrange(7)} if table == "d" else {})
-    return f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join(map(str, values.values()))}) ON CONFLICT DO NOTHING"
+    row = ", ".join(map(str, values.values()))
+    return f"INSERT INTO {table} ({', '.join(values)}) VALUES ({row}) ON CONFLICT DO NOTHING"
 
 
 def write(rng):

@@ -78,7 +78,8 @@ def test_views_equal_their_queries(cluster, rule):
             compare(session, views, writes)
         with ThreadPoolExecutor(WRITERS) as pool:
             for _ in range(3):
-                list(pool.map(lambda seed: write_beside_others(cluster, Random(seed)), rng.sample(range(10**9), WRITERS)))
+                seeds = rng.sample(range(10**9), WRITERS)
+                list(pool.map(lambda seed: write_beside_others(cluster, Random(seed)), seeds))
                 compare(session, views, "concurrent writers")
         assert session.value("SELECT sum(rebuilds) FROM ivm.views") == 0
 

@@ -19,7 +19,8 @@ def test_the_migration_query_lists_views_in_dependency_order(shop):
 def test_it_does_not_wait_for_a_writer(shop, other):
     other.execute("BEGIN; LOCK sale, customer IN EXCLUSIVE MODE")
     shop.execute("SET lock_timeout = '1s'")
-    assert shop.execute("SELECT kind FROM ivm.assess('SELECT cume_dist() OVER (ORDER BY id) FROM sale')") == [("recompute",)]
+    kinds = shop.execute("SELECT kind FROM ivm.assess('SELECT cume_dist() OVER (ORDER BY id) FROM sale')")
+    assert kinds == [("recompute",)]
     other.execute("ROLLBACK")
 
 

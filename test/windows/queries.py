@@ -24,11 +24,13 @@ VALUES = {
 RANGE_OFFSETS = {"k": ["0", "1", "3"], "r": ["0.5", "2"],
                  "at": ["'1 hour'", "'1 day'", "'1 month'", "'1 month -30 days'"]}
 COMMUTATIVE = ["count(*)", "count(x)", "sum(x)", "sum(1)", "sum(x::bigint)", "sum(n)", "sum(x / 4.0::float8)", "avg(x)",
-               "avg(n)", "avg(x::real)", "avg(x * interval '1 day')", "var_samp(x)", "stddev_pop(n)", "min(x)", "max(x)",
-               "max(s)", "max(ARRAY[x, k])", "bool_or(x > 12)", "bit_xor(x)"]
+               "avg(n)", "avg(x::real)", "avg(x * interval '1 day')", "var_samp(x)", "stddev_pop(n)", "min(x)",
+               "max(x)", "max(s)", "max(ARRAY[x, k])", "bool_or(x > 12)", "bit_xor(x)"]
 RANKS = ["rank()", "dense_rank()", "rank()", "dense_rank()", "percent_rank()", "cume_dist()"]
-SHIFTS = ["row_number()", "lag(x)", "lead(x)", "lag(n, 3, -1)", "lead(s, 2)", "lag(x, -2)", "lag(x, abs(x))", "ntile(3)"]
-OF_FRAME = ["first_value(x)", "last_value(x)", "last_value(n)", "nth_value(x, 2)", "fading(x)", "md5(array_agg(x){}::text)"]
+SHIFTS = ["row_number()", "lag(x)", "lead(x)", "lag(n, 3, -1)", "lead(s, 2)", "lag(x, -2)", "lag(x, abs(x))",
+          "ntile(3)"]
+OF_FRAME = ["first_value(x)", "last_value(x)", "last_value(n)", "nth_value(x, 2)", "fading(x)",
+            "md5(array_agg(x){}::text)"]
 
 
 @dataclass

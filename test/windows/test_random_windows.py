@@ -1,4 +1,4 @@
-"""A view of random window functions equals its query before and after each commit. WINDOW_VIEWS=n makes a longer run."""
+"""A view of random window functions equals its query before and after each commit. WINDOW_VIEWS=n runs longer."""
 
 import os
 import random
