@@ -3,6 +3,8 @@
 // for a small table is all of it.
 #include "maintain/partials.hpp"
 
+#include <cmath>
+
 #include "algebra/sql.hpp"
 #include "maintain/as_owner.hpp"
 #include "optimize/partial_aggregates.hpp"
@@ -62,20 +64,25 @@ class CutChooser {
     return statement(rows_of(facts) + " GROUP BY " + algebra::list_of(keys)).estimated_rows(context_, {});
   }
 
+  // Without the penalty for each nested loop that the plan cannot avoid, such as that with a subquery of one row.
+  double cost_of(query::Statement& query) { return std::fmod(query.cost(context_, {}), disable_cost); }
+
   // What it costs to compute the aggregates that have a cut. Unlike the rest of the view, they never read its clock,
   // which has no value yet.
   double cost_of_aggregates() {
     std::set<algebra::RelPtr> seen;
     double cost = 0;
     for (const optimize::Cut& cut : optimize::cuts_of(view_.plan.unsplit)) {
-      if (seen.insert(cut.reduce).second) cost += statement(rows_of(*cut.reduce)).cost(context_, {});
+      if (!seen.insert(cut.reduce).second) continue;
+      query::Statement query = statement(rows_of(*cut.reduce));
+      cost += cost_of(query);
     }
     return cost;
   }
 
   bool can_afford(query::Statement& sample) {
     if (!budget_) budget_ = cost_of_aggregates() + kSpareSamplingCost;
-    const double cost = sample.cost(context_, {});
+    const double cost = cost_of(sample);
     if (cost > *budget_) return false;
     *budget_ -= cost;
     return true;
@@ -124,7 +131,7 @@ class CutChooser {
   const catalog::View& view_;
   algebra::Builder builder_;
   const algebra::SqlWriter writer_;
-  query::Context context_;
+  query::Context context_{.is_sampling = true};
   std::optional<double> budget_;
   std::set<Identity> tried_;
 };

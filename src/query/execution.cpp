@@ -90,7 +90,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   // The writer's own planner settings must not shape a plan that later writes reuse.
   const pg::Override<bool> sequential(enable_seqscan, !probing), bitmaps(enable_bitmapscan, !probing),
       index_only(enable_indexonlyscan, !probing), memoize(enable_memoize, !probing), indexes(enable_indexscan, true),
-      loops(enable_nestloop, true), hashing(enable_hashjoin, true);
+      loops(enable_nestloop, workload != Workload::kSample), hashing(enable_hashjoin, true);
   // A merge join walks an index from its start, and even to cost one the planner reads the ends of indexes.
   const pg::Override<bool> merging(enable_mergejoin, enable_mergejoin && !probing);
   const pg::Override<double> random(random_page_cost, std::min(random_page_cost, 1.5));
@@ -99,7 +99,7 @@ PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label&
   PlannedStmt* result = pg::call(planner, query, label.text.c_str(), options, clock);
   refuse_internal_tables(view, *result);
   // JIT compilation pays only for long queries, and the cost penalty of a disabled scan makes a short query look long.
-  if (probing) result->jitFlags = 0;
+  if (probing || workload == Workload::kSample) result->jitFlags = 0;
   return result;
 }
 

@@ -10,9 +10,13 @@ namespace ivm::query {
 inline constexpr int kPlanStoredRows = 1 << 30;
 
 enum class Workload {
-  kProbes,    // a small change, which uses an index wherever there is one
-  kBatch,     // a large change
-  kWholeView  // no arguments; it may run in parallel
+  kProbes,  // a small change, which uses an index wherever there is one
+  kBatch,   // a large change
+  // No arguments, and it may run in parallel.
+  kWholeView,
+  // The first rows of a part of the view that has not been built. Its subqueries have no statistics, and a nested loop
+  // over one that is taken for a single row could run far longer than the build. So joins hash wherever they can.
+  kSample
 };
 
 PlannedStmt* plan_query(const catalog::View& view, Query* analyzed, const Label& label, Workload workload,

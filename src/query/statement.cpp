@@ -119,7 +119,8 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
-    const Workload workload = probing ? Workload::kProbes : arguments.empty() ? Workload::kWholeView : Workload::kBatch;
+    const Workload whole = context.is_sampling ? Workload::kSample : Workload::kWholeView;
+    const Workload workload = probing ? Workload::kProbes : arguments.empty() ? whole : Workload::kBatch;
     Query* query = analyze(environment_of(arguments));
     ParamListInfo clock = clock_for(*query, context);
     fresh->reads_clock = clock != nullptr;
