@@ -86,6 +86,10 @@ CALL on_top('count(*) OVER (PARTITION BY meter), row_number() OVER (PARTITION BY
 CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)::int', 'place = 1');
 CALL add_and_remove('SELECT id, rank() OVER (ORDER BY id DESC) FROM reading ORDER BY id DESC LIMIT 3', 30105);
 CALL add_and_remove('SELECT DISTINCT meter, first_value(kwh) OVER (PARTITION BY meter ORDER BY id DESC) FROM reading', 30105);
+-- A rank that is only compared with constants stops counting beyond them.
+CALL add_and_remove('SELECT id, row_number() OVER (PARTITION BY meter ORDER BY id DESC) = 1 AS is_latest FROM reading', 30105);
+CALL add_and_remove($$SELECT meter, max(CASE WHEN place = 1 THEN kwh END) AS last, sum(kwh) FILTER (WHERE place > 2)
+  FROM (SELECT *, rank() OVER (PARTITION BY meter ORDER BY id DESC) AS place FROM reading) r GROUP BY meter$$, 30105);
 -- These need the other rows too.
 CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1 OR kwh = 0');
 CALL on_top('ntile(3) OVER (PARTITION BY meter ORDER BY id DESC), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');

@@ -31,6 +31,7 @@ enum class CostRule {
 
   kWindowRanges,
   kRankingLimits,
+  kCappedRanks,
   kMergedLimits,
 };
 using CostRules = std::set<CostRule>;
@@ -58,6 +59,7 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
 
     {CostRule::kWindowRanges, "window_ranges"},
     {CostRule::kRankingLimits, "ranking_limits"},
+    {CostRule::kCappedRanks, "capped_ranks"},
     {CostRule::kMergedLimits, "merged_limits"},
 });
 

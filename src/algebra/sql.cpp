@@ -184,7 +184,7 @@ Expr SqlWriter::window(const Rel& rel, const Window& op, Expr input) const {
   for (size_t i = 0; i < op.functions.size(); ++i) {
     const Window::Function& function = op.functions[i];
     Expr& output = outputs[outputs.size() - op.functions.size() + i];
-    const Expr call = function.call + over(op.keys, function.order, function.frame);
+    const Expr call = function.rule.capped(function.call + over(op.keys, function.order, function.frame));
     if (function.ties.empty()) {
       output = call;
       continue;

@@ -50,7 +50,10 @@ struct WindowRule {
   std::vector<Argument> arguments = {};
   Transition transition = {};
   bool calls_user_code = false;  // it is not built in, and so may raise an error for a part of a frame
+  int64_t cap = 0;               // if set, a rank stops counting there: see optimize/capped_ranks.hpp
 
+  // The value that is stored for a call with its OVER clause.
+  Expr capped(const Expr& call) const { return cap != 0 ? "LEAST(" + call + ", " + std::to_string(cap) + ")" : call; }
   bool is_ranking() const { return kind == Kind::kRowNumber || kind == Kind::kRank || kind == Kind::kDenseRank; }
   // Whether a change makes it read to the start or to the end of the partition.
   bool is_unbounded() const {

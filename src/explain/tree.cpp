@@ -141,7 +141,8 @@ class TreePrinter {
       for (const Window::Function& function : window->functions) {
         if (function.hidden) continue;
         calls.push_back(names_.of(function.call) +
-                        (function.order.empty() ? "" : " in the order of " + names_.order(function.order)));
+                        (function.order.empty() ? "" : " in the order of " + names_.order(function.order)) +
+                        (function.rule.cap == 0 ? "" : " up to " + std::to_string(function.rule.cap)));
       }
     }
     if (rel.as<Clock>()) calls = names_.of(rel.cols);

@@ -45,6 +45,7 @@ class Context {
 
   Definition definition;
   Oid plain_view = InvalidOid;  // the innermost plain view whose query is being lowered
+  bool has_ranks = false;       // row_number(), rank() or dense_rank() has been lowered
 
  private:
   // How the query reaches a construct that it does not name, such as "a default argument of f()". It is for the

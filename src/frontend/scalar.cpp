@@ -335,15 +335,21 @@ Scalar Scope::parameter(const Param& parameter) {
   return Scalar::clock_value(parameter.paramid, context_.type_of(&parameter));
 }
 
-// Translates `a < b` and its like to an algebra::Comparison. With a constant operand there is nothing to gain.
+// Translates `a < b` and its like to an algebra::Comparison. With a constant operand there is nothing to gain,
+// unless the other may be a rank: see optimize/capped_ranks.hpp.
 std::optional<Scalar> Scope::inequality(const OpExpr& op) {
   if (!is_comparison(op.opno) || op.inputcollid != InvalidOid || pg::contains(&op, T_CaseTestExpr) ||
       pg::call(expression_returns_set, pg::node(&op)))
     return std::nullopt;
   const std::vector<Node*> operands = pg::items<Node>(op.args);
-  const auto is_plain = [](Node* operand) {
+  const auto may_be_rank = [&](Node* operand) {
+    return (IsA(operand, Var) || IsA(operand, WindowFunc)) && pg::call(exprType, operand) == INT8OID &&
+           context_.has_ranks && builder_.uses(algebra::CostRule::kCappedRanks);
+  };
+  const auto is_plain = [&](Node* operand) {
     const Oid type = pg::call(exprType, operand);
-    return !IsA(operand, Const) && built_in(type) && pg::call(get_typtype, type) == TYPTYPE_BASE;
+    return (!IsA(operand, Const) || std::ranges::any_of(operands, may_be_rank)) && built_in(type) &&
+           pg::call(get_typtype, type) == TYPTYPE_BASE;
   };
   if (!std::ranges::all_of(operands, is_plain)) return std::nullopt;
   context_.admit(pg::node(&op));

@@ -231,6 +231,7 @@ class Windows {
     const bool all_peers = window.sort.own.empty() && !frame.has(FRAMEOPTION_ROWS);
     result.rule = rule_for(call, all_peers ? frame.widened() : frame, column_of);
     result.rule.calls_user_code = !built_in(call.winfnoid);
+    scope_.context_.has_ranks |= result.rule.is_ranking();
 
     if (const Ties ties = ties_of(call, window.clause->frameOptions); ties != Ties::kIgnored) {
       const Ordering inherited = call.winfnoid == F_ROW_NUMBER ? window.ties : as_corrected(window.ties);

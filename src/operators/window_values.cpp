@@ -12,7 +12,10 @@ rows::Value argument_in(const WindowFunctions::Argument& argument, rows::Row row
   return argument.column ? row[*argument.column] : argument.constant;
 }
 
-rows::Value plus_one(rows::Value number) { return {Int64GetDatum(DatumGetInt64(number.datum) + 1), false}; }
+rows::Value next_rank(rows::Value rank, const algebra::WindowRule& rule) {
+  const int64 own = DatumGetInt64(rank.datum);
+  return {Int64GetDatum(rule.cap != 0 && own == rule.cap ? own : own + 1), false};
+}
 
 }  // namespace
 
@@ -212,13 +215,13 @@ bool WindowValues::advance(int64 row, rows::RowBuffer& out) {
         is_first || rows_[row].group[function.peer_keys] != rows_[row - 1].group[function.peer_keys];
     switch (function.rule.kind) {
       case RuleKind::kRowNumber:
-        state.value = plus_one(state.value);
+        state.value = next_rank(state.value, function.rule);
         break;
       case RuleKind::kRank:
         if (starts_group) state.value = states_[0].value;
         break;
       case RuleKind::kDenseRank:
-        if (starts_group) state.value = plus_one(state.value);
+        if (starts_group) state.value = next_rank(state.value, function.rule);
         break;
       case RuleKind::kFirstValue:
         if (is_first) state.value = argument_in(function.arguments[0], own);

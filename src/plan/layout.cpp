@@ -171,6 +171,9 @@ std::string describe_layout(const Plan& plan) {
     if (const auto* window = rel.as<Window>(); window && window->sequence) {
       for (const SortKey& key : *window->sequence)
         text += "w" + std::to_string(position(rel.cols, key.col)) + key.direction;
+      for (const Window::Function& function : window->functions) {
+        if (function.rule.cap != 0) text += "u" + std::to_string(function.rule.cap);
+      }
     }
     for (const Index& index : step.indexes) {
       text += index.others ? "o" : "i";

@@ -5,6 +5,7 @@
 #include "algebra/checkpoint.hpp"
 #include "optimize/aggregates.hpp"
 #include "optimize/branches.hpp"
+#include "optimize/capped_ranks.hpp"
 #include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
 #include "optimize/keys.hpp"
@@ -91,7 +92,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const
   if (shaping == Shaping::kBounded) rel = optimize::compute_subjects(rel, builder);
   if (builder.uses(CostRule::kStoredJoinKeys)) rel = optimize::compute_stored_keys(rel, builder);
   plan.root = optimize::add_ranks(optimize::compute_operands(rel, builder), builder);
-  plan.root = optimize::add_aggregate_sources(plan.root, builder);
+  plan.root = optimize::cap_ranks(optimize::add_aggregate_sources(plan.root, builder), builder);
   add_steps(plan, plan.root);
   note_unique_joins(plan);
   store_outer_rows(plan);

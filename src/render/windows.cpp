@@ -33,7 +33,7 @@ std::string all_window_rows(const Queries& queries, const Rel& window) {
   Exprs outputs;
   for (size_t i = 0; i + op.functions.size() < window.cols.size(); ++i) outputs.push_back(Expr::column(window.cols[i]));
   for (const Window::Function& function : op.functions)
-    outputs.push_back(function.call + over(op.keys, function.order, function.frame));
+    outputs.push_back(function.rule.capped(function.call + over(op.keys, function.order, function.frame)));
   const Expr place = "pg_catalog.row_number()" + over(op.keys, op.sequence.value(), {});
   return (select_weighted(outputs, place) + " FROM " + queries.from(*window.inputs[0])).sql();
 }
@@ -70,7 +70,7 @@ std::string partition_values(const Rel& window) {
   const Expr stored = (window.cols.empty() ? Expr() : list_of(window.cols) + ", ") + "hash, part, arrival";
   Exprs outputs{stored};
   for (const Window::Function& function : op.functions)
-    outputs.push_back(function.call + over({}, function.order, function.frame));
+    outputs.push_back(function.rule.capped(function.call + over({}, function.order, function.frame)));
   const Expr rows = argument_name(0) + " stored(" + stored + ", " + weight_name(0) + ")";
   return (select_weighted(outputs, weight_name(0)) + " FROM " + sorted_by(op.sequence.value(), "arrival", rows)).sql();
 }

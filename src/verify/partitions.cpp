@@ -146,7 +146,8 @@ class WindowReconciler {
               : has_fresh_values(partition, call.column) || judges_[i].accepts(partition, ties_by(rank_column));
       if (!is_right) continue;
       right.insert(call.column);
-      if (shares_order && call.kind == WindowCall::Kind::kRowNumber) row_numbers.emplace(order, call.column);
+      if (shares_order && call.kind == WindowCall::Kind::kRowNumber && call.function->rule.cap == 0)
+        row_numbers.emplace(order, call.column);
     }
     for (const size_t column : inexact_) {
       if (paired && has_fresh_values(partition, column)) right.insert(column);

@@ -73,7 +73,8 @@ WindowJudge::WindowJudge(const Evaluator& evaluator, const algebra::Rel& rel, co
       type_(evaluator.types_of({rel.cols[call.column]})[0]),
       tolerance_(evaluator.view, rel.cols[call.column]),
       values_(evaluator,
-              over_positions(call, input_cols_, over_window(call, call.function->call, call.function->frame)),
+              over_positions(call, input_cols_,
+                             call.function->rule.capped(over_window(call, call.function->call, call.function->frame))),
               input_cols_, {type_}),
       sources_(evaluator, over_positions(call, input_cols_, source_positions(call)), input_cols_,
                {{INT8OID}, {INT8OID}}) {}

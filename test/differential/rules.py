@@ -64,6 +64,14 @@ QUERIES = {
         "SELECT id, dense_rank() OVER (PARTITION BY k ORDER BY at) AS place FROM f ORDER BY place, id LIMIT 3",
         """SELECT DISTINCT k, first_value(x) OVER w, last_value(x) OVER w, count(*) OVER (PARTITION BY k) FROM f
            WINDOW w AS (PARTITION BY k ORDER BY at, x ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"""],
+    "capped_ranks": [
+        "SELECT id, row_number() OVER (PARTITION BY k ORDER BY at DESC, id) = 1 AS is_latest FROM f",
+        "SELECT k, at FROM (SELECT k, at, row_number() OVER (PARTITION BY k ORDER BY at) AS n FROM f) r WHERE 2 < n",
+        """SELECT id, CASE WHEN place <= 3 THEN 'top' END AS band, level <> 2 AS other, before
+           FROM (SELECT id, rank() OVER w AS place, dense_rank() OVER w AS level, sum(x) OVER w AS before FROM f
+                 WINDOW w AS (ORDER BY at)) r""",
+        """SELECT k, max(x) FILTER (WHERE n = 1), min(CASE WHEN n = 2 THEN x END), count(*)
+           FROM (SELECT k, x, row_number() OVER (PARTITION BY k ORDER BY at, id) AS n FROM f) r GROUP BY k"""],
     "merged_limits": ["SELECT x FROM f ORDER BY at DESC, x LIMIT 5",
                       "SELECT id FROM f ORDER BY at NULLS FIRST FETCH FIRST 3 ROWS WITH TIES",
                       "SELECT DISTINCT ON (k) k, x FROM f ORDER BY k, at, x DESC"],

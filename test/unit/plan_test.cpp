@@ -154,6 +154,7 @@ TEST_F(Indexes, AUnionIsStoredToBeJoined) {
 
 TEST_F(Indexes, StoredKeysThatMayBeLongAreHashed) {
   const RelPtr r = scan("r", {.type = unbounded()});
+  b.disabled_rules = {CostRule::kWindowRanges};
   plan_for(window(r, {{r->cols[0]}}));
   EXPECT_THAT(indexes(only<Window>()), ElementsAre("hash r.k"));
   EXPECT_THAT(advice(), ElementsAre("r.k"));
@@ -206,6 +207,7 @@ TEST_F(KeyLocks, AnEqualityWithoutAHashIsNoKey) {
 
 TEST_F(KeyLocks, AComputedKeyIsEvaluatedOnlyBehindItsFilters) {
   const RelPtr r = scan("r"), s = scan("s");
+  b.disabled_rules = {CostRule::kStoredJoinKeys};
   plan_for(b.product({r, s}, {less("0", x(r)), equal(divide("1", x(r)), k(s)), less("0", x(s))}));
   EXPECT_EQ(join(only<Block>().lock_keys[0].filters, ", ").sql(names), "0 < r.x");
   EXPECT_THAT(only<Block>().lock_keys[1].filters, IsEmpty());
