@@ -13,8 +13,8 @@ SHIM_SOURCES := src/client/shim.cpp src/client/libpq.cpp
 REWRITER_SOURCES := $(filter-out $(SHIM_SOURCES),$(wildcard src/client/*.cpp))
 # Files of server-side folders that need no server, so that the unit tests can link them. A header needs no entry.
 PURE_FILES := src/log/cursor.cpp
-PURE_SOURCES := $(wildcard src/algebra/*.cpp src/optimize/*.cpp src/plan/*.cpp src/render/*.cpp src/explain/*.cpp) $(REWRITER_SOURCES) \
-	$(PURE_FILES)
+PURE_DIRECTORIES := src/algebra src/optimize src/plan src/render src/explain
+PURE_SOURCES := $(wildcard $(PURE_DIRECTORIES:%=%/*.cpp)) $(REWRITER_SOURCES) $(PURE_FILES)
 SERVER_SOURCES := $(filter-out $(PURE_SOURCES) $(SHIM_SOURCES),$(wildcard src/*/*.cpp))
 UNIT_SOURCES := $(wildcard test/unit/*.cpp)
 
@@ -75,24 +75,32 @@ $(PRECOMPILED).gch: $(PRECOMPILED) $(SERVER_BUILD)/flags
 $(SERVER_OBJECTS): $(SERVER_BUILD)/%.o: %.cpp $(PRECOMPILED).gch
 	$(call compile,$(SERVER_FLAGS) $(SOURCE_FLAGS) -Winvalid-pch -include $(PRECOMPILED))
 
-# With UNIFIED=1 each directory of server-side code is one translation unit, which makes a full build several times
-# quicker. If the private names of its files clash, they are compiled apart.
+# With UNIFIED=1 each directory is one translation unit, which makes a full build several times quicker. If the private
+# names of its files clash, they are compiled apart.
 SERVER_DIRECTORIES := $(patsubst %/,%,$(sort $(dir $(SERVER_SOURCES))))
 UNIFIED_OBJECTS := $(SERVER_DIRECTORIES:%=$(SERVER_BUILD)/%.o)
-unified_command = $(CXX) $(SERVER_FLAGS) $(SOURCE_FLAGS) -Winvalid-pch -include $(PRECOMPILED) -o $@
-sources_in = $(filter $(1)/%,$(SERVER_SOURCES))
-unify = printf '$(hash)include "%s"\n' src/pg/server.hpp $(call sources_in,$(1))
+UNIFIED_PURE_OBJECTS := $(PURE_DIRECTORIES:%=$(COMMON_BUILD)/%.o)
 hash := \#
+unify = printf '$(hash)include "%s"\n' $(1)
+
+# The arguments are the sources, the flags for reading them, and further flags for compiling them.
+compile_together = $(call announce,CXX $*) mkdir -p $(@D) && \
+	$(call unify,$(1)) | $(CXX) $(2) -x c++ -MM -MP -MT $@ -MF $@.d - && \
+	{ $(call unify,$(1)) | $(CXX) $(2) $(SOURCE_FLAGS) $(3) -o $@ -x c++ -c - 2>/dev/null || \
+	$(CXX) $(2) $(SOURCE_FLAGS) $(3) -o $@ -r -nostdlib $(filter %.cpp,$(1)); }
 
 # A directory changes when a file is added to it or removed.
 $(UNIFIED_OBJECTS): $(SERVER_BUILD)/%.o: % $(PRECOMPILED).gch
-	$(call announce,CXX $*) mkdir -p $(@D) && \
-		$(call unify,$*) | $(CXX) $(SERVER_FLAGS) -x c++ -MM -MP -MT $@ -MF $@.d - && \
-		{ $(call unify,$*) | $(unified_command) -x c++ -c - 2>/dev/null || \
-		$(unified_command) -r -nostdlib $(call sources_in,$*); }
+	$(call compile_together,src/pg/server.hpp $(filter $*/%,$(SERVER_SOURCES)),$(SERVER_FLAGS),-Winvalid-pch -include $(PRECOMPILED))
 
-$(COMMON_BUILD)/unit_tests: $(UNIT_OBJECTS) $(PURE_OBJECTS)
+$(UNIFIED_PURE_OBJECTS): $(COMMON_BUILD)/%.o: % $(COMMON_BUILD)/flags
+	$(call compile_together,$(filter $*/%,$(PURE_SOURCES)),$(PURE_FLAGS))
+
+LINKED_PURE_OBJECTS := $(if $(UNIFIED),$(UNIFIED_PURE_OBJECTS) \
+	$(filter-out $(UNIFIED_PURE_OBJECTS:.o=/%),$(PURE_OBJECTS)),$(PURE_OBJECTS))
+
+$(COMMON_BUILD)/unit_tests: $(UNIT_OBJECTS) $(LINKED_PURE_OBJECTS)
 	$(call announce,LINK $@) $(CXX) $(CXXFLAGS) $(LDFLAGS) $^ -lgmock -lgtest_main -lgtest -pthread -o $@
 
--include $(addsuffix .d,$(PURE_OBJECTS) $(UNIT_OBJECTS) $(SERVER_OBJECTS) $(UNIFIED_OBJECTS) $(SHIM_OBJECTS) \
-	$(PRECOMPILED).gch)
+-include $(addsuffix .d,$(PURE_OBJECTS) $(UNIT_OBJECTS) $(SERVER_OBJECTS) $(UNIFIED_OBJECTS) \
+	$(UNIFIED_PURE_OBJECTS) $(SHIM_OBJECTS) $(PRECOMPILED).gch)

@@ -1,7 +1,7 @@
 # Hands the objects to PGXS, which links and installs them. PGXS runs in build/pg<major>, so that each server version
 # has its own ivm.so.
 
-EXTENSION_OBJECTS := $(if $(UNIFIED),$(UNIFIED_OBJECTS),$(SERVER_OBJECTS)) $(PURE_OBJECTS)
+EXTENSION_OBJECTS := $(if $(UNIFIED),$(UNIFIED_OBJECTS),$(SERVER_OBJECTS)) $(LINKED_PURE_OBJECTS)
 
 # PGXS runs in another directory, where a relative path would not hold.
 PGXS_ARGUMENTS = --no-print-directory $(if $(V),,--silent) -C $(SERVER_BUILD) -f ../../mk/pgxs.mk VPATH=../.. \

@@ -258,16 +258,14 @@ bool Folder::remove(const rows::Rows& changed) {
 // A strict combine function would skip the NULL at which a strict transition function has stopped.
 bool Folder::merge(State other) {
   if (other.rows == 0) return true;
-  if (state_.rows == 0 && deserialize_ == nullptr) {
-    keep(other.value);
-  } else if (deserialize_ == nullptr && is_strict(add_) && (state_.value.null || other.value.null)) {
-    return false;
-  } else if (!is_strict(combine_) || (!state_.value.null && !other.value.null)) {
+  const bool is_first = state_.rows == 0 && deserialize_ == nullptr, has_null = state_.value.null || other.value.null;
+  if (!is_first && deserialize_ == nullptr && is_strict(add_) && has_null) return false;
+  if (!is_first && (!is_strict(combine_) || !has_null)) {
     pass(combine_, 0, state_.value);
     pass(combine_, 1, other.value);
     keep(invoke(combine_));
     if (state_.value.null && is_strict(combine_)) return false;
-  } else if (state_.value.null) {
+  } else if (is_first || state_.value.null) {
     keep(other.value);
   }
   state_.rows += other.rows;

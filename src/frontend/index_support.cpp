@@ -76,7 +76,7 @@ IndexSupportPtr index_support_for_operator(Oid op, Oid type) {
   if (families.empty() ||
       (element != InvalidOid && pg::call(lookup_type_cache, element, TYPECACHE_CMP_PROC)->cmp_proc == InvalidOid))
     return nullptr;
-  const IndexSupportPtr found =
+  IndexSupportPtr found =
       best_class(type, [&](const FormData_pg_opclass& own) { return families.contains(own.opcfamily); });
   if (!found || !built_in(op) || std::ranges::any_of(found->families, built_in)) return found;
   algebra::IndexSupport borrowed = *found;

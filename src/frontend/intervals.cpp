@@ -83,7 +83,7 @@ void Scope::add_interval_bounds(std::span<Node*> nodes, Exprs& conjuncts) {
     if (const FuncExpr* call = IVM_AS(FuncExpr, nodes[i])) {
       implied = bounds_of_overlap(*call);
     } else if (Node* denied = is_notclause(nodes[i]) ? pg::node(get_notclausearg(nodes[i])) : nullptr;
-               is_orclause(denied) && conjuncts[i].hazards.empty()) {
+               denied != nullptr && is_orclause(denied) && conjuncts[i].hazards.empty()) {
       for (const Node* arm : pg::items<Node>(castNode(BoolExpr, denied)->args)) {
         const Scalar own = translate(arm);
         if (const Comparison* comparison = own.equality ? nullptr : own.as_comparison())

@@ -89,6 +89,17 @@ bool converts_times(Node* node) {
   });
 }
 
+// Whether the node is an integer divided by a positive constant, or the remainder of that.
+bool divides_safely(Node* node) {
+  const OpExpr* op = IVM_AS(OpExpr, node);
+  if (op == nullptr || !built_in(op->opno) || list_length(op->args) != 2) return false;
+  const std::string_view name = pg::call(get_opname, op->opno);
+  Node* divisor = pg::call(strip_implicit_coercions, pg::node(lsecond(op->args)));
+  const Const* value = IVM_AS(Const, divisor);
+  return (name == "/" || name == "%") && scale_of(op->opresulttype) == algebra::Scale::kInteger && value != nullptr &&
+         value->consttype == INT4OID && !value->constisnull && DatumGetInt32(value->constvalue) > 0;
+}
+
 // A closer look at the nodes that joins are commonly made of. Release 0.1 took them all to raise any error, and stored
 // what follows from that. Returns nothing if risk_of() is right.
 std::optional<Risk> lesser_risk_of(Node* node) {
@@ -113,7 +124,7 @@ std::optional<Risk> lesser_risk_of(Node* node) {
                                                 "jsonb_object_field_text",
                                                 "jsonb_extract_path_text",
                                                 "jsonb_extract_path"};
-  if (IsA(node, ArrayExpr) && !castNode(ArrayExpr, node)->multidims) return Risk::kNone;
+  if ((IsA(node, ArrayExpr) && !castNode(ArrayExpr, node)->multidims) || divides_safely(node)) return Risk::kNone;
   if (const auto* cast = IVM_AS(CoerceViaIO, node); cast && cast->resulttype == TEXTOID)
     return built_in(pg::call(exprType, pg::node(cast->arg))) ? std::optional(Risk::kNone) : std::nullopt;
   if (const auto* cast = IVM_AS(ArrayCoerceExpr, node); cast && cast->coerceformat == COERCE_IMPLICIT_CAST)

@@ -22,8 +22,8 @@ struct Walk {
 };
 
 Walk shortest_walk(size_t group, const aggregates::Cursor& cursor, int64 rank, int64 total) {
-  const Walk from_end = rank < total - rank ? Walk{group, Direction::kUp, {}, 0, rank + 1}
-                                            : Walk{group, Direction::kDown, {}, total, total - rank};
+  Walk from_end = rank < total - rank ? Walk{group, Direction::kUp, {}, 0, rank + 1}
+                                      : Walk{group, Direction::kDown, {}, total, total - rank};
   if (cursor.value.null) return from_end;
   const int64 above = cursor.below + cursor.equal;
   const Walk own = rank >= cursor.below ? Walk{group, Direction::kUp, cursor.value, cursor.below,

@@ -30,9 +30,9 @@ std::optional<size_t> null_safe_equality(const Form& either) {
   return std::nullopt;
 }
 
-class Splitter {
+class BranchSplitter {
  public:
-  explicit Splitter(const Rel& join) : join_(join), whole_(flattened(conjuncts_of(join))) {
+  explicit BranchSplitter(const Rel& join) : join_(join), whole_(flattened(conjuncts_of(join))) {
     for (const Expr& conjunct : whole_) common_.insert(conjunct.sql());
   }
 
@@ -168,7 +168,7 @@ bool JoinSearch::has_intervals(const Rel& join, size_t source, size_t target) co
 std::shared_ptr<const JoinSearch> search_of(const Rel& rel) {
   // An as-of join has its own way to find rows.
   if (const Pick* pick = pick_of(rel); pick && pick->bound != 0) return nullptr;
-  return rel.inputs.size() > 1 && (rel.as<Block>() || rel.as<LeftJoin>()) ? Splitter(rel).run() : nullptr;
+  return rel.inputs.size() > 1 && (rel.as<Block>() || rel.as<LeftJoin>()) ? BranchSplitter(rel).run() : nullptr;
 }
 
 Exprs null_keys(const Rel& join, const JoinBranch& branch, size_t input) {

@@ -65,7 +65,7 @@ std::optional<FirstRow> first_row_of(const Rel& rel, const Builder& builder) {
 }
 
 // `column <= other` or another inequality, where `column` reads the right rows and `other` the left rows.
-struct Inequality {
+struct ColumnBound {
   const Comparison* comparison;
   bool column_is_left;
   bool looks_back;  // the column is the smaller
@@ -93,19 +93,21 @@ class LookupJoiner {
   // Makes it an as-of join if it can be one. Returns the conditions that then apply to the match instead.
   std::optional<Exprs> make_as_of() {
     Exprs keys, own, afterwards;
-    std::optional<Inequality> bound;
+    std::optional<ColumnBound> bound;
     for (const Expr& conjunct : conjuncts_) {
       if (!overlaps(conjunct.columns(), set_of(right_->cols))) {
         own.push_back(conjunct);
       } else if (is_key(conjunct)) {
         keys.push_back(conjunct);
-      } else if (const auto found = inequality_of(conjunct); !found || !is_sort_key(found->column())) {
-        return std::nullopt;
-      } else if (!sorted_.empty() && found->looks_back != pick_.order[0].direction.starts_with("DESC")) {
-        // If the nearest row is too far away, so are all the others.
-        afterwards.push_back(conjunct);
-      } else if (std::exchange(bound, found)) {
-        return std::nullopt;
+      } else {
+        const auto found = inequality_of(conjunct);
+        if (!found || !is_sort_key(found->column())) return std::nullopt;
+        if (!sorted_.empty() && found->looks_back != pick_.order[0].direction.starts_with("DESC")) {
+          // If the nearest row is too far away, so are all the others.
+          afterwards.push_back(conjunct);
+        } else if (std::exchange(bound, found)) {
+          return std::nullopt;
+        }
       }
     }
     if (!bound || (sorted_.empty() && has_one_left_row(keys)) || !are_distinct(keys, bound->column()))
@@ -159,14 +161,14 @@ class LookupJoiner {
             equality->infix.find("OPERATOR(pg_catalog.=)") != std::string::npos);
   }
 
-  std::optional<Inequality> inequality_of(const Expr& conjunct) const {
+  std::optional<ColumnBound> inequality_of(const Expr& conjunct) const {
     const Comparison* comparison = conjunct.as_comparison();
     const std::optional<bool> column_is_left = comparison != nullptr ? orientation(*comparison) : std::nullopt;
     if (!column_is_left || comparison->local_time || comparison->suffix.find(" COLLATE ") != std::string::npos)
       return std::nullopt;
     for (const std::string op : {"<", "<=", ">", ">="}) {
       if (comparison->infix.ends_with("OPERATOR(pg_catalog." + op + ") "))
-        return Inequality{comparison, *column_is_left, (op[0] == '<') == *column_is_left, op.size() == 1};
+        return ColumnBound{comparison, *column_is_left, (op[0] == '<') == *column_is_left, op.size() == 1};
     }
     return std::nullopt;
   }

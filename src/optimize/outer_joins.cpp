@@ -23,7 +23,8 @@ bool is_never_null(const Rel& rel, Col col) {
   if (const auto* scan = rel.as<Scan>())
     return std::ranges::count(scan->table->key, scan->attributes[position(rel.cols, col)].number) > 0;
   const auto* block = rel.as<Block>();
-  const Expr own = block != nullptr ? block->outputs[position(rel.cols, col)] : Expr();
+  if (block == nullptr) return false;
+  const Expr& own = block->outputs[position(rel.cols, col)];
   const std::optional<size_t> input = own.as_column() != 0 ? input_of(rel, own) : std::nullopt;
   return input &&
          (rejects_null(block->conjuncts, own.as_column()) || is_never_null(*rel.inputs[*input], own.as_column()));

@@ -82,7 +82,7 @@ std::vector<InputGroup> connected_inputs(const Rel& join, const InputGroup& with
   return groups;
 }
 
-void add_cuts(const Rel& node, Cut above, std::vector<Cut>& cuts) {
+void add_cuts(const Rel& node, const Cut& above, std::vector<Cut>& cuts) {
   checkpoint();
   if (node.constant() || pick_of(node) != nullptr || !(is_open_block(node) || node.as<LeftJoin>())) return;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -132,9 +132,9 @@ bool has_one_form(const Type& type) {
   return plain.contains(type.oid) || ((type.oid == kText || type.oid == kVarchar) && type.hashable);
 }
 
-class Splitter {
+class CutRewriter {
  public:
-  Splitter(const Cut& cut, Builder& builder) : cut_(cut), builder_(builder), rows_(builder.add(bigint())) {
+  CutRewriter(const Cut& cut, Builder& builder) : cut_(cut), builder_(builder), rows_(builder.add(bigint())) {
     nodes_.push_back(top_block(cut.reduce->inputs[0], builder));
     for (const size_t input : cut.path) nodes_.push_back(nodes_.back()->inputs[input]);
     ops_.resize(nodes_.size());
@@ -396,7 +396,7 @@ class Splitter {
     for (const Expr& conjunct : dimension.equalities)
       operands.push_back(is_left(*conjunct.equality) ? conjunct.equality->right : conjunct.equality->left);
     const RelPtr values = builder_.project(dimension.rows, operands);
-    const RelPtr keys = builder_.distinct(values, values->cols);
+    RelPtr keys = builder_.distinct(values, values->cols);
     for (size_t i = 0; i < operands.size(); ++i) {
       const Equality& equality = *dimension.equalities[i].equality;
       const Expr key = builder_.ref(keys->cols[i]);
@@ -511,7 +511,7 @@ std::vector<Cut> cuts_of(const RelPtr& root) {
 
 std::optional<Split> split_at(const RelPtr& root, const Cut& cut, Builder& builder) {
   try {
-    return Splitter(cut, builder).run(root);
+    return CutRewriter(cut, builder).run(root);
   } catch (const NoSplit&) {
     return std::nullopt;
   }

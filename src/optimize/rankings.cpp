@@ -177,7 +177,8 @@ RelPtr filtered_for(Limit limit, int64_t count, const RelPtr& rel, const Builder
     return input ? with_inputs(rel, {input}) : nullptr;
   }
   const auto* window = rel->as<Window>();
-  const Cols outputs = window != nullptr ? function_columns(*rel) : Cols();
+  if (window == nullptr) return nullptr;
+  const Cols outputs = function_columns(*rel);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (bounds_rank(limit, *window, window->functions[i], outputs[i]))
       return builder.filter(rel, {at_most(builder.ref(outputs[i]), count)});

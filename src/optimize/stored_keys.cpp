@@ -23,8 +23,8 @@ class KeyComputer {
         const auto can_ask = [&](const JoinClass::Member& other) {
           return other.input != member.input && asks_for_rows(other.input);
         };
-        if (std::ranges::any_of(equal.members, can_ask) && (equal.hashable || member.operand.type->bounded) &&
-            !has_unique_key(member.input, classes))
+        if (member.operand.as_column() == 0 && std::ranges::any_of(equal.members, can_ask) &&
+            (equal.hashable || member.operand.type->bounded) && !has_unique_key(member.input, classes))
           consider(member.input, member.operand);
       }
     }

@@ -54,4 +54,4 @@ def test_clock():
 def test_shapes():
     output = bench("shapes", "--rows=1000")
     assert re.search(r"^\| fan-out \|( [\d,.]+ \|){3}$", output, re.MULTILINE)
-    assert re.search(r"^\| latest row \|( [\d,.]+ \|){4}$", output, re.MULTILINE)
+    assert re.search(r"^\| latest row \|( [\d,.]+ \|){4} \S+ \|$", output, re.MULTILINE)

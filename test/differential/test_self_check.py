@@ -156,7 +156,8 @@ def test_a_stale_view_is_shrunk_to_a_script_that_shows_it(concurrent):
     assert finding.failure.wrong_result
     assert len(view.query.sql) < 150 and len(only.steps) <= 2
     with Cluster() as cluster, cluster.session() as session:
-        cluster.run("psql", "-X", "--set=ON_ERROR_STOP=1", input=finding.text)
+        # The view may be wrong only inside a transaction that the script rolls back.
+        cluster.run("psql", "-X", "--set=ON_ERROR_STOP=1", input=finding.text.replace("\nROLLBACK;", "\nCOMMIT;"))
         assert Counter(session.execute(f"TABLE {view.name}")) != Counter(session.execute(view.query.sql))
 
 
