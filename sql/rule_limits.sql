@@ -78,5 +78,25 @@ CREATE INCREMENTAL VIEW sharing AS
 SELECT a.id FROM a JOIN (SELECT array_agg(n ORDER BY n) AS list FROM b GROUP BY id) b ON a.list && b.list;
 CALL checked($$INSERT INTO a VALUES (1, '{1,NULL}'); UPDATE a SET list = '{1}';
   INSERT INTO b SELECT i / 300, 1 + i * 500000 FROM generate_series(0, 3000) i$$);
+DROP TABLE a, b CASCADE;
+
+-- The keys of one partition may look different, and its two ends are different rows even if all of them tie.
+CREATE TABLE a (k numeric, at int, x int);
+INSERT INTO a VALUES (1.0, 1, 1), (1.00, 1, 2);
+CREATE INCREMENTAL VIEW spelled AS SELECT DISTINCT k::text, count(*) OVER (PARTITION BY k) FROM a;
+CREATE INCREMENTAL VIEW ends AS SELECT DISTINCT first_value(x) OVER w + last_value(x) OVER w AS both_ends FROM a
+WINDOW w AS (ORDER BY at ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);
+-- A child table may have NULLs in its parent's primary key, before PostgreSQL 18.
+CREATE TABLE b (id int PRIMARY KEY, x int);
+CREATE INCREMENTAL VIEW unmatched AS SELECT a.x, b.x AS other FROM a LEFT JOIN b USING (x) WHERE b.id IS NULL;
+CREATE TABLE child () INHERITS (b);
+SELECT current_setting('server_version_num')::int < 180000 AS may_drop \gset
+\set ECHO none
+\if :may_drop
+ALTER TABLE child ALTER id DROP NOT NULL;
+INSERT INTO child VALUES (NULL, 1);
+\endif
+\set ECHO all
+CALL checked('UPDATE a SET x = 5 WHERE x = 2');
 
 \i sql/include/end.sql

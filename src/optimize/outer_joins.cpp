@@ -21,7 +21,8 @@ bool rejects_null(const Exprs& conjuncts, Col col) {
 
 bool is_never_null(const Rel& rel, Col col) {
   if (const auto* scan = rel.as<Scan>())
-    return std::ranges::count(scan->table->key, scan->attributes[position(rel.cols, col)].number) > 0;
+    return (scan->table->enforces_key || scan->table->only) &&
+           std::ranges::count(scan->table->key, scan->attributes[position(rel.cols, col)].number) > 0;
   const auto* block = rel.as<Block>();
   if (block == nullptr) return false;
   const Expr& own = block->outputs[position(rel.cols, col)];

@@ -123,15 +123,6 @@ bool may_compute_early(const Expr& expr, const Columns& columns) {
   return !expr.partial && std::ranges::all_of(expr.hazards, is_remote);
 }
 
-// Whether equal values of the type are alike in every way, so that any one of them can stand for the others.
-bool has_one_form(const Type& type) {
-  constexpr uint32_t kText = 25, kVarchar = 1043, kChar = 1042;
-  // boolean, bigint, smallint, integer, oid, date, time, timestamp, timestamptz and uuid
-  static const std::set<uint32_t> plain{16, 20, 21, 23, 26, 1082, 1083, 1114, 1184, 2950};
-  if (type.oid == kNumericType || type.oid == kChar) return type.typmod >= 0 && type.hashable;
-  return plain.contains(type.oid) || ((type.oid == kText || type.oid == kVarchar) && type.hashable);
-}
-
 class CutRewriter {
  public:
   CutRewriter(const Cut& cut, Builder& builder) : cut_(cut), builder_(builder), rows_(builder.add(bigint())) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/sql.hpp"
+#include "optimize/aggregate_parts.hpp"
 #include "optimize/windows.hpp"
 
 namespace ivm::optimize {
@@ -10,9 +11,28 @@ using namespace algebra;
 
 namespace {
 
+// If a Window takes both ends of a partition, the columns whose values it takes. They break ties, in opposite
+// directions, so that both ends are not the same one of several tied rows.
+ColSet tie_breakers(const Window& window) {
+  std::set<WindowRule::Kind> ends;
+  ColSet values;
+  for (const Window::Function& function : window.functions) {
+    const WindowRule& rule = function.rule;
+    if ((rule.kind != WindowRule::Kind::kFirstValue && rule.kind != WindowRule::Kind::kLastValue) || function.grouped ||
+        rule.arguments[0].col == 0)
+      continue;
+    ends.insert(rule.kind);
+    values.insert(rule.arguments[0].col);
+  }
+  return ends.size() > 1 ? values : ColSet();
+}
+
 // The order whose first row has the function's value.
-Order order_for_value(const Window::Function& function) {
+Order order_for_value(const Window& window, const Window::Function& function) {
   Order order = common_order({function}).value();
+  for (const Col col : order.empty() ? ColSet() : tie_breakers(window)) {
+    if (std::ranges::count(order, col, &SortKey::col) == 0) order.push_back({col, "ASC NULLS LAST"});
+  }
   if (function.rule.kind == WindowRule::Kind::kLastValue) std::ranges::for_each(order, reverse);
   return order;
 }
@@ -27,11 +47,18 @@ void add_same_key(const Expr& a, const Expr& b, Exprs& conjuncts) {
 }
 
 // Null unless the rows of a Window reach this node only through projections and filters, and each partition's are
-// alike.
-RelPtr collapsed(const RelPtr& rel, Builder& builder) {
-  if (rel->as<Block>() && rel->inputs.size() == 1) {
-    const RelPtr input = collapsed(rel->inputs[0], builder);
-    return input ? with_inputs(rel, {input}) : nullptr;
+// alike. `uneven` gets the columns whose values in a partition are only equal, as 1.0 and 1.00 are.
+RelPtr collapsed(const RelPtr& rel, Builder& builder, ColSet& uneven) {
+  if (const auto* block = rel->as<Block>(); block != nullptr && rel->inputs.size() == 1) {
+    const RelPtr input = collapsed(rel->inputs[0], builder, uneven);
+    if (!input || overlaps(columns_of(block->conjuncts), uneven)) return nullptr;
+    for (size_t i = 0; i < rel->cols.size(); ++i) {
+      const Expr& output = block->outputs[i];
+      if (!overlaps(output.columns(), uneven)) continue;
+      if (output.as_column() == 0) return nullptr;
+      uneven.insert(rel->cols[i]);
+    }
+    return with_inputs(rel, {input});
   }
   const auto* window = rel->as<Window>();
   if (window == nullptr || rel->constant() || window->functions.empty()) return nullptr;
@@ -40,6 +67,9 @@ RelPtr collapsed(const RelPtr& rel, Builder& builder) {
   for (size_t i = 0; i < window->functions.size(); ++i) {
     if (!values.can_take(i)) return nullptr;
     values.take(i);
+  }
+  for (const Key& key : window->keys) {
+    if (!has_one_form(*builder.type(key.col))) uneven.insert(key.col);
   }
   return make(Block{{}, builder.refs(rel->cols)}, rel->cols, {values.alone()});
 }
@@ -55,8 +85,9 @@ bool PartitionValues::can_take(size_t function) const {
   if (!rel_.selves.empty() || !std::ranges::all_of(window_.keys, is_joinable)) return false;
   if (own.grouped) return true;
   const bool is_end = own.rule.kind == WindowRule::Kind::kFirstValue || own.rule.kind == WindowRule::Kind::kLastValue;
-  const Order order = is_end ? order_for_value(own) : Order();
-  return !order.empty() && own.rule.arguments[0].col != 0 && std::ranges::all_of(order, &SortKey::indexable);
+  const Order order = is_end ? order_for_value(window_, own) : Order();
+  const auto can_sort = [&](const SortKey& key) { return key.indexable && builder_.type(key.col)->sortable; };
+  return !order.empty() && own.rule.arguments[0].col != 0 && std::ranges::all_of(order, can_sort);
 }
 
 RelPtr PartitionValues::input() const {
@@ -68,7 +99,7 @@ std::vector<PartitionValues::Branch> PartitionValues::branches() {
   std::map<std::string, std::vector<size_t>> by_order;  // the aggregates have none
   for (const size_t i : taken_) {
     const Window::Function& function = window_.functions[i];
-    by_order[function.grouped ? "" : order_by(order_for_value(function)).sql()].push_back(i);
+    by_order[function.grouped ? "" : order_by(order_for_value(window_, function)).sql()].push_back(i);
   }
   std::vector<Branch> result;
   for (const auto& [text, functions] : by_order) {
@@ -88,7 +119,7 @@ std::vector<PartitionValues::Branch> PartitionValues::branches() {
       result.push_back({builder_.reduce(rows, std::move(groups)), functions});
       continue;
     }
-    Order order = order_for_value(window_.functions[functions[0]]);
+    Order order = order_for_value(window_, window_.functions[functions[0]]);
     for (SortKey& key : order) key.col = renamed(key.col);
     Exprs outputs = builder_.refs(columns_of(keys));
     for (const size_t i : functions)
@@ -131,7 +162,8 @@ RelPtr collapse_distinct_windows(const RelPtr& root, Builder& builder) {
   if (!builder.uses(CostRule::kRankingLimits)) return root;
   return transform(root, [&](const RelPtr& rel) {
     const auto* reduce = rel->as<Reduce>();
-    const RelPtr input = reduce && reduce->aggregates.empty() ? collapsed(rel->inputs[0], builder) : nullptr;
+    ColSet uneven;
+    const RelPtr input = reduce && reduce->aggregates.empty() ? collapsed(rel->inputs[0], builder, uneven) : nullptr;
     return input ? with_inputs(rel, {input}) : rel;
   });
 }

@@ -40,7 +40,8 @@ def test_current_date_costs_nothing_until_midnight(db, clock):
     assert runs(db) == 1
     clock.set("2030-03-29 23:00:00")
     wait_until(lambda: runs(db) == 2)
-    assert rows_read(db, "hit", "TABLE v") == 0
+    # A run is counted before it commits.
+    wait_until(lambda: rows_read(db, "hit", "TABLE v") == 0)
     assert differences(db, "v") == []
 
 
