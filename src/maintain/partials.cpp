@@ -19,7 +19,7 @@ constexpr int kSampledFacts = 30'000;
 constexpr double kLeastReduction = 8;
 constexpr size_t kMostCuts = 16;
 // Sampling may cost as much as the view's query, and this much more, in the planner's units.
-constexpr double kSpareSamplingCost = 20'000;
+constexpr double kSpareSamplingCost = 5'000;
 
 // The facts and the partial groups of a dimension row. Each row counts by its facts, so a few large ones are not lost
 // among many small ones.
@@ -27,6 +27,15 @@ struct FanOut {
   double facts = 0, groups = 0;
   bool is_whole = true;  // the sample had all facts
 };
+
+// Whether the node reads a subquery whose number of rows the planner can only guess.
+bool has_guessed_size(const algebra::RelPtr& root) {
+  return std::ranges::any_of(algebra::bottom_up(root), [](const algebra::RelPtr& rel) {
+    const auto* reduce = rel->as<algebra::Reduce>();
+    return (reduce != nullptr && !reduce->scalar) || rel->as<algebra::Window>() || rel->as<algebra::Limit>() ||
+           rel->as<algebra::Fixpoint>();
+  });
+}
 
 class CutChooser {
  public:
@@ -39,6 +48,7 @@ class CutChooser {
       const std::vector<optimize::Cut> cuts = optimize::cuts_of(root);
       const auto cut = std::ranges::find_if(cuts, [&](const optimize::Cut& own) {
         const std::optional<optimize::Split> split = optimize::split_at(root, own, builder_);
+        context_.avoids_loops = has_guessed_size(own.reduce->inputs[0]);
         if (!split || !pays(*split, identity_of(own))) return false;
         root = split->root;
         return true;
@@ -64,25 +74,22 @@ class CutChooser {
     return statement(rows_of(facts) + " GROUP BY " + algebra::list_of(keys)).estimated_rows(context_, {});
   }
 
-  // Without the penalty for each nested loop that the plan cannot avoid, such as that with a subquery of one row.
-  double cost_of(query::Statement& query) { return std::fmod(query.cost(context_, {}), disable_cost); }
-
   // What it costs to compute the aggregates that have a cut. Unlike the rest of the view, they never read its clock,
   // which has no value yet.
   double cost_of_aggregates() {
     std::set<algebra::RelPtr> seen;
+    query::Context ordinary;
     double cost = 0;
     for (const optimize::Cut& cut : optimize::cuts_of(view_.plan.unsplit)) {
-      if (!seen.insert(cut.reduce).second) continue;
-      query::Statement query = statement(rows_of(*cut.reduce));
-      cost += cost_of(query);
+      if (seen.insert(cut.reduce).second) cost += statement(rows_of(*cut.reduce)).cost(ordinary, {});
     }
     return cost;
   }
 
   bool can_afford(query::Statement& sample) {
     if (!budget_) budget_ = cost_of_aggregates() + kSpareSamplingCost;
-    const double cost = cost_of(sample);
+    // Without the penalty for each nested loop that the plan cannot avoid, such as that with a subquery of one row.
+    const double cost = std::fmod(sample.cost(context_, {}), disable_cost);
     if (cost > *budget_) return false;
     *budget_ -= cost;
     return true;
@@ -131,7 +138,7 @@ class CutChooser {
   const catalog::View& view_;
   algebra::Builder builder_;
   const algebra::SqlWriter writer_;
-  query::Context context_{.is_sampling = true};
+  query::Context context_;
   std::optional<double> budget_;
   std::set<Identity> tried_;
 };

@@ -23,7 +23,7 @@ struct Context {
   bool failed = false;
   // A change of more rows than this is planned by cost. A smaller one probes indexes.
   int batch_rows = pg::config().batch_rows;
-  bool is_sampling = false;  // see Workload::kSample
+  bool avoids_loops = false;  // see Workload::kSample
   // These two are for a read, which must not write the stores: the clock values to use instead of the stored ones, and
   // the changes that the queries must see as if they had been written.
   rows::Delta clock = {};

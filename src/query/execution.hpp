@@ -14,8 +14,8 @@ enum class Workload {
   kBatch,   // a large change
   // No arguments, and it may run in parallel.
   kWholeView,
-  // The first rows of a part of the view that has not been built. Its subqueries have no statistics, and a nested loop
-  // over one that is taken for a single row could run far longer than the build. So joins hash wherever they can.
+  // The first rows of a join with subqueries that have not been built. They have no statistics, and a nested loop over
+  // one that is taken for a single row could run far longer than the build. So joins hash wherever they can.
   kSample
 };
 

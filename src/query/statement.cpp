@@ -119,7 +119,7 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     fresh->generation = view_.generation;
-    const Workload whole = context.is_sampling ? Workload::kSample : Workload::kWholeView;
+    const Workload whole = context.avoids_loops ? Workload::kSample : Workload::kWholeView;
     const Workload workload = probing ? Workload::kProbes : arguments.empty() ? whole : Workload::kBatch;
     Query* query = analyze(environment_of(arguments));
     ParamListInfo clock = clock_for(*query, context);
