@@ -204,7 +204,7 @@ std::set<Oid> changed_relations() {
   std::set<Oid> result;
   for (const Segment& segment : state().segments) result.insert(segment.layout->source.relation);
   for (const Event& event : state().events) {
-    if (event.kind == Event::Kind::kReplaced) result.insert(event.relation);
+    if (event.kind != Event::Kind::kBuilt && event.relation != InvalidOid) result.insert(event.relation);
   }
   return result;
 }

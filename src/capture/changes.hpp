@@ -40,7 +40,7 @@ bool complete_before(CommandId command, int64 most_rows);
 
 // Whether anything is recorded.
 bool pending();
-// The relations that have recorded rows, or whose rows were replaced.
+// The relations that have recorded rows, or whose rows were replaced or moved.
 std::set<Oid> changed_relations();
 // Whether the rows of one of the relations were replaced after the last note_built for the view.
 bool replaced_since_built(Oid view, const std::set<Oid>& relations);

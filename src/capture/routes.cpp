@@ -206,8 +206,11 @@ void Routes::record_all(Oid table, int64 weight) {
   TableScanDesc scan =
       pg::call(table_beginscan, static_cast<Relation>(relation), pg::call(GetActiveSnapshot), 0, nullptr);
   pg::Arena scratch;
-  for (bool first = true; pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); first = false) {
-    for (size_t i = 0; first && i < routes_.size(); ++i) note_moved(routes_[i].layout->source.relation);
+  // Even if the table is empty now, an older snapshot may see rows in its pages.
+  if (pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM) > 0) {
+    for (const auto& route : routes_) note_moved(route.layout->source.relation);
+  }
+  while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
     pg::check_interrupts();
     const pg::Use per_row(scratch);
     record(read(slot), weight);

@@ -216,3 +216,14 @@ def test_a_write_touches_one_of_a_thousand_partitions(db):
     db.check()
     db.execute("DROP MATERIALIZED VIEW v")
     assert db.leftovers() == []
+
+
+@pytest.mark.parametrize("removal", ["ALTER TABLE event DETACH PARTITION late", "DROP TABLE late", "TRUNCATE late"])
+def test_an_old_snapshot_after_an_emptied_partition_has_gone(events, removal):
+    """The snapshot still sees the deleted rows in the stored view, but no longer in the table."""
+    reader = events.session()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    events.execute("DELETE FROM late")
+    events.execute(removal)
+    assert reader.value("SELECT count(*) FROM named") == reader.value("SELECT count(*) FROM event") == 200
+    reader.execute("COMMIT")
