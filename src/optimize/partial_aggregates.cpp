@@ -88,7 +88,7 @@ void add_cuts(const Rel& node, const Cut& above, std::vector<Cut>& cuts) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Cut below = above;
     below.path.push_back(i);
-    add_cuts(*node.inputs[i], std::move(below), cuts);
+    add_cuts(*node.inputs[i], below, cuts);
   }
   std::set<std::pair<size_t, InputGroup>> sides;
   for (size_t i = 0; i < node.inputs.size() && node.inputs.size() > 1; ++i) {
