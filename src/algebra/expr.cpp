@@ -32,13 +32,13 @@ TypePtr builtin(const BuiltinType& builtin) {
 }
 
 // A condition on the local time that the comparison implies. Its limit is the other operand as a local time, moved by
-// the jump of any change of the zone's offset within three hours.
+// the jump of any change of the zone's offset within 27 hours. No zone has ever jumped further.
 std::string local_time_limit(const Comparison& comparison) {
   const auto [is_left, is_later] = comparison.local_time.value();
   const std::string local = (is_left ? comparison.left : comparison.right).sql(),
                     other = "(" + (is_left ? comparison.right : comparison.left).sql() + ")";
   const auto via = [&](const char* there, const char* back) {
-    return "(" + other + there + "interval '3 hours')::timestamp" + back + "interval '3 hours'";
+    return "(" + other + there + "interval '27 hours')::timestamp" + back + "interval '27 hours'";
   };
   return "(" + local + (is_later ? ") >= LEAST(" : ") <= GREATEST(") + other + "::timestamp, " + via(" - ", " + ") +
          ", " + via(" + ", " - ") + ")";

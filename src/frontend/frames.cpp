@@ -48,15 +48,15 @@ Distance distance_of(const Frame& frame, const Frame::Bound& bound) {
 }
 
 // Adding months to timestamps does not keep their order, since 30 and 31 January both give 28 February. Nor does adding
-// days where summer time changes. The server never moves a frame backwards, so the bound of a row then depends on the
-// rows just before it. Returns the microseconds within which those lie, or 0 for any other bound.
+// days where a zone changes its offset. The server never moves a frame backwards, so the bound of a row then depends on
+// the rows just before it. Returns the microseconds within which those lie, or 0 for any other bound.
 int64 disorder_of(const Frame::Bound& bound) {
   const bool zoned = bound.in_range == F_IN_RANGE_TIMESTAMPTZ_TIMESTAMPTZ_INTERVAL_BOOL_BOOL;
   if (!zoned && bound.in_range != F_IN_RANGE_TIMESTAMP_TIMESTAMP_INTERVAL_BOOL_BOOL) return 0;
   const Const* offset = constant_of(bound.offset);
   if (offset == nullptr) return 0;
   const Interval& span = *DatumGetIntervalP(offset->constvalue);
-  return span.month != 0 ? 4 * USECS_PER_DAY : span.day != 0 && zoned ? 3 * USECS_PER_HOUR : 0;
+  return span.month != 0 ? 4 * USECS_PER_DAY : span.day != 0 && zoned ? 27 * USECS_PER_HOUR : 0;
 }
 
 // An offset such as '1 month -30 days' may lead in either direction.

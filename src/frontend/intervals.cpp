@@ -71,7 +71,13 @@ Exprs Scope::bounds_of_overlap(const FuncExpr& call) {
   const auto end_of = [&](const char* function, size_t first) {
     return (function + ends[first] + ", " + ends[first + 1] + ")").typed(context_.type(ends[0].type->oid));
   };
-  return {at_most(end_of("LEAST(", 0), end_of("GREATEST(", 2)), at_most(end_of("LEAST(", 2), end_of("GREATEST(", 0))};
+  // A date that a zone has skipped starts at the same instant as the next.
+  const auto upper_end = [&](size_t first) {
+    const Scalar end = end_of("GREATEST(", first);
+    if (end.type->scale != Scale::kDate) return end;
+    return ("CASE WHEN " + end + " < '5874897-12-31' THEN " + end + " + 1 ELSE " + end + " END").typed(end.type);
+  };
+  return {at_most(end_of("LEAST(", 0), upper_end(2)), at_most(end_of("LEAST(", 2), upper_end(0))};
 }
 
 void Scope::add_interval_bounds(std::span<Node*> nodes, Exprs& conjuncts) {

@@ -12,10 +12,28 @@ struct Candidate {
 
 }  // namespace
 
+void FirstRows::KeyChanges::add(rows::Row input, int64 weight) {
+  if (!changes) return;
+  const rows::Shape& shape = *owner_.shape_;
+  rows::RowBuffer own(shape.width());
+  for (const size_t i : shape.all()) own.set(i, input[owner_.sources_[i]]);
+  const auto same = std::ranges::find_if(*changes, [&](const auto& other) { return shape.same(other.first, own); });
+  if (same != changes->end()) {
+    same->second += weight;
+  } else if (changes->size() == kMost) {
+    changes.reset();
+  } else {
+    const pg::Use lasting(memory_);
+    changes->emplace_back(shape.copy(own), weight);
+    bytes = changes->capacity() * sizeof(Changes::value_type);
+  }
+}
+
 FirstRows::FirstRows(const algebra::Rel& limit, rows::ShapePtr shape)
     : shape_(std::move(shape)),
       count_(algebra::literal_count(limit.as<algebra::Limit>()->count).value()),
       ties_(limit.as<algebra::Limit>()->ties) {
+  for (const algebra::Col col : limit.cols) sources_.push_back(algebra::position(limit.inputs[0]->cols, col));
   for (const algebra::SortKey& key : limit.as<algebra::Limit>()->order)
     order_.push_back(store::sort_column(algebra::position(limit.cols, key.col), key.direction));
 }
@@ -27,14 +45,30 @@ int FirstRows::compare(rows::Row a, rows::Row b) const {
   return 0;
 }
 
-bool FirstRows::merge(std::span<const rows::Row> stored, std::span<const std::pair<rows::Row, int64>> changes,
-                      rows::Consumer consume) const {
+// Fewer rows than the limit precede the last row's ties, so the sample has one of those. They stay the last if no
+// change precedes them, and if the rest of the sample still fills the limit.
+bool FirstRows::change_ties(rows::Row last, const Changes& changes, rows::Consumer consume) const {
+  int64 left = sample_size();
+  for (const auto& [row, weight] : changes) {
+    const int sign = compare(row, last);
+    if (sign < 0 && weight != 0) return false;
+    if (sign == 0) left += std::min<int64>(weight, 0);
+  }
+  if (left < count_) return false;
+  for (const auto& [row, weight] : changes) {
+    if (weight != 0 && compare(row, last) == 0) consume(row, weight);
+  }
+  return true;
+}
+
+bool FirstRows::merge(std::span<const rows::Row> stored, const Changes& changes, rows::Consumer consume) const {
   const auto precedes = [&](rows::Row a, rows::Row b) { return compare(a, b) < 0; };
   // With fewer rows than the limit, the key has no others.
   const bool is_full = std::ssize(stored) >= count_;
   const rows::Row last = is_full ? *std::ranges::max_element(stored, precedes) : rows::Row();
   const auto is_beyond = [&](const auto& change) { return is_full && precedes(last, change.first); };
   if (std::ranges::all_of(changes, is_beyond)) return true;
+  if (std::ssize(stored) == sample_size()) return change_ties(last, changes, consume);
 
   std::vector<Candidate> all;
   for (const rows::Row row : stored) all.push_back({row, 1, true});

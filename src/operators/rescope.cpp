@@ -32,7 +32,12 @@ class Rescope : public Operator {
     // Two images of one value of an extension's type may differ.
     if (limit == nullptr || !limit->merges || program.view.uses.foreign_bytes) return;
     first_rows_.emplace(rel_, shape_);
-    for (const algebra::Col col : rel_.cols) sources_.push_back(algebra::position(rel_.inputs[0]->cols, col));
+    if (!limit->ties) return;
+    const auto sample = [this](const render::NullKeys& nulls) {
+      return render::KeyedQuery{
+          program_.queries.retract(rel_, nulls) + " LIMIT " + std::to_string(first_rows_->sample_size()), ""};
+    };
+    sample_.emplace(program.view, position, sample, shape_);
   }
 
   rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
@@ -63,8 +68,6 @@ class Rescope : public Operator {
   }
 
  private:
-  static constexpr int64 kMostMergedChanges = 16;
-
   // Cancels opposite rows in the inputs' deltas, and returns one that is left. Only a step without keys has several.
   static rows::Delta first_change(std::span<rows::Delta> inputs) {
     for (rows::Delta& input : inputs) input = rows::cancel(input);
@@ -74,15 +77,17 @@ class Rescope : public Operator {
 
   // Passes on the stored rows of the changed keys with the weight -1, and their new rows with 1.
   void recompute(Run& run, const rows::Rows& changed, rows::Consumer consume) {
-    const bool may_merge = first_rows_ && changed.size() <= kMostMergedChanges;
-    rows::Grouper grouper(changed.shape(), grouping_);
+    rows::Grouper::Summarize summarize;
+    if (first_rows_) summarize = [&](rows::Row) { return std::make_unique<FirstRows::KeyChanges>(*first_rows_); };
+    rows::Grouper grouper(changed.shape(), grouping_, summarize, sizeof(FirstRows::KeyChanges));
     grouper.add(changed);
     query::KeySet keys(keys_);
     rows::RowBuffer key(keys_->width());
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) {
         for (size_t i = 0; i < keys_->width(); ++i) key.set(i, group.key[grouping_.compared[i].first]);
-        if (may_merge && merge(run, changed, key, consume)) continue;
+        const auto* own = static_cast<const FirstRows::KeyChanges*>(group.summary.get());
+        if (own != nullptr && own->changes && merge(run, key, *own->changes, consume)) continue;
         keys.add(key, 0);
         ++run.tally[monitor::kRescans];
       }
@@ -92,35 +97,16 @@ class Rescope : public Operator {
   }
 
   // Passes on the change to the stored rows of one key, if that follows from them and from the changed rows.
-  bool merge(Run& run, const rows::Rows& changed, rows::Row key, rows::Consumer consume) {
+  bool merge(Run& run, rows::Row key, const FirstRows::Changes& changes, rows::Consumer consume) {
     const pg::Arena memory;
     std::vector<rows::Row> stored;
-    std::vector<std::pair<rows::Row, int64>> changes;
     bool fits = true;
-    const auto copy = [&](rows::Row row) {
-      const pg::Use lasting(memory);
-      fits = fits && memory.size() < pg::work_mem_bytes();
-      return fits ? shape_->copy(row) : row;
-    };
-    rows::RowBuffer own(shape_->width());
-    changed.for_each([&](rows::Row row, int64 weight) {
-      for (size_t i = 0; i < keys_->width(); ++i) {
-        const auto [column, sameness] = grouping_.compared[i];
-        if (!keys_->same(i, row[column], key[i], sameness)) return;
-      }
-      for (size_t i = 0; i < sources_.size(); ++i) own.set(i, row[sources_[i]]);
-      const auto same =
-          std::ranges::find_if(changes, [&](const auto& other) { return fits && shape_->same(other.first, own); });
-      if (same != changes.end()) {
-        same->second += weight;
-      } else {
-        changes.emplace_back(copy(own), weight);
-      }
-    });
     query::KeySet one(keys_);
     one.add(key, 0);
-    stored_.run(run.queries, one, [&](rows::Row row, int64 /*weight*/) {
-      if (fits) stored.push_back(copy(row));
+    (sample_ ? *sample_ : stored_).run(run.queries, one, [&](rows::Row row, int64 /*weight*/) {
+      const pg::Use lasting(memory);
+      fits = fits && memory.size() < pg::work_mem_bytes();
+      if (fits) stored.push_back(shape_->copy(row));
     });
     return fits && first_rows_->merge(stored, changes, consume);
   }
@@ -129,7 +115,7 @@ class Rescope : public Operator {
   const rows::ShapePtr keys_;
   query::KeyedStatement fresh_, stored_;
   std::optional<FirstRows> first_rows_;
-  std::vector<size_t> sources_;  // for that: the position in the input of each column
+  std::optional<query::KeyedStatement> sample_;  // some of the stored rows, if there may be any number of ties
 };
 
 }  // namespace

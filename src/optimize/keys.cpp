@@ -10,7 +10,8 @@ using namespace algebra;
 
 namespace {
 
-// Whether the `known` columns of a join's inputs determine one row of each of them.
+// Whether the `known` columns of a join's inputs determine one row of each of them. The right columns of an outer join
+// tell nothing about the left, since all padded rows have the same.
 bool determine_all(const Rel& join, const std::vector<JoinClass>& classes, const std::vector<ColSet>& keys,
                    ColSet known) {
   checkpoint();
@@ -22,7 +23,9 @@ bool determine_all(const Rel& join, const std::vector<JoinClass>& classes, const
     for (const JoinClass& equal : classes) {
       const auto is_known = [&](const JoinClass::Member& member) { return within(member.operand.columns(), known); };
       if (std::none_of(equal.members.begin(), equal.members.end(), is_known)) continue;
-      for (const JoinClass::Member& member : equal.members) known.insert(member.operand.as_column());
+      for (const JoinClass::Member& member : equal.members) {
+        if (member.input != 0 || !join.as<LeftJoin>()) known.insert(member.operand.as_column());
+      }
     }
   }
   return std::all_of(keys.begin(), keys.end(), [&](const ColSet& key) { return within(key, known); });
