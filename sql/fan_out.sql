@@ -22,17 +22,16 @@ CREATE FUNCTION partials(view regclass) RETURNS int RETURN (
 -- Says whether each change touches at most this many rows. Every shop has 1,000 sales.
 CREATE PROCEDURE bounded(most int, query text, VARIADIC changes text[]) LANGUAGE plpgsql AS $$
 DECLARE
-  start numeric;
+  touched numeric;
   cheap boolean[];
   change text;
 BEGIN
   EXECUTE 'CREATE MATERIALIZED VIEW v USING incremental AS ' || query;
   COMMIT;
   FOREACH change IN ARRAY changes LOOP
-    start := rows_touched();
-    EXECUTE change;
-    COMMIT;
-    cheap := cheap || (rows_touched() - start <= most);
+    touched := 0;
+    CALL commit_counting(change, touched);
+    cheap := cheap || (touched <= most);
     PERFORM compare_views(change);
   END LOOP;
   RAISE INFO 'partial aggregates: %, within the bound: %', partials('v'), cheap;

@@ -19,7 +19,6 @@ ANALYZE a, b;
 CREATE PROCEDURE measure(query text) LANGUAGE plpgsql AS $$
 DECLARE
   finding record;
-  start numeric;
   most numeric := 0;
   change text;
 BEGIN
@@ -35,10 +34,7 @@ BEGIN
   FOREACH change IN ARRAY ARRAY['INSERT INTO a TABLE added', 'INSERT INTO b TABLE added',
     'INSERT INTO a TABLE added; INSERT INTO b TABLE added']
   LOOP
-    start := rows_touched();
-    EXECUTE change;
-    COMMIT;
-    most := greatest(most, rows_touched() - start);
+    CALL commit_counting(change, most);
   END LOOP;
   RAISE INFO '% 100 rows', CASE WHEN most < 100 THEN 'under' ELSE 'over' END;
   DROP MATERIALIZED VIEW v;

@@ -73,6 +73,8 @@ CALL check_join($$a.z BETWEEN b.z + interval '1 day' AND b.z + interval '1 day'$
 CALL check_join('a.z BETWEEN b.z - a.span AND b.z + a.span');
 CALL check_join($$a.t BETWEEN b.t AND b.t + interval '0.000001 s'$$);
 CALL check_join('a.z >= b.d AND a.z < b.d + 1');
+CALL check_join('(a.d, a.d) OVERLAPS (b.d, b.d)');
+CALL check_join('a.t >= b.z AND a.t <= b.z');
 SET TimeZone = 'Pacific/Auckland';
 CALL check_join($$a.t BETWEEN b.z - interval '1 hour' AND b.z + interval '1 hour'$$);
 SET TimeZone = 'Pacific/Apia';

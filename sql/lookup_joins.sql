@@ -81,6 +81,7 @@ CREATE PROCEDURE measure(query text, bound int DEFAULT 100) LANGUAGE plpgsql AS 
 DECLARE
   start numeric := stored_rows();
   stored numeric;
+  touched numeric;
   change text;
 BEGIN
   EXECUTE 'CREATE MATERIALIZED VIEW v USING incremental AS ' || query;
@@ -94,11 +95,10 @@ BEGIN
     'UPDATE parent SET at = 13003 WHERE id = 5000',
     'DELETE FROM parent WHERE id = 5000']
   LOOP
-    start := rows_touched();
-    EXECUTE change;
-    COMMIT;
-    IF rows_touched() - start > bound THEN
-      RAISE WARNING '% touches % rows', change, rows_touched() - start;
+    touched := 0;
+    CALL commit_counting(change, touched);
+    IF touched > bound THEN
+      RAISE WARNING '% touches % rows', change, touched;
     END IF;
   END LOOP;
   PERFORM compare_views('at the end');

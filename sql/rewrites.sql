@@ -16,7 +16,6 @@ CREATE PROCEDURE measure(rule text, query text, change text, undo text, bound in
 DECLARE
   disabled text;
   statement text;
-  start numeric;
   most numeric;
 BEGIN
   FOREACH disabled IN ARRAY ARRAY['', rule] LOOP
@@ -29,10 +28,7 @@ BEGIN
     COMMIT;
     most := 0;
     FOREACH statement IN ARRAY ARRAY[change, undo] LOOP
-      start := rows_touched();
-      EXECUTE statement;
-      COMMIT;
-      most := greatest(most, rows_touched() - start);
+      CALL commit_counting(statement, most);
       PERFORM compare_views('after ' || statement);
     END LOOP;
     RAISE INFO '% %: % % rows', CASE disabled WHEN '' THEN 'with' ELSE 'without' END, rule,
@@ -63,6 +59,25 @@ CALL add_post('join_ranges', 'SELECT p.id, t.id AS term FROM post p JOIN term t 
 CALL measure('join_ranges',
   'SELECT a.id, b.id AS other FROM term a JOIN term b ON (a.opens, a.closes) OVERLAPS (b.opens, b.closes)',
   $$INSERT INTO term VALUES (0, 0, 0, '2004-01-01', '2004-01-03')$$, 'DELETE FROM term WHERE id = 0');
+-- An interval that another table links to the rows, one that is measured in seconds, and one that no index of yours can hold.
+CALL measure('join_ranges',
+  'SELECT p.id FROM post p JOIN topic t ON t.id = p.topic JOIN term m ON m.id = length(t.title) * t.id AND at BETWEEN starts AND ends',
+  'UPDATE term SET ends = ends + 1 WHERE id = 2', 'UPDATE term SET ends = ends - 1 WHERE id = 2');
+CREATE TABLE visit WITH (autovacuum_enabled = off) AS
+SELECT i AS id, i % 2 AS site, timestamptz '2000-01-01' + i * interval '10 hours' AS at FROM generate_series(1, 2000) i;
+ANALYZE visit;
+CALL measure('join_ranges',
+  'SELECT a.id FROM visit a JOIN visit b ON a.site = b.site AND a.at < b.at AND extract(epoch FROM b.at - a.at) < 86400',
+  $$INSERT INTO visit VALUES (0, 1, '2001-01-01')$$, 'INSERT INTO visit VALUES (0, 0, NULL)');
+CALL measure('stored_join_keys',
+  'SELECT v.id FROM visit v JOIN term t ON v.site = t.id % 2 AND v.at::date BETWEEN opens AND closes',
+  'UPDATE term SET closes = closes + 1 WHERE id = 2', 'UPDATE term SET closes = closes - 1 WHERE id = 2');
+
+-- A value of the whole partition that the query only tests.
+CALL add_post('partition_groups', 'SELECT id, m FROM (SELECT *, max(at) OVER (PARTITION BY topic) AS m FROM post) p WHERE at = m', 4000);
+CALL add_post('partition_groups', 'SELECT id FROM (SELECT *, count(*) OVER (PARTITION BY state) AS n FROM post) p WHERE n > 1');
+CALL add_post('partition_groups', 'SELECT id, at > avg(at) OVER () AS is_late FROM post', 4000);
+CALL add_post('keyed_thresholds', 'SELECT id, at > avg(at) OVER (PARTITION BY topic) AS is_late FROM post', 4000);
 
 -- A dimension's columns that a LIMIT or a grouping only carries.
 CALL rename_topic('late_columns', 'SELECT p.id, title FROM post p JOIN topic t ON t.id = p.topic ORDER BY at DESC LIMIT 10');
@@ -73,6 +88,10 @@ CALL rename_topic('late_columns', 'SELECT t.id, title, count(DISTINCT author) FR
 CALL measure('merged_limits', 'SELECT id FROM post ORDER BY at DESC LIMIT 50',
   'INSERT INTO post SELECT min(id) - 1, 1, 4001 - min(id) FROM post', 'SELECT', 80);
 DELETE FROM post WHERE id < 1;
+-- Nor are the rows that tie with it, however many they are, nor the first rows of the many keys that a change misses.
+CALL add_post('merged_limits', 'SELECT id FROM (SELECT id, rank() OVER (ORDER BY topic) AS place FROM post) p WHERE place = 1');
+CALL measure('merged_limits', 'SELECT t.id, n.* FROM term t, LATERAL (SELECT at FROM post WHERE id < 40 ORDER BY abs(at - starts), id LIMIT 2) n',
+  'INSERT INTO post VALUES (0, 1, -50)', 'DELETE FROM post WHERE id = 0', 10000);
 
 -- The first row that passes a filter is found in an index of those rows.
 CALL measure('first_match_joins', $$SELECT t.id, (SELECT p.id FROM post p WHERE topic = t.id AND state = 'pinned' AND at > t.id

@@ -26,11 +26,10 @@ ANALYZE story, setting, topic;
 \i sql/include/rows_touched.sql
 CREATE PROCEDURE measure(statements text) LANGUAGE plpgsql AS $$
 DECLARE
-  start numeric := rows_touched();
+  touched numeric;
 BEGIN
-  EXECUTE statements;
-  COMMIT;
-  RAISE INFO '% rows touched', CASE WHEN rows_touched() - start < 400 THEN 'few' ELSE 'many' END;
+  CALL commit_counting(statements, touched);
+  RAISE INFO '% rows touched', CASE WHEN touched < 400 THEN 'few' ELSE 'many' END;
   PERFORM compare_views('afterwards');
 END $$;
 
@@ -47,6 +46,28 @@ CALL checked($$UPDATE setting SET low = 1500, high = 10 WHERE name = 'band'$$);
 CALL checked($$DELETE FROM setting WHERE name = 'band'$$);
 CALL checked($$INSERT INTO setting VALUES ('band', 3, 1990)$$);
 DROP TABLE story, setting, topic CASCADE;
+
+-- Each key has a bound of its own. The key 1.0 is the key 1.00.
+CREATE TABLE sensor (id numeric PRIMARY KEY, name text, high int, low numeric);
+CREATE TABLE reading (id int PRIMARY KEY, sensor numeric, value int) WITH (autovacuum_enabled = off);
+INSERT INTO sensor VALUES (1, 'a', 1900, 100), (2, 'b', 1900, 100), (3, 'c', 1900, NULL);
+INSERT INTO reading SELECT i, round(1 + i % 3, i % 2), nullif(i / 3, 7) FROM generate_series(1, 6000) i;
+CREATE INDEX ON reading (sensor, value);
+CREATE INCREMENTAL VIEW alarms AS
+SELECT r.id, name FROM reading r JOIN sensor s ON s.id = sensor WHERE value > high OR value <= low;
+CREATE INCREMENTAL VIEW above_average AS
+SELECT id FROM reading r WHERE value > (SELECT 1.5 * avg(value) FROM reading WHERE sensor = r.sensor);
+ANALYZE sensor, reading;
+SELECT line FROM regexp_split_to_table(ivm.explain('alarms'), '\n') line WHERE line ~ '^  sensor:';
+CALL measure('UPDATE sensor SET high = high + 3, low = low - 0.5');
+CALL measure('INSERT INTO reading VALUES (0, 1, 50000); UPDATE sensor SET high = 1890 WHERE id = 1');
+CALL measure('DELETE FROM reading WHERE id IN (0, 5999)');
+-- One key's bound moves, while the others change in ways that are no move.
+CALL checked($$UPDATE sensor SET high = 1880; UPDATE sensor SET name = 'new' WHERE id = 2; UPDATE sensor SET low = 5 WHERE id = 3$$);
+CALL checked($$UPDATE sensor SET high = 1870; UPDATE sensor SET id = 2.0 WHERE id = 2; DELETE FROM sensor WHERE id = 3$$);
+CALL checked($$UPDATE sensor SET low = 'NaN' WHERE id = 1; INSERT INTO sensor VALUES (3, 'c', 0, 0)$$);
+CALL checked($$UPDATE sensor SET low = '-Infinity' WHERE id = 1$$);
+DROP TABLE sensor, reading CASCADE;
 
 -- A bound that cannot be computed raises no error while there is no row to compare with it.
 CREATE TABLE bid (lot int, amount int);

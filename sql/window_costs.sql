@@ -16,17 +16,13 @@ ANALYZE reading;
 -- Reports whether every change has touched at most 100 rows. The changes leave the table as it was.
 CREATE PROCEDURE measure(query text, VARIADIC changes text[]) LANGUAGE plpgsql AS $$
 DECLARE
-  start numeric;
   most numeric := 0;
   change text;
 BEGIN
   EXECUTE 'CREATE MATERIALIZED VIEW v USING incremental AS ' || query;
   COMMIT;
   FOREACH change IN ARRAY changes LOOP
-    start := rows_touched();
-    EXECUTE change;
-    COMMIT;
-    most := greatest(most, rows_touched() - start);
+    CALL commit_counting(change, most);
     PERFORM compare_views('after ' || change);
   END LOOP;
   DROP MATERIALIZED VIEW v;
@@ -67,6 +63,9 @@ CALL in_the_middle('sum(kwh) OVER (PARTITION BY meter ORDER BY id)');
 -- A row that moves costs the rows that it passes, and a change to a column that no function reads costs one row.
 CALL measure('SELECT id, rank() OVER (ORDER BY day) FROM reading',
   'UPDATE reading SET day = day + 1 WHERE id = 15000', 'UPDATE reading SET day = day - 1 WHERE id = 15000');
+CALL measure('SELECT id, percent_rank() OVER w, cume_dist() OVER w, ntile(7) OVER (PARTITION BY meter ORDER BY day, id) FROM reading
+  WINDOW w AS (PARTITION BY meter ORDER BY day)',
+  'UPDATE reading SET day = day + 1 WHERE id = 15000', 'UPDATE reading SET day = day - 1 WHERE id = 15000');
 CALL measure('SELECT id, note, percent_rank() OVER (PARTITION BY meter ORDER BY day), sum(kwh) OVER (PARTITION BY meter) FROM reading',
   $$UPDATE reading SET note = 'checked' WHERE id = 15000$$);
 
@@ -83,6 +82,7 @@ CALL add_and_remove($$
   WITH r AS (SELECT id, meter, row_number() OVER (PARTITION BY meter ORDER BY id DESC) AS place FROM reading)
   SELECT a.id, b.id AS previous FROM r a LEFT JOIN r b ON b.meter = a.meter AND b.place = 2 WHERE a.place = 1$$, 30105);
 CALL on_top('count(*) OVER (PARTITION BY meter), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
+CALL on_top('ntile(3) OVER (PARTITION BY meter ORDER BY id DESC), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
 CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)::int', 'place = 1');
 CALL add_and_remove('SELECT id, rank() OVER (ORDER BY id DESC) FROM reading ORDER BY id DESC LIMIT 3', 30105);
 CALL add_and_remove('SELECT DISTINCT meter, first_value(kwh) OVER (PARTITION BY meter ORDER BY id DESC) FROM reading', 30105);
@@ -92,7 +92,7 @@ CALL add_and_remove($$SELECT meter, max(CASE WHEN place = 1 THEN kwh END) AS las
   FROM (SELECT *, rank() OVER (PARTITION BY meter ORDER BY id DESC) AS place FROM reading) r GROUP BY meter$$, 30105);
 -- These need the other rows too.
 CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1 OR kwh = 0');
-CALL on_top('ntile(3) OVER (PARTITION BY meter ORDER BY id DESC), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
+CALL on_top('ntile(kwh + 1) OVER (PARTITION BY meter ORDER BY id DESC), row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
 
 -- Without the rules, the same changes cost the series.
 SET ivm.disabled_rules = ' Window_Ranges ,ranking_limits';
@@ -100,6 +100,11 @@ CALL in_the_middle('lag(kwh) OVER (PARTITION BY meter ORDER BY id)');
 CALL on_top('row_number() OVER (PARTITION BY meter ORDER BY id DESC)', 'place = 1');
 RESET ivm.disabled_rules;
 CALL fails($$SET ivm.disabled_rules = 'windows'$$);
+
+-- A new row alters the size of its partition, and ivm.explain says so.
+CREATE INCREMENTAL VIEW tiles AS SELECT id, ntile(4) OVER (PARTITION BY meter ORDER BY id) FROM reading;
+SELECT line FROM regexp_split_to_table(ivm.explain('tiles'), '\n') line WHERE line ~ '^  reading:';
+DROP MATERIALIZED VIEW tiles;
 
 -- A sort key that is too long for an index makes its own partition be recomputed, and that is counted.
 CREATE INCREMENTAL VIEW by_name AS SELECT id, lag(id) OVER (PARTITION BY meter ORDER BY name) FROM reading;

@@ -1,5 +1,6 @@
 -- A small change costs a small number of rows, read or written in any table, however large the view is.
 \i sql/include/begin.sql
+\i sql/include/rows_touched.sql
 
 CREATE TABLE parent (id int PRIMARY KEY, up int, name text) WITH (autovacuum_enabled = off);
 CREATE TABLE child (id int PRIMARY KEY, parent int, value int) WITH (autovacuum_enabled = off);
@@ -9,15 +10,8 @@ CREATE INDEX ON parent (up);
 CREATE INDEX ON child (parent, value);
 CREATE INDEX ON child (value);
 
--- A session's own counts are flushed when it next goes idle, so within one call they only grow.
-CREATE FUNCTION rows_touched() RETURNS numeric LANGUAGE sql AS $$
-  SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_inserted(oid) +
-             pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
-  FROM pg_class WHERE relnamespace = 'test'::regnamespace $$;
-
 CREATE PROCEDURE measure(query text) LANGUAGE plpgsql AS $$
 DECLARE
-  start numeric;
   most numeric := 0;
   change text;
 BEGIN
@@ -31,10 +25,7 @@ BEGIN
     'DELETE FROM child WHERE id = 20000',
     'DELETE FROM parent WHERE id = 5000']
   LOOP
-    start := rows_touched();
-    EXECUTE change;
-    COMMIT;
-    most := greatest(most, rows_touched() - start);
+    CALL commit_counting(change, most);
   END LOOP;
   PERFORM compare_views('at the end');
   DROP MATERIALIZED VIEW v;
@@ -46,6 +37,8 @@ CALL measure('SELECT name, value FROM parent p JOIN child ON parent = p.id');
 CALL measure('SELECT count(*), avg(value), max(value) FROM child');
 CALL measure('SELECT parent, max(value), count(DISTINCT value), array_agg(id ORDER BY id) FROM child GROUP BY parent');
 CALL measure('SELECT name, value FROM parent p FULL JOIN child ON parent = p.id');
+-- Most rows are padded, so the child's key does not tell them apart.
+CALL measure('SELECT c.id, name FROM parent p LEFT JOIN child c ON parent = p.id AND value % 9 = 0');
 CALL measure('SELECT name FROM parent p WHERE NOT EXISTS (SELECT FROM child WHERE parent = p.id)');
 CALL measure('SELECT name FROM parent WHERE id NOT IN (SELECT parent FROM child)');
 CALL measure('SELECT name, (SELECT sum(value) FROM child WHERE parent = p.id) FROM parent p');

@@ -13,6 +13,7 @@ enum class CostRule {
   kJoinRanges,
   kStoredJoinKeys,
   kSimplerJoins,
+  kKeyedThresholds,
 
   kAsOfJoins,
   kFirstMatchJoins,
@@ -32,6 +33,7 @@ enum class CostRule {
   kWindowRanges,
   kRankingLimits,
   kCappedRanks,
+  kPartitionGroups,
   kMergedLimits,
 };
 using CostRules = std::set<CostRule>;
@@ -41,6 +43,7 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
     {CostRule::kJoinRanges, "join_ranges"},
     {CostRule::kStoredJoinKeys, "stored_join_keys"},
     {CostRule::kSimplerJoins, "simpler_joins"},
+    {CostRule::kKeyedThresholds, "keyed_thresholds"},
 
     {CostRule::kAsOfJoins, "as_of_joins"},
     {CostRule::kFirstMatchJoins, "first_match_joins"},
@@ -60,6 +63,7 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
     {CostRule::kWindowRanges, "window_ranges"},
     {CostRule::kRankingLimits, "ranking_limits"},
     {CostRule::kCappedRanks, "capped_ranks"},
+    {CostRule::kPartitionGroups, "partition_groups"},
     {CostRule::kMergedLimits, "merged_limits"},
 });
 

@@ -72,6 +72,14 @@ TypePtr bytes() {
   return type;
 }
 
+bool has_one_form(const Type& type) {
+  constexpr uint32_t kText = 25, kChar = 1042, kVarchar = 1043, kNumeric = 1700;
+  // boolean, bigint, smallint, integer, oid, time and uuid
+  static const std::set<uint32_t> plain{16, 20, 21, 23, 26, 1083, 2950};
+  if (type.oid == kNumeric || type.oid == kChar) return type.typmod >= 0 && type.hashable;
+  return type.is_time || plain.contains(type.oid) || ((type.oid == kText || type.oid == kVarchar) && type.hashable);
+}
+
 bool overlaps(const ColSet& a, const ColSet& b) {
   return std::any_of(a.begin(), a.end(), [&](Col col) { return b.contains(col); });
 }
@@ -117,6 +125,7 @@ Expr Expr::compare(Comparison comparison) {
     if (operand->nested_ > 0) operand->form = nullptr;
     result.nested_ += operand->pieces_.size();
     result.add_properties(*operand);
+    result.null_with(*operand);
   }
   result.pieces_.push_back({"", 0, std::make_shared<const Comparison>(std::move(comparison))});
   result.type = boolean();
@@ -152,6 +161,7 @@ Expr& Expr::operator+=(const Expr& tail) {
   ceiling.reset();
   form = nullptr;
   guarded = nullptr;
+  nulling_.clear();
   return *this;
 }
 
@@ -172,6 +182,13 @@ ColSet Expr::columns() const {
     if (col > 0) result.insert(col);
   });
   return result;
+}
+
+ColSet Expr::nulling_columns() const { return as_column() != 0 ? ColSet{as_column()} : nulling_; }
+
+Expr& Expr::null_with(const Expr& operand) {
+  nulling_.merge(operand.nulling_columns());
+  return *this;
 }
 
 std::set<int> Expr::clock_values() const {
@@ -233,6 +250,10 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
   result.fragile |= fragile;
   result.stable |= stable;
   result.type = type;
+  for (const Col col : nulling_) {
+    const auto value = values.find(col);
+    result.nulling_.merge(value == values.end() ? ColSet{col} : value->second.nulling_columns());
+  }
   if (ceiling) {
     const auto value = values.find(ceiling->col);
     const Col col = value == values.end() ? ceiling->col : integer_column(value->second);

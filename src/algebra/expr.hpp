@@ -52,6 +52,8 @@ using TypePtr = std::shared_ptr<const Type>;
 TypePtr boolean();
 TypePtr bigint();
 TypePtr bytes();
+// Whether equal values of the type are alike in every way, so that any one of them can stand for the others.
+bool has_one_form(const Type& type);
 
 // A column is named by a number that is unique within one definition.
 using Col = int;
@@ -88,6 +90,8 @@ class Expr {
   Col as_column() const;  // 0 unless the expression is a bare column
   const Comparison* as_comparison() const { return pieces_.size() == 1 ? pieces_[0].comparison.get() : nullptr; }
   ColSet columns() const;
+  // Some of the columns whose being NULL makes the whole expression NULL.
+  ColSet nulling_columns() const;
   std::set<int> clock_values() const;
   // Columns are written as in `names`, or else by number.
   std::string sql(const std::map<Col, std::string>& names = {}) const;
@@ -102,6 +106,8 @@ class Expr {
   Expr close(const ColSet& open) const;
   // Records that the whole expression may raise an error.
   Expr& may_raise();
+  // Records that the whole expression is NULL if `operand` is.
+  Expr& null_with(const Expr& operand);
   // A form repeats the operands, which would take quadratic space in a long expression.
   bool may_have_form() const;
 
@@ -140,6 +146,7 @@ class Expr {
   void for_each_reference(const std::function<void(Col)>& visit) const;
 
   std::vector<Piece> pieces_;
+  ColSet nulling_;
   size_t nested_ = 0;  // the number of pieces in its comparisons
 };
 using Exprs = std::vector<Expr>;

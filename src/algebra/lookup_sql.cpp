@@ -8,11 +8,6 @@ bool shows_values(const Pick& pick) {
   return std::ranges::any_of(pick.shown, [&](Col col) { return col != pick.marker; });
 }
 
-bool has_one_image(const Type& type) {
-  const std::set<std::string> names{"smallint", "integer", "bigint", "pg_catalog.uuid"};
-  return type.is_time || names.contains(type.name);
-}
-
 Expr image_of(const Cols& cols) {
   constexpr ptrdiff_t kMostArguments = 100;
   if (cols.empty()) return "ivm.image(true)";
@@ -49,7 +44,7 @@ LookupSql::LookupSql(const SqlWriter& writer, const Rel& rel, const Expr& matche
 bool LookupSql::ties_matter() const {
   return std::ranges::any_of(pick.shown, [&](Col col) {
     const auto fixes = [&](const SortKey& key) { return key.col == col && key.indexable; };
-    return col != pick.marker && !(has_one_image(*columns.type(col)) && std::ranges::any_of(pick.order, fixes));
+    return col != pick.marker && !(has_one_form(*columns.type(col)) && std::ranges::any_of(pick.order, fixes));
   });
 }
 

@@ -7,8 +7,6 @@ namespace ivm::algebra {
 
 // Whether it matters which match a left row gets.
 bool shows_values(const Pick& pick);
-// Whether equal values of the type are certain to have the same image.
-bool has_one_image(const Type& type);
 // The bytes of any number of columns.
 Expr image_of(const Cols& cols);
 

@@ -136,6 +136,7 @@ struct Window {
     WindowRule rule = {};
     bool hidden = false;                    // only maintenance needs it
     std::optional<Aggregate> grouped = {};  // if it is an aggregate of the whole partition, the same for a Reduce
+    Expr written = {};                      // if it only serves to compute another call, that call
   };
   static constexpr size_t kMaxSequenceKeys = 7;  // as many short values as fit an index entry, beside two numbers
 

@@ -26,6 +26,7 @@ struct WindowRule {
     kDenseRank,
     kFirstValue,  // of the partition
     kLastValue,   // likewise
+    kRowCount,    // likewise
     kRunning,     // an aggregate from the start of the partition, whose value is all of its state
   };
   // A column, or if that is 0, a constant as nodeToString writes it.
@@ -55,8 +56,9 @@ struct WindowRule {
   // The value that is stored for a call with its OVER clause.
   Expr capped(const Expr& call) const { return cap != 0 ? "LEAST(" + call + ", " + std::to_string(cap) + ")" : call; }
   bool is_ranking() const { return kind == Kind::kRowNumber || kind == Kind::kRank || kind == Kind::kDenseRank; }
-  // Whether a change makes it read to the start or to the end of the partition.
+  // Whether any new row makes it read to the start or to the end of the partition.
   bool is_unbounded() const {
+    if (kind == Kind::kRowCount) return true;
     for (const Distances* distances : {&behind, &ahead}) {
       for (const Distance& distance : *distances) {
         if (distance.unit == Distance::Unit::kUnbounded) return true;

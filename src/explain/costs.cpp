@@ -20,7 +20,8 @@ std::string recomputed_calls(const Rel& rel, const Names& names) {
   Strings calls;
   if (const auto* window = rel.as<Window>()) {
     for (const Window::Function& function : window->functions) {
-      if (!window->sequence || function.rule.is_unbounded()) add_once(calls, names.of(function.call));
+      if (!window->sequence || function.rule.is_unbounded())
+        add_once(calls, names.of(function.written.empty() ? function.call : function.written));
     }
   } else {
     for (const Aggregate& aggregate : rel.as<Reduce>()->aggregates) {

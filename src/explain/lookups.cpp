@@ -133,7 +133,7 @@ void add_seeks(const Rel& rel, const optimize::JoinBranch& branch, const std::se
                Search& search) {
   for (const Expr& key : optimize::null_keys(rel, branch, input)) add_key(search.keys, key);
   const std::vector<const optimize::Seek*> seeks = optimize::best_seeks(branch.seeks, input, joined);
-  if (seeks.empty()) return;
+  if (seeks.empty() || (seeks[0]->beside_key && search.keys.empty())) return;
   search.constant_keys = false;
   search.sought.clear();
   for (const optimize::Seek* seek : seeks)

@@ -12,12 +12,18 @@ using Size = Cost::Size;
 Costs CostModel::of_sweep(const plan::Step& step, const std::string& unbounded) const {
   const Window& window = *step.rel->as<Window>();
   const std::string partition = "all rows of each changed " + as_key(names_.keys(*step.rel));
-  if (!unbounded.empty()) return {{Size::kWholeGroups, "recomputes", unbounded + " over " + partition}};
+  const auto reads_partition = [](const Window::Function& function) {
+    return function.rule.is_unbounded() && function.rule.kind != WindowRule::Kind::kRowCount;
+  };
   Costs costs;
+  if (!unbounded.empty()) costs.push_back({Size::kWholeGroups, "recomputes", unbounded + " over " + partition});
+  if (std::ranges::any_of(window.functions, reads_partition)) return costs;
+  if (!costs.empty()) costs[0].condition = "if it gains or loses a row";
   for (const Window::Function& function : window.functions) {
-    if (function.hidden) continue;
+    if (function.hidden || function.rule.is_unbounded()) continue;
     const bool from_frame = function.rule.kind == WindowRule::Kind::kFromFrame;
-    costs.push_back({Size::kMatchingRows, from_frame ? "recomputes" : "updates", names_.of(function.call),
+    costs.push_back({Size::kMatchingRows, from_frame ? "recomputes" : "updates",
+                     names_.of(function.written.empty() ? function.call : function.written),
                      from_frame ? "for the rows near each changed row" : "in the rows where a changed row alters it"});
   }
   Strings varying;

@@ -35,8 +35,9 @@ std::string strategy_in_words(const plan::Step& step, const Names& names) {
     case Strategy::kExpand:
       return "evaluate the function or subquery for each changed row";
     case Strategy::kJoin:
-      return step.thresholds.empty()
-                 ? "join each changed row to the other inputs"
+      if (step.thresholds.empty()) return "join each changed row to the other inputs";
+      return !step.thresholds[0].keys.empty()
+                 ? "join each changed row to the other inputs; when a key's bounds move, read the rows that cross them"
                  : "compare each changed row with the bounds; when those move, read the rows that cross them";
     case Strategy::kOuterJoin:
       return step.single_match ? "join each changed row to the other input; a left row has at most one match"

@@ -135,8 +135,10 @@ Scalar Accumulators::add(const Aggref& call, const Exprs& args) {
       return sum(value);
     case Family::kAverage: {
       const Oid divisor = call.aggtype == NUMERICOID ? NUMERICOID : FLOAT8OID;
-      const Scalar total = cast(sum(is_float(type) ? cast(value, FLOAT8OID) : value), call.aggtype);
-      result = "(" + total + " / " + cast(count(value), divisor) + ")";
+      const Scalar total = sum(is_float(type) ? cast(value, FLOAT8OID) : value);
+      const Scalar dividend = cast(total, call.aggtype);
+      result = "(" + dividend + " / " + cast(count(value), divisor) + ")";
+      result.null_with(total);
       break;
     }
     case Family::kAll:

@@ -122,6 +122,8 @@ void admit_storage(Oid table);
 inline bool built_in(Oid object) { return object < FirstNormalObjectId; }
 bool deterministic(Oid collation);
 algebra::Scale scale_of(Oid base_type);
+// Whether the call is `extract(epoch FROM ...)`, in either spelling.
+bool extracts_epoch(const FuncExpr& call);
 
 // The function, or the operators, that one node calls. For other kinds of node they return InvalidOid, or nothing.
 Oid function_of(Node* node);

@@ -59,14 +59,9 @@ std::optional<Outline> outline_of_conversion(const FuncExpr& call) {
   if (!built_in(call.funcid) || operands.empty()) return std::nullopt;
   const Scale from = scale_of_node(operands.back()), to = scale_of(call.funcresulttype);
   if (from == Scale::kNone || to == Scale::kNone) return std::nullopt;
-  const std::string_view name = pg::call(get_func_name, call.funcid);
-  if (operands.size() == 2 && (name == "extract" || name == "date_part")) {
-    const Const* field = IVM_AS(Const, operands[0]);
-    const bool epoch = field != nullptr && !field->constisnull &&
-                       pg_strcasecmp(pg::call([&] { return TextDatumGetCString(field->constvalue); }), "epoch") == 0;
-    return epoch ? std::optional(Outline{Form::Kind::kEpoch, {operands[1]}}) : std::nullopt;
-  }
+  if (extracts_epoch(call)) return Outline{Form::Kind::kEpoch, {operands[1]}};
   if (operands.size() != 1) return std::nullopt;
+  const std::string_view name = pg::call(get_func_name, call.funcid);
   if (name == "abs") return Outline{Form::Kind::kAbsolute, operands};
   const bool cast = call.funcformat == COERCE_IMPLICIT_CAST || call.funcformat == COERCE_EXPLICIT_CAST;
   const bool widens = from <= to && algebra::is_number(from) == algebra::is_number(to) && to != Scale::kInterval;
@@ -200,6 +195,14 @@ bool is_plain_operand(const Node* operand) {
 }
 
 }  // namespace
+
+bool extracts_epoch(const FuncExpr& call) {
+  if (!built_in(call.funcid) || list_length(call.args) != 2) return false;
+  const std::string_view name = pg::call(get_func_name, call.funcid);
+  const Const* field = IVM_AS(Const, pg::node(linitial(call.args)));
+  return (name == "extract" || name == "date_part") && field != nullptr && !field->constisnull &&
+         pg_strcasecmp(pg::call([&] { return TextDatumGetCString(field->constvalue); }), "epoch") == 0;
+}
 
 // `a IS NOT DISTINCT FROM b` is `a = b OR (a IS NULL AND b IS NULL)`.
 std::shared_ptr<const Form> Scope::form_of_sameness(const std::vector<Node*>& distinctions) {

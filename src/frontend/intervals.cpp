@@ -3,6 +3,7 @@
 
 #include "algebra/form.hpp"
 #include "frontend/scope.hpp"
+#include "optimize/bounds.hpp"
 
 namespace ivm::frontend {
 using algebra::Comparison;
@@ -35,9 +36,9 @@ Scalar bound_of_open_end(const Form& either, const Exprs& others) {
     const Comparison* own = either.operands[1 - i].equality ? nullptr : either.operands[1 - i].as_comparison();
     if (test == nullptr || own == nullptr || own->local_time || !own->infix.starts_with(" ") || !own->suffix.empty())
       continue;
-    const bool is_less = own->infix.ends_with(".<) ") || own->infix.ends_with(".<=) ");
-    if (!is_less && !own->infix.ends_with(".>) ") && !own->infix.ends_with(".>=) ")) continue;
-    const Scalar &lesser = is_less ? own->left : own->right, &greater = is_less ? own->right : own->left;
+    const std::optional<optimize::Inequality> inequality = optimize::inequality_of(*own);
+    if (!inequality) continue;
+    const Scalar &lesser = inequality->lesser, &greater = inequality->greater;
     const bool is_upper = greater.sql() == test->operands[0].sql();
     const Scalar &end = is_upper ? greater : lesser, &value = is_upper ? lesser : greater;
     const auto rejects_null = [&](const Scalar& other) {
@@ -71,11 +72,11 @@ Exprs Scope::bounds_of_overlap(const FuncExpr& call) {
   const auto end_of = [&](const char* function, size_t first) {
     return (function + ends[first] + ", " + ends[first + 1] + ")").typed(context_.type(ends[0].type->oid));
   };
-  // A date that a zone has skipped starts at the same instant as the next.
+  // A date that a zone has skipped starts at the same instant as the next. The last date of all is no instant.
   const auto upper_end = [&](size_t first) {
     const Scalar end = end_of("GREATEST(", first);
     if (end.type->scale != Scale::kDate) return end;
-    return ("CASE WHEN " + end + " < '5874897-12-31' THEN " + end + " + 1 ELSE " + end + " END").typed(end.type);
+    return ("NULLIF(" + end + ", '5874897-12-31') + 1").typed(end.type);
   };
   return {at_most(end_of("LEAST(", 0), upper_end(2)), at_most(end_of("LEAST(", 2), upper_end(0))};
 }

@@ -1,4 +1,4 @@
-// Writes a running average, variance or standard deviation in terms of running sums and counts, whose values are all of
+// Writes an average, variance or standard deviation over a window in terms of sums and counts, whose values are all of
 // their state.
 #pragma once
 

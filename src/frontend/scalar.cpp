@@ -129,6 +129,9 @@ std::optional<Risk> lesser_risk_of(Node* node) {
     return built_in(pg::call(exprType, pg::node(cast->arg))) ? std::optional(Risk::kNone) : std::nullopt;
   if (const auto* cast = IVM_AS(ArrayCoerceExpr, node); cast && cast->coerceformat == COERCE_IMPLICIT_CAST)
     return Risk::kNone;
+  if (const FuncExpr* call = IVM_AS(FuncExpr, node);
+      call && extracts_epoch(*call) && pg::call(exprType, pg::node(lsecond(call->args))) == INTERVALOID)
+    return Risk::kNone;
   if (IsA(node, RowCompareExpr)) return std::nullopt;
   const std::vector<Oid> operators = operators_of(node);
   if (operators.size() == 1 && is_index_operator(operators[0]))
@@ -145,6 +148,13 @@ std::optional<Risk> lesser_risk_of(Node* node) {
       name.ends_with("_pl_interval") || name.ends_with("_mi_interval") || name.starts_with("interval_pl_");
   return shifts || name == "abs" || name == "date_pli" || name == "date_mii" ? std::optional(Risk::kOverflow)
                                                                              : std::nullopt;
+}
+
+// Whether the node is NULL if one of its children is.
+bool is_strict(Node* node) {
+  if (const OpExpr* op = IVM_AS(OpExpr, node)) return pg::call(op_strict, op->opno);
+  if (const FuncExpr* call = IVM_AS(FuncExpr, node)) return pg::call(func_strict, call->funcid);
+  return IsA(node, List) || IsA(node, RelabelType);
 }
 
 // If the operator compares a timestamp with a timestamptz, the position of the timestamp.
@@ -259,11 +269,14 @@ Scalar Scope::deparse(Node* node) {
   Operands operands;
   std::vector<algebra::ColSet> hazards;
   bool partial = false, fragile = false, user_defined = false;
+  bool passes_null = true;  // all the nodes above the one in hand are strict
+  Exprs nulling;
   std::function<Node*(Node*)> replace;
   const auto replace_operands = [&](Node* parent) {
     context_.admit(parent);
     user_defined |= involves_user_object(parent);
     const size_t first = operands.size();
+    const pg::Override<bool> strict(passes_null, passes_null && is_strict(parent));
     Node* with_parameters = pg::map_children(parent, replace);
     Risk risk = risk_of(parent);
     if (risk == Risk::kAny && builder_.uses(algebra::CostRule::kJoinRanges))
@@ -282,6 +295,7 @@ Scalar Scope::deparse(Node* node) {
     std::optional<Scalar> known = resolve(child);
     if (!known && table && is_separable_call(child)) known = deparse(child);
     if (!known) return replace_operands(child);
+    if (passes_null) nulling.push_back(*known);
     Node* param = operands.add(child, std::move(*known));
     user_defined |= involves_user_object(param);
     return IsA(child, NamedArgExpr) ? pg::map_children(child, [&](Node*) { return param; }) : param;
@@ -303,6 +317,7 @@ Scalar Scope::deparse(Node* node) {
   result.hazards.insert(result.hazards.end(), hazards.begin(), hazards.end());
   result.partial |= partial;
   result.fragile |= fragile;
+  for (const Scalar& operand : nulling) result.null_with(operand);
   result.stable |= pg::call(contain_mutable_functions, with_parameters);
   return table ? result : result.typed(context_.type_of(node));
 }

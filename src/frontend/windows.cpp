@@ -1,6 +1,7 @@
 // Lowers window functions. All the calls that have the same PARTITION BY become one Window operator.
 #include "frontend/aggregates.hpp"
 #include "frontend/frames.hpp"
+#include "frontend/relative_ranks.hpp"
 #include "frontend/running_statistics.hpp"
 
 namespace ivm::frontend {
@@ -166,7 +167,10 @@ class Windows {
   }
 
   bool sees_whole_partition(const WindowFunc& call) const {
-    const WindowClause& clause = *windows_.at(call.winref).clause;
+    return sees_whole_partition(call, *windows_.at(call.winref).clause);
+  }
+
+  static bool sees_whole_partition(const WindowFunc& call, const WindowClause& clause) {
     const Frame frame(clause);
     return call.winagg && (frame.is_whole() || (clause.orderClause == NIL && !frame.has(FRAMEOPTION_NONDEFAULT)));
   }
@@ -197,12 +201,37 @@ class Windows {
       functions.emplace_back(builder_.add(scope_.context_.type_of(&own)), std::move(lowered));
       return builder_.ref(functions.back().first);
     };
-    const bool runs =
-        direction == Direction::kReversed || (Frame(*window.clause).is_prefix() && !sees_whole_partition(call));
-    if (runs && builder_.uses(algebra::CostRule::kWindowRanges)) {
-      if (std::optional<Scalar> formula = from_running_sums(call, scope_.context_, add)) return *formula;
-    }
-    return add(call);
+    if (!builder_.uses(algebra::CostRule::kWindowRanges)) return add(call);
+    if (const std::optional<RelativeRank> relative = relative_rank(call)) return lower(call, *relative, functions);
+    // An exact average of the whole partition can become a group, if it is made of a sum and a count.
+    const bool by_sums = sees_whole_partition(call)
+                             ? call.wintype == NUMERICOID && builder_.uses(algebra::CostRule::kPartitionGroups)
+                             : direction == Direction::kReversed || Frame(*window.clause).is_prefix();
+    const std::optional<Scalar> formula = by_sums ? from_running_sums(call, scope_.context_, add) : std::nullopt;
+    return formula ? *formula : add(call);
+  }
+
+  Scalar lower(const WindowFunc& call, const RelativeRank& relative, Functions& functions) {
+    const auto add = [&](Oid own_function, int frame) {
+      WindowFunc own = call;
+      own.winfnoid = own_function;
+      own.wintype = INT8OID;
+      own.args = NIL;
+      own.winagg = own.winstar = own_function == F_COUNT_;
+      Window window = windows_.at(call.winref);
+      WindowClause clause = *window.clause;
+      clause.frameOptions = frame;
+      clause.startOffset = clause.endOffset = nullptr;
+      window.clause = &clause;
+      functions.emplace_back(builder_.add(algebra::bigint()), function(own, window, Direction::kAsWritten));
+      functions.back().second.written = scope_.deparse(pg::node(&call));
+      return builder_.ref(functions.back().first);
+    };
+    const Scalar place = add(relative.place_function, FRAMEOPTION_DEFAULTS);
+    const Scalar size = add(F_COUNT_, FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS |
+                                          FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_END_UNBOUNDED_FOLLOWING);
+    functions.back().second.rule = {.kind = algebra::WindowRule::Kind::kRowCount, .behind = {}, .ahead = {}};
+    return relative.formula(place, size).typed(scope_.context_.type_of(&call));
   }
 
   algebra::Window::Function function(const WindowFunc& call, const Window& window, Direction direction) {
@@ -214,7 +243,7 @@ class Windows {
     algebra::Window::Function result{scope_.deparse(pg::node(&call)), scope_.sort_keys(window.sort.own), {}};
     if (call.winstar) result.call = Scalar(result.call.sql().insert(result.call.sql().size() - 1, "*"));
     const auto column_of = [&](const void* expression) { return scope_.values_by_address_.at(expression).as_column(); };
-    if (sees_whole_partition(call)) result.grouped = grouped(call, result.call, column_of);
+    if (sees_whole_partition(call, *window.clause)) result.grouped = grouped(call, result.call, column_of);
     if (!condition.empty()) result.call += " FILTER (WHERE " + condition + ")";
     if (direction == Direction::kExtremeFirst) {
       const Col value = column_of(linitial(call.args));  // NULL where a FILTER rejects the row

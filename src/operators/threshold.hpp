@@ -13,7 +13,7 @@ class MovingThreshold {
   struct Move {
     enum class Kind {
       kNone,   // the delta changes no bound, so the join can ignore it
-      kMoved,  // it replaces one set of bounds by another
+      kMoved,  // it replaces one set of bounds by another, for some key if there are keys
       kOther,  // it needs the ordinary rule of a join
     };
     Kind kind;
@@ -27,10 +27,13 @@ class MovingThreshold {
  private:
   std::optional<rows::Delta> bounds_of(Run& run, const rows::Delta& delta);
   bool has_several_bounds(Run& run, const rows::Delta& delta);
+  bool add_move(const rows::Group& group, rows::Rows& argument) const;
 
   const bool may_raise_;
-  rows::ShapePtr bounds_, argument_;
-  std::vector<size_t> columns_;  // of the bounds in the delta, if they need no query
+  const size_t tests_, keys_;
+  rows::Grouping by_key_{.hashed = {}, .hash_by = rows::Sameness::kEquality, .compared = {}};
+  rows::ShapePtr bounds_, argument_;  // the first has the values() of the threshold
+  std::vector<size_t> columns_;       // of those in the delta, if they need no query
   std::optional<query::Statement> query_;
   std::optional<query::Statement> several_;  // set if the ordinary rule may read fewer rows than a move crosses
 };

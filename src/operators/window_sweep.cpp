@@ -18,7 +18,7 @@ bool WindowSweep::run(std::span<WindowChange> changes, WindowEdits& edits) {
       ++next;
       continue;
     }
-    if (!std::exchange(prepared, true)) values_.find_last_values(changes);
+    if (!std::exchange(prepared, true)) values_.find_partition_values(changes);
     rows_.start(changes, next);
     sweep(changes[next], edits);
     if (std::exchange(raised_, false) || rows_.overflowed()) return false;
@@ -38,7 +38,7 @@ bool WindowSweep::run(std::span<WindowChange> changes, WindowEdits& edits) {
 int64 WindowSweep::first_affected(const WindowChange& change) {
   const bool from_before = change.kind == WindowChange::Kind::kRemoved && !functions_.ahead.empty() && rows_.has(-1);
   const int64 changed = from_before ? -1 : 0;
-  const bool all = rows_.has(-1) && values_.has_other_last_values(rows_[-1].row);
+  const bool all = rows_.has(-1) && values_.has_other_partition_values(rows_[-1].row);
   int64 first = changed;
   while (rows_.has(first - 1) && (all || (rows_.has(changed) && values_.sees_ahead(first - 1, changed)))) --first;
   return first;

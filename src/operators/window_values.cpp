@@ -12,6 +12,11 @@ rows::Value argument_in(const WindowFunctions::Argument& argument, rows::Row row
   return argument.column ? row[*argument.column] : argument.constant;
 }
 
+// Whether the function has one value in a partition, which does not follow from the rows before.
+bool is_of_partition(const algebra::WindowRule& rule) {
+  return rule.kind == RuleKind::kLastValue || rule.kind == RuleKind::kRowCount;
+}
+
 rows::Value next_rank(rows::Value rank, const algebra::WindowRule& rule) {
   const int64 own = DatumGetInt64(rank.datum);
   return {Int64GetDatum(rule.cap != 0 && own == rule.cap ? own : own + 1), false};
@@ -137,7 +142,23 @@ rows::Value WindowValues::copy(const State& state, rows::Value value) const {
   return value.null ? value : rows::Value{layout_.shape->codec(state.function.column).copy(value.datum), false};
 }
 
-void WindowValues::find_last_values(std::span<WindowChange> changes) {
+// Any stored row has the count from before the changes.
+int64 WindowValues::count_rows(const State& state, std::span<const WindowChange> changes) {
+  const rows::Row member = changes[0].row;
+  int64 count = std::ranges::count(changes, WindowChange::Kind::kAdded, &WindowChange::kind) -
+                std::ranges::count(changes, WindowChange::Kind::kRemoved, &WindowChange::kind);
+  rows_.for_each_stored(member, layout_.partition_of(member), [&](rows::Row stored, const ItemPointerData&) {
+    count += DatumGetInt64(stored.values[state.function.column]);
+    return false;
+  });
+  return count;
+}
+
+void WindowValues::find_partition_values(std::span<WindowChange> changes) {
+  for (State& state : states_) {
+    if (state.function.rule.kind == RuleKind::kRowCount)
+      state.value = {Int64GetDatum(count_rows(state, changes)), false};
+  }
   bool started = false;
   for (State& state : states_) {
     if (state.function.rule.kind != RuleKind::kLastValue) continue;
@@ -146,10 +167,10 @@ void WindowValues::find_last_values(std::span<WindowChange> changes) {
   }
 }
 
-bool WindowValues::has_other_last_values(rows::Row stored) const {
+bool WindowValues::has_other_partition_values(rows::Row stored) const {
   return std::ranges::any_of(states_, [&](const State& state) {
     const size_t column = state.function.column;
-    return state.function.rule.kind == RuleKind::kLastValue &&
+    return is_of_partition(state.function.rule) &&
            !layout_.shape->same(column, state.value, stored[column], rows::Sameness::kImage);
   });
 }
@@ -158,7 +179,7 @@ void WindowValues::start_at(int64 row) {
   const int64 before = row - 1;
   const bool is_first = !rows_.has(before);
   for (State& state : states_) {
-    if (state.function.rule.kind == RuleKind::kLastValue) continue;
+    if (is_of_partition(state.function.rule)) continue;
     state.value = is_first ? state.initial : rows_[before].row[state.function.column];
     state.next = row;
     if (is_first || state.function.rule.kind != RuleKind::kRunning) continue;
@@ -230,6 +251,7 @@ bool WindowValues::advance(int64 row, rows::RowBuffer& out) {
         take_in_frame(state, row);
         break;
       case RuleKind::kLastValue:
+      case RuleKind::kRowCount:
       case RuleKind::kFromFrame:
         break;
     }

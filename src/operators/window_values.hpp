@@ -53,10 +53,10 @@ class WindowValues {
   bool sees_ahead(int64 row, int64 other);
   bool sees_behind(const std::vector<WindowFunctions::Reach>& distances, int64 row, int64 other);
 
-  // Finds the values of the functions of kind kLastValue. It starts the rows anew.
-  void find_last_values(std::span<WindowChange> changes);
+  // Finds the values of the functions of kinds kLastValue and kRowCount. It starts the rows anew.
+  void find_partition_values(std::span<WindowChange> changes);
   // Whether those differ from the ones in a stored row.
-  bool has_other_last_values(rows::Row stored) const;
+  bool has_other_partition_values(rows::Row stored) const;
 
   // Takes the state from the row before this one, whose stored values must be right.
   void start_at(int64 row);
@@ -81,6 +81,7 @@ class WindowValues {
   // Whether `other` is not beyond the place that is `reach` away from `row`. `side` is 1 if the place is where a frame
   // ends, and -1 if it is where one starts. `direction` is 1 if it follows the row, and -1 if it precedes it.
   bool is_within(const WindowFunctions::Reach& reach, int side, int direction, int64 row, int64 other);
+  int64 count_rows(const State& state, std::span<const WindowChange> changes);
   bool is_in_frame(const State& state, int64 row, int64 other);
   bool take_in(State& state, rows::Row row);
   void take_in_frame(State& state, int64 row);

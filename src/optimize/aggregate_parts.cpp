@@ -102,12 +102,4 @@ Whole whole_of(const Aggregate& aggregate, const Expr& part, Builder& builder) {
   return {value, col, whole, aggregate.kind == PartKind::kCount};
 }
 
-bool has_one_form(const Type& type) {
-  constexpr uint32_t kText = 25, kVarchar = 1043, kChar = 1042;
-  // boolean, bigint, smallint, integer, oid, date, time, timestamp, timestamptz and uuid
-  static const std::set<uint32_t> plain{16, 20, 21, 23, 26, 1082, 1083, 1114, 1184, 2950};
-  if (type.oid == kNumericType || type.oid == kChar) return type.typmod >= 0 && type.hashable;
-  return plain.contains(type.oid) || ((type.oid == kText || type.oid == kVarchar) && type.hashable);
-}
-
 }  // namespace ivm::optimize

@@ -27,7 +27,4 @@ struct Whole {
 };
 Whole whole_of(const algebra::Aggregate& aggregate, const algebra::Expr& part, algebra::Builder& builder);
 
-// Whether equal values of the type are alike in every way, so that any one of them can stand for the others.
-bool has_one_form(const algebra::Type& type);
-
 }  // namespace ivm::optimize

@@ -180,6 +180,13 @@ Expr range_between(const Expr& a, const Expr& b, Scale scale) {
 
 }  // namespace
 
+std::optional<Inequality> inequality_of(const Comparison& comparison) {
+  const std::string& infix = comparison.infix;
+  if (infix.ends_with(".<) ") || infix.ends_with(".<=) ")) return Inequality{comparison.left, comparison.right};
+  if (infix.ends_with(".>) ") || infix.ends_with(".>=) ")) return Inequality{comparison.right, comparison.left};
+  return std::nullopt;
+}
+
 std::vector<Bound> solve(const Inequality& inequality, const ColSet& unknown) {
   const Expr* inner = &inequality.lesser;
   while (const Form* cast = form_of(*inner, Form::Kind::kWidening)) {

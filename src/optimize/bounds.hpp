@@ -15,6 +15,8 @@ namespace ivm::optimize {
 struct Inequality {
   algebra::Expr lesser, greater;
 };
+// No value for `=` and `<>`.
+std::optional<Inequality> inequality_of(const algebra::Comparison& comparison);
 
 // A limit on one side of `subject`, and the condition that says so.
 struct Bound {

@@ -191,6 +191,12 @@ std::set<size_t> linked_inputs(std::set<size_t> inputs, const std::vector<JoinCl
   return inputs;
 }
 
+std::set<size_t> joined_before(size_t target, const std::set<size_t>& sources, std::vector<JoinClass> classes) {
+  for (JoinClass& equal : classes)
+    std::erase_if(equal.members, [&](const JoinClass::Member& member) { return member.input == target; });
+  return linked_inputs(sources, classes);
+}
+
 bool matches_once(const Rel& left_join) { return UniqueKeys().matches_once(left_join); }
 
 std::optional<ColSet> presumed_key(const Rel& rel) { return UniqueKeys().of(rel, PrimaryKeys::kTrusted); }

@@ -78,6 +78,8 @@ std::vector<JoinClass> join_classes(const algebra::Rel& join, const algebra::Exp
 std::set<size_t> with_neighbours(const std::set<size_t>& inputs, const std::vector<JoinClass>& classes);
 // The inputs, and all those that a chain of classes links to them.
 std::set<size_t> linked_inputs(std::set<size_t> inputs, const std::vector<JoinClass>& classes);
+// The sources, and the inputs that such a chain links to them without passing through `target`.
+std::set<size_t> joined_before(size_t target, const std::set<size_t>& sources, std::vector<JoinClass> classes);
 
 // Whether no left row of a LeftJoin can match two right rows. It relies on no table constraint.
 bool matches_once(const algebra::Rel& left_join);

@@ -59,19 +59,45 @@ bool is_key_of_matches(const Expr& condition, const Rel& join) {
   return equality != nullptr && (fits(equality->left, equality->right) || fits(equality->right, equality->left));
 }
 
+// Whether the condition compares a value of the join's one match with a value from elsewhere, and fails for a padded
+// row. That is a keyed threshold.
+bool is_bound_of_matches(const Expr& condition, const Rel& join) {
+  const ColSet right = set_of(join.inputs[1]->cols);
+  const auto fits = [&](const Expr& own, const Expr& other) {
+    return within(own.columns(), right) && !own.nulling_columns().empty() && !other.columns().empty() &&
+           !overlaps(other.columns(), right);
+  };
+  const Comparison* comparison = condition.as_comparison();
+  return comparison != nullptr &&
+         (fits(comparison->left, comparison->right) || fits(comparison->right, comparison->left)) && matches_once(join);
+}
+
+bool drops_matches(const Block& filter, const Rel& join) {
+  return std::ranges::any_of(filter.conjuncts, [&](const Expr& own) { return wants_padded_rows(own, join); });
+}
+
+// An inner join may evaluate a condition for right rows that match nothing.
+bool drops_padding(const Block& filter, const Rel& join) {
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(filter.conjuncts, [&](const Expr& own) { return test(own, join); });
+  };
+  const auto may_fail = [](const Expr& own, const Rel& rel) {
+    return own.fragile && overlaps(own.columns(), set_of(rel.inputs[1]->cols));
+  };
+  return any(is_key_of_matches) || (any(is_bound_of_matches) && !any(may_fail));
+}
+
 RelPtr matched_rows(const Rel& join, Builder& builder) { return builder.product(join.inputs, conjuncts_of(join)); }
 
-// Replaces each outer join of which a condition in the Block above it passes the test.
-RelPtr replace_outer_joins(RelPtr root, Builder& builder, bool (*applies)(const Expr&, const Rel&),
+// Replaces each outer join that passes the test, together with the Block above it.
+RelPtr replace_outer_joins(RelPtr root, Builder& builder, bool (*applies)(const Block&, const Rel&),
                            RelPtr (*replacement)(const Rel&, Builder&)) {
   const auto rewrite = [&](const RelPtr& rel) {
     const auto* block = rel->as<Block>();
     if (block == nullptr || !rel->selves.empty()) return rel;
     Rels inputs = rel->inputs;
     for (RelPtr& input : inputs) {
-      if (is_plain_outer_join(*input) &&
-          std::ranges::any_of(block->conjuncts, [&](const Expr& conjunct) { return applies(conjunct, *input); }))
-        input = replacement(*input, builder);
+      if (is_plain_outer_join(*input) && applies(*block, *input)) input = replacement(*input, builder);
     }
     return with_inputs(rel, std::move(inputs));
   };
@@ -88,11 +114,11 @@ RelPtr replace_outer_joins(RelPtr root, Builder& builder, bool (*applies)(const 
 }  // namespace
 
 RelPtr find_anti_joins(const RelPtr& root, Builder& builder) {
-  return replace_outer_joins(root, builder, wants_padded_rows, unmatched_rows);
+  return replace_outer_joins(root, builder, drops_matches, unmatched_rows);
 }
 
 RelPtr find_inner_joins(const RelPtr& root, Builder& builder) {
-  return replace_outer_joins(root, builder, is_key_of_matches, matched_rows);
+  return replace_outer_joins(root, builder, drops_padding, matched_rows);
 }
 
 }  // namespace ivm::optimize

@@ -11,7 +11,7 @@
 
 #include "algebra/checkpoint.hpp"
 #include "optimize/aggregate_parts.hpp"
-#include "optimize/keys.hpp"
+#include "optimize/seeks.hpp"
 #include "optimize/simplify.hpp"
 
 namespace ivm::optimize {
@@ -19,16 +19,12 @@ using namespace algebra;
 
 namespace {
 
-using InputGroup = std::set<size_t>;
-
 // Ends a rewrite that cannot be made.
 struct NoSplit {};
 
 void require(bool condition) {
   if (!condition) throw NoSplit();
 }
-
-bool is_open_block(const Rel& rel) { return rel.as<Block>() && !rel.as<Block>()->fenced; }
 
 // The input of a Reduce as one Block, with the projections and aliases at its top merged into it.
 RelPtr top_block(const RelPtr& input, const Columns& columns) {
@@ -46,56 +42,6 @@ RelPtr top_block(const RelPtr& input, const Columns& columns) {
     inputs = below->inputs;
   }
   return make(std::move(block), input->cols, std::move(inputs));
-}
-
-InputGroup inputs_read(const Rel& join, const Expr& expr) {
-  InputGroup result;
-  const ColSet reads = expr.columns();
-  for (size_t i = 0; i < join.inputs.size(); ++i) {
-    if (overlaps(reads, set_of(join.inputs[i]->cols))) result.insert(i);
-  }
-  return result;
-}
-
-bool meet(const InputGroup& a, const InputGroup& b) {
-  return std::ranges::any_of(a, [&](size_t input) { return b.contains(input); });
-}
-
-// The groups of inputs that the join's conditions connect, once those in `without` are taken away.
-std::vector<InputGroup> connected_inputs(const Rel& join, const InputGroup& without) {
-  std::vector<InputGroup> groups;
-  for (size_t i = 0; i < join.inputs.size(); ++i) {
-    if (!without.contains(i)) groups.push_back({i});
-  }
-  for (const Expr& conjunct : conjuncts_of(join)) {
-    checkpoint();
-    InputGroup merged = inputs_read(join, conjunct);
-    if (merged.size() < 2 || meet(merged, without)) continue;
-    std::erase_if(groups, [&](const InputGroup& group) {
-      if (!meet(group, merged)) return false;
-      merged.insert(group.begin(), group.end());
-      return true;
-    });
-    groups.push_back(std::move(merged));
-  }
-  std::ranges::sort(groups);
-  return groups;
-}
-
-void add_cuts(const Rel& node, const Cut& above, std::vector<Cut>& cuts) {
-  checkpoint();
-  if (node.constant() || pick_of(node) != nullptr || !(is_open_block(node) || node.as<LeftJoin>())) return;
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    Cut below = above;
-    below.path.push_back(i);
-    add_cuts(*node.inputs[i], below, cuts);
-  }
-  std::set<std::pair<size_t, InputGroup>> sides;
-  for (size_t i = 0; i < node.inputs.size() && node.inputs.size() > 1; ++i) {
-    sides.insert({1, {i}});
-    for (const InputGroup& group : connected_inputs(node, {i})) sides.emplace(group.size(), group);
-  }
-  for (const auto& [size, facts] : sides) cuts.push_back({above.reduce, above.path, facts});
 }
 
 bool joins_two_inputs(const Rel& join, const Expr& conjunct) {
@@ -172,7 +118,7 @@ class CutRewriter {
     for (const size_t input : group) inputs.push_back(node.inputs[input]);
     Exprs conjuncts;
     for (const Expr& conjunct : conjuncts_of(node)) {
-      const InputGroup read = inputs_read(node, conjunct);
+      const InputGroup read = inputs_read_by(node, conjunct);
       if (node.as<Block>() && !read.empty() && std::ranges::includes(group, read)) conjuncts.push_back(conjunct);
     }
     return builder_.product(std::move(inputs), std::move(conjuncts));
@@ -259,7 +205,7 @@ class CutRewriter {
     }
     Exprs result;
     for (const Expr& conjunct : conjuncts_of(node)) {
-      const InputGroup read = inputs_read(node, conjunct);
+      const InputGroup read = inputs_read_by(node, conjunct);
       if (block && is_cut && !read.empty() && std::ranges::includes(side_, read)) continue;
       const auto group = std::ranges::find_if(groups, [&](const InputGroup& own) { return meet(own, read); });
       Dimension* dimension = group != groups.end() ? &dimensions_[first + (group - groups.begin())] : nullptr;
@@ -484,21 +430,6 @@ class CutRewriter {
 };
 
 }  // namespace
-
-std::vector<Cut> cuts_of(const RelPtr& root) {
-  std::vector<Cut> cuts;
-  for (const RelPtr& rel : bottom_up(root)) {
-    const auto* reduce = rel->as<Reduce>();
-    if (!reduce || rel->has_clock || !rel->selves.empty() || !rel->free.empty() ||
-        !std::ranges::all_of(reduce->aggregates, has_parts))
-      continue;
-    const Rel* join = rel->inputs[0].get();
-    while (join->inputs.size() == 1 && (join->as<Union>() || is_open_block(*join))) join = join->inputs[0].get();
-    // top_block() merges a Block into its own, and puts any other join beneath it.
-    add_cuts(*join, {rel, join->as<Block>() ? std::vector<size_t>() : std::vector<size_t>{0}, {}}, cuts);
-  }
-  return cuts;
-}
 
 std::optional<Split> split_at(const RelPtr& root, const Cut& cut, Builder& builder) {
   try {

@@ -8,19 +8,9 @@
 // the same whatever the tables' keys. Whether it pays depends on the data, so the caller chooses the cuts.
 #pragma once
 
-#include "algebra/rel.hpp"
+#include "optimize/cuts.hpp"
 
 namespace ivm::optimize {
-
-// A place for partial aggregates: some inputs of a join beneath a Reduce.
-struct Cut {
-  algebra::RelPtr reduce;
-  std::vector<size_t> path;  // the inputs that lead from the Reduce's input to the join
-  std::set<size_t> facts;    // inputs of the join
-};
-
-// The cuts of a definition, those with fewer facts first. Labels name a cut by its position here.
-std::vector<Cut> cuts_of(const algebra::RelPtr& root);
 
 struct Split {
   algebra::RelPtr root;     // the rewritten definition

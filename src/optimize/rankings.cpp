@@ -79,7 +79,8 @@ std::optional<Limit> limit_for(const Window& window, const Window::Function& ran
   if (!order || (!by_rows && ranking.order.empty())) return std::nullopt;
   int64_t beyond = 0;
   for (const Window::Function& function : window.functions) {
-    if (function.rule.kind == WindowRule::Kind::kLastValue) return std::nullopt;
+    if (function.rule.kind == WindowRule::Kind::kLastValue || function.rule.kind == WindowRule::Kind::kRowCount)
+      return std::nullopt;
     for (const Distance& ahead : function.rule.ahead) {
       const bool peers = ahead.unit == Distance::Unit::kGroups && ahead.count == 0;
       if (by_rows ? ahead.unit != Distance::Unit::kRows : !peers || function.order.size() < ranking.order.size())
@@ -95,19 +96,6 @@ std::optional<Limit> limit_for(const Window& window, const Window::Function& ran
                .count = std::to_string(most + beyond),
                .ties = !by_rows,
                .dense = ranking.rule.kind == WindowRule::Kind::kDenseRank && most > 1};
-}
-
-// The rows of a Window over `input` that has only some of the functions of `rel`.
-RelPtr with_functions(const Rel& rel, const std::vector<size_t>& positions, const RelPtr& input) {
-  const auto& window = std::get<Window>(rel.op);
-  const Cols names = function_columns(rel);
-  Window own{.keys = window.keys, .functions = {}};
-  Cols cols = input->cols;
-  for (const size_t i : positions) {
-    own.functions.push_back(window.functions[i]);
-    cols.push_back(names[i]);
-  }
-  return positions.empty() ? input : make(std::move(own), std::move(cols), {input});
 }
 
 // The functions that have another order than the ranking are computed beneath the Limit, and the aggregates of a whole

@@ -21,12 +21,8 @@ std::optional<Ordering> ordering_of(const Expr& condition) {
   if (const Form* less = form_of(condition, Form::Kind::kLess))
     return Ordering{{less->operands[0], less->operands[1]}, less->sides[0].by_btree, less->sides[1].by_btree};
   const Comparison* own = condition.equality ? nullptr : condition.as_comparison();
-  const auto has_operator = [&](const char* strict, const char* weak) {
-    return own != nullptr && (own->infix.ends_with(strict) || own->infix.ends_with(weak));
-  };
-  if (has_operator(".<) ", ".<=) ")) return Ordering{{own->left, own->right}};
-  if (has_operator(".>) ", ".>=) ")) return Ordering{{own->right, own->left}};
-  return std::nullopt;
+  const std::optional<Inequality> inequality = own != nullptr ? inequality_of(*own) : std::nullopt;
+  return inequality ? std::optional(Ordering{*inequality}) : std::nullopt;
 }
 
 class SeekFinder {
@@ -43,15 +39,14 @@ class SeekFinder {
     sources_ = inputs_read_by(join_, conjunct);
     if (sources_.erase(target_) == 0 || sources_.empty()) return;
     const auto any_source = [&](auto test) { return std::ranges::any_of(sources_, test); };
-    beside_key_ = any_source([&](size_t input) { return neighbours_.contains(input); });
+    beside_key_ = any_source([&](size_t input) { return linked_.contains(input); });
     // Comparisons with the clock are moving thresholds.
-    if (any_source([&](size_t input) { return is_clock_alias(*join_.inputs[input]); }) ||
-        (!beside_key_ && any_source([&](size_t input) { return linked_.contains(input); })))
-      return;
+    if (any_source([&](size_t input) { return is_clock_alias(*join_.inputs[input]); })) return;
     // Where there is a key, the query evaluates the condition only for the pairs that share it.
     if (beside_key_ && conjunct.fragile) return;
-    if (conjunct.equality) return add_equality(*conjunct.equality);
     if (const std::optional<Ordering> ordering = ordering_of(conjunct)) return add_ordering(conjunct, *ordering);
+    if (is_remote(sources_)) return;
+    if (conjunct.equality) return add_equality(*conjunct.equality);
     if (conjunct.form && conjunct.form->is_test()) add_test(conjunct, *conjunct.form);
   }
 
@@ -68,7 +63,8 @@ class SeekFinder {
       };
       const bool ends_interval =
           !seek.subject.stable && seek.subject.hazards.empty() && std::ranges::any_of(limited_, is_other_end);
-      const bool is_plain = seek.implied.empty() && (seek.subject.as_column() != 0 || ends_interval);
+      const bool is_plain =
+          seek.implied.empty() && (ends_interval || (seek.subject.as_column() != 0 && !is_remote(seek.sources)));
       if (seek.kind == Seek::Kind::kBand || !seek.beside_key || is_plain) seeks_.push_back(std::move(seek));
       for (const Limited& other : limited_) add_span(own, other);
     }
@@ -83,6 +79,15 @@ class SeekFinder {
     std::optional<Inequality> direct = {};
     std::vector<Bound> derived = {};
   };
+
+  // Whether equalities link the sources to the target only through other inputs. Then only both ends of an interval
+  // are worth a longer index.
+  bool is_remote(const std::set<size_t>& sources) const {
+    const auto any_in = [&](const std::set<size_t>& inputs) {
+      return std::ranges::any_of(sources, [&](size_t source) { return inputs.contains(source); });
+    };
+    return any_in(linked_) && !any_in(neighbours_);
+  }
 
   Seek seek_for(Seek::Kind kind, const Expr& subject) const {
     return {.kind = kind, .target = target_, .sources = sources_, .subject = subject, .beside_key = beside_key_};
@@ -187,12 +192,13 @@ class SeekFinder {
   Seeks seeks_;
 };
 
-// Whether the equalities with the sources already find at most one row.
+// Whether the equalities with the sources, or with the inputs that are linked to those, already find at most one row.
 bool is_found_by_key(const Rel& join, const Seek& seek, const std::vector<JoinClass>& classes) {
+  const std::set<size_t> known = joined_before(seek.target, seek.sources, classes);
   ColSet keys;
   for (const JoinClass& equal : classes) {
     const Expr* operand = equal.operand_of(seek.target);
-    if (operand && std::ranges::any_of(seek.sources, [&](size_t source) { return equal.operand_of(source); }))
+    if (operand && std::ranges::any_of(known, [&](size_t source) { return equal.operand_of(source); }))
       keys.insert(operand->as_column());
   }
   const std::optional<ColSet> unique = presumed_key(*join.inputs[seek.target]);

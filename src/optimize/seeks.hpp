@@ -25,7 +25,7 @@ struct Seek {
   std::shared_ptr<const algebra::IndexSupport> support = {};
   algebra::Exprs conditions = {};  // the join's own, which the index serves as they are
   algebra::Exprs implied = {};     // those that a query must add for the index
-  bool beside_key = false;         // the target also has an equality with a source
+  bool beside_key = false;         // equalities link the target to a source, perhaps through other inputs
   bool is_lower = false;           // the bound of a half-line is below the subject
   bool is_span = false;            // the subject is a range that is made of two operands: see optimize/bounds.hpp
 
@@ -33,7 +33,7 @@ struct Seek {
 };
 using Seeks = std::vector<Seek>;
 
-// The seeks in some of a join's conditions. Inputs that equalities link through others have none between them.
+// The seeks in some of a join's conditions.
 Seeks seeks_of(const algebra::Rel& join, const algebra::Exprs& conjuncts, const std::vector<JoinClass>& classes);
 
 // The seeks by which to find rows of `target` from those of the `known` inputs. Those without `support` are columns of

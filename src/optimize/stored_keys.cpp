@@ -61,7 +61,9 @@ class KeyComputer {
       }
     }
     for (const Seek& seek : branch.seeks) {
-      if (!seek.beside_key && seek.kind < Seek::Kind::kBorrowed && !seek.is_span &&
+      // Beside a key, only a band that no index on a table can hold is worth a copy.
+      const bool narrows = !seek.beside_key || (seek.kind == Seek::Kind::kBand && seek.subject.stable);
+      if (narrows && seek.kind < Seek::Kind::kBorrowed && !seek.is_span &&
           std::ranges::any_of(seek.sources, [&](size_t source) { return asks_for_rows(source); }))
         consider(seek.target, seek.subject);
     }

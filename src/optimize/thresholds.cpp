@@ -84,10 +84,7 @@ class ThresholdFinder {
         (!found_.tests.empty() && input != found_.subjects_input) || (test.subject().fragile && !may_fail))
       return false;
     found_.subjects_input = *input;
-    const auto same = [&](const Threshold::Test& other) {
-      return other.holds_for(other.bound()).sql() == test.holds_for(test.bound()).sql();
-    };
-    if (std::ranges::none_of(found_.tests, same)) found_.tests.push_back(test);
+    found_.add(test);
     return true;
   }
 
@@ -136,6 +133,28 @@ Expr Threshold::Test::holds_for(const Expr& other) const {
 
 Expr Threshold::Test::fails_for(const Expr& other) const {
   return subject_is_left ? comparison.negated_with(subject(), other) : comparison.negated_with(other, subject());
+}
+
+void Threshold::add(const Test& test) {
+  const auto same = [&](const Test& other) {
+    return other.holds_for(other.bound()).sql() == test.holds_for(test.bound()).sql();
+  };
+  if (std::ranges::none_of(tests, same)) tests.push_back(test);
+}
+
+Exprs Threshold::values(const Columns& columns) const {
+  Exprs result;
+  for (const Test& test : tests) result.push_back(test.bound());
+  for (const Key& key : keys) result.push_back(columns.ref(key.col));
+  for (const Col col : carried) result.push_back(columns.ref(col));
+  return result;
+}
+
+ColSet Threshold::subject_columns() const {
+  ColSet result;
+  for (const Test& test : tests) result.merge(test.subject().columns());
+  for (const Key& key : keys) result.merge(key.subject.columns());
+  return result;
 }
 
 bool Threshold::may_raise() const {

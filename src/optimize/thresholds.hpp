@@ -28,6 +28,20 @@ struct Threshold {
   algebra::Exprs bounds_filters, subjects_filters;  // the join's conditions on each of the two alone
   std::vector<Test> tests;
 
+  // A *keyed* threshold has bounds for each key: see optimize/keyed_thresholds.hpp.
+  struct Key {
+    algebra::Expr equality, subject;
+    algebra::Col col;  // of the bounds' input
+  };
+  std::vector<Key> keys = {};
+  algebra::Cols carried = {};  // the other columns of the bounds' input that the join reads outside the tests
+
+  // Adds a test, unless it has the same one.
+  void add(const Test& test);
+  // What tells a move: the bounds, the keys and the carried columns of a row of the bounds' input.
+  algebra::Exprs values(const algebra::Columns& columns) const;
+  // The columns of the subjects' input that finding the crossing rows reads.
+  algebra::ColSet subject_columns() const;
   // Whether computing the bounds may raise an error, which the query itself would not if it compared no row.
   bool may_raise() const;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "algebra/sql.hpp"
-#include "optimize/aggregate_parts.hpp"
 #include "optimize/windows.hpp"
 
 namespace ivm::optimize {
@@ -37,9 +36,14 @@ Order order_for_value(const Window& window, const Window::Function& function) {
   return order;
 }
 
-// NULL keys must match too. The hashes give the join a key to lock and to look up.
+// NULL keys must match too. The hashes give the join a key to lock and to look up. They count as not immutable, so
+// that ivm stores them, and does not ask for an index on its own function.
 void add_same_key(const Expr& a, const Expr& b, Exprs& conjuncts) {
-  const auto hash_of = [](const Expr& key) { return ("COALESCE(ivm.key_hash(" + key + "), 0)").typed(bigint()); };
+  const auto hash_of = [](const Expr& key) {
+    Expr hash = ("COALESCE(ivm.key_hash(" + key + "), 0)").typed(bigint());
+    hash.stable = true;
+    return hash;
+  };
   conjuncts.push_back(equal(hash_of(a), hash_of(b)));
   conjuncts.push_back(
       ("COALESCE(" + equal(a, b) + ", " + a + " IS NOT DISTINCT FROM NULL AND " + b + " IS NOT DISTINCT FROM NULL)")
@@ -72,6 +76,49 @@ RelPtr collapsed(const RelPtr& rel, Builder& builder, ColSet& uneven) {
     if (!has_one_form(*builder.type(key.col))) uneven.insert(key.col);
   }
   return make(Block{{}, builder.refs(rel->cols)}, rel->cols, {values.alone()});
+}
+
+// Whether the block reads the `values` of a partition, and only in ways that leave most rows alone when those change:
+// in conditions on them alone, and in comparisons with other columns.
+bool only_tests(const Block& block, const ColSet& values) {
+  const auto separates = [&](const Comparison& own) {
+    const ColSet left = own.left.columns(), right = own.right.columns();
+    return (within(left, values) && !overlaps(right, values)) || (within(right, values) && !overlaps(left, values));
+  };
+  const auto is_test = [&](const Expr& expr) {
+    if (expr.type && expr.type->oid == boolean()->oid && within(expr.columns(), values)) return true;
+    const Expr rest = expr.replace_comparisons(
+        [&](const Comparison& own) { return separates(own) ? std::optional<Expr>("true") : std::nullopt; });
+    return !overlaps(rest.columns(), values);
+  };
+  // The rows that equal a value may show it.
+  const bool is_key = std::ranges::any_of(block.conjuncts, [&](const Expr& own) {
+    return own.equality && separates(*own.equality) && overlaps(own.columns(), values);
+  });
+  return (overlaps(columns_of(block.conjuncts), values) || overlaps(columns_of(block.outputs), values)) &&
+         std::ranges::all_of(block.conjuncts, is_test) && (is_key || std::ranges::all_of(block.outputs, is_test));
+}
+
+RelPtr grouped_for(const Block& reader, const RelPtr& rel, Builder& builder) {
+  const auto* window = rel->as<Window>();
+  if (window == nullptr || rel->constant()) return rel;
+  const Cols names = function_columns(*rel);
+  PartitionValues partitions(*rel, builder);
+  ColSet values;
+  std::vector<size_t> others;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (window->functions[i].grouped && partitions.can_take(i)) {
+      partitions.take(i);
+      values.insert(names[i]);
+    } else if (window->functions[i].rule.is_unbounded()) {
+      return rel;
+    } else {
+      others.push_back(i);
+    }
+  }
+  if (!only_tests(reader, values)) return rel;
+  const RelPtr rows = partitions.joined_to(with_functions(*rel, others, partitions.input()));
+  return make(Block{{}, builder.refs(rel->cols)}, rel->cols, {rows});
 }
 
 }  // namespace
@@ -165,6 +212,16 @@ RelPtr collapse_distinct_windows(const RelPtr& root, Builder& builder) {
     ColSet uneven;
     const RelPtr input = reduce && reduce->aggregates.empty() ? collapsed(rel->inputs[0], builder, uneven) : nullptr;
     return input ? with_inputs(rel, {input}) : rel;
+  });
+}
+
+RelPtr group_tested_windows(const RelPtr& root, Builder& builder) {
+  if (!builder.uses(CostRule::kPartitionGroups)) return root;
+  return transform(root, [&](const RelPtr& rel) {
+    if (!rel->as<Block>()) return rel;
+    Rels inputs = rel->inputs;
+    for (RelPtr& input : inputs) input = grouped_for(*rel->as<Block>(), input, builder);
+    return with_inputs(rel, std::move(inputs));
   });
 }
 

@@ -42,4 +42,8 @@ class PartitionValues {
 // have been pruned.
 algebra::RelPtr collapse_distinct_windows(const algebra::RelPtr& root, algebra::Builder& builder);
 
+// In `WHERE x > avg(x) OVER (PARTITION BY k)` a new average changes few rows of the result, but all of the Window's. If
+// the query only tests such values, they become groups that are joined to the rows, and so keys or thresholds.
+algebra::RelPtr group_tested_windows(const algebra::RelPtr& root, algebra::Builder& builder);
+
 }  // namespace ivm::optimize

@@ -98,6 +98,18 @@ Cols function_columns(const Rel& window) {
   return {window.cols.end() - std::ssize(std::get<Window>(window.op).functions), window.cols.end()};
 }
 
+RelPtr with_functions(const Rel& window, const std::vector<size_t>& positions, const RelPtr& input) {
+  const auto& all = std::get<Window>(window.op);
+  const Cols names = function_columns(window);
+  Window own{.keys = all.keys, .functions = {}};
+  Cols cols = input->cols;
+  for (const size_t i : positions) {
+    own.functions.push_back(all.functions[i]);
+    cols.push_back(names[i]);
+  }
+  return positions.empty() ? input : make(std::move(own), std::move(cols), {input});
+}
+
 std::optional<Order> common_order(const Functions& functions) {
   Order longest;
   for (const Window::Function& function : functions) {

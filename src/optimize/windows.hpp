@@ -7,6 +7,9 @@ namespace ivm::optimize {
 
 // The columns of a Window's functions.
 algebra::Cols function_columns(const algebra::Rel& window);
+// The rows of a Window over `input` that has only the functions of `window` at these positions.
+algebra::RelPtr with_functions(const algebra::Rel& window, const std::vector<size_t>& positions,
+                               const algebra::RelPtr& input);
 
 // The order that starts with the order of each function, if there is one.
 std::optional<algebra::Order> common_order(const std::vector<algebra::Window::Function>& functions);

@@ -3,6 +3,7 @@
 
 #include "optimize/branches.hpp"
 #include "optimize/clock.hpp"
+#include "optimize/keyed_thresholds.hpp"
 #include "plan/probes.hpp"
 
 namespace ivm::plan {
@@ -10,11 +11,25 @@ using namespace algebra;
 
 namespace {
 
-void add_ranges(const Rel& rel, const optimize::Threshold& threshold, Probes& probes) {
+bool is_sought(const Step& step, const Expr& subject) {
+  const auto has_seek = [&](const optimize::JoinBranch& branch) {
+    return std::ranges::any_of(branch.seeks, [&](const auto& seek) { return seek.subject.sql() == subject.sql(); });
+  };
+  return step.search && std::ranges::any_of(step.search->branches, has_seek);
+}
+
+void add_ranges(const Step& step, const optimize::Threshold& threshold, Probes& probes) {
+  const bool keyed = !threshold.keys.empty();
   for (const optimize::Threshold::Test& test : threshold.tests) {
-    if (!test.subject().type->bounded) continue;
-    probes.emplace_back(rel.inputs[threshold.subjects_input].get(),
-                        Probe{.keys = {{.value = test.subject()}}, .range = true, .needs_index = true});
+    const Expr& subject = keyed ? optimize::indexed_subject(test) : test.subject();
+    // Beside a key, a number is worth an index although it could be too long for one.
+    const bool fits = subject.type->bounded || (keyed && subject.type->scale != Scale::kNone);
+    if (!fits || (keyed && (subject.stable || is_sought(step, subject)))) continue;
+    Probe probe{.range = true, .needs_index = !keyed};
+    for (const optimize::Threshold::Key& key : threshold.keys)
+      probe.keys.push_back({.value = key.subject, .equalities = {key.equality.equality.get()}});
+    probe.keys.push_back({.value = subject, .direction = keyed ? "ASC NULLS LAST" : ""});
+    probes.emplace_back(step.rel->inputs[threshold.subjects_input].get(), std::move(probe));
   }
 }
 
@@ -38,14 +53,14 @@ Probe probe_between(const Plan& plan, const Step& step, const optimize::JoinBran
     probe.finds_nulls = true;
   }
   // The inputs that equalities link to the source are joined first, so their values are known too.
-  std::set<size_t> known = optimize::linked_inputs({source}, branch.classes);
-  if (known.contains(target)) known = {source};
+  const std::set<size_t> known =
+      branch.seeks.empty() ? std::set<size_t>() : optimize::joined_before(target, {source}, branch.classes);
   for (const optimize::Seek* seek : optimize::best_seeks(branch.seeks, target, known)) {
     if (!seek->beside_key || !probe.keys.empty()) probe.keys.push_back({.value = seek->subject, .seek = seek});
   }
   for (Probe::Key& key : probe.keys) {
-    key.worth_storing = plan.columns.uses(CostRule::kStoredJoinKeys) && key.is_storable() && !key.is_secondary() &&
-                        !is_token(key.value);
+    key.worth_storing = plan.columns.uses(CostRule::kStoredJoinKeys) && key.is_storable() &&
+                        (!key.is_secondary() || key.seek->kind == optimize::Seek::Kind::kBand) && !is_token(key.value);
   }
   return probe;
 }
@@ -69,7 +84,7 @@ Probes probes_of_join(const Plan& plan, const Step& step) {
   Probes probes;
   // Release 0.1 gave its backing tables no index for a threshold.
   if (plan.shaping != Shaping::kLiteral) {
-    for (const optimize::Threshold& threshold : step.thresholds) add_ranges(rel, threshold, probes);
+    for (const optimize::Threshold& threshold : step.thresholds) add_ranges(step, threshold, probes);
   }
   if (!step.search) {
     add_branch(plan, step, {.classes = optimize::join_classes(rel)}, probes);

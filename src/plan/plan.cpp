@@ -8,6 +8,7 @@
 #include "optimize/capped_ranks.hpp"
 #include "optimize/clock.hpp"
 #include "optimize/decorrelate.hpp"
+#include "optimize/keyed_thresholds.hpp"
 #include "optimize/keys.hpp"
 #include "optimize/late_columns.hpp"
 #include "optimize/lookup_joins.hpp"
@@ -51,6 +52,8 @@ int add_steps(Plan& plan, const RelPtr& rel) {
 
   step.thresholds = optimize::thresholds_of(*rel);
   if (plan.columns.uses(CostRule::kJoinRanges)) step.search = optimize::search_of(*rel);
+  if (plan.columns.uses(CostRule::kKeyedThresholds))
+    std::ranges::move(optimize::keyed_thresholds_of(*rel, step.search.get()), std::back_inserter(step.thresholds));
   const int position = static_cast<int>(plan.steps.size());
   if (rel->as<Clock>()) plan.clock = position;
   if (const auto* fixpoint = rel->as<Fixpoint>()) {
@@ -83,6 +86,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const
   rel = optimize::sink_lookup_joins(rel, builder);
   rewrite(optimize::collapse_distinct_windows(rel, builder));
   rewrite(optimize::limit_rankings(rel, builder));
+  rewrite(optimize::group_tested_windows(rel, builder));
   rewrite(optimize::sequence_windows(rel, builder));
   rel = optimize::split_aggregates(optimize::join_columns_late(rel, builder), builder);
   rewrite(optimize::merge_limits(rel, builder));

@@ -83,6 +83,24 @@ Paths narrower_probes(PlannerInfo* root, RelOptInfo* relation, const Paths& path
   return result;
 }
 
+// A probe that takes values from two relations looks dearer than one of the same index that ignores one of them. The
+// server expects as few repetitions, and so as little caching, as the smaller relation has rows.
+void favour_more_conditions(const Paths& paths) {
+  constexpr double kShare = 0.9;
+  for (Path* path : paths) {
+    const auto* scan = IVM_AS(IndexPath, path);
+    for (Path* rival : scan != nullptr ? paths : Paths()) {
+      const auto* other = IVM_AS(IndexPath, rival);
+      if (other == nullptr || other->indexinfo != scan->indexinfo || rival->param_info == nullptr ||
+          list_length(other->indexclauses) >= list_length(scan->indexclauses) ||
+          !pg::call(bms_is_subset, PATH_REQ_OUTER(rival), PATH_REQ_OUTER(path)))
+        continue;
+      path->total_cost = std::min(path->total_cost, kShare * rival->total_cost);
+      path->startup_cost = std::min(path->startup_cost, path->total_cost);
+    }
+  }
+}
+
 bool gives_wanted_order(const PlannerInfo& root, const Path& path) {
   return path.pathkeys != NIL && root.query_pathkeys != NIL && linitial(path.pathkeys) == linitial(root.query_pathkeys);
 }
@@ -117,6 +135,8 @@ void prefer_probes(PlannerInfo* root, RelOptInfo* relation, const RangeTblEntry&
 
   const Paths narrower = narrower_probes(root, relation, paths);
   paths.insert(paths.end(), narrower.begin(), narrower.end());
+
+  favour_more_conditions(paths);
 
   const bool can_probe = std::ranges::any_of(paths, is_probe);
   for (Path* path : paths) {

@@ -178,22 +178,22 @@ class JoinDelta {
   Expr restricted(Expr item, size_t i, InputSet set, const Cols& cols) const {
     for (size_t t = 0; t < step_.thresholds.size(); ++t) {
       const optimize::Threshold& threshold = step_.thresholds[t];
-      const auto is_here = [&](const optimize::Threshold::Test& test) {
-        return within(test.subject().columns(), set_of(cols));
-      };
-      if (!has(moved_, t) || !has(set, threshold.bounds_input) || !std::ranges::all_of(threshold.tests, is_here))
+      if (!has(moved_, t) || !has(set, threshold.bounds_input) || !within(threshold.subject_columns(), set_of(cols)))
         continue;
-      item = crossing_rows(step_, t, item, cols, has(set, i) ? weight_name(i) : "",
-                           i == threshold.subjects_input ? threshold.subjects_filters : Exprs());
+      Exprs filters = i == threshold.subjects_input ? threshold.subjects_filters : Exprs();
+      for (const optimize::Threshold::Key& key : threshold.keys) filters.push_back(key.equality);
+      item = crossing_rows(step_, t, item, cols, has(set, i) ? weight_name(i) : "", queries_.conditions(filters));
     }
     return item;
   }
 
-  // If the input has bounds that have moved, a visible column that they are compared with. Otherwise 0.
+  // If the input has bounds without a key that have moved, a visible column that they are compared with. Otherwise 0.
   Col subject_for_bounds(size_t input, const ColSet& visible) const {
     for (size_t t = 0; t < step_.thresholds.size(); ++t) {
       const Col col = *step_.thresholds[t].tests[0].subject().columns().begin();
-      if (has(moved_, t) && step_.thresholds[t].bounds_input == input && visible.contains(col)) return col;
+      if (has(moved_, t) && step_.thresholds[t].keys.empty() && step_.thresholds[t].bounds_input == input &&
+          visible.contains(col))
+        return col;
     }
     return 0;
   }

@@ -21,7 +21,7 @@ bool has_exact_keys(const LookupSql& sql) {
   for (const KeyPair& key : sql.keys) {
     const bool groups =
         key.equality->left.as_column() == key.right ? key.equality->groups_left : key.equality->groups_right;
-    if (groups && has_one_image(*sql.columns.type(key.right))) fixed.insert(key.right);
+    if (groups && has_one_form(*sql.columns.type(key.right))) fixed.insert(key.right);
   }
   return within(set_of(sql.right.cols), fixed);
 }

@@ -138,10 +138,8 @@ std::string Queries::clock_values(const Clock& clock) {
       .sql();
 }
 
-std::string Queries::bounds(const plan::Step& step, const optimize::Threshold& threshold) {
-  Exprs bounds;
-  for (const optimize::Threshold::Test& test : threshold.tests) bounds.push_back(test.bound());
-  return (select_weighted(bounds, weight_name(0)) + " FROM " +
+std::string Queries::bounds(const plan::Step& step, const optimize::Threshold& threshold) const {
+  return (select_weighted(threshold.values(columns()), weight_name(0)) + " FROM " +
           delta_item(0, step.rel->inputs[threshold.bounds_input]->cols) + where(threshold.bounds_filters))
       .sql();
 }

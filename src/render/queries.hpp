@@ -23,7 +23,8 @@ struct Stage {
 };
 
 // The argument that tells how a step's threshold has moved. It has two rows: the old bounds followed by the new ones,
-// and the reverse. A bound that has not moved is NULL in both.
+// and the reverse. A bound that has not moved is NULL in both. A keyed threshold has such rows for each changed key,
+// followed by the key and `false`. A key whose change is no move has one row, with NULL bounds and `true`.
 inline size_t move_argument(const plan::Step& step, size_t threshold) { return step.inputs.size() + 1 + threshold; }
 
 // Two ways to evaluate something for a set of keys: key by key, or by one join. The cheaper plan runs.
@@ -85,8 +86,8 @@ class Queries : public algebra::SqlWriter {
   std::vector<Stage> delta(const plan::Step& step, InputSet changed, DeltaOptions options = {}) const;
   // The clock values for the two moments in argument 0.
   static std::string clock_values(const algebra::Clock& clock);
-  // The bounds of a threshold in each row of their input's delta, which is argument 0.
-  static std::string bounds(const plan::Step& step, const optimize::Threshold& threshold);
+  // The values() of a threshold for each row of the delta of its bounds' input, which is argument 0.
+  std::string bounds(const plan::Step& step, const optimize::Threshold& threshold) const;
   // Up to two rows of that input itself which pass its filters, without their columns.
   std::string some_bounds(const plan::Step& step, const optimize::Threshold& threshold) const;
   // The lock keys of an input's delta, which is argument 0.

@@ -21,14 +21,25 @@ QUERIES = {
         _PAIRS.format("LEFT", "NOT (f.at <= d.low OR f.at >= d.high)"),
         _PAIRS.format("LEFT", "f.k = d.k OR f.d = d.id"),
         _PAIRS.format("", "f.k IS NOT DISTINCT FROM d.k"),
-        _PAIRS.format("", "f.x = ANY (d.tags)")],
-    "stored_join_keys": [_PAIRS.format("LEFT", "to_char(f.day, 'DD') = to_char(d.opens, 'DD')")],
+        _PAIRS.format("", "f.x = ANY (d.tags)"),
+        "SELECT f.id, name FROM f JOIN f g ON g.x = f.x JOIN d ON d.k = g.k AND f.at BETWEEN low AND high"],
+    "stored_join_keys": [
+        _PAIRS.format("LEFT", "to_char(f.day, 'DD') = to_char(d.opens, 'DD')"),
+        _PAIRS.format("LEFT", "f.k = d.k AND f.day::timestamptz::date BETWEEN opens AND closes")],
     "simpler_joins": [
         "SELECT id FROM f WHERE at = (SELECT max(at) FROM f g WHERE g.k = f.k)",
         "SELECT name, x FROM d JOIN f ON f.id = (SELECT id FROM f WHERE f.d = d.id ORDER BY at DESC, id LIMIT 1)",
         "SELECT d.name, f.x FROM d LEFT JOIN f ON f.d = d.id AND f.at > d.low WHERE f.id IS NULL",
         "SELECT d.name FROM d LEFT JOIN f ON f.k = d.k LEFT JOIN d e ON e.id = f.d WHERE e.id IS NULL",
-        "SELECT name, n FROM d LEFT JOIN LATERAL (SELECT count(*) AS n FROM f WHERE f.k = d.k) c ON true"],
+        "SELECT name, n FROM d LEFT JOIN LATERAL (SELECT count(*) AS n FROM f WHERE f.k = d.k) c ON true",
+        "SELECT id FROM f WHERE x * 2 <= (SELECT 1 + avg(at) FROM f g WHERE g.k = f.k)"],
+    "keyed_thresholds": [
+        f"SELECT f.id, name {_STAR.format('')} WHERE at > low",
+        f"SELECT f.id, at >= low AS late, x = high AS level {_STAR.format('')} WHERE d.k = 1 AND (day < opens OR x > 3)",
+        "SELECT id FROM f JOIN (SELECT k, avg(x) FROM f GROUP BY k) a USING (k) WHERE x >= avg",
+        f"""SELECT name, count(*) FILTER (WHERE x < most), sum(at / nullif(high, 0)) {_STAR.format('')}
+            JOIN (SELECT k, max(at) AS most FROM f GROUP BY k) m ON m.k = f.k WHERE at <> low GROUP BY name""",
+        "SELECT id, x > avg(x) OVER (PARTITION BY k) AS above FROM f"],
     "as_of_joins": [
         "SELECT id, (SELECT max(low) FROM d WHERE d.k = f.k AND low <= at) FROM f",
         "SELECT f.id, name FROM f, LATERAL (SELECT name FROM d WHERE low > at ORDER BY low, id LIMIT 1) n",
@@ -53,7 +64,9 @@ QUERIES = {
         f"SELECT name, f.k, mode() WITHIN GROUP (ORDER BY x) {_STAR.format('LEFT')} GROUP BY d.id, name, f.k"],
     "window_ranges": [
         "SELECT id, sum(x) OVER w, rank() OVER w FROM f WINDOW w AS (PARTITION BY k ORDER BY at)",
-        "SELECT id, lag(x) OVER w, avg(x) OVER (w ROWS 2 PRECEDING) FROM f WINDOW w AS (ORDER BY at DESC, id)"],
+        "SELECT id, lag(x) OVER w, avg(x) OVER (w ROWS 2 PRECEDING) FROM f WINDOW w AS (ORDER BY at DESC, id)",
+        """SELECT id, percent_rank() OVER w, cume_dist() OVER w, ntile(3) OVER (PARTITION BY k ORDER BY at, id),
+                  ntile(50) OVER (ORDER BY id) AS fine FROM f WINDOW w AS (PARTITION BY k ORDER BY at ROWS 1 PRECEDING)"""],
     "ranking_limits": [
         _RANKED.format("id, dense_rank() OVER (PARTITION BY k ORDER BY at) AS place", "place <= 2"),
         _RANKED.format("id, rank() OVER (PARTITION BY k ORDER BY at DESC)::int AS place", "place = 1"),
@@ -72,7 +85,14 @@ QUERIES = {
                  WINDOW w AS (ORDER BY at)) r""",
         """SELECT k, max(x) FILTER (WHERE n = 1), min(CASE WHEN n = 2 THEN x END), count(*)
            FROM (SELECT k, x, row_number() OVER (PARTITION BY k ORDER BY at, id) AS n FROM f) r GROUP BY k"""],
-    "merged_limits": ["SELECT x FROM f ORDER BY at DESC, x LIMIT 5",
+    "partition_groups": [
+        _RANKED.format("id, at, max(at) OVER (PARTITION BY k) AS latest", "at = latest"),
+        _RANKED.format("id, count(*) OVER (PARTITION BY k, d) AS n, lag(x) OVER (PARTITION BY k, d ORDER BY id)", "n > 1")
+        .replace("*", "id, lag", 1),
+        "SELECT id, x > avg(x) OVER w + stddev(x) OVER w AS far FROM f WINDOW w AS (PARTITION BY k)",
+        "SELECT id, at <= sum(x) FILTER (WHERE x < 2) OVER () AS early FROM f"],
+    "merged_limits": ["SELECT id FROM f CROSS JOIN generate_series(1, 4) ORDER BY k FETCH FIRST 9 ROWS WITH TIES",
+                      "SELECT x FROM f ORDER BY at DESC, x LIMIT 5",
                       "SELECT id FROM f ORDER BY at NULLS FIRST FETCH FIRST 3 ROWS WITH TIES",
                       "SELECT DISTINCT ON (k) k, x FROM f ORDER BY k, at, x DESC"],
 }
