@@ -11,6 +11,7 @@ import pytest
 from bench.shapes import tables
 from cost.views import View, random_view
 from support.cluster import Cluster
+from support.rows import rows_touched
 
 VIEWS = int(os.environ.get("COST_VIEWS", "60"))
 SEED = int(os.environ.get("COST_SEED", "0"))
@@ -20,9 +21,6 @@ ROWS_PER_OUTPUT = 8
 # The two sizes may get different plans, and the dead entries in their indexes differ.
 SLACK = 60
 DECLARED = re.compile(r"\bscans?\b|over all rows|rereads all rows")
-TOUCHED = """SELECT sum(pg_stat_get_tuples_returned(oid) + pg_stat_get_tuples_inserted(oid) +
-                        pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid))::bigint
-             FROM pg_class WHERE oid >= 16384"""
 
 
 @dataclass
@@ -45,8 +43,7 @@ def databases():
 
 
 def totals(session):
-    session.execute("SELECT pg_stat_force_next_flush()")
-    return session.value(TOUCHED), session.value("SELECT rows_out FROM ivm.counters('v')")
+    return rows_touched(session), session.value("SELECT rows_out FROM ivm.counters('v')")
 
 
 def measure(session, rows, view, advised):

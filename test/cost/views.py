@@ -81,6 +81,17 @@ def _first_rows(rng, rows):
         f"SELECT DISTINCT ON ({key}) id, label FROM {rows} ORDER BY {key}, {order}"])
 
 
+def _tested(rng, rows):
+    """The rows that compare in some way with an aggregate of their key."""
+    key = rng.choice(["branch", "kind"])
+    call, test = rng.choice([("avg(at)", "at > bound"), ("max(at)", "at = bound"), ("count(*)", "bound > 1"),
+                             ("avg(at)", "at > bound + 10 OR at < bound - 10")])
+    return rng.choice([
+        f"SELECT id FROM (SELECT id, at, {call} OVER (PARTITION BY {key}) AS bound FROM {rows}) w WHERE {test}",
+        f"""WITH r AS (SELECT * FROM {rows})
+            SELECT id FROM r JOIN (SELECT {key}, {call} AS bound FROM r GROUP BY {key}) g USING ({key}) WHERE {test}"""])
+
+
 def random_view(rng):
     if rng.random() < 0.08:
         keys = rng.choice(["b.region", "b.name, e.kind", "b.id, b.name", "b.region, e.kind"])
@@ -88,4 +99,5 @@ def random_view(rng):
         return View(f"SELECT {keys}, {calls} FROM entry e {rng.choice(['', 'LEFT'])} JOIN branch b ON b.id = e.branch "
                     f"GROUP BY {keys}", reads_branch=True)
     rows = f"({_source(rng)}) s" + (f" WHERE {rng.choice(FILTERS)}" if rng.random() < 0.3 else "")
-    return View(rng.choice([lambda *_: f"SELECT * FROM {rows}", _grouped, _windowed, _first_rows])(rng, rows))
+    shape = rng.choice([lambda *_: f"SELECT * FROM {rows}", _grouped, _windowed, _first_rows, _tested])
+    return View(shape(rng, rows))
