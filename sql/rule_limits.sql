@@ -98,5 +98,21 @@ INSERT INTO child VALUES (NULL, 1);
 \endif
 \set ECHO all
 CALL checked('UPDATE a SET x = 5 WHERE x = 2');
+DROP TABLE a, b CASCADE;
+
+-- Nothing that can fail is evaluated before its guard, or for a key without rows.
+CREATE TABLE a (k int, x int, at timestamp);
+CREATE TABLE b (id int PRIMARY KEY, x int, at timestamptz);
+INSERT INTO a VALUES (1, 1, '2020-01-01'), (1, 2, NULL);
+INSERT INTO b VALUES (1, 1, NULL), (9, 1, NULL);
+CREATE INCREMENTAL VIEW guarded AS
+SELECT k FROM (SELECT *, min(x) OVER (PARTITION BY k) AS least FROM a) w WHERE x > least AND 10 / x > 1;
+CREATE INCREMENTAL VIEW over_quotient AS SELECT k FROM (SELECT DISTINCT k, x FROM a) a JOIN b ON id = k WHERE a.x > 1 / b.x;
+CREATE INCREMENTAL VIEW over_code AS SELECT k FROM a JOIN b ON id = k WHERE a.x > ascii(chr(b.x));
+CREATE INCREMENTAL VIEW over_sum AS
+SELECT k FROM a WHERE x > (SELECT sum(x) FROM b WHERE id = k) AND EXISTS (SELECT FROM b WHERE b.x = 2 / a.x);
+CREATE INCREMENTAL VIEW earlier AS SELECT k, id FROM a JOIN b ON a.at < b.at;
+CALL checked('UPDATE b SET x = 0 WHERE id = 9');
+CALL checked($$INSERT INTO a VALUES (2, 0); INSERT INTO b VALUES (77, 0, '294276-12-31 00:00+00')$$);
 
 \i sql/include/end.sql

@@ -37,8 +37,11 @@ std::string local_time_limit(const Comparison& comparison) {
   const auto [is_left, is_later] = comparison.local_time.value();
   const std::string local = (is_left ? comparison.left : comparison.right).sql(),
                     other = "(" + (is_left ? comparison.right : comparison.left).sql() + ")";
+  // Near the ends of the type's range the sum would overflow. LEAST and GREATEST ignore the NULL.
+  const std::string inner =
+      "CASE WHEN " + other + " BETWEEN '4713-01-01 00:00+00 BC' AND '294276-01-01 00:00+00' THEN " + other + " END";
   const auto via = [&](const char* there, const char* back) {
-    return "(" + other + there + "interval '27 hours')::timestamp" + back + "interval '27 hours'";
+    return "(" + inner + there + "interval '27 hours')::timestamp" + back + "interval '27 hours'";
   };
   return "(" + local + (is_later ? ") >= LEAST(" : ") <= GREATEST(") + other + "::timestamp, " + via(" - ", " + ") +
          ", " + via(" + ", " - ") + ")";

@@ -97,7 +97,9 @@ class KeyedThresholdFinder {
   void add_tests(const Expr& expr) {
     const Expr rest = expr.replace_comparisons([&](const Comparison& comparison) -> std::optional<Expr> {
       const Threshold::Test test{comparison, is_subject(comparison.left)};
-      if (!is_subject(test.subject()) || input_of(rel_, test.bound()) != found_.bounds_input) return std::nullopt;
+      // The query computes no bound for a key that has no rows.
+      if (!is_subject(test.subject()) || input_of(rel_, test.bound()) != found_.bounds_input || test.bound().fragile)
+        return std::nullopt;
       found_.add(test);
       return "true";
     });

@@ -76,15 +76,12 @@ bool drops_matches(const Block& filter, const Rel& join) {
   return std::ranges::any_of(filter.conjuncts, [&](const Expr& own) { return wants_padded_rows(own, join); });
 }
 
-// An inner join may evaluate a condition for right rows that match nothing.
+// An inner join may evaluate a condition for rows that match nothing, so that must not be able to fail.
 bool drops_padding(const Block& filter, const Rel& join) {
   const auto any = [&](auto test) {
     return std::ranges::any_of(filter.conjuncts, [&](const Expr& own) { return test(own, join); });
   };
-  const auto may_fail = [](const Expr& own, const Rel& rel) {
-    return own.fragile && overlaps(own.columns(), set_of(rel.inputs[1]->cols));
-  };
-  return any(is_key_of_matches) || (any(is_bound_of_matches) && !any(may_fail));
+  return any(is_key_of_matches) || (any(is_bound_of_matches) && std::ranges::none_of(filter.conjuncts, &Expr::fragile));
 }
 
 RelPtr matched_rows(const Rel& join, Builder& builder) { return builder.product(join.inputs, conjuncts_of(join)); }

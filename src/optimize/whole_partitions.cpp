@@ -101,7 +101,8 @@ bool only_tests(const Block& block, const ColSet& values) {
 
 RelPtr grouped_for(const Block& reader, const RelPtr& rel, Builder& builder) {
   const auto* window = rel->as<Window>();
-  if (window == nullptr || rel->constant()) return rel;
+  // Beneath the join, a condition would be evaluated for rows that another one is there to keep from it.
+  if (window == nullptr || rel->constant() || std::ranges::any_of(reader.conjuncts, &Expr::fragile)) return rel;
   const Cols names = function_columns(*rel);
   PartitionValues partitions(*rel, builder);
   ColSet values;

@@ -22,9 +22,7 @@ void add_ranges(const Step& step, const optimize::Threshold& threshold, Probes& 
   const bool keyed = !threshold.keys.empty();
   for (const optimize::Threshold::Test& test : threshold.tests) {
     const Expr& subject = keyed ? optimize::indexed_subject(test) : test.subject();
-    // Beside a key, a number is worth an index although it could be too long for one.
-    const bool fits = subject.type->bounded || (keyed && subject.type->scale != Scale::kNone);
-    if (!fits || (keyed && (subject.stable || is_sought(step, subject)))) continue;
+    if (!subject.type->bounded || (keyed && (subject.stable || is_sought(step, subject)))) continue;
     Probe probe{.range = true, .needs_index = !keyed};
     for (const optimize::Threshold::Key& key : threshold.keys)
       probe.keys.push_back({.value = key.subject, .equalities = {key.equality.equality.get()}});
