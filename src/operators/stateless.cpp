@@ -5,6 +5,8 @@
 // pads or unpads the rows whose number of matches reaches or leaves zero. src/render writes these queries.
 // State: none. A stored step keeps a copy of its output, but only so that the steps above can probe an index on it.
 // Cost: proportional to the changed rows and their matches, provided that the join keys are indexed.
+#include <bit>
+
 #include "operators/program.hpp"
 #include "operators/threshold.hpp"
 #include "operators/unseen.hpp"
@@ -71,7 +73,11 @@ class Stateless : public Operator {
 
  private:
   // The changed inputs, the fields of render::DeltaOptions, and the limit on the rows.
-  using Variant = std::tuple<render::InputSet, bool, const plan::KeyedJoin*, uint64_t, int64>;
+  using Variant = std::tuple<render::InputSet, bool, bool, const plan::KeyedJoin*, uint64_t, int64>;
+  struct Stages {
+    std::vector<query::Statement> queries;
+    std::vector<bool> reads_only_previous;
+  };
   static constexpr size_t kMaxVariants = 64;
   enum class ChangedInputs { kOne, kSeveral };
 
@@ -204,22 +210,39 @@ class Stateless : public Operator {
     int64 row_limit = 0;  // if it is not 0, a stage that reaches this many rows ends the run without a result
   };
 
+  Stages& stages_for(render::InputSet changed, render::DeltaOptions options, int64 row_limit) {
+    Stages& stages = stages_[{changed, options.batch, options.changes_first, options.keyed, options.moved, row_limit}];
+    if (!stages.queries.empty()) return stages;
+    const std::string limit = row_limit != 0 ? "\nLIMIT " + std::to_string(row_limit) : "";
+    for (const render::Stage& stage : program_.queries.delta(step_, changed, options)) {
+      stages.queries.push_back(statement(stage.sql + limit, program_.shape_of(stage.cols)));
+      stages.reads_only_previous.push_back(stage.reads_only_previous);
+    }
+    return stages;
+  }
+
+  // A batch of orders and their items is joined first. But a filter on a third input may leave so few rows that the
+  // whole join costs far less than that stage.
+  Stages& choose_stages(Run& run, query::Arguments inputs, render::InputSet changed, const StageOptions& options) {
+    constexpr double kWorthPlanningTwice = 1000, kLeastGain = 4;
+    if (stages_.size() >= kMaxVariants) stages_.clear();
+    const bool batch = run.queries.is_batch(inputs);
+    render::DeltaOptions delta{
+        .batch = batch, .keyed = batch ? keyed_join(run, inputs) : nullptr, .moved = options.moved};
+    Stages& plain = stages_for(changed, delta, options.row_limit);
+    if (!batch || std::has_single_bit(changed)) return plain;
+    delta.changes_first = true;
+    Stages& staged = stages_for(changed, delta, options.row_limit);
+    if (options.moved != 0 || staged.queries.size() <= plain.queries.size()) return staged;
+    const double first = staged.queries[0].cost(run.queries, inputs);
+    return first > kWorthPlanningTwice && kLeastGain * plain.queries[0].cost(run.queries, inputs) < first ? plain
+                                                                                                          : staged;
+  }
+
   std::optional<rows::Delta> run_stages(Run& run, query::Arguments inputs, render::InputSet changed,
                                         StageOptions options) {
     const auto& [moved, moves, row_limit] = options;
-    const bool batch = run.queries.is_batch(inputs);
-    const plan::KeyedJoin* keyed = batch ? keyed_join(run, inputs) : nullptr;
-    const Variant variant{changed, batch, keyed, moved, row_limit};
-    if (!stages_.contains(variant) && stages_.size() == kMaxVariants) stages_.clear();
-    auto& [stages, reads_only_previous] = stages_[variant];
-    if (stages.empty()) {
-      const std::string limit = row_limit != 0 ? "\nLIMIT " + std::to_string(row_limit) : "";
-      for (const render::Stage& stage :
-           program_.queries.delta(step_, changed, {.batch = batch, .keyed = keyed, .moved = moved})) {
-        stages.push_back(statement(stage.sql + limit, program_.shape_of(stage.cols)));
-        reads_only_previous.push_back(stage.reads_only_previous);
-      }
-    }
+    auto& [stages, reads_only_previous] = choose_stages(run, inputs, changed, options);
     if (stages.size() == 1 && moved == 0 && row_limit == 0) return stages[0].collect(run.queries, inputs);
 
     std::vector<rows::Delta> arguments(inputs.begin(), inputs.end());
@@ -241,7 +264,7 @@ class Stateless : public Operator {
   const std::optional<std::vector<size_t>> picked_ = picked_columns();
   std::vector<MovingThreshold> thresholds_;
   std::map<size_t, UnseenChanges> unseen_;  // by input; each is made when it is first needed
-  std::map<Variant, std::pair<std::vector<query::Statement>, std::vector<bool>>> stages_;
+  std::map<Variant, Stages> stages_;
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ class JoinDelta {
         block_(std::get<Block>(rel_.op)),
         changed_(changed),
         batch_(options.batch),
+        changes_first_(options.changes_first),
         keyed_(options.moved == 0 ? options.keyed : nullptr),
         moved_(options.moved) {}
 
@@ -123,10 +124,8 @@ class JoinDelta {
     if (std::popcount(changed_) == 1) return {~InputSet{0} >> (std::numeric_limits<InputSet>::digits - count)};
     std::vector<InputSet> result{0};
     InputSet placed = 0;
-    // Changes that join each other, such as orders and their items, give terms that mostly cancel. For a batch it is
-    // cheaper to join just those in a first stage, and the unchanged inputs only to what is left.
     const int changes = std::popcount(changed_);
-    if (batch_ && changes > 1 && changes <= kChangedPerStage && static_cast<size_t>(changes) < count) {
+    if (changes_first_ && changes > 1 && changes <= kChangedPerStage && static_cast<size_t>(changes) < count) {
       placed = InputSet{1} << std::countr_zero(changed_);
       for (size_t i = 0; i < count * kChangedPerStage; ++i) {
         if (has(changed_, i % count) && is_joined(i % count, placed, Links::kEqualities))
@@ -249,7 +248,7 @@ class JoinDelta {
   const Rel& rel_;
   const Block& block_;
   InputSet changed_;
-  bool batch_;
+  bool batch_, changes_first_;
   const plan::KeyedJoin* keyed_;
   uint64_t moved_;
 };

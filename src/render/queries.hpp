@@ -44,6 +44,9 @@ algebra::Cols member_columns(const algebra::Rel& rel, size_t aggregate, size_t i
 
 struct DeltaOptions {
   bool batch = false;  // the inputs have changed by many rows
+  // The changed inputs are joined to each other in a first stage, if they can be. Their terms then mostly cancel before
+  // the other inputs are read.
+  bool changes_first = false;
   // The query skips the lookups that the deltas of these two inputs answer themselves. They must have no rows that
   // cancel.
   const plan::KeyedJoin* keyed = nullptr;
