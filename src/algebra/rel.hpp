@@ -137,6 +137,8 @@ struct Window {
     bool hidden = false;                    // only maintenance needs it
     std::optional<Aggregate> grouped = {};  // if it is an aggregate of the whole partition, the same for a Reduce
     Expr written = {};                      // if it only serves to compute another call, that call
+
+    const Expr& as_written() const { return written.empty() ? call : written; }
   };
   static constexpr size_t kMaxSequenceKeys = 7;  // as many short values as fit an index entry, beside two numbers
 

@@ -20,8 +20,7 @@ std::string recomputed_calls(const Rel& rel, const Names& names) {
   Strings calls;
   if (const auto* window = rel.as<Window>()) {
     for (const Window::Function& function : window->functions) {
-      if (!window->sequence || function.rule.is_unbounded())
-        add_once(calls, names.of(function.written.empty() ? function.call : function.written));
+      if (!window->sequence || function.rule.is_unbounded()) add_once(calls, names.of(function.as_written()));
     }
   } else {
     for (const Aggregate& aggregate : rel.as<Reduce>()->aggregates) {

@@ -22,8 +22,7 @@ Costs CostModel::of_sweep(const plan::Step& step, const std::string& unbounded) 
   for (const Window::Function& function : window.functions) {
     if (function.hidden || function.rule.is_unbounded()) continue;
     const bool from_frame = function.rule.kind == WindowRule::Kind::kFromFrame;
-    costs.push_back({Size::kMatchingRows, from_frame ? "recomputes" : "updates",
-                     names_.of(function.written.empty() ? function.call : function.written),
+    costs.push_back({Size::kMatchingRows, from_frame ? "recomputes" : "updates", names_.of(function.as_written()),
                      from_frame ? "for the rows near each changed row" : "in the rows where a changed row alters it"});
   }
   Strings varying;
