@@ -88,8 +88,8 @@ def _tested(rng, rows):
                              ("avg(at)", "at > bound + 10 OR at < bound - 10")])
     return rng.choice([
         f"SELECT id FROM (SELECT id, at, {call} OVER (PARTITION BY {key}) AS bound FROM {rows}) w WHERE {test}",
-        f"""WITH r AS (SELECT * FROM {rows})
-            SELECT id FROM r JOIN (SELECT {key}, {call} AS bound FROM r GROUP BY {key}) g USING ({key}) WHERE {test}"""])
+        f"""WITH r AS (SELECT * FROM {rows}) SELECT id
+            FROM r JOIN (SELECT {key}, {call} AS bound FROM r GROUP BY {key}) g USING ({key}) WHERE {test}"""])
 
 
 def random_view(rng):

@@ -35,7 +35,8 @@ QUERIES = {
         "SELECT id FROM f WHERE x * 2 <= (SELECT 1 + avg(at) FROM f g WHERE g.k = f.k)"],
     "keyed_thresholds": [
         f"SELECT f.id, name {_STAR.format('')} WHERE at > low",
-        f"SELECT f.id, at >= low AS late, x = high AS level {_STAR.format('')} WHERE d.k = 1 AND (day < opens OR x > 3)",
+        f"""SELECT f.id, at >= low AS late, x = high AS level {_STAR.format('')}
+            WHERE d.k = 1 AND (day < opens OR x > 3)""",
         "SELECT id FROM f JOIN (SELECT k, avg(x) FROM f GROUP BY k) a USING (k) WHERE x >= avg",
         f"""SELECT name, count(*) FILTER (WHERE x < most), sum(at / nullif(high, 0)) {_STAR.format('')}
             JOIN (SELECT k, max(at) AS most FROM f GROUP BY k) m ON m.k = f.k WHERE at <> low GROUP BY name""",
@@ -66,7 +67,8 @@ QUERIES = {
         "SELECT id, sum(x) OVER w, rank() OVER w FROM f WINDOW w AS (PARTITION BY k ORDER BY at)",
         "SELECT id, lag(x) OVER w, avg(x) OVER (w ROWS 2 PRECEDING) FROM f WINDOW w AS (ORDER BY at DESC, id)",
         """SELECT id, percent_rank() OVER w, cume_dist() OVER w, ntile(3) OVER (PARTITION BY k ORDER BY at, id),
-                  ntile(50) OVER (ORDER BY id) AS fine FROM f WINDOW w AS (PARTITION BY k ORDER BY at ROWS 1 PRECEDING)"""],
+                  ntile(50) OVER (ORDER BY id) AS fine
+           FROM f WINDOW w AS (PARTITION BY k ORDER BY at ROWS 1 PRECEDING)"""],
     "ranking_limits": [
         _RANKED.format("id, dense_rank() OVER (PARTITION BY k ORDER BY at) AS place", "place <= 2"),
         _RANKED.format("id, rank() OVER (PARTITION BY k ORDER BY at DESC)::int AS place", "place = 1"),
@@ -87,8 +89,8 @@ QUERIES = {
            FROM (SELECT k, x, row_number() OVER (PARTITION BY k ORDER BY at, id) AS n FROM f) r GROUP BY k"""],
     "partition_groups": [
         _RANKED.format("id, at, max(at) OVER (PARTITION BY k) AS latest", "at = latest"),
-        _RANKED.format("id, count(*) OVER (PARTITION BY k, d) AS n, lag(x) OVER (PARTITION BY k, d ORDER BY id)", "n > 1")
-        .replace("*", "id, lag", 1),
+        """SELECT id, lag FROM (SELECT id, count(*) OVER w AS n, lag(x) OVER (w ORDER BY id) FROM f
+                                WINDOW w AS (PARTITION BY k, d)) r WHERE n > 1""",
         "SELECT id, x > avg(x) OVER w + stddev(x) OVER w AS far FROM f WINDOW w AS (PARTITION BY k)",
         "SELECT id, at <= sum(x) FILTER (WHERE x < 2) OVER () AS early FROM f"],
     "merged_limits": ["SELECT id FROM f CROSS JOIN generate_series(1, 4) ORDER BY k FETCH FIRST 9 ROWS WITH TIES",

@@ -18,8 +18,9 @@ def test_tpch_is_explained_briefly_and_in_its_own_names(db):
     db.execute("".join(re.findall(r"^(?:CREATE (?:TABLE|INDEX|VIEW)|ALTER TABLE).*?;", tables, re.M | re.S)))
     # Q22 compares each balance with the average, which is a moving threshold.
     db.execute("CREATE INDEX ON customer (c_acctbal)")
-    # Q2 finds a part's cheapest supplier. Without statistics, ivm cannot tell that a part has few.
-    db.execute("CREATE INDEX ON partsupp (ps_partkey, ps_supplycost)")
+    # Q2 finds a part's cheapest supplier, and Q17 its small orders. Without statistics, ivm cannot tell that a part has
+    # few of either.
+    db.execute("CREATE INDEX ON partsupp (ps_partkey, ps_supplycost); CREATE INDEX ON lineitem (l_partkey, l_quantity)")
     for number, query in queries:
         db.create(f"q{number}", query.replace(":fraction", "0.0001"))
         text = db.value(f"SELECT ivm.explain('q{number}')")
