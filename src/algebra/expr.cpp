@@ -32,7 +32,8 @@ TypePtr builtin(const BuiltinType& builtin) {
 }
 
 // A condition on the local time that the comparison implies. Its limit is the other operand as a local time, moved by
-// the jump of any change of the zone's offset within 27 hours. No zone has ever jumped further.
+// the jump of any change of the zone's offset within three hours. Near a larger jump, such as a day that the zone
+// skips, it is moved by 27 hours, which no jump has exceeded.
 std::string local_time_limit(const Comparison& comparison) {
   const auto [is_left, is_later] = comparison.local_time.value();
   const std::string local = (is_left ? comparison.left : comparison.right).sql(),
@@ -41,10 +42,15 @@ std::string local_time_limit(const Comparison& comparison) {
   const std::string inner =
       "CASE WHEN " + other + " BETWEEN '4713-01-01 00:00+00 BC' AND '294276-01-01 00:00+00' THEN " + other + " END";
   const auto via = [&](const char* there, const char* back) {
-    return "(" + inner + there + "interval '27 hours')::timestamp" + back + "interval '27 hours'";
+    return "(" + inner + there + "interval '3 hours')::timestamp" + back + "interval '3 hours'";
   };
+  const auto offset = [&](const char* there) {
+    return "EXTRACT(timezone FROM " + inner + there + "interval '27 hours')";
+  };
+  const std::string slack = "CASE WHEN pg_catalog.abs(" + offset(" + ") + " - " + offset(" - ") +
+                            ") > 10800 THEN interval '27 hours' ELSE interval '0' END";
   return "(" + local + (is_later ? ") >= LEAST(" : ") <= GREATEST(") + other + "::timestamp, " + via(" - ", " + ") +
-         ", " + via(" + ", " - ") + ")";
+         ", " + via(" + ", " - ") + (is_later ? ") - " : ") + ") + slack;
 }
 
 // The column that the expression is, perhaps cast to another width of integer, or 0.

@@ -74,7 +74,7 @@ Exprs Scope::bounds_of_overlap(const FuncExpr& call) {
   };
   // A date that a zone has skipped starts at the same instant as the next. The last date of all is no instant.
   const auto upper_end = [&](size_t first) {
-    const Scalar end = end_of("GREATEST(", first);
+    Scalar end = end_of("GREATEST(", first);
     if (end.type->scale != Scale::kDate) return end;
     return ("NULLIF(" + end + ", '5874897-12-31') + 1").typed(end.type);
   };

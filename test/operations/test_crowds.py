@@ -1,5 +1,6 @@
 """Rows that are much alike cost no more than others: in stored rows read, in comparisons, and in memory."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -106,5 +107,7 @@ def test_long_values_follow_work_mem(db, query, rows):
     writer.execute(f"INSERT INTO t {rows}")
     assert db.value("SELECT count(*) FROM v") >= 2500
     writer.execute("DELETE FROM t")
-    assert peak_megabytes() - before < 60
+    # AddressSanitizer holds freed memory back.
+    if "IVM_SANITIZE" not in os.environ:
+        assert peak_megabytes() - before < 60
     db.check()
