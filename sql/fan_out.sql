@@ -59,9 +59,12 @@ CALL bounded(400, $$SELECT title, kind, sum(qty * price) FROM sale JOIN shop ON 
   JOIN region r ON r.id = region JOIN item ON item.id = item GROUP BY title, kind$$, :'move', :'reprice', :'sell');
 CALL bounded(60, 'SELECT DISTINCT name, item FROM sale JOIN shop ON shop.id = shop', :'rename', :'sell');
 
--- Behind a filter, only the shops that pass it have partial groups. One that starts to pass it costs its sales.
-CALL bounded(60, 'SELECT name, sum(qty) FROM sale JOIN shop ON shop.id = shop WHERE karma > 5 GROUP BY name',
+-- Behind a filter that few shops pass, only those have partial groups. One that starts to pass it costs its sales.
+CALL bounded(60, 'SELECT name, sum(qty) FROM sale JOIN shop ON shop.id = shop WHERE karma BETWEEN 5 AND 15 GROUP BY name',
   :'rename', :'sell', 'UPDATE shop SET karma = 6 WHERE id = 0');
+-- If most shops pass it, all have partial groups, and one that leaves or returns costs only those.
+CALL bounded(60, 'SELECT name, sum(qty) FROM sale JOIN shop ON shop.id = shop WHERE karma > 5 GROUP BY name',
+  :'rename', :'sell', 'UPDATE shop SET karma = 0 WHERE id = 0', 'UPDATE shop SET karma = 6 WHERE id = 0');
 
 -- There are none if the groups would be as many as the facts, if the setting asks for more facts, or without the rule.
 CALL bounded(60, 'SELECT name, at, count(*) FROM sale JOIN shop ON shop.id = shop GROUP BY name, at', :'rename');

@@ -59,7 +59,11 @@ Label parse(Oid view, std::string_view text) {
       label.disabled_rules.insert(*rule);
     } else if (name == "partial") {
       if (!is_number(value, kMostCutDigits)) malformed(view, "the place of a partial aggregate must be a number");
-      label.cuts.push_back(std::stoi(value));
+      label.cuts.push_back({std::stoi(value)});
+    } else if (name == "ungated") {
+      if (!is_number(value, kMostCutDigits) || label.cuts.empty())
+        malformed(view, "a dimension without a gate must be a number that follows a partial aggregate");
+      label.cuts.back().ungated.insert(std::stoi(value));
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
@@ -143,7 +147,10 @@ void Label::write(Oid view) const {
   for (const auto& [rule, name] : algebra::kCostRuleNames) {
     if (disabled_rules.contains(rule)) add("without", std::string(name));
   }
-  for (const int cut : cuts) add("partial", std::to_string(cut));
+  for (const optimize::ChosenCut& cut : cuts) {
+    add("partial", std::to_string(cut.position));
+    for (const int dimension : cut.ungated) add("ungated", std::to_string(dimension));
+  }
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);
   pg::call(SetSecurityLabel, &address, kProvider, text.c_str());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "algebra/cost_rules.hpp"
+#include "optimize/cuts.hpp"
 #include "pg/session.hpp"
 
 namespace ivm::catalog {
@@ -17,7 +18,7 @@ struct Label {
 
   std::set<std::string> trusted;  // the signatures of its trusted functions; see catalog/trust.hpp
   algebra::CostRules disabled_rules;
-  std::vector<int> cuts;  // where it keeps partial aggregates; see optimize/partial_aggregates.hpp
+  optimize::ChosenCuts cuts;  // where it keeps partial aggregates; see optimize/partial_aggregates.hpp
 
   // How far a deferred view may fall behind, in microseconds. Absent if it is refreshed only by hand.
   std::optional<int64> lag = USECS_PER_SEC;

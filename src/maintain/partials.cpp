@@ -20,6 +20,7 @@ constexpr double kLeastReduction = 8;
 constexpr size_t kMostCuts = 16;
 // Sampling may cost as much as the view's query, and this much more, in the planner's units.
 constexpr double kSpareSamplingCost = 5'000;
+constexpr double kMostCountingCost = 100;
 
 // The facts and the partial groups of a dimension row. Each row counts by its facts, so a few large ones are not lost
 // among many small ones.
@@ -41,20 +42,28 @@ class CutChooser {
  public:
   explicit CutChooser(const catalog::View& view) : view_(view), builder_(view.plan.columns), writer_(builder_) {}
 
-  std::vector<int> run() {
+  optimize::ChosenCuts run() {
     algebra::RelPtr root = view_.plan.unsplit;
-    std::vector<int> chosen;
+    optimize::ChosenCuts chosen;
     while (chosen.size() < kMostCuts) {
       const std::vector<optimize::Cut> cuts = optimize::cuts_of(root);
+      std::set<int> ungated;
+      const auto skips_gate = [&](int dimension, const algebra::RelPtr& rows) {
+        return keeps_most_rows(rows) && ungated.insert(dimension).second;
+      };
       const auto cut = std::ranges::find_if(cuts, [&](const optimize::Cut& own) {
-        const std::optional<optimize::Split> split = optimize::split_at(root, own, builder_);
+        if (tried_.contains(identity_of(own))) return false;
+        ungated.clear();
         context_.avoids_loops = has_guessed_size(own.reduce->inputs[0]);
-        if (!split || !pays(*split, identity_of(own))) return false;
+        const std::optional<optimize::Split> split = optimize::split_at(root, own, skips_gate, builder_);
+        if (!split) return false;
+        tried_.insert(identity_of(own));
+        if (!pays(*split)) return false;
         root = split->root;
         return true;
       });
       if (cut == cuts.end()) break;
-      chosen.push_back(static_cast<int>(cut - cuts.begin()));
+      chosen.push_back({static_cast<int>(cut - cuts.begin()), std::move(ungated)});
     }
     return chosen;
   }
@@ -72,6 +81,24 @@ class CutChooser {
 
   double estimated_groups(const algebra::Rel& facts, const algebra::Cols& keys) {
     return statement(rows_of(facts) + " GROUP BY " + algebra::list_of(keys)).estimated_rows(context_, {});
+  }
+
+  // A small table may never have been analyzed, but it is quick to count.
+  double size_of(const algebra::Rel& rel) {
+    query::Statement all = statement(rows_of(rel));
+    if (all.cost(context_, {}) > kMostCountingCost) return all.estimated_rows(context_, {});
+    double count = 0;
+    all.run(context_, {}, [&](rows::Row /*row*/, int64 /*weight*/) { ++count; });
+    return count;
+  }
+
+  // Whether a dimension's filters keep half of its largest table, so that a gate would save at most half of the groups.
+  bool keeps_most_rows(const algebra::RelPtr& dimension) {
+    double largest = 1;
+    for (const algebra::RelPtr& rel : algebra::bottom_up(dimension)) {
+      if (rel->as<algebra::Scan>()) largest = std::max(largest, size_of(*rel));
+    }
+    return 2 * size_of(*dimension) >= largest;
   }
 
   // What it costs to compute the aggregates that have a cut. Unlike the rest of the view, they never read its clock,
@@ -115,9 +142,8 @@ class CutChooser {
     return result;
   }
 
-  bool pays(const optimize::Split& split, Identity identity) {
+  bool pays(const optimize::Split& split) {
     const double least = pg::config().partial_fan_out;
-    if (!tried_.insert(std::move(identity)).second) return false;
     if (least == 0) return true;
     const algebra::Rel& facts = *split.partial->inputs[0];
     const algebra::Cols keys = algebra::columns_of(split.partial->as<algebra::Reduce>()->keys);
@@ -145,7 +171,7 @@ class CutChooser {
 
 }  // namespace
 
-std::vector<int> choose_partial_aggregates(const catalog::View& view) {
+optimize::ChosenCuts choose_partial_aggregates(const catalog::View& view) {
   if (!view.plan.unsplit || optimize::cuts_of(view.plan.unsplit).empty()) return {};
   const pg::LatestSnapshot snapshot;
   const AsOwner owner(view);

@@ -6,6 +6,6 @@
 namespace ivm::maintain {
 
 // The cuts for the view's label. The caller must have locked the view's tables.
-std::vector<int> choose_partial_aggregates(const catalog::View& view);
+optimize::ChosenCuts choose_partial_aggregates(const catalog::View& view);
 
 }  // namespace ivm::maintain

@@ -82,7 +82,7 @@ void renew_plan(const catalog::View& view) {
     label.write(view.oid);
   }
   const catalog::ViewPtr current = catalog::load_view(view.oid);
-  std::vector<int> cuts;
+  optimize::ChosenCuts cuts;
   with_build_errors(*current, [&] { cuts = choose_partial_aggregates(*current); });
   if (cuts == label.cuts) return;
   label.cuts = std::move(cuts);

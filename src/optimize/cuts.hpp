@@ -14,8 +14,17 @@ struct Cut {
   InputGroup facts;          // inputs of the join
 };
 
-// The cuts of a definition, those with fewer facts first. Labels name a cut by its position here.
+// The cuts of a definition, those with fewer facts first.
 std::vector<Cut> cuts_of(const algebra::RelPtr& root);
+
+// A cut as a view's label records it.
+struct ChosenCut {
+  int position;                // in the cuts_of() the definition, once the cuts before it have been made
+  std::set<int> ungated = {};  // the dimensions that have a filter but no gate: see optimize/partial_aggregates.hpp
+
+  bool operator==(const ChosenCut&) const = default;
+};
+using ChosenCuts = std::vector<ChosenCut>;
 
 // Whether the node is a Block that may be merged into its reader.
 bool is_open_block(const algebra::Rel& rel);

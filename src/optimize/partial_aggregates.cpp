@@ -1,10 +1,8 @@
 // The keys of a partial group are whatever the joins and the Reduce read of the facts, other than the arguments of
 // aggregates. So all facts of a partial group meet the same dimension rows, and end in the same groups.
 //
-// Facts that a dimension's filter rejects must get no partial group: their writers would wait for each other where they
-// did not before, and the groups would take space. Nor may an expression that can fail be computed for facts that the
-// joins drop. In both cases the facts first pass a *gate*, a join to the dimension's distinct keys. Renaming a
-// dimension row leaves those keys as they are.
+// An expression that can fail must not be computed for facts that the joins drop. If there is one, every dimension that
+// drops facts has a gate, whatever the caller prefers.
 #include "optimize/partial_aggregates.hpp"
 
 #include <algorithm>
@@ -77,13 +75,14 @@ class CutRewriter {
     ops_.resize(nodes_.size());
   }
 
-  Split run(const RelPtr& root) {
+  Split run(const RelPtr& root, const SkipsGate& skips_gate) {
     take_facts();
     for (size_t level = nodes_.size(); level-- > 0;) rewrite_level(level);
     rewrite_reduce();
+    choose_gates(skips_gate);
     Split split{.root = {}, .partial = make_partial(), .join_keys = {}};
     for (const Dimension& dimension : dimensions_) {
-      if (!dimension.fact_keys.empty() && !dimension.rows->constant() && (dimension.is_read || !has_gate(dimension)))
+      if (!dimension.fact_keys.empty() && !dimension.rows->constant() && (dimension.is_read || !dimension.has_gate))
         split.join_keys.push_back(dimension.fact_keys);
     }
     require(!split.join_keys.empty());
@@ -98,7 +97,7 @@ class CutRewriter {
     RelPtr rows;
     bool drops_facts;      // those that have no partner in it
     bool is_read = false;  // the operators above read a column of it
-    bool can_gate = true;
+    bool can_gate = true, has_gate = false;
     Exprs equalities = {};  // with the facts, over the facts' own columns
     Cols fact_keys = {};
   };
@@ -317,10 +316,13 @@ class CutRewriter {
     whole_.row_count = whole_names_[own.keys.size() + counter];
   }
 
-  bool has_gate(const Dimension& dimension) const {
-    if (!dimension.drops_facts) return false;
-    const bool is_joined = !dimension.equalities.empty() || !dimension.can_gate;
-    return needs_gates_ || (is_joined && leaves_rows_out(*dimension.rows));
+  void choose_gates(const SkipsGate& skips_gate) {
+    for (int number = 0; number < std::ssize(dimensions_); ++number) {
+      Dimension& own = dimensions_[number];
+      if (!own.drops_facts) continue;
+      const bool is_joined = !own.equalities.empty() || !own.can_gate;
+      own.has_gate = needs_gates_ || (is_joined && leaves_rows_out(*own.rows) && !skips_gate(number, own.rows));
+    }
   }
 
   // The distinct keys of a dimension. It appends the conditions that join the facts to them.
@@ -346,11 +348,11 @@ class CutRewriter {
     Rels joined{facts_};
     Exprs conjuncts;
     for (const Dimension& dimension : dimensions_) {
-      if (has_gate(dimension)) joined.push_back(gate_of(dimension, conjuncts));
+      if (dimension.has_gate) joined.push_back(gate_of(dimension, conjuncts));
     }
     Level input{.conjuncts = conjuncts};
     if (joined.size() == 1 ||
-        std::ranges::any_of(dimensions_, [&](const Dimension& own) { return own.drops_facts && !has_gate(own); }))
+        std::ranges::any_of(dimensions_, [](const Dimension& own) { return own.drops_facts && !own.has_gate; }))
       input.conjuncts.insert(input.conjuncts.end(), filters_.begin(), filters_.end());
     ColSet grouped;
     for (const Input& own : inputs_) {
@@ -431,19 +433,20 @@ class CutRewriter {
 
 }  // namespace
 
-std::optional<Split> split_at(const RelPtr& root, const Cut& cut, Builder& builder) {
+std::optional<Split> split_at(const RelPtr& root, const Cut& cut, const SkipsGate& skips_gate, Builder& builder) {
   try {
-    return CutRewriter(cut, builder).run(root);
+    return CutRewriter(cut, builder).run(root, skips_gate);
   } catch (const NoSplit&) {
     return std::nullopt;
   }
 }
 
-RelPtr add_partial_aggregates(RelPtr root, const std::vector<int>& cuts, Builder& builder) {
-  for (const int position : cuts) {
+RelPtr add_partial_aggregates(RelPtr root, const ChosenCuts& cuts, Builder& builder) {
+  for (const ChosenCut& cut : cuts) {
     const std::vector<Cut> all = cuts_of(root);
-    if (position >= std::ssize(all)) continue;
-    if (const std::optional<Split> split = split_at(root, all[position], builder)) root = split->root;
+    if (cut.position >= std::ssize(all)) continue;
+    const auto skips_gate = [&](int dimension, const RelPtr& /*rows*/) { return cut.ungated.contains(dimension); };
+    if (const std::optional<Split> split = split_at(root, all[cut.position], skips_gate, builder)) root = split->root;
   }
   return root;
 }

@@ -6,6 +6,10 @@
 //
 // The rows that are aggregated first are the *facts*, and what they are joined to are the *dimensions*. The result is
 // the same whatever the tables' keys. Whether it pays depends on the data, so the caller chooses the cuts.
+//
+// The facts may first pass a *gate*, a join to a dimension's distinct keys, which a rename leaves as they are. Facts
+// that the dimension's filter rejects then take no space, and their writers do not wait for each other. But a row that
+// starts or stops passing the filter costs its facts, so the caller chooses that too.
 #pragma once
 
 #include "optimize/cuts.hpp"
@@ -19,10 +23,14 @@ struct Split {
   std::vector<algebra::Cols> join_keys;
 };
 
-// No value if an aggregate cannot be computed in parts, or if the cut can gain nothing.
-std::optional<Split> split_at(const algebra::RelPtr& root, const Cut& cut, algebra::Builder& builder);
+// Whether a dimension with a filter does without a gate, given its number in the cut and its rows.
+using SkipsGate = std::function<bool(int, const algebra::RelPtr&)>;
 
-// Makes the cuts in turn. Each is a position in the cuts_of() the result so far, and is ignored if it is not valid.
-algebra::RelPtr add_partial_aggregates(algebra::RelPtr root, const std::vector<int>& cuts, algebra::Builder& builder);
+// No value if an aggregate cannot be computed in parts, or if the cut can gain nothing.
+std::optional<Split> split_at(const algebra::RelPtr& root, const Cut& cut, const SkipsGate& skips_gate,
+                              algebra::Builder& builder);
+
+// Makes the cuts in turn, and ignores those that are not valid.
+algebra::RelPtr add_partial_aggregates(algebra::RelPtr root, const ChosenCuts& cuts, algebra::Builder& builder);
 
 }  // namespace ivm::optimize

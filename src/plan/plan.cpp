@@ -73,7 +73,7 @@ int Plan::step_of(const Rel& rel) const {
   return found == positions.end() ? kConstant : found->second;
 }
 
-Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const std::vector<int>& cuts) {
+Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const optimize::ChosenCuts& cuts) {
   Plan plan;
   plan.shaping = shaping;
   plan.columns = std::move(columns);

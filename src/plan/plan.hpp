@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "algebra/rel.hpp"
+#include "optimize/cuts.hpp"
 #include "optimize/thresholds.hpp"
 #include "plan/strategy.hpp"
 
@@ -47,6 +48,7 @@ struct Index {
   // that do, the index should hold no others, or it may have to skip any number of them.
   algebra::Exprs filters = {};
   bool takes_first = false;
+  bool skips_many = false;  // the same holds, because a key has many rows and few meet them; only advice knows that
 };
 
 // A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their
@@ -133,7 +135,7 @@ struct Plan {
 
 // `cuts` says where it keeps partial aggregates: see optimize/partial_aggregates.hpp.
 Plan make_plan(const algebra::RelPtr& definition, algebra::Builder columns,
-               algebra::Shaping shaping = algebra::Shaping::kBounded, const std::vector<int>& cuts = {});
+               algebra::Shaping shaping = algebra::Shaping::kBounded, const optimize::ChosenCuts& cuts = {});
 
 // Whether any step may read more than the deltas of its inputs.
 bool reads_inputs(const Plan& plan);

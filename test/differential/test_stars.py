@@ -11,7 +11,7 @@ from support.cluster import Cluster
 VIEWS, TRANSACTIONS = 40, 15
 SEEDS = range(int(os.environ.get("IVM_STAR_SEEDS", "2")))
 ROWS = "SELECT ARRAY(SELECT q::text FROM ({}) q ORDER BY 1)"
-SPLIT = "SELECT count(*) FROM pg_seclabel WHERE label ~ 'partial='"
+SPLIT = "SELECT count(*) FROM pg_seclabel WHERE label ~ '{}='"
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_views_equal_their_queries(cluster, seed):
                             SELECT setseed(0.5); {'; '.join(stars.setup(rng))}""")
         for i, query in enumerate(queries):
             session.execute(f"CREATE MATERIALIZED VIEW v{i} USING incremental AS {query}")
-        assert session.value(SPLIT) > VIEWS / 4
+        assert session.value(SPLIT.format("partial")) > max(VIEWS / 4, session.value(SPLIT.format("ungated")))
         compare(session, queries, "creation")
         for number in range(TRANSACTIONS):
             writes = "; ".join(stars.write(rng) for _ in range(rng.choice([1, 2, 5])))

@@ -6,7 +6,7 @@ setup
 {
   CREATE TABLE shop (id int, region int, open boolean);
   CREATE TABLE sale (shop int, cents int);
-  INSERT INTO shop VALUES (1, 1, true), (2, 2, true), (3, 3, false);
+  INSERT INTO shop VALUES (1, 1, true), (2, 2, true), (3, 3, false), (4, 4, false), (5, 5, false);
   INSERT INTO sale SELECT 1 + i % 3, i FROM generate_series(1, 600) i;
   CREATE INCREMENTAL VIEW v AS
   SELECT region, count(*), max(cents) FROM sale JOIN shop ON id = shop WHERE open GROUP BY region;
@@ -20,6 +20,7 @@ teardown { DROP TABLE shop, sale, brake CASCADE; DROP FUNCTION pause; }
 session control
 step hold { BEGIN; DO 'BEGIN PERFORM pg_advisory_xact_lock(1); END'; }
 step release { COMMIT; }
+step open_most { UPDATE shop SET open = true WHERE id > 3; REFRESH MATERIALIZED VIEW v; }
 step check
 {
   SELECT *, (SELECT label ~ 'partial=' FROM pg_seclabel WHERE objoid = 'v'::regclass) AS partial FROM v ORDER BY v;
@@ -45,3 +46,7 @@ permutation hold sell_in_closed open release check
 # These do not wait.
 permutation hold sell sell_elsewhere release check
 permutation hold sell_in_closed also_in_closed release check
+
+# If most shops are open, the closed ones have partial groups too.
+permutation open_most hold sell_in_closed open release check
+permutation open_most hold sell_in_closed also_in_closed release open check
