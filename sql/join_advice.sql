@@ -98,6 +98,15 @@ DROP INDEX b_n_idx;
 -- One index serves several lookups.
 CALL measure('SELECT a.id FROM a JOIN b ON a.kind = b.kind AND a.n = b.n UNION ALL SELECT a.id FROM a JOIN b USING (n)');
 
+-- Where a key has many rows and few pass the filter, an index on the key alone is not enough.
+CREATE INDEX ON a (kind);
+CALL measure($$SELECT a.id, b.s FROM a JOIN b ON a.kind = b.id WHERE a.n < 100$$);
+CREATE INDEX ON a (kind);
+SELECT count(*) FROM ivm.assess($$SELECT a.id, b.s FROM a JOIN b ON a.kind = b.id WHERE a.n > 100$$) WHERE remedy ~ 'WHERE';
+CREATE INDEX ON a (kind, n);
+SELECT count(*) FROM ivm.assess($$SELECT a.id, b.s FROM a JOIN b ON a.kind = b.id WHERE a.n < 100$$) WHERE remedy ~ 'WHERE';
+DROP INDEX a_kind_idx, a_kind_n_idx;
+
 -- A batch on two tables that are joined through a third does not pair all their rows.
 CREATE TABLE hub AS SELECT generate_series(1, 1000) AS id;
 CREATE MATERIALIZED VIEW linked USING incremental AS SELECT a.n FROM a JOIN hub USING (id) JOIN b ON b.id = hub.id;

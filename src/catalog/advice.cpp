@@ -1,5 +1,7 @@
 #include "catalog/advice.hpp"
 
+#include <cmath>
+
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
@@ -83,17 +85,44 @@ void describe_predicate(Oid owner, Relation table, Relation index, explain::Tabl
   });
 }
 
-// Whether ANALYZE has found that few rows share a value. A negative number of values is a share of the rows.
-bool is_selective(Relation relation, AttrNumber attribute) {
-  constexpr double kLeastValues = 100, kMostRowsEach = 50;
+// The number of values that ANALYZE has found in a column. It records a share of the rows as a negative number.
+std::optional<double> distinct_values(Relation relation, AttrNumber attribute) {
   const bool inherited = relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
   HeapTuple row = pg::call(SearchSysCache3, STATRELATTINH, ObjectIdGetDatum(relation->rd_id), Int16GetDatum(attribute),
                            BoolGetDatum(inherited));
-  if (row == nullptr) return false;
-  const double rows = relation->rd_rel->reltuples, distinct = pg::form<FormData_pg_statistic>(row).stadistinct;
+  if (row == nullptr) return std::nullopt;
+  const double distinct = pg::form<FormData_pg_statistic>(row).stadistinct;
   pg::call(ReleaseSysCache, row);
-  const double values = distinct < 0 ? -distinct * rows : distinct;
-  return values >= kLeastValues && rows <= kMostRowsEach * values;
+  if (distinct == 0) return std::nullopt;
+  return distinct < 0 ? -distinct * relation->rd_rel->reltuples : distinct;
+}
+
+// Whether few rows share a value.
+bool is_selective(Relation relation, AttrNumber attribute) {
+  constexpr double kLeastValues = 100, kMostRowsEach = 50;
+  const double values = distinct_values(relation, attribute).value_or(0);
+  return values >= kLeastValues && relation->rd_rel->reltuples <= kMostRowsEach * values;
+}
+
+double planned_rows(Oid table, Node* condition) {
+  Query* query = pg::analyze("SELECT FROM " + pg::relation_sql(table));
+  query->jointree->quals = condition;
+  return pg::call(pg_plan_query, query, "", 0, nullptr)->planTree->plan_rows;
+}
+
+explain::TableIndexes::Statistics describe_statistics(Oid owner, Oid oid) {
+  constexpr double kLeastRowsEach = 100, kRareShare = 0.1;
+  const auto has_many_rows_for = [=](const std::set<int>& attributes) {
+    const pg::Table table(oid, AccessShareLock);
+    double rows = table->rd_rel->reltuples;
+    for (const int attribute : attributes)
+      rows /= distinct_values(table, static_cast<AttrNumber>(attribute)).value_or(INFINITY);
+    return rows >= kLeastRowsEach;
+  };
+  const auto is_rare = [=](Node* parsed) {
+    return planned_rows(oid, parsed) <= kRareShare * planned_rows(oid, nullptr);
+  };
+  return {has_many_rows_for, SqlTest(owner, oid, is_rare)};
 }
 
 explain::TableIndex::Column describe_column(Relation index, int position, Node* key) {
@@ -163,7 +192,10 @@ explain::TableIndexes table_indexes(const View& view) {
     const auto* scan = step.rel->as<algebra::Scan>();
     if (scan == nullptr) continue;
     const Oid table = scan->table->oid;
-    if (!result.contains(table)) result[table] = describe_indexes(view.owner, table, table);
+    if (!result.contains(table)) {
+      result[table] = describe_indexes(view.owner, table, table);
+      result.statistics[table] = describe_statistics(view.owner, table);
+    }
     // A partition has all the indexes of its parent.
     if (scan->table->only || pg::call(get_rel_relkind, table) != RELKIND_RELATION || result.children.contains(table))
       continue;

@@ -38,7 +38,8 @@ plan::Index possible_part(plan::Index index) {
 }
 
 bool is_partial(const plan::Index& index) {
-  return std::ranges::any_of(index.filters, [&](const Expr& filter) { return must_skip_for(index, filter); });
+  return index.skips_many ||
+         std::ranges::any_of(index.filters, [&](const Expr& filter) { return must_skip_for(index, filter); });
 }
 
 // Unlike the rest of ivm.explain this must run, so an expression keeps its casts and schemas. If the index has no
@@ -72,8 +73,7 @@ TableIndex as_created(const Rel& scan, const plan::Index& index) {
   }
   for (const plan::Index::Column& column : index.columns) {
     TableIndex::Column& own = result.columns.emplace_back();
-    for (const Col col : column.key.columns())
-      own.attributes.insert(scan.as<Scan>()->attributes[position(scan.cols, col)].number);
+    own.attributes = attributes_of(scan, column.key.columns());
     if (column.key.as_column() == 0)
       own.is_expression = [sql = sql_within(scan, column.key)](const std::string& other) { return other == sql; };
     own.descending = column.direction.starts_with("DESC");
@@ -166,7 +166,8 @@ std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableInd
         !scan->table->only && children != existing.children.end())
       std::ranges::copy(children->second, std::back_inserter(tables));
     for (const plan::Index& index : step.indexes) {
-      for (const plan::Index& wanted : with_prefixes(index)) {
+      for (plan::Index& wanted : with_prefixes(index)) {
+        wanted.skips_many = skips_many_rows(existing, *step.rel, wanted);
         for (const auto& [name, indexes] : tables) {
           if (!is_covered(indexes, *step.rel, possible_part(wanted))) requests.push_back({position, wanted, name});
         }

@@ -42,8 +42,18 @@ bool skips_few_rows(const TableIndex& index, const Rel& scan, const plan::Index&
   return std::ranges::all_of(wanted.filters, is_served) || (!keys.empty() && finds_few_rows(index, scan, keys));
 }
 
+// Whether the index leaves out the rows that fail one of the filters, or has the column by which to skip them.
+bool applies_filter(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
+  return std::ranges::any_of(wanted.filters, [&](const Expr& filter) {
+    const std::set<int> read = attributes_of(scan, filter.columns());
+    return (index.implies && index.implies(sql_within(scan, filter))) ||
+           std::ranges::count(index.columns, read, &TableIndex::Column::attributes) > 0;
+  });
+}
+
 bool serves(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
-  if (!has_wanted_rows(index, scan, wanted)) return false;
+  if (!has_wanted_rows(index, scan, wanted) || (wanted.skips_many && !applies_filter(index, scan, wanted)))
+    return false;
   Exprs keys;
   for (const plan::Index::Column& column : wanted.columns) {
     if (!column.direction.empty()) return gives_order(index, scan, keys, column) && skips_few_rows(index, scan, wanted);
@@ -54,6 +64,12 @@ bool serves(const TableIndex& index, const Rel& scan, const plan::Index& wanted)
 }
 
 }  // namespace
+
+std::set<int> attributes_of(const Rel& scan, const ColSet& cols) {
+  std::set<int> attributes;
+  for (const Col col : cols) attributes.insert(scan.as<Scan>()->attributes[position(scan.cols, col)].number);
+  return attributes;
+}
 
 std::string sql_within(const Rel& scan, const Expr& key) {
   std::map<Col, std::string> names;
@@ -68,6 +84,18 @@ bool must_skip_for(const plan::Index& wanted, const Expr& filter) {
          std::ranges::none_of(wanted.columns, is_read);
 }
 
+bool skips_many_rows(const TableIndexes& tables, const Rel& scan, const plan::Index& wanted) {
+  ColSet keys;
+  for (const plan::Index::Column& column : wanted.columns) {
+    if (column.range || column.support || !column.direction.empty() || column.key.as_column() == 0) return false;
+    keys.insert(column.key.as_column());
+  }
+  const auto known = tables.statistics.find(scan.as<Scan>()->table->oid);
+  return known != tables.statistics.end() && !wanted.filters.empty() && !overlaps(keys, columns_of(wanted.filters)) &&
+         known->second.has_many_rows_for(attributes_of(scan, keys)) &&
+         known->second.is_rare(predicate_for(scan, wanted));
+}
+
 std::string predicate_for(const Rel& scan, const plan::Index& wanted) {
   return sql_within(scan, wanted.filters.size() == 1 ? wanted.filters[0] : conjunction(wanted.filters));
 }
@@ -77,9 +105,7 @@ bool has_wanted_rows(const TableIndex& index, const Rel& scan, const plan::Index
 }
 
 bool holds(const TableIndex::Column& column, const Rel& scan, const Expr& key) {
-  std::set<int> attributes;
-  for (const Col col : key.columns()) attributes.insert(scan.as<Scan>()->attributes[position(scan.cols, col)].number);
-  if (column.attributes != attributes) return false;
+  if (column.attributes != attributes_of(scan, key.columns())) return false;
   return key.as_column() != 0 ? !column.is_expression
                               : column.is_expression && column.is_expression(sql_within(scan, key));
 }

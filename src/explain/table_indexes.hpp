@@ -32,6 +32,13 @@ struct TableIndexes : std::map<uint32_t, std::vector<TableIndex>> {
     std::vector<TableIndex> indexes;
   };
   std::map<uint32_t, std::vector<Child>> children;
+
+  // What ANALYZE has found out about a table.
+  struct Statistics {
+    std::function<bool(const std::set<int>&)> has_many_rows_for;  // one value of these attributes
+    std::function<bool(const std::string&)> is_rare;              // a row that meets this SQL over its columns
+  };
+  std::map<uint32_t, Statistics> statistics;
 };
 
 using IndexColumns = std::vector<plan::Index::Column>;
@@ -40,6 +47,8 @@ using IndexColumns = std::vector<plan::Index::Column>;
 bool has_wanted_rows(const TableIndex& index, const algebra::Rel& scan, const plan::Index& wanted);
 // Whether a lookup in an index without a predicate would have to skip the rows that fail this one of its filters.
 bool must_skip_for(const plan::Index& wanted, const algebra::Expr& filter);
+// Whether one value of the wanted keys has many rows, of which few pass the filters.
+bool skips_many_rows(const TableIndexes& tables, const algebra::Rel& scan, const plan::Index& wanted);
 // The filters as one condition over the names of the table's columns.
 std::string predicate_for(const algebra::Rel& scan, const plan::Index& wanted);
 
@@ -60,6 +69,8 @@ bool is_covered(const std::vector<TableIndex>& indexes, const algebra::Rel& scan
 // The index, and then the shorter ones that it stands for.
 std::vector<plan::Index> with_prefixes(const plan::Index& index);
 
+// The numbers in the table of some of the scan's columns.
+std::set<int> attributes_of(const algebra::Rel& scan, const algebra::ColSet& cols);
 // The key's SQL over the names of the table's columns.
 std::string sql_within(const algebra::Rel& scan, const algebra::Expr& key);
 
