@@ -22,6 +22,10 @@ SELECT id, (SELECT 12 / version FROM rate WHERE currency = p.currency AND at < p
             ORDER BY at DESC, version DESC LIMIT 1) AS share FROM payment p;
 CREATE MATERIALIZED VIEW latest USING incremental AS
 SELECT id, (SELECT max(at) FROM rate WHERE currency = p.currency AND at <= p.at) FROM payment p;
+CREATE MATERIALIZED VIEW paged USING incremental AS
+SELECT id, r.* FROM payment p LEFT JOIN LATERAL (
+  SELECT version, factor FROM rate WHERE currency = p.currency AND (at, version) < (p.at, p.id)
+  ORDER BY at DESC, version DESC, factor LIMIT 1) r ON true;
 CREATE MATERIALIZED VIEW cheapest USING incremental AS
 SELECT id, (SELECT factor FROM rate WHERE currency = p.currency AND version <> p.id ORDER BY factor LIMIT 1) FROM payment p;
 CREATE MATERIALIZED VIEW semi USING incremental AS
@@ -46,7 +50,7 @@ CALL checked($$ INSERT INTO rate VALUES (NULL, NULL, 1, 1); INSERT INTO payment 
 CALL checked($$ DELETE FROM rate; DELETE FROM payment WHERE id = 3 $$);
 
 -- Where rows tie, the view may choose another than its query does, and ivm.verify accepts that.
-DROP MATERIALIZED VIEW backwards, forwards, recent, latest, cheapest, semi, anti, either, unlisted;
+DROP MATERIALIZED VIEW backwards, forwards, recent, latest, paged, cheapest, semi, anti, either, unlisted;
 INSERT INTO rate VALUES ('eur', 1, 1, 5), ('eur', 1, 1, 4), ('eur', 1, 1, 6);
 -- This is not immutable, which is how the test corrupts the view.
 CREATE TABLE setting AS SELECT 0 AS shift;
@@ -111,6 +115,10 @@ CALL measure($$ SELECT p.id, c.id AS child FROM parent p LEFT JOIN LATERAL (
 CALL measure($$ SELECT id, (SELECT min(at) FROM child WHERE at > p.at) FROM parent p $$);
 CALL measure($$ SELECT id, (SELECT c.at - at FROM child WHERE kind = c.kind AND at < c.at ORDER BY at DESC LIMIT 1) AS gap
   FROM child c $$);
+CALL measure($$ SELECT id, (SELECT c.at - at FROM child WHERE kind = c.kind AND (at, id) < (c.at, c.id)
+  ORDER BY at DESC, id DESC LIMIT 1) AS gap FROM child c $$);
+CALL measure($$ SELECT p.id, c.id AS child FROM parent p, LATERAL (
+  SELECT id FROM child WHERE at > p.at OR (at = p.at AND id >= p.id) ORDER BY at, id LIMIT 1) c $$);
 CALL measure($$ SELECT id FROM child c WHERE NOT EXISTS (SELECT FROM child WHERE kind = c.kind AND at > c.at) $$);
 CALL measure($$ SELECT id FROM parent p WHERE EXISTS (SELECT FROM child WHERE parent = p.id AND at >= p.at) $$);
 CALL measure($$ SELECT id FROM parent p WHERE kind = 0 OR NOT EXISTS (

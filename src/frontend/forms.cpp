@@ -194,6 +194,21 @@ bool is_plain_operand(const Node* operand) {
   });
 }
 
+// The comparison of one pair of fields, by another operator of the same family.
+Node* compare_fields(const RowCompareExpr& rows, int field, int strategy) {
+  return pg::call([&] {
+    const Oid family = list_nth_oid(rows.opfamilies, field);
+    Oid left = InvalidOid, right = InvalidOid;
+    op_input_types(list_nth_oid(rows.opnos, field), &left, &right);
+    ::Expr* result = make_opclause(get_opfamily_member(family, left, right, static_cast<int16>(strategy)), BOOLOID,
+                                   /*opretset=*/false, static_cast<::Expr*>(list_nth(rows.largs, field)),
+                                   static_cast<::Expr*>(list_nth(rows.rargs, field)), InvalidOid,
+                                   list_nth_oid(rows.inputcollids, field));
+    set_opfuncid(castNode(OpExpr, result));
+    return pg::node(result);
+  });
+}
+
 }  // namespace
 
 bool extracts_epoch(const FuncExpr& call) {
@@ -220,6 +235,27 @@ std::shared_ptr<const Form> Scope::form_of_sameness(const std::vector<Node*>& di
   return parts.size() == 1 ? parts[0].form : logical(Form::Kind::kAnd, parts).form;
 }
 
+// `(a, b) <= (c, d)` is `a < c OR (a = c AND b <= d)`.
+std::shared_ptr<const Form> Scope::form_of_rows(const RowCompareExpr& comparison) {
+  constexpr int kMostFields = 4;
+  const int fields = list_length(comparison.opnos);
+  if (fields > kMostFields || !std::ranges::all_of(pg::oids(comparison.opnos), built_in) ||
+      !std::ranges::all_of(pg::oids(comparison.opfamilies), built_in) ||
+      !is_plain_operand(pg::node(comparison.largs)) || !is_plain_operand(pg::node(comparison.rargs)))
+    return nullptr;
+  const int last =
+      pg::call(get_op_opfamily_strategy, linitial_oid(comparison.opnos), linitial_oid(comparison.opfamilies));
+  const int strict = last < BTEqualStrategyNumber ? BTLessStrategyNumber : BTGreaterStrategyNumber;
+  Exprs arms, equalities;
+  for (int i = 0; i < fields; ++i) {
+    Exprs parts = equalities;
+    parts.push_back(translate(compare_fields(comparison, i, i + 1 < fields ? strict : last)));
+    arms.push_back(i == 0 ? parts[0] : logical(Form::Kind::kAnd, parts));
+    if (i + 1 < fields) equalities.push_back(translate(compare_fields(comparison, i, BTEqualStrategyNumber)));
+  }
+  return logical(Form::Kind::kOr, arms).form;
+}
+
 std::shared_ptr<const Form> Scope::form_of(Node* node, const Scalar& value) {
   const size_t columns = value.columns().size();
   if (columns == 0 || !value.may_have_form() || pg::contains(node, T_SubLink) || pg::call(expression_returns_set, node))
@@ -232,6 +268,7 @@ std::shared_ptr<const Form> Scope::form_of(Node* node, const Scalar& value) {
       form.operands.push_back(translate(operand));
     return std::make_shared<const Form>(std::move(form));
   }
+  if (const auto* rows = IVM_AS(RowCompareExpr, node)) return columns > 1 ? form_of_rows(*rows) : nullptr;
   const std::optional<Outline> outline = outline_of(node, columns > 1);
   if (!outline || !std::ranges::all_of(outline->operands, is_plain_operand)) return nullptr;
   Form form{.kind = outline->kind, .operands = {}, .sides = outline->sides};

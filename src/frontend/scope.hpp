@@ -141,6 +141,7 @@ class Scope {
   // forms.cpp
   // `value` is the node as deparse() gives it. Returns null if it has no form.
   std::shared_ptr<const algebra::Form> form_of(Node* node, const Scalar& value);
+  std::shared_ptr<const algebra::Form> form_of_rows(const RowCompareExpr& comparison);
   std::shared_ptr<const algebra::Form> form_of_sameness(const std::vector<Node*>& distinctions);
 
   // intervals.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algebra/form.hpp"
 #include "algebra/lookup_sql.hpp"
 #include "optimize/narrow.hpp"
 
@@ -125,6 +126,23 @@ class LookupJoiner {
     return afterwards;
   }
 
+  // If a condition compares several sort keys in turn, as `at < p.at OR (at = p.at AND id < p.id)` does, the join's
+  // conditions with each arm in its place. The matches of an arm come before those of all earlier arms.
+  std::vector<Exprs> ordered_arms() const {
+    for (const Expr& conjunct : conjuncts_) {
+      const Form* either = form_of(conjunct, Form::Kind::kOr);
+      if (either == nullptr || either->operands.size() > sorted_.size()) continue;
+      std::vector<Exprs> arms;
+      for (const Expr& arm : either->operands) arms.push_back(flattened({arm}));
+      std::ranges::sort(arms, {}, &Exprs::size);
+      if (!follow_order(arms)) continue;
+      for (Exprs& arm : arms)
+        std::ranges::copy_if(conjuncts_, std::back_inserter(arm), [&](const Expr& own) { return &own != &conjunct; });
+      return arms;
+    }
+    return {};
+  }
+
   // The join, which shows the marker and those right columns that are `used`.
   RelPtr finish(const ColSet& used) {
     std::ranges::copy_if(right_->cols, std::back_inserter(pick_.shown), [&](Col col) { return used.contains(col); });
@@ -178,6 +196,28 @@ class LookupJoiner {
     return sorted_.empty() || (pick_.order[0].indexable && column.sql() == sorted_[0].sql());
   }
 
+  // Whether each arm bounds the next sort key, and sets the earlier ones equal to the bounds of the earlier arms.
+  bool follow_order(const std::vector<Exprs>& arms) const {
+    std::set<std::pair<std::string, std::string>> bounds;
+    for (size_t i = 0; i < arms.size(); ++i) {
+      decltype(bounds) keys;
+      std::optional<ColumnBound> bound;
+      for (const Expr& part : arms[i]) {
+        if (is_key(part)) {
+          keys.emplace(operand_of(part, right_).sql(), operand_of(part, left_).sql());
+        } else {
+          bound = inequality_of(part);
+        }
+      }
+      if (arms[i].size() != i + 1 || keys.size() != i || keys != bounds || !bound || !pick_.order[i].indexable ||
+          bound->column().sql() != sorted_[i].sql() || (!bound->strict && i + 1 < arms.size()) ||
+          bound->looks_back != pick_.order[i].direction.starts_with("DESC"))
+        return false;
+      bounds.emplace(bound->column().sql(), bound->other().sql());
+    }
+    return true;
+  }
+
   const Expr& operand_of(const Expr& key, const RelPtr& input) const {
     return reads_only(key.equality->left, input) ? key.equality->left : key.equality->right;
   }
@@ -209,6 +249,39 @@ class LookupJoiner {
   Exprs sorted_;  // the values of the sort keys
   Pick pick_;
 };
+
+// The left rows, each with its first match if it has one.
+struct Matches {
+  RelPtr rel;
+  Expr marker;                       // true if there is a match, and otherwise NULL
+  std::map<Col, Expr> columns = {};  // the right columns that `rel` has under other names
+};
+
+// Makes an as-of join for each of the ordered_arms(), and takes the match of the last arm that has one.
+std::optional<Matches> join_arms(const RelPtr& left, const RelPtr& right, const std::vector<Exprs>& arms,
+                                 const Exprs& sorted, const Order& order, const ColSet& used, Builder& builder) {
+  std::optional<Matches> result;
+  for (size_t i = 0; i < arms.size(); ++i) {
+    const RelPtr alias = builder.alias(right);
+    std::map<Col, Expr> names;
+    for (size_t j = 0; j < right->cols.size(); ++j) names[right->cols[j]] = builder.ref(alias->cols[j]);
+    LookupJoiner joiner(result ? result->rel : left, {alias, substitute(arms[i], names)}, builder);
+    for (size_t j = i; j < sorted.size(); ++j) joiner.sort_by(sorted[j].substitute(names), order[j]);
+    const std::optional<Exprs> afterwards = joiner.make_as_of();
+    if (!afterwards || !afterwards->empty()) return std::nullopt;
+
+    std::erase_if(names, [&](const auto& name) { return !used.contains(name.first); });
+    ColSet shown;
+    for (const auto& [col, name] : names) shown.insert(name.as_column());
+    Matches own{.rel = joiner.finish(shown), .marker = joiner.marker(), .columns = std::move(names)};
+    if (result) {
+      for (auto& [col, value] : own.columns) value = choose(own.marker, value, result->columns.at(col));
+      own.marker = ("COALESCE(" + own.marker + ", " + result->marker + ")").typed(boolean());
+    }
+    result = std::move(own);
+  }
+  return result;
+}
 
 // Leaves the select list of the rows for after the join. It may read outer columns, and must not raise an error for a
 // row that is not picked. Returns the values of the sort keys.
@@ -264,25 +337,33 @@ RelPtr as_lookup_join(const RelPtr& left, const RelPtr& right, const Apply& op, 
   if (!lifted) return nullptr;
 
   const ColSet inner = set_of(lifted->rel->cols);
-  LookupJoiner joiner(left, std::move(*lifted), builder);
+  LookupJoiner joiner(left, *lifted, builder);
   for (size_t i = 0; i < sorted.size(); ++i) joiner.sort_by(sorted[i], first->order[i]);
-  std::optional<Exprs> conditions = builder.uses(CostRule::kAsOfJoins) ? joiner.make_as_of() : std::nullopt;
-  if (!conditions && !any_row && (first->is_extreme || !builder.uses(CostRule::kFirstMatchJoins))) return nullptr;
+  const bool as_of = builder.uses(CostRule::kAsOfJoins);
+  std::optional<Exprs> conditions = as_of ? joiner.make_as_of() : std::nullopt;
   Exprs tests = conditions.value_or(Exprs());
   tests.insert(tests.end(), first->conditions.begin(), first->conditions.end());
   ColSet used = columns_of(values);
   used.merge(columns_of(tests));
-  const RelPtr joined = joiner.finish(used);
+  std::optional<Matches> matches;
+  if (as_of && !conditions)
+    matches = join_arms(left, lifted->rel, joiner.ordered_arms(), sorted, first->order, used, builder);
+  if (!matches) {
+    if (!conditions && !any_row && (first->is_extreme || !builder.uses(CostRule::kFirstMatchJoins))) return nullptr;
+    matches = {.rel = joiner.finish(used), .marker = joiner.marker()};
+  }
 
   // CASE keeps each expression from the rows that have no match, or fail an earlier test.
-  Expr found = joiner.marker();
+  Expr found = matches->marker;
   for (const Expr& test : tests) found = when(found, test.typed(boolean()));
   Block block{op.outer ? Exprs() : Exprs{found}, builder.refs(left->cols)};
   for (const Expr& value : values) {
     const bool is_padded = inner.contains(value.as_column()) && (tests.empty() || !op.outer);
     block.outputs.push_back(is_padded ? value : value.sql() == "true" && tests.empty() ? found : when(found, value));
   }
-  return make(std::move(block), concat(left->cols, right->cols), {joined});
+  if (!matches->columns.empty())
+    block = {substitute(block.conjuncts, matches->columns), substitute(block.outputs, matches->columns)};
+  return make(std::move(block), concat(left->cols, right->cols), {matches->rel});
 }
 
 RelPtr semi_join(const RelPtr& left, Lifted right, Builder& builder) {

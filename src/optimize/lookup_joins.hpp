@@ -3,6 +3,7 @@
 //     EXISTS (SELECT FROM ping WHERE trip = t.id AND at >= t.departs)                  a semi join
 //     (SELECT factor FROM rate WHERE at <= p.at ORDER BY at DESC LIMIT 1)              an as-of join
 //     (SELECT max(at) FROM rate WHERE at <= p.at)                                      the same
+//     (SELECT x FROM ping WHERE (at, id) < (p.at, p.id) ORDER BY at DESC, id DESC LIMIT 1)   two as-of joins
 //     (SELECT id FROM offer WHERE item = o.item AND size >= o.size ORDER BY price LIMIT 1)   a first-match join
 #pragma once
 

@@ -7,8 +7,12 @@ from .tree import listing, node, optional
 INEQUALITIES = ["<", "<=", ">", ">="]
 
 
+def _row(columns):
+    return node("(", columns[0].reference(), *(node(", ", column.reference()) for column in columns[1:]), ")")
+
+
 def _correlated(scope):
-    """The FROM and WHERE clauses, their scope, the column that has a bound, and whether that is an upper bound."""
+    """The FROM and WHERE clauses, their scope, the columns that have a bound, and whether that is an upper bound."""
     nested = scope.nested()
     source = sources.from_clause(nested, [INT])
     inner = nested.seeing(source.columns, source.size)
@@ -17,10 +21,10 @@ def _correlated(scope):
              if own.type is other.type and own.type.comparable and own.type.ordered]
     if not pairs:
         return None
-    own, other = scope.rng.choice(pairs)
+    own, other = zip(*scope.rng.choices(pairs, k=scope.rng.choice([1, 1, 1, 2, 3])))
     operator = scope.rng.choice(INEQUALITIES)
     conditions = [expressions.link(inner, source.columns, outer, ["="]) for _ in range(scope.rng.choice([0, 1, 1, 2]))]
-    conditions.append(node("(", own.reference(), f" {operator} ", other.reference(), ")"))
+    conditions.append(node("(", _row(own), f" {operator} ", _row(other), ")"))
     if scope.chance(0.2):
         conditions.append(expressions.link(inner, source.columns, outer, expressions.COMPARISONS))
     if scope.chance(0.2):
@@ -34,12 +38,13 @@ def value(scope, datatype):
     found = _correlated(scope)
     if not found:
         return None
-    clauses, inner, place, looks_back = found
-    if place.type is datatype is INT and scope.chance(0.3):
-        return node("(SELECT ", "max(" if looks_back else "min(", place.text, ")", clauses, ")",
+    clauses, inner, places, looks_back = found
+    if places[0].type is datatype is INT and scope.chance(0.3):
+        return node("(SELECT ", "max(" if looks_back else "min(", places[0].text, ")", clauses, ")",
                     construct="as-of extreme")
     result = expressions.expression(inner, datatype, 0)
-    return node("(SELECT ", result, clauses, " ORDER BY ", place.text, " DESC, " if looks_back else ", ",
+    order = (node(place.text, " DESC, " if looks_back else ", ") for place in places)
+    return node("(SELECT ", result, clauses, " ORDER BY ", *order,
                 aggregates.tie_breaker(scope, node("coalesce(", result, ")"), datatype), " LIMIT 1)",
                 construct="as-of lookup")
 

@@ -22,6 +22,7 @@ QUERIES = {
         _PAIRS.format("LEFT", "f.k = d.k OR f.d = d.id"),
         _PAIRS.format("", "f.k IS NOT DISTINCT FROM d.k"),
         _PAIRS.format("", "f.x = ANY (d.tags)"),
+        _PAIRS.format("LEFT", "(f.at, f.x) <= (d.low, d.high)"),
         "SELECT f.id, name FROM f JOIN f g ON g.x = f.x JOIN d ON d.k = g.k AND f.at BETWEEN low AND high"],
     "stored_join_keys": [
         _PAIRS.format("LEFT", "to_char(f.day, 'DD') = to_char(d.opens, 'DD')"),
@@ -44,6 +45,12 @@ QUERIES = {
     "as_of_joins": [
         "SELECT id, (SELECT max(low) FROM d WHERE d.k = f.k AND low <= at) FROM f",
         "SELECT f.id, name FROM f, LATERAL (SELECT name FROM d WHERE low > at ORDER BY low, id LIMIT 1) n",
+        """SELECT id, (SELECT x FROM f g WHERE g.k = f.k AND (g.at, g.id) < (f.at, f.id)
+                       ORDER BY g.at DESC, g.id DESC LIMIT 1) FROM f""",
+        """SELECT f.id, n.* FROM f LEFT JOIN LATERAL (SELECT name, high FROM d WHERE (low, high, k) >= (at, x, f.k)
+                                                      ORDER BY low, high, k, id LIMIT 1) n ON true""",
+        """SELECT f.id, name FROM f, LATERAL (SELECT name FROM d WHERE low < at OR (low = at AND high > x)
+                                              ORDER BY low DESC, high, id LIMIT 1) n""",
         "SELECT f.id, name FROM f JOIN d ON d.k = f.k AND low = (SELECT max(low) FROM d WHERE k = f.k AND low <= at)"],
     "first_match_joins": ["SELECT id, (SELECT x FROM f WHERE f.k = d.k AND at <> low ORDER BY x DESC LIMIT 1) FROM d"],
     "direct_semi_joins": ["SELECT id FROM d WHERE EXISTS (SELECT FROM f WHERE f.k = d.k AND at <> low)",
