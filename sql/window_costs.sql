@@ -69,6 +69,10 @@ CALL measure('SELECT id, percent_rank() OVER w, cume_dist() OVER w, ntile(7) OVE
 CALL measure('SELECT id, note, percent_rank() OVER (PARTITION BY meter ORDER BY day), sum(kwh) OVER (PARTITION BY meter) FROM reading',
   $$UPDATE reading SET note = 'checked' WHERE id = 15000$$);
 
+-- Of many rows that are equal in all that the view takes from them, the last one leaves.
+CALL add_and_remove('SELECT meter, row_number() OVER (PARTITION BY meter ORDER BY note) FROM reading', 15005);
+CALL add_and_remove('SELECT sum(meter) OVER (PARTITION BY meter ORDER BY note ROWS UNBOUNDED PRECEDING) FROM reading', 15005);
+
 -- Filters on ranks. A new row takes the first place.
 CREATE PROCEDURE on_top(ranking text, condition text) LANGUAGE plpgsql AS $$
 BEGIN

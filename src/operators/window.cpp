@@ -109,7 +109,7 @@ class OrderedWindow : public Operator {
           writes_(run.access == Access::kWrite),
           storage_(owner.store(), *layout_.shape,
                    writes_ ? store::Storage::Mode::kChange : store::Storage::Mode::kRead),
-          changes_(layout_, storage_),
+          changes_(layout_, storage_, backwards()),
           rows_(layout_, storage_.table(), owner.store().sequence_index),
           sweep_(owner.functions_, layout_, rows_, owner.frames_ ? &*owner.frames_ : nullptr, run.queries),
           out_(std::make_shared<rows::Rows>(owner.shape_)) {}
@@ -126,6 +126,11 @@ class OrderedWindow : public Operator {
 
    private:
     enum class Remainder { kNone, kSome };
+
+    WindowChanges::Backwards backwards() {
+      if (!owner_.functions_.numbers_ties()) return nullptr;
+      return [this](rows::Row place, WindowChanges::Visitor visit) { rows_.for_each_before(place, visit); };
+    }
 
     // Changes that do not fit in memory are applied in portions.
     void change_partition(const rows::Rows& changed) {

@@ -30,16 +30,31 @@ int64 WindowChanges::add(rows::Row row, int64 copies) {
 }
 
 std::optional<int64> WindowChanges::remove(rows::Row row, int64 copies) {
-  int64 taken = 0;
+  constexpr int64 kManyCopies = 8;
+  const size_t first = changes_.size();
+  int64 taken = 0, spare = 0;
   bool enough = false;
-  storage_.probe(layout_.hash_of(row), pg::call(GetActiveSnapshot), [&](rows::Row stored, ItemPointer tid) {
+  const auto take = [&](rows::Row stored, const ItemPointerData& tid) {
     if (!layout_.same_input(row, stored)) return true;
     const pg::Use lasting(memory_);
     const rows::Row copy = layout_.shape->copy(stored);
-    changes_.push_back({WindowChange::Kind::kRemoved, copy, copy, *tid});
+    changes_.push_back({WindowChange::Kind::kRemoved, copy, copy, tid});
     enough = ++taken == copies || is_full();
     return !enough;
+  };
+  const bool prefers_last = backwards_ && !layout_.has_long_key(row);
+  storage_.probe(layout_.hash_of(row), pg::call(GetActiveSnapshot), [&](rows::Row stored, ItemPointer tid) {
+    if (!enough) return take(stored, *tid) || prefers_last;
+    return !layout_.same_input(row, stored) || ++spare < kManyCopies;
   });
+  if (spare == kManyCopies) {
+    set(changes_[first], layout_.field(plan::kWindowArrival), {Int64GetDatum(kArriving), false});
+    const rows::Row end_of_ties = changes_[first].row;
+    changes_.resize(first);
+    taken = 0;
+    enough = false;
+    backwards_(end_of_ties, take);
+  }
   return enough ? std::optional(taken) : std::nullopt;
 }
 

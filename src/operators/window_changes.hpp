@@ -26,7 +26,14 @@ class WindowChanges {
   // The arrival of an added row, until the rows that it ties with are known. It comes after all of those.
   static constexpr int64 kArriving = PG_INT64_MAX;
 
-  WindowChanges(const WindowLayout& layout, store::Storage& storage) : layout_(layout), storage_(storage) {}
+  // Visits stored rows until it returns false.
+  using Visitor = pg::Callback<bool(rows::Row, const ItemPointerData&)>;
+  // Visits those before a place in the order, starting with the nearest.
+  using Backwards = std::function<void(rows::Row, Visitor)>;
+
+  // With `backwards`, it removes the last of many equal rows, so that the others keep their numbers.
+  WindowChanges(const WindowLayout& layout, store::Storage& storage, Backwards backwards)
+      : layout_(layout), storage_(storage), backwards_(std::move(backwards)) {}
 
   // These take copies of a row of the input, until memory is full. They return how many they have taken. A removed row
   // is looked up under the active snapshot, and if too few copies are stored, the result has no value.
@@ -47,6 +54,7 @@ class WindowChanges {
 
   const WindowLayout& layout_;
   store::Storage& storage_;
+  Backwards backwards_;
   pg::Arena memory_;
   std::vector<WindowChange> changes_;
 };

@@ -12,14 +12,22 @@ void WindowRows::close() {
   behind_.scan.close();
 }
 
-void WindowRows::for_each_stored(rows::Row member, int64 part,
-                                 pg::Callback<bool(rows::Row, const ItemPointerData&)> visit) {
+void WindowRows::visit_partition(store::OrderedScan& scan, rows::Row member, WindowChanges::Visitor visit) const {
   pg::Arena scratch;
   const pg::Use per_row(scratch);
-  ahead_.scan.start(part, std::nullopt);
-  for (; const std::optional<rows::Row> row = ahead_.scan.next(); scratch.reset()) {
-    if (layout_.same_partition(member, *row) && !visit(*row, ahead_.scan.tid())) return;
+  for (; const std::optional<rows::Row> row = scan.next(); scratch.reset()) {
+    if (layout_.same_partition(member, *row) && !visit(*row, scan.tid())) return;
   }
+}
+
+void WindowRows::for_each_stored(rows::Row member, int64 part, WindowChanges::Visitor visit) {
+  ahead_.scan.start(part, std::nullopt);
+  visit_partition(ahead_.scan, member, visit);
+}
+
+void WindowRows::for_each_before(rows::Row place, WindowChanges::Visitor visit) {
+  behind_.scan.start(layout_.number(place, plan::kWindowPart), place);
+  visit_partition(behind_.scan, place, visit);
 }
 
 void WindowRows::start(std::span<WindowChange> changes, size_t first) {

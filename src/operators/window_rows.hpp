@@ -25,7 +25,9 @@ class WindowRows {
   void close();
 
   // Visits the stored rows of a member's partition that have this "part", until `visit` returns false.
-  void for_each_stored(rows::Row member, int64 part, pg::Callback<bool(rows::Row, const ItemPointerData&)> visit);
+  void for_each_stored(rows::Row member, int64 part, WindowChanges::Visitor visit);
+  // The same for those before a row with short sort keys, backwards.
+  void for_each_before(rows::Row place, WindowChanges::Visitor visit);
 
   // `first` may be the number of changes, and then row -1 is the last of the partition.
   void start(std::span<WindowChange> changes, size_t first);
@@ -58,6 +60,7 @@ class WindowRows {
   };
 
   int64 end() const { return begin_ + std::ssize(entries_); }
+  void visit_partition(store::OrderedScan& scan, rows::Row member, WindowChanges::Visitor visit) const;
   void peek(Side& side) const;
   bool read(Side& side);
   void append(const Side& side, rows::Row row, ItemPointerData tid, WindowChange* change);

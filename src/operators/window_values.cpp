@@ -55,6 +55,13 @@ WindowFunctions::WindowFunctions(const algebra::Rel& rel, const WindowLayout& la
   }
 }
 
+bool WindowFunctions::numbers_ties() const {
+  return std::ranges::any_of(carried, [](const Function& function) {
+    return (function.rule.kind == RuleKind::kRowNumber && function.rule.cap == 0) ||
+           (function.rule.kind == RuleKind::kRunning && function.end.unit == DistanceUnit::kRows);
+  });
+}
+
 const Const& WindowFunctions::constant(const std::string& text) const {
   const pg::Use lasting(memory_);
   return *static_cast<const Const*>(pg::call(stringToNode, text.c_str()));

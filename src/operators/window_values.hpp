@@ -33,6 +33,9 @@ class WindowFunctions {
 
   WindowFunctions(const algebra::Rel& rel, const WindowLayout& layout);
 
+  // Whether a function counts or adds up tied rows one by one, so that removing one changes those after it.
+  bool numbers_ties() const;
+
   std::vector<Function> carried;  // all but those of kind kFromFrame, with the row numbers first
   std::vector<Reach> behind, ahead;
   std::vector<Reach> frames_behind;  // those of `behind` that belong to the kind kFromFrame

@@ -72,6 +72,8 @@ QUERIES = {
         f"SELECT name, f.k, mode() WITHIN GROUP (ORDER BY x) {_STAR.format('LEFT')} GROUP BY d.id, name, f.k"],
     "window_ranges": [
         "SELECT id, sum(x) OVER w, rank() OVER w FROM f WINDOW w AS (PARTITION BY k ORDER BY at)",
+        """SELECT f.k, row_number() OVER w, rank() OVER w, sum(x % 2) OVER (w ROWS UNBOUNDED PRECEDING)
+           FROM f, d WINDOW w AS (PARTITION BY f.k ORDER BY x % 2 DESC)""",
         "SELECT id, lag(x) OVER w, avg(x) OVER (w ROWS 2 PRECEDING) FROM f WINDOW w AS (ORDER BY at DESC, id)",
         """SELECT id, percent_rank() OVER w, cume_dist() OVER w, ntile(3) OVER (PARTITION BY k ORDER BY at, id),
                   ntile(50) OVER (ORDER BY id) AS fine
