@@ -101,11 +101,23 @@ CALL measure('SELECT a.id FROM a JOIN b ON a.kind = b.kind AND a.n = b.n UNION A
 -- Where a key has many rows and few pass the filter, an index on the key alone is not enough.
 CREATE INDEX ON a (kind);
 CALL measure($$SELECT a.id, b.s FROM a JOIN b ON a.kind = b.id WHERE a.n < 100$$);
-CREATE INDEX ON a (kind);
-SELECT count(*) FROM ivm.assess($$SELECT a.id, b.s FROM a JOIN b ON a.kind = b.id WHERE a.n > 100$$) WHERE remedy ~ 'WHERE';
-CREATE INDEX ON a (kind, n);
-SELECT count(*) FROM ivm.assess($$SELECT a.id, b.s FROM a JOIN b ON a.kind = b.id WHERE a.n < 100$$) WHERE remedy ~ 'WHERE';
-DROP INDEX a_kind_idx, a_kind_n_idx;
+CREATE FUNCTION wants_partial_index(source text, filter text) RETURNS boolean RETURN EXISTS (
+  SELECT FROM ivm.assess(format('SELECT a.id, b.s FROM %s a JOIN b ON a.kind = b.id WHERE %s', source, filter))
+  WHERE remedy ~ 'WHERE');
+CREATE INDEX ON a (kind, x);
+SELECT filter, wants_partial_index('a', filter) FROM unnest(ARRAY['a.n > 100', 'a.n BETWEEN 4000 AND 4100', 'a.x < 100',
+  'a.n < 100 AND a.x > 0', $$a.doc ->> 'gone' IS NULL$$]) filter;
+DROP INDEX a_kind_x_idx;
+-- A key that is mostly NULL has few rows for each value, and a filter on the partition key needs no index.
+CREATE TABLE sparse AS SELECT id, CASE WHEN id <= 5 THEN id END AS kind, n FROM a;
+CREATE TABLE parted (id int, kind int, n int) PARTITION BY RANGE (n);
+CREATE TABLE first_part PARTITION OF parted FOR VALUES FROM (0) TO (100);
+CREATE TABLE other_part PARTITION OF parted DEFAULT;
+INSERT INTO parted SELECT id, kind, n FROM a;
+ANALYZE sparse, parted;
+SELECT wants_partial_index('sparse', 'a.n < 100'), wants_partial_index('parted', 'a.n < 100'),
+       wants_partial_index('parted', 'a.id < 10');
+DROP TABLE sparse, parted;
 
 -- A batch on two tables that are joined through a third does not pair all their rows.
 CREATE TABLE hub AS SELECT generate_series(1, 1000) AS id;

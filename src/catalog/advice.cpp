@@ -1,13 +1,12 @@
 #include "catalog/advice.hpp"
 
-#include <cmath>
-
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "pg/subtransaction.hpp"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "catalog/pg_statistic.h"
 }
 
@@ -85,22 +84,29 @@ void describe_predicate(Oid owner, Relation table, Relation index, explain::Tabl
   });
 }
 
-// The number of values that ANALYZE has found in a column. It records a share of the rows as a negative number.
-std::optional<double> distinct_values(Relation relation, AttrNumber attribute) {
+// What ANALYZE has found in a column.
+struct Spread {
+  double values;
+  double share;  // of the rows that have one value, on average
+};
+
+std::optional<Spread> spread_of(Relation relation, AttrNumber attribute) {
   const bool inherited = relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
   HeapTuple row = pg::call(SearchSysCache3, STATRELATTINH, ObjectIdGetDatum(relation->rd_id), Int16GetDatum(attribute),
                            BoolGetDatum(inherited));
   if (row == nullptr) return std::nullopt;
   const double distinct = pg::form<FormData_pg_statistic>(row).stadistinct;
+  const double nulls = pg::form<FormData_pg_statistic>(row).stanullfrac;
   pg::call(ReleaseSysCache, row);
-  if (distinct == 0) return std::nullopt;
-  return distinct < 0 ? -distinct * relation->rd_rel->reltuples : distinct;
+  // A negative number of values is a share of the rows.
+  const double values = distinct < 0 ? -distinct * relation->rd_rel->reltuples : distinct;
+  return Spread{values, values > 0 ? (1 - nulls) / values : 0};
 }
 
 // Whether few rows share a value.
 bool is_selective(Relation relation, AttrNumber attribute) {
   constexpr double kLeastValues = 100, kMostRowsEach = 50;
-  const double values = distinct_values(relation, attribute).value_or(0);
+  const double values = spread_of(relation, attribute).value_or(Spread{}).values;
   return values >= kLeastValues && relation->rd_rel->reltuples <= kMostRowsEach * values;
 }
 
@@ -110,19 +116,34 @@ double planned_rows(Oid table, Node* condition) {
   return pg::call(pg_plan_query, query, "", 0, nullptr)->planTree->plan_rows;
 }
 
+// Whether few rows meet a condition on one column. Without statistics, as for any expression, the planner only guesses.
+// A condition on the partition key needs no index.
+bool is_rare(Oid oid, Node* condition) {
+  constexpr double kRareShare = 0.1;
+  const pg::Table table(oid, AccessShareLock);
+  const std::set<int> attributes = attributes_read_by(condition);
+  if (attributes.size() != 1) return false;
+  const auto attribute = static_cast<AttrNumber>(*attributes.begin());
+  const auto computes = [](Node* node) {
+    return !IsA(node, List) && !IsA(node, CaseWhen) && !IsA(without_labels(node), Var) &&
+           pg::call(contain_var_clause, node) && pg::call(exprType, node) != BOOLOID;
+  };
+  Bitmapset* read = pg::call(bms_make_singleton, attribute - FirstLowInvalidHeapAttributeNumber);
+  return spread_of(table, attribute) && !pg::any_node(condition, computes) &&
+         !pg::call(has_partition_attrs, static_cast<Relation>(table), read, nullptr) &&
+         planned_rows(oid, condition) <= kRareShare * planned_rows(oid, nullptr);
+}
+
 explain::TableIndexes::Statistics describe_statistics(Oid owner, Oid oid) {
-  constexpr double kLeastRowsEach = 100, kRareShare = 0.1;
+  constexpr double kLeastRowsEach = 100;
   const auto has_many_rows_for = [=](const std::set<int>& attributes) {
     const pg::Table table(oid, AccessShareLock);
     double rows = table->rd_rel->reltuples;
     for (const int attribute : attributes)
-      rows /= distinct_values(table, static_cast<AttrNumber>(attribute)).value_or(INFINITY);
+      rows *= spread_of(table, static_cast<AttrNumber>(attribute)).value_or(Spread{}).share;
     return rows >= kLeastRowsEach;
   };
-  const auto is_rare = [=](Node* parsed) {
-    return planned_rows(oid, parsed) <= kRareShare * planned_rows(oid, nullptr);
-  };
-  return {has_many_rows_for, SqlTest(owner, oid, is_rare)};
+  return {has_many_rows_for, SqlTest(owner, oid, [=](Node* parsed) { return is_rare(oid, parsed); })};
 }
 
 explain::TableIndex::Column describe_column(Relation index, int position, Node* key) {

@@ -38,7 +38,7 @@ plan::Index possible_part(plan::Index index) {
 }
 
 bool is_partial(const plan::Index& index) {
-  return index.skips_many ||
+  return !index.rare_filters.empty() ||
          std::ranges::any_of(index.filters, [&](const Expr& filter) { return must_skip_for(index, filter); });
 }
 
@@ -167,7 +167,7 @@ std::vector<MissingIndex> missing_indexes(const plan::Plan& plan, const TableInd
       std::ranges::copy(children->second, std::back_inserter(tables));
     for (const plan::Index& index : step.indexes) {
       for (plan::Index& wanted : with_prefixes(index)) {
-        wanted.skips_many = skips_many_rows(existing, *step.rel, wanted);
+        wanted.rare_filters = rare_filters(existing, *step.rel, wanted);
         for (const auto& [name, indexes] : tables) {
           if (!is_covered(indexes, *step.rel, possible_part(wanted))) requests.push_back({position, wanted, name});
         }

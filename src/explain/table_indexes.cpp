@@ -43,8 +43,8 @@ bool skips_few_rows(const TableIndex& index, const Rel& scan, const plan::Index&
 }
 
 // Whether the index leaves out the rows that fail one of the filters, or has the column by which to skip them.
-bool applies_filter(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
-  return std::ranges::any_of(wanted.filters, [&](const Expr& filter) {
+bool applies_any(const TableIndex& index, const Rel& scan, const Exprs& filters) {
+  return std::ranges::any_of(filters, [&](const Expr& filter) {
     const std::set<int> read = attributes_of(scan, filter.columns());
     return (index.implies && index.implies(sql_within(scan, filter))) ||
            std::ranges::count(index.columns, read, &TableIndex::Column::attributes) > 0;
@@ -52,7 +52,8 @@ bool applies_filter(const TableIndex& index, const Rel& scan, const plan::Index&
 }
 
 bool serves(const TableIndex& index, const Rel& scan, const plan::Index& wanted) {
-  if (!has_wanted_rows(index, scan, wanted) || (wanted.skips_many && !applies_filter(index, scan, wanted)))
+  if (!has_wanted_rows(index, scan, wanted) ||
+      (!wanted.rare_filters.empty() && !applies_any(index, scan, wanted.rare_filters)))
     return false;
   Exprs keys;
   for (const plan::Index::Column& column : wanted.columns) {
@@ -84,16 +85,25 @@ bool must_skip_for(const plan::Index& wanted, const Expr& filter) {
          std::ranges::none_of(wanted.columns, is_read);
 }
 
-bool skips_many_rows(const TableIndexes& tables, const Rel& scan, const plan::Index& wanted) {
+Exprs rare_filters(const TableIndexes& tables, const Rel& scan, const plan::Index& wanted) {
   ColSet keys;
   for (const plan::Index::Column& column : wanted.columns) {
-    if (column.range || column.support || !column.direction.empty() || column.key.as_column() == 0) return false;
+    if (column.range || column.support || !column.direction.empty() || column.key.as_column() == 0) return {};
     keys.insert(column.key.as_column());
   }
   const auto known = tables.statistics.find(scan.as<Scan>()->table->oid);
-  return known != tables.statistics.end() && !wanted.filters.empty() && !overlaps(keys, columns_of(wanted.filters)) &&
-         known->second.has_many_rows_for(attributes_of(scan, keys)) &&
-         known->second.is_rare(predicate_for(scan, wanted));
+  if (known == tables.statistics.end() || overlaps(keys, columns_of(wanted.filters)) ||
+      !known->second.has_many_rows_for(attributes_of(scan, keys)))
+    return {};
+  // The two ends of a range count as one filter.
+  std::map<ColSet, Exprs> by_columns;
+  for (const Expr& filter : wanted.filters) by_columns[filter.columns()].push_back(filter);
+  Exprs result;
+  for (const auto& [cols, filters] : by_columns) {
+    if (known->second.is_rare(sql_within(scan, conjunction(filters))))
+      result.insert(result.end(), filters.begin(), filters.end());
+  }
+  return result;
 }
 
 std::string predicate_for(const Rel& scan, const plan::Index& wanted) {

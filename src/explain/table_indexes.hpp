@@ -47,8 +47,8 @@ using IndexColumns = std::vector<plan::Index::Column>;
 bool has_wanted_rows(const TableIndex& index, const algebra::Rel& scan, const plan::Index& wanted);
 // Whether a lookup in an index without a predicate would have to skip the rows that fail this one of its filters.
 bool must_skip_for(const plan::Index& wanted, const algebra::Expr& filter);
-// Whether one value of the wanted keys has many rows, of which few pass the filters.
-bool skips_many_rows(const TableIndexes& tables, const algebra::Rel& scan, const plan::Index& wanted);
+// If one value of the wanted keys has many rows, the filters that few rows pass.
+algebra::Exprs rare_filters(const TableIndexes& tables, const algebra::Rel& scan, const plan::Index& wanted);
 // The filters as one condition over the names of the table's columns.
 std::string predicate_for(const algebra::Rel& scan, const plan::Index& wanted);
 

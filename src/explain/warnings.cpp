@@ -38,7 +38,7 @@ std::string consequence(const MissingIndex& index, const std::map<uint32_t, Cost
     writers.insert(table);
   }
   const std::string table = "table " + names.quoted({index.table})[0];
-  if (worst == nullptr && index.uses[0].second.skips_many)
+  if (worst == nullptr && !index.uses[0].second.rare_filters.empty())
     return "may read many rows of " + table + " that its filter rejects, to find those that join a changed one";
   // Another index leads to the same rows, but the server's planner may prefer this way.
   if (worst == nullptr) return "may scan " + table + " to find the rows that join a changed one";

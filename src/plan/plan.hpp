@@ -48,7 +48,8 @@ struct Index {
   // that do, the index should hold no others, or it may have to skip any number of them.
   algebra::Exprs filters = {};
   bool takes_first = false;
-  bool skips_many = false;  // the same holds, because a key has many rows and few meet them; only advice knows that
+  // The same holds if a key has many rows, of which few meet these filters. Only advice knows that.
+  algebra::Exprs rare_filters = {};
 };
 
 // A conflict between changes to two inputs of a step. Changes on opposite sides wait for each other if their
