@@ -93,6 +93,11 @@ CALL checked('UPDATE shop SET karma = 0 WHERE id = 4');
 CALL checked('INSERT INTO sale (id, shop, qty) VALUES (5001, 9, 1000), (5002, 9, -1)');
 CALL fails('UPDATE shop SET karma = 0 WHERE id = 1; SELECT count(*) FROM risky');
 DROP MATERIALIZED VIEW risky;
+CREATE MATERIALIZED VIEW risky USING incremental AS
+SELECT name, sum(CASE WHEN amount > 0 THEN qty END * 2000000) FROM sale JOIN shop ON shop.id = shop WHERE karma > 5 GROUP BY 1;
+SELECT partials('risky');
+CALL checked('UPDATE sale SET qty = 5000, amount = 1 WHERE id = 5001');
+DROP MATERIALIZED VIEW risky;
 
 -- Partial sums of floats lose nothing, ivm.counts still counts the facts, and a key that repeats counts twice.
 CREATE MATERIALIZED VIEW total USING incremental AS

@@ -95,6 +95,8 @@ CALL check_join('a.k = b.k AND (lower(a.s) = lower(b.s) OR a.n BETWEEN b.n AND b
 CALL check_join('a.n = b.n OR a.n IS NULL OR b.n IS NULL');
 CALL check_join('(a.n, a.s, a.wide, a.x) IS NOT DISTINCT FROM (b.n, b.s, b.wide, b.x)');
 CALL check_join('a.big = ANY (b.list)');
+CALL check_join('(a.n, a.s) >= (b.n, b.s)');
+CALL check_join('(a.k, a.n) < (b.k, b.n + 1) OR a.s = b.s');
 -- An arm is not evaluated where an earlier one guards it.
 CALL check_join('b.n = 0 OR a.n = 10 / b.n');
 -- On a backing table, values that are too long for an index entry are kept apart.

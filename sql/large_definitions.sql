@@ -20,6 +20,9 @@ CREATE FUNCTION definition(shape text, n int) RETURNS text RETURN CASE shape
   WHEN 'distinct_branches' THEN 'TABLE t ' || repeated('UNION SELECT id, x + %1$s FROM t', n)
   WHEN 'doubling' THEN 'WITH c0 AS (TABLE t)'
     || repeated(', c%1$s AS (SELECT id, (x + x) %% 7 AS x FROM c%2$s)', n) || ' TABLE c' || n
+  WHEN 'row_comparisons' THEN 'SELECT id FROM t WHERE ' || repeat('(', n) || 'x > 1' || repeat(', id) < (true, x)', n)
+  WHEN 'sameness' THEN 'SELECT id FROM t WHERE ' || repeat('(', n) || 'x > 1' || repeat(', id) IS NOT DISTINCT FROM (true, x)', n)
+  WHEN 'equal_conditions' THEN 'SELECT id FROM t WHERE ' || repeat('(', n) || 'x > 1' || repeat(' AND id > 1) = (x > 2)', n)
 END;
 
 -- With verbose, ivm.explain has every delta query, so its length is that of the generated SQL. Without, it is short.
@@ -33,7 +36,8 @@ BEGIN
 END $$;
 SELECT format('SELECT is_linear(%L, %s) AS %1$I', shape, n), 'DROP MATERIALIZED VIEW twice'
 FROM (VALUES ('shared_joins', 12), ('shared_unions', 12), ('shared_constants', 12), ('branches', 20),
-             ('distinct_branches', 20), ('doubling', 16)) v(shape, n) \gexec
+             ('distinct_branches', 20), ('doubling', 16), ('row_comparisons', 8), ('sameness', 8),
+             ('equal_conditions', 16)) v(shape, n) \gexec
 -- A long union is one step, and has one backing table at most.
 SELECT regexp_count(ivm.explain(v), 'Step \d+: union') AS unions, regexp_count(ivm.explain(v), 'Step \d+: distinct') AS groupings
 FROM unnest('{branches, distinct_branches}'::regclass[]) v;

@@ -49,6 +49,14 @@ CALL checked($$ UPDATE payment SET at = at + 1 WHERE id > 2; DELETE FROM rate WH
 CALL checked($$ INSERT INTO rate VALUES (NULL, NULL, 1, 1); INSERT INTO payment VALUES (8, NULL, NULL, 1) $$);
 CALL checked($$ DELETE FROM rate; DELETE FROM payment WHERE id = 3 $$);
 
+-- A later field of a row comparison is computed only where the earlier ones tie.
+CREATE MATERIALIZED VIEW next_id USING incremental AS SELECT id, (SELECT version FROM rate
+  WHERE (at, version) < (p.at, p.id + 1) ORDER BY at DESC, version DESC LIMIT 1) FROM payment p;
+CALL checked($$ INSERT INTO payment VALUES (2147483647, 'eur', 99, 1); INSERT INTO rate VALUES ('eur', 5, 1, 1) $$);
+DROP MATERIALIZED VIEW next_id;
+DELETE FROM payment WHERE at = 99;
+DELETE FROM rate;
+
 -- Where rows tie, the view may choose another than its query does, and ivm.verify accepts that.
 DROP MATERIALIZED VIEW backwards, forwards, recent, latest, paged, cheapest, semi, anti, either, unlisted;
 INSERT INTO rate VALUES ('eur', 1, 1, 5), ('eur', 1, 1, 4), ('eur', 1, 1, 6);

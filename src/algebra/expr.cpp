@@ -153,6 +153,7 @@ void Expr::add_properties(const Expr& part) {
   }
   partial |= part.partial;
   fragile |= part.fragile;
+  fails_in_practice |= part.fails_in_practice;
   stable |= part.stable;
 }
 
@@ -257,6 +258,7 @@ Expr Expr::substitute(const std::map<Col, Expr>& values) const {
   }
   result.partial |= partial;
   result.fragile |= fragile;
+  result.fails_in_practice |= fails_in_practice;
   result.stable |= stable;
   result.type = type;
   for (const Col col : nulling_) {
@@ -329,7 +331,7 @@ Expr Expr::close(const ColSet& open) const {
 
 Expr& Expr::may_raise() {
   hazards = {columns()};
-  partial = fragile = true;
+  partial = fragile = fails_in_practice = true;
   return *this;
 }
 

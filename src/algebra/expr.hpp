@@ -118,6 +118,8 @@ class Expr {
   bool partial = false;
   // The same, but the functions of dates and times do not count, which fail only at the ends of their types' ranges.
   bool fragile = false;
+  // Whether it may raise any error but an overflow of `numeric`, which takes over 100,000 digits.
+  bool fails_in_practice = false;
   // Whether it calls a function that is not IMMUTABLE, so that the server cannot index it.
   bool stable = false;
   // Set if the whole expression is `left = right`, with an operator that gives NULL for a NULL operand.

@@ -239,7 +239,12 @@ std::shared_ptr<const Form> Scope::form_of_sameness(const std::vector<Node*>& di
 std::shared_ptr<const Form> Scope::form_of_rows(const RowCompareExpr& comparison) {
   constexpr int kMostFields = 4;
   const int fields = list_length(comparison.opnos);
-  if (fields > kMostFields || !std::ranges::all_of(pg::oids(comparison.opnos), built_in) ||
+  // Under such a collation, `=` disagrees with the pattern operators of its family, which compare bytes.
+  const auto is_deterministic = [](Oid collation) {
+    return collation == InvalidOid || pg::call(get_collation_isdeterministic, collation);
+  };
+  if (fields > kMostFields || !std::ranges::all_of(pg::oids(comparison.inputcollids), is_deterministic) ||
+      !std::ranges::all_of(pg::oids(comparison.opnos), built_in) ||
       !std::ranges::all_of(pg::oids(comparison.opfamilies), built_in) ||
       !is_plain_operand(pg::node(comparison.largs)) || !is_plain_operand(pg::node(comparison.rargs)))
     return nullptr;
@@ -260,6 +265,7 @@ std::shared_ptr<const Form> Scope::form_of(Node* node, const Scalar& value) {
   const size_t columns = value.columns().size();
   if (columns == 0 || !value.may_have_form() || pg::contains(node, T_SubLink) || pg::call(expression_returns_set, node))
     return nullptr;
+  if (in_operand_ && value.type->oid == BOOLOID) return nullptr;
   if (IsA(node, BoolExpr) && columns > 1) {
     if (const std::vector<Node*> parts = denied_distinctions(node); !parts.empty()) return form_of_sameness(parts);
     if (is_notclause(node)) return nullptr;
@@ -272,7 +278,7 @@ std::shared_ptr<const Form> Scope::form_of(Node* node, const Scalar& value) {
   const std::optional<Outline> outline = outline_of(node, columns > 1);
   if (!outline || !std::ranges::all_of(outline->operands, is_plain_operand)) return nullptr;
   Form form{.kind = outline->kind, .operands = {}, .sides = outline->sides};
-  for (const Node* operand : outline->operands) form.operands.push_back(translate(operand));
+  for (const Node* operand : outline->operands) form.operands.push_back(translate_operand(operand));
   if (value.type->oid == BOOLOID && form.kind != Form::Kind::kIsNull) {
     const pg::Override<std::map<const void*, Scalar>> restore(values_by_address_, values_by_address_);
     for (size_t i = 0; i < form.operands.size(); ++i)

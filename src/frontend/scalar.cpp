@@ -217,10 +217,18 @@ Scalar Scope::translate(const void* expression) {
   return result;
 }
 
+// A condition's form translates its operands again. If conditions within those had forms too, the time would be
+// exponential.
+Scalar Scope::translate_operand(const void* expression) {
+  const pg::Override<bool> within(in_operand_, true);
+  return translate(expression);
+}
+
 // The value of a node that must not simply be printed, such as a column, an aggregate or a subquery. Returns nothing
 // for any other node.
 std::optional<Scalar> Scope::resolve(Node* node) {
   pg::call(check_stack_depth);
+  pg::check_interrupts();
   if (const auto placed = values_by_address_.find(node); placed != values_by_address_.end()) return placed->second;
   if (!IsA(node, Const)) {
     for (const auto& [expression, value] : values_by_equality_) {
@@ -268,7 +276,7 @@ Scalar Scope::deparse(Node* node) {
   const bool table = IsA(node, TableFunc);
   Operands operands;
   std::vector<algebra::ColSet> hazards;
-  bool partial = false, fragile = false, user_defined = false;
+  bool partial = false, fragile = false, fails_in_practice = false, user_defined = false;
   bool passes_null = true;  // all the nodes above the one in hand are strict
   Exprs nulling;
   std::function<Node*(Node*)> replace;
@@ -282,6 +290,8 @@ Scalar Scope::deparse(Node* node) {
     if (risk == Risk::kAny && builder_.uses(algebra::CostRule::kJoinRanges))
       risk = lesser_risk_of(parent).value_or(risk);
     const algebra::ColSet reads = operands.columns_from(first);
+    if (risk != Risk::kNone && !reads.empty())
+      fails_in_practice |= risk != Risk::kOverflow || pg::call(exprType, parent) != NUMERICOID;
     if (risk == Risk::kBadOperand) {
       for (const Col col : reads) hazards.push_back({col});
     } else if (risk != Risk::kNone && !reads.empty()) {
@@ -317,6 +327,7 @@ Scalar Scope::deparse(Node* node) {
   result.hazards.insert(result.hazards.end(), hazards.begin(), hazards.end());
   result.partial |= partial;
   result.fragile |= fragile;
+  result.fails_in_practice |= fails_in_practice;
   for (const Scalar& operand : nulling) result.null_with(operand);
   result.stable |= pg::call(contain_mutable_functions, with_parameters);
   return table ? result : result.typed(context_.type_of(node));
@@ -385,8 +396,8 @@ std::optional<Scalar> Scope::inequality(const OpExpr& op) {
     const bool of_domain =
         relabel && pg::call(getBaseType, pg::call(exprType, pg::node(relabel->arg))) == relabel->resulttype;
     return of_domain && !resolve(node)
-               ? std::pair(translate(relabel->arg), "::" + context_.type(relabel->resulttype)->name)
-               : std::pair(translate(node), std::string());
+               ? std::pair(translate_operand(relabel->arg), "::" + context_.type(relabel->resulttype)->name)
+               : std::pair(translate_operand(node), std::string());
   };
   auto [left, left_cast] = operand(operands[0]);
   auto [right, right_cast] = operand(operands[1]);
@@ -427,7 +438,7 @@ std::optional<Scalar> Scope::equality(const OpExpr& op) {
       cast = "::" + context_.type(relabel->resulttype)->name;
       node = pg::node(relabel->arg);
     }
-    Scalar value = translate(node);
+    Scalar value = translate_operand(node);
     if (const algebra::TypePtr own = value.type; names_key && !value.columns().empty() &&
                                                  own->collation != InvalidOid && op.inputcollid != InvalidOid &&
                                                  own->collation != op.inputcollid) {

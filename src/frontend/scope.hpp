@@ -125,6 +125,7 @@ class Scope {
 
   // scalar.cpp
   Scalar translate(const void* expression);
+  Scalar translate_operand(const void* expression);
   std::optional<Scalar> resolve(Node* node);
   Scalar deparse(Node* node);
   Scalar variable(const Var& var);
@@ -164,8 +165,9 @@ class Scope {
   // The rows at the current point of the query. Translating a subquery joins its result to them.
   RelPtr rel_;
   Ordering order_;
-  bool single_ = true;  // `rel_` has at most one row
-  Exprs guard_;         // the conditions under which the expression being translated is evaluated
+  bool single_ = true;       // `rel_` has at most one row
+  Exprs guard_;              // the conditions under which the expression being translated is evaluated
+  bool in_operand_ = false;  // see translate_operand()
 
   std::map<std::pair<int, int>, Scalar> variables_;  // by range table index and attribute
   std::map<int, const Var*> whole_rows_;

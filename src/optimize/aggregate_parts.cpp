@@ -9,7 +9,7 @@ namespace {
 
 using PartKind = Aggregate::Kind;
 
-constexpr uint32_t kMoneyType = 790;
+constexpr uint32_t kMoneyType = 790, kNumericType = 1700;
 
 TypePtr float_parts() {
   static const TypePtr type = [] {

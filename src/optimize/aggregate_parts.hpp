@@ -5,7 +5,6 @@
 
 namespace ivm::optimize {
 
-inline constexpr uint32_t kNumericType = 1700;
 // The type of the part of a sum of floats. It holds pairs of factors, whose products add up to the exact sum.
 inline constexpr uint32_t kFloatPartsType = 1022;  // double precision[]
 

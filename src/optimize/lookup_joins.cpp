@@ -213,6 +213,8 @@ class LookupJoiner {
           bound->column().sql() != sorted_[i].sql() || (!bound->strict && i + 1 < arms.size()) ||
           bound->looks_back != pick_.order[i].direction.starts_with("DESC"))
         return false;
+      // The query computes a later bound only for the rows that tie in the earlier ones.
+      if (i > 0 && (bound->column().fails_in_practice || bound->other().fails_in_practice)) return false;
       bounds.emplace(bound->column().sql(), bound->other().sql());
     }
     return true;

@@ -59,14 +59,6 @@ bool leaves_rows_out(const Rel& rel) {
          std::ranges::any_of(rel.inputs, [](const RelPtr& input) { return leaves_rows_out(*input); });
 }
 
-// Whether the expression can fail only at the ends of the range of `numeric`. An integer overflows too easily for that,
-// and the difference of two dates fails for `infinity`.
-bool may_compute_early(const Expr& expr, const Columns& columns) {
-  const auto is_wide = [&](Col col) { return columns.type(col)->oid == kNumericType; };
-  const auto is_remote = [&](const ColSet& hazard) { return std::ranges::any_of(hazard, is_wide); };
-  return !expr.partial && std::ranges::all_of(expr.hazards, is_remote);
-}
-
 class CutRewriter {
  public:
   CutRewriter(const Cut& cut, Builder& builder) : cut_(cut), builder_(builder), rows_(builder.add(bigint())) {
@@ -139,7 +131,7 @@ class CutRewriter {
     const auto known = std::ranges::find_if(
         inputs_, [&](const Input& input) { return input.value.sql() == own.sql() && input.value.type == own.type; });
     if (known != inputs_.end()) return known->col;
-    needs_gates_ |= !may_compute_early(own, builder_);
+    needs_gates_ |= own.fails_in_practice;
     return inputs_.emplace_back(Input{builder_.add(own.type), own}).col;
   }
 
@@ -154,7 +146,7 @@ class CutRewriter {
   // Whether a condition's subexpression over the facts can be computed beneath the partial aggregates.
   bool may_move(const Expr& expr) const {
     return reads_only_facts(expr) &&
-           (expr.as_column() != 0 || (!padded_ && may_compute_early(expr.substitute(origins_), builder_)));
+           (expr.as_column() != 0 || (!padded_ && !expr.substitute(origins_).fails_in_practice));
   }
 
   // The expression over the partial groups. The columns of the facts that it reads become keys.
@@ -185,7 +177,7 @@ class CutRewriter {
     const Expr key = key_for(own);
     dimension->fact_keys.push_back(input_column(own));
     dimension->can_gate &=
-        !padded_ && (left ? equality.groups_right : equality.groups_left) && may_compute_early(other, builder_);
+        !padded_ && (left ? equality.groups_right : equality.groups_left) && !other.fails_in_practice;
     dimension->equalities.push_back(conjunct.substitute(origins_));
     if (drops && !padded_) filters_.push_back("(" + own.substitute(origins_) + ") IS DISTINCT FROM NULL");
     return left ? equality.with(key, other) : equality.with(other, key);
@@ -268,8 +260,7 @@ class CutRewriter {
     // A FILTER that reads a dimension takes a whole part, or none of it.
     std::optional<Expr> filter;
     if (const auto guarded = argument.guarded; guarded && !reads_only_facts(argument) &&
-                                               reads_only_facts(guarded->value) &&
-                                               may_compute_early(guarded->value, builder_)) {
+                                               reads_only_facts(guarded->value) && !guarded->value.fails_in_practice) {
       filter = over_keys(guarded->condition);
       argument = guarded->value.typed(argument.type);
     }

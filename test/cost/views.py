@@ -41,8 +41,9 @@ def _condition(rng):
 def _as_of(rng):
     key = rng.choice(["", "a.tier = e.account % 7 AND "])
     comparison, direction = rng.choice([("<=", "DESC"), ("<", "DESC"), (">=", "ASC")])
-    bound, order = rng.choice([(f"a.opens {comparison} e.at", f"a.opens {direction}"),
-                               (f"(a.opens, a.id) {comparison} (e.at, e.id)", f"a.opens {direction}, a.id {direction}")])
+    bound, order = rng.choice([
+        (f"a.opens {comparison} e.at", f"a.opens {direction}"),
+        (f"(a.opens, a.id) {comparison} (e.at, e.id)", f"a.opens {direction}, a.id {direction}")])
     first = f"SELECT a.name FROM account a WHERE {key}{bound} ORDER BY {order} LIMIT 1"
     return rng.choice([f"SELECT {COLUMNS}, a.name AS label FROM entry e LEFT JOIN LATERAL ({first}) a ON true",
                        f"SELECT {COLUMNS}, ({first}) AS label FROM entry e"])
