@@ -99,6 +99,14 @@ SELECT partials('risky');
 CALL checked('UPDATE sale SET qty = 5000, amount = 1 WHERE id = 5001');
 DROP MATERIALIZED VIEW risky;
 
+-- The choice is also made where the rows have a column that cannot be grouped by, on either side of the join.
+CREATE TABLE memo AS SELECT id AS shop, to_json(name) AS body FROM shop;
+CALL bounded(60, $$SELECT json_agg(body ORDER BY shop) FROM memo LEFT JOIN generate_series(0, shop) ON true
+  WHERE 0 IN (SELECT sum(0) FROM region WHERE id = memo.shop)$$, 'DELETE FROM memo WHERE shop = 0');
+CALL bounded(10000, $$SELECT name, count(*) FROM shop JOIN memo ON id = shop
+  WHERE (SELECT count(*) FROM region WHERE title <> body::text) > 0 GROUP BY name$$, :'rename');
+DROP TABLE memo;
+
 -- Partial sums of floats lose nothing, ivm.counts still counts the facts, and a key that repeats counts twice.
 CREATE MATERIALIZED VIEW total USING incremental AS
 SELECT name > 's' AS named, sum(weight) FROM sale JOIN shop ON shop.id = shop GROUP BY 1;

@@ -155,7 +155,7 @@ Expr SqlWriter::evaluate(const Rel& rel) const {
   if (const auto* op = rel.as<Repeat>()) {
     return select + from(*rel.inputs[0]) + ", pg_catalog.generate_series(1, " + Expr::column(op->times) + ")";
   }
-  if (const auto* op = rel.as<Reduce>()) return reduce(rel, *op);
+  if (rel.as<Reduce>()) return groups(rel, [](const Type& type) { return !type.equals.empty() && !type.anonymous; });
   if (const auto* op = rel.as<Fixpoint>()) {
     const std::string name = recursion_name(op->id);
     return "WITH RECURSIVE " + name + (rel.cols.empty() ? Expr() : "(" + list_of(rel.cols) + ")") + " AS (" +
@@ -219,17 +219,26 @@ Expr SqlWriter::branches(const Rel& rel, const std::vector<Cols>& sources, const
   return join(selects, separator);
 }
 
-Expr SqlWriter::reduce(const Rel& rel, const Reduce& op) const {
+Expr SqlWriter::groups(const Rel& rel, bool (*can_group)(const Type&)) const {
+  const auto& op = std::get<Reduce>(rel.op);
+  ColSet arguments;
+  for (const Aggregate& aggregate : op.aggregates) arguments.merge(aggregate.call.columns());
   Exprs outputs;
+  Cols grouped;
   std::map<Col, Expr> keys;
-  for (size_t i = 0; i < op.keys.size(); ++i) {
-    outputs.push_back(columns_.ref(op.keys[i].col));
-    keys[rel.cols[i]] = outputs.back();
+  for (const Key& key : op.keys) {
+    const Expr column = columns_.ref(key.col);
+    const Col name = rel.cols[outputs.size()];
+    // The direct arguments of an aggregate may read keys, and the server then wants them in GROUP BY.
+    const bool is_grouped = !key.dependent || can_group(*column.type) || arguments.contains(name);
+    if (is_grouped) grouped.push_back(key.col);
+    keys[name] = column;
+    outputs.push_back(is_grouped ? column : "ivm.first(" + column + ")");
   }
   for (const Aggregate& aggregate : op.aggregates) outputs.push_back(aggregate.call.substitute(keys));
   return "SELECT " + join(outputs, ", ") + " FROM " + from(*rel.inputs[0]) + " GROUP BY " +
-         (op.keys.empty() ? Expr("()") : list_of(columns_of(op.keys))) +
-         (op.keys.empty() && !op.scalar ? " HAVING pg_catalog.count(*) > 0" : "");
+         (grouped.empty() ? Expr("()") : list_of(grouped)) +
+         (grouped.empty() && !op.scalar ? " HAVING pg_catalog.count(*) > 0" : "");
 }
 
 }  // namespace ivm::algebra

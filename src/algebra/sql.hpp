@@ -28,6 +28,8 @@ class SqlWriter {
   // The same SELECT, but always written out from the node's operator and the query() of each input. A subclass may
   // override query() to read some nodes from elsewhere, such as a backing table.
   Expr evaluate(const Rel& rel) const;
+  // A Reduce. For a dependent key whose type is not one that it `can_group` by, it takes any value in the group.
+  Expr groups(const Rel& rel, bool (*can_group)(const Type&)) const;
   // A Window or a Limit over the rows of `input`, a FROM clause.
   Expr partitioned(const Rel& rel, const Expr& input) const;
   // A parenthesised subquery, as a scalar expression over the node's free columns.
@@ -47,7 +49,6 @@ class SqlWriter {
  private:
   Expr block(const Rel& rel, const Block& op) const;
   Expr branches(const Rel& rel, const std::vector<Cols>& sources, const std::string& separator) const;
-  Expr reduce(const Rel& rel, const Reduce& op) const;
   Expr window(const Rel& rel, const Window& op, Expr input) const;
 
   const Columns& columns_;

@@ -225,31 +225,6 @@ class AggregateJudge {
   bool met_ties_ = false;
 };
 
-// Like SqlWriter::evaluate, but it does not group by a dependent key whose type may have no equality.
-algebra::Expr fresh_groups(const Evaluator& evaluator, const algebra::Rel& rel) {
-  const auto& reduce = std::get<algebra::Reduce>(rel.op);
-  algebra::Exprs outputs;
-  algebra::Cols grouped;
-  std::map<algebra::Col, algebra::Expr> keys;
-  for (const algebra::Key& key : reduce.keys) {
-    const algebra::Expr column = evaluator.view.plan.columns.ref(key.col);
-    const bool groups = !key.dependent || column.type->bounded;
-    if (groups) grouped.push_back(key.col);
-    keys[rel.cols[outputs.size()]] = column;
-    outputs.push_back(groups ? column : "ivm.first(" + column + ")");
-  }
-  // The direct arguments of an aggregate may read keys, and the server then wants them in GROUP BY.
-  for (const algebra::Aggregate& aggregate : reduce.aggregates) {
-    for (const algebra::Col col : aggregate.call.columns()) {
-      if (keys.contains(col)) grouped.push_back(keys[col].as_column());
-    }
-    outputs.push_back(aggregate.call.substitute(keys));
-  }
-  return "SELECT " + algebra::join(outputs, ", ") + " FROM " + evaluator.from(*rel.inputs[0]) + " GROUP BY " +
-         (grouped.empty() ? algebra::Expr("()") : algebra::list_of(grouped)) +
-         (grouped.empty() && !reduce.scalar ? " HAVING pg_catalog.count(*) > 0" : "");
-}
-
 }  // namespace
 
 StepResult reconcile_groups(const Evaluator& evaluator, const algebra::Rel& rel) {
@@ -266,7 +241,8 @@ StepResult reconcile_groups(const Evaluator& evaluator, const algebra::Rel& rel)
     own_keys.push_back(i);
     input_keys.push_back(algebra::position(input, keys[i].col));
   }
-  std::vector<KeyedRows> queries{{fresh_groups(evaluator, rel), evaluator.types_of(rel.cols), own_keys},
+  const algebra::Expr fresh = evaluator.groups(rel, [](const algebra::Type& type) { return type.bounded; });
+  std::vector<KeyedRows> queries{{fresh, evaluator.types_of(rel.cols), own_keys},
                                  {evaluator.stored(rel), evaluator.types_of(rel.cols), own_keys}};
 
   std::map<size_t, AggregateJudge> judges;  // by column
