@@ -83,10 +83,14 @@ class CutChooser {
     return statement(rows_of(facts) + " GROUP BY " + algebra::list_of(keys)).estimated_rows(context_, {});
   }
 
-  // A small table may never have been analyzed, but it is quick to count.
-  double size_of(const algebra::Rel& rel) {
-    query::Statement all = statement(rows_of(rel));
-    if (all.cost(context_, {}) > kMostCountingCost) return all.estimated_rows(context_, {});
+  // A small table may never have been analyzed, but it is quick to count. That must not raise an error for a row that
+  // the view's query never reaches.
+  double size_of(const algebra::RelPtr& rel) {
+    const bool may_fail = std::ranges::any_of(algebra::bottom_up(rel), [](const algebra::RelPtr& node) {
+      return std::ranges::any_of(algebra::expressions_of(node->op), &Expr::fails_in_practice);
+    });
+    query::Statement all = statement(rows_of(*rel));
+    if (may_fail || all.cost(context_, {}) > kMostCountingCost) return all.estimated_rows(context_, {});
     double count = 0;
     all.run(context_, {}, [&](rows::Row /*row*/, int64 /*weight*/) { ++count; });
     return count;
@@ -96,9 +100,9 @@ class CutChooser {
   bool keeps_most_rows(const algebra::RelPtr& dimension) {
     double largest = 1;
     for (const algebra::RelPtr& rel : algebra::bottom_up(dimension)) {
-      if (rel->as<algebra::Scan>()) largest = std::max(largest, size_of(*rel));
+      if (rel->as<algebra::Scan>()) largest = std::max(largest, size_of(rel));
     }
-    return 2 * size_of(*dimension) >= largest;
+    return 2 * size_of(dimension) >= largest;
   }
 
   // What it costs to compute the aggregates that have a cut. Unlike the rest of the view, they never read its clock,
