@@ -86,6 +86,7 @@ bool must_skip_for(const plan::Index& wanted, const Expr& filter) {
 }
 
 Exprs rare_filters(const TableIndexes& tables, const Rel& scan, const plan::Index& wanted) {
+  if (wanted.filters.empty()) return {};
   ColSet keys;
   for (const plan::Index::Column& column : wanted.columns) {
     if (column.range || column.support || !column.direction.empty() || column.key.as_column() == 0) return {};

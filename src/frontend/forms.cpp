@@ -239,11 +239,8 @@ std::shared_ptr<const Form> Scope::form_of_sameness(const std::vector<Node*>& di
 std::shared_ptr<const Form> Scope::form_of_rows(const RowCompareExpr& comparison) {
   constexpr int kMostFields = 4;
   const int fields = list_length(comparison.opnos);
-  // Under such a collation, `=` disagrees with the pattern operators of its family, which compare bytes.
-  const auto is_deterministic = [](Oid collation) {
-    return collation == InvalidOid || pg::call(get_collation_isdeterministic, collation);
-  };
-  if (fields > kMostFields || !std::ranges::all_of(pg::oids(comparison.inputcollids), is_deterministic) ||
+  // Under a nondeterministic collation, `=` disagrees with the pattern operators of its family, which compare bytes.
+  if (fields > kMostFields || !std::ranges::all_of(pg::oids(comparison.inputcollids), deterministic) ||
       !std::ranges::all_of(pg::oids(comparison.opnos), built_in) ||
       !std::ranges::all_of(pg::oids(comparison.opfamilies), built_in) ||
       !is_plain_operand(pg::node(comparison.largs)) || !is_plain_operand(pg::node(comparison.rargs)))
