@@ -44,17 +44,20 @@ std::set<Oid> tables_and_children_named_by(Oid view) {
   return result;
 }
 
-std::set<Oid> base_tables_beneath(const std::set<Oid>& views) {
-  std::set<Oid> tables, seen;
+std::set<Oid> with_relations_beneath(const std::set<Oid>& views) {
+  std::set<Oid> relations;
   for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
     const Oid relation = pending.back();
     pending.pop_back();
-    if (!is_incremental(relation)) {
-      tables.insert(relation);
-    } else if (seen.insert(relation).second) {
-      for (const Oid source : tables_and_children_named_by(relation)) pending.push_back(source);
-    }
+    if (!relations.insert(relation).second || !is_incremental(relation)) continue;
+    for (const Oid source : tables_and_children_named_by(relation)) pending.push_back(source);
   }
+  return relations;
+}
+
+std::set<Oid> base_tables_beneath(const std::set<Oid>& views) {
+  std::set<Oid> tables = with_relations_beneath(views);
+  std::erase_if(tables, is_incremental);
   return tables;
 }
 

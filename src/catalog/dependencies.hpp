@@ -6,6 +6,7 @@
 //   relations_in_rule_of          plain (and top itself, before PostgreSQL 16)
 //   tables_named_by               sale, low
 //   tables_and_children_named_by  sale, its partitions, low
+//   with_relations_beneath        top, sale, its partitions, low, shop
 //   base_tables_beneath           sale, its partitions, shop
 //   tables_scanned_by             sale, its partitions, low
 //   View::upstream                top, sale, its partitions, low, and shop unless low is deferred
@@ -22,7 +23,7 @@ namespace ivm::catalog {
 
 struct View;
 
-// The next four read only the system catalogs. They lock no relation of the user's, and work for a view whose query
+// The next five read only the system catalogs. They lock no relation of the user's, and work for a view whose query
 // cannot be planned. They cannot see an ONLY in the query, and so may return children that the view does not read.
 
 // The relations that the query of a view, plain or materialized, names directly.
@@ -32,7 +33,9 @@ std::set<Oid> tables_named_by(Oid view);
 // The same with their partitions and inheritance children. This includes every table that has capture triggers for
 // the view.
 std::set<Oid> tables_and_children_named_by(Oid view);
-// The same for several views, with each incremental view in the result replaced by its own tables, at any depth.
+// The views themselves, and the same for each of them and for each incremental view in the result, at any depth.
+std::set<Oid> with_relations_beneath(const std::set<Oid>& views);
+// The same without the incremental views.
 std::set<Oid> base_tables_beneath(const std::set<Oid>& views);
 
 // The relations that the plan of a loaded view scans, with their children unless the query says ONLY. Tables come

@@ -9,9 +9,9 @@
 #include "ddl/ddl.hpp"
 #include "feed/feed.hpp"
 #include "frontend/context.hpp"
+#include "log/positions.hpp"
 #include "maintain/commit.hpp"
 #include "pg/config.hpp"
-#include "pg/lock_set.hpp"
 
 namespace ivm::ddl {
 
@@ -25,6 +25,8 @@ void lock_together(const std::vector<Oid>& relations) {
   for (const Oid relation : relations) locks.push_back(pg::Lock::on_relation(relation, ShareRowExclusiveLock));
   pg::LockSet().acquire(locks);
 }
+
+pg::Lock catch_up_lock(Oid view) { return {log::position_lock(view, ""), ExclusiveLock}; }
 
 // Whether the role has TRIGGER on all of the view's tables, which is the right to make their writers wait. A role
 // without it can still own an unpopulated or suspended view.
@@ -147,8 +149,22 @@ void exclude_writers(const std::set<Oid>& views) {
     if (!above.insert(view).second) continue;
     for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
   }
-  const std::set<Oid> tables = catalog::base_tables_beneath(above);
-  lock_together({tables.begin(), tables.end()});
+  std::vector<pg::Lock> locks;
+  for (const Oid relation : catalog::with_relations_beneath(above)) {
+    if (catalog::is_deferred(relation)) locks.push_back(catch_up_lock(relation));
+    if (!catalog::is_incremental(relation)) locks.push_back(pg::Lock::on_relation(relation, ShareRowExclusiveLock));
+  }
+  pg::LockSet().acquire(locks);
+}
+
+std::vector<pg::Lock> locks_to_build(Oid view, LOCKMODE mode) {
+  std::vector locks{pg::Lock::on_relation(view, mode)};
+  const bool catches_up = catalog::is_deferred(view);
+  for (const Oid relation : catalog::with_relations_beneath({view})) {
+    if (relation != view) locks.push_back(pg::Lock::on_relation(relation, AccessShareLock));
+    if (catches_up && catalog::is_deferred(relation)) locks.push_back(catch_up_lock(relation));
+  }
+  return locks;
 }
 
 void check_views_per_table(const catalog::View& view) {

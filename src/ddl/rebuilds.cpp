@@ -26,10 +26,8 @@ bool needs_rebuild(const catalog::View& view) {
 }  // namespace
 
 void rebuild_at_commit(const catalog::View& view) {
-  std::vector locks{pg::Lock::on_relation(view.oid, ExclusiveLock)};
-  for (const Oid table : view.uses.tables) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+  std::vector locks = locks_to_build(view.oid, ExclusiveLock);
   std::ranges::copy(catalog::source_locks(view, view.uses.tables).value(), std::back_inserter(locks));
-  if (view.deferred) locks.push_back({log::position_lock(view.oid, ""), ExclusiveLock});
   pg::LockSet().acquire(locks);
   if (view.deferred) {
     maintain::drop_positions(view.oid, maintain::Subscriptions::kKeep);

@@ -39,12 +39,7 @@ bool may_skip_data() {
 void lock_for_refresh(Oid oid, const RefreshMatViewStmt& refresh, LOCKMODE mode) {
   if (!catalog::is_incremental(oid)) return lock_for_base_refresh(oid, refresh);
   if (refresh.skipData) exclude_writers({oid});
-  // Lock the view and its tables together. A transaction that has locked one of the tables may need the view to commit,
-  // so holding the view while waiting for a table could deadlock.
-  std::vector locks{pg::Lock::on_relation(oid, mode)};
-  for (const Oid table : catalog::tables_and_children_named_by(oid))
-    locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
-  pg::LockSet().acquire(locks);
+  pg::LockSet().acquire(locks_to_build(oid, mode));
 }
 
 void before_refresh(Command& command, RefreshMatViewStmt& refresh) {

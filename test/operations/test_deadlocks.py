@@ -157,3 +157,40 @@ def test_a_commit_that_may_give_way_waits_once_for_a_gate(db):
         writer.execute("UPDATE host SET name = 'c' WHERE id = 1")
     db.execute("COMMIT PREPARED 'holder'")
     assert db.cluster.log()[logged:].count("still waiting") == 1
+
+
+# To pass its change on, a catch-up loads the views above, and its commit maintains the immediate ones.
+@pytest.mark.parametrize("method", ["incremental", "incremental_deferred"])
+@pytest.mark.parametrize("command", [
+    "REFRESH MATERIALIZED VIEW middle",
+    "REFRESH MATERIALIZED VIEW top",
+    "REFRESH MATERIALIZED VIEW CONCURRENTLY middle",
+    "REFRESH MATERIALIZED VIEW CONCURRENTLY top",
+    "ALTER MATERIALIZED VIEW middle SET ACCESS METHOD {other_method}",
+    "DROP MATERIALIZED VIEW top, middle, low CASCADE",
+    "CREATE OR REPLACE VIEW plain AS SELECT region, n + 1 AS n FROM low",
+    "CREATE OR REPLACE FUNCTION f(bigint) RETURNS bigint IMMUTABLE RETURN $1 + 1",
+])
+def test_a_command_on_a_view_and_a_catch_up_beneath_it(shop, method, command):
+    shop.execute(f"""CREATE MATERIALIZED VIEW low USING incremental_deferred AS {BY_REGION};
+                     SELECT ivm.set_lag('low', NULL);
+                     CREATE VIEW plain AS SELECT region, n FROM low;
+                     CREATE FUNCTION f(bigint) RETURNS bigint IMMUTABLE RETURN $1;
+                     CREATE MATERIALIZED VIEW middle USING {method} AS SELECT region, f(n) FROM plain;
+                     CREATE MATERIALIZED VIEW top USING {method} AS SELECT sum(f) FROM middle;
+                     CREATE UNIQUE INDEX ON middle (region); CREATE UNIQUE INDEX ON top (sum)""")
+    shop.execute(TRADE)
+    other_method = "incremental" if method != "incremental" else "incremental_deferred"
+    # Setting the lag locks the view's position in the log, as the start of a catch-up does.
+    overlap(shop, "SELECT ivm.set_lag('low', NULL)", command.format(other_method=other_method),
+            then="SELECT ivm.refresh('low')")
+    shop.execute("SELECT ivm.refresh(view) FROM ivm.views")
+    shop.check()
+
+
+@pytest.mark.parametrize("concurrently", ["", "CONCURRENTLY"])
+def test_a_refresh_and_a_truncated_table_further_down(shop, concurrently):
+    shop.create("top", "SELECT sum(n) FROM v")
+    shop.execute("CREATE UNIQUE INDEX ON top (sum)")
+    overlap(shop, "TRUNCATE sale", f"REFRESH MATERIALIZED VIEW {concurrently} top")
+    shop.check()
