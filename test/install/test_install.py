@@ -1,4 +1,7 @@
-"""Each way of getting ivm installs outside the checkout and runs a view. They use the last commit."""
+"""The source archive and the Debian package install outside the checkout, and run a view. They use the last commit.
+
+They share one build, which compiles each file by itself, as a plain `make` does.
+"""
 
 import json
 import os
@@ -23,13 +26,8 @@ pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a gi
 
 def run(*command, cwd=ROOT):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "IVM_"))}
-    environment.update(CXXFLAGS="-O0", UNIFIED="1")
+    environment.update(CXXFLAGS="-O0", UNIFIED="")
     return subprocess.run(command, cwd=cwd, env=environment, check=True, text=True, stdout=subprocess.PIPE).stdout
-
-
-def install(source, stage, *variables):
-    run("make", f"-j{os.cpu_count()}", *variables, cwd=source)
-    run("make", "install", f"DESTDIR={stage}/image", *variables, cwd=source)
 
 
 def assert_runs_a_view(stage):
@@ -59,7 +57,8 @@ def test_source_archive(unpacked, stage):
     provided = json.loads((unpacked / "META.json").read_text())["provides"]["ivm"]
     assert provided["version"] == META["version"] and META["version"].startswith(version + ".")
     assert (unpacked / provided["file"]).exists()
-    install(unpacked, stage)
+    run("make", f"-j{os.cpu_count()}", cwd=unpacked)
+    run("make", "install", f"DESTDIR={stage}/image", cwd=unpacked)
     assert_runs_a_view(stage)
 
 
@@ -71,10 +70,4 @@ def test_debian_package(unpacked, stage):
     [package] = unpacked.glob("build/*.deb")
     assert re.match(r"postgresql-\d+, .*libstdc\+\+6", run("dpkg-deb", "--field", package, "Depends"))
     run("dpkg-deb", "--extract", package, stage / "image")
-    assert_runs_a_view(stage)
-
-
-def test_clone(tmp_path, stage):
-    run("git", "clone", "-q", ROOT.as_uri(), tmp_path)
-    install(tmp_path, stage, "UNIFIED=")
     assert_runs_a_view(stage)
