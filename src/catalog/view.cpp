@@ -27,6 +27,7 @@ struct Cache {
   // collected in `missed`, and checked afterwards. `loading` counts nested loads.
   int loading = 0;
   std::vector<Oid> missed;
+  bool may_wait = true;  // false while a LoadsWithoutWaiting exists
 };
 
 // The cache is never destroyed, because at exit the server may already have freed the memory that it points into.
@@ -125,12 +126,58 @@ ViewPtr read_view(Oid oid) {
   return view;
 }
 
+std::vector<pg::Lock> read_locks_on(const std::set<Oid>& relations) {
+  std::vector<pg::Lock> locks;
+  locks.reserve(relations.size());
+  for (const Oid relation : relations) locks.push_back(pg::Lock::on_relation(relation, AccessShareLock));
+  return locks;
+}
+
+ViewPtr fresh_from_cache(Oid oid) {
+  const auto known = cache().views.find(oid);
+  return known != cache().views.end() && known->second->generation == 0 ? known->second : nullptr;
+}
+
+// The locks on what loading a view opens, including what loading the views beneath it does.
+std::vector<pg::Lock> locks_to_load(Oid view) {
+  std::set<Oid> opened{view};
+  for (std::vector<Oid> pending{view}; !pending.empty();) {
+    const std::set<Oid> named = relations_in_rule_of(pending.back());
+    pending.pop_back();
+    for (const Oid relation : named) {
+      if (!opened.insert(relation).second) continue;
+      if (is_incremental(relation) ? !fresh_from_cache(relation) : pg::call(get_rel_relkind, relation) == RELKIND_VIEW)
+        pending.push_back(relation);
+    }
+  }
+  return read_locks_on(opened);
+}
+
+// The cached view if it is up to date, or if loading it again would wait where that is not allowed. Otherwise null.
+ViewPtr usable_from_cache(Oid oid) {
+  Cache& all = cache();
+  const auto known = all.views.find(oid);
+  if (known == all.views.end()) return nullptr;
+  ViewPtr view = known->second;
+  if (view->generation == 0) return view;
+  // A view that this transaction maintains may have been given new backing tables.
+  if (all.may_wait || pg::Lock::on_relation(oid, RowExclusiveLock).is_held()) return nullptr;
+  std::vector<pg::Lock> locks = read_locks_on(view->uses.relations);
+  locks.push_back(pg::Lock::on_relation(oid, AccessShareLock));
+  if (pg::LockSet().try_acquire(locks)) return nullptr;
+  // Whatever is derived from it is out of date too.
+  ++all.generation;
+  if (all.loading > 0) all.missed.push_back(InvalidOid);
+  return view;
+}
+
 }  // namespace
+
+LoadsWithoutWaiting::LoadsWithoutWaiting() : may_wait_(cache().may_wait, false) {}
 
 ViewPtr load_view(Oid oid) {
   Cache& all = cache();
-  if (const auto known = all.views.find(oid); known != all.views.end() && known->second->generation == 0)
-    return known->second;
+  if (ViewPtr view = usable_from_cache(oid)) return view;
   if (all.loading > kMostViewsBeneath) throw stack_too_high(", or a view that reads itself");
   if (all.loading == 0) all.missed.clear();
   const size_t start = all.missed.size();
@@ -153,8 +200,9 @@ ViewPtr load_view(Oid oid) {
     all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)); }));
   // The database's owner has the rights of pg_database_owner.
   all.objects.insert(pg::call([] { return GetSysCacheHashValue1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId)); }));
-  std::erase_if(all.views,
-                [](const auto& entry) { return entry.second->generation > 0 && entry.second.use_count() == 1; });
+  std::erase_if(all.views, [&](const auto& entry) {
+    return all.may_wait && entry.second->generation > 0 && entry.second.use_count() == 1;
+  });
   return all.views[oid] = view;
 }
 
@@ -169,12 +217,11 @@ ViewPtr live_view(Oid oid) {
 ViewPtr live_view_without_locks(Oid oid) {
   watch(oid);
   if (!is_populated(oid) || !is_incremental(oid)) return nullptr;
-  if (const auto known = cache().views.find(oid); known != cache().views.end() && known->second->generation == 0)
-    return known->second;
+  if (ViewPtr view = fresh_from_cache(oid)) return view;
   const pg::TransientLocks transient;
-  std::vector locks{pg::Lock::on_relation(oid, AccessShareLock)};
-  for (const Oid named : relations_in_rule_of(oid)) locks.push_back(pg::Lock::on_relation(named, AccessShareLock));
-  pg::LockSet().acquire(locks);
+  if (ViewPtr view = usable_from_cache(oid)) return view;
+  // A commit that may not wait does without the relations further down.
+  if (cache().may_wait) pg::LockSet().acquire(locks_to_load(oid));
   return live_view(oid);
 }
 

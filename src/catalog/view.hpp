@@ -60,6 +60,17 @@ ViewPtr live_view_without_locks(Oid oid);
 // The live views that scan a relation.
 std::vector<ViewPtr> readers_of(Oid relation);
 
+// While one exists, a cached view that is out of date is still used if loading it again would have to wait. A commit
+// needs that once it holds key locks. It applies to the views that the commit only reads, or only logs changes for.
+// That is safe because it has looked them up under its locks, which keep what it needs of them from changing.
+class LoadsWithoutWaiting {
+ public:
+  LoadsWithoutWaiting();
+
+ private:
+  pg::Override<bool> may_wait_;
+};
+
 // A number that changes whenever a result of the functions above may have changed. Other caches compare it to know when
 // to discard their contents.
 uint64 cache_generation();

@@ -30,7 +30,7 @@
 //   which views a cascading drop reaches                     drop.cpp
 //
 // If the end stage needs a fact that the statement destroys, add a field to Command, and set it in stage 1 or 2. If the
-// command will lock something that a committing writer needs, call exclude_writers in stage 1.
+// command will lock something that a committing writer needs, take the locks of ddl/locks.hpp in stage 1.
 #pragma once
 
 #include "frontend/definition.hpp"

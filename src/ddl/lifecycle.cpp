@@ -7,9 +7,9 @@
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "ddl/ddl.hpp"
+#include "ddl/locks.hpp"
 #include "feed/feed.hpp"
 #include "frontend/context.hpp"
-#include "log/positions.hpp"
 #include "maintain/commit.hpp"
 #include "pg/config.hpp"
 
@@ -17,28 +17,12 @@ namespace ivm::ddl {
 
 namespace {
 
-// Waits for all writers of the relations, and blocks new ones. Writers lock tables in any order, so this holds no lock
-// while it waits for another.
-void lock_together(const std::vector<Oid>& relations) {
-  std::vector<pg::Lock> locks;
-  locks.reserve(relations.size());
-  for (const Oid relation : relations) locks.push_back(pg::Lock::on_relation(relation, ShareRowExclusiveLock));
-  pg::LockSet().acquire(locks);
-}
-
-pg::Lock catch_up_lock(Oid view) { return {log::position_lock(view, ""), ExclusiveLock}; }
-
-// Whether the role has TRIGGER on all of the view's tables, which is the right to make their writers wait. A role
-// without it can still own an unpopulated or suspended view.
-bool may_block_writers(Oid role, Oid view) {
-  const std::set<Oid> tables = catalog::tables_named_by(view);
-  return std::all_of(tables.begin(), tables.end(),
-                     [&](Oid table) { return pg::call(pg_class_aclcheck, table, role, ACL_TRIGGER) == ACLCHECK_OK; });
-}
-
-bool owner_may_block_writers(Oid view) {
-  const std::optional<pg::ClassRow> row = pg::class_row(view);
-  return row && may_block_writers(row->relowner, view);
+// Waits for the writers of the view's tables, and blocks new ones, for a build that follows.
+void lock_to_start_capture(const catalog::View& view) {
+  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    add_locks_against_writers_of(catalog::tables_scanned_by(view), locks);
+    add_locks_to_build(view.oid, view.deferred, locks);
+  });
 }
 
 void admit_source(Oid view, Oid source) {
@@ -67,7 +51,7 @@ void record_objects(Oid view, const std::set<frontend::Object>& objects) {
 void follow_bodies(const catalog::View& view) {
   check_views_per_table(view);
   // A transaction that has written a table may not have captured the columns that the view reads from now on.
-  lock_together(catalog::tables_scanned_by(view));
+  lock_to_start_capture(view);
   pg::call(LockRelationOid, view.oid, ExclusiveLock);
   const std::set<Oid> known = catalog::tables_and_children_named_by(view.oid);
   const bool populated = catalog::is_populated(view.oid);
@@ -88,7 +72,7 @@ void populate(Oid oid, Contents contents, Capture capture) {
   catalog::refuse_unmaintainable(*view);
   catalog::check_privileges_of_owner(*view);
   const bool starting = capture == Capture::kStarting || !catalog::bodies_are_recorded(*view);
-  if (starting) lock_together(catalog::tables_scanned_by(*view));
+  if (starting) lock_to_start_capture(*view);
   pg::call(LockRelationOid, oid, ExclusiveLock);
   std::vector<Oid> busy;
   for (const Oid source : catalog::tables_scanned_by(*view, starting ? ShareRowExclusiveLock : AccessShareLock)) {
@@ -131,40 +115,11 @@ void resume(Oid view) {
     follow_bodies(*loaded);
   const auto ready = [&] { return catalog::is_suspended(view) && !catalog::find_obstacle(*catalog::load_view(view)); };
   if (!ready()) return;
-  lock_together(catalog::tables_scanned_by(*catalog::load_view(view)));
+  lock_to_start_capture(*catalog::load_view(view));
   if (!ready()) return;
   feed::record_for_subscribers(view, -1);
   catalog::truncate(view);
   populate(view, Contents::kEmpty, Capture::kStarting);
-}
-
-void exclude_writers(const std::set<Oid>& views) {
-  // A commit that maintains these views also maintains those above them. Its writes may be to any table beneath either.
-  std::set<Oid> above;
-  for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
-    const Oid view = pending.back();
-    pending.pop_back();
-    if (!catalog::is_populated(view) && !catalog::is_suspended(view)) continue;
-    if (!owner_may_block_writers(view) && !may_block_writers(GetUserId(), view)) continue;
-    if (!above.insert(view).second) continue;
-    for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
-  }
-  std::vector<pg::Lock> locks;
-  for (const Oid relation : catalog::with_relations_beneath(above)) {
-    if (catalog::is_deferred(relation)) locks.push_back(catch_up_lock(relation));
-    if (!catalog::is_incremental(relation)) locks.push_back(pg::Lock::on_relation(relation, ShareRowExclusiveLock));
-  }
-  pg::LockSet().acquire(locks);
-}
-
-std::vector<pg::Lock> locks_to_build(Oid view, LOCKMODE mode) {
-  std::vector locks{pg::Lock::on_relation(view, mode)};
-  const bool catches_up = catalog::is_deferred(view);
-  for (const Oid relation : catalog::with_relations_beneath({view})) {
-    if (relation != view) locks.push_back(pg::Lock::on_relation(relation, AccessShareLock));
-    if (catches_up && catalog::is_deferred(relation)) locks.push_back(catch_up_lock(relation));
-  }
-  return locks;
 }
 
 void check_views_per_table(const catalog::View& view) {

@@ -1,8 +1,7 @@
-// Starts and resumes the maintenance of a view, and takes the locks that commands need for that.
+// Starts and resumes the maintenance of a view.
 #pragma once
 
 #include "maintain/rebuild.hpp"
-#include "pg/lock_set.hpp"
 
 namespace ivm::ddl {
 
@@ -22,15 +21,6 @@ void follow_bodies(const catalog::View& view);
 void forget_bodies(Oid view);
 // Rebuilds a suspended view if nothing keeps it from being maintained any longer.
 void resume(Oid view);
-
-// Waits for the transactions that are writing the views' tables, and blocks new writers. A command calls this before it
-// locks anything that their commits need. Otherwise it would deadlock with them if its transaction later had to wait
-// for them. A catch-up counts as a writer of its deferred view.
-void exclude_writers(const std::set<Oid>& views);
-// The locks that a command must take all at once to compute a view anew: `mode` on the view, and what the build needs
-// beneath it, at any depth. Whoever holds one of those may need the view in order to commit or to catch up, so holding
-// the view while waiting for them could deadlock.
-std::vector<pg::Lock> locks_to_build(Oid view, LOCKMODE mode);
 
 // Raises an error if populating the view would exceed ivm.max_views_per_table for one of its tables.
 void check_views_per_table(const catalog::View& view);

@@ -5,7 +5,7 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "ddl/lifecycle.hpp"
-#include "pg/lock_set.hpp"
+#include "ddl/locks.hpp"
 
 namespace ivm::ddl {
 namespace {

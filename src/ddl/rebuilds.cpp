@@ -5,10 +5,10 @@
 #include "catalog/source_locks.hpp"
 #include "catalog/suspension.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/locks.hpp"
 #include "log/positions.hpp"
 #include "maintain/deferred.hpp"
 #include "pg/before_commit.hpp"
-#include "pg/lock_set.hpp"
 
 namespace ivm::ddl {
 namespace {
@@ -26,7 +26,8 @@ bool needs_rebuild(const catalog::View& view) {
 }  // namespace
 
 void rebuild_at_commit(const catalog::View& view) {
-  std::vector locks = locks_to_build(view.oid, ExclusiveLock);
+  std::vector locks{pg::Lock::on_relation(view.oid, ExclusiveLock)};
+  add_locks_to_build(view.oid, view.deferred, locks);
   std::ranges::copy(catalog::source_locks(view, view.uses.tables).value(), std::back_inserter(locks));
   pg::LockSet().acquire(locks);
   if (view.deferred) {

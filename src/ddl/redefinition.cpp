@@ -9,6 +9,7 @@
 #include "catalog/triggers.hpp"
 #include "ddl/children.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/locks.hpp"
 #include "ddl/names.hpp"
 #include "ddl/rebuilds.hpp"
 #include "feed/feed.hpp"
@@ -159,9 +160,15 @@ void before_redefinition(Command& command) {
   if (plain == InvalidOid) return;
   const std::set<Oid> views = catalog::views_using(RelationRelationId, plain);
   if (views.empty()) return;
-  exclude_writers(views);
   // Lock the plain view before reading its query, because another session may be replacing it. The command would take
   // this lock anyway.
+  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    locks.push_back(pg::Lock::on_relation(plain, AccessExclusiveLock));
+    add_locks_against_writers_beneath(views, locks);
+    for (const Oid view : views) {
+      if (catalog::is_populated(view)) add_locks_to_build(view, catalog::is_deferred(view), locks);
+    }
+  });
   command.replaced_query = catalog::meaning_of_view(replaced_view(command.statement, AccessExclusiveLock));
   for (const Oid view : views) command.tables_to_release.merge(catalog::tables_and_children_named_by(view));
 }

@@ -6,6 +6,7 @@
 #include "catalog/triggers.hpp"
 #include "ddl/children.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/locks.hpp"
 #include "ddl/redefinition.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"

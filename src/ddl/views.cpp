@@ -10,12 +10,12 @@
 #include "ddl/ddl.hpp"
 #include "ddl/drop.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/locks.hpp"
 #include "ddl/notices.hpp"
 #include "ddl/plain_bases.hpp"
 #include "feed/feed.hpp"
 #include "log/log_table.hpp"
 #include "maintain/deferred.hpp"
-#include "pg/lock_set.hpp"
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
 
@@ -38,8 +38,14 @@ bool may_skip_data() {
 
 void lock_for_refresh(Oid oid, const RefreshMatViewStmt& refresh, LOCKMODE mode) {
   if (!catalog::is_incremental(oid)) return lock_for_base_refresh(oid, refresh);
-  if (refresh.skipData) exclude_writers({oid});
-  pg::LockSet().acquire(locks_to_build(oid, mode));
+  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    locks.push_back(pg::Lock::on_relation(oid, mode));
+    add_locks_to_build(oid, !refresh.skipData && catalog::is_deferred(oid), locks);
+    if (refresh.skipData) return add_locks_against_writers_beneath({oid}, locks);
+    if (catalog::is_populated(oid) || !owner_may_block_writers(oid)) return;
+    const std::set<Oid> tables = catalog::tables_and_children_named_by(oid);
+    add_locks_against_writers_of({tables.begin(), tables.end()}, locks);
+  });
 }
 
 void before_refresh(Command& command, RefreshMatViewStmt& refresh) {
@@ -127,9 +133,27 @@ void refuse_to_convert_log_table(Oid table) {
 }
 
 // The writers of the views above read the converted view when they commit, whether it is incremental or not.
-void exclude_writers_for_conversion(Oid oid) {
+void lock_for_conversion(Oid oid, const AlterTableCmd& action) {
   if (oid == InvalidOid || pg::call(get_rel_relkind, oid) != RELKIND_MATVIEW) return;
-  exclude_writers(catalog::is_incremental(oid) ? std::set{oid} : catalog::views_using(RelationRelationId, oid));
+  const std::string_view method = action.name != nullptr ? action.name : default_table_access_method;
+  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    const bool incremental = catalog::is_incremental(oid);
+    locks.push_back(pg::Lock::on_relation(oid, AccessExclusiveLock));
+    add_locks_against_writers_beneath(incremental ? std::set{oid} : catalog::views_using(RelationRelationId, oid),
+                                      locks);
+    if (incremental) add_locks_to_build(oid, catalog::is_deferred(oid) || method == catalog::kDeferredMethod, locks);
+  });
+}
+
+// DROP MATERIALIZED VIEW would lock its views one by one, while a catch-up that holds the next waits for the first.
+void lock_for_drop(Node* statement) {
+  const std::set<Oid> views = views_dropped_by(statement);
+  const DropStmt* drop = IVM_AS(DropStmt, statement);
+  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    add_locks_against_writers_beneath(views, locks);
+    if (drop == nullptr || drop->removeType != OBJECT_MATVIEW) return;
+    for (const Oid view : views) locks.push_back(pg::Lock::on_relation(view, AccessExclusiveLock));
+  });
 }
 
 void after_conversion(Command& command) {
@@ -162,7 +186,7 @@ void after_conversion(Command& command) {
 }  // namespace
 
 void before_view_command(Command& command) {
-  exclude_writers(views_dropped_by(command.statement));
+  lock_for_drop(command.statement);
   if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement);
       create && create->objtype == OBJECT_MATVIEW) {
     const std::string_view method =
@@ -178,7 +202,7 @@ void before_view_command(Command& command) {
       if (action->subtype != AT_SetAccessMethod) continue;
       const Oid named = lock_if_owned(alter->relation, NoLock);
       refuse_to_convert_log_table(named);
-      exclude_writers_for_conversion(named);
+      lock_for_conversion(named, *action);
       command.converted = lock_if_owned(alter->relation, AccessExclusiveLock);
       command.was_incremental = catalog::is_incremental(command.converted);
       command.was_deferred = catalog::is_deferred(command.converted);

@@ -68,23 +68,18 @@ struct Stack {
 // Locks the views' positions in the log, and every relation that catching up opens. Returns the stack as it is under
 // those locks.
 Stack lock_stack(Oid top) {
-  for (pg::LockSet held;;) {
-    std::vector<pg::Lock> locks;
-    {
-      // Loading the views takes locks, which must be released before the wait below.
-      const pg::TransientLocks transient;
-      const Views views = Stack(top).all();
-      for (const auto& [order, view] : views) locks.push_back({log::position_lock(view->oid, ""), ExclusiveLock});
-      for (const auto& [order, view] : views) {
-        // TRUNCATE and table rewrites are not MVCC-safe, so they must finish before the snapshot is taken.
-        for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
-        add_locks_to_maintain(*view, locks);
-      }
+  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    // Loading the views takes locks, which must be released before the wait.
+    const pg::TransientLocks transient;
+    const Views views = Stack(top).all();
+    for (const auto& [order, view] : views) locks.push_back({log::position_lock(view->oid, ""), ExclusiveLock});
+    for (const auto& [order, view] : views) {
+      // TRUNCATE and table rewrites are not MVCC-safe, so they must finish before the snapshot is taken.
+      for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+      add_locks_to_maintain(*view, locks);
     }
-    std::erase_if(locks, std::mem_fn(&pg::Lock::is_held));
-    if (locks.empty()) return Stack(top);
-    held.acquire(locks);
-  }
+  });
+  return Stack(top);
 }
 
 std::optional<TimestampTz> earlier(std::optional<TimestampTz> a, std::optional<TimestampTz> b) {

@@ -65,6 +65,7 @@ void maintain_view(Driver& driver, catalog::ViewPtr view) {
 }
 
 void maintain_in_order(Driver& driver, const Views& views, Pass pass) {
+  const catalog::LoadsWithoutWaiting without_waiting;
   const pg::LatestSnapshot snapshot;
   const Activity activity = pass == Pass::kLast ? Activity::kCommit : Activity::kBeforeCommit;
   for (const auto& entry : views) {
@@ -147,6 +148,7 @@ void maintain_before_commit() {
   finish_postponed();
   forget_postponed(InvalidSubTransactionId);
   maintain_immediate(Pass::kLast);
+  const catalog::LoadsWithoutWaiting without_waiting;
   log_changes();
   wake_worker_if_asked();
   capture::clear();

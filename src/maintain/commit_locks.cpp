@@ -53,13 +53,17 @@ bool is_being_altered(Oid relation) {
 
 CommitLocks::CommitLocks(const std::set<Oid>& catching_up) {
   // Taking a lock can invalidate the cached views, and so change which locks are needed. Repeat until the views have
-  // been looked up with all their locks already held, or nothing was invalidated.
-  for (bool first = true;; first = false) {
+  // been looked up with all their locks already held, or nothing was invalidated. Loading a view again may wait for a
+  // table further down, so the first rounds release their locks before they repeat.
+  constexpr int kMostReleases = 8;
+  for (int round = 0;; ++round) {
+    const bool afresh = round <= kMostReleases;
+    if (afresh) locks_.release();
     const uint64 generation = catalog::cache_generation();
     find_views(catching_up);
     std::vector<pg::Lock> needed = locks_needed(catching_up);
-    if (!first) std::erase_if(needed, std::mem_fn(&pg::Lock::is_held));
-    if (!first && needed.empty()) return;
+    if (!afresh) std::erase_if(needed, std::mem_fn(&pg::Lock::is_held));
+    if (!afresh && needed.empty()) return;
     locks_.acquire(needed);
     pg::call(AcceptInvalidationMessages);
     if (generation == catalog::cache_generation()) return;

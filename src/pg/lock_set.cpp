@@ -88,6 +88,16 @@ void LockSet::release_from(size_t first) {
   for (; held_.size() > first; held_.pop_back()) release_lock(held_.back());
 }
 
+void acquire_all(Callback<void(std::vector<Lock>&)> list) {
+  for (LockSet held;;) {
+    std::vector<Lock> locks;
+    list(locks);
+    std::erase_if(locks, std::mem_fn(&Lock::is_held));
+    if (locks.empty()) return;
+    held.acquire(locks);
+  }
+}
+
 bool wait_until_free(std::span<const Lock> locks) {
   bool waited = false;
   for (const Lock& lock : locks) {

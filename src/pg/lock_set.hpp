@@ -2,6 +2,7 @@
 // which other transactions take the same locks.
 #pragma once
 
+#include "pg/callback.hpp"
 #include "pg/error.hpp"
 
 namespace ivm::pg {
@@ -31,6 +32,10 @@ class LockSet {
 
   std::vector<Lock> held_;
 };
+
+// Takes the locks that `list` adds to its argument, as one LockSet. Waiting may let through a change that calls for
+// other locks, so it asks again until all are held.
+void acquire_all(Callback<void(std::vector<Lock>&)> list);
 
 // Takes and releases each of the locks in turn, waiting if it has to. Returns whether one of them was busy.
 bool wait_until_free(std::span<const Lock> locks);
