@@ -13,8 +13,9 @@
 //
 // What the inlined functions of a view name counts as named by its query: see catalog/bodies.hpp.
 //
-// Two more walks are about locks. catalog/source_locks.hpp adds the indexes that maintenance may open, and
-// api/status.cpp follows relations_in_rule_of while it locks each relation without waiting.
+// Three more walks are about locks. catalog/source_locks.hpp adds the indexes that maintenance may open,
+// catalog/view.cpp finds what loading a view opens and stops at cached views, and api/status.cpp follows
+// relations_in_rule_of while it locks each relation without waiting.
 #pragma once
 
 #include "pg/catalog.hpp"

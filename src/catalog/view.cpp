@@ -126,13 +126,6 @@ ViewPtr read_view(Oid oid) {
   return view;
 }
 
-std::vector<pg::Lock> read_locks_on(const std::set<Oid>& relations) {
-  std::vector<pg::Lock> locks;
-  locks.reserve(relations.size());
-  for (const Oid relation : relations) locks.push_back(pg::Lock::on_relation(relation, AccessShareLock));
-  return locks;
-}
-
 ViewPtr fresh_from_cache(Oid oid) {
   const auto known = cache().views.find(oid);
   return known != cache().views.end() && known->second->generation == 0 ? known->second : nullptr;
@@ -150,7 +143,9 @@ std::vector<pg::Lock> locks_to_load(Oid view) {
         pending.push_back(relation);
     }
   }
-  return read_locks_on(opened);
+  std::vector<pg::Lock> locks;
+  pg::add_locks_on(opened, AccessShareLock, locks);
+  return locks;
 }
 
 // The cached view if it is up to date, or if loading it again would wait where that is not allowed. Otherwise null.
@@ -162,8 +157,8 @@ ViewPtr usable_from_cache(Oid oid) {
   if (view->generation == 0) return view;
   // A view that this transaction maintains may have been given new backing tables.
   if (all.may_wait || pg::Lock::on_relation(oid, RowExclusiveLock).is_held()) return nullptr;
-  std::vector<pg::Lock> locks = read_locks_on(view->uses.relations);
-  locks.push_back(pg::Lock::on_relation(oid, AccessShareLock));
+  std::vector locks{pg::Lock::on_relation(oid, AccessShareLock)};
+  pg::add_locks_on(view->uses.relations, AccessShareLock, locks);
   if (pg::LockSet().try_acquire(locks)) return nullptr;
   // Whatever is derived from it is out of date too.
   ++all.generation;

@@ -20,7 +20,7 @@ namespace {
 // Waits for the writers of the view's tables, and blocks new ones, for a build that follows.
 void lock_to_start_capture(const catalog::View& view) {
   pg::acquire_all([&](std::vector<pg::Lock>& locks) {
-    add_locks_against_writers_of(catalog::tables_scanned_by(view), locks);
+    pg::add_locks_on(catalog::tables_scanned_by(view), ShareRowExclusiveLock, locks);
     add_locks_to_build(view.oid, view.deferred, locks);
   });
 }

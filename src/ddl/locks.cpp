@@ -21,10 +21,6 @@ bool owner_may_block_writers(Oid view) {
   return row && may_block_writers(row->relowner, view);
 }
 
-void add_locks_against_writers_of(const std::vector<Oid>& relations, std::vector<pg::Lock>& locks) {
-  for (const Oid relation : relations) locks.push_back(pg::Lock::on_relation(relation, ShareRowExclusiveLock));
-}
-
 void add_locks_against_writers_beneath(const std::set<Oid>& views, std::vector<pg::Lock>& locks) {
   // A commit that maintains these views also maintains those above them. Its writes may be to any table beneath either.
   std::set<Oid> above;
@@ -36,8 +32,7 @@ void add_locks_against_writers_beneath(const std::set<Oid>& views, std::vector<p
     if (!above.insert(view).second) continue;
     for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
   }
-  const std::set<Oid> tables = catalog::base_tables_beneath(above);
-  add_locks_against_writers_of({tables.begin(), tables.end()}, locks);
+  pg::add_locks_on(catalog::base_tables_beneath(above), ShareRowExclusiveLock, locks);
 }
 
 void exclude_writers(const std::set<Oid>& views) {

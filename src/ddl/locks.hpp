@@ -13,9 +13,8 @@ namespace ivm::ddl {
 // without it can still own an unpopulated or suspended view.
 bool owner_may_block_writers(Oid view);
 
-// Adds the locks that wait for the writers of the relations, and block new ones.
-void add_locks_against_writers_of(const std::vector<Oid>& relations, std::vector<pg::Lock>& locks);
-// The same for every table whose writers' commits reach one of the views, or a view above them.
+// Adds the locks that wait for writers and block new ones, on every table whose writers' commits reach one of the
+// views, or a view above them.
 void add_locks_against_writers_beneath(const std::set<Oid>& views, std::vector<pg::Lock>& locks);
 // Takes those locks. A command calls this before it locks anything that the writers' commits need. Otherwise it would
 // deadlock with them if its transaction later had to wait for them.

@@ -56,10 +56,8 @@ void lock_for_base_refresh(Oid base, const RefreshMatViewStmt& refresh) {
     if (table != base) locks.push_back(pg::Lock::on_relation(table, exclude ? ShareRowExclusiveLock : AccessShareLock));
   }
   // The base's own query reads these.
-  for (const Oid table : refresh.skipData ? std::set<Oid>() : catalog::tables_and_children_named_by(base))
-    locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
-  for (const Oid view : views)
-    locks.push_back(pg::Lock::on_relation(view, refresh.skipData ? AccessExclusiveLock : AccessShareLock));
+  if (!refresh.skipData) pg::add_locks_on(catalog::tables_and_children_named_by(base), AccessShareLock, locks);
+  pg::add_locks_on(views, refresh.skipData ? AccessExclusiveLock : AccessShareLock, locks);
   pg::LockSet().acquire(locks);
 }
 

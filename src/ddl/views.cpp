@@ -43,8 +43,7 @@ void lock_for_refresh(Oid oid, const RefreshMatViewStmt& refresh, LOCKMODE mode)
     add_locks_to_build(oid, !refresh.skipData && catalog::is_deferred(oid), locks);
     if (refresh.skipData) return add_locks_against_writers_beneath({oid}, locks);
     if (catalog::is_populated(oid) || !owner_may_block_writers(oid)) return;
-    const std::set<Oid> tables = catalog::tables_and_children_named_by(oid);
-    add_locks_against_writers_of({tables.begin(), tables.end()}, locks);
+    pg::add_locks_on(catalog::tables_and_children_named_by(oid), ShareRowExclusiveLock, locks);
   });
 }
 
@@ -151,8 +150,7 @@ void lock_for_drop(Node* statement) {
   const DropStmt* drop = IVM_AS(DropStmt, statement);
   pg::acquire_all([&](std::vector<pg::Lock>& locks) {
     add_locks_against_writers_beneath(views, locks);
-    if (drop == nullptr || drop->removeType != OBJECT_MATVIEW) return;
-    for (const Oid view : views) locks.push_back(pg::Lock::on_relation(view, AccessExclusiveLock));
+    if (drop != nullptr && drop->removeType == OBJECT_MATVIEW) pg::add_locks_on(views, AccessExclusiveLock, locks);
   });
 }
 

@@ -75,7 +75,7 @@ Stack lock_stack(Oid top) {
     for (const auto& [order, view] : views) locks.push_back({log::position_lock(view->oid, ""), ExclusiveLock});
     for (const auto& [order, view] : views) {
       // TRUNCATE and table rewrites are not MVCC-safe, so they must finish before the snapshot is taken.
-      for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+      pg::add_locks_on(view->upstream, AccessShareLock, locks);
       add_locks_to_maintain(*view, locks);
     }
   });

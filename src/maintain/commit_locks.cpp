@@ -113,7 +113,7 @@ std::vector<pg::Lock> CommitLocks::locks_needed(const std::set<Oid>& catching_up
     add_locks_to_maintain(*view, locks);
     // A commit that catches up cannot release its locks and retry, so it waits for the partitions now.
     if (catching_up.empty()) continue;
-    for (const Oid table : view->upstream) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+    pg::add_locks_on(view->upstream, AccessShareLock, locks);
   }
   std::erase_if(locks, [&](const pg::Lock& lock) { return is_covered_by_write(lock); });
   return locks;
@@ -149,7 +149,7 @@ bool CommitLocks::release_and_wait() {
 
 void add_locks_to_maintain(const catalog::View& view, std::vector<pg::Lock>& locks) {
   if (!view.deferred && shares_commit_lock(view)) locks.push_back(commit_lock(view.oid, RowExclusiveLock));
-  for (const Oid table : view.uses.tables) locks.push_back(pg::Lock::on_relation(table, AccessShareLock));
+  pg::add_locks_on(view.uses.tables, AccessShareLock, locks);
   locks.push_back(pg::Lock::on_relation(view.oid, RowExclusiveLock));
   if (!view.stores) return;
   for (const auto& [step, backing] : view.stores->backing_tables)

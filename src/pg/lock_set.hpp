@@ -16,6 +16,11 @@ struct Lock {
   bool is_held() const;
 };
 
+// Adds a lock on each of the relations to a list.
+void add_locks_on(const auto& relations, LOCKMODE mode, std::vector<Lock>& locks) {
+  for (const Oid relation : relations) locks.push_back(Lock::on_relation(relation, mode));
+}
+
 // The locks last until the transaction ends, unless they are released.
 class LockSet {
  public:
