@@ -92,7 +92,7 @@ CALL damage('above', 'ids = 1000 WHERE g = 1');
 BEGIN;
 UPDATE item SET word = 'new' WHERE id = 30;
 SELECT view, reported FROM verdicts WHERE reported > 0;
-INSERT INTO item SELECT n, n % 3, 5, 'more' FROM generate_series(100, 1200) n;
+INSERT INTO item SELECT n, n % 3, 5, 'more' FROM generate_series(100, 5200) n;
 SELECT view, reported FROM verdicts WHERE reported > 0;
 -- A rebuild would wait for such a lock, while it holds one that this transaction's commit needs.
 SELECT count(*) AS locks_on_backing_tables

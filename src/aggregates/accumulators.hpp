@@ -40,6 +40,19 @@ class Accumulator : public rows::Summary {
   virtual rows::Value revise(Revision& group, rows::Value stored) const = 0;
 };
 
+// An accumulator whose changes can be added up without the stored state. Only a step with an escrow or with shown
+// groups (plan/groups.hpp) needs this, and all its accumulators have it.
+class Additive : public Accumulator {
+ public:
+  // Appends the change. load() takes such a change off the front of `in`, and adds it to this one.
+  virtual void save(std::string& out) const = 0;
+  virtual void load(std::string_view& in) = 0;
+  // Whether the change could take the aggregate out of its type's range, unless that is nearly there already.
+  virtual bool is_large() const = 0;
+  // Appends the most likely state of a group that has so many rows and shows this value. It is a stored format.
+  virtual void write_implied(rows::Value shown, int64 rows, std::string& out) const = 0;
+};
+
 class Folder;
 
 // Describes one aggregate of a step. It must outlive the accumulators that are made from it.

@@ -10,6 +10,8 @@ using algebra::Exact;
 
 struct ExactSum : Exact {
   void add(const Exact& value, int64 weight) { *this += weight == 1 ? value : value * Exact(weight); }
+  // Whether a thousand such sums could overflow a real.
+  bool is_large() const { return std::abs(rounded()) > std::numeric_limits<float>::max() / 1024; }
   size_t heap_bytes() const { return digits.capacity() * sizeof digits[0]; }
   void merge(std::string_view& in) {
     Exact stored;
@@ -70,6 +72,7 @@ struct FloatSum {
     return PointerGetDatum(pg::call(construct_array, factors.data(), static_cast<int>(factors.size()), Oid{FLOAT8OID},
                                     static_cast<int>(sizeof(double)), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
   }
+  bool is_large(const AccumulatorSpec&) const { return sum.is_large(); }
   auto fields() { return std::tie(sum, non_finite); }
   ExactSum sum;
   NonFiniteCounts non_finite;
@@ -94,6 +97,7 @@ struct Comoment {
     scaled += x * y * Exact(int64{-1});
     return Float8GetDatum(to_float<double>(scaled.rounded() / count, "variance or covariance"));
   }
+  bool is_large(const AccumulatorSpec&) const { return x.is_large() || y.is_large() || xy.is_large(); }
   auto fields() { return std::tie(x, y, xy, undefined); }
   ExactSum x, y, xy;
   Counters<int64, 1> undefined;  // the rows in which x or y is not finite

@@ -23,6 +23,13 @@ Narrow narrow(Wide value, Oid type) {
   return static_cast<Narrow>(value);
 }
 
+// Whether a thousand such values could overflow the type.
+template <class Narrow>
+bool is_large_for(Wide value) {
+  constexpr Narrow kMost = std::numeric_limits<Narrow>::max() / 1024;
+  return value > kMost || value < -kMost;
+}
+
 int64 integer_of(Datum value, Oid type) {
   return type == INT2OID ? DatumGetInt16(value) : type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
 }
@@ -49,6 +56,9 @@ struct IntegerSum {
   Datum value(const AccumulatorSpec& spec, int64) const {
     if (spec.result_type == NUMERICOID) return rows::Decimal{sum[0]}.numeric();
     return Int64GetDatum(narrow<int64>(sum[0], spec.result_type));
+  }
+  bool is_large(const AccumulatorSpec& spec) const {
+    return spec.result_type != NUMERICOID && is_large_for<int64>(sum[0]);
   }
   auto fields() { return std::tie(sum); }
   Counters<Wide, 1> sum;
@@ -83,6 +93,10 @@ struct IntervalSum {
       *result = non_finite.value() > 0 ? kInfinite : kMinusInfinite;
     }
     return PointerGetDatum(result);
+  }
+  bool is_large(const AccumulatorSpec&) const {
+    return !non_finite.zero() || is_large_for<int64>(sums[0]) || is_large_for<int32>(sums[1]) ||
+           is_large_for<int32>(sums[2]);
   }
   auto fields() { return std::tie(sums, non_finite); }
   Counters<Wide, 3> sums;

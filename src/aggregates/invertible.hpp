@@ -9,9 +9,11 @@
 //                                     declares kHasValueWhenEmpty
 //   fields()                          std::tie of its members, in their stored order
 //   add_subtotal(spec, value, count)  optional; see Accumulator::add_subtotal
+//   is_large(spec)                    optional; see Additive::is_large
 //
 // Each field has merge(), which adds a stored field to it, write() and zero(). It may have heap_bytes(), and
-// overdrawn(), which says that more was removed than had been added.
+// overdrawn(), which says that more was removed than had been added. It has save() if write() is only for a whole
+// state.
 #pragma once
 
 #include "aggregates/accumulators.hpp"
@@ -59,8 +61,14 @@ size_t heap_bytes(const Field& field) {
   return 0;
 }
 
+template <class Field>
+void save_field(const Field& field, std::string& out) {
+  if constexpr (requires { field.save(out); }) return field.save(out);
+  field.write(out);
+}
+
 template <class State>
-class Invertible : public Accumulator {
+class Invertible : public Additive {
  public:
   explicit Invertible(const AccumulatorSpec& spec) : spec_(spec) { bytes = sizeof *this; }
 
@@ -99,6 +107,33 @@ class Invertible : public Accumulator {
     if (group.overdrawn) return {};
     if (count == 0 && !requires { State::kHasValueWhenEmpty; }) return {};
     return {state.value(spec_, count), false};
+  }
+
+  void save(std::string& out) const override {
+    rows::append(out, count_);
+    std::apply([&](const auto&... field) { (save_field(field, out), ...); }, state_.fields());
+  }
+
+  void load(std::string_view& in) override {
+    count_ += rows::take<int64>(in);
+    std::apply([&](auto&... field) { (field.merge(in), ...); }, state_.fields());
+  }
+
+  bool is_large() const override {
+    if constexpr (requires { state_.is_large(spec_); }) return state_.is_large(spec_);
+    return false;
+  }
+
+  // A count shows its whole state. A sum most likely has a value from each row, and all of one scale.
+  void write_implied(rows::Value shown, int64 rows, std::string& out) const override {
+    State state;
+    const bool counts = spec_.kind == algebra::Aggregate::Kind::kCount;
+    const int64 count = shown.null ? 0 : counts ? DatumGetInt64(shown.datum) : rows;
+    if constexpr (requires { state.add_subtotal(spec_, shown.datum, count); }) {
+      if (count > 0) state.add_subtotal(spec_, shown.datum, count);
+    }
+    rows::append(out, count);
+    std::apply([&](const auto&... field) { (field.write(out), ...); }, state.fields());
   }
 
  private:

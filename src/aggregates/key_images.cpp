@@ -25,16 +25,40 @@ void KeyImages::add(rows::Row row, int64 weight) {
   others_.erase(entry);
 }
 
+int64 KeyImages::read(std::string_view& in, Counts& counts) {
+  int64 total = 0;
+  for (auto left = rows::take<uint32>(in); left > 0; --left) {
+    const std::string key_image(rows::take(in, rows::take<uint32>(in)));
+    const auto count = rows::take<int64>(in);
+    counts[key_image] += count;
+    total += count;
+  }
+  return total;
+}
+
+void KeyImages::write(const Counts& counts, std::string& out) {
+  rows::append(out, static_cast<uint32>(counts.size()));
+  for (const auto& [key_image, count] : counts) {
+    rows::append(out, static_cast<uint32>(key_image.size()));
+    out += key_image;
+    rows::append(out, count);
+  }
+}
+
+KeyImages::Counts KeyImages::changes() const {
+  Counts counts = others_;
+  counts[image([&](size_t i) { return first_[columns_[i]]; })] += first_count_;
+  return counts;
+}
+
+void KeyImages::save(std::string& out) const { write(changes(), out); }
+
+void KeyImages::load(std::string_view& in) { read(in, others_); }
+
 // The stored state lists each image and its count, except for the image that is shown. That has all the remaining rows.
 void KeyImages::revise(Revision& group, int64 rows, rows::RowBuffer& keys) const {
-  std::map<std::string, int64> counts = others_;
-  counts[image([&](size_t i) { return first_[columns_[i]]; })] += first_count_;
-  for (auto left = group.exists ? rows::take<uint32>(group.old_state) : 0; left > 0; --left) {
-    const std::string key_image(rows::take(group.old_state, rows::take<uint32>(group.old_state)));
-    const auto count = rows::take<int64>(group.old_state);
-    counts[key_image] += count;
-    rows -= count;
-  }
+  Counts counts = changes();
+  if (group.exists) rows -= read(group.old_state, counts);
   const std::string shown = image([&](size_t i) { return keys[i]; });
   counts[shown] += rows;
   std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
@@ -43,12 +67,7 @@ void KeyImages::revise(Revision& group, int64 rows, rows::RowBuffer& keys) const
     for (size_t i = 0; i < columns_.size(); ++i) keys.set(i, input_.codec(columns_[i]).read(next));
     counts.erase(counts.begin());
   }
-  rows::append(group.new_state, static_cast<uint32>(counts.size()));
-  for (const auto& [key_image, count] : counts) {
-    rows::append(group.new_state, static_cast<uint32>(key_image.size()));
-    group.new_state += key_image;
-    rows::append(group.new_state, count);
-  }
+  write(counts, group.new_state);
 }
 
 }  // namespace ivm::aggregates

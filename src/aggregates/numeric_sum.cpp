@@ -37,7 +37,14 @@ struct NumericSum {
     }
     void write(std::string& out) const {
       const std::optional<rows::Decimal> decimal = as_decimal();
-      const std::string_view digits = decimal ? "" : rows::contents(numeric());
+      write(decimal, decimal ? "" : rows::contents(numeric()), out);
+    }
+    // A change may have more decimal places than its counts show, as from 1.25 to 1.35, so it must not be rounded.
+    void save(std::string& out) const {
+      if (large.empty() && small.scale <= PG_UINT8_MAX) return write(small, "", out);
+      write(std::nullopt, rows::contents(unrounded()), out);
+    }
+    void write(const std::optional<rows::Decimal>& decimal, std::string_view digits, std::string& out) const {
       rows::append(out, static_cast<uint32>(digits.size()));
       out += digits;
       if (decimal) {
@@ -68,9 +75,10 @@ struct NumericSum {
     }
     Datum numeric() const {
       if (const auto decimal = as_decimal()) return decimal->numeric();
-      const Datum sum =
-          large.empty() ? small.numeric() : numeric_call(numeric_add, rows::make_bytes(large), small.numeric());
-      return numeric_call(numeric_round, sum, Int32GetDatum(scale()));
+      return numeric_call(numeric_round, unrounded(), Int32GetDatum(scale()));
+    }
+    Datum unrounded() const {
+      return large.empty() ? small.numeric() : numeric_call(numeric_add, rows::make_bytes(large), small.numeric());
     }
 
     rows::Decimal small;  // takes every value that fits, which is the fast path

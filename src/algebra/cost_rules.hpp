@@ -25,6 +25,7 @@ enum class CostRule {
   kDistinctLists,
   kFirstElements,
   kUserAggregates,
+  kShownGroups,
 
   kUnseenChanges,
   kPartialAggregates,
@@ -55,6 +56,7 @@ inline constexpr auto kCostRuleNames = std::to_array<std::pair<CostRule, std::st
     {CostRule::kDistinctLists, "distinct_lists"},
     {CostRule::kFirstElements, "first_elements"},
     {CostRule::kUserAggregates, "user_aggregates"},
+    {CostRule::kShownGroups, "shown_groups"},
 
     {CostRule::kUnseenChanges, "unseen_changes"},
     {CostRule::kPartialAggregates, "partial_aggregates"},

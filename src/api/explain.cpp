@@ -7,6 +7,7 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/trust.hpp"
+#include "maintain/deposits.hpp"
 #include "rows/value.hpp"
 
 extern "C" {
@@ -41,6 +42,7 @@ explain::ViewFacts facts_about(const catalog::View& view) {
   facts.columns = column_names_of(view.oid);
   facts.deferred = view.deferred;
   facts.state = state_in_words(view);
+  if (const char* obstacle = maintain::escrow_obstacle(view)) facts.why_no_escrow = obstacle;
   facts.indexes = catalog::table_indexes(view);
   for (const Oid table : view.uses.tables) {
     if (catalog::is_incremental(table)) facts.views.insert(table);

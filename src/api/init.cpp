@@ -7,9 +7,11 @@
 #include "ddl/lifecycle.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/ticks.hpp"
 #include "pg/before_commit.hpp"
 #include "pg/config.hpp"
+#include "read/earlier.hpp"
 #include "read/hooks.hpp"
 
 extern "C" {
@@ -32,12 +34,14 @@ void before_commit(bool preparing) {
 void on_transaction(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE || event == XACT_EVENT_PARALLEL_PRE_COMMIT)
     return;
+  read::forget_reads();
   capture::end_transaction();
   rows::Rows::forget_orphaned_files();
   if (event == XACT_EVENT_COMMIT) catalog::keep_readers();
   catalog::forget_triggers_to_release();
   maintain::forget_postponed(InvalidSubTransactionId);
   maintain::forget_ticks(InvalidSubTransactionId);
+  maintain::forget_settling();
   ddl::abandon_commands(InvalidSubTransactionId);
 }
 

@@ -113,6 +113,7 @@ class Stack {
       maintain::Work work = maintain::captured_work(*view);
       if (work.readiness != maintain::Readiness::kReady) return false;
       work.tick = tick;
+      work.escrow.hides_settling = !tick;
       const maintain::Outcome outcome =
           view == views_.back() ? driver.apply(*view, std::move(work), observe) : driver.apply(*view, std::move(work));
       if (outcome == maintain::Outcome::kDamaged) return false;

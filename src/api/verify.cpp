@@ -10,6 +10,7 @@
 #include "catalog/access.hpp"
 #include "ddl/rebuilds.hpp"
 #include "maintain/as_owner.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/errors.hpp"
 #include "maintain/ticks.hpp"
 #include "pg/session.hpp"
@@ -86,7 +87,7 @@ verify::Verdict compare_stored_rows(catalog::View& view, const rows::ShapePtr& s
 // Whether a snapshot can still show the view and its tables as they were before this transaction wrote to them. It
 // cannot after a command such as TRUNCATE, REFRESH or ATTACH PARTITION.
 bool can_ignore_own_writes(const catalog::View& view) {
-  return capture::complete_before(InvalidCommandId, INT64_MAX) &&
+  return capture::complete_before(InvalidCommandId) &&
          std::all_of(view.upstream.begin(), view.upstream.end(), [](Oid relation) {
            const auto row = pg::class_row(relation);
            return row && !pg::call(TransactionIdIsCurrentTransactionId, row->xmin);
@@ -108,6 +109,9 @@ verify::Verdict compare_before_own_writes(catalog::View& view, const rows::Shape
 
 verify::Verdict verify_view(catalog::View& view, const rows::ShapePtr& shape, verify::Contents contents) {
   using verify::Contents;
+  // The stored rows mean nothing without the deposits, which only a read adds.
+  if (maintain::has_deposits(view.oid, pg::call(GetActiveSnapshot)))
+    return {compare_with_query(view, shape, Contents::kOutdated).wrong};
   if (contents == Contents::kStored && (view.deferred || view.clocks.empty())) return compare_stored_rows(view, shape);
   // The backing tables do not show which tied rows a read chooses for a later time.
   verify::Verdict verdict = compare_with_query(view, shape, view.clocks.empty() ? contents : Contents::kOutdated);

@@ -35,6 +35,7 @@ struct State {
   // The relation whose row is being recorded. It stays set if an error, such as a full disk, interrupts that.
   Oid writing = InvalidOid;
   bool unfetched = false;        // a recorded row has a pointer to a TOASTed value
+  bool had_unfetched = false;    // one has had such a pointer
   bool fetches_at_once = false;  // fetch_large_values() has run
 };
 
@@ -59,12 +60,12 @@ void note(Event::Kind kind, Oid relation) {
 
 // Copies some columns of the rows that no rollback has voided. An update that has changed none of those columns is left
 // out, so each removed row is held back until the next row is known.
-void copy_rows(const Segment& segment, const std::vector<size_t>& positions, rows::Rows& out) {
+void copy_rows(const Segment& segment, const std::vector<size_t>& positions, rows::Rows& out, int64 first = 0) {
   rows::RowBuffer buffer(positions.size());
-  auto next_is_void = segment.savepoints.void_filter();
+  auto next_is_void = segment.savepoints.void_filter(first);
   pg::Arena memory;
   std::optional<rows::Row> removed;
-  segment.rows->for_each([&](rows::Row row, int64 weight) {
+  const auto copy = [&](rows::Row row, int64 weight) {
     if (next_is_void()) return;
     for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
     if (const std::optional<rows::Row> old = std::exchange(removed, std::nullopt)) {
@@ -75,8 +76,36 @@ void copy_rows(const Segment& segment, const std::vector<size_t>& positions, row
     memory.reset();
     const pg::Use lasting(memory);
     removed = out.shape().copy(buffer);
-  });
+  };
+  segment.rows->for_each(copy, first);
   if (removed) out.put(*removed, -1);
+}
+
+// Adds the opposites of the rows before a place that have been voided after it.
+void take_back_rows(const Segment& segment, const std::vector<size_t>& positions, Mark::Place place, rows::Rows& out) {
+  rows::RowBuffer buffer(positions.size());
+  const auto take_back = [&](rows::Row row, int64 weight) {
+    for (size_t i = 0; i < positions.size(); ++i) buffer.set(i, row[positions[i]]);
+    out.put(buffer, -weight);
+  };
+  for (const SavepointRanges::Range& range : segment.savepoints.voided_since(place.rollbacks))
+    segment.rows->for_each(take_back, range.start, std::min(range.end, place.rows));
+}
+
+// Where the wanted attributes are in the segment's rows. No value if one is missing.
+std::optional<std::vector<size_t>> positions_in(const Segment& segment, const rows::Layout& wanted) {
+  const std::vector<int>& stored = segment.layout->attributes;
+  std::vector<size_t> positions;
+  for (const int attribute : wanted.attributes) {
+    positions.push_back(std::ranges::find(stored, attribute) - stored.begin());
+    if (positions.back() == stored.size()) return std::nullopt;
+  }
+  return positions;
+}
+
+Mark::Place place_in(const Segment& segment, const Mark& mark) {
+  const auto found = mark.places.find(segment.sequence);
+  return found != mark.places.end() ? found->second : Mark::Place();
 }
 
 [[noreturn, gnu::cold]] void report_incomplete(Oid relation) {
@@ -118,13 +147,9 @@ void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
   all.writing = InvalidOid;
 }
 
-rows::Value fetched(rows::Value value) {
-  auto* pointer = reinterpret_cast<varlena*>(DatumGetPointer(value.datum));
-  return {PointerGetDatum(pg::call(detoast_external_attr, pointer)), false};
-}
-
 bool leave_unfetched() {
   state().unfetched = !state().fetches_at_once;
+  state().had_unfetched |= state().unfetched;
   return state().unfetched;
 }
 
@@ -183,11 +208,9 @@ std::optional<int> truncated_at(Oid table) {
   return found != state().truncations.end() ? std::optional(found->second) : std::nullopt;
 }
 
-bool complete_before(CommandId command, int64 most_rows) {
+bool complete_before(CommandId command) {
   const State& all = state();
-  for (const Segment& segment : all.segments) most_rows -= segment.rows->size();
-  return all.events.empty() && all.writing == InvalidOid && most_rows >= 0 &&
-         (all.segments.empty() || all.last_command < command);
+  return all.events.empty() && all.writing == InvalidOid && (all.segments.empty() || all.last_command < command);
 }
 
 void seal() {
@@ -217,27 +240,66 @@ bool replaced_since_built(Oid view, const std::set<Oid>& relations) {
 }
 
 std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Layout& wanted) {
-  const rows::Source source = wanted.source;
-  const std::vector<int>& attributes = wanted.attributes;
   const uint64 built = built_at(view);
   const auto relevant = [&](const Segment& segment) {
-    return segment.layout->source == source && segment.sequence > built;
+    return segment.layout->source == wanted.source && segment.sequence > built;
   };
   const auto count = std::count_if(state().segments.begin(), state().segments.end(), relevant);
   std::shared_ptr<rows::Rows> result;
   for (const Segment& segment : state().segments) {
     if (!relevant(segment)) continue;
-    const std::vector<int>& stored = segment.layout->attributes;
-    if (count == 1 && !segment.savepoints.any_void() && stored == attributes) return segment.rows;
-    std::vector<size_t> positions;
-    for (const int attribute : attributes) {
-      positions.push_back(std::find(stored.begin(), stored.end(), attribute) - stored.begin());
-      if (positions.back() == stored.size()) return std::nullopt;
-    }
+    if (count == 1 && !segment.savepoints.any_void() && segment.layout->attributes == wanted.attributes)
+      return segment.rows;
+    const std::optional<std::vector<size_t>> positions = positions_in(segment, wanted);
+    if (!positions) return std::nullopt;
     if (!result) result = std::make_shared<rows::Rows>(wanted.shape);
-    copy_rows(segment, positions, *result);
+    copy_rows(segment, *positions, *result);
   }
   return result && result->size() > 0 ? result : nullptr;
+}
+
+Mark mark() {
+  Mark result;
+  for (const Segment& segment : state().segments)
+    result.places[segment.sequence] = {segment.rows->size(), segment.savepoints.rollbacks()};
+  return result;
+}
+
+// A void row cannot be taken back if its list has been freed, or if its TOASTed values may be gone.
+bool can_continue(const Mark& mark) {
+  const State& all = state();
+  size_t kept = 0;
+  for (const Segment& segment : all.segments) {
+    const auto place = mark.places.find(segment.sequence);
+    if (place == mark.places.end()) continue;
+    ++kept;
+    const int64 rollbacks = place->second.rollbacks;
+    if (segment.savepoints.merged_since(rollbacks) || (all.had_unfetched && segment.savepoints.rollbacks() > rollbacks))
+      return false;
+  }
+  return kept == mark.places.size();
+}
+
+int64 rows_since(const Mark& mark, const std::set<Oid>& relations) {
+  int64 count = 0;
+  for (const Segment& segment : state().segments) {
+    if (relations.contains(segment.layout->source.relation))
+      count += segment.rows->size() - place_in(segment, mark).rows;
+  }
+  return count;
+}
+
+std::optional<std::shared_ptr<rows::Rows>> changes_since(const Mark& mark, const rows::Layout& wanted) {
+  const auto result = std::make_shared<rows::Rows>(wanted.shape);
+  for (const Segment& segment : state().segments) {
+    if (segment.layout->source != wanted.source) continue;
+    const std::optional<std::vector<size_t>> positions = positions_in(segment, wanted);
+    if (!positions) return std::nullopt;
+    const Mark::Place place = place_in(segment, mark);
+    take_back_rows(segment, *positions, place, *result);
+    copy_rows(segment, *positions, *result, place.rows);
+  }
+  return result->size() > 0 ? result : nullptr;
 }
 
 // The log keeps track of what it has taken as if it were a view with the OID InvalidOid.
@@ -285,7 +347,7 @@ void clear() {
   all.truncations.clear();
   all.first_open = 0;
   all.writing = InvalidOid;
-  all.unfetched = all.fetches_at_once = false;
+  all.unfetched = all.had_unfetched = all.fetches_at_once = false;
 }
 
 }  // namespace ivm::capture

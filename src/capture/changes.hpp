@@ -8,12 +8,7 @@ namespace ivm::capture {
 
 // Records an inserted row with the weight 1, or a deleted one with -1.
 void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight);
-// Whether a value is a pointer to data outside its row, and the data in its place.
-inline bool is_external(const rows::Codec& codec, rows::Value value) {
-  return !value.null && codec.is_varlena() && VARATT_IS_EXTERNAL(DatumGetPointer(value.datum));
-}
-rows::Value fetched(rows::Value value);
-// Whether a row may be recorded with such a pointer. If so, it must be.
+// Whether a row may be recorded with a pointer to a TOASTed value. If so, it must be.
 bool leave_unfetched();
 // Replaces those pointers with their data, and allows no more of them in this transaction.
 void fetch_large_values();
@@ -35,8 +30,8 @@ bool ignored_snapshots(const std::set<Oid>& relations);
 void note_truncating(Oid table, int depth);
 // The depth that was given to note_truncating for this table, if any.
 std::optional<int> truncated_at(Oid table);
-// Whether the captured changes are only rows, at most `most_rows` of them, all written by commands before `command`.
-bool complete_before(CommandId command, int64 most_rows);
+// Whether the captured changes are only rows, all written by commands before `command`.
+bool complete_before(CommandId command);
 
 // Whether anything is recorded.
 bool pending();
@@ -47,6 +42,22 @@ bool replaced_since_built(Oid view, const std::set<Oid>& relations);
 // The rows that a view has yet to see, with the given attributes, or null if there are none. No value means that
 // some rows lack one of the attributes.
 std::optional<std::shared_ptr<rows::Rows>> changes_for(Oid view, const rows::Layout& wanted);
+
+// A moment in the history of the captured changes. The default is before the first.
+struct Mark {
+  struct Place {
+    int64 rows = 0, rollbacks = 0;
+  };
+  std::map<uint64, Place> places;  // in each list of rows
+};
+Mark mark();
+// Whether changes_since() can tell what has happened after the mark.
+bool can_continue(const Mark& mark);
+// How many rows of the relations have been recorded after the mark.
+int64 rows_since(const Mark& mark, const std::set<Oid>& relations);
+// Like changes_for(), but the change is from the mark to the present, so it takes back the earlier rows that a rollback
+// has voided since. The captured changes must be only rows.
+std::optional<std::shared_ptr<rows::Rows>> changes_since(const Mark& mark, const rows::Layout& wanted);
 
 // Reports what has been captured since the last call and must be logged: the relations whose rows were replaced, and
 // the rows of each logged layout.

@@ -5,7 +5,9 @@
 // This file needs no server.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace ivm::capture {
@@ -15,6 +17,11 @@ class SavepointRanges {
   // The server's SubTransactionId, and its value outside any savepoint.
   using Subtransaction = uint32_t;
   static constexpr Subtransaction kTopLevel = 1;
+
+  struct Range {
+    int64_t start, end;  // the end is excluded
+    int64_t number;      // of the rollback that voided it, from 1
+  };
 
   // Call this before `current` appends a row to a list that has `size` rows. It runs for every captured row.
   [[gnu::always_inline]] void note_write(Subtransaction current, int64_t size) {
@@ -31,8 +38,17 @@ class SavepointRanges {
   void roll_back(Subtransaction ended, int64_t size) {
     if (!wrote_last(ended)) return;
     const int64_t start = pop_start();
-    while (!voided_.empty() && voided_.back().start >= start) voided_.pop_back();
-    voided_.push_back({start, size});
+    ++rollbacks_;
+    for (; !voided_.empty() && voided_.back().start >= start; voided_.pop_back()) last_merge_ = rollbacks_;
+    voided_.push_back({start, size, rollbacks_});
+  }
+
+  int64_t rollbacks() const { return rollbacks_; }
+  // Whether a rollback after the first `rollbacks` has voided a range that included an earlier one.
+  bool merged_since(int64_t rollbacks) const { return last_merge_ > rollbacks; }
+  // The ranges of the rollbacks after the first `rollbacks`.
+  std::span<const Range> voided_since(int64_t rollbacks) const {
+    return {std::ranges::upper_bound(voided_, rollbacks, {}, &Range::number), voided_.end()};
   }
 
   bool any_void() const { return !voided_.empty(); }
@@ -43,9 +59,10 @@ class SavepointRanges {
     return count;
   }
 
-  // Returns a function to call once for each row of the list, in order. It says whether that row is void.
-  auto void_filter() const {
-    return [this, range = voided_.begin(), row = int64_t{-1}]() mutable {
+  // Returns a function to call once for each row of the list from `first` on, in order. It says whether that row is
+  // void.
+  auto void_filter(int64_t first = 0) const {
+    return [this, range = std::ranges::upper_bound(voided_, first, {}, &Range::end), row = first - 1]() mutable {
       ++row;
       while (range != voided_.end() && range->end <= row) ++range;
       return range != voided_.end() && range->start <= row;
@@ -56,9 +73,6 @@ class SavepointRanges {
   struct Start {
     Subtransaction subtransaction;
     int64_t row;
-  };
-  struct Range {
-    int64_t start, end;  // the end is excluded
   };
 
   bool wrote_last(Subtransaction id) const { return !starts_.empty() && starts_.back().subtransaction == id; }
@@ -71,6 +85,7 @@ class SavepointRanges {
 
   std::vector<Start> starts_;  // the first row of each open subtransaction that has any, outermost first
   std::vector<Range> voided_;  // disjoint, in ascending order
+  int64_t rollbacks_ = 0, last_merge_ = 0;
 };
 
 }  // namespace ivm::capture

@@ -169,6 +169,13 @@ std::vector<Oid> backing_tables_of(Oid view) {
   return result;
 }
 
+Oid backing_table_of(Oid view, int step) {
+  for (const Oid table : backing_tables_of(view)) {
+    if (const auto marker = marker_of(table); marker && marker->step_name == step_name(step)) return table;
+  }
+  return InvalidOid;
+}
+
 Oid view_of_backing_table(Oid table) {
   const auto marker = marker_of(table);
   return marker ? marker->view : InvalidOid;

@@ -30,10 +30,12 @@ struct Store {
   Oid table = InvalidOid;
   // The index on a 64-bit hash. InvalidOid if no column can be hashed, as in a view of one row.
   Oid locator = InvalidOid;
+  AttrNumber hash_column = 0;    // the number of the column that holds that hash, if one does
   std::vector<size_t> identity;  // the columns that the locator's expression reads
   std::vector<Oid> other_indexes;
   Oid sequence_index = InvalidOid;     // the one of those that has the rows of a Window in order
   std::vector<size_t> unique_columns;  // the columns that a unique index reads
+  bool may_refuse_rows = false;        // a user's index may raise an error for a row, though no other has its key
   bool runs_user_code = false;         // a user's index has an expression or a predicate
   bool often_updated = false;          // its rows are counts or aggregates, so its pages keep free space
   mutable KnownLeaves known_leaves;
@@ -54,6 +56,8 @@ void drop_stores(Oid view);
 void truncate(Oid table);
 
 std::vector<Oid> backing_tables_of(Oid view);
+// The backing table of a step, or InvalidOid. This does not need the view to be loaded.
+Oid backing_table_of(Oid view, int step);
 Oid view_of_backing_table(Oid table);
 // Called for each new rule. If the rule defines a backing table, this makes the table depend on its view.
 void link_backing_table(Oid rule);

@@ -42,8 +42,8 @@ bool first_hashes_match(const View& view, const plan::Step& step, Oid backing_ta
   bool match = true;
   for (int i = 0; match && i < kRows && pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot); ++i) {
     pg::call(slot_getallattrs, slot);
-    match = shape.hash({slot->tts_values, slot->tts_isnull}, hashed, rows::Sameness::kEquality) ==
-            DatumGetUInt64(slot->tts_values[field]);
+    match = slot->tts_isnull[field] || shape.hash({slot->tts_values, slot->tts_isnull}, hashed,
+                                                  rows::Sameness::kEquality) == DatumGetUInt64(slot->tts_values[field]);
   }
   pg::call(table_endscan, scan);
   pg::call(ExecDropSingleTupleTableSlot, slot);

@@ -90,14 +90,18 @@ std::string unused_name(const View& view, const std::string& base, const std::st
   return pg::call(ChooseRelationName, base.c_str(), nullptr, suffix.c_str(), view.schema, false);
 }
 
-Store describe_store(Oid table, AttrNumber hash_column) {
+Store describe_store(Oid table, AttrNumber hash_column, const std::optional<RowKey>& key) {
   Store store;
   store.table = table;
+  store.hash_column = hash_column;
+  const auto is_within_key = [&](const Positions& columns) {
+    return !columns.empty() && std::ranges::all_of(columns, [&](size_t own) { return key->columns.contains(own); });
+  };
   for (const pg::IndexOutline& index : pg::indexes_of(table)) {
     const bool plain = index.method == BTREE_AM_OID && !index.partial && !index.unique && index.valid &&
                        index.first_class == INT8_BTREE_OPS_OID;
     const auto identity = hash_column != 0 ? sorted_columns(index, hash_column) : hashed_columns(index);
-    if (plain && store.locator == InvalidOid && identity) {
+    if (plain && store.locator == InvalidOid && identity && (!key || !key->locates || is_within_key(*identity))) {
       store.locator = index.oid;
       store.identity = *identity;
       continue;
@@ -107,6 +111,8 @@ Store describe_store(Oid table, AttrNumber hash_column) {
     store.runs_user_code |= computed && is_incremental(table);
     const size_t count = !index.unique ? 0 : computed ? pg::attributes_of(table).size() : index.keys.size();
     for (size_t i = 0; i < count; ++i) store.unique_columns.push_back(computed ? i : index.keys[i] - 1);
+    const auto is_indexed = [&](size_t column) { return std::ranges::count(index.keys, column + 1) > 0; };
+    store.may_refuse_rows |= computed || (index.unique && !(key && std::ranges::all_of(key->columns, is_indexed)));
   }
   return store;
 }
@@ -198,7 +204,12 @@ bool should_renew_locator(const View& view, const Store& store, const algebra::R
 }
 
 std::optional<Store> find_rows(const View& view) {
-  Store store = describe_store(view.oid, 0);
+  std::optional<RowKey> key;
+  if (optimize::presumed_key(*view.plan.root)) {
+    const std::vector<size_t> columns = identity_of(view, *view.plan.root);
+    key = {{columns.begin(), columns.end()}, view.plan.shown_groups.has_value()};
+  }
+  Store store = describe_store(view.oid, 0, key);
   store.often_updated = plan::shows_aggregates(view.plan);
   return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store)
                                                                                    : std::nullopt;

@@ -13,8 +13,13 @@
 
 namespace ivm::catalog {
 
+// Columns in which no two rows of a table agree.
+struct RowKey {
+  std::set<size_t> columns;
+  bool locates;  // a row must be found from these alone, so the locator may read no other
+};
 // Reads a table's indexes from the catalogs. `hash_column` is the number of the column that holds the hash, or 0.
-Store describe_store(Oid table, AttrNumber hash_column);
+Store describe_store(Oid table, AttrNumber hash_column, const std::optional<RowKey>& key = std::nullopt);
 // Describes the view's own table. Returns nothing if the table needs a locator and has none.
 std::optional<Store> find_rows(const View& view);
 // The positions of the columns that identify a row of `rel`, leaving out anonymous records. If there are any, the table

@@ -64,6 +64,9 @@ Label parse(Oid view, std::string_view text) {
       if (!is_number(value, kMostCutDigits) || label.cuts.empty())
         malformed(view, "a dimension without a gate must be a number that follows a partial aggregate");
       label.cuts.back().ungated.insert(std::stoi(value));
+    } else if (name == "escrow") {
+      if (!is_number(value, kMostCutDigits)) malformed(view, "a step with an escrow must be a number");
+      label.escrow.insert(std::stoi(value));
     } else if (is_pinned(name)) {
       label.settings[name] = value;
     } else {
@@ -151,6 +154,7 @@ void Label::write(Oid view) const {
     add("partial", std::to_string(cut.position));
     for (const int dimension : cut.ungated) add("ungated", std::to_string(dimension));
   }
+  for (const int step : escrow) add("escrow", std::to_string(step));
   for (const auto& [name, value] : settings) add(name, value);
   const ObjectAddress address = address_of(view);
   pg::call(SetSecurityLabel, &address, kProvider, text.c_str());

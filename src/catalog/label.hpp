@@ -19,6 +19,7 @@ struct Label {
   std::set<std::string> trusted;  // the signatures of its trusted functions; see catalog/trust.hpp
   algebra::CostRules disabled_rules;
   optimize::ChosenCuts cuts;  // where it keeps partial aggregates; see optimize/partial_aggregates.hpp
+  std::set<int> escrow;       // the steps whose backing tables may hold deposits; see store/escrow.hpp
 
   // How far a deferred view may fall behind, in microseconds. Absent if it is refreshed only by hand.
   std::optional<int64> lag = USECS_PER_SEC;

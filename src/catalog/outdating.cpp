@@ -19,6 +19,7 @@ struct Mark {
   uint64 generation = 0;
   TransactionId writer = InvalidTransactionId;
   bool damaged = false, follows_clock = false;
+  std::set<int> escrow = {};
 };
 
 bool has_stored_clock(Oid view) {
@@ -42,22 +43,26 @@ const Mark& mark_of(Oid view) {
   };
   pg::scan_catalog(SecLabelRelationId, SecLabelObjectIndexId,
                    {{Anum_pg_seclabel_objoid, view}, {Anum_pg_seclabel_classoid, RelationRelationId}}, read);
-  fresh.damaged = Label::read(view).damaged;
+  Label label = Label::read(view);
+  fresh.damaged = label.damaged;
+  fresh.escrow = std::move(label.escrow);
   fresh.follows_clock =
       has_stored_clock(view) || std::ranges::any_of(tables_named_by(view), [](Oid table) {
         return is_incremental(table) && !is_deferred(table) && is_populated(table) && follows_clock(table);
       });
-  return mark = fresh;
+  return mark = std::move(fresh);
 }
 
 }  // namespace
 
 bool follows_clock(Oid view) { return mark_of(view).follows_clock; }
 
+const std::set<int>& escrow_of(Oid view) { return mark_of(view).escrow; }
+
 void outdate(Oid view) { Label::read(view).write(view); }
 
 bool is_outdated_for(Oid view, Snapshot snapshot) {
-  const Mark mark = mark_of(view);
+  const Mark& mark = mark_of(view);
   return mark.damaged || (TransactionIdIsNormal(mark.writer) && !TransactionIdIsCurrentTransactionId(mark.writer) &&
                           pg::call(XidInMVCCSnapshot, mark.writer, snapshot));
 }

@@ -21,5 +21,7 @@ bool is_outdated_for(Oid view, Snapshot snapshot);
 // Whether time alone can outdate the stored rows of an immediate view: it has a clock, or so does an immediate view
 // beneath it. Unlike View::clocks, this does not need the view to be loaded and planned.
 bool follows_clock(Oid view);
+// Label::escrow, likewise. The result is valid until the next call.
+const std::set<int>& escrow_of(Oid view);
 
 }  // namespace ivm::catalog

@@ -14,6 +14,7 @@
 #include "ddl/skip.hpp"
 #include "log/log_table.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "monitor/counters.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -142,6 +143,16 @@ void check_log_table_index(Node* statement) {
   }
 }
 
+// A new index must accept the rows that the view's deposits stand for. If it may reject rows, writers make no more.
+void settle_for_index(Node* statement) {
+  const IndexStmt* index = IVM_AS(IndexStmt, statement);
+  const Oid view = index != nullptr ? lock_if_owned(index->relation, NoLock) : InvalidOid;
+  if (!catalog::is_incremental(view)) return;
+  const pg::LatestSnapshot snapshot;
+  if (maintain::has_deposits(view, pg::call(GetActiveSnapshot)))
+    maintain::request_settling(view, maintain::Settle::kAllGroups);
+}
+
 void start(Node* statement) {
   const auto command = std::make_shared<Command>();
   command->statement = statement;
@@ -159,6 +170,7 @@ void start(Node* statement) {
 
 void end(Node* statement) {
   const pg::Override<bool> own(in_own_ddl, true);
+  settle_for_index(statement);
   // There may be no Command. CREATE EXTENSION ivm fires only the end event, and a command that commits on its way, such
   // as DETACH CONCURRENTLY, ends in another transaction than it started in.
   if (commands().empty() || commands().back()->statement != statement) return after_concurrent_command(statement);

@@ -11,6 +11,7 @@
 #include "feed/feed.hpp"
 #include "frontend/context.hpp"
 #include "maintain/commit.hpp"
+#include "maintain/deposits.hpp"
 #include "pg/config.hpp"
 
 namespace ivm::ddl {
@@ -57,6 +58,7 @@ void follow_bodies(const catalog::View& view) {
   const bool populated = catalog::is_populated(view.oid);
   for (const Oid source : catalog::tables_scanned_by(view, ShareRowExclusiveLock)) {
     if (populated) admit_source(view.oid, source);
+    if (populated && catalog::is_incremental(source)) maintain::settle_now(source);
     // A suspended view must not enable triggers that the user has disabled.
     if (populated || (!known.contains(source) && !catalog::needs_triggers(source))) catalog::ensure_triggers(source);
     pg::call(CacheInvalidateRelcacheByRelid, source);
@@ -78,6 +80,7 @@ void populate(Oid oid, Contents contents, Capture capture) {
   for (const Oid source : catalog::tables_scanned_by(*view, starting ? ShareRowExclusiveLock : AccessShareLock)) {
     admit_source(oid, source);
     catalog::ensure_triggers(source);
+    if (starting && catalog::is_incremental(source)) maintain::settle_now(source);
     if (starting) pg::call(CacheInvalidateRelcacheByRelid, source);
     // A statement that is still running has written rows which the build will see, and which it will capture
     // afterwards. To avoid counting them twice, the views over such a table are rebuilt at commit.

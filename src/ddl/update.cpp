@@ -6,6 +6,7 @@
 #include "catalog/suspension.hpp"
 #include "ddl/lifecycle.hpp"
 #include "log/log_table.hpp"
+#include "maintain/deposits.hpp"
 #include "pg/lock_set.hpp"
 
 namespace ivm::ddl {
@@ -34,11 +35,19 @@ std::vector<Oid> lock_views() {
   return views;
 }
 
+// An escrow needs nothing but a line in the label.
+void add_escrow(const catalog::View& view) {
+  catalog::Label label = catalog::Label::read(view.oid);
+  const std::set<int> steps = maintain::wanted_escrow(view);
+  if (std::exchange(label.escrow, steps) != steps) label.write(view.oid);
+}
+
 // Rebuilds or suspends a faulty view. The next write would do the same, but until then the view would show the rows
 // that 0.1 computed.
-void repair_if_faulty(Oid oid) {
+void update_view(Oid oid) {
   const catalog::ViewPtr view = catalog::live_view(oid);
-  if (!view || !is_faulty(*view)) return;
+  if (!view) return;
+  if (!is_faulty(*view)) return add_escrow(*view);
   if (catalog::cannot_be_rebuilt(*view)) return catalog::suspend_unmaintainable(*view);
   populate(oid, Contents::kStale, Capture::kRunning);
 }
@@ -53,6 +62,6 @@ IVM_FUNCTION(ivm_update_storage) {
     for (const Oid table : catalog::backing_tables_of(view)) catalog::place_backing_table(table);
   }
   log::populate_log_tables();
-  for (const Oid view : views) ddl::repair_if_faulty(view);
+  for (const Oid view : views) ddl::update_view(view);
   return 0;
 }

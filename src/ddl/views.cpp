@@ -16,6 +16,7 @@
 #include "feed/feed.hpp"
 #include "log/log_table.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
 
@@ -205,11 +206,12 @@ void before_view_command(Command& command) {
       command.was_incremental = catalog::is_incremental(command.converted);
       command.was_deferred = catalog::is_deferred(command.converted);
       if (catalog::is_backing_table(command.converted)) refuse_to_convert_backing_table(command.converted);
-      // The view keeps its stored rows after the change, so they must include this transaction's writes, and the time
-      // since the last tick.
-      if (command.was_incremental && catalog::is_populated(command.converted) &&
-          (capture::pending() || catalog::follows_clock(command.converted)))
+      // The view keeps its stored rows after the change, so they must include this transaction's writes, the time since
+      // the last tick, and the deposits.
+      if (!command.was_incremental || !catalog::is_populated(command.converted)) continue;
+      if (capture::pending() || catalog::follows_clock(command.converted))
         populate(command.converted, Contents::kStale, Capture::kRunning);
+      maintain::settle_now(command.converted);
     }
   }
 }

@@ -27,9 +27,10 @@ Strings write_costs(const plan::Plan& plan, const Names& names, const ViewFacts&
   for (const uint32_t table : names.tables()) {
     if (table == plan::kClockTable) continue;
     const Costs costs = model.of_write(table);
-    const std::string line = view.deferred
-                                 ? "only appends to the log, and waits for nobody. The catch-up " + in_words(costs)
-                                 : in_words(costs) + ". Waits for " + waits_of_writer(plan, names, table);
+    const std::string line =
+        view.deferred
+            ? "only appends to the log, and waits for nobody. The catch-up " + in_words(costs)
+            : in_words(costs) + ". Waits for " + waits_of_writer(plan, names, table, view.why_no_escrow.empty());
     const std::string name =
         names.table(table) + (view.views.contains(table) ? " (a view, written by its own maintenance)" : "");
     tables.emplace_back(costs.empty() ? Cost::Size::kUpdate : costs[0].size, name + ": " + line + ".");

@@ -17,6 +17,7 @@ struct ViewFacts {
   Strings columns;  // quoted
   bool deferred = false;
   std::string state;                          // a sentence, unless the view is being maintained
+  std::string why_no_escrow;                  // the end of a sentence, if something besides the plan rules one out
   std::map<int, std::string> backing_tables;  // by step; none if they are not built
   std::set<uint32_t> views;                   // those of its tables that are incremental views
   TableIndexes indexes;

@@ -162,13 +162,16 @@ class TreePrinter {
     detail("Strategy", strategy_in_words(step, names_));
     if (step.stored) {
       const auto table = view_.backing_tables.find(position);
-      detail("Stored in",
-             table != view_.backing_tables.end() ? table->second : "a backing table that is not built yet");
+      const std::string name =
+          table != view_.backing_tables.end() ? table->second : "a backing table that is not built yet";
+      detail("Stored in", plan_.shows_groups_of(position) ? "the view, and what that does not show in " + name : name);
     }
     Strings indexes;
     for (const plan::Index& index : step.indexes) indexes.push_back(describe(step, index));
     details(step.stored ? "Indexed by" : "Looked up by", indexes);
-    if (!view_.deferred) details("Locks", locks_of_step(step, names_));
+    if (view_.deferred) return;
+    details("Locks", locks_of_step(step, names_));
+    if (step.queueing) detail("If that is busy", when_group_is_busy(step, names_, view_.why_no_escrow));
   }
 
   std::string describe(const plan::Step& step, const plan::Index& index) const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/groups.hpp"
+
 namespace ivm::explain {
 using plan::Conflict;
 using plan::Locking;
@@ -58,7 +60,7 @@ class Rivals {
 
 }  // namespace
 
-std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t table) {
+std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t table, bool with_escrow) {
   // Writers that meet in an aggregate's source meet in its group too.
   std::set<int> sources;
   for (const plan::Step& step : plan.steps) {
@@ -69,6 +71,7 @@ std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t
     const plan::Step& step = plan.steps[position];
     const Tables& writers = names.tables_beneath(position);
     if (!writers.contains(table) || sources.contains(position)) continue;
+    if (with_escrow && step.queueing == plan::Queueing::kNone) continue;
     switch (plan::traits_of(step.strategy).locking) {
       case Locking::kNone:
         break;
@@ -95,6 +98,25 @@ std::string waits_of_writer(const plan::Plan& plan, const Names& names, uint32_t
     }
   }
   return rivals.in_words(names);
+}
+
+std::string when_group_is_busy(const plan::Step& step, const Names& names, const std::string& why_no_escrow) {
+  switch (step.queueing.value()) {
+    case plan::Queueing::kNone:
+      return why_no_escrow.empty()
+                 ? "leave the change in escrow, unless it is very large or, from PostgreSQL 16, SERIALIZABLE"
+                 : "wait, because " + why_no_escrow;
+    case plan::Queueing::kMayFail:
+      return "wait, because an expression over the new row may raise an error";
+    case plan::Queueing::kReadAbove:
+      return "wait, because a step above needs the new row";
+    case plan::Queueing::kAggregate:
+      break;
+  }
+  const algebra::Reduce& reduce = *step.rel->as<algebra::Reduce>();
+  const auto first = std::ranges::find_if_not(reduce.aggregates, plan::can_be_deposited) - reduce.aggregates.begin();
+  return "wait, because " + names.of(algebra::Expr::column(step.rel->cols[reduce.keys.size() + first])) +
+         " needs its stored value";
 }
 
 Strings locks_of_step(const plan::Step& step, const Names& names) {

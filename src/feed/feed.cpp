@@ -5,6 +5,7 @@
 #include "catalog/registry.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
 #include "pg/compat.hpp"
@@ -137,6 +138,8 @@ IVM_FUNCTION(ivm_subscribe) {
       .save();
   // The worker leaves some clock values alone while nothing follows the view.
   maintain::request_ticks_beneath(*catalog::load_view(view));
+  if (maintain::has_deposits(view, pg::call(GetActiveSnapshot)))
+    maintain::request_settling(view, maintain::Settle::kFreeGroups);
   pg::call(CacheInvalidateRelcacheByRelid, view);
   pg::call(CommandCounterIncrement);
   return 0;
@@ -179,7 +182,11 @@ IVM_FUNCTION(ivm_changes) {
         "Start again: run SELECT ivm.unsubscribe(" + pg::quote_text(position.name) + ") and " +
             feed::subscribe_sql(position.name, oid) + ", and replace your copy with the first result of ivm.changes.");
   }
-  if (position.state == log::Position::State::kNew) feed::start_logging(position);
+  if (position.state == log::Position::State::kNew) {
+    feed::start_logging(position);
+    // A writer may have made a deposit after the subscription's commit settled the others.
+    maintain::settle_now(oid);
+  }
   maintain::log_changes();
   pg::call(GetTopFullTransactionId);
   pg::LatestSnapshot::advance();

@@ -43,6 +43,36 @@ bool divides_safely(Node* node) {
          value->consttype == INT4OID && !value->constisnull && DatumGetInt32(value->constvalue) > 0;
 }
 
+// Whether the node is a number that is not zero, or is NULLIF(..., 0).
+bool is_never_zero(Node* node) {
+  const auto is_zero = [](Node* operand) -> std::optional<bool> {
+    const Const* value = IVM_AS(Const, pg::call(strip_implicit_coercions, operand));
+    if (value == nullptr || value->constisnull) return std::nullopt;
+    if (value->consttype == INT4OID) return DatumGetInt32(value->constvalue) == 0;
+    if (value->consttype != NUMERICOID) return std::nullopt;
+    return DatumGetFloat8(
+               pg::call(DirectFunctionCall1Coll, numeric_float8_no_overflow, InvalidOid, value->constvalue)) == 0;
+  };
+  const NullIfExpr* call = IVM_AS(NullIfExpr, pg::call(strip_implicit_coercions, node));
+  return call != nullptr ? built_in(call->opno) && is_zero(pg::node(lsecond(call->args))) == true
+                         : is_zero(node) == false;
+}
+
+// Whether the node is arithmetic that can only overflow: rounding, a cast to a wider type, or a safe division.
+bool only_overflows(Node* node) {
+  static const std::set<std::string_view> rounding{"round", "trunc", "ceil", "ceiling", "floor", "sign"};
+  const auto is_number = [](Node* own) { return algebra::is_number(scale_of(pg::call(exprType, own))); };
+  if (const OpExpr* op = IVM_AS(OpExpr, node)) {
+    return built_in(op->opno) && std::string_view(pg::call(get_opname, op->opno)) == "/" && is_number(node) &&
+           is_number(pg::node(lsecond(op->args))) && is_never_zero(pg::node(lsecond(op->args)));
+  }
+  const FuncExpr* call = IVM_AS(FuncExpr, node);
+  if (call == nullptr || !built_in(call->funcid) || call->args == NIL || !is_number(pg::node(linitial(call->args))))
+    return false;
+  const std::string_view name = pg::call(get_func_name, call->funcid);
+  return rounding.contains(name) || (list_length(call->args) == 1 && (name == "numeric" || name == "float8"));
+}
+
 }  // namespace
 
 Risk risk_of(Node* node) {
@@ -107,6 +137,7 @@ std::optional<Risk> lesser_risk_of(Node* node) {
   if (const FuncExpr* call = IVM_AS(FuncExpr, node);
       call && extracts_epoch(*call) && pg::call(exprType, pg::node(lsecond(call->args))) == INTERVALOID)
     return Risk::kNone;
+  if (only_overflows(node)) return Risk::kOverflow;
   if (IsA(node, RowCompareExpr)) return std::nullopt;
   const std::vector<Oid> operators = operators_of(node);
   if (operators.size() == 1 && is_index_operator(operators[0]))

@@ -5,6 +5,7 @@
 #include "catalog/suspension.hpp"
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/errors.hpp"
 #include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
@@ -35,13 +36,16 @@ void repair(Driver& driver, const catalog::View& view) {
   label.write(view.oid);
 }
 
-void maintain_view(Driver& driver, catalog::ViewPtr view) {
+void maintain_view(Driver& driver, catalog::ViewPtr view, Pass pass) {
   const Oid oid = view->oid;
   // This commit may have suspended or rebuilt a view beneath it.
   if (view->generation > 0) view = catalog::live_view(oid);
   if (!view) return;
   Work work = captured_work(*view);
   work.try_lock_whole = [&] { return try_lock_whole(*view); };
+  work.escrow.may_deposit = pass != Pass::kMoreToFollow && may_deposit(*view);
+  if (const auto request = requested_settling().find(oid); request != requested_settling().end())
+    work.escrow.settle = request->second;
   if (has_clock(*view)) {
     work.tick = requested_tick(oid);
     wake_worker();
@@ -71,7 +75,7 @@ void maintain_in_order(Driver& driver, const Views& views, Pass pass) {
   for (const auto& entry : views) {
     const catalog::ViewPtr& view = entry.second;
     if (pass != Pass::kLast) check_not_being_written(*view);
-    with_view_named_in_errors(*view, activity, [&] { maintain_view(driver, view); });
+    with_view_named_in_errors(*view, activity, [&] { maintain_view(driver, view, pass); });
     // The next pass must not apply the same changes again.
     if (pass == Pass::kMoreToFollow) capture::note_built(view->oid);
   }
@@ -132,10 +136,14 @@ void maintain_immediate(Pass pass) {
     locks.release();
     for (const Oid view : old_clocks) request_tick(view);
   }
-  if (pass != Pass::kRehearsal) forget_ticks(InvalidSubTransactionId);
+  if (pass == Pass::kRehearsal) return;
+  forget_ticks(InvalidSubTransactionId);
+  forget_settling();
 }
 
-bool has_work() { return capture::pending() || has_postponed() || !views_to_tick().empty(); }
+bool has_work() {
+  return capture::pending() || has_postponed() || !views_to_tick().empty() || !requested_settling().empty();
+}
 
 }  // namespace
 

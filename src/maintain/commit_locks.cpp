@@ -1,7 +1,7 @@
 #include "maintain/commit_locks.hpp"
 
 #include "capture/changes.hpp"
-#include "maintain/driver.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/ticks.hpp"
 #include "pg/locks.hpp"
 #include "plan/reads.hpp"
@@ -75,7 +75,9 @@ void CommitLocks::find_views(const std::set<Oid>& catching_up) {
   changed_ = capture::changed_relations();
   changed_.insert(catching_up.begin(), catching_up.end());
   const std::set<Oid> ticking = views_to_tick();
-  for (const Oid oid : ticking) {
+  std::set<Oid> requested = ticking;
+  for (const auto& [oid, settle] : requested_settling()) requested.insert(oid);
+  for (const Oid oid : requested) {
     const catalog::ViewPtr view = catalog::live_view_without_locks(oid);
     if (!view || view->deferred) continue;
     views_.emplace(std::pair(view->depth, oid), view);

@@ -4,7 +4,9 @@
 #include "log/log.hpp"
 #include "maintain/as_owner.hpp"
 #include "maintain/errors.hpp"
+#include "maintain/wake.hpp"
 #include "monitor/report.hpp"
+#include "pg/stamps.hpp"
 
 namespace ivm::maintain {
 namespace {
@@ -18,7 +20,7 @@ Work work_from(catalog::View& view, pg::Callback<std::optional<rows::Delta>(cons
 // Returns whether the work has any change to apply.
 bool check_ready(const catalog::View& view, const Work& work) {
   if (work.readiness != Readiness::kReady) throw std::logic_error("a view was run that is not ready");
-  if (work.tick && has_clock(view)) return true;
+  if ((work.tick && has_clock(view)) || work.escrow.settle != Settle::kChangedGroups) return true;
   return std::any_of(work.deltas.begin(), work.deltas.end(), [](const rows::Delta& delta) { return delta != nullptr; });
 }
 
@@ -48,10 +50,11 @@ Work captured_work(catalog::View& view) {
   return work_from(view, [&](const rows::Layout& wanted) { return capture::changes_for(view.oid, wanted); });
 }
 
-Work pending_work(catalog::View& view, const query::Overlays& beneath, bool own_writes) {
+Work pending_work(catalog::View& view, const Deltas& beneath, const capture::Mark* captured) {
   return work_from(view, [&](const rows::Layout& wanted) -> std::optional<rows::Delta> {
     const auto pending = beneath.find(wanted.source.relation);
-    if (pending == beneath.end()) return own_writes ? capture::changes_for(view.oid, wanted) : nullptr;
+    if (pending == beneath.end()) return captured != nullptr ? capture::changes_since(*captured, wanted) : nullptr;
+    if (!pending->second) return nullptr;
     const rows::Delta changes = std::make_shared<rows::Rows>(wanted.shape);
     rows::RowBuffer buffer(wanted.attributes.size());
     pending->second->for_each([&](rows::Row row, int64 weight) {
@@ -78,6 +81,7 @@ Outcome Driver::write(catalog::View& view, rows::Consumer observe, Action action
   const TimestampTz start = GetCurrentTimestamp();
   operators::Program& program = operators::Program::of(view);
   operators::Run run{operators::Access::kWrite, queries_, lock_budget_, monitor::Profile(view)};
+  pg::Stamp::of_commits(view.oid).set();
   {
     const AsOwner owner(view);
     action(program, run, [&](rows::Row row, int64 weight) {
@@ -85,6 +89,7 @@ Outcome Driver::write(catalog::View& view, rows::Consumer observe, Action action
       observe(row, weight);
     });
   }
+  if (run.deposited) wake_worker();
   run.tally[monitor::kRuns] = 1;
   run.tally[monitor::kMicroseconds] = GetCurrentTimestamp() - start;
   monitor::publish({view.oid, run.tally});
@@ -104,6 +109,7 @@ Outcome Driver::apply(catalog::View& view, Work work, rows::Consumer observe) {
     run.deltas = std::move(work.deltas);
     run.tick = work.tick;
     run.try_lock_whole = std::move(work.try_lock_whole);
+    run.escrow = work.escrow;
     program.apply(run, counted);
   });
 }
@@ -125,6 +131,8 @@ void Driver::read(catalog::View& view, Work work, pg::Callback<void(operators::P
   operators::Run run{operators::Access::kReadOnly, queries_, lock_budget_, monitor::Profile(view)};
   run.deltas = std::move(work.deltas);
   run.tick = work.tick;
+  run.escrow = work.escrow;
+  run.earlier = earlier_ ? &*earlier_ : nullptr;
   queries_.clock = nullptr;
   try {
     with_redacted_errors(view, "read", [&] {
@@ -146,8 +154,13 @@ std::optional<rows::Delta> Driver::pending_delta(catalog::View& view, Work work,
     result = program.pending_delta(run);
     clock_before_ = has_clock(view) ? values_before(run, view.plan.clock) : nullptr;
   });
-  if (result && *result) queries_.overlays[view.oid] = *result;
+  if (result && *result) query::add_overlay(queries_.overlays, view.oid, **result);
   return result;
+}
+
+bool Driver::can_read_more() const {
+  return earlier_ && std::ranges::all_of(queries_.overlays, [](const auto& own) { return own.second->is_whole(); }) &&
+         std::ranges::all_of(earlier_->groups, [](const auto& own) { return own.second.is_whole(); });
 }
 
 ClockLag Driver::clock_lag(catalog::View& view, Tick tick, ClockLag::Detail detail) {

@@ -5,6 +5,7 @@
 // and is the caller's job: see maintain/commit_locks.hpp.
 #pragma once
 
+#include "capture/changes.hpp"
 #include "log/positions.hpp"
 #include "operators/program.hpp"
 
@@ -12,6 +13,7 @@ namespace ivm::maintain {
 
 using operators::ClockLag;
 using operators::Contents;
+using operators::Settle;
 using operators::Tick;
 
 inline bool has_clock(const catalog::View& view) { return view.plan.clock != plan::kConstant; }
@@ -33,11 +35,14 @@ struct Work {
   std::vector<rows::Delta> deltas = {};       // if it is ready: those of its Scan steps, by position
   std::optional<Tick> tick = {};              // it is ignored if the view has no clock
   std::function<bool()> try_lock_whole = {};  // see operators::Run
+  operators::EscrowUse escrow = {};
 };
 // From what this transaction has captured since the view was last maintained or built.
 Work captured_work(catalog::View& view);
-// From the pending deltas of the views beneath. `own_writes` says whether to add what this transaction has captured.
-Work pending_work(catalog::View& view, const query::Overlays& beneath, bool own_writes);
+// From the pending deltas of the views beneath, and from what this transaction has captured since `captured`, unless
+// that is null.
+using Deltas = std::map<Oid, rows::Delta>;
+Work pending_work(catalog::View& view, const Deltas& beneath, const capture::Mark* captured);
 // From the log, for a deferred view. No position means that the view has lost its place there.
 Work logged_work(catalog::View& view, const std::optional<log::Position>& position);
 
@@ -60,8 +65,11 @@ class Driver {
   // The change that apply() would make, computed under a reader's snapshot without writing or locking anything.
   // No value if the view has a step that cannot do that. Call it first for the views beneath.
   std::optional<rows::Delta> pending_delta(catalog::View& view, Work work, Snapshot snapshot);
-  // The pending deltas that it has computed, by table.
-  const query::Overlays& pending_deltas() const { return queries_.overlays; }
+  // The sum of the pending deltas that it has computed, by table.
+  const query::Overlays& pending_rows() const { return queries_.overlays; }
+  // After this, each pending delta of a view follows on from those before, for as long as can_read_more() holds.
+  void prepare_for_more_reads() { earlier_.emplace(); }
+  bool can_read_more() const;
   // The clock values from which the last pending delta starts. Under Tick::Pervasive::kIgnore the pervasive ones are
   // the reader's, and the others are the stored ones.
   const rows::Delta& clock_values() const { return clock_before_; }
@@ -81,6 +89,7 @@ class Driver {
   query::Context queries_;
   operators::LockBudget lock_budget_;
   rows::Delta clock_before_;
+  std::optional<operators::EarlierReads> earlier_;
 };
 
 }  // namespace ivm::maintain

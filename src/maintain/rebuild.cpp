@@ -4,6 +4,7 @@
 #include "catalog/registry.hpp"
 #include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/errors.hpp"
 #include "maintain/partials.hpp"
 #include "maintain/ticks.hpp"
@@ -45,6 +46,7 @@ catalog::ViewPtr empty_backing_tables(Oid oid) {
   const catalog::Label old = catalog::Label::read(oid);
   catalog::Label label = old;
   label.layout = view->layout;
+  label.escrow = wanted_escrow(*view);
   label.suspended = label.damaged = false;
   if (label != old) label.write(oid);
   pg::call(CacheInvalidateRelcacheByRelid, oid);

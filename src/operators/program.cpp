@@ -3,7 +3,6 @@
 #include "catalog/stand_ins.hpp"
 #include "monitor/progress.hpp"
 #include "operators/key_locks.hpp"
-#include "optimize/clock.hpp"
 #include "pg/compat.hpp"
 #include "store/bag.hpp"
 
@@ -61,71 +60,12 @@ rows::Delta Program::evaluate(Run& run, int position, const std::vector<rows::De
   const auto changed = [&](int input) { return input != plan::kConstant && deltas[input]; };
   if (position == view.plan.clock) return run.tick ? operators_[position]->apply(run, {}) : nullptr;
   // A recursion also reads the inputs of the steps inside it.
-  if (!step.rel->as<algebra::Fixpoint>() && std::none_of(step.inputs.begin(), step.inputs.end(), changed))
+  if (!step.rel->as<algebra::Fixpoint>() && std::ranges::none_of(step.inputs, changed) && !settles(run, position))
     return nullptr;
   std::vector<rows::Delta> inputs;
   inputs.reserve(step.inputs.size() + 1);
   for (const int input : step.inputs) inputs.push_back(changed(input) ? deltas[input] : nullptr);
   return operators_[position]->apply(run, inputs);
-}
-
-// Returns false if the step cannot compute its pending delta. `outdated` marks the steps whose rows a query would read
-// from a store that lacks its delta.
-bool Program::add_pending_delta(Run& run, int position, std::vector<bool>& outdated) {
-  const plan::Step& step = view.plan.steps[position];
-  query::Overlays& overlays = run.queries.overlays;
-  if (const auto* scan = step.rel->as<algebra::Scan>()) {
-    const auto pending = overlays.find(scan->table->oid);
-    outdated[position] = pending != overlays.end() && !query::can_overlay(*pending->second);
-    return true;
-  }
-  std::vector<rows::Delta> inputs;
-  std::vector<bool> behind;
-  for (const int input : step.inputs) {
-    inputs.push_back(input != plan::kConstant ? run.deltas[input] : nullptr);
-    behind.push_back(input != plan::kConstant && outdated[input]);
-  }
-  outdated[position] = !step.stored && std::ranges::count(behind, true) > 0;
-  const bool ticks = position == view.plan.clock && run.tick;
-  if (!ticks && std::count(inputs.begin(), inputs.end(), nullptr) == std::ssize(inputs)) return true;
-  const std::optional<rows::Delta> own =
-      step.recursion < 0 ? operators_[position]->pending_delta(run, inputs, behind) : std::nullopt;
-  if (!own) return false;
-  // Queries take the clock's values from the context, and not from its table.
-  const bool overlaid = step.stored && !ticks;
-  // Netting the clock's aliases spares the steps above, which may be unable to compute even an empty delta.
-  const bool netted = overlaid || optimize::is_clock_alias(*step.rel);
-  const rows::Delta& delta = run.deltas[position] = netted ? rows::net(*own) : *own;
-  if (!overlaid || !delta) return true;
-  overlays[view.stores.value().backing_tables.at(position).table] = delta;
-  outdated[position] = !query::can_overlay(*delta);
-  return true;
-}
-
-std::optional<rows::Delta> Program::pending_delta(Run& run) {
-  std::vector<bool> outdated(run.deltas.size());
-  for (int position = 0; position < std::ssize(run.deltas); ++position) {
-    if (!add_pending_delta(run, position, outdated)) return std::nullopt;
-  }
-  return run.deltas.empty() ? nullptr : rows::net(run.deltas.back());
-}
-
-ClockLag Program::clock_lag(Run& run, ClockLag::Detail detail) {
-  const std::vector<plan::Step>& steps = view.plan.steps;
-  std::vector<bool> outdated(steps.size());
-  add_pending_delta(run, view.plan.clock, outdated);
-  ClockLag lag{.moment = run.stored_moment, .moved = run.deltas[view.plan.clock] != nullptr};
-  if (!lag.moved || detail == ClockLag::Detail::kValues) return lag;
-  const auto is_clock = [](const algebra::RelPtr& rel) { return optimize::is_clock_alias(*rel); };
-  lag.rows = 0;
-  for (int position = 0; position < std::ssize(steps); ++position) {
-    const bool reads_clock = std::ranges::any_of(steps[position].rel->inputs, is_clock);
-    if (!reads_clock && !is_clock(steps[position].rel)) continue;
-    if (!add_pending_delta(run, position, outdated)) return {.moment = lag.moment, .moved = true};
-    rows::Delta& delta = run.deltas[position] = rows::net(run.deltas[position]);
-    if (reads_clock && delta) *lag.rows += std::exchange(delta, nullptr)->size();
-  }
-  return lag;
 }
 
 // The key may not have been unique in three cases. A deferred view's log may hold rows from before the key was added. A
@@ -152,6 +92,13 @@ void Program::take_key_locks(Run& run, int position, query::Arguments inputs) {
 // Nobody else is maintaining the view, so the latest snapshot shows exactly the changes that its stored rows have had,
 // and this run's.
 rows::Delta Program::compute_anew(Run& run, int position) {
+  const auto build_again = [&] {
+    store::delete_all_rows(view.stores.value().backing_tables.at(position));
+    pg::LatestSnapshot::advance();
+    operators_[position]->build(run);
+  };
+  // The view is then replaced with the new groups, which needs no delta.
+  if (view.plan.shows_groups_of(position)) return build_again(), nullptr;
   const algebra::Rel& rel = *view.plan.steps[position].rel;
   query::Statement stored(view, queries.contents(rel, rel.cols), shape_of(rel.cols), position);
   const rows::Delta difference = stored.no_rows();
@@ -160,9 +107,7 @@ rows::Delta Program::compute_anew(Run& run, int position) {
     stored.run(run.queries, {}, [&](rows::Row row, int64 /*weight*/) { difference->put(row, weight); });
   };
   read(-1);
-  store::delete_all_rows(view.stores.value().backing_tables.at(position));
-  pg::LatestSnapshot::advance();
-  operators_[position]->build(run);
+  build_again();
   read(1);
   ++run.tally[monitor::kRecomputedSteps];
   return rows::net(rows::or_null(difference));
@@ -170,7 +115,7 @@ rows::Delta Program::compute_anew(Run& run, int position) {
 
 void Program::replace_view(Run& run, rows::Consumer observe) {
   store::BagChange change(view.stores.value().rows, rows_);
-  all_rows().run(run.queries, {}, [&](rows::Row row, int64 weight) { change.add(row, weight); });
+  for_each_row(run, [&](rows::Row row, int64 weight) { change.add(row, weight); });
   change.replace(observe);
 }
 
@@ -187,7 +132,7 @@ void Program::apply(Run& run, rows::Consumer observe) {
       run.gave_up = std::ranges::any_of(step.inputs, is_unknown);
       if (!run.gave_up) deltas[position] = evaluate(run, position, deltas);
       if (run.gave_up && step.stored) deltas[position] = compute_anew(run, position);
-      if (run.gave_up && !step.stored) unknown.insert(position);
+      if (run.gave_up && (!step.stored || view.plan.shows_groups_of(position))) unknown.insert(position);
       run.profile.add_step(position, start, deltas[position].get());
       if (run.damage) return;
     }
@@ -199,6 +144,9 @@ void Program::apply(Run& run, rows::Consumer observe) {
     pg::LatestSnapshot::advance();
     replace_view(run, observe);
     ++run.tally[monitor::kRecomputedSteps];
+  } else if (view.plan.shown_groups || run.hid_settling) {
+    if (const rows::Delta change = run.hid_settling ? rows::net(deltas.back()) : deltas.back())
+      change->for_each(observe);
   } else {
     store::BagChange change(view.stores.value().rows, rows_);
     deltas.back()->for_each([&](rows::Row row, int64 weight) { change.add(row, weight); });
@@ -209,6 +157,11 @@ void Program::apply(Run& run, rows::Consumer observe) {
 
 query::Statement Program::all_rows() const {
   return {view, queries.contents(*view.plan.root, view.plan.root->cols), rows_};
+}
+
+// All the rows that the view should have, once its steps have been built.
+void Program::for_each_row(Run& run, rows::Consumer consume) const {
+  view.plan.shown_groups ? run.shown_rows->for_each(consume) : all_rows().run(run.queries, {}, consume);
 }
 
 void Program::build(Run& run, Contents contents, rows::Consumer observe) {
@@ -228,7 +181,7 @@ void Program::build(Run& run, Contents contents, rows::Consumer observe) {
   const TimestampTz start = run.profile.now();
   progress.next_step();
   if (contents == Contents::kEmpty) {
-    store::load_bag(stores.rows, *rows_, [&](rows::Consumer load) { all_rows().run(run.queries, {}, load); });
+    store::load_bag(stores.rows, *rows_, [&](rows::Consumer load) { for_each_row(run, load); });
   } else {
     replace_view(run, observe);
   }

@@ -55,6 +55,10 @@ class Program {
 
   // Runs one step on the deltas of the steps before it.
   rows::Delta evaluate(Run& run, int position, const std::vector<rows::Delta>& deltas);
+  // Whether the step must settle deposits, even if its inputs have not changed.
+  bool settles(const Run& run, int position) const {
+    return run.escrow.settle != Settle::kChangedGroups && view.label.escrow.contains(position);
+  }
   // Waits for the writers that the step's input deltas conflict with, and takes a snapshot that shows their work.
   void take_key_locks(Run& run, int position, query::Arguments inputs);
   // Whether a table's primary key is certain to have been unique both before and after the run's change.
@@ -68,9 +72,11 @@ class Program {
 
  private:
   query::Statement all_rows() const;
+  void for_each_row(Run& run, rows::Consumer consume) const;
   rows::Delta compute_anew(Run& run, int position);
   void replace_view(Run& run, rows::Consumer observe);
   bool add_pending_delta(Run& run, int position, std::vector<bool>& outdated);
+  std::optional<rows::Delta> pending_delta_of_window(Run& run, int position, const rows::Rows& input);
 
   rows::ShapePtr rows_;                               // of the view
   std::vector<std::unique_ptr<Operator>> operators_;  // by step

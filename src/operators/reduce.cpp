@@ -7,75 +7,39 @@
 // a user's aggregate may instead be left incomplete, and is then finished from its source (operators/completion.hpp).
 //
 // Changes to a group commute, so the only lock is the one on its stored row. The writer that holds that row may also
-// rescan the group: every committed change is already in the row, and every other one will be added to it later.
+// rescan the group: every committed change is already in the row, and every other one will be added to it later. If
+// nothing needs the new row at once, a writer that finds it busy does not wait: see operators/escrow.hpp.
 #include "aggregates/folder.hpp"
-#include "aggregates/key_images.hpp"
 #include "operators/completion.hpp"
+#include "operators/escrow.hpp"
+#include "operators/group_rows.hpp"
 #include "operators/key_locks.hpp"
-#include "operators/program.hpp"
 #include "optimize/keys.hpp"
 #include "pg/compat.hpp"
+#include "pg/stamps.hpp"
 #include "plan/layout.hpp"
 #include "query/keyed.hpp"
-#include "store/storage.hpp"
 
 namespace ivm::operators {
 
 namespace {
-
-constexpr size_t kBytesPerAllocation = 32;
-
-// The change to one group, gathered from the input delta before the stored row is read.
-struct GroupChange : rows::Summary {
-  void add(rows::Row row, int64 weight) override {
-    if (subtotals) {
-      for (size_t i = 0, column = *subtotals; i < accumulators.size(); ++i, column += 2)
-        accumulators[i]->add_subtotal(row[column], DatumGetInt64(row.values[column + 1]));
-    } else {
-      for (const auto& accumulator : accumulators) accumulator->add(row, weight);
-      if (key_images) key_images->add(row, weight);
-    }
-    bytes = sizeof *this + (key_images ? key_images->bytes() : 0);
-    for (const auto& accumulator : accumulators) bytes += accumulator->bytes;
-  }
-  bool idle() const {
-    return (!key_images || key_images->idle()) &&
-           std::all_of(accumulators.begin(), accumulators.end(), [](const auto& a) { return a->idle(); });
-  }
-  std::vector<std::unique_ptr<aggregates::Accumulator>> accumulators;
-  std::unique_ptr<aggregates::KeyImages> key_images;
-  std::optional<size_t> subtotals;  // set if the rows hold subtotals instead of values: their first column
-};
 
 class Reduce : public Operator {
  public:
   Reduce(Program& program, int position)
       : Operator(program, position),
         op_(*rel_.as<algebra::Reduce>()),
-        input_(program.shape_of(rel_.inputs[0]->cols)),
+        form_(program, position, stored_shape()),
         keys_(program.shape_of(algebra::columns_of(op_.keys))),
-        stored_(stored_shape()),
-        grouping_(query::grouping_of(rel_)),
-        width_(shape_->width()),
         row_(stored_->width()) {
-    for (const auto& [column, sameness] : grouping_.compared) {
-      key_columns_.push_back(column);
-      keys_vary_in_image_ |= sameness == rows::Sameness::kEquality && !input_->codec(column).exact();
-    }
     algebra::Cols reread;
     for (size_t i = 0; i < op_.aggregates.size(); ++i) {
-      const algebra::Aggregate& aggregate = op_.aggregates[i];
-      aggregates::AccumulatorSpec spec{aggregate.kind, {}, input_.get(), InvalidOid, aggregate.call.type->oid};
-      for (const algebra::Col arg : aggregate.args) spec.args.push_back(algebra::position(rel_.inputs[0]->cols, arg));
-      if (!spec.args.empty()) spec.argument_type = pg::call(getBaseType, input_->columns()[spec.args[0]].type);
-      spec.aggregate = &aggregate;
-      if (aggregate.filter != 0) spec.filter = algebra::position(rel_.inputs[0]->cols, aggregate.filter);
-      specs_.push_back(std::move(spec));
-      if (!optimize::is_rescanned(aggregate)) continue;
+      if (!optimize::is_rescanned(op_.aggregates[i])) continue;
       reread_.push_back(op_.keys.size() + i);
       reread.push_back(rel_.cols[reread_.back()]);
     }
     add_completions();
+    if (program.view.plan.shows_groups_of(position)) showing_.emplace(program, form_);
     if (reread.empty()) return;
     rescan_.emplace(
         program.view, position, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
@@ -85,56 +49,66 @@ class Reduce : public Operator {
   rows::Delta apply(Run& run, std::span<rows::Delta> inputs) override {
     // Cancelling first avoids rescans for rows that were inserted and deleted again.
     const rows::Delta input = rescan_ || !completions_.empty() ? rows::cancel(inputs[0]) : inputs[0];
-    if (!input) return nullptr;
-    rows::Grouper grouper = make_grouper(*input_);
-    grouper.add(*input);
+    const bool settles = program_.settles(run, position_);
+    if (!input && !settles) return nullptr;
+    rows::Grouper grouper = form_.make_grouper(*form_.input);
+    if (input) grouper.add(*input);
     Pass pass(*this, run, store::Storage::Mode::kChange, std::make_shared<rows::Rows>(shape_));
+    if (settles) {
+      pg::LatestSnapshot::advance();
+      const pg::Untracked untracked;
+      pass.escrow->add_groups_to(grouper);
+    }
     grouper.drain([&](std::span<rows::Group> groups) {
       // Every writer must lock groups in the same order. That is by hash, and then by key, because different keys such
       // as 5 and -5 can have the same hash.
-      std::sort(groups.begin(), groups.end(),
-                [&](const rows::Group& a, const rows::Group& b) { return precedes(a.key, b.key); });
+      std::sort(groups.begin(), groups.end(), [&](const auto& a, const auto& b) { return form_.precedes(a, b); });
       for (const rows::Group& group : groups) {
         if (run.damage) return;
-        if (group.weight != 0 || !change_of(group).idle()) apply_group(pass, group);
+        if (settles || has_change(group)) apply_group(pass, group);
       }
     });
     pass.creating.reset();
-    pass.out->netted = pass.stale.by_nulls().empty() && !pass.incomplete;
+    if (settles && run.escrow.settle == Settle::kAllGroups) pass.escrow->drop_empty_slots();
+    pass.out->netted = pass.stale.by_nulls().empty() && !pass.incomplete && !run.hid_settling;
     finish(pass);
     return rows::or_null(pass.out);
   }
 
   std::optional<rows::Delta> pending_delta(Run& run, std::span<rows::Delta> inputs,
                                            const std::vector<bool>& outdated) override {
-    rows::Grouper grouper = make_grouper(*input_);
+    rows::Grouper grouper = form_.make_grouper(*form_.input);
     if (const rows::Delta input = rows::cancel(inputs[0])) grouper.add(*input);
     Pass pass(*this, run, store::Storage::Mode::kRead, std::make_shared<rows::Rows>(shape_));
+    if (program_.settles(run, position_)) pass.escrow->add_groups_to(grouper);
     const bool can_read = std::ranges::count(outdated, true) == 0 && !plan::recomputes_everything(step_);
     bool known = true;
     std::vector<rows::Row> stale;  // the new rows of the groups to rescan
     const pg::Arena memory;
+    const auto emit = [&](rows::Row row, int64 /*number*/) {
+      pass.out->put(row, 1);
+      keep_pending(run, row);
+    };
+    const auto read_group = [&](const rows::Group& group) {
+      const std::optional<Outcome> outcome = revise_pending(pass, group);
+      if (!outcome) return;
+      if (outcome == Outcome::kKnown) emit(row_, 0);
+      known &= outcome == Outcome::kKnown ||
+               (outcome != Outcome::kOverdrawn && can_read && memory.size() < pg::work_mem_bytes());
+      if (known && outcome == Outcome::kIncomplete) postpone(pass, 0);
+      if (!known || outcome != Outcome::kStale) return;
+      const pg::Use lasting(memory);
+      pass.stale.add(row_, std::ssize(stale));
+      stale.push_back(stored_->copy(row_));
+    };
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) {
-        std::optional<rows::Row> stored;
-        find(pass, group, pg::call(GetActiveSnapshot), [&](rows::Row row, ItemPointer) { stored = row; });
-        if (stored) pass.out->put(*stored, -1);
-        const int64 rows = rows_after(group, stored);
-        if (rows == 0 && !op_.scalar) continue;
-        const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, Rescan::kIfNeeded);
-        if (outcome == Outcome::kKnown) pass.out->put(row_, 1);
-        known &= outcome == Outcome::kKnown ||
-                 (outcome != Outcome::kOverdrawn && can_read && memory.size() < pg::work_mem_bytes());
-        if (known && outcome == Outcome::kIncomplete) postpone(pass, 0);
-        if (!known || outcome != Outcome::kStale) continue;
-        const pg::Use lasting(memory);
-        pass.stale.add(row_, std::ssize(stale));
-        stale.push_back(stored_->copy(row_));
+        const std::vector<store::Deposit> seen = pass.escrow ? pass.escrow->seen_of(group) : decltype(seen)();
+        seen.empty() ? read_group(group) : read_group(pass.escrow->sum(group, seen));
       }
     });
-    pass.storage.close();
+    pass.close();
     if (!known) return std::nullopt;
-    const auto emit = [&](rows::Row row, int64 /*number*/) { pass.out->put(row, 1); };
     if (!stale.empty()) {
       rescan_->run(run.queries, pass.stale, [&](rows::Row values, int64 number) {
         row_.assign(stale[number], stored_->width());
@@ -147,32 +121,33 @@ class Reduce : public Operator {
   }
 
   void build(Run& run) override {
-    const bool summed = plan::has_subtotals(op_) && !keys_vary_in_image_;
+    const bool summed = plan::has_subtotals(op_) && !form_.keys_vary_in_image;
+    const size_t keys = op_.keys.size(), inputs = form_.input->width();
     // The keys keep their places in the input's row, and the subtotals follow it.
-    std::vector<rows::Column> subtotals = keys_->columns(), columns = input_->columns();
-    for (size_t i = 0; summed && i < specs_.size(); ++i) {
-      for (auto* list : {&subtotals, &columns})
-        list->insert(list->end(), {shape_->columns()[key_columns_.size() + i], {INT8OID}});
+    std::vector<rows::Column> subtotals = keys_->columns(), columns = form_.input->columns();
+    for (size_t i = 0; summed && i < op_.aggregates.size(); ++i) {
+      for (auto* list : {&subtotals, &columns}) list->insert(list->end(), {shape_->columns()[keys + i], {INT8OID}});
     }
     const rows::Shape shape(std::move(columns));
     rows::RowBuffer row(shape.width());
     for (const size_t column : shape.all()) row.set(column, rows::Value());
-    rows::Grouper grouper = make_grouper(shape, summed ? std::optional(input_->width()) : std::nullopt);
+    rows::Grouper grouper = form_.make_grouper(shape, summed ? std::optional(inputs) : std::nullopt);
     // An aggregate without GROUP BY has one group even if it has no input rows.
     if (op_.scalar) grouper.add(row, 0);
     if (summed) {
-      const size_t keys = key_columns_.size();
       statement(program_.queries.subtotals(rel_), rows::make_shape(std::move(subtotals)))
           .run(run.queries, {}, [&](rows::Row own, int64 rows) {
-            for (size_t i = 0; i < keys; ++i) row.set(key_columns_[i], own[i]);
-            for (size_t i = 0; i < 2 * specs_.size(); ++i) row.set(input_->width() + i, own[keys + i]);
+            for (size_t i = 0; i < keys; ++i) row.set(form_.key_columns[i], own[i]);
+            for (size_t i = 0; i < 2 * op_.aggregates.size(); ++i) row.set(inputs + i, own[keys + i]);
             if (rows > 0) grouper.add(row, rows);
           });
     } else {
-      statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_)
-          .run(run.queries, {}, [&](rows::Row own, int64 weight) { grouper.add(own, weight); });
+      all_input().run(run.queries, {}, [&](rows::Row own, int64 weight) { grouper.add(own, weight); });
     }
+    if (showing_) run.shown_rows = std::make_shared<rows::Rows>(showing_->shape);
     Pass pass(*this, run, holistic_ ? store::Storage::Mode::kChange : store::Storage::Mode::kLoad, nullptr);
+    // Any deposits have gone with the table's other rows.
+    if (pass.escrow) pg::Stamp::of_deposits(program_.view.oid).set();
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) write(pass, group, std::nullopt, nullptr);
     });
@@ -180,7 +155,7 @@ class Reduce : public Operator {
   }
 
   void validate() override {
-    statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), input_).validate({});
+    all_input().validate({});
     if (rescan_) rescan_->validate(keys_);
     for (const auto& completion : completions_) completion->validate();
   }
@@ -196,13 +171,30 @@ class Reduce : public Operator {
   // Whether it is known in advance that the group's input will be read again.
   enum class Rescan { kIfNeeded, kCertain };
 
+  // One try to write a group. If it fails, `rival` may say which transaction is in the way.
+  struct Attempt {
+    bool done = false;
+    TransactionId rival = InvalidTransactionId;
+  };
+
   struct Pass {
+    // `delta` is null for a build.
     Pass(Reduce& owner, Run& own_run, store::Storage::Mode mode, rows::Delta delta)
-        : run(own_run), storage(owner.store(), *owner.stored_, mode), out(std::move(delta)), stale(owner.keys_) {
+        : run(own_run),
+          groups(owner.form_, owner.showing_ ? &*owner.showing_ : nullptr, mode, delta ? nullptr : run.shown_rows),
+          out(std::move(delta)),
+          stale(owner.keys_) {
       if (!owner.completions_.empty()) owner.make_folders(folders);
+      if (owner.has_escrow_) escrow.emplace(owner.form_, owner.deposits_known_, mode);
     }
+    void close() {
+      groups.close();
+      if (escrow) escrow->close();
+    }
+
     Run& run;
-    store::Storage storage;
+    GroupRows groups;
+    std::optional<Escrow> escrow;
     rows::Delta out;
     query::KeySet stale;     // groups to rescan, each with the TID of its row
     rows::Delta incomplete;  // the new stored rows of the groups to complete, each with its TID as its weight
@@ -211,70 +203,33 @@ class Reduce : public Operator {
     std::optional<CreationLock> creating;
   };
 
+  query::Statement all_input() const {
+    return statement(program_.queries.contents(*rel_.inputs[0], rel_.inputs[0]->cols), form_.input);
+  }
+
   void add_completions() {
     size_t next_field = width_ + plan::kGroupState + 1;
-    state_columns_.resize(specs_.size());
-    for (size_t i = 0; i < specs_.size(); ++i) {
+    state_columns_.resize(op_.aggregates.size());
+    for (size_t i = 0; i < op_.aggregates.size(); ++i) {
       const algebra::Aggregate& aggregate = op_.aggregates[i];
       if (optimize::has_inverse(aggregate) || optimize::is_rescanned(aggregate)) continue;
       const bool fold = aggregate.kind != algebra::Aggregate::Kind::kPercentile;
-      specs_[i].arguments = program_.shape_of(aggregate.args);
+      form_.specs[i].arguments = program_.shape_of(aggregate.args);
       const size_t value = op_.keys.size() + i, state = plan::has_state_field(aggregate) ? next_field++ : value;
       state_columns_[i] = state;
       completions_.push_back(
-          (fold ? make_refolds : make_cursor_walks)({program_, position_, i, value, state}, specs_[i]));
+          (fold ? make_refolds : make_cursor_walks)({program_, position_, i, value, state}, form_.specs[i]));
     }
   }
 
   void make_folders(std::list<aggregates::Folder>& folders) {
-    for (aggregates::AccumulatorSpec& spec : specs_) {
+    for (aggregates::AccumulatorSpec& spec : form_.specs) {
       const auto* fold = algebra::shortcut_of<algebra::Fold>(*spec.aggregate);
       if (fold && spec.arguments) spec.folder = &folders.emplace_back(*fold);
     }
   }
 
-  static const GroupChange& change_of(const rows::Group& group) {
-    return static_cast<const GroupChange&>(*group.summary);
-  }
-
-  rows::Grouper make_grouper(const rows::Shape& shape, std::optional<size_t> subtotals = std::nullopt) const {
-    const auto summarize = [this, subtotals](rows::Row key) {
-      auto change = std::make_unique<GroupChange>();
-      change->subtotals = subtotals;
-      change->accumulators.reserve(specs_.size());
-      for (const aggregates::AccumulatorSpec& spec : specs_)
-        change->accumulators.push_back(aggregates::make_accumulator(spec));
-      if (keys_vary_in_image_) change->key_images = std::make_unique<aggregates::KeyImages>(*input_, key_columns_, key);
-      return change;
-    };
-    return {shape, grouping_, summarize, (specs_.size() + 1) * kBytesPerAllocation};
-  }
-
-  bool precedes(rows::Row a, rows::Row b) const {
-    for (const size_t column : grouping_.hashed) {
-      if (const int order = input_->codec(column).order(a[column], b[column]); order != 0) return order < 0;
-    }
-    return false;
-  }
-
-  bool is_row_of(const rows::Group& group, rows::Row stored) const {
-    for (size_t i = 0; i < key_columns_.size(); ++i) {
-      if (!input_->same(key_columns_[i], group.key[key_columns_[i]], stored[i], grouping_.compared[i].second))
-        return false;
-    }
-    return true;
-  }
-
-  // Calls `visit` with the group's stored row, if it has one.
-  void find(Pass& pass, const rows::Group& group, Snapshot snapshot,
-            pg::Callback<void(rows::Row, ItemPointer)> visit) const {
-    const auto key = [&](size_t i) { return group.key[key_columns_[i]]; };
-    pass.storage.probe(group.hash, key, snapshot, [&](rows::Row stored, ItemPointer tid) {
-      if (!is_row_of(group, stored)) return true;
-      visit(stored, tid);
-      return false;
-    });
-  }
+  static bool has_change(const rows::Group& group) { return group.weight != 0 || !GroupChange::of(group).idle(); }
 
   static void wait_for(Run& run, TransactionId writer) {
     const TimestampTz start = run.profile.now();
@@ -282,33 +237,99 @@ class Reduce : public Operator {
     run.profile.add_wait(start);
   }
 
-  // Updates or creates the group's stored row. If another transaction is changing it, waits for that one and tries
-  // again.
+  // Deals with a busy group without waiting, if that is allowed. Returns whether it has.
+  static bool pass_by(Pass& pass, const rows::Group& group) {
+    if (!has_change(group)) return pass.run.escrow.settle == Settle::kFreeGroups;
+    const bool deposited = pass.escrow && pass.run.escrow.may_deposit && pass.escrow->deposit(group);
+    pass.run.deposited |= deposited;
+    return deposited;
+  }
+
+  // Updates or creates the group's stored row. If another transaction is changing it, makes a deposit, or else waits
+  // for that one and tries again.
   void apply_group(Pass& pass, const rows::Group& group) {
     std::optional<CreationLock>& creating = pass.creating;
     if (creating && !creating->covers(group.hash)) creating.emplace(store().table, group.hash);
-    for (bool done = false; !done; pg::check_interrupts()) {
+    for (Attempt attempt; !attempt.done; pg::check_interrupts()) {
       // A dirty snapshot also shows the rows of running transactions, and says whose they are.
       InitDirtySnapshot(dirty_);
       const uint64 finished = creating ? pg::finished_transactions() : 0;
       bool found = false;
-      TransactionId other = InvalidTransactionId;
-      find(pass, group, &dirty_, [&](rows::Row stored, ItemPointer tid) {
+      attempt = {};
+      pass.groups.find(group, &dirty_, [&](rows::Row stored, ItemPointer tid) {
         found = true;
-        other = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
-        done = !TransactionIdIsValid(other) && write(pass, group, stored, tid);
+        attempt.rival = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
+        if (!TransactionIdIsValid(attempt.rival)) attempt = settle_and_write(pass, group, stored, tid);
       });
-      if (found) {
-        creating.reset();
-        if (TransactionIdIsValid(other)) wait_for(pass.run, other);
-      } else if (!creating) {
+      if (!found && !creating) {
         creating.emplace(store().table, group.hash);
-      } else if (finished == pg::finished_transactions()) {
+      } else if (!found && finished == pg::finished_transactions()) {
         // The creation lock keeps others from inserting the row. And no transaction has ended during the scan, so the
         // scan cannot have missed a row that was being updated.
-        done = write(pass, group, std::nullopt, nullptr);
+        attempt = settle_and_write(pass, group, std::nullopt, nullptr);
       }
+      const bool busy = TransactionIdIsValid(attempt.rival);
+      if (found || busy) creating.reset();
+      if (busy && !(attempt.done = pass_by(pass, group))) wait_for(pass.run, attempt.rival);
     }
+  }
+
+  // Adds the group's deposits and its own change to its row, which was free when it was read.
+  Attempt settle_and_write(Pass& pass, const rows::Group& group, const std::optional<rows::Row>& stored,
+                           ItemPointer tid) {
+    if (!pass.escrow || !pass.escrow->may_hold(group)) return {write(pass, group, stored, tid)};
+    if (!pass.creating) pass.creating.emplace(store().table, group.hash);
+    Escrow::Claim claim = pass.escrow->claim(group);
+    if (!claim.whole) return {false, claim.rival};
+    if (claim.deposits.empty()) return {write(pass, group, stored, tid)};
+    if (!write(pass, pass.escrow->sum(group, claim.deposits), stored, tid)) return {};
+    if (pass.run.escrow.hides_settling && !pass.run.damage)
+      hide_settling(pass, pass.escrow->sum(group, claim.deposits, false), stored);
+    pass.escrow->remove(claim.deposits);
+    return {true};
+  }
+
+  // Takes back from the pass's delta the change that the deposits alone make to a group.
+  void hide_settling(Pass& pass, const rows::Group& deposits, const std::optional<rows::Row>& stored) {
+    pass.run.hid_settling = true;
+    if (stored) pass.out->put(*stored, 1);
+    const int64 rows = rows_after(deposits, stored);
+    if (rows == 0 && !op_.scalar) return;
+    if (revise(deposits, stored, rows, Rescan::kIfNeeded) != Outcome::kKnown) return pass.run.damage.note();
+    pass.out->put(row_, -1);
+  }
+
+  void keep_pending(Run& run, rows::Row row) const {
+    const int64 hash = DatumGetInt64(row.values[width_ + plan::kGroupHash]);
+    if (run.earlier != nullptr) run.earlier->groups[store().table].add(*stored_, hash, row);
+  }
+
+  // The group's row as a read sees it before the change: as an earlier read has left it, or else as it is stored.
+  std::optional<rows::Row> find_pending(Pass& pass, const rows::Group& group) {
+    const auto is_it = [&](rows::Row row) { return form_.has_key(group, [&](size_t i) { return row[i]; }); };
+    PendingGroups* earlier = pass.run.earlier != nullptr ? &pass.run.earlier->groups[store().table] : nullptr;
+    if (earlier != nullptr && earlier->find(*stored_, group.hash, is_it, earlier_row_)) {
+      earlier->forget_found();
+      const bool is_gone = !op_.scalar && DatumGetInt64(earlier_row_[width_ + plan::kGroupRows].datum) == 0;
+      return is_gone ? std::nullopt : std::optional<rows::Row>(earlier_row_);
+    }
+    std::optional<rows::Row> stored;
+    pass.groups.find(group, pg::call(GetActiveSnapshot), [&](rows::Row row, ItemPointer) { stored = row; });
+    return stored;
+  }
+
+  // For a read: retracts the group's old row, and computes its new one into row_. No value if it has none.
+  std::optional<Outcome> revise_pending(Pass& pass, const rows::Group& group) {
+    const std::optional<rows::Row> stored = find_pending(pass, group);
+    if (stored) pass.out->put(*stored, -1);
+    const int64 rows = rows_after(group, stored);
+    if (rows != 0 || op_.scalar) return revise(group, stored, rows, Rescan::kIfNeeded);
+    // A row without inputs tells later reads that the group is gone.
+    for (const size_t i : stored_->all()) row_.set(i, i < op_.keys.size() ? form_.key_of(group, i) : rows::Value());
+    row_.set(width_ + plan::kGroupHash, group.hash);
+    row_.set(width_ + plan::kGroupRows, rows);
+    keep_pending(pass.run, row_);
+    return std::nullopt;
   }
 
   int64 rows_after(const rows::Group& group, const std::optional<rows::Row>& stored) const {
@@ -317,14 +338,15 @@ class Reduce : public Operator {
 
   // Computes the group's new row into row_.
   Outcome revise(const rows::Group& group, const std::optional<rows::Row>& stored, int64 rows, Rescan rescan) {
+    if (rows < 0) return Outcome::kOverdrawn;
     const bool stale = rescan == Rescan::kCertain;
-    const GroupChange& change = change_of(group);
+    const GroupChange& change = GroupChange::of(group);
     aggregates::Revision revision{
         stored.has_value(), stored ? rows::contents(stored->values[width_ + plan::kGroupState]) : "", {}, stale};
-    const size_t keys = key_columns_.size();
-    for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : group.key[key_columns_[i]]);
+    const size_t keys = op_.keys.size();
+    for (size_t i = 0; i < keys; ++i) row_.set(i, stored ? (*stored)[i] : form_.key_of(group, i));
     if (change.key_images) change.key_images->revise(revision, rows - group.weight, row_);
-    for (size_t i = 0; i < specs_.size(); ++i) {
+    for (size_t i = 0; i < op_.aggregates.size(); ++i) {
       const std::optional<size_t> state = state_columns_[i];
       if (state) revision.own_state = stored ? (*stored)[*state] : rows::Value();
       row_.set(keys + i, change.accumulators[i]->revise(revision, stored ? (*stored)[keys + i] : rows::Value()));
@@ -343,20 +365,21 @@ class Reduce : public Operator {
   bool write(Pass& pass, const rows::Group& group, const std::optional<rows::Row>& stored, ItemPointer tid) {
     const int64 rows = rows_after(group, stored);
     if (rows == 0 && !op_.scalar) {
-      if (stored && !pass.storage.remove(tid)) return false;
+      if (stored && !pass.groups.remove(tid)) return false;
       if (stored) pass.out->put(*stored, -1);
       return true;
     }
-    const Outcome outcome = rows < 0 ? Outcome::kOverdrawn : revise(group, stored, rows, Rescan::kIfNeeded);
+    const Outcome outcome = revise(group, stored, rows, Rescan::kIfNeeded);
     if (outcome == Outcome::kOverdrawn) {
+      // The deposits, or a shown group's state, were read after the row, and may be newer.
+      if (stored && !pass.groups.is_untouched(tid)) return false;
       pass.run.damage.note();
       return true;
     }
     // A build locks nothing, so it writes an incomplete row only once that is complete.
     if (outcome == Outcome::kIncomplete && !pass.out) return postpone(pass, 0), true;
     const bool known = outcome == Outcome::kKnown;
-    const std::optional<ItemPointerData> written =
-        stored ? pass.storage.update(tid, row_, group.hash) : pass.storage.insert(row_, group.hash);
+    const std::optional<ItemPointerData> written = pass.groups.write(tid, row_, group.hash);
     if (!written) return false;
     if (outcome == Outcome::kStale) pass.stale.add(row_, store::tid_to_number(*written));
     if (outcome == Outcome::kIncomplete) postpone(pass, store::tid_to_number(*written));
@@ -400,23 +423,19 @@ class Reduce : public Operator {
   void rewrite(Pass& pass, rows::Row row, int64 number) const {
     const int64 hash = DatumGetInt64(row.values[width_ + plan::kGroupHash]);
     ItemPointerData tid = store::number_to_tid(number);
-    if (number == 0) {
-      pass.storage.insert(row, hash);
-    } else if (!pass.storage.update(&tid, row, hash)) {
-      return pass.run.damage.note();
-    }
+    if (!pass.groups.write(number != 0 ? &tid : nullptr, row, hash)) return pass.run.damage.note();
     if (pass.out) pass.out->put(row, 1);
   }
 
   // Rescans the stale groups, completes those that need it, and closes the backing table.
   void finish(Pass& pass) {
     const bool has_stale = !pass.stale.by_nulls().empty();
-    if ((!has_stale && !pass.incomplete) || pass.run.damage) return pass.storage.close();
+    if ((!has_stale && !pass.incomplete) || pass.run.damage) return pass.close();
     pg::LatestSnapshot::advance();
     if (has_stale) {
       rescan_->run(pass.run.queries, pass.stale, [&](rows::Row values, int64 number) {
         ItemPointerData tid = store::number_to_tid(number);
-        const std::optional<rows::Row> written = pass.storage.fetch(&tid);
+        const std::optional<rows::Row> written = pass.groups.fetch(&tid);
         if (!written) return pass.run.damage.note();
         row_.assign(*written, stored_->width());
         for (size_t i = 0; i < reread_.size(); ++i) row_.set(reread_[i], values[i]);
@@ -425,22 +444,22 @@ class Reduce : public Operator {
       });
     }
     if (!complete(pass, [&](rows::Row row, int64 number) { rewrite(pass, row, number); })) pass.run.damage.note();
-    pass.storage.close();
+    pass.close();
   }
 
   const algebra::Reduce& op_;
-  const rows::ShapePtr input_, keys_, stored_;
-  const rows::Grouping grouping_;
-  const size_t width_;
-  std::vector<size_t> key_columns_;
-  std::vector<aggregates::AccumulatorSpec> specs_;
+  GroupForm form_;
+  const rows::ShapePtr keys_, stored_ = form_.stored;
+  const size_t width_ = form_.width;
   std::vector<size_t> reread_;  // the columns that a rescan returns
   std::optional<query::KeyedStatement> rescan_;
   std::vector<std::unique_ptr<Completion>> completions_;
   std::vector<std::optional<size_t>> state_columns_;  // for each aggregate that has a Completion
   const bool holistic_ = step_.strategy == plan::Strategy::kRecomputeGroups;
-  bool keys_vary_in_image_ = false;
-  rows::RowBuffer row_;
+  const bool has_escrow_ = program_.view.label.escrow.contains(position_);
+  Escrow::Knowledge deposits_known_;
+  std::optional<Showing> showing_;
+  rows::RowBuffer row_, earlier_row_{stored_->width()};
   SnapshotData dirty_{};
 };
 

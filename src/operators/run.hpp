@@ -4,6 +4,7 @@
 #include "monitor/counters.hpp"
 #include "monitor/profile.hpp"
 #include "operators/lock_modes.hpp"
+#include "operators/pending_groups.hpp"
 #include "query/context.hpp"
 #include "store/damage.hpp"
 
@@ -31,6 +32,28 @@ struct Tick {
   Pervasive pervasive = Pervasive::kMove;
 };
 
+// The groups whose deposits (store/escrow.hpp) a run adds to their rows.
+enum class Settle {
+  kChangedGroups,  // those that its own change reaches; a read adds none
+  kFreeGroups,     // those, and all others that nobody is writing
+  kAllGroups,      // all, waiting if it must; it then deletes the empty slots
+};
+
+// What a run does about deposits.
+struct EscrowUse {
+  Settle settle = Settle::kChangedGroups;
+  bool may_deposit = false;
+  // The view's change must be reported as if the deposits had been settled before. That is for a run that is rolled
+  // back, since the view may then be left unwritten.
+  bool hides_settling = false;
+};
+
+// What steps remember of a transaction's reads, besides the overlays. Both are by backing table.
+struct EarlierReads {
+  std::map<Oid, PendingGroups> groups;
+  query::Overlays window_inputs;
+};
+
 struct Run {
   Access access;
   // These two are shared with the other views of the same commit.
@@ -44,6 +67,10 @@ struct Run {
   std::vector<rows::Delta> deltas{};
   std::optional<Tick> tick{};
   TimestampTz stored_moment = 0;  // set by a tick that only reads
+  EscrowUse escrow{};
+  bool deposited = false, hid_settling = false;
+  rows::Delta shown_rows{};         // the view's rows, once a step with shown groups has been built
+  EarlierReads* earlier = nullptr;  // set for a read that later ones may continue
 
   // If it is set, a step may be computed anew once this has returned true: see operators/anew.hpp. It must lock the
   // view against other commits and lock all that the view reads, without waiting.

@@ -50,6 +50,19 @@ T* allocate(size_t count = 1) {
   return static_cast<T*>(call(palloc0, sizeof(T) * count));
 }
 
+// Moves an object into a context, which destroys it when it is reset or deleted.
+template <class T>
+T* keep_in(MemoryContext context, T object) {
+  struct Kept : MemoryContextCallback {
+    T object;
+  };
+  auto* kept = new (call(MemoryContextAlloc, context, sizeof(Kept))) Kept{{}, std::move(object)};
+  kept->arg = kept;
+  kept->func = [](void* own) { std::destroy_at(static_cast<Kept*>(own)); };
+  MemoryContextRegisterResetCallback(context, kept);
+  return &kept->object;
+}
+
 inline size_t work_mem_bytes() { return static_cast<size_t>(work_mem) * 1024; }
 
 }  // namespace ivm::pg

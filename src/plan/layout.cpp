@@ -184,6 +184,7 @@ std::string describe_layout(const Plan& plan) {
       }
     }
   }
+  if (plan.shown_groups) add('g', plan.shown_groups->step);
   return text;
 }
 

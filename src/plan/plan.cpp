@@ -24,6 +24,7 @@
 #include "optimize/windows.hpp"
 #include "plan/access.hpp"
 #include "plan/conflicts.hpp"
+#include "plan/groups.hpp"
 #include "plan/observed.hpp"
 #include "plan/outer_rows.hpp"
 #include "plan/sizes.hpp"
@@ -109,6 +110,7 @@ Plan make_plan(const RelPtr& definition, Builder columns, Shaping shaping, const
   note_index_filters(plan);
   for (Step& step : plan.steps) find_conflicts(step, builder);
   note_observed_values(plan);
+  choose_group_storage(plan);
   return plan;
 }
 

@@ -90,6 +90,14 @@ struct Observed {
   bool may_raise = false;  // one of these expressions may, for a row that the query never computes it for
 };
 
+// Why the writers of one group of a Reduce must wait for each other. Where several reasons hold, the last one counts.
+enum class Queueing {
+  kNone,       // they need not: one that finds the group busy can leave its change in escrow (store/escrow.hpp)
+  kMayFail,    // an expression over the group's new row may raise an error, which must refuse the write
+  kReadAbove,  // a step above must have the group's new row to compute its own change
+  kAggregate,  // an aggregate's change depends on its stored value
+};
+
 // One operator. It turns the deltas of its inputs into its own.
 struct Step {
   algebra::RelPtr rel;
@@ -110,6 +118,15 @@ struct Step {
   std::vector<optimize::Threshold> thresholds;
   std::shared_ptr<const optimize::JoinSearch> search;  // for a join that finds rows by more than equalities
   bool probed = false;                                 // a step above looks up some of its rows
+  std::optional<Queueing> queueing;                    // for a Reduce
+};
+
+// A Reduce whose rows the view shows as they are, with a count(*). Its groups are stored only in the view, and its
+// backing table has just those whose state does not follow from what they show: see operators/group_rows.hpp.
+struct ShownGroups {
+  int step;
+  size_t count;                 // the position of count(*) in the step's columns
+  std::vector<size_t> sources;  // the position there of each column of the view
 };
 
 struct Plan {
@@ -128,9 +145,11 @@ struct Plan {
   std::set<const optimize::Seek*> split_seeks;  // the seeks that two such indexes answer
 
   int clock = kConstant;  // the step of the Clock, if there is one
+  std::optional<ShownGroups> shown_groups;
 
   // A node's position in `steps`, or kConstant.
   int step_of(const algebra::Rel& rel) const;
+  bool shows_groups_of(int step) const { return shown_groups && shown_groups->step == step; }
   std::map<const algebra::Rel*, int> positions;
 };
 

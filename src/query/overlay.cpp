@@ -7,6 +7,7 @@
 #include "query/execution.hpp"
 
 extern "C" {
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -20,9 +21,25 @@ namespace {
 const std::set<Oid>* tables_to_overlay = nullptr;
 set_rel_pathlist_hook_type paths_before_overlay = nullptr;
 
+// If `column = value` is a condition by which rows can be found through a hash, adds it to the plan's keys.
+void add_hash_key(PlannerInfo* root, const OpExpr& test, Node* column, Node* value, CustomScan& plan, List*& keys) {
+  const bool is_left = column == linitial(test.args);
+  while (const auto* relabel = IVM_AS(RelabelType, column)) column = pg::node(relabel->arg);
+  const Var* var = IVM_AS(Var, column);
+  const auto own = static_cast<int>(plan.scan.scanrelid);
+  std::array<Oid, 2> hashes{};
+  if (var == nullptr || var->varno != own || var->varattno <= 0 || bms_is_member(own, pull_varnos(root, value)) ||
+      contain_volatile_functions(value) || contain_subplans(value) || !op_strict(test.opno) ||
+      !op_hashjoinable(test.opno, exprType(column)) || !get_op_hash_functions(test.opno, hashes.data(), &hashes[1]))
+    return;
+  List* key = lappend_oid(lappend_oid(NIL, var->varattno - 1), hashes[is_left ? 0 : 1]);
+  keys = lappend(keys, lappend_oid(lappend_oid(key, test.inputcollid), hashes[is_left ? 1 : 0]));
+  plan.custom_exprs = lappend(plan.custom_exprs, copyObjectImpl(value));
+}
+
 // The conditions move from the wrapped scan to the overlay, which must apply them to the added rows too, and must not
 // apply them to the removed ones.
-Plan* create_overlay_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* outputs, List* clauses,
+Plan* create_overlay_plan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List* outputs, List* clauses,
                           List* children) {
   for (Plan* child = static_cast<Plan*>(linitial(children)); child != nullptr; child = child->lefttree)
     child->qual = NIL;
@@ -31,7 +48,14 @@ Plan* create_overlay_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPat
   plan->scan.plan.qual = extract_actual_clauses(clauses, false);
   plan->scan.scanrelid = relation->relid;
   plan->custom_plans = children;
-  plan->custom_private = path->custom_private;
+  List* keys = NIL;
+  for (int i = 0; i < list_length(plan->scan.plan.qual); ++i) {
+    const OpExpr* test = IVM_AS(OpExpr, list_nth(plan->scan.plan.qual, i));
+    for (int side = 0; test != nullptr && list_length(test->args) == 2 && side < 2; ++side)
+      add_hash_key(root, *test, pg::node(list_nth(test->args, side)), pg::node(list_nth(test->args, 1 - side)), *plan,
+                   keys);
+  }
+  plan->custom_private = lappend(lappend(NIL, path->custom_private), keys);
   plan->methods = &kOverlayMethods;
   return &plan->scan.plan;
 }
@@ -111,12 +135,10 @@ void overlay_if_wanted(PlannerInfo* root, RelOptInfo* relation, Index number, Ra
 
 }  // namespace
 
-bool can_overlay(const rows::Rows& delta) {
-  constexpr int64 kMostRows = 2000;
+bool can_overlay(const PendingRows& rows) {
   // A backing table holds an anonymous record in a box.
-  return delta.size() <= kMostRows && std::ranges::none_of(delta.shape().all(), [&](size_t column) {
-           return delta.shape().codec(column).anonymous();
-         });
+  const rows::Shape& shape = *rows.shape();
+  return rows.is_whole() && std::ranges::none_of(shape.all(), [&](size_t i) { return shape.codec(i).anonymous(); });
 }
 
 void add_overlay_to_paths(PlannerInfo* root, RelOptInfo* relation) {
@@ -133,7 +155,7 @@ void add_overlay_to_paths(PlannerInfo* root, RelOptInfo* relation) {
   add_path(relation, overlay_path(relation, with_all_columns(whole, columns)));
 }
 
-bool is_overlaid(const PlannedStmt& statement, Oid table) {
+bool is_overlaid(const PlannedStmt& statement, Oid table, size_t pending_rows) {
   bool found = false, wrapped = true;
   const auto scans_table = [&](const Plan& node) {
     return rt_fetch(reinterpret_cast<const Scan&>(node).scanrelid, statement.rtable)->relid == table;
@@ -149,10 +171,14 @@ bool is_overlaid(const PlannedStmt& statement, Oid table) {
       case T_TidRangeScan:
         wrapped &= !scans_table(node);
         break;
-      case T_CustomScan:
-        wrapped &= reinterpret_cast<const CustomScan&>(node).methods == &kOverlayMethods;
-        found |= wrapped && scans_table(node);
+      case T_CustomScan: {
+        const auto& scan = reinterpret_cast<const CustomScan&>(node);
+        wrapped &= scan.methods == &kOverlayMethods;
+        if (!wrapped || !scans_table(node)) break;
+        found = true;
+        wrapped = pending_rows <= kFewPendingRows || scan.custom_exprs != NIL || bms_is_empty(node.extParam);
         break;
+      }
       default:
         break;
     }

@@ -4,25 +4,22 @@
 // adds. The delta is not part of the plan, so the plan can be made once and run with any delta, or with none.
 #pragma once
 
-#include <map>
-#include <set>
-
-#include "rows/grouper.hpp"
+#include "query/pending_rows.hpp"
 
 namespace ivm::query {
 
-// The netted delta for each store that has one. It may have only the first of the table's columns.
-using Overlays = std::map<Oid, rows::Delta>;
+// A scan finds the added rows by a hash if its conditions equate columns with values. Otherwise it tests each of them
+// at each rescan, which is acceptable up to this many.
+inline constexpr int64 kFewPendingRows = 2000;
 
-// Whether the scan can take this delta. It tests each added row at each rescan, so the delta must be small.
-bool can_overlay(const rows::Rows& delta);
+bool can_overlay(const PendingRows& rows);
 
 // Wraps every way to scan the relation. The query must read no system column of it, and lock no row. The planner must
 // not have relied on a unique index, which a pending delta may violate. It raises server errors.
 void add_overlay_to_paths(PlannerInfo* root, RelOptInfo* relation);
 
-// Whether the plan has scans of the table, and all are wrapped.
-bool is_overlaid(const PlannedStmt& statement, Oid table);
+// Whether the plan has scans of the table, and all are wrapped and can take so many pending rows.
+bool is_overlaid(const PlannedStmt& statement, Oid table, size_t pending_rows);
 
 // While one exists, the planner wraps the scans of these tables.
 class PlanOverlays {
@@ -35,7 +32,7 @@ class PlanOverlays {
 
 bool plans_overlay(Oid table);
 
-// A plan that is started while one exists takes its deltas from here. It copies them.
+// A plan that is started while one exists takes its pending rows from here.
 class UseOverlays {
  public:
   explicit UseOverlays(const Overlays& overlays);
@@ -44,8 +41,12 @@ class UseOverlays {
   pg::Override<const Overlays*> overlays_;
 };
 
-// overlay_scan.cpp. The node's custom_private has a list for each sort key: its column, operator and collation, and
-// whether NULLs come first.
+// overlay_scan.cpp. The node's custom_private has two lists of lists:
+// - for each sort key its column, operator and collation, and whether NULLs come first;
+// - for each column that must equal a value in custom_exprs, the fields of PendingRows::KeyColumn, and the hash
+// function
+//   for that value.
+enum OverlayField : int { kOverlaySortKeys, kOverlayHashKeys };
 extern const CustomScanMethods kOverlayMethods;
 
 }  // namespace ivm::query

@@ -5,31 +5,39 @@
 #include "query/overlay.hpp"
 
 extern "C" {
+#include "common/hashfn.h"
 #include "utils/sortsupport.h"
 }
 
 namespace ivm::query {
 namespace {
 
+using Entry = PendingRows::Entry;
+
 const Overlays* overlays_in_use = nullptr;
 
-struct ChangedRow {
-  rows::Row row;
-  uint64 hash;  // of its image, if it is removed
-  int64 copies;
-  int64 done;  // how many of them this pass of the scan has returned, or left out
+// The part of the state that the scan has only if there are pending rows. It is destroyed with the executor's memory.
+struct Changes {
+  std::shared_ptr<const PendingRows> rows;
+  PendingRows::Key key = {};             // empty if the scan tests every added row
+  std::vector<Oid> value_hashes = {};    // the hash function for the value that each of its columns must equal
+  std::vector<const Entry*> added = {};  // those that this pass may return, in the scan's order
+  bool chosen = false;                   // `added` is set
+  std::unordered_map<const Entry*, int64> left_out = {};  // how many copies of each removed row this pass has met
 };
 
 struct OverlayState : CustomScanState {
-  rows::ShapePtr* shape;                 // null without a delta
-  std::span<ChangedRow> removed, added;  // by hash, and in the scan's order
+  Changes* changes;
   std::span<SortSupportData> order;
+  List* key_values;
 
   size_t next_added;
+  int64 copies_returned;   // of that row
   TupleTableSlot* stored;  // the next stored row, if it has been fetched and passes the conditions
   bool exhausted;          // there are no more stored rows
 
   PlanState* child() const { return static_cast<PlanState*>(linitial(custom_ps)); }
+  const CustomScan& plan() const { return *castNode(CustomScan, ss.ps.plan); }
 };
 
 int compare_rows(const OverlayState& state, rows::Row a, rows::Row b) {
@@ -41,15 +49,8 @@ int compare_rows(const OverlayState& state, rows::Row a, rows::Row b) {
   return 0;
 }
 
-void keep_shape(OverlayState& state, const rows::ShapePtr& shape) {
-  auto* release = pg::allocate<MemoryContextCallback>();
-  release->arg = state.shape = new (pg::allocate<rows::ShapePtr>()) rows::ShapePtr(shape);
-  release->func = [](void* own) { std::destroy_at(static_cast<rows::ShapePtr*>(own)); };
-  MemoryContextRegisterResetCallback(CurrentMemoryContext, release);
-}
-
 void prepare_order(OverlayState& state, size_t width) {
-  const List* keys = castNode(CustomScan, state.ss.ps.plan)->custom_private;
+  const auto* keys = static_cast<const List*>(list_nth(state.plan().custom_private, kOverlaySortKeys));
   state.order = {pg::allocate<SortSupportData>(list_length(keys)), static_cast<size_t>(list_length(keys))};
   for (int i = 0; i < list_length(keys); ++i) {
     const auto* key = static_cast<const List*>(list_nth(keys, i));
@@ -63,53 +64,69 @@ void prepare_order(OverlayState& state, size_t width) {
   }
 }
 
-void take_delta(OverlayState& state, const rows::Rows& delta) {
-  const rows::Shape& shape = delta.shape();
-  keep_shape(state, delta.shape_ptr());
-  MemoryContext lasting = CurrentMemoryContext;
-  const std::span all(pg::allocate<ChangedRow>(delta.size()), static_cast<size_t>(delta.size()));
-  size_t removed = 0, added = 0;
-  delta.for_each([&](rows::Row row, int64 weight) {
-    const uint64 hash = weight < 0 ? shape.hash(row, shape.all(), rows::Sameness::kImage) : 0;
-    const pg::Use own(lasting);
-    all[weight < 0 ? removed++ : all.size() - ++added] = {shape.copy(row), hash, std::abs(weight), 0};
-  });
-  state.removed = all.first(removed);
-  state.added = all.last(added);
-  std::ranges::sort(state.removed, {}, &ChangedRow::hash);
-  prepare_order(state, shape.width());
-  if (state.order.empty()) return;
-  const auto compare = [](const void* a, const void* b, void* own) {
-    return compare_rows(*static_cast<OverlayState*>(own), static_cast<const ChangedRow*>(a)->row,
-                        static_cast<const ChangedRow*>(b)->row);
-  };
-  pg::call([&] { qsort_arg(state.added.data(), added, sizeof(ChangedRow), compare, &state); });
+void prepare_key(OverlayState& state, size_t width) {
+  constexpr size_t kTestedOneByOne = 8;
+  Changes& changes = *state.changes;
+  if (changes.rows->size() <= kTestedOneByOne) return;
+  const auto* columns = static_cast<const List*>(list_nth(state.plan().custom_private, kOverlayHashKeys));
+  for (const List* column : pg::items<List>(columns)) {
+    if (linitial_oid(column) >= width) throw std::logic_error("a delta lacks a key");
+    changes.key.push_back({linitial_oid(column), lsecond_oid(column), lthird_oid(column)});
+    changes.value_hashes.push_back(lfourth_oid(column));
+  }
+  state.key_values = pg::call(ExecInitExprList, state.plan().custom_exprs, &state.ss.ps);
 }
 
 void begin_overlay(CustomScanState* node, EState* executor, int flags) {
   auto& state = *static_cast<OverlayState*>(node);
-  auto* child = static_cast<Plan*>(linitial(castNode(CustomScan, state.ss.ps.plan)->custom_plans));
-  state.custom_ps = lappend(NIL, ExecInitNode(child, executor, flags));
+  state.custom_ps =
+      lappend(NIL, ExecInitNode(static_cast<Plan*>(linitial(state.plan().custom_plans)), executor, flags));
   if (overlays_in_use == nullptr) return;
   pg::entry([&] {
     const auto found = overlays_in_use->find(RelationGetRelid(state.ss.ss_currentRelation));
-    if (found != overlays_in_use->end()) take_delta(state, *found->second);
+    if (found == overlays_in_use->end()) return;
+    state.changes = pg::keep_in(CurrentMemoryContext, Changes{found->second});
+    prepare_order(state, found->second->shape()->width());
+    prepare_key(state, found->second->shape()->width());
   });
 }
 
-// Whether the delta removes this copy of a stored row.
+// The pending rows that may have the key which this pass looks for.
+std::vector<const Entry*> rows_with_key(OverlayState& state) {
+  const Changes& changes = *state.changes;
+  ExprContext* context = state.ss.ps.ps_ExprContext;
+  const pg::Use temporary(context->ecxt_per_tuple_memory);
+  uint32 hash = 0;
+  for (int i = 0; i < list_length(state.key_values); ++i) {
+    bool null = false;
+    const Datum value = pg::call(ExecEvalExpr, list_nth_node(ExprState, state.key_values, i), context, &null);
+    if (null) return {};
+    const Datum own = pg::call(OidFunctionCall1Coll, changes.value_hashes[i], changes.key[i].collation, value);
+    hash = hash_combine(hash, DatumGetUInt32(own));
+  }
+  return changes.rows->with_hash(changes.key, hash);
+}
+
+void choose_added(OverlayState& state) {
+  Changes& changes = *state.changes;
+  changes.added = rows_with_key(state);
+  std::erase_if(changes.added, [](const Entry* entry) { return entry->weight < 0; });
+  changes.chosen = true;
+  if (state.order.empty()) return;
+  const auto compare = [](const void* a, const void* b, void* own) {
+    return compare_rows(*static_cast<OverlayState*>(own), (*static_cast<const Entry* const*>(a))->row,
+                        (*static_cast<const Entry* const*>(b))->row);
+  };
+  pg::call([&] { qsort_arg(changes.added.data(), changes.added.size(), sizeof(void*), compare, &state); });
+}
+
+// Whether the pending rows remove this copy of a stored row.
 bool is_removed(OverlayState& state, rows::Row row) {
-  if (state.removed.empty()) return false;
-  return pg::entry([&] {
-    const rows::Shape& shape = **state.shape;
-    const pg::Use per_row(state.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-    const uint64 hash = shape.hash(row, shape.all(), rows::Sameness::kImage);
-    for (auto gone = std::ranges::lower_bound(state.removed, hash, {}, &ChangedRow::hash);
-         gone != state.removed.end() && gone->hash == hash; ++gone) {
-      if (gone->done < gone->copies && shape.same(gone->row, row)) return ++gone->done, true;
-    }
-    return false;
-  });
+  return state.changes != nullptr && pg::entry([&] {
+           const pg::Use per_row(state.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+           const Entry* removed = state.changes->rows->find_removed(row);
+           return removed != nullptr && ++state.changes->left_out[removed] <= -removed->weight;
+         });
 }
 
 rows::Row row_in(const TupleTableSlot* slot) { return {slot->tts_values, slot->tts_isnull}; }
@@ -141,12 +158,14 @@ void fetch_stored(OverlayState& state) {
 
 // Makes the next added row the current one, unless the next stored row comes before it.
 bool take_added(OverlayState& state) {
-  while (state.next_added < state.added.size()) {
+  if (state.changes == nullptr) return false;
+  if (!state.changes->chosen) pg::entry([&] { choose_added(state); });
+  while (state.next_added < state.changes->added.size()) {
     CHECK_FOR_INTERRUPTS();
-    ChangedRow& next = state.added[state.next_added];
+    const Entry& next = *state.changes->added[state.next_added];
     if (state.stored != nullptr && compare_rows(state, next.row, row_in(state.stored)) >= 0) return false;
-    if (++next.done == next.copies) ++state.next_added;
-    if (passes(state, next.row, (*state.shape)->width())) return true;
+    if (++state.copies_returned == next.weight) ++state.next_added, state.copies_returned = 0;
+    if (passes(state, next.row, state.changes->rows->shape()->width())) return true;
   }
   return false;
 }
@@ -165,9 +184,12 @@ TupleTableSlot* run_overlay(CustomScanState* node) {
 
 void rescan_overlay(CustomScanState* node) {
   auto& state = *static_cast<OverlayState*>(node);
-  for (ChangedRow& row : state.removed) row.done = 0;
-  for (ChangedRow& row : state.added) row.done = 0;
+  if (Changes* changes = state.changes) {
+    if (!changes->left_out.empty()) changes->left_out.clear();
+    changes->chosen &= changes->key.empty();
+  }
   state.next_added = 0;
+  state.copies_returned = 0;
   state.stored = nullptr;
   state.exhausted = false;
   if (state.ss.ps.chgParam != nullptr) UpdateChangedParamSet(state.child(), state.ss.ps.chgParam);

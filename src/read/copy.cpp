@@ -3,6 +3,7 @@
 
 #include "catalog/outdating.hpp"
 #include "catalog/registry.hpp"
+#include "maintain/deposits.hpp"
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
 #include "read/pending.hpp"
@@ -66,9 +67,11 @@ void utility(PlannedStmt* statement, const char* text, bool read_only, ProcessUt
   pg_unreachable();
 }
 
-bool time_has_changed_rows(Oid view) {
+bool has_pending_rows(Oid view) {
   return pg::entry([&] {
-    if (catalog::is_deferred(view) || !catalog::follows_clock(view)) return false;
+    if (catalog::is_deferred(view) ||
+        !(catalog::follows_clock(view) || maintain::has_deposits(view, GetActiveSnapshot())))
+      return false;
     const std::optional<Pending> pending = find_pending(view, GetActiveSnapshot());
     return !pending || !pending->empty();
   });
@@ -91,7 +94,7 @@ bool check_privileges(List* entries, List* privileges, bool raise) {
     const Oid relation = linitial_node(RangeTblEntry, entries)->relid;
     if (stored_rows_are_wrong(relation) && pg::entry([&] { return refreshed_after(relation, GetActiveSnapshot()); }))
       renew_snapshot(relation);
-    if (stored_rows_are_wrong(relation) && time_has_changed_rows(relation)) refuse_late_copy(relation);
+    if (stored_rows_are_wrong(relation) && has_pending_rows(relation)) refuse_late_copy(relation);
   }
   return next_check == nullptr || next_check(entries, privileges, raise);
 }

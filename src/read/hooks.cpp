@@ -5,6 +5,7 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
 #include "maintain/wake.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -15,6 +16,7 @@
 #include "read/paths.hpp"
 #include "read/pending.hpp"
 #include "read/scan.hpp"
+#include "read/second_plans.hpp"
 #include "read/takeover.hpp"
 
 extern "C" {
@@ -34,8 +36,9 @@ ExecutorStart_hook_type next_start = nullptr;
 bool answering_from_queries = false;
 Oid being_refreshed = InvalidOid;
 
-// The views whose stored rows are not what a statement must see, each with the scan that makes up for that.
-using Bypassed = std::map<Oid, ScanOptions>;
+// The views whose stored rows are not what a statement must see, each with the scan that makes up for that. No value
+// stands for an overlay, where one is allowed.
+using Bypassed = std::map<Oid, std::optional<ScanOptions>>;
 // The views that the current planning must bypass. It is null if no copy of the statement was kept for planning again.
 const Bypassed* bypassed = nullptr;
 // Two empty sets. The second is for maintenance, whose scans get no overlay either.
@@ -121,9 +124,10 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
   if (!is_view(entry) || IS_DUMMY_REL(relation)) return;
   // Without a copy, as when this library loads in the middle of planning, the choice is left to the scan.
   if (bypassed == nullptr) return replace_paths(root, relation, {.from_definition = false});
-  if (const auto found = bypassed->find(entry->relid); found != bypassed->end())
-    return replace_paths(root, relation, found->second);
-  if (wants_overlay(entry->relid) && allows_overlay(root, *relation)) query::add_overlay_to_paths(root, relation);
+  const auto found = bypassed->find(entry->relid);
+  if (found != bypassed->end() && found->second) return replace_paths(root, relation, *found->second);
+  if ((found != bypassed->end() || wants_overlay(entry->relid)) && allows_overlay(root, *relation))
+    query::add_overlay_to_paths(root, relation);
 }
 
 // Whether this transaction may have caught the view up beyond its own snapshot. Catching up changes the latest rows, so
@@ -152,28 +156,60 @@ Corrections corrections_for(const QueryDesc& statement, bool runs) {
     if (runs) catalog::refuse_if_suspended(view);
     if (!bypass) continue;
     const bool usable = !answering_from_queries && !refreshed_after(view, statement.snapshot);
-    const bool only_time_passed = !catalog::is_deferred(view) && !written_by_this_transaction(view);
+    const bool not_written = !catalog::is_deferred(view) && !written_by_this_transaction(view);
     // EXPLAIN shows the plan for the usual case, and computes nothing.
-    if (!runs && usable && only_time_passed && !IsolationIsSerializable()) continue;
+    if (!runs && usable && not_written && !IsolationIsSerializable()) continue;
     const pg::Arena scratch;
     const pg::Use temporary(scratch);
     std::optional<Pending> pending;
-    if (runs && usable && (only_time_passed || only_reads(*statement.plannedstmt)))
+    if (runs && usable && (not_written || never_rechecks(*statement.plannedstmt)))
       pending = find_pending(view, statement.snapshot);
     if (!pending || !pending->empty()) views[view] = std::move(pending);
   }
   return views;
 }
 
-// The deltas, if the plan has an overlay for each and needs nothing else.
-std::optional<query::Overlays> as_overlays(const Corrections& views, const PlannedStmt& plan) {
+// The pending rows, if an overlay can take each view's and nothing else is needed.
+std::optional<query::Overlays> as_overlays(const Corrections& views) {
   query::Overlays overlays;
   for (const auto& [view, pending] : views) {
-    if (!pending || pending->clock || !query::can_overlay(*pending->delta) || !query::is_overlaid(plan, view))
-      return std::nullopt;
-    overlays[view] = pending->delta;
+    if (!pending || pending->clock || !query::can_overlay(*pending->rows)) return std::nullopt;
+    overlays[view] = pending->rows;
   }
   return overlays;
+}
+
+bool has_overlays(const PlannedStmt& plan, const query::Overlays& overlays) {
+  return std::ranges::all_of(overlays,
+                             [&](const auto& own) { return query::is_overlaid(plan, own.first, own.second->size()); });
+}
+
+int cursor_options(int flags) { return (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0; }
+
+PlannedStmt* plan_again(const QueryDesc& statement, const Query* copy, int flags, const Bypassed& scans) {
+  const pg::Override<const Bypassed*> request(to_bypass, &scans);
+  return pg::call(planner, pg::copy(copy), statement.sourceText, cursor_options(flags) | kPlanAgain, nullptr);
+}
+
+// Starts the statement with overlays, from its own plan or from a second one. Returns false if neither has them.
+bool start_with_overlays(QueryDesc* statement, const Query* copy, int flags, const query::Overlays& overlays) {
+  std::shared_ptr<const SecondPlan> second;
+  if (!has_overlays(*statement->plannedstmt, overlays)) {
+    if (!never_rechecks(*statement->plannedstmt)) return false;
+    std::set<Oid> views;
+    for (const auto& [view, rows] : overlays) views.insert(view);
+    second = second_plan(*statement->plannedstmt, copy, views, cursor_options(flags), [&] {
+      Bypassed scans;
+      for (const Oid view : views) scans[view] = std::nullopt;
+      return plan_again(*statement, copy, flags, scans);
+    });
+    if (!has_overlays(*second->statement, overlays)) return false;
+    statement->plannedstmt = second->statement;
+  }
+  const query::UseOverlays use(overlays);
+  pg::call(start_next, statement, flags);
+  if (second) pg::keep_in(statement->estate->es_query_cxt, std::move(second));
+  return true;
 }
 
 void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
@@ -181,20 +217,16 @@ void start_with_views(QueryDesc* statement, const Query* copy, int flags) {
   pg::call(AcceptInvalidationMessages);
   const Corrections views =
       corrections_for(*statement, (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0);
-  if (const std::optional<query::Overlays> overlays = as_overlays(views, *statement->plannedstmt)) {
-    const query::UseOverlays use(*overlays);
-    return pg::call(start_next, statement, flags);
-  }
+  if (const auto overlays = as_overlays(views); overlays && start_with_overlays(statement, copy, flags, *overlays))
+    return;
   // The caller's memory context may last for many executions, so the new plan gets a context that ends with this one.
   MemoryContext memory =
       pg::call([] { return AllocSetContextCreate(CurrentMemoryContext, "ivm plan", ALLOCSET_DEFAULT_SIZES); });
   {
     const pg::Use own(memory);
-    const int options = (flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
     Bypassed scans;
     for (const auto& [view, pending] : views) scans[view] = ScanOptions::adding(pending);
-    const pg::Override<const Bypassed*> request(to_bypass, &scans);
-    statement->plannedstmt = pg::call(planner, pg::copy(copy), statement->sourceText, options | kPlanAgain, nullptr);
+    statement->plannedstmt = plan_again(*statement, copy, flags, scans);
   }
   pg::call(start_next, statement, flags);
   MemoryContextSetParent(memory, statement->estate->es_query_cxt);
@@ -234,7 +266,7 @@ bool must_bypass(Oid view, Snapshot snapshot) {
   maintain::wake_worker_if_needed();
   if (catalog::is_deferred(view)) return caught_up_past_snapshot(view) || refreshed_after(view, snapshot);
   return (!pg::kViewsTakePredicateLocks && IsolationIsSerializable()) || written_by_this_transaction(view) ||
-         catalog::follows_clock(view) || refreshed_after(view, snapshot);
+         catalog::follows_clock(view) || refreshed_after(view, snapshot) || maintain::has_deposits(view, snapshot);
 }
 
 // Even under READ COMMITTED the snapshot can be older than a refresh: COPY, EXECUTE and a STABLE function take theirs

@@ -69,7 +69,8 @@ bool has_join_key(const Path& path) {
 bool allows_overlay(PlannerInfo* root, const RelOptInfo& relation) {
   RangeTblEntry* entry = planner_rt_fetch(relation.relid, root);
   for (const PlannerInfo* level = root; level != nullptr; level = level->parent_root) {
-    if (level->parse->commandType != CMD_SELECT || level->parse->hasModifyingCTE || level->rowMarks != NIL)
+    const CmdType kind = level->parse->commandType;
+    if ((kind != CMD_SELECT && kind != CMD_INSERT) || level->parse->hasModifyingCTE || level->rowMarks != NIL)
       return false;
   }
   const int first = bms_next_member(pg::selected_columns(root->parse, entry), -1);

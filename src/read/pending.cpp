@@ -1,24 +1,16 @@
 #include "read/pending.hpp"
 
-#include "capture/changes.hpp"
 #include "catalog/registry.hpp"
-#include "maintain/ticks.hpp"
+#include "maintain/deposits.hpp"
 #include "pg/catalog.hpp"
 #include "pg/session.hpp"
+#include "read/earlier.hpp"
 #include "read/hooks.hpp"
-
-extern "C" {
-#include "access/detoast.h"
-}
 
 namespace ivm::read {
 namespace {
 
 using Method = plan::PervasiveReads::Method;
-
-// With more captured rows than this, the view's query is run instead. Each read processes all of the transaction's
-// changes, so up to this limit a loop of writes and reads takes quadratic time.
-constexpr int64 kMostRows = 1000;
 
 // The view and the immediate views beneath it, from the bottom up. Empty if the stored rows of a view beneath it are of
 // no use to the snapshot.
@@ -35,49 +27,24 @@ std::vector<catalog::ViewPtr> stack_of(const catalog::ViewPtr& top, Snapshot sna
   return stack;
 }
 
-std::optional<rows::Delta> pending_delta_of(maintain::Driver& driver, catalog::View& view, Snapshot snapshot,
-                                            bool own_writes) {
-  if (maintain::readiness_of(view) != maintain::Readiness::kReady || (own_writes && view.uses.foreign_bytes))
-    return std::nullopt;
-  if (!lock_backing_tables(view, snapshot)) return std::nullopt;
-  maintain::Work work = maintain::pending_work(view, driver.pending_deltas(), own_writes);
-  if (work.readiness != maintain::Readiness::kReady) return std::nullopt;
+// Adds to the view's pending rows what has happened since they were computed. `beneath` has the same for the views
+// beneath it, and gets the view's. Returns false if that cannot be done.
+bool extend(Progress& progress, catalog::View& view, Snapshot snapshot, bool own_writes, maintain::Deltas& beneath) {
+  if (maintain::readiness_of(view) != maintain::Readiness::kReady || (own_writes && view.uses.foreign_bytes) ||
+      !lock_backing_tables(view, snapshot))
+    return false;
+  maintain::Work work = maintain::pending_work(view, beneath, own_writes ? &progress.captured : nullptr);
+  if (work.readiness != maintain::Readiness::kReady) return false;
   using Pervasive = maintain::Tick::Pervasive;
   work.tick = {maintain::Tick::To::kReader,
                view.pervasive_reads.method == Method::kReevaluate ? Pervasive::kIgnore : Pervasive::kMove};
-  const size_t before = driver.pending_deltas().size();
-  std::optional<rows::Delta> delta = driver.pending_delta(view, std::move(work), snapshot);
+  if (progress.reads == 0 && maintain::may_have_deposits(view.oid, snapshot))
+    work.escrow.settle = maintain::Settle::kAllGroups;
+  const size_t before = progress.driver.pending_rows().size();
+  const std::optional<rows::Delta> delta = progress.driver.pending_delta(view, std::move(work), snapshot);
+  if (delta) beneath[view.oid] = *delta;
   // A row with uninitialised bytes would not match the stored one that it must remove.
-  return view.uses.foreign_bytes && driver.pending_deltas().size() > before ? std::nullopt : delta;
-}
-
-// A delta may point into the TOAST table of a table that it was read from. Once that is unlocked, it can be truncated.
-rows::Delta with_values_fetched(const rows::Delta& delta) {
-  if (!delta || delta->shape().indirect().empty()) return delta;
-  const rows::Shape& shape = delta->shape();
-  const auto is_external = [&](rows::Row row, size_t column) {
-    return !row.nulls[column] && TupleDescAttr(shape.descriptor(), static_cast<int>(column))->attlen == -1 &&
-           VARATT_IS_EXTERNAL(DatumGetPointer(row.values[column]));
-  };
-  bool any = false;
-  delta->for_each([&](rows::Row row, int64 /*weight*/) {
-    for (const size_t column : shape.indirect()) any |= is_external(row, column);
-  });
-  if (!any) return delta;
-
-  rows::Delta result = std::make_shared<rows::Rows>(delta->shape_ptr());
-  rows::RowBuffer buffer(shape.width());
-  delta->for_each([&](rows::Row row, int64 weight) {
-    buffer.assign(row, shape.width());
-    for (const size_t column : shape.indirect()) {
-      if (!is_external(row, column)) continue;
-      auto* pointer = reinterpret_cast<varlena*>(DatumGetPointer(row.values[column]));
-      buffer.set(column, {PointerGetDatum(pg::call(detoast_external_attr, pointer)), false});
-    }
-    result->put(buffer, weight);
-  });
-  result->netted = delta->netted;
-  return result;
+  return delta && !(view.uses.foreign_bytes && progress.driver.pending_rows().size() > before);
 }
 
 }  // namespace
@@ -95,7 +62,7 @@ std::optional<Pending> find_pending(Oid oid, Snapshot snapshot) {
   if (IsolationIsSerializable() || IsInParallelMode()) return std::nullopt;
   const catalog::ViewPtr top = catalog::load_view(oid);
   const bool own_writes = written_by_this_transaction(oid);
-  if (top->deferred || (own_writes && (!capture::complete_before(snapshot->curcid, kMostRows) ||
+  if (top->deferred || (own_writes && (!capture::complete_before(snapshot->curcid) ||
                                        std::ranges::any_of(top->upstream, pg::is_being_written))))
     return std::nullopt;
 
@@ -110,17 +77,23 @@ std::optional<Pending> find_pending(Oid oid, Snapshot snapshot) {
   if (stack.empty() || std::ranges::any_of(stack, needs_query)) return std::nullopt;
 
   const uint64 generation = catalog::cache_generation();
-  maintain::Driver driver;
-  std::optional<rows::Delta> delta;
+  std::unique_ptr<Progress> progress = own_writes ? resume_reads(stack, snapshot) : std::make_unique<Progress>();
+  if (!progress) return std::nullopt;
+  maintain::Deltas deltas;
   for (const catalog::ViewPtr& view : stack) {
-    delta = pending_delta_of(driver, *view, snapshot, own_writes);
-    if (!delta) return std::nullopt;
+    if (!extend(*progress, *view, snapshot, own_writes, deltas)) return std::nullopt;
   }
   // A delta query may have waited for a table's lock while a TRUNCATE committed.
   const auto is_outdated = [&](const catalog::ViewPtr& view) { return refreshed_after(view->oid, snapshot); };
   if (generation != catalog::cache_generation() && std::ranges::any_of(stack, is_outdated)) return std::nullopt;
-  return Pending{with_values_fetched(*delta),
-                 top->pervasive_reads.method == Method::kReevaluate ? driver.clock_values() : nullptr};
+  Pending result;
+  if (const auto own = progress->driver.pending_rows().find(oid); own != progress->driver.pending_rows().end()) {
+    if (!own->second->is_whole()) return std::nullopt;
+    if (own->second->size() > 0) result.rows = own->second;
+  }
+  if (top->pervasive_reads.method == Method::kReevaluate) result.clock = progress->driver.clock_values();
+  if (own_writes) suspend_reads(oid, std::move(progress), snapshot);
+  return result;
 }
 
 }  // namespace ivm::read

@@ -2,10 +2,10 @@
 
 #include "pg/nodes.hpp"
 #include "read/hooks.hpp"
-#include "read/image.hpp"
 #include "read/pushdown.hpp"
 #include "read/sample.hpp"
 #include "read/versions.hpp"
+#include "rows/image.hpp"
 
 namespace ivm::read {
 
@@ -81,7 +81,7 @@ Pushdown choose_filter(State& state, const catalog::View& view) {
   // soon.
   if (state.spent > 0 && state.cost_of_all == 0)
     state.cost_of_all = cost_as_owner(view, source_of(state), conditions(Pushdown::Values::kConstant));
-  const bool by_key = only_reads(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all;
+  const bool by_key = never_rechecks(*state.ss.ps.state->es_plannedstmt) && state.spent <= state.cost_of_all;
   return conditions(by_key ? Pushdown::Values::kPerScan : Pushdown::Values::kConstant);
 }
 
@@ -250,10 +250,10 @@ ScanOptions ScanOptions::adding(const std::optional<Pending>& pending) {
     return reinterpret_cast<bytea*>(DatumGetPointer(rows::make_bytes(bytes)));
   };
   std::string packed, clock;
-  if (const rows::Delta& delta = pending->delta) {
+  if (const auto& delta = pending->rows) {
     delta->for_each([&](rows::Row row, int64 weight) {
       if (packed.size() > pg::work_mem_bytes()) return;
-      const std::string image = image_of(delta->shape(), row);
+      const std::string image = image_of(*delta->shape(), row);
       rows::append(packed, weight);
       rows::append(packed, image.size());
       packed += image;
@@ -280,8 +280,9 @@ ScanOptions ScanOptions::of(const List* list) {
           .system_columns = static_cast<SystemColumns>(intVal(lsecond(list)))};
 }
 
-bool only_reads(const PlannedStmt& statement) {
-  return statement.commandType == CMD_SELECT && !statement.hasModifyingCTE && statement.rowMarks == NIL;
+bool never_rechecks(const PlannedStmt& statement) {
+  return (statement.commandType == CMD_SELECT || statement.commandType == CMD_INSERT) && !statement.hasModifyingCTE &&
+         statement.rowMarks == NIL;
 }
 
 }  // namespace ivm::read

@@ -33,8 +33,8 @@ struct ScanOptions {
 
 extern const CustomScanMethods kScanMethods;
 
-// Whether the statement neither writes nor locks rows. One that does may recheck a row after a concurrent update
-// (EvalPlanQual), and must then find the view's row at the same position as before.
-bool only_reads(const PlannedStmt& statement);
+// Whether the statement neither changes nor locks existing rows. One that does may recheck a row after a concurrent
+// update (EvalPlanQual), and must then find the view's row at the same position as before.
+bool never_rechecks(const PlannedStmt& statement);
 
 }  // namespace ivm::read

@@ -6,9 +6,11 @@
 #pragma once
 
 #include "read/definition.hpp"
-#include "read/image.hpp"
+#include "rows/image.hpp"
 
 namespace ivm::read {
+
+using RowConsumer = pg::Callback<void(rows::Row)>;
 
 // Passes the rows from `produce` to `consume`, each with one more column: its version, which packs the system columns.
 // A row that fails the filter may get a wrong version, and with a filter only a stored row's ctid is meaningful. It

@@ -38,9 +38,13 @@ Expr Queries::stored(const Rel& rel, int position, const std::string& extra) con
                                        : plan::stored_name(i));
   }
   if (!extra.empty()) values.emplace_back(extra);
-  const auto* fixpoint = plan_.steps[position].rel->as<Fixpoint>();
+  const plan::Step& step = plan_.steps[position];
+  const auto* fixpoint = step.rel->as<Fixpoint>();
+  const bool has_slots = step.queueing == plan::Queueing::kNone;
   return "SELECT " + join(values, ", ") + " FROM " + backing_tables_.at(position) +
-         (fixpoint && !fixpoint->all ? " WHERE live" : "");
+         (fixpoint && !fixpoint->all ? " WHERE live"
+          : has_slots                ? " WHERE hash IS NOT NULL"
+                                     : "");
 }
 
 Queries Queries::in_bulk() const {

@@ -13,6 +13,7 @@ namespace ivm::rows {
 struct Rows::Block {
   Block* next;
   size_t room, used;
+  int64 rows;
   char* start;  // the address of the rows; a block that is read from the file adjusts its pointers by this
 };
 
@@ -80,7 +81,7 @@ void Rows::spill() {
   const size_t bytes = sizeof(Block) + last_->used;
   transfer(FileWrite, "write", file_, last_, bytes, spilled_);
   spilled_ += static_cast<int64>(bytes);
-  last_->used = 0;
+  last_->used = last_->rows = 0;
 }
 
 // Returns the place for a row that does not fit in the last block, after spilling that block or adding another.
@@ -89,7 +90,7 @@ char* Rows::reserve(size_t bytes) {
   if (last_ == nullptr || last_->used + bytes > last_->room) {
     const size_t size = std::max(sizeof(Block) + bytes, std::clamp(allocated_, kFirstBlock, kLargestBlock));
     auto* block = static_cast<Block*>(pg::call(MemoryContextAllocHuge, TopTransactionContext, size));
-    *block = {nullptr, size - sizeof(Block), 0, reinterpret_cast<char*>(block + 1)};
+    *block = {nullptr, size - sizeof(Block), 0, 0, reinterpret_cast<char*>(block + 1)};
     allocated_ += size;
     Block** place = last_ != nullptr ? &last_->next : &first_;
     if (file_ >= 0) {
@@ -115,6 +116,7 @@ void Rows::put(Row row, int64 weight) {
   char* const record =
       last_ != nullptr && last_->used + size <= last_->room ? last_->start + last_->used : reserve(size);
   last_->used += size;
+  ++last_->rows;
   auto* values = reinterpret_cast<Datum*>(record);
   auto* nulls = reinterpret_cast<bool*>(values + width + 1);
   for (size_t column = 0; column < width; ++column) {
@@ -136,16 +138,33 @@ void Rows::put(Row row, int64 weight) {
   if (netted_copy) netted_copy = nullptr;
 }
 
-void Rows::Reader::open_block() {
+Rows::Reader::Reader(const Rows& rows, int64 first) : Reader(rows) {
+  left_ -= first;
+  if (left_ <= 0) return;
+  if (const int64 before_last = rows.size_ - rows.last_->rows; first >= before_last) {
+    first -= before_last;
+    block_ = rows.last_;
+    offset_ = rows.spilled_;
+  }
+  while (at_ == end_) first -= open_block(first);
+  for (; first > 0; --first) at_ += size_of(at_, width_);
+}
+
+int64 Rows::Reader::open_block(int64 skipped) {
   pg::check_interrupts();
   if (block_ != rows_.last_ || offset_ == rows_.spilled_) {
-    at_ = block_->start;
-    end_ = at_ + block_->used;
-    block_ = block_->next;
-    return;
+    const Block& block = *std::exchange(block_, block_->next);
+    if (block.rows <= skipped) return block.rows;
+    at_ = block.start;
+    end_ = at_ + block.used;
+    return 0;
   }
   Block header{};
   transfer(FileRead, "read", rows_.file_, &header, sizeof header, offset_);
+  if (header.rows <= skipped) {
+    offset_ += static_cast<int64>(sizeof header + header.used);
+    return header.rows;
+  }
   loaded_.resize(header.used / sizeof(Datum));
   auto* start = reinterpret_cast<char*>(loaded_.data());
   transfer(FileRead, "read", rows_.file_, start, header.used, offset_ + static_cast<int64>(sizeof header));
@@ -157,6 +176,7 @@ void Rows::Reader::open_block() {
   for (char* record = start; record != end_ && !shape.indirect().empty(); record += size_of(record, shape.width())) {
     for (const size_t column : shape.indirect()) reinterpret_cast<Datum*>(record)[column] += moved;
   }
+  return 0;
 }
 
 bool Rows::with_pair(pg::Callback<bool(Row, Row)> test) const {
@@ -166,12 +186,13 @@ bool Rows::with_pair(pg::Callback<bool(Row, Row)> test) const {
   return reader.next(first) && reader.next(second) && test(first, second);
 }
 
-void Rows::for_each(Consumer consume) const {
-  if (size_ == 0) return;
+void Rows::for_each(Consumer consume, int64 first, int64 end) const {
+  int64 left = std::min(end, size_) - first;
+  if (left <= 0) return;
   pg::Arena scratch;
   const pg::Use per_row(scratch);
-  Reader reader(*this);
-  for (Row row{}; reader.next(row); scratch.reset()) {
+  Reader reader = first == 0 ? Reader(*this) : Reader(*this, first);
+  for (Row row{}; left-- > 0 && reader.next(row); scratch.reset()) {
     pg::check_interrupts();
     consume(row, DatumGetInt64(row.values[shape_->width()]));
   }

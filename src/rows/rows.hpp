@@ -99,7 +99,8 @@ class Rows {
   ~Rows() noexcept(false);
 
   void put(Row row, int64 weight);
-  void for_each(Consumer consume) const;
+  // Visits the rows whose numbers, counted from 0, are at least `first` and less than `end`.
+  void for_each(Consumer consume, int64 first = 0, int64 end = PG_INT64_MAX) const;
   // Whether the list is two rows in memory, of which `test` holds. Each has its weight as one more column.
   bool with_pair(pg::Callback<bool(Row, Row)> test) const;
   // Forgets the memory and the file without releasing them. Call it when the transaction aborts, which releases both.
@@ -114,6 +115,8 @@ class Rows {
    public:
     explicit Reader(const Rows& rows)
         : rows_(rows), width_(rows.shape_->width()), left_(rows.size_), block_(rows.first_) {}
+    // Starts at the row with this number, counted from 0.
+    Reader(const Rows& rows, int64 first);
     bool next(Row& row) {
       if (left_-- <= 0) return false;
       while (at_ == end_) open_block();
@@ -123,7 +126,8 @@ class Rows {
     }
 
    private:
-    void open_block();
+    // Opens the next block, unless all its rows are among the next `skipped`. Returns how many it has skipped.
+    int64 open_block(int64 skipped = 0);
 
     const Rows& rows_;
     size_t width_;

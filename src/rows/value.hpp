@@ -116,6 +116,14 @@ bool may_be_padded(Oid type);
 // Whether a value is short enough that eight of them fit a B-tree entry. Indexes rely on it, so it can never change.
 bool is_short(const Codec& codec, Value value);
 uint64 hash_of(std::string_view bytes);
+// Whether a value is a pointer to data outside its row, and the data in its place.
+inline bool is_external(const Codec& codec, Value value) {
+  return !value.null && codec.is_varlena() && VARATT_IS_EXTERNAL(DatumGetPointer(value.datum));
+}
+inline Value fetched(Value value) {
+  auto* pointer = reinterpret_cast<varlena*>(DatumGetPointer(value.datum));
+  return {PointerGetDatum(pg::call(detoast_external_attr, pointer)), false};
+}
 
 // append() adds a fixed-size field to a byte string. take() removes one from the front, or raises an error if the
 // string is too short.

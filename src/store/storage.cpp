@@ -36,6 +36,7 @@ Storage::Storage(const catalog::Store& store, const rows::Shape& shape, Mode mod
 
 void Storage::close() {
   if (mode_ == Mode::kLoad) flush_load();
+  if (postponed_) add_postponed_entries();
   extra_headroom_.reset();
   pg::call([&] {
     if (scan_ != nullptr) index_endscan(scan_);
@@ -119,13 +120,14 @@ bool Storage::visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit) {
   return visit(unboxed(), &tid);
 }
 
-void Storage::probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit) {
+void Storage::probe(Hash hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit) {
   if (store_.locator == InvalidOid) return scan(snapshot, visit);
   const auto visit_current = [&] { return visit_read(visit); };
   open_locator();
-  const bool by_leaf =
-      pg::config().leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0 && !has_sorted_key();
-  if (!by_leaf || !probe_leaf(hash, snapshot, visit_current)) scan_locator(hash, std::nullopt, snapshot, visit_current);
+  const bool by_leaf = hash && pg::config().leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0 &&
+                       !has_sorted_key();
+  if (!by_leaf || !probe_leaf(*hash, snapshot, visit_current))
+    scan_locator(hash, std::nullopt, snapshot, visit_current);
 }
 
 // The locator holds NULL in place of a long key. A long value may equal a short one, so the entries with NULL are
@@ -141,7 +143,7 @@ void Storage::probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot 
 }
 
 // Returns false if `visit` stopped the scan.
-bool Storage::scan_locator(int64 hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
+bool Storage::scan_locator(Hash hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
   pg::call([&] {
     MemoryContext previous = MemoryContextSwitchTo(memory_);
     const int count = key ? 2 : 1;
@@ -149,10 +151,13 @@ bool Storage::scan_locator(int64 hash, std::optional<rows::Value> key, Snapshot 
     if (scan_ == nullptr) scan_ = pg::begin_index_scan(table_, locator_, snapshot, count);
     scan_->xs_snapshot = snapshot;
     std::array<ScanKeyData, 2> keys;
-    ScanKeyInit(keys.data(), 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(hash));
+    const auto search_null = [&](AttrNumber column) {
+      ScanKeyEntryInitialize(&keys[column - 1], SK_ISNULL | SK_SEARCHNULL, column, InvalidStrategy, InvalidOid,
+                             InvalidOid, InvalidOid, 0);
+    };
+    hash ? ScanKeyInit(keys.data(), 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(*hash)) : search_null(1);
     if (key && key->null) {
-      ScanKeyEntryInitialize(&keys[1], SK_ISNULL | SK_SEARCHNULL, 2, InvalidStrategy, InvalidOid, InvalidOid,
-                             InvalidOid, 0);
+      search_null(2);
     } else if (key) {
       const Oid type = locator_->rd_opcintype[1];
       const Oid equals = get_opfamily_member(locator_->rd_opfamily[1], type, type, BTEqualStrategyNumber);
@@ -189,6 +194,13 @@ std::optional<rows::Row> Storage::fetch(ItemPointer tid) {
   return unboxed();
 }
 
+std::optional<TransactionId> Storage::writer_of(ItemPointer tid) {
+  SnapshotData dirty;
+  InitDirtySnapshot(dirty);
+  if (!pg::call(table_tuple_fetch_row_version, table_, tid, &dirty, read_)) return std::nullopt;
+  return dirty.xmax;
+}
+
 void Storage::fill(rows::Row row) {
   ExecClearTuple(write_);
   std::copy_n(row.values, shape_.width(), write_->tts_values);
@@ -200,11 +212,11 @@ void Storage::fill(rows::Row row) {
   ExecStoreVirtualTuple(write_);
 }
 
-void Storage::add_index_entries(int64 hash, IndexOptions options) {
+void Storage::add_index_entries(Hash hash, IndexOptions options) {
   if (store_.locator != InvalidOid && !options.only_summarizing) {
     open_locator();
-    std::array<Datum, 2> keys{Int64GetDatum(hash)};
-    std::array<bool, 2> nulls{};
+    std::array<Datum, 2> keys{Int64GetDatum(hash.value_or(0))};
+    std::array<bool, 2> nulls{!hash};
     if (has_sorted_key()) {
       const size_t column = store_.identity[0];
       keys[1] = pg::call(slot_getattr, write_, static_cast<int>(column + 1), &nulls[1]);
@@ -214,6 +226,22 @@ void Storage::add_index_entries(int64 hash, IndexOptions options) {
              options.updated, nullptr);
   }
   if (store_.other_indexes.empty()) return;
+  add_other_entries(write_, [&](const OtherIndex& other) {
+    return options.only_summarizing ? pg::is_summarizing(other.relation) : !postpones_ || !other.info->ii_Unique;
+  });
+  if (!postpones_ || options.only_summarizing) return;
+  if (!postponed_) postponed_.emplace(rows::make_shape({}));
+  postponed_->put({}, tid_to_number(write_->tts_tid));
+}
+
+void Storage::add_postponed_entries() {
+  postponed_->for_each([&](rows::Row /*row*/, int64 number) {
+    ItemPointerData tid = number_to_tid(number);
+    if (fetch(&tid)) add_other_entries(read_, [](const OtherIndex& other) { return other.info->ii_Unique; });
+  });
+}
+
+void Storage::add_other_entries(TupleTableSlot* row, pg::Callback<bool(const OtherIndex&)> wanted) {
   if (executor_ == nullptr) {
     const pg::Use own(memory_);
     executor_ = pg::call(CreateExecutorState);
@@ -225,15 +253,13 @@ void Storage::add_index_entries(int64 hash, IndexOptions options) {
   }
   pg::call([&] {
     ExprContext* context = GetPerTupleExprContext(executor_);
-    context->ecxt_scantuple = write_;
+    context->ecxt_scantuple = row;
     std::array<Datum, INDEX_MAX_KEYS> values;
     std::array<bool, INDEX_MAX_KEYS> nulls;
     for (const OtherIndex& other : others_) {
-      if (!other.info->ii_ReadyForInserts || (options.only_summarizing && !pg::is_summarizing(other.relation)))
-        continue;
-      if (!ExecQualAndReset(other.predicate, context)) continue;
-      FormIndexDatum(other.info, write_, executor_, values.data(), nulls.data());
-      index_insert(other.relation, values.data(), nulls.data(), &write_->tts_tid, table_,
+      if (!other.info->ii_ReadyForInserts || !wanted(other) || !ExecQualAndReset(other.predicate, context)) continue;
+      FormIndexDatum(other.info, row, executor_, values.data(), nulls.data());
+      index_insert(other.relation, values.data(), nulls.data(), &row->tts_tid, table_,
                    other.info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, other.info);
     }
   });
@@ -251,12 +277,12 @@ void Storage::flush_load() {
   batched_ = batched_bytes_ = 0;
 }
 
-ItemPointerData Storage::insert(rows::Row row, int64 hash) {
+ItemPointerData Storage::insert(rows::Row row, Hash hash) {
   fill(row);
   if (mode_ == Mode::kChange) {
     {
       std::optional<Headroom> room;
-      if (store_.often_updated) room.emplace(table_, Headroom::kSomeChange);
+      if (store_.often_updated) room.emplace(table_, hash ? Headroom::kSomeChange : Headroom::kAllChange);
       pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
     }
     add_index_entries(hash, {});
@@ -282,7 +308,7 @@ void Storage::note_update(BlockNumber page, size_t bytes) {
   if (updated_bytes_ >= kBusyPageBytes && !extra_headroom_) extra_headroom_.emplace(table_, Headroom::kAllChange);
 }
 
-std::optional<ItemPointerData> Storage::update(ItemPointer tid, rows::Row row, int64 hash) {
+std::optional<ItemPointerData> Storage::update(ItemPointer tid, rows::Row row, Hash hash) {
   fill(row);
   pg::Reindex reindex = pg::Reindex::kNone;
   if (changed_by_another(pg::call(pg::update_tuple, table_, tid, write_, &reindex))) return std::nullopt;

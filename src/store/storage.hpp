@@ -20,6 +20,9 @@ inline ItemPointerData number_to_tid(int64 number) {
   return tid;
 }
 
+// A row's key in the locator. No value stands for NULL, which only the slots of an escrow have.
+using Hash = std::optional<int64>;
+
 class Storage {
  public:
   enum class Mode {
@@ -38,7 +41,7 @@ class Storage {
 
   // Visits the rows whose locator hash is `hash`, and perhaps others, until `visit` returns false. `visit` may change
   // the rows, and may reset the current memory context when it is done with one.
-  void probe(int64 hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
+  void probe(Hash hash, Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
   // The same for a table of groups. `key` returns the group's key for a stored column. If the locator includes a key
   // column after the hash, that narrows the search.
   void probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
@@ -48,9 +51,15 @@ class Storage {
   // Fetches a row that this transaction wrote. The result is valid until the next probe or fetch.
   std::optional<rows::Row> fetch(ItemPointer tid);
 
+  // The running transaction that is changing a row, or InvalidTransactionId if there is none. No value if the row has
+  // been changed already. It ends the validity of the last row that was visited or fetched.
+  std::optional<TransactionId> writer_of(ItemPointer tid);
+
+  // Makes close() add the entries of unique indexes, so that rows may conflict until then.
+  void postpone_unique_checks() { postpones_ = !store_.unique_columns.empty(); }
   // Updating and removing fail if another transaction has changed the row. They never wait for it.
-  ItemPointerData insert(rows::Row row, int64 hash);
-  std::optional<ItemPointerData> update(ItemPointer tid, rows::Row row, int64 hash);
+  ItemPointerData insert(rows::Row row, Hash hash);
+  std::optional<ItemPointerData> update(ItemPointer tid, rows::Row row, Hash hash);
   bool remove(ItemPointer tid);
 
   Relation table() const { return table_; }
@@ -71,13 +80,15 @@ class Storage {
 
   bool visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit);
   bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
-  bool scan_locator(int64 hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit);
+  bool scan_locator(Hash hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit);
   bool has_sorted_key() const { return IndexRelationGetNumberOfKeyAttributes(locator_) > 1; }
   void note_update(BlockNumber page, size_t bytes);
   rows::Row unboxed();
   void fill(rows::Row row);
   void open_locator();
-  void add_index_entries(int64 hash, IndexOptions options);
+  void add_index_entries(Hash hash, IndexOptions options);
+  void add_other_entries(TupleTableSlot* row, pg::Callback<bool(const OtherIndex&)> wanted);
+  void add_postponed_entries();
   void flush_load();
 
   const catalog::Store& store_;
@@ -95,6 +106,8 @@ class Storage {
   std::optional<rows::RowBuffer> unboxed_;
   EState* executor_ = nullptr;
   std::vector<OtherIndex> others_;
+  bool postpones_ = false;
+  std::optional<rows::Rows> postponed_;  // the TID of each row that lacks its unique entries, as its weight
 
   BulkInsertState bulk_ = nullptr;
   std::vector<TupleTableSlot*> batch_;

@@ -1,6 +1,6 @@
 #include "verify/evaluator.hpp"
 
-#include "read/image.hpp"
+#include "rows/image.hpp"
 
 namespace ivm::verify {
 namespace {
@@ -84,7 +84,7 @@ void Evaluator::for_each_group(const std::vector<KeyedRows>& queries,
     shapes.push_back(rows::make_shape(source.columns));
     run(source.query, shapes.back(), [&](rows::Row row) {
       for (size_t i = 0; i < key_count; ++i) keyed.set(i, row[source.keys[i]]);
-      keyed.set(key_count, {rows::make_bytes(read::image_of(*shapes.back(), row)), false});
+      keyed.set(key_count, {rows::make_bytes(rows::image_of(*shapes.back(), row)), false});
       grouper.add(keyed, number);
     });
   }

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "read/image.hpp"
+#include "rows/image.hpp"
 
 namespace ivm::verify {
 namespace {
@@ -80,7 +80,7 @@ std::vector<rows::Row> Trial::run(std::span<const rows::Row> group, const Sequen
   MemoryContext lasting = CurrentMemoryContext;
   std::vector<rows::Row> results;
   statement_.run(input, [&](rows::Row row, int64 position) {
-    const std::string bytes = read::image_of(*result_, row);
+    const std::string bytes = rows::image_of(*result_, row);
     const pg::Use callers(lasting);
     results.resize(std::max(results.size(), static_cast<size_t>(position) + 1));
     results[position] = row_from_bytes(*result_, bytes);

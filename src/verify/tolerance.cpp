@@ -1,6 +1,6 @@
 #include "verify/tolerance.hpp"
 
-#include "read/image.hpp"
+#include "rows/image.hpp"
 
 namespace ivm::verify {
 namespace {
@@ -71,7 +71,7 @@ class Candidates : public rows::Summary {
     rows::RowBuffer row(shape_.width());
     for (const Entry& entry : entries_) {
       if (entry.weight == 0) continue;
-      read::read_image(shape_, entry.image, row);
+      rows::read_image(shape_, entry.image, row);
       out.put(row, entry.weight);
     }
   }

@@ -11,6 +11,7 @@
 #include "maintain/wake.hpp"
 #include "monitor/counters.hpp"
 #include "pg/config.hpp"
+#include "worker/escrows.hpp"
 #include "worker/lock.hpp"
 #include "worker/session.hpp"
 #include "worker/ticks.hpp"
@@ -72,6 +73,7 @@ class Worker {
       in_transaction([&] { positions = due_positions(); });
       for (const log::Position& position : positions)
         position.is_subscription() ? notify_subscriber(position) : maintain_view(position.view);
+      if (escrows_.tend()) needed_at_ = worked_at_ = now;
       if (now >= next_cleanup_) clean_up_log();
       if ((now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) && try_to_exit()) return;
       pause(kPollEvery);
@@ -291,6 +293,7 @@ class Worker {
 
   std::map<Oid, Schedule> schedules_;
   LastTicks last_ticks_;
+  EscrowKeeper escrows_;
   std::map<std::string, log::Cursor> notified_;  // how far each subscriber has been notified
   TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, polled_at_ = needed_at_, next_cleanup_ = 0;
 };

@@ -39,8 +39,10 @@ def waits(db, table, other, key):
     (JOIN, "customer", "sale", "same key"),
     (JOIN.replace("c.id =", "c.id <"), "sale", "customer", "all"),
     ("SELECT c.id, s.amount FROM customer c LEFT JOIN sale s ON s.customer = c.id", "sale", "sale", "same key"),
-    ("SELECT customer, sum(amount) FROM sale GROUP BY customer", "sale", "sale", "same key"),
-    ("SELECT sum(amount) FROM sale", "sale", "sale", "all"),
+    ("SELECT customer, sum(amount) FROM sale GROUP BY customer", "sale", "sale", "nobody"),
+    ("SELECT customer, min(amount) FROM sale GROUP BY customer", "sale", "sale", "same key"),
+    ("SELECT sum(amount) FROM sale", "sale", "sale", "nobody"),
+    ("SELECT 1 / sum(amount) FROM sale", "sale", "sale", "all"),
     ("SELECT id, rank() OVER (PARTITION BY customer ORDER BY amount) FROM sale", "sale", "sale", "same key"),
     ("SELECT id FROM sale ORDER BY id LIMIT 3", "sale", "sale", "all"),
 ])

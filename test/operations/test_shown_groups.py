@@ -1,0 +1,66 @@
+"""A view that shows its counts and sums as they are keeps its groups' state in its own rows."""
+
+import pytest
+
+from operations.database import fails
+from support.rows import rows_touched
+
+QUERY = "SELECT sum(x) AS total, k, count(*) AS n, sum(price) AS price, count(x) AS xs FROM item GROUP BY k"
+
+
+@pytest.fixture
+def items(db):
+    db.execute("""CREATE TABLE item (id int PRIMARY KEY, k text, x int, price numeric);
+                  INSERT INTO item SELECT g, 'k' || g % 3, g, 1.50 FROM generate_series(1, 9) g""")
+    db.create("v", QUERY)
+    return db
+
+
+def backing_rows(db):
+    table = db.value("SELECT objid::regclass::text FROM pg_depend JOIN pg_class c ON c.oid = objid "
+                     "WHERE refobjid = 'v'::regclass AND classid = c.tableoid AND relkind = 'm'")
+    return db.value(f"SELECT count(*) FROM {table}")
+
+
+@pytest.mark.parametrize("value", ["NULL", "2.125", "'NaN'"])
+def test_only_a_group_whose_row_hides_something_has_a_backing_row(items, value):
+    assert backing_rows(items) == 0
+    for sql, rows in [(f"UPDATE item SET price = {value} WHERE id = 1", 1),
+                      ("REFRESH MATERIALIZED VIEW v", 1),
+                      ("INSERT INTO item VALUES (10, 'k1', 1, 1.00), (11, NULL, NULL, NULL)", 1),
+                      ("DELETE FROM item WHERE id = 1", 0),
+                      (f"UPDATE item SET price = {value} WHERE id = 2", 1),
+                      ("DELETE FROM item WHERE k = 'k2'", 0)]:
+        items.execute(f"BEGIN; {sql}")
+        items.check()
+        items.execute("COMMIT")
+        items.check()
+        assert backing_rows(items) == rows, sql
+    assert items.status("v", "rebuilds") == 0
+
+
+def test_a_change_to_a_group_is_one_write(items):
+    items.execute("UPDATE item SET x = 0 WHERE id = 1")
+    before = rows_touched(items)
+    items.execute("INSERT INTO item VALUES (10, 'k1', 1, 1.00)")
+    # The insert, and the lookup and the update of the view's row.
+    assert rows_touched(items) - before == 3
+
+
+def test_a_unique_index_checks_only_the_final_rows(items):
+    items.execute("CREATE UNIQUE INDEX ON v (total)")
+    items.execute("UPDATE item SET k = CASE k WHEN 'k0' THEN 'k1' WHEN 'k1' THEN 'k2' ELSE 'a new one' END")
+    items.check()
+    with fails("23505", "duplicate key"):
+        items.execute("INSERT INTO item VALUES (10, 'k2', 3, 1)")
+    items.execute("SET enable_seqscan = off")
+    assert items.execute("SELECT k FROM v WHERE total = 18") == [("k1",)]
+
+
+def test_an_index_of_the_users_on_another_hash_is_not_taken_for_the_locator(items):
+    items.execute("CREATE INDEX mine ON v (ivm.row_hash(total))")
+    items.execute("DROP INDEX " + items.value(
+        "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = 'v'::regclass AND indexrelid <> 'mine'::regclass"))
+    for _ in range(2):
+        items.execute("UPDATE item SET x = x + 1 WHERE id = 1")
+        items.check()
