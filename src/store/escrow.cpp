@@ -45,9 +45,9 @@ void Slots::see_own_writes() {
 std::optional<size_t> Slots::fill_empty(const Deposit& deposit) {
   see_own_writes();
   const rows::Row row = row_of(&deposit);
-  size_t count = 0;
-  storage_.probe(std::nullopt, SnapshotSelf, [&](rows::Row slot, ItemPointer tid) {
-    ++count;
+  const Headroom room(storage_.table(), Headroom::kSlots);
+  // Consecutive transactions start at consecutive slots, so each tends to start at one that was used long ago.
+  const size_t count = storage_.probe_unhashed_from(GetTopTransactionIdIfAny(), [&](rows::Row slot, ItemPointer tid) {
     written_ = is_empty(slot) && storage_.update(tid, row, std::nullopt);
     return !written_;
   });
@@ -60,6 +60,7 @@ void Slots::add(const Deposit& deposit) {
 }
 
 void Slots::overwrite(Deposit& old, rows::Row row) {
+  const Headroom room(storage_.table(), Headroom::kSlots);
   if (!storage_.update(&old.slot, row, std::nullopt)) throw std::logic_error("two writers took the same deposit");
   written_ = true;
 }

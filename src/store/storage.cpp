@@ -142,8 +142,23 @@ void Storage::probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot 
     scan_locator(hash, rows::Value(), snapshot, visit_current);
 }
 
-// Returns false if `visit` stopped the scan.
-bool Storage::scan_locator(Hash hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
+size_t Storage::probe_unhashed_from(size_t start, pg::Callback<bool(rows::Row, ItemPointer)> visit) {
+  open_locator();
+  start_locator_scan(std::nullopt, std::nullopt, SnapshotSelf);
+  const pg::Use own(memory_);
+  std::vector<ItemPointerData> entries;
+  while (const ItemPointer tid = pg::call(index_getnext_tid, scan_, ForwardScanDirection)) entries.push_back(*tid);
+  if (fetch_ == nullptr) fetch_ = pg::call(table_index_fetch_begin, table_);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    bool in_chain = false;
+    ItemPointer entry = &entries[(start + i) % entries.size()];
+    if (pg::call(table_index_fetch_tuple, fetch_, entry, SnapshotSelf, read_, &in_chain, nullptr) && !visit_read(visit))
+      break;
+  }
+  return entries.size();
+}
+
+void Storage::start_locator_scan(Hash hash, std::optional<rows::Value> key, Snapshot snapshot) {
   pg::call([&] {
     MemoryContext previous = MemoryContextSwitchTo(memory_);
     const int count = key ? 2 : 1;
@@ -167,6 +182,11 @@ bool Storage::scan_locator(Hash hash, std::optional<rows::Value> key, Snapshot s
     index_rescan(scan_, keys.data(), count, nullptr, 0);
     MemoryContextSwitchTo(previous);
   });
+}
+
+// Returns false if `visit` stopped the scan.
+bool Storage::scan_locator(Hash hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit) {
+  start_locator_scan(hash, key, snapshot);
   const auto next = [&] {
     const pg::Use own(memory_);
     return pg::call(index_getnext_slot, scan_, ForwardScanDirection, read_);
@@ -282,7 +302,7 @@ ItemPointerData Storage::insert(rows::Row row, Hash hash) {
   if (mode_ == Mode::kChange) {
     {
       std::optional<Headroom> room;
-      if (store_.often_updated) room.emplace(table_, hash ? Headroom::kSomeChange : Headroom::kAllChange);
+      if (store_.often_updated) room.emplace(table_, hash ? Headroom::kSomeChange : Headroom::kSlots);
       pg::call([&] { table_tuple_insert(table_, write_, GetCurrentCommandId(true), 0, nullptr); });
     }
     add_index_entries(hash, {});
@@ -312,7 +332,7 @@ std::optional<ItemPointerData> Storage::update(ItemPointer tid, rows::Row row, H
   fill(row);
   pg::Reindex reindex = pg::Reindex::kNone;
   if (changed_by_another(pg::call(pg::update_tuple, table_, tid, write_, &reindex))) return std::nullopt;
-  if (store_.often_updated)
+  if (store_.often_updated && hash)
     note_update(ItemPointerGetBlockNumber(tid), reinterpret_cast<HeapTupleTableSlot*>(write_)->tuple->t_len);
   if (reindex != pg::Reindex::kNone)
     add_index_entries(hash, {.updated = true, .only_summarizing = reindex == pg::Reindex::kSummarizing});

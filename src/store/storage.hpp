@@ -46,7 +46,10 @@ class Storage {
   // column after the hash, that narrows the search.
   void probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
              pg::Callback<bool(rows::Row, ItemPointer)> visit);
-  // The same for all rows, without the locator.
+  // Like probe() for the rows without a hash, but it starts at the entry whose number is `start` modulo their count, and
+  // wraps round. It may also visit other rows. Returns that count.
+  size_t probe_unhashed_from(size_t start, pg::Callback<bool(rows::Row, ItemPointer)> visit);
+  // Like probe() for all rows, without the locator.
   void scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);
   // Fetches a row that this transaction wrote. The result is valid until the next probe or fetch.
   std::optional<rows::Row> fetch(ItemPointer tid);
@@ -80,6 +83,7 @@ class Storage {
 
   bool visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit);
   bool probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit);
+  void start_locator_scan(Hash hash, std::optional<rows::Value> key, Snapshot snapshot);
   bool scan_locator(Hash hash, std::optional<rows::Value> key, Snapshot snapshot, pg::Callback<bool()> visit);
   bool has_sorted_key() const { return IndexRelationGetNumberOfKeyAttributes(locator_) > 1; }
   void note_update(BlockNumber page, size_t bytes);
