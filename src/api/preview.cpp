@@ -53,7 +53,7 @@ class Stack {
     return populated_ && !IsolationUsesXactSnapshot() &&
            std::none_of(upstream_.begin(), upstream_.end(), AfterTriggerPendingOnRel) &&
            std::all_of(views_.begin(), views_.end(), [&](const catalog::ViewPtr& view) {
-             return maintain::readiness_of(*view) == maintain::Readiness::kReady && view->generation == 0 &&
+             return maintain::readiness_of(*view) == maintain::Readiness::kReady && !view->is_stale() &&
                     view->deferred == views_.back()->deferred;
            });
   }

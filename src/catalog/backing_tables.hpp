@@ -12,13 +12,16 @@ namespace ivm::catalog {
 struct View;
 
 // The leaf pages of a locator that this session has visited most recently; see store/leaf.hpp. They are only hints, but
-// the blocks must exist. That is safe because an index shrinks only when it is rebuilt, which makes every session load
-// the view again.
+// the blocks must exist. That is safe because an index shrinks only when it is rebuilt, which makes every session check
+// the view again, and forget them.
 struct KnownLeaves {
   struct Leaf {
     BlockNumber block = InvalidBlockNumber;
     int64 first = 0, end = 0;  // the range of hashes that the page had when it was visited
   };
+
+  // Hints do not make two stores differ.
+  bool operator==(const KnownLeaves& /*other*/) const { return true; }
 
   Oid file = InvalidOid;  // the locator's relfilenode
   size_t noted = 0;       // how many pages have been added; the oldest is replaced first
@@ -39,11 +42,15 @@ struct Store {
   bool runs_user_code = false;         // a user's index has an expression or a predicate
   bool often_updated = false;          // its rows are counts or aggregates, so its pages keep free space
   mutable KnownLeaves known_leaves;
+
+  bool operator==(const Store&) const = default;
 };
 
 struct Stores {
   Store rows;
   std::map<int, Store> backing_tables;  // by step
+
+  bool operator==(const Stores&) const = default;
 };
 
 // The view's stores, if they all exist and have the form that its plan needs.

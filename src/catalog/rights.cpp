@@ -3,6 +3,7 @@
 #include "catalog/bodies.hpp"
 #include "catalog/privileges.hpp"
 #include "catalog/registry.hpp"
+#include "frontend/takeover.hpp"
 
 namespace ivm::catalog {
 namespace {
@@ -40,6 +41,15 @@ std::optional<Obstacle> find_missing_right(const View& view) {
   if (const auto privilege = first_missing_privilege(view))
     return Obstacle{"its owner lacks " + privilege->label, privilege->hint};
   if (is_populated(view.oid) && !bodies_are_recorded(view)) return Obstacle{kUnrecorded, ""};
+  return std::nullopt;
+}
+
+std::optional<Obstacle> find_unmaintainable(const View& view) {
+  if (auto obstacle = find_missing_right(view)) return obstacle;
+  for (const Oid table : view.uses.tables) {
+    if (!frontend::may_be_taken_over(table)) continue;
+    if (const auto takeover = frontend::find_takeover(table)) return Obstacle{*takeover, frontend::kTakeoverHint};
+  }
   return std::nullopt;
 }
 

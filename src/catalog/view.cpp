@@ -4,8 +4,8 @@
 #include "catalog/planning.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
+#include "catalog/signatures.hpp"
 #include "catalog/stack_limit.hpp"
-#include "frontend/takeover.hpp"
 #include "pg/lock_set.hpp"
 #include "pg/memory.hpp"
 
@@ -20,7 +20,7 @@ struct Cache {
   // The result of readers_of for each relation, with the generation in which it is valid.
   std::map<Oid, std::pair<uint64, std::vector<std::weak_ptr<View>>>> readers;
   std::set<Oid> relations;   // every relation that something in this cache depends on
-  std::set<uint32> objects;  // the syscache hashes of the database, and of the types and functions that views name
+  std::set<uint32> objects;  // Basis::objects of all views
   uint64 generation = 1;
   bool provisional = false;  // some of `users` were read by a transaction that has not committed
   // While a view loads, its dependencies are not known yet. So the relations that are invalidated meanwhile are
@@ -36,25 +36,49 @@ Cache& cache() {
   return *instance;
 }
 
+void make_obsolete(View& view) {
+  ++view.generation;
+  view.obsolete = true;
+}
+
 void on_relation(Datum /*argument*/, Oid relation) {
   Cache& all = cache();
   if (all.loading > 0) pg::entry([&] { all.missed.push_back(relation); });
+  forget_signature_of(relation);
   // A rollback may restore a view that was dropped, or that was made to read other tables, without invalidating the
   // view's tables. So an invalidation during an abort discards all of `users`.
   const bool undone = all.provisional && !IsTransactionState();
   if (undone) all.provisional = false;
   if (relation != InvalidOid && !undone && !all.relations.contains(relation)) return;
   ++all.generation;
-  for (const auto& [oid, view] : all.views)
-    view->generation += relation == InvalidOid || view->watched.contains(relation) ? 1 : 0;
+  for (const auto& [oid, view] : all.views) {
+    if (relation == InvalidOid) make_obsolete(*view);
+    if (const auto watch = view->watched.find(relation); watch != view->watched.end())
+      watch->second = ++view->generation;
+  }
   for (auto& [oid, users] : all.users) {
     if (undone || relation == InvalidOid || relation == oid) users.reset();
   }
 }
 
 void on_object(Datum argument, int cache_id, uint32 hash) {
-  const bool selective = cache_id == TYPEOID || cache_id == PROCOID || cache_id == DATABASEOID;
-  if (!selective || hash == 0 || cache().objects.contains(hash)) on_relation(argument, InvalidOid);
+  Cache& all = cache();
+  if ((cache_id != TYPEOID && cache_id != PROCOID) || hash == 0) return on_relation(argument, InvalidOid);
+  if (!all.objects.contains(hash)) return;
+  if (all.loading > 0) pg::entry([&] { all.missed.push_back(InvalidOid); });
+  ++all.generation;
+  for (const auto& [oid, view] : all.views) {
+    if (view->basis.objects.contains(hash)) make_obsolete(*view);
+  }
+}
+
+// The database counts as a role, because its owner has the rights of pg_database_owner.
+void on_role(Datum /*argument*/, int /*cache_id*/, uint32 /*hash*/) {
+  Cache& all = cache();
+  if (all.loading > 0) pg::entry([&] { all.missed.push_back(InvalidOid); });
+  forget_signatures_of_roles();
+  ++all.generation;
+  for (const auto& [oid, view] : all.views) ++view->generation;
 }
 
 // Sets `upstream`, `depth` and `watched`. It loads the incremental views that this one reads.
@@ -70,10 +94,11 @@ void add_relations(View& view) {
     view.clocks.insert(base->clocks.begin(), base->clocks.end());
     view.has_continuous_clock |= base->has_continuous_clock;
   }
-  view.watched = view.uses.relations;
-  view.watched.insert(view.upstream.begin(), view.upstream.end());
+  for (const auto* relations : {&view.uses.relations, &view.upstream}) {
+    for (const Oid relation : *relations) view.watched[relation] = 0;
+  }
   if (!view.stores) return;
-  for (const auto& [step, store] : view.stores->backing_tables) view.watched.insert(store.table);
+  for (const auto& [step, store] : view.stores->backing_tables) view.watched[store.table] = 0;
 }
 
 // Call it after add_relations().
@@ -89,15 +114,6 @@ void add_own_clock(View& view) {
   const bool checks_rows =
       view.stores && (view.stores->rows.runs_user_code || !view.stores->rows.unique_columns.empty());
   view.may_fail_under_old_clock = checks_rows || plan::may_fail_under_old_clock(view.plan, through_views);
-}
-
-std::optional<Obstacle> find_unmaintainable(const View& view) {
-  if (auto obstacle = find_missing_right(view)) return obstacle;
-  for (const Oid table : view.uses.tables) {
-    if (!frontend::may_be_taken_over(table)) continue;
-    if (const auto takeover = frontend::find_takeover(table)) return Obstacle{*takeover, frontend::kTakeoverHint};
-  }
-  return std::nullopt;
 }
 
 ViewPtr read_view(Oid oid) {
@@ -123,12 +139,13 @@ ViewPtr read_view(Oid oid) {
   add_own_clock(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
   view->settings = settings_of(*view);
+  view->basis = Basis::of(*view);
   return view;
 }
 
 ViewPtr fresh_from_cache(Oid oid) {
   const auto known = cache().views.find(oid);
-  return known != cache().views.end() && known->second->generation == 0 ? known->second : nullptr;
+  return known != cache().views.end() && !known->second->is_stale() ? known->second : nullptr;
 }
 
 // The locks on what loading a view opens, including what loading the views beneath it does.
@@ -154,7 +171,7 @@ ViewPtr usable_from_cache(Oid oid) {
   const auto known = all.views.find(oid);
   if (known == all.views.end()) return nullptr;
   ViewPtr view = known->second;
-  if (view->generation == 0) return view;
+  if (!view->is_stale()) return view;
   // A view that this transaction maintains may have been given new backing tables.
   if (all.may_wait || pg::Lock::on_relation(oid, RowExclusiveLock).is_held()) return nullptr;
   std::vector locks{pg::Lock::on_relation(oid, AccessShareLock)};
@@ -164,6 +181,28 @@ ViewPtr usable_from_cache(Oid oid) {
   ++all.generation;
   if (all.loading > 0) all.missed.push_back(InvalidOid);
   return view;
+}
+
+// The stale view from the cache, if nothing that it depends on turns out to have changed.
+ViewPtr revalidated(Oid oid) {
+  const auto known = cache().views.find(oid);
+  const ViewPtr view = known != cache().views.end() && !known->second->obsolete ? known->second : nullptr;
+  if (!view) return nullptr;
+  const pg::Arena scratch;
+  const pg::Use temporary(scratch);
+  const uint64 generation = view->generation;
+  if (!view->basis.holds_for(*view)) make_obsolete(*view);
+  if (view->generation != generation) return nullptr;
+  view->checked = generation;
+  return view;
+}
+
+void drop_unused_views() {
+  std::vector<Oid> unused;
+  for (const auto& [oid, view] : cache().views) {
+    if (view.use_count() == 1 && view->is_stale() && (view->obsolete || !is_populated(oid))) unused.push_back(oid);
+  }
+  for (const Oid oid : unused) cache().views.erase(oid);
 }
 
 }  // namespace
@@ -177,6 +216,7 @@ ViewPtr load_view(Oid oid) {
   if (all.loading == 0) all.missed.clear();
   const size_t start = all.missed.size();
   const pg::Override<int> loading(all.loading, all.loading + 1);
+  if (ViewPtr view = revalidated(oid)) return view;
   const auto read = [&] {
     ViewPtr result = read_view(oid);
     if (result->depth > kMostViewsBeneath) throw stack_too_high();
@@ -185,19 +225,14 @@ ViewPtr load_view(Oid oid) {
   // Loading a view loads those beneath it. A stack that is too high is the fault of the view on top.
   const ViewPtr view = all.loading == 1 ? pg::naming_view(oid, read) : read();
   for (size_t i = start; i < all.missed.size(); ++i) {
-    if (all.missed[i] == InvalidOid || view->watched.contains(all.missed[i])) view->generation = 1;
+    if (all.missed[i] == InvalidOid || view->watched.contains(all.missed[i])) make_obsolete(*view);
   }
   all.generation += view->generation;
-  all.relations.insert(view->watched.begin(), view->watched.end());
-  for (const Oid type : view->uses.types)
-    all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }));
-  for (const Oid function : view->uses.functions)
-    all.objects.insert(pg::call([&] { return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)); }));
-  // The database's owner has the rights of pg_database_owner.
-  all.objects.insert(pg::call([] { return GetSysCacheHashValue1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId)); }));
-  std::erase_if(all.views, [&](const auto& entry) {
-    return all.may_wait && entry.second->generation > 0 && entry.second.use_count() == 1;
-  });
+  for (const auto& [relation, generation] : view->watched) all.relations.insert(relation);
+  all.objects.insert(view->basis.objects.begin(), view->basis.objects.end());
+  if (all.may_wait && all.loading == 1) drop_unused_views();
+  // A view that is no longer in the cache would miss its invalidations.
+  if (const auto old = all.views.find(oid); old != all.views.end()) make_obsolete(*old->second);
   return all.views[oid] = view;
 }
 
@@ -248,7 +283,10 @@ uint64 cache_generation() { return cache().generation; }
 
 void watch(Oid relation) { cache().relations.insert(relation); }
 
-void forget_view(Oid oid) { on_relation(0, oid); }
+void forget_view(Oid oid) {
+  on_relation(0, oid);
+  if (const auto known = cache().views.find(oid); known != cache().views.end()) make_obsolete(*known->second);
+}
 
 void keep_readers() { cache().provisional = false; }
 
@@ -256,10 +294,9 @@ void register_invalidations() {
   pg::call([] {
     follow_class_changes();
     CacheRegisterRelcacheCallback(on_relation, 0);
-    for (const int id : {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, AUTHOID,
-                         AUTHMEMROLEMEM, DATABASEOID, CLAOID, AMPROCNUM}) {
+    for (const int id : {TYPEOID, PROCOID, NAMESPACEOID, OPEROID, ENUMOID, COLLOID, TSCONFIGOID, CLAOID, AMPROCNUM})
       CacheRegisterSyscacheCallback(id, on_object, 0);
-    }
+    for (const int id : {AUTHOID, AUTHMEMROLEMEM, DATABASEOID}) CacheRegisterSyscacheCallback(id, on_role, 0);
   });
 }
 

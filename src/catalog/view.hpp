@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/backing_tables.hpp"
+#include "catalog/basis.hpp"
 #include "catalog/dependencies.hpp"
 #include "catalog/label.hpp"
 #include "frontend/definition.hpp"
@@ -40,10 +41,20 @@ struct View {
   // The settings under which maintenance runs, and so does a read that includes uncommitted writes.
   pg::ParsedSettings settings;
 
-  // Counts invalidations. Above zero, this object is out of date and will be loaded again, but code that holds it may
-  // finish its work.
-  uint64 generation = 0;
-  std::set<Oid> watched;  // the relations whose invalidation makes it out of date
+  // A stale view has been invalidated. The next load_view checks its basis, and either keeps it or reads it again. Code
+  // that holds it may finish its work.
+  bool is_stale() const { return generation != checked; }
+  // Whether the relation has been invalidated after the view had that generation.
+  bool invalidated_since(Oid relation, uint64 since) const {
+    const auto found = watched.find(relation);
+    return found != watched.end() && found->second > since;
+  }
+  uint64 generation = 0;  // counts its invalidations
+  uint64 checked = 0;     // the generation at which it was last known to be right
+  bool obsolete = false;  // it must be read again, whatever its basis says
+  // The relations whose invalidation makes it stale, each with the generation that its last one began.
+  std::map<Oid, uint64> watched;
+  Basis basis;
   // Maintenance keeps its prepared queries here.
   std::shared_ptr<void> program;
 };

@@ -144,7 +144,7 @@ void catch_up_together(Oid top, const std::function<void()>& work) {
   // Queries see a partition as soon as it is attached, whatever their snapshot.
   pg::call(AcceptInvalidationMessages);
   for (const auto& [order, view] : views) {
-    if (view->generation == 0 || catalog::load_view(view->oid)->upstream == view->upstream) continue;
+    if (!view->is_stale() || catalog::load_view(view->oid)->upstream == view->upstream) continue;
     pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE,
               "a table of incremental view " + pg::relation_label(view->oid) +
                   " gained or lost a partition while the view was catching up",

@@ -39,7 +39,7 @@ void repair(Driver& driver, const catalog::View& view) {
 void maintain_view(Driver& driver, catalog::ViewPtr view, Pass pass) {
   const Oid oid = view->oid;
   // This commit may have suspended or rebuilt a view beneath it.
-  if (view->generation > 0) view = catalog::live_view(oid);
+  if (view->is_stale()) view = catalog::live_view(oid);
   if (!view) return;
   Work work = captured_work(*view);
   work.try_lock_whole = [&] { return try_lock_whole(*view); };

@@ -27,7 +27,7 @@ std::optional<ClockLag> clock_lag(catalog::View& view, Tick::Pervasive pervasive
   for (const auto& [step, backing] : view.stores.value().backing_tables) {
     if (!pg::call(ConditionalLockRelationOid, backing.table, AccessShareLock)) return std::nullopt;
   }
-  if (view.generation > 0) return std::nullopt;
+  if (view.is_stale()) return std::nullopt;
   const pg::LatestSnapshot snapshot;
   return Driver().clock_lag(view, {view.deferred ? Tick::To::kTransaction : Tick::To::kPresent, pervasive}, detail);
 }

@@ -15,6 +15,10 @@ class Outgrowth {
   // If the input deltas are such a large share of the inputs that computing anew should be cheaper, the number of rows
   // at which to give the delta up. Some rows must be seen first, since the changed rows may have few matches.
   std::optional<int64> row_limit(int position, query::Arguments inputs);
+  void forget() {
+    rows_.clear();
+    costs_.clear();
+  }
 
  private:
   double rows_of(int position);

@@ -21,7 +21,13 @@ std::map<int, std::string> backing_table_names(const catalog::View& view) {
 
 Program& Program::of(catalog::View& view) {
   if (!view.program) view.program = std::make_shared<Program>(view);
-  return *static_cast<Program*>(view.program.get());
+  Program& program = *static_cast<Program*>(view.program.get());
+  // The tables may have other indexes and statistics.
+  if (std::exchange(program.checked_, view.checked) != view.checked) {
+    program.sources = {};
+    program.outgrowth.forget();
+  }
+  return program;
 }
 
 Program::Program(const catalog::View& own)

@@ -78,6 +78,7 @@ class Program {
   bool add_pending_delta(Run& run, int position, std::vector<bool>& outdated);
   std::optional<rows::Delta> pending_delta_of_window(Run& run, int position, const rows::Rows& input);
 
+  uint64 checked_ = 0;                                // View::checked when it was last asked for
   rows::ShapePtr rows_;                               // of the view
   std::vector<std::unique_ptr<Operator>> operators_;  // by step
   std::vector<std::unique_ptr<KeyLocks>> key_locks_;  // likewise

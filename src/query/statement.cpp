@@ -73,10 +73,19 @@ struct Statement::Prepared {
   std::vector<std::pair<Oid, BlockNumber>> full_scans;
   std::unique_ptr<DirectPlan> direct;
 
-  bool lock_and_check(const catalog::View& view) const {
-    if (!reusable || generation != view.generation) return false;
+  // It outlasts the invalidations that have left the view as it was, unless they were of a table that it reads.
+  bool is_current(const catalog::View& view) {
+    if (generation == view.generation) return true;
+    const auto was_invalidated = [&](Oid table) { return view.invalidated_since(table, generation); };
+    if (view.is_stale() || std::ranges::any_of(pg::oids(statement->relationOids), was_invalidated)) return false;
+    generation = view.generation;
+    return true;
+  }
+
+  bool lock_and_check(const catalog::View& view) {
+    if (!reusable || !is_current(view)) return false;
     for (const Oid table : tables) pg::call(LockRelationOid, table, AccessShareLock);
-    return generation == view.generation && std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) {
+    return is_current(view) && std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) {
              return blocks_of(scan.first) <= 2 * scan.second + 1;
            });
   }

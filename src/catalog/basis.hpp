@@ -1,0 +1,27 @@
+// What a cached view was made from. After an invalidation it tells whether the view must be read and planned again.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ivm::catalog {
+
+struct View;
+
+struct Basis {
+  // Call it while the view is loaded, once everything else in it is set.
+  static Basis of(const View& view);
+
+  // Whether the catalogs still say the same. It loads the views beneath, and looks only at what has been invalidated
+  // since View::checked.
+  bool holds_for(const View& view) const;
+
+  uint64 own_class = 0, owner = 0;        // signatures: see catalog/signatures.hpp
+  std::map<Oid, uint64> named;            // those of the tables, views and composite types in its query
+  std::map<Oid, uint64> children;         // those of the other tables that it scans
+  std::map<int, uint64> backing_classes;  // those of its backing tables, by step
+  std::map<Oid, std::weak_ptr<const View>> beneath;
+  // The hashes in the system caches of the types and functions that it names, or that a view beneath it does.
+  std::set<uint32> objects;
+};
+
+}  // namespace ivm::catalog

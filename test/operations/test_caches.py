@@ -1,0 +1,66 @@
+"""A session plans a view, or one of its delta queries, again only after a change that concerns it."""
+
+import pytest
+
+JOIN = "SELECT region, count(*) AS n, sum(amount) FROM sale s JOIN customer c ON c.id = s.customer GROUP BY region"
+WRITE = "UPDATE sale SET amount = amount + 1 WHERE id = 1"
+
+
+@pytest.fixture
+def writer(shop):
+    shop.execute("DROP MATERIALIZED VIEW v; CREATE TABLE unrelated (x int)")
+    shop.execute("GRANT ALL ON sale, customer, unrelated TO alice")
+    shop.execute("CREATE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 2 * $1; END'")
+    alice = shop.session("alice")
+    shop.create("v", JOIN, alice)
+    shop.create("above", "SELECT n + 1 AS m FROM v", alice)
+    shop.create("other", "SELECT twice(x) FROM unrelated", alice)
+    session = shop.session()
+    session.execute(f"{WRITE}; INSERT INTO unrelated VALUES (1)")
+    return session
+
+
+def queries_planned(session):
+    """How many delta queries the commit of a write plans."""
+    session.execute("BEGIN; UPDATE sale SET id = -id, customer = 3 - customer % 2 WHERE abs(id) = 1; "
+                    "SET LOCAL debug_print_plan = on; SET LOCAL client_min_messages = log")
+    del session.connection.notices[:]
+    session.execute("COMMIT")
+    return sum(notice.startswith("LOG:  plan:") for notice in session.connection.notices)
+
+
+@pytest.mark.parametrize("command, planned", [
+    ("SELECT", 0),
+    ("CREATE ROLE dave; DROP ROLE dave", 0),
+    ("GRANT bob TO carol", 0),
+    ("INSERT INTO sale VALUES (1000, 1, 1); ANALYZE sale", 0),
+    ("ANALYZE v, above", 0),
+    ("GRANT SELECT ON sale, v, above TO bob", 0),
+    ("ALTER FUNCTION twice COST 7", 0),
+    ("CREATE INDEX ON sale (note)", 0),
+    ("ANALYZE customer", 1),
+    ("CREATE INDEX ON customer (id, region)", 1),
+    ("CREATE INDEX ON above (m)", 1),
+    ("ALTER TABLE sale RENAME amount TO sum", 2),
+    ("GRANT bob TO alice", 2),
+])
+def test_only_what_a_command_concerns_is_planned_again(shop, writer, command, planned):
+    queries_planned(writer)
+    shop.execute(command)
+    assert queries_planned(writer) == planned
+    shop.check()
+
+
+@pytest.mark.parametrize("prepare, command", [
+    ("SELECT", "REVOKE SELECT ON customer FROM alice"),
+    ("GRANT ALL ON customer TO bob; GRANT carol TO alice; GRANT bob TO carol; REVOKE ALL ON customer FROM alice",
+     "REVOKE bob FROM carol"),
+    ("ALTER ROLE alice BYPASSRLS; ALTER TABLE customer ENABLE ROW LEVEL SECURITY", "ALTER ROLE alice NOBYPASSRLS"),
+])
+def test_a_kept_view_notices_a_lost_right(shop, writer, prepare, command):
+    shop.execute(prepare)
+    writer.execute(WRITE)
+    shop.execute(f"ALTER EVENT TRIGGER ivm_ddl_end DISABLE; {command}")
+    assert shop.value("SELECT relispopulated FROM pg_class WHERE relname = 'v'")
+    writer.execute(WRITE)
+    assert not shop.value("SELECT relispopulated FROM pg_class WHERE relname = 'v'")
