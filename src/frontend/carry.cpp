@@ -40,8 +40,13 @@ bool involves_user_object(Node* node) {
     case T_CoerceViaIO:
     case T_ArrayCoerceExpr:
     case T_RelabelType:
-    case T_Const:
     case T_Param:
+      return !built_in(pg::call(exprType, node));
+    case T_Const:
+      // These print the names of roles, and a view outlasts a change to those.
+      if (const Oid type = pg::call(exprType, node);
+          type == ACLITEMOID || type == ACLITEMARRAYOID || type == REGROLEARRAYOID)
+        return true;
       return !built_in(pg::call(exprType, node));
     default:
       return !std::ranges::all_of(operators_of(node), built_in) || !built_in(function_of(node));

@@ -4,17 +4,10 @@
 #include "catalog/outdating.hpp"
 #include "catalog/registry.hpp"
 #include "log/log_table.hpp"
-#include "monitor/counters.hpp"
 #include "pg/locks.hpp"
-
-extern "C" {
-#include "postmaster/bgworker.h"
-}
 
 namespace ivm::maintain {
 namespace {
-
-constexpr int64 kLaunchInterval = 500 * kMillisecond;
 
 bool wake_at_commit = false;
 
@@ -25,25 +18,6 @@ bool time_to_check(TimestampTz& next) {
   if (early || RecoveryInProgress() || !IsUnderPostmaster || IsInParallelMode() || IsBinaryUpgrade) return false;
   next = now + kWorkerCheckInterval;
   return true;
-}
-
-void launch() {
-  if (!monitor::claim_launch(kLaunchInterval)) return;
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
-  worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
-  strlcpy(worker.bgw_name, "ivm worker", sizeof worker.bgw_name);
-  strlcpy(worker.bgw_type, "ivm worker", sizeof worker.bgw_type);
-  strlcpy(worker.bgw_library_name, "ivm", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, "ivm_worker_main", sizeof worker.bgw_function_name);
-  if (!pg::call(RegisterDynamicBackgroundWorker, &worker, nullptr)) {
-    pg::notify(
-        LOG,
-        "could not start the ivm worker, which keeps deferred views within their lag, and moves the clocks of views",
-        "Raise max_worker_processes. Until then, call ivm.refresh() to bring a view up to date.");
-  }
 }
 
 }  // namespace
@@ -62,7 +36,7 @@ std::vector<log::Position> served_positions() {
 
 void wake_worker() {
   static TimestampTz next = 0;
-  if (time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock)) launch();
+  if (time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock)) launch_first_worker();
 }
 
 void wake_worker_at_commit() { wake_at_commit = true; }
@@ -75,7 +49,7 @@ void wake_worker_if_needed() {
   static TimestampTz next = 0;
   if (ActiveSnapshotSet() && time_to_check(next) && pg::is_free(pg::worker_lock(), ShareLock) &&
       !served_positions().empty())
-    launch();
+    launch_first_worker();
 }
 
 }  // namespace ivm::maintain

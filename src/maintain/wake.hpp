@@ -2,10 +2,10 @@
 #pragma once
 
 #include "log/positions.hpp"
+#include "maintain/pool.hpp"
 
 namespace ivm::maintain {
 
-inline constexpr int64 kMillisecond = 1000, kSecond = 1000 * kMillisecond;
 // A session checks at most this often whether the worker is running.
 inline constexpr int64 kWorkerCheckInterval = 100 * kMillisecond;
 

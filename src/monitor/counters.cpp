@@ -10,12 +10,13 @@ namespace {
 
 // Views beyond this many in one cluster are not counted.
 constexpr size_t kSlots = 8192;
-constexpr uint64 kNeverUsed = 0, kFreed = 1;
+constexpr uint64 kNeverUsed = 0, kFreed = 1, kKeyOfCluster = 2;
 
 struct alignas(PG_CACHE_LINE_SIZE) Slot {
   pg_atomic_uint64 key;
-  std::array<pg_atomic_uint64, kCounters> values;
+  std::array<pg_atomic_uint64, kSharedWords> values;
 };
+static_assert(kCounters <= kSharedWords);
 
 Slot* slots() {
   static Slot* attached = nullptr;
@@ -46,10 +47,10 @@ Slot* slots() {
 
 uint64 key_of(Oid view) { return static_cast<uint64>(MyDatabaseId) << 32U | view; }
 
-// Returns the view's slot, or null if it has none. `vacant` receives the first free slot that the view could take.
-Slot* find(Oid view, Slot** vacant = nullptr) {
+// Returns the key's slot, or null if it has none. `vacant` receives the first free slot that the key could take.
+Slot* find(uint64 key, Slot** vacant = nullptr) {
   Slot* const table = slots();
-  const uint64 key = key_of(view), start = rows::Codec::mix(key);
+  const uint64 start = rows::Codec::mix(key);
   for (size_t i = 0; table != nullptr && i < kSlots; ++i) {
     Slot& slot = table[(start + i) % kSlots];
     const uint64 held = pg_atomic_read_u64(&slot.key);
@@ -60,44 +61,50 @@ Slot* find(Oid view, Slot** vacant = nullptr) {
   return nullptr;
 }
 
-Slot* find_or_take(Oid view) {
+Slot* find_or_take(uint64 key) {
   for (;;) {
     Slot* vacant = nullptr;
-    if (Slot* slot = find(view, &vacant); slot != nullptr || vacant == nullptr) return slot;
+    if (Slot* slot = find(key, &vacant); slot != nullptr || vacant == nullptr) return slot;
     uint64 held = std::min(pg_atomic_read_u64(&vacant->key), kFreed);
-    if (pg_atomic_compare_exchange_u64(&vacant->key, &held, key_of(view))) return vacant;
+    if (pg_atomic_compare_exchange_u64(&vacant->key, &held, key)) return vacant;
   }
+}
+
+// If the table is full, the process has words of its own, and so acts as if it were alone.
+std::span<pg_atomic_uint64> words_of(uint64 key, Slot& own) {
+  Slot* slot = find_or_take(key);
+  return slot != nullptr ? slot->values : own.values;
 }
 
 }  // namespace
 
 void add_to_counters(Oid view, const Tally& tally) {
-  Slot* slot = find_or_take(view);
+  Slot* slot = find_or_take(key_of(view));
   for (size_t i = 0; slot != nullptr && i < kCounters; ++i) {
     if (tally[i] != 0) pg_atomic_fetch_add_u64(&slot->values[i], tally[i]);
   }
 }
 
-// The database's slot for InvalidOid holds the time of the last launch.
-bool claim_launch(int64 microseconds) {
-  Slot* slot = find_or_take(InvalidOid);
-  if (slot == nullptr) return true;
-  const TimestampTz now = GetCurrentTimestamp();
-  uint64 last = pg_atomic_read_u64(slot->values.data());
-  return std::abs(now - static_cast<int64>(last)) >= microseconds &&
-         pg_atomic_compare_exchange_u64(slot->values.data(), &last, now);
+std::span<pg_atomic_uint64> words_of_database() {
+  static Slot own;
+  return words_of(key_of(InvalidOid), own);
+}
+
+std::span<pg_atomic_uint64> words_of_cluster() {
+  static Slot own;
+  return words_of(kKeyOfCluster, own);
 }
 
 Tally read_counters(Oid view) {
   Tally result{};
-  Slot* slot = find(view);
+  Slot* slot = find(key_of(view));
   for (size_t i = 0; slot != nullptr && i < kCounters; ++i)
     result[i] = static_cast<int64>(pg_atomic_read_u64(&slot->values[i]));
   return result;
 }
 
 void drop_counters(Oid view) {
-  Slot* slot = find(view);
+  Slot* slot = find(key_of(view));
   if (slot == nullptr) return;
   for (pg_atomic_uint64& value : slot->values) pg_atomic_write_u64(&value, 0);
   pg_atomic_exchange_u64(&slot->key, kFreed);

@@ -25,7 +25,9 @@ void add_to_counters(Oid view, const Tally& tally);
 Tally read_counters(Oid view);
 void drop_counters(Oid view);
 
-// True for at most one session of the database in each period, so that they do not all start a worker.
-bool claim_launch(int64 microseconds);
+// Words that are kept beside the counters, for the pool of workers. They start at 0.
+inline constexpr size_t kSharedWords = 15;
+std::span<pg_atomic_uint64> words_of_database();
+std::span<pg_atomic_uint64> words_of_cluster();
 
 }  // namespace ivm::monitor

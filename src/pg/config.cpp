@@ -78,6 +78,9 @@ void define_config() {
   DefineCustomIntVariable(
       "ivm.max_backlog", "The most unread changes that the log keeps for a deferred view or a subscription.", nullptr,
       &own.max_backlog, 1024 * 1024, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("ivm.max_extra_workers",
+                          "The most workers that the cluster runs besides each database's first.", nullptr,
+                          &own.max_extra_workers, 3, 0, kMostExtraWorkers, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("ivm.log_min_duration", "Logs the maintenance of a view if it takes at least this long.",
                           "0 logs all maintenance, and -1 none.", &own.log_min_duration, -1, -1, INT_MAX, PGC_SUSET,
                           GUC_UNIT_MS, nullptr, nullptr, nullptr);

@@ -5,6 +5,8 @@
 
 namespace ivm::pg {
 
+inline constexpr int kMostExtraWorkers = 10;
+
 struct Config {
   int batch_rows;
   bool direct_evaluation;
@@ -15,6 +17,7 @@ struct Config {
   bool leaf_lookups;
   int log_min_duration;  // in milliseconds; -1 for never
   int max_backlog;       // in kilobytes
+  int max_extra_workers;
   int max_recursion_depth;
   int max_recursion_rows;
   int max_views_per_table;

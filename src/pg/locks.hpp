@@ -19,8 +19,14 @@ inline LOCKTAG own_lock(Oid relation, uint32 number, uint16 kind) {
   return tag;
 }
 
-// The lock that allows one background worker per database. The worker holds it exclusively.
+// The lock that allows one first worker per database. That worker holds it exclusively.
 inline LOCKTAG worker_lock() { return own_lock(InvalidOid, 0, kWorkerLock); }
+// The same for the extra worker of one rank, in the whole cluster.
+inline LOCKTAG extra_worker_lock(int rank) {
+  LOCKTAG tag = own_lock(InvalidOid, rank, kWorkerLock);
+  tag.locktag_field1 = InvalidOid;
+  return tag;
+}
 
 // Takes a lock that outlasts the transaction, if that needs no waiting.
 inline bool try_session_lock(const LOCKTAG& tag, LOCKMODE mode) {

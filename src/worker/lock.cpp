@@ -1,6 +1,7 @@
 #include "worker/lock.hpp"
 
 #include "maintain/wake.hpp"
+#include "pg/config.hpp"
 #include "pg/locks.hpp"
 
 extern "C" {
@@ -15,6 +16,15 @@ bool try_worker_lock() {
     if (pg::try_session_lock(pg::worker_lock(), ExclusiveLock)) return true;
   }
   return false;
+}
+
+std::optional<int> take_extra_rank() {
+  for (int attempts = 0; attempts < 3; ++attempts, pg_usleep(maintain::kMillisecond)) {
+    for (int rank = 1; rank <= pg::config().max_extra_workers; ++rank) {
+      if (pg::try_session_lock(pg::extra_worker_lock(rank), ExclusiveLock)) return rank;
+    }
+  }
+  return std::nullopt;
 }
 
 void release_worker_lock() {

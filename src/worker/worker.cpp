@@ -1,6 +1,6 @@
-// The background worker. Each database that needs one has its own, started by a session that writes or reads. It keeps
-// deferred views within their lag, moves the clocks of views, notifies subscribers of changes, and enforces
-// ivm.max_backlog.
+// The background workers. Each database that needs one has a first worker, started by a session that writes or reads.
+// It keeps deferred views within their lag, moves the clocks of views, notifies subscribers of changes, settles
+// deposits, and enforces ivm.max_backlog. An extra worker (maintain/pool.hpp) stands in for it during a long batch.
 #include "catalog/registry.hpp"
 #include "log/log.hpp"
 #include "log/log_table.hpp"
@@ -9,10 +9,11 @@
 #include "maintain/deferred.hpp"
 #include "maintain/ticks.hpp"
 #include "maintain/wake.hpp"
-#include "monitor/counters.hpp"
 #include "pg/config.hpp"
+#include "pg/locks.hpp"
 #include "worker/escrows.hpp"
 #include "worker/lock.hpp"
+#include "worker/log_cleanup.hpp"
 #include "worker/session.hpp"
 #include "worker/ticks.hpp"
 
@@ -22,6 +23,7 @@ extern "C" {
 #include "postmaster/interrupt.h"
 #include "storage/latch.h"
 PGDLLEXPORT void ivm_worker_main(Datum database);
+PGDLLEXPORT void ivm_extra_worker_main(Datum database);
 }
 
 namespace ivm::worker {
@@ -61,23 +63,41 @@ std::vector<catalog::ViewPtr> clocks_to_move(Oid oid) {
 
 class Worker {
  public:
-  void run() {
+  explicit Worker(int rank) : rank_(rank) {}
+
+  void run_as_first() {
     while (!must_leave_database()) {
-      const TimestampTz now = GetCurrentTimestamp();
-      // Every schedule is void if the system clock has stepped back.
-      if (now < std::exchange(polled_at_, now)) {
-        schedules_.clear();
-        needed_at_ = worked_at_ = next_cleanup_ = now;
+      const TimestampTz now = serve_due();
+      if (now >= next_cleanup_) {
+        const TimestampTz start = GetCurrentTimestamp();
+        clean_up_log();
+        const TimestampTz end = GetCurrentTimestamp();
+        next_cleanup_ = end + std::max(kCleanupEvery, 50 * (end - start));
       }
-      std::vector<log::Position> positions;
-      in_transaction([&] { positions = due_positions(); });
-      for (const log::Position& position : positions)
-        position.is_subscription() ? notify_subscriber(position) : maintain_view(position.view);
-      if (escrows_.tend()) needed_at_ = worked_at_ = now;
-      if (now >= next_cleanup_) clean_up_log();
+      maintain::launch_waiting_workers();
       if ((now - needed_at_ > kUnneededLife || now - worked_at_ > kIdleLife) && try_to_exit()) return;
       pause(kPollEvery);
     }
+  }
+
+  // It works only while every worker of a lower rank is busy. It stays while it is the one spare that a batch may need.
+  void run_as_extra() {
+    for (TimestampTz useful_at = GetCurrentTimestamp();
+         !must_leave_database() && rank_ <= pg::config().max_extra_workers && !maintain::is_process_wanted();
+         pause(kPollEvery)) {
+      const std::vector<int> others = maintain::free_workers_besides(rank_);
+      const auto lower = std::ranges::count_if(others, [&](int other) { return other < rank_; });
+      const bool has_first = !pg::is_free(pg::worker_lock(), ShareLock);
+      if (lower == 0 && has_first) serve_due();
+      const TimestampTz now = GetCurrentTimestamp();
+      if (has_first && (lower == 0 || (lower == 1 && maintain::was_spare_wanted_within(2 * kPollEvery))))
+        useful_at = now;
+      if (std::abs(now - useful_at) < kUnneededLife) continue;
+      // A worker may have counted on this one just before its heartbeat was withdrawn.
+      maintain::beat(rank_, false);
+      if (lower > 1 || !maintain::was_spare_wanted_within(2 * kPollEvery)) return;
+    }
+    maintain::beat(rank_, false);
   }
 
  private:
@@ -90,9 +110,27 @@ class Worker {
     int failures = 0;
   };
 
-  static void pause(int64 microseconds) {
+  // Does all that is due. Returns when it started.
+  TimestampTz serve_due() {
+    const TimestampTz now = GetCurrentTimestamp();
+    // Every schedule is void if the system clock has stepped back.
+    if (now < std::exchange(polled_at_, now)) {
+      schedules_.clear();
+      needed_at_ = worked_at_ = next_cleanup_ = now;
+    }
+    maintain::beat(rank_);
+    std::vector<log::Position> positions;
+    in_transaction([&] { positions = due_positions(); });
+    for (const log::Position& position : positions)
+      position.is_subscription() ? notify_subscriber(position) : maintain_view(position.view);
+    if (escrows_.tend()) needed_at_ = worked_at_ = now;
+    return now;
+  }
+
+  void pause(int64 microseconds) const {
     const TimestampTz start = GetCurrentTimestamp();
     for (TimestampTz now = start; now >= start && now < start + microseconds; now = GetCurrentTimestamp()) {
+      maintain::beat(rank_);
       pg::call([] {
         pgstat_report_stat(false);
         WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollEvery / maintain::kMillisecond,
@@ -178,6 +216,8 @@ class Worker {
     Schedule& schedule = schedules_[oid];
     const TimestampTz now = GetCurrentTimestamp();
     schedule.check_at = now + std::min(schedule.lag / 10, maintain::kSecond);
+    // Another worker, or ivm.refresh, is catching it up.
+    if (!pg::is_free(log::position_lock(oid, ""), ShareLock)) return;
     std::string label = "the view";
     const TickThrottle throttle;
     std::optional<TickPlan> tick;
@@ -190,6 +230,7 @@ class Worker {
       const bool behind = since && (now >= *since + schedule.lag / 2 || now + schedule.lag < *since);
       if (!behind && now >= schedule.check_clock_at) tick = plan_ticks(oid);
       if (!behind && !(tick && tick->due)) return;
+      if (schedules_.size() + notified_.size() > 1) maintain::ensure_spare_worker(rank_);
       const std::string activity = "ivm.refresh(" + pg::relation_sql(oid) + ")";
       pg::call(pgstat_report_activity, STATE_RUNNING, activity.c_str());
       if (!deferred) schedule.patience.apply();
@@ -244,53 +285,7 @@ class Worker {
     worked_at_ = GetCurrentTimestamp();
   }
 
-  // Drops the subscriptions of roles that no longer exist. This cannot be done earlier, because DROP ROLE fires no
-  // event trigger.
-  static void drop_orphaned_subscriptions() {
-    for (const log::Position& position : log::positions_of(InvalidOid)) {
-      if (!position.is_subscription() || pg::call(GetUserNameFromId, position.role, true) != nullptr) continue;
-      if (!log::try_lock_position(position.view, position.name)) continue;
-      pg::LatestSnapshot::advance();
-      const std::optional<log::Position> latest = log::find_position(position.view, position.name);
-      if (!latest || latest->role != position.role) continue;
-      latest->erase();
-      pg::call(CacheInvalidateRelcacheByRelid, position.view);
-    }
-  }
-
-  // Marks the positions that are further behind than ivm.max_backlog as lost, and deletes the log entries that nobody
-  // needs.
-  void clean_up_log() {
-    const TimestampTz start = GetCurrentTimestamp();
-    const int64 cap = int64{pg::config().max_backlog} * 1024;
-    std::vector<log::Position> behind;
-    in_transaction([&] {
-      if (!log::has_log_tables()) return;
-      drop_orphaned_subscriptions();
-      for (log::Position& position : log::positions_of(InvalidOid)) {
-        const bool reads_log = position.is_subscription() || catalog::is_deferred(position.view);
-        if (reads_log && maintain::backlog_of(position).bytes > cap) behind.push_back(std::move(position));
-      }
-    });
-    for (const log::Position& old : behind) {
-      change_position(old.view, old.name, [&](log::Position& position) {
-        const log::Backlog backlog = maintain::backlog_of(position);
-        if (backlog.bytes <= cap) return;
-        if (!position.is_subscription() && !position.is_lost()) position.moved_at = backlog.oldest.value_or(start);
-        position.state = log::Position::State::kLost;
-        // A lost view still needs a cursor, so that the changes which are logged during its rebuild are kept.
-        position.cursor = log::Cursor::now();
-        if (position.is_subscription()) pg::call(CacheInvalidateRelcacheByRelid, position.view);
-      });
-    }
-    in_transaction([] {
-      if (!log::has_log_tables()) return;
-      for (const Oid relation : log::logged_relations()) maintain::trim_log(relation);
-    });
-    const TimestampTz end = GetCurrentTimestamp();
-    next_cleanup_ = end + std::max(kCleanupEvery, 50 * (end - start));
-  }
-
+  const int rank_;
   std::map<Oid, Schedule> schedules_;
   LastTicks last_ticks_;
   EscrowKeeper escrows_;
@@ -298,21 +293,36 @@ class Worker {
   TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, polled_at_ = needed_at_, next_cleanup_ = 0;
 };
 
+void connect_to(Datum database) {
+  pqsignal(SIGTERM, die);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  ConfigReloadPending = 1;  // the signal was ignored until now
+  BackgroundWorkerUnblockSignals();
+  pg::entry(override_settings);
+  BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+}
+
 }  // namespace
 
 }  // namespace ivm::worker
 
 void ivm_worker_main(Datum database) {
   using namespace ivm;
-  pqsignal(SIGTERM, die);
-  pqsignal(SIGHUP, SignalHandlerForConfigReload);
-  ConfigReloadPending = 1;  // the signal was ignored until now
-  BackgroundWorkerUnblockSignals();
-  pg::entry(worker::override_settings);
-  BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+  worker::connect_to(database);
   pg::entry([] {
     if (!worker::try_worker_lock()) return;
     worker::prepare_session();
-    worker::Worker().run();
+    worker::Worker(maintain::kFirstWorker).run_as_first();
+  });
+}
+
+void ivm_extra_worker_main(Datum database) {
+  using namespace ivm;
+  worker::connect_to(database);
+  pg::entry([] {
+    const std::optional<int> rank = worker::take_extra_rank();
+    if (!rank) return;
+    worker::prepare_session();
+    worker::Worker(*rank).run_as_extra();
   });
 }

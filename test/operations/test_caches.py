@@ -9,6 +9,10 @@ WRITE = "UPDATE sale SET amount = amount + 1 WHERE id = 1"
 @pytest.fixture
 def writer(shop):
     shop.execute("DROP MATERIALIZED VIEW v; CREATE TABLE unrelated (x int)")
+    shop.execute("""CREATE SEQUENCE calls; GRANT ALL ON calls TO alice;
+                    CREATE FUNCTION counted() RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+                    AS $$ BEGIN RETURN nextval('public.calls') > 0; END $$;
+                    ALTER TABLE customer ADD CHECK (counted())""")
     shop.execute("GRANT ALL ON sale, customer, unrelated TO alice")
     shop.execute("CREATE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 2 * $1; END'")
     alice = shop.session("alice")
@@ -21,12 +25,10 @@ def writer(shop):
 
 
 def queries_planned(session):
-    """How many delta queries the commit of a write plans."""
-    session.execute("BEGIN; UPDATE sale SET id = -id, customer = 3 - customer % 2 WHERE abs(id) = 1; "
-                    "SET LOCAL debug_print_plan = on; SET LOCAL client_min_messages = log")
-    del session.connection.notices[:]
-    session.execute("COMMIT")
-    return sum(notice.startswith("LOG:  plan:") for notice in session.connection.notices)
+    """How often a write plans the delta query of v. With that setting, each planning evaluates the constraint."""
+    before = session.value("SELECT last_value FROM calls")
+    session.execute("SET constraint_exclusion = on; UPDATE sale SET customer = 1 + customer % 2 WHERE id = 1")
+    return session.value("SELECT last_value FROM calls") - before
 
 
 @pytest.mark.parametrize("command, planned", [
@@ -40,9 +42,9 @@ def queries_planned(session):
     ("CREATE INDEX ON sale (note)", 0),
     ("ANALYZE customer", 1),
     ("CREATE INDEX ON customer (id, region)", 1),
-    ("CREATE INDEX ON above (m)", 1),
-    ("ALTER TABLE sale RENAME amount TO sum", 2),
-    ("GRANT bob TO alice", 2),
+    ("ALTER TABLE sale RENAME amount TO sum", 1),
+    ("CREATE INDEX ON v (n)", 1),
+    ("GRANT bob TO alice", 1),
 ])
 def test_only_what_a_command_concerns_is_planned_again(shop, writer, command, planned):
     queries_planned(writer)
@@ -64,3 +66,15 @@ def test_a_kept_view_notices_a_lost_right(shop, writer, prepare, command):
     assert shop.value("SELECT relispopulated FROM pg_class WHERE relname = 'v'")
     writer.execute(WRITE)
     assert not shop.value("SELECT relispopulated FROM pg_class WHERE relname = 'v'")
+
+
+def test_a_constant_that_names_a_role_survives_its_renaming(shop):
+    shop.create("w", "SELECT s.id FROM sale s JOIN customer c ON c.id = s.customer "
+                     "WHERE c.spare::oid::regrole <> ALL ('{bob}'::regrole[])")
+    shop.execute(WRITE.replace("amount", "customer"))
+    shop.execute("ALTER ROLE bob RENAME TO robert; ANALYZE customer")
+    try:
+        shop.execute(WRITE.replace("amount", "customer"))
+    finally:
+        shop.execute("ALTER ROLE robert RENAME TO bob")
+    shop.check()
