@@ -1,10 +1,11 @@
 """The private server of a benchmark, and timed sessions on its databases."""
 
 import itertools
+import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import psycopg2
@@ -93,13 +94,20 @@ class Server:
             return session.value(sql)
 
     @contextmanager
-    def autovacuum(self) -> Iterator[None]:
-        before = self.value("SHOW autovacuum")
-        self.cluster.configure({"autovacuum": "on"})
+    def _turned_on(self, *settings: str) -> Iterator[None]:
+        before = {name: self.value(f"SHOW {name}") for name in settings}
+        self.cluster.configure(dict.fromkeys(settings, "on"))
         try:
             yield
         finally:
-            self.cluster.configure({"autovacuum": before})
+            self.cluster.configure(before)
+
+    def autovacuum(self) -> AbstractContextManager[None]:
+        return self._turned_on("autovacuum")
+
+    def durable(self) -> AbstractContextManager[None]:
+        os.sync()  # Otherwise the kernel writes the fresh databases out during the measurement.
+        return self._turned_on("fsync", "synchronous_commit")
 
     @contextmanager
     def database(self, template: str = "template0") -> Iterator[Database]:

@@ -17,7 +17,7 @@ SIZE = """SELECT sum(pg_total_relation_size(c.oid))::bigint / 1024 FROM pg_class
     WHERE amname IN ('incremental', 'ivm_part')"""
 
 
-def _throughput(contest: Contest, database: Database, script: str, *limits: str) -> float:
+def throughput(contest: Contest, database: Database, script: str, *limits: str) -> float:
     try:
         output = contest.server.cluster.run("pgbench", "--no-vacuum", "--protocol=prepared", "--file=-", *limits,
                                             database=database.name, input=script).stdout
@@ -41,7 +41,7 @@ def writers(contest: Contest) -> None:
     for name, query in {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE}.items():
         with report.case(name), contest.databases(query, contenders) as databases:
             for variant, script in scripts.items():
-                turns = [[_throughput(contest, database, script, *limits) for database in databases]
+                turns = [[throughput(contest, database, script, *limits) for database in databases]
                          for _ in rounds(3, contest.seconds)]
                 rates = [median(column) for column in zip(*turns)]
                 report.row(name + variant, *rates, *(ratio(rate, rates[0]) for rate in rates[1:]))
@@ -57,6 +57,6 @@ def one_group(contest: Contest) -> None:
     with report.case("one group"), contest.databases(AGGREGATE) as databases, contest.server.autovacuum():
         report.row(0, "", "", "", databases[1].value(SIZE))
         for window in range(1, WINDOWS + 1):
-            bare, viewed = (1 / _throughput(contest, database, script, f"--transactions={count}")
+            bare, viewed = (1 / throughput(contest, database, script, f"--transactions={count}")
                             for database in databases)
             report.row(window * count, us(bare), us(viewed), viewed / bare, databases[1].value(SIZE))

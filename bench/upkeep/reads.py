@@ -22,7 +22,9 @@ def clean_reads(contest: Contest) -> None:
             for database in databases:
                 database.execute(f"CREATE INDEX ON v ({key})")
                 database.execute("VACUUM ANALYZE v")
+                database.execute(f"PREPARE point (int) AS SELECT * FROM v WHERE {key} = $1")
             reads = {"point": lambda _: [f"SELECT * FROM v WHERE {key} = {rng.randrange(keys)}" for _ in range(50)],
+                     "prepared point": lambda _: [f"EXECUTE point ({rng.randrange(keys)})" for _ in range(50)],
                      "scan": lambda _: [f"SELECT sum({column}) FROM v"] * 3}
             for kind, statements in reads.items():
                 plain, viewed = contest.take_turns(databases, statements)

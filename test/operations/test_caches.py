@@ -2,7 +2,8 @@
 
 import pytest
 
-JOIN = "SELECT region, count(*) AS n, sum(amount) FROM sale s JOIN customer c ON c.id = s.customer GROUP BY region"
+JOIN = """SELECT region, count(*) AS n, sum(amount) FROM sale s JOIN customer c ON c.id = s.customer
+          WHERE spare > 0 GROUP BY region"""
 WRITE = "UPDATE sale SET amount = amount + 1 WHERE id = 1"
 
 
