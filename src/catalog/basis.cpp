@@ -35,8 +35,12 @@ bool own_relations_hold(const View& view) {
 Basis Basis::of(const View& view) {
   Basis basis;
   basis.own_class = signature_of_class(view.oid);
-  basis.owner = signature_of_role(view.owner);
-  for (const Oid relation : view.uses.relations) basis.named[relation] = signature_of_relation(relation);
+  basis.roles[view.owner] = signature_of_role(view.owner);
+  for (const Oid relation : view.uses.relations) {
+    basis.named[relation] = signature_of_relation(relation);
+    if (const auto row = pg::class_row(relation); row && row->relkind == RELKIND_VIEW)
+      basis.roles[row->relowner] = signature_of_role(row->relowner);
+  }
   basis.children = children_of(view);
   for (const Oid table : view.uses.tables) {
     if (!is_incremental(table)) continue;
@@ -56,7 +60,8 @@ Basis Basis::of(const View& view) {
 }
 
 bool Basis::holds_for(const View& view) const {
-  if (!view.stores || view.why_unmaintainable || signature_of_role(view.owner) != owner) return false;
+  const auto is_same_role = [](const auto& entry) { return signature_of_role(entry.first) == entry.second; };
+  if (!view.stores || view.why_unmaintainable || !std::ranges::all_of(roles, is_same_role)) return false;
   const auto was_invalidated = [&](Oid relation) { return view.invalidated_since(relation, view.checked); };
   const auto is_same = [&](const auto& entry) {
     return !was_invalidated(entry.first) || signature_of_relation(entry.first) == entry.second;

@@ -15,10 +15,13 @@ struct Basis {
   // since View::checked.
   bool holds_for(const View& view) const;
 
-  uint64 own_class = 0, owner = 0;        // signatures: see catalog/signatures.hpp
-  std::map<Oid, uint64> named;            // those of the tables, views and composite types in its query
-  std::map<Oid, uint64> children;         // those of the other tables that it scans
-  std::map<int, uint64> backing_classes;  // those of its backing tables, by step
+  // These are signatures: see catalog/signatures.hpp.
+  uint64 own_class = 0;
+  std::map<Oid, uint64> roles;            // of its owner, and of the owners of the plain views that it reads
+  std::map<Oid, uint64> named;            // of the tables, views and composite types in its query
+  std::map<Oid, uint64> children;         // of the other tables that it scans
+  std::map<int, uint64> backing_classes;  // of its backing tables, by step
+
   std::map<Oid, std::weak_ptr<const View>> beneath;
   // The hashes in the system caches of the types and functions that it names, or that a view beneath it does.
   std::set<uint32> objects;

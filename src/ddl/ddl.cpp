@@ -7,14 +7,13 @@
 #include "catalog/trust.hpp"
 #include "ddl/children.hpp"
 #include "ddl/compaction.hpp"
+#include "ddl/indexes.hpp"
 #include "ddl/lifecycle.hpp"
 #include "ddl/names.hpp"
 #include "ddl/rebuilds.hpp"
 #include "ddl/redefinition.hpp"
 #include "ddl/skip.hpp"
-#include "log/log_table.hpp"
 #include "maintain/deferred.hpp"
-#include "maintain/deposits.hpp"
 #include "monitor/counters.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -128,31 +127,6 @@ void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, voi
     pg::entry([&] { observe(access, catalog, object, column, argument); });
 }
 
-// The log tables are written with the server's routines for system catalogs, which evaluate no index expression and no
-// index predicate.
-void check_log_table_index(Node* statement) {
-  const IndexStmt* index = IVM_AS(IndexStmt, statement);
-  if (index == nullptr || !log::is_log_table(lock_if_owned(index->relation, NoLock))) return;
-  const auto computed = [](const IndexElem* key) { return key->expr != nullptr; };
-  if (index->whereClause != nullptr || index->unique ||
-      std::ranges::any_of(pg::items<IndexElem>(index->indexParams), computed)) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-              std::string("an index on ivm.") + index->relation->relname +
-                  ", which is the extension's own state, cannot be unique, partial or on an expression",
-              "Index plain columns, without UNIQUE or WHERE.");
-  }
-}
-
-// A new index must accept the rows that the view's deposits stand for. If it may reject rows, writers make no more.
-void settle_for_index(Node* statement) {
-  const IndexStmt* index = IVM_AS(IndexStmt, statement);
-  const Oid view = index != nullptr ? lock_if_owned(index->relation, NoLock) : InvalidOid;
-  if (!catalog::is_incremental(view)) return;
-  const pg::LatestSnapshot snapshot;
-  if (maintain::has_deposits(view, pg::call(GetActiveSnapshot)))
-    maintain::request_settling(view, maintain::Settle::kAllGroups);
-}
-
 void start(Node* statement) {
   const auto command = std::make_shared<Command>();
   command->statement = statement;
@@ -160,7 +134,7 @@ void start(Node* statement) {
   commands().push_back(command);
   const pg::Override<bool> own(in_own_ddl, true);
   if (start_skipping(*command)) return;
-  check_log_table_index(statement);
+  before_index_command(statement);
   // A view that stops being incremental keeps its stored rows, so they must be correct first.
   if (has_action(statement, {AT_SetAccessMethod})) run_pending_rebuilds();
   command->trusted = catalog::trusted_before(statement);
@@ -170,7 +144,7 @@ void start(Node* statement) {
 
 void end(Node* statement) {
   const pg::Override<bool> own(in_own_ddl, true);
-  settle_for_index(statement);
+  after_index_command(statement);
   // There may be no Command. CREATE EXTENSION ivm fires only the end event, and a command that commits on its way, such
   // as DETACH CONCURRENTLY, ends in another transaction than it started in.
   if (commands().empty() || commands().back()->statement != statement) return after_concurrent_command(statement);

@@ -114,10 +114,11 @@ const std::map<Oid, Settle>& requested_settling() { return settling_requests(); 
 
 void forget_settling() { settling_requests().clear(); }
 
-void settle_now(Oid oid) {
+void settle_now(Oid oid, LOCKMODE mode) {
   const pg::LatestSnapshot snapshot;
   if (!has_deposits(oid, pg::call(GetActiveSnapshot))) return;
   pg::acquire_all([&](std::vector<pg::Lock>& locks) {
+    locks.push_back(pg::Lock::on_relation(oid, mode));
     if (const catalog::ViewPtr view = catalog::live_view_without_locks(oid)) add_locks_to_maintain(*view, locks);
   });
   const catalog::ViewPtr view = catalog::live_view(oid);

@@ -25,8 +25,8 @@ std::optional<store::EscrowState> state_of_escrow(Oid view, Snapshot snapshot);
 void request_settling(Oid view, Settle settle);
 const std::map<Oid, Settle>& requested_settling();
 void forget_settling();
-// Settles all deposits at once, for a command that is about to rely on the stored rows. No writer may be able to make
-// more.
-void settle_now(Oid view);
+// Settles all deposits at once, for a command that is about to rely on the stored rows. If there are any, it locks the
+// view in `mode`, together with what else it needs.
+void settle_now(Oid view, LOCKMODE mode = RowExclusiveLock);
 
 }  // namespace ivm::maintain

@@ -67,9 +67,8 @@ bool has_free_rank() {
 void launch_first_worker() {
   if (!claim(kFirstLaunch, kLaunchInterval) || start_first_worker(MyDatabaseId)) return;
   enqueue(MyDatabaseId);
-  pg::notify(
-      LOG, "could not start the ivm worker, which keeps deferred views within their lag, and moves the clocks of views",
-      "Raise max_worker_processes. Until then, call ivm.refresh() to bring a view up to date.");
+  pg::notify(LOG, "could not start the ivm worker, which catches deferred views up, moves clocks, and settles deposits",
+             "Raise max_worker_processes. Until then, call ivm.refresh() to bring a view up to date.");
 }
 
 void launch_waiting_workers() {

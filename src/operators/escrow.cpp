@@ -74,8 +74,10 @@ rows::Group Escrow::sum(const rows::Group& group, std::span<const store::Deposit
 }
 
 bool Escrow::may_hold(const rows::Group& group) const {
-  return knowledge_.hashes.contains(group.hash) ||
-         (!learned_ && pg::Stamp::of_deposits(store().table, group.hash).is_set_since(knowledge_.horizon));
+  if (knowledge_.hashes.contains(group.hash)) return true;
+  const Oid table = store().table;
+  return !learned_ && (pg::Stamp::of_deposits(table, group.hash).is_set_since(knowledge_.horizon) ||
+                       pg::Stamp::of_all_deposits(table).is_set_since(knowledge_.horizon));
 }
 
 Escrow::Claim Escrow::claim(const rows::Group& group) {
@@ -107,6 +109,11 @@ void Escrow::stamp(int64 hash) const {
   pg::Stamp::of_deposits(store().table, hash).set();
   pg::Stamp::of_deposits(form_.view.oid).set();
   pg::Stamp::of_deposits().set();
+}
+
+void Escrow::note_all_removed() const {
+  pg::Stamp::of_all_deposits(store().table).set();
+  pg::Stamp::of_deposits(form_.view.oid).set();
 }
 
 void Escrow::remove(std::span<store::Deposit> deposits) {

@@ -48,6 +48,8 @@ class Escrow {
   void remove(std::span<store::Deposit> deposits);
   // Returns false if the change is too large, or the escrow is full. The caller must hold no CreationLock.
   bool deposit(const rows::Group& group);
+  // Call it when the backing table has been emptied.
+  void note_all_removed() const;
   void drop_empty_slots() { slots().drop_empty(); }
 
  private:

@@ -10,7 +10,6 @@ Showing::Showing(const Program& program, const GroupForm& form)
       shape(program.shape_of(program.view.plan.root->cols)),
       view_row(shape->width()),
       stored_row(form.stored->width()) {
-  if (form.keys_vary_in_image) throw std::logic_error("a shown group has a key with several forms");
   for (size_t key = 0; key < form.key_columns.size(); ++key)
     key_places.push_back(std::ranges::find(plan.sources, key) - plan.sources.begin());
   for (const aggregates::AccumulatorSpec& spec : form.specs) accumulators_.push_back(make_accumulator(spec));

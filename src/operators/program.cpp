@@ -140,7 +140,8 @@ void Program::apply(Run& run, rows::Consumer observe) {
       if (run.gave_up && step.stored) deltas[position] = compute_anew(run, position);
       if (run.gave_up && (!step.stored || view.plan.shows_groups_of(position))) unknown.insert(position);
       run.profile.add_step(position, start, deltas[position].get());
-      if (run.damage) return;
+      // The groups that were written before the damage showed are in the view already, and must be reported.
+      if (run.damage && !(view.plan.shown_groups && position >= view.plan.shown_groups->step)) return;
     }
   }
   const bool anew = is_unknown(static_cast<int>(deltas.size()) - 1);

@@ -16,7 +16,6 @@
 #include "operators/key_locks.hpp"
 #include "optimize/keys.hpp"
 #include "pg/compat.hpp"
-#include "pg/stamps.hpp"
 #include "plan/layout.hpp"
 #include "query/keyed.hpp"
 
@@ -146,8 +145,7 @@ class Reduce : public Operator {
     }
     if (showing_) run.shown_rows = std::make_shared<rows::Rows>(showing_->shape);
     Pass pass(*this, run, holistic_ ? store::Storage::Mode::kChange : store::Storage::Mode::kLoad, nullptr);
-    // Any deposits have gone with the table's other rows.
-    if (pass.escrow) pg::Stamp::of_deposits(program_.view.oid).set();
+    if (pass.escrow) pass.escrow->note_all_removed();
     grouper.drain([&](std::span<rows::Group> groups) {
       for (const rows::Group& group : groups) write(pass, group, std::nullopt, nullptr);
     });

@@ -18,6 +18,8 @@ class Stamp {
   static Stamp of_deposits();
   static Stamp of_deposits(Oid view);
   static Stamp of_deposits(Oid table, int64 hash);
+  // Set by each transaction that removes all the deposits of a backing table, in place of their groups' stamps.
+  static Stamp of_all_deposits(Oid table) { return of_deposits(table); }
 
   // Call it at any time before the commit.
   void set() const;

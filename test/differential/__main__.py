@@ -30,6 +30,8 @@ def main():
     add("--grammar", choices=[level.name.lower() for level in Level], default=Options.level.name.lower(),
         help="each includes the one before (default: %(default)s)")
     add("--concurrent", action="store_true", help="several writers, maintenance commands, and a reader that compares")
+    add("--hot", type=float, default=0.3, metavar="SHARE",
+        help="of concurrent cases in which all writers change the same few groups, and commits last")
     add("--large", type=float, default=0.1, metavar="SHARE",
         help="the share of schemas with tables of thousands of rows (default: %(default)s)")
     add("--themes", type=float, default=0.4, metavar="SHARE",
@@ -49,7 +51,7 @@ def main():
     options = Options(seed=given.seed, views=given.views, level=Level[given.grammar.upper()],
                       concurrent=given.concurrent, keep_going=given.keep_going, engine=ENGINES[given.engine],
                       settings=dict(given.set), first_case=given.first_case, shrink_seconds=given.shrink_seconds,
-                      large=given.large, themes=given.themes, without=frozenset(given.without))
+                      large=given.large, themes=given.themes, hot=given.hot, without=frozenset(given.without))
     try:
         campaign = Campaign(options, functools.partial(print, flush=True)).run()
     except (ClusterError, psycopg2.Error) as error:

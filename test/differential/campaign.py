@@ -28,6 +28,7 @@ class Options:
     concurrent: bool = False
     large: float = 0
     themes: float = 0
+    hot: float = 0
     without: frozenset = frozenset()
     keep_going: bool = False
     engine: Engine = ENGINES["incremental"]
@@ -38,7 +39,7 @@ class Options:
 
     @property
     def recipe(self):
-        return Recipe(self.level, self.concurrent, self.large, self.without | self.engine.lacks, self.themes)
+        return Recipe(self.level, self.concurrent, self.large, self.without | self.engine.lacks, self.themes, self.hot)
 
     def cluster(self):
         settings = SERVER_SETTINGS if self.recipe.has("worker") else {**SERVER_SETTINGS, "max_worker_processes": 0}
@@ -48,7 +49,8 @@ class Options:
         """The command line that runs one case again."""
         return " ".join([f"--seed {self.seed} --first-case {case_number} --views {min(self.views, VIEWS_PER_CASE)}",
                          f"--grammar {self.level.name.lower()} --large {self.large} --themes {self.themes}",
-                         *["--concurrent"] * self.concurrent, *["--engine deferred"] * bool(self.engine.catch_up),
+                         *[f"--concurrent --hot {self.hot}"] * self.concurrent,
+                         *["--engine deferred"] * bool(self.engine.catch_up),
                          *(f"--without '{name}'" for name in sorted(self.without))])
 
 

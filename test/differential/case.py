@@ -81,6 +81,7 @@ class Transaction:
     steps: tuple
     end: str
     name: str = "a writer"
+    lingers: bool = False  # Its commit has two phases, and so keeps its locks for a while.
 
     @property
     def statements(self):

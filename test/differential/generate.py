@@ -3,7 +3,7 @@
 from dataclasses import replace
 from random import Random
 
-from . import functions, queries, schema, thresholds, timeline
+from . import functions, hot_keys, queries, schema, thresholds, timeline
 from .case import AFTERWARDS, Case, Transaction, View
 from .datatypes import BIGINT, DAY, EXTENSION_TYPES, INT, LOCAL, MOMENT, STAMP, STORED, TEXT, TIME_TYPES
 from .maintenance import CHECK_INDEXES, Administrator
@@ -30,6 +30,7 @@ class _Draft:
         self.writers = WRITERS if recipe.concurrent else 1
         self.themes = {each for each in THEMES if recipe.themes and self._chance(recipe.themes, each)}
         self.timed = "clock" in self.themes
+        self.hot = bool(recipe.concurrent and recipe.hot) and rng.random() < recipe.hot
         self.palette = rng.sample(STORED, 3)
         self.oddness = 0.1 * recipe.has("odd settings")
         if self._chance(0.3, "odd settings"):  # A case that dwells on settings, and on the types that they affect.
@@ -82,8 +83,11 @@ class _Draft:
         views = list(self._views(view_count))
         tested = [(view, relation) for view, relation in views if not view.plain]
         start, zone = (timeline.some_moment(self.rng), self.rng.choice(timeline.ZONES)) if self.timed else (None, "UTC")
-        return Case(setup, tuple(view for view, _ in views), tuple(self._transactions(tested, start)),
-                    self.recipe.concurrent, start, zone)
+        all_views, transactions = [view for view, _ in views], self._transactions(tested, start)
+        if self.hot:
+            all_views += hot_keys.views(self.rng, self.tables)
+            transactions = map(hot_keys.lingering, transactions)
+        return Case(setup, tuple(all_views), tuple(transactions), self.recipe.concurrent, start, zone)
 
     def _views(self, count):
         """Each view, with the relation by which others read it."""

@@ -16,6 +16,7 @@ class Recipe:
     large: float = 0  # The share of cases that have tables of thousands of rows.
     without: frozenset = frozenset()  # Some of FEATURES and THEMES, or names of maintenance commands.
     themes: float = 0  # The share of cases that have each of THEMES.
+    hot: float = 0  # The share of concurrent cases with hot keys: see hot_keys.py.
 
     def has(self, name):
         return name not in self.without

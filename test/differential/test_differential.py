@@ -14,7 +14,8 @@ MODES = [
     Options(seed=101, level=Level.RECURSIVE, views=50, themes=1),
     Options(seed=3, level=Level.RECURSIVE, views=150),
     Options(seed=23, level=Level.RECURSIVE, views=25, large=1),
-    Options(seed=4, level=Level.CORE, views=150, concurrent=True),
+    Options(seed=4, level=Level.CORE, views=100, concurrent=True),
+    Options(seed=6, level=Level.CORE, views=50, concurrent=True, hot=1),
     Options(seed=5, level=Level.RECURSIVE, views=100, concurrent=True),
     Options(seed=102, level=Level.RECURSIVE, views=12, concurrent=True, themes=1),
     Options(seed=21, level=Level.CORE, views=12, concurrent=True, large=1),
@@ -35,7 +36,8 @@ VARIANTS += [Options(seed=24, views=125, settings={"ivm.disabled_rules": "all"})
 
 def name_of(run):
     return "-".join([run.level.name.lower(), *["concurrent"] * run.concurrent, *["large"] * bool(run.large),
-                     *["themes"] * bool(run.themes), *["deferred"] * bool(run.engine.catch_up), *run.settings])
+                     *["themes"] * bool(run.themes), *["hot"] * bool(run.hot),
+                     *["deferred"] * bool(run.engine.catch_up), *run.settings])
 
 
 def assert_clean(options):

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from .steps import GENERATED, READ, Move, Read
 from .tree import node
 
 CONNECTION_LOST = "connection lost"
+LINGER_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,10 @@ class Trial:
             elif str(step).endswith(GENERATED):
                 for statement, in self.execute(str(step).removesuffix(GENERATED), "writing").rows:
                     self.execute(statement, "writing")
+            elif transaction.lingers and step is transaction.end:
+                self.execute(f"PREPARE TRANSACTION '{self.pid}'", "writing")
+                time.sleep(LINGER_SECONDS)
+                self.execute(f"{step} PREPARED '{self.pid}'", "writing")
             elif step:
                 self.execute(step, "writing")
         self.label = "the case"

@@ -69,6 +69,17 @@ def test_a_kept_view_notices_a_lost_right(shop, writer, prepare, command):
     assert not shop.value("SELECT relispopulated FROM pg_class WHERE relname = 'v'")
 
 
+def test_a_kept_view_notices_that_the_owner_of_a_plain_view_has_lost_a_right(shop, writer):
+    shop.execute("""ALTER ROLE bob BYPASSRLS; ALTER ROLE alice BYPASSRLS; ALTER TABLE sale ENABLE ROW LEVEL SECURITY;
+                    CREATE POLICY few ON sale USING (id < 3); GRANT SELECT ON sale TO bob;
+                    CREATE VIEW between_ AS TABLE sale; ALTER VIEW between_ OWNER TO bob""")
+    shop.create("w", "SELECT sum(amount) FROM between_")
+    writer.execute(WRITE)
+    shop.execute("ALTER ROLE bob NOBYPASSRLS")
+    writer.execute(WRITE)
+    assert not shop.value("SELECT relispopulated FROM pg_class WHERE relname = 'w'")
+
+
 def test_a_constant_that_names_a_role_survives_its_renaming(shop):
     shop.create("w", "SELECT s.id FROM sale s JOIN customer c ON c.id = s.customer "
                      "WHERE c.spare::oid::regrole <> ALL ('{bob}'::regrole[])")

@@ -121,9 +121,12 @@ def test_a_group_that_is_being_created_or_deleted(lines, held, end):
     assert (slots(lines, full=True), lines.status("v", "rebuilds")) == (0, 0)
 
 
-def test_a_rolled_back_settlement_is_not_remembered(lines):
+@pytest.mark.parametrize("removal", [HOLD, "REFRESH MATERIALIZED VIEW v; INSERT INTO line (k, x) VALUES (0, 1)"])
+def test_a_removal_that_was_rolled_back_is_not_remembered(lines, removal):
     leave_deposit(lines)
-    lines.execute(f"BEGIN; {HOLD}; SELECT FROM ivm.dry_run(); ROLLBACK; DELETE FROM line WHERE k = 1")
+    fresh = lines.session()
+    fresh.execute(f"BEGIN; {removal}; SELECT FROM ivm.dry_run(); ROLLBACK")
+    fresh.execute("DELETE FROM line WHERE k = 1")
     lines.check()
     assert (slots(lines, full=True), lines.status("v", "rebuilds")) == (0, 0)
 
@@ -208,8 +211,25 @@ def test_a_view_that_stops_being_incremental_keeps_its_deposits(lines):
 
 def test_an_index_must_accept_the_deposited_rows(lines):
     leave_deposit(lines, "INSERT INTO line (k, x) VALUES (1, 2)")
-    with fails("23505", "duplicate key"):
-        lines.execute("CREATE UNIQUE INDEX ON v (total)")
+    for how in "", "CONCURRENTLY":
+        with fails("23505", "duplicate"):
+            lines.execute(f"CREATE UNIQUE INDEX {how} ON v (total)")
+        lines.check()
+
+
+def test_an_index_need_not_accept_the_rows_that_deposits_replace(lines):
+    with holding(lines, end="ROLLBACK") as writer:
+        writer.execute(WRITES[0])
+    lines.execute("CREATE UNIQUE INDEX ON v (n)")
+    lines.check()
+
+
+def test_two_indexes_are_built_at_once(lines):
+    leave_deposit(lines)
+    first, second = lines.session(), lines.session()
+    first.execute("BEGIN; CREATE INDEX ON v (n)")
+    second.execute("BEGIN; CREATE INDEX ON v (total); COMMIT")
+    first.execute("COMMIT")
     lines.check()
 
 

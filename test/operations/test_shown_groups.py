@@ -39,6 +39,15 @@ def test_only_a_group_whose_row_hides_something_has_a_backing_row(items, value):
     assert items.status("v", "rebuilds") == 0
 
 
+@pytest.mark.parametrize("kind", ["char(5)", "varchar(5)", "numeric(5, 2)", "bigint"])
+def test_the_type_of_the_key(db, kind):
+    db.execute(f"CREATE TABLE keyed (k {kind}); INSERT INTO keyed VALUES ('1'), ('2')")
+    db.create("v", "SELECT k, count(*) FROM keyed GROUP BY k")
+    db.execute("INSERT INTO keyed VALUES ('1 '), ('3'), (NULL); DELETE FROM keyed WHERE k = '2'")
+    db.check()
+    assert backing_rows(db) == 0
+
+
 def test_a_change_to_a_group_is_one_write(items):
     items.execute("UPDATE item SET x = 0 WHERE id = 1")
     before = rows_touched(items)
@@ -64,3 +73,14 @@ def test_an_index_of_the_users_on_another_hash_is_not_taken_for_the_locator(item
     for _ in range(2):
         items.execute("UPDATE item SET x = x + 1 WHERE id = 1")
         items.check()
+
+
+def test_the_views_above_get_the_groups_that_were_written_before_damage_showed(items):
+    items.execute("""CREATE FUNCTION shifted(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                     AS $$ BEGIN RETURN $1 + (current_setting('application_name') = 'odd')::int * 100; END $$""")
+    items.create("lower", "SELECT shifted(id) AS k, count(*), sum(x) FROM item GROUP BY 1")
+    items.create("upper", "TABLE lower")
+    items.execute("BEGIN; SET LOCAL application_name = 'odd'; INSERT INTO item VALUES (20, 'k1', 1, 1); COMMIT")
+    items.execute("UPDATE item SET x = 100 WHERE id = 1; DELETE FROM item WHERE id = 20")
+    assert items.status("lower", "rebuilds") == 1
+    items.check()
