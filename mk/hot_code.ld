@@ -36,7 +36,10 @@ SECTIONS {
     /* The operators. */
     *(.text._Z*Program*2of* .text._Z*Program*gather* .text._Z*cheaper_to_rebuild* .text._Z*Program*evaluate*)
     *(.text._Z*Program*apply* .text._Z*Stateless*apply* .text._Z*Stateless*run_delta_queries* .text._Z*Stateless*append*)
-    *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4find* .text._Z*Reduce*4Pass*)
+    *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4Pass*)
+    *(.text._Z*settle_and_write* .text._Z*GroupRows* .text._Z*implied_state* .text._Z*may_hold* .text._Z*Escrow*close*)
+    *(.text._Z*make_change* .text._Z*has_key* .text._Z*2pg5Stamp* .text._Z*may_deposit* .text._Z*escrow_obstacle*)
+    *(.text._Z*settling* .text._Z*forget_reads*)
     *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*make_count*)
     *(.text._Z*make_integer_sum* .text._Z*Invertible*Count*)
     *(.text._Z*Invertible*IntegerSum* .text._Z*Grouper* .text._Z*GroupIndex* .text._Z*Grouping*rows*)
