@@ -5,6 +5,7 @@ setup
   CREATE TABLE t (g int, x int);
   INSERT INTO t VALUES (1, 0), (2, 0);
   CREATE INCREMENTAL VIEW v AS SELECT g, sum(x) FROM t GROUP BY g;
+  CREATE INCREMENTAL VIEW above AS TABLE v;  -- so that the writers of a group wait for each other
 }
 teardown { DROP TABLE t CASCADE; }
 

@@ -1,4 +1,5 @@
-# A group has one row, however many transactions create or empty it at once.
+# A group has one row, however many transactions create or empty it at once. The view "above" makes them wait for each
+# other; test/operations/test_escrow.py has the same cases without a wait.
 #
 # The view "last" is maintained after the others, and stops the first writer's commit between "hold" and "release".
 
@@ -7,6 +8,7 @@ setup
   CREATE TABLE t (g int, x int);
   INSERT INTO t VALUES (1, 10), (1, 20), (1, 30), (2, 40);
   CREATE INCREMENTAL VIEW v AS SELECT g, count(*), sum(x) FROM t GROUP BY g;
+  CREATE INCREMENTAL VIEW above AS TABLE v;
 
   CREATE TABLE brake (key int);
   CREATE FUNCTION pause(key int) RETURNS text IMMUTABLE RETURN pg_advisory_xact_lock_shared(key)::text;

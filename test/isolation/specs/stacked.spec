@@ -1,4 +1,5 @@
-# Writers that share nothing in one view may meet in the view above it.
+# Writers that share nothing in one view may meet in the view above it. A third view keeps them from passing each other
+# there by a deposit.
 #
 # The view "last" is maintained after the others, and stops the first writer's commit between "hold" and "release".
 
@@ -8,6 +9,7 @@ setup
   INSERT INTO t VALUES (1, 10), (1, 20), (1, 30), (2, 40);
   CREATE INCREMENTAL VIEW sizes AS SELECT g, count(*) AS size FROM t GROUP BY g;
   CREATE INCREMENTAL VIEW v AS SELECT size, count(*) FROM sizes GROUP BY size;
+  CREATE INCREMENTAL VIEW above AS TABLE v;
 
   CREATE TABLE brake (key int);
   CREATE FUNCTION pause(key int) RETURNS text IMMUTABLE RETURN pg_advisory_xact_lock_shared(key)::text;
