@@ -123,7 +123,8 @@ void Escrow::remove(std::span<store::Deposit> deposits) {
 
 // Replaces the group's free deposits with one that also has its own change.
 bool Escrow::absorb(const rows::Group& group) {
-  const CreationLock lock(store().table, group.hash);
+  const CreationLock lock(store().table, group.hash, CreationLock::IfBusy::kGiveUp);
+  if (!lock.is_held()) return false;
   std::vector<store::Deposit> deposits = claim(group).deposits;
   if (deposits.empty()) return false;
   slots().replace(deposits[0], deposit_of(sum(group, deposits)));

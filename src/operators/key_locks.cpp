@@ -163,12 +163,12 @@ void KeyLocks::take(Run& run, query::Arguments inputs) {
   run.profile.add_wait(start);
 }
 
-CreationLock::CreationLock(Oid table, int64 hash) : tag_(pg::own_lock(table, range_of(hash), pg::kCreationLock)) {
-  pg::call(LockAcquire, &tag_, ExclusiveLock, false, false);
-}
+CreationLock::CreationLock(Oid table, int64 hash, IfBusy if_busy)
+    : tag_(pg::own_lock(table, range_of(hash), pg::kCreationLock)),
+      held_(pg::call(LockAcquire, &tag_, ExclusiveLock, false, if_busy == IfBusy::kGiveUp) != LOCKACQUIRE_NOT_AVAIL) {}
 
 CreationLock::~CreationLock() noexcept(false) {
-  if (!unwinding_) pg::call(LockRelease, &tag_, ExclusiveLock, false);
+  if (held_ && !unwinding_) pg::call(LockRelease, &tag_, ExclusiveLock, false);
 }
 
 }  // namespace ivm::operators

@@ -39,9 +39,12 @@ class KeyLocks {
 // that, for all the hashes in a range. Its holder must not wait for anything.
 class CreationLock {
  public:
-  CreationLock(Oid table, int64 hash);
+  enum class IfBusy { kWait, kGiveUp };
+
+  CreationLock(Oid table, int64 hash, IfBusy if_busy = IfBusy::kWait);
   CreationLock(const CreationLock&) = delete;
   ~CreationLock() noexcept(false);
+  bool is_held() const { return held_; }
   bool covers(int64 hash) const { return tag_.locktag_field3 == range_of(hash); }
 
  private:
@@ -53,6 +56,7 @@ class CreationLock {
   }
 
   LOCKTAG tag_{};
+  bool held_;
   pg::Unwinding unwinding_;
 };
 

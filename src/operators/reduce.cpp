@@ -276,7 +276,12 @@ class Reduce : public Operator {
   Attempt settle_and_write(Pass& pass, const rows::Group& group, const std::optional<rows::Row>& stored,
                            ItemPointer tid) {
     if (!pass.escrow || !pass.escrow->may_hold(group)) return {write(pass, group, stored, tid)};
-    if (!pass.creating) pass.creating.emplace(store().table, group.hash);
+    // Writers that queued for this lock would each find that the row has changed meanwhile, and queue again.
+    if (!pass.creating && !pass.creating.emplace(store().table, group.hash, CreationLock::IfBusy::kGiveUp).is_held()) {
+      pass.creating.reset();
+      if (pass_by(pass, group)) return {true};
+      pass.creating.emplace(store().table, group.hash);
+    }
     Escrow::Claim claim = pass.escrow->claim(group);
     if (!claim.whole) return {false, claim.rival};
     if (claim.deposits.empty()) return {write(pass, group, stored, tid)};
