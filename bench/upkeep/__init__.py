@@ -18,7 +18,8 @@ CASES = {"one-row": writes.one_row, "writers": load.writers, "curve": curve.curv
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", type=at_least(5000), default=1_000_000, help="of the table, 100 to a group")
-    parser.add_argument("--clients", type=at_least(1), default=8, help="for writers; durable and hot-group have twice that")
+    parser.add_argument("--clients", type=at_least(1), default=8,
+                        help="for writers; durable and hot-group have twice that")
     parser.add_argument("--updates", type=at_least(load.WINDOWS), default=1_000_000,
                         help="for one-group and hot-group; the longer loop has a tenth of that")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="where curve draws its chart")

@@ -45,7 +45,7 @@ def connections(contest: Contest) -> None:
             for number, query in enumerate(queries):
                 viewed.create_view(query, f"v{number}")
             turns = [(_first_write(contest, plain), _first_write(contest, viewed)) for _ in rounds(21, contest.seconds)]
-            bare, first = map(median, zip(*turns))
+            bare, first = (median(column) for column in zip(*turns))
             viewed.execute(WRITE)
             warm = [median(_write_after(viewed, sql) for _ in rounds(9, contest.seconds)) for sql in COMMANDS.values()]
             viewed.verify(queries[-1], f"v{len(queries) - 1}")

@@ -39,7 +39,8 @@ def writers(contest: Contest) -> None:
             turns = [[throughput(contest, database, _script(contest, pause), *_limits(contest, 1))
                       for database in databases] for _ in rounds(7, contest.seconds, least=7)]
             columns = list(zip(*turns))
-            report.row(name, *map(median, columns), *(median(map(ratio, own, columns[0])) for own in columns[1:]))
+            shares = [median(map(ratio, own, columns[0])) for own in columns[1:]]
+            report.row(name, *(median(column) for column in columns), *shares)
 
 
 def _read_under_load(contest: Contest, database: Database, transactions: int) -> list[float]:

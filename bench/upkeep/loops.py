@@ -37,8 +37,11 @@ def loops(contest: Contest) -> None:
     report.table("view", *(f"{count:,}: {column}" for count in counts for column in (TRIGGER, IVM, "ivm / trigger")))
 
     def show(name: str, database: Database, read: str, triggers: list[float]) -> None:
-        times = [_loop_time(contest, database, count, read) for count in counts]
-        report.row(name, *(cell for own, other in zip(times, triggers) for cell in (ms(other), ms(own), own / other)))
+        cells: list[str | float] = []
+        for count, trigger in zip(counts, triggers):
+            own = _loop_time(contest, database, count, read)
+            cells += [ms(trigger), ms(own), own / trigger]
+        report.row(name, *cells)
 
     point = "v WHERE grp = g"
     for name, query in {"min and max": MIN_MAX, "aggregate": AGGREGATE}.items():

@@ -186,7 +186,7 @@ ViewPtr usable_from_cache(Oid oid) {
 // The stale view from the cache, if nothing that it depends on turns out to have changed.
 ViewPtr revalidated(Oid oid) {
   const auto known = cache().views.find(oid);
-  const ViewPtr view = known != cache().views.end() && !known->second->obsolete ? known->second : nullptr;
+  ViewPtr view = known != cache().views.end() && !known->second->obsolete ? known->second : nullptr;
   if (!view) return nullptr;
   const pg::Arena scratch;
   const pg::Use temporary(scratch);

@@ -51,8 +51,10 @@ void Escrow::add_groups_to(rows::Grouper& grouper) {
 
 std::vector<store::Deposit> Escrow::seen_of(const rows::Group& group) const {
   std::vector<store::Deposit> result;
-  std::ranges::copy_if(std::ranges::equal_range(seen_, group.hash, {}, &store::Deposit::hash),
-                       std::back_inserter(result), [&](const store::Deposit& own) { return belongs_to(own, group); });
+  for (auto own = std::ranges::lower_bound(seen_, group.hash, {}, &store::Deposit::hash);
+       own != seen_.end() && own->hash == group.hash; ++own) {
+    if (belongs_to(*own, group)) result.push_back(*own);
+  }
   return result;
 }
 

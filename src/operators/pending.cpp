@@ -56,7 +56,7 @@ std::optional<rows::Delta> Program::pending_delta_of_window(Run& run, int positi
   rows::Delta changed = std::make_shared<rows::Rows>(all.shape());
   add_partitions(all, key, hashes, 1, *changed);
   if (changed->size() > query::kFewPendingRows) return std::nullopt;
-  const std::optional<rows::Delta> whole =
+  std::optional<rows::Delta> whole =
       changed->size() > 0 ? operators_[position]->pending_delta(run, {&changed, 1}, {false}) : rows::Delta();
   const auto earlier = run.queries.overlays.find(table);
   if (!whole || earlier == run.queries.overlays.end()) return whole;

@@ -17,7 +17,9 @@ class PendingRows {
   struct KeyColumn {
     size_t column;
     Oid function = InvalidOid, collation = InvalidOid;
-    auto operator<=>(const KeyColumn&) const = default;
+    bool operator<(const KeyColumn& other) const {
+      return std::tie(column, function, collation) < std::tie(other.column, other.function, other.collation);
+    }
   };
   using Key = std::vector<KeyColumn>;
 

@@ -30,7 +30,9 @@ std::shared_ptr<const SecondPlan> second_plan(const PlannedStmt& first, const Qu
   const auto known = second_plans().find(query);
   const bool is_new = known == second_plans().end();
   if (!is_new && known->second->views == views && known->second->options == options) return known->second;
-  const auto result = std::make_shared<SecondPlan>(views, options);
+  auto result = std::make_shared<SecondPlan>();
+  result->views = views;
+  result->options = options;
   const pg::Arena scratch;
   const pg::Use temporary(scratch);
   const PlannedStmt* planned = plan();

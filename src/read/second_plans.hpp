@@ -9,7 +9,7 @@ namespace ivm::read {
 
 struct SecondPlan {
   std::set<Oid> views;  // those that it was asked to overlay
-  int options;          // the cursor options that it was planned with
+  int options = 0;      // the cursor options that it was planned with
   pg::Arena memory{CacheMemoryContext};
   PlannedStmt* statement = nullptr;
 };

@@ -11,7 +11,8 @@ class Headroom {
  public:
   // Fillfactors, in percent: for pages whose rows change now and then, and for pages whose rows all change at once.
   static constexpr int kSomeChange = 70, kAllChange = 45;
-  // For the slots of an escrow, which change all the time. Pruning their pages early keeps the chains of versions short.
+  // For the slots of an escrow, which change all the time. Pruning their pages early keeps the chains of versions
+  // short.
   static constexpr int kSlots = 15;
 
   // Does nothing if the user has set a fillfactor. The table must stay open for the scope.

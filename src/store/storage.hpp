@@ -46,8 +46,8 @@ class Storage {
   // column after the hash, that narrows the search.
   void probe(int64 hash, pg::Callback<rows::Value(size_t)> key, Snapshot snapshot,
              pg::Callback<bool(rows::Row, ItemPointer)> visit);
-  // Like probe() for the rows without a hash, but it starts at the entry whose number is `start` modulo their count, and
-  // wraps round. It may also visit other rows. Returns that count.
+  // Like probe() for the rows without a hash, but it starts at the entry whose number is `start` modulo their count,
+  // and wraps round. It may also visit other rows. Returns that count.
   size_t probe_unhashed_from(size_t start, pg::Callback<bool(rows::Row, ItemPointer)> visit);
   // Like probe() for all rows, without the locator.
   void scan(Snapshot snapshot, pg::Callback<bool(rows::Row, ItemPointer)> visit);

@@ -14,7 +14,8 @@ from support.rows import rows_touched
 
 LINES = """
 CREATE TABLE line (id serial PRIMARY KEY, k int, x int, n numeric, f float8, i interval, word text);
-INSERT INTO line (k, x, n, f, i, word) SELECT g % 2, g, g / 4.0, g, g * interval '1 h', 'a' FROM generate_series(1, 6) g;
+INSERT INTO line (k, x, n, f, i, word) SELECT g % 2, g, g / 4.0, g, g * interval '1 h', 'a'
+FROM generate_series(1, 6) g;
 """
 TOTALS = "SELECT k, count(*) AS n, sum(x) AS total FROM line GROUP BY k"
 QUERIES = {
@@ -24,7 +25,8 @@ QUERIES = {
     "types": "SELECT k, sum(n) AS n, sum(f) AS f, sum(i) AS i, regr_count(f, x) FROM line GROUP BY k",
     "spelled": "SELECT count(*), sum(x) FROM line GROUP BY k + n - n",
     "having_": "SELECT k, sum(x) - count(*) FROM line GROUP BY k HAVING count(*) > 4",
-    "rounded": "SELECT k, round(avg(x), 2), sum(x) / 100.0 AS a, sum(x)::float8 / nullif(sum(f), 0) AS b FROM line GROUP BY k",
+    "rounded": """SELECT k, round(avg(x), 2), sum(x) / 100.0 AS a, sum(x)::float8 / nullif(sum(f), 0) AS b
+                  FROM line GROUP BY k""",
     "distinct_": "SELECT DISTINCT word FROM line",
     "united": "SELECT sum(x) FROM line UNION ALL SELECT count(*) FROM line GROUP BY word",
     "recent": "SELECT count(*) FROM line WHERE timestamptz '2100-01-01' + i > now()",
@@ -142,8 +144,8 @@ def test_deposits_are_merged_while_the_group_stays_busy(lines):
 
 
 def test_a_read_costs_what_is_deposited_and_nothing_once_that_is_settled(lines):
-    lines.execute("INSERT INTO line (k, x) SELECT g % 5000, g FROM generate_series(1, 20000) g; CREATE UNIQUE INDEX ON v (k)")
-    lines.execute("ANALYZE v; PREPARE point AS SELECT total FROM v WHERE k = 1")
+    lines.execute("INSERT INTO line (k, x) SELECT g % 5000, g FROM generate_series(1, 20000) g")
+    lines.execute("CREATE UNIQUE INDEX ON v (k); ANALYZE v; PREPARE point AS SELECT total FROM v WHERE k = 1")
 
     def cost():
         before = rows_touched(lines)
@@ -247,7 +249,8 @@ def test_an_old_snapshot_keeps_a_deposit_that_a_rebuild_has_removed(lines):
     leave_deposit(lines)
     reader = lines.session()
     reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
-    lines.execute("INSERT INTO line (k, x) SELECT 2, 1 FROM generate_series(1, 2000); SET ivm.rebuild_threshold = 0.001")
+    lines.execute("SET ivm.rebuild_threshold = 0.001")
+    lines.execute("INSERT INTO line (k, x) SELECT 2, 1 FROM generate_series(1, 2000)")
     assert lines.status("v", "rebuilds") == 1
     lines.check(session=reader)
 

@@ -23,8 +23,8 @@ VIEWS = {
     "stack": "SELECT region AS k, sum(total) FROM balance b JOIN account a ON a.id = b.account GROUP BY region",
     "top": "SELECT id, account AS k, amount FROM line ORDER BY amount DESC, id DESC LIMIT 3",
     "top of a stack": "SELECT account AS k, total FROM balance ORDER BY total DESC, account DESC LIMIT 3",
-    "ranked top": """SELECT * FROM (SELECT account AS k, amount, rank() OVER (PARTITION BY account ORDER BY amount DESC) r
-                     FROM line) s WHERE r <= 2""",
+    "ranked top": """SELECT * FROM (SELECT account AS k, amount,
+                       rank() OVER (PARTITION BY account ORDER BY amount DESC) r FROM line) s WHERE r <= 2""",
 }
 POST = """INSERT INTO line (account, amount) VALUES (i * 31 % 500, i * 104729::bigint % 12007) RETURNING id INTO posted;
           IF i % 5 = 0 THEN DELETE FROM line WHERE id = posted - 3; END IF;"""

@@ -68,8 +68,7 @@ def test_a_unique_index_checks_only_the_final_rows(items):
 
 def test_an_index_of_the_users_on_another_hash_is_not_taken_for_the_locator(items):
     items.execute("CREATE INDEX mine ON v (ivm.row_hash(total))")
-    items.execute("DROP INDEX " + items.value(
-        "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = 'v'::regclass AND indexrelid <> 'mine'::regclass"))
+    items.execute("DROP INDEX v_ivm_rows")
     for _ in range(2):
         items.execute("UPDATE item SET x = x + 1 WHERE id = 1")
         items.check()
