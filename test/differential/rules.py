@@ -62,6 +62,9 @@ QUERIES = {
     "distinct_lists": ["SELECT k, array_agg(DISTINCT x), count(*) FROM f GROUP BY k"],
     "first_elements": ["SELECT k, (array_agg(x ORDER BY at DESC, x))[1:2] FROM f GROUP BY k"],
     "user_aggregates": ["SELECT k, total(x), largest(at) FROM f GROUP BY k"],
+    "shown_groups": ["SELECT sum(x), k, count(*) AS n, count(at), sum(x * 0.5) AS half FROM f GROUP BY k",
+                     "SELECT count(*), sum(x) FROM f",
+                     "SELECT id, x, count(*) FROM f GROUP BY id"],
     "unseen_changes": [_PAIRS.format("", "f.k = d.k WHERE low > 2")],
     "partial_aggregates": [f"SELECT name, sum(x), max(at) {_STAR.format('LEFT')} GROUP BY name"],
     "late_columns": [
