@@ -84,6 +84,11 @@ class Database:
         assert not future.done(), future.exception()
         return future
 
+    def backing_table(self, view):
+        """The name of the view's only backing table."""
+        return self.value("SELECT objid::regclass::text FROM pg_depend JOIN pg_class c ON c.oid = objid "
+                          "WHERE refobjid = %s::regclass AND classid = c.tableoid AND relkind = 'm'", [view])
+
     def wait_until_blocked_or_done(self, session, future, wait="Lock"):
         wait_until(lambda: future.done() or self.execute(
             "SELECT FROM pg_stat_activity WHERE pid = %s AND wait_event_type = %s", [session.pid, wait]))

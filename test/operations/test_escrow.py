@@ -71,9 +71,7 @@ def holding(db, sql=HOLD, end="COMMIT"):
 
 def slots(db, full=False):
     """How many slots the escrow of v has, or how many of them hold a deposit."""
-    table = db.value("SELECT objid::regclass::text FROM pg_depend JOIN pg_class c ON c.oid = objid "
-                     "WHERE refobjid = 'v'::regclass AND classid = c.tableoid AND relkind = 'm'")
-    return db.value(f"SELECT count({'state' if full else '*'}) FROM {table} WHERE hash IS NULL")
+    return db.value(f"SELECT count({'state' if full else '*'}) FROM {db.backing_table('v')} WHERE hash IS NULL")
 
 
 def leave_deposit(db, sql=WRITES[0]):

@@ -17,9 +17,7 @@ def items(db):
 
 
 def backing_rows(db):
-    table = db.value("SELECT objid::regclass::text FROM pg_depend JOIN pg_class c ON c.oid = objid "
-                     "WHERE refobjid = 'v'::regclass AND classid = c.tableoid AND relkind = 'm'")
-    return db.value(f"SELECT count(*) FROM {table}")
+    return db.value(f"SELECT count(*) FROM {db.backing_table('v')}")
 
 
 @pytest.mark.parametrize("value", ["NULL", "2.125", "'NaN'"])
