@@ -3,6 +3,7 @@
 // another way (by COPY, by routing to a partition, or by replication) still fire the trigger.
 #include "capture/inline_capture.hpp"
 
+#include "capture/inline_deletes.hpp"
 #include "capture/routes.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/triggers.hpp"
@@ -29,12 +30,16 @@ struct Condition {
   bool skips_capture;    // no view reads any of them
 };
 
-// Whether the table has no other row trigger for UPDATE, and no trigger that needs an UPDATE's transition tables.
+// Whether the table has no other row trigger for the event, which is TRIGGER_TYPE_UPDATE or TRIGGER_TYPE_DELETE.
+bool only_capture_sees(int event, const TriggerDesc& all) {
+  return std::count_if(all.triggers, all.triggers + all.numtriggers, [&](const Trigger& trigger) {
+           return TRIGGER_FOR_ROW(trigger.tgtype) && (trigger.tgtype & event) != 0;
+         }) == 1;
+}
+
+// Whether also no trigger needs an UPDATE's transition tables.
 bool only_capture_sees_updates(const TriggerDesc& all) {
-  const auto count = std::count_if(all.triggers, all.triggers + all.numtriggers, [](const Trigger& trigger) {
-    return TRIGGER_FOR_ROW(trigger.tgtype) && TRIGGER_FOR_UPDATE(trigger.tgtype);
-  });
-  return count == 1 && !all.trig_update_old_table && !all.trig_update_new_table;
+  return only_capture_sees(TRIGGER_TYPE_UPDATE, all) && !all.trig_update_old_table && !all.trig_update_new_table;
 }
 
 // Records a row. Returns true if the statement's remaining updates need no capture, because it sets no column that a
@@ -81,10 +86,8 @@ ExprState* make_condition(ResultRelInfo* target, EState* executor, ExprStateEval
 // A row trigger makes the server fetch the old row again, although a plain UPDATE still has it. A WITH CHECK OPTION
 // expression is evaluated at the same moment and needs no such fetch, so we use one where we can. We cannot for a
 // partition, where a row that moves to another partition would look like an update.
-bool can_use_check_option(const QueryDesc& statement, const ResultRelInfo& target) {
-  const auto* top = IVM_AS(ModifyTableState, statement.planstate);
-  return top != nullptr && top->operation == CMD_UPDATE && top->mt_nrels == 1 && top->resultRelInfo == &target &&
-         !target.ri_RelationDesc->rd_rel->relispartition && target.ri_WithCheckOptions == NIL &&
+bool can_use_check_option(const ResultRelInfo& target) {
+  return !target.ri_RelationDesc->rd_rel->relispartition && target.ri_WithCheckOptions == NIL &&
          only_capture_sees_updates(*target.ri_TrigDesc);
 }
 
@@ -110,8 +113,15 @@ void capture_inline(const QueryDesc& statement, ResultRelInfo* target) {
   for (int i = 0; i < target->ri_TrigDesc->numtriggers; ++i) {
     Trigger& trigger = target->ri_TrigDesc->triggers[i];
     if (!is_row_capture(trigger)) continue;
-    if (trigger.tgenabled == TRIGGER_FIRES_ALWAYS && can_use_check_option(statement, *target))
-      return add_check_option(target, statement.estate);
+    auto* top = IVM_AS(ModifyTableState, statement.planstate);
+    if (trigger.tgenabled == TRIGGER_FIRES_ALWAYS && top != nullptr && top->mt_nrels == 1 &&
+        top->resultRelInfo == target) {
+      if (top->operation == CMD_UPDATE && can_use_check_option(*target))
+        return add_check_option(target, statement.estate);
+      if (top->operation == CMD_DELETE && only_capture_sees(TRIGGER_TYPE_DELETE, *target->ri_TrigDesc) &&
+          capture_deletes_inline(*top))
+        return;
+    }
     trigger.tgqual = const_cast<char*>("");
     target->ri_TrigWhenExprs[i] = make_condition(target, statement.estate, on_trigger);
   }

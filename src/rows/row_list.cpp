@@ -115,6 +115,8 @@ void Rows::put(Row row, int64 weight) {
               "Leave its largest columns out of the view's query.");
   char* const record =
       last_ != nullptr && last_->used + size <= last_->room ? last_->start + last_->used : reserve(size);
+  // Capture adds a row between long stretches of other work, and would then wait for memory each time.
+  __builtin_prefetch(record + size + PG_CACHE_LINE_SIZE, 1);
   last_->used += size;
   ++last_->rows;
   auto* values = reinterpret_cast<Datum*>(record);
