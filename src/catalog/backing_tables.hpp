@@ -17,7 +17,7 @@ struct View;
 struct KnownLeaves {
   struct Leaf {
     BlockNumber block = InvalidBlockNumber;
-    int64 first = 0, end = 0;  // the range of hashes that the page had when it was visited
+    int64 first = 0, end = 0;  // the range of keys that the page had when it was visited
   };
 
   // Hints do not make two stores differ.

@@ -201,13 +201,21 @@ inline Oid primary_key_index(Relation table) {
 #endif
 }
 
-inline BTStack search_btree(Relation index, BTScanInsert key, Buffer* leaf) {
-#if PG_VERSION_NUM >= 170000
-  return _bt_search(index, nullptr, key, leaf, BT_READ);
-#elif PG_VERSION_NUM >= 160000
-  return _bt_search(index, nullptr, key, leaf, BT_READ, nullptr);
+// The root page, locked for reading, or InvalidBuffer if the index is empty.
+inline Buffer btree_root(Relation index) {
+#if PG_VERSION_NUM >= 160000
+  return _bt_getroot(index, nullptr, BT_READ);
 #else
-  return _bt_search(index, key, leaf, BT_READ, nullptr);
+  return _bt_getroot(index, BT_READ);
+#endif
+}
+
+// Whether old_snapshot_threshold is set. An index scan must then check whether VACUUM has taken rows that it needs.
+inline bool snapshots_can_expire() {
+#if PG_VERSION_NUM >= 170000
+  return false;
+#else
+  return OldSnapshotThresholdActive();
 #endif
 }
 

@@ -3,6 +3,7 @@
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+#include "query/index_lookup.hpp"
 #include "query/probe_cache.hpp"
 
 extern "C" {
@@ -121,7 +122,6 @@ class ProbeIndex : public PlanNode {
                              &runtime_count_, nullptr, nullptr);
       index_close(index, NoLock);
     });
-    if (direction_ == NoMovementScanDirection) direction_ = ForwardScanDirection;
     const Plan& own = plan.scan.plan;
     if (demand == Demand::kFirstRow || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
         pg::call(reads_parameter, pg::node(own.targetlist), nullptr))
@@ -150,14 +150,14 @@ class ProbeIndex : public PlanNode {
   }
 
   void finish() override {
-    if (scan_ == nullptr) return;
+    if (!lookup_) return;
     pg::call([&] {
-      Relation table = scan_->heapRelation, index = scan_->indexRelation;
       ExecDropSingleTupleTableSlot(context_->ecxt_scantuple);
-      index_endscan(std::exchange(scan_, nullptr));
-      index_close(index, NoLock);
-      table_close(table, NoLock);
+      lookup_->close();
+      index_close(lookup_->index, NoLock);
+      table_close(lookup_->table, NoLock);
     });
+    lookup_.reset();
   }
 
  private:
@@ -166,27 +166,25 @@ class ProbeIndex : public PlanNode {
            (IsA(node, Param) || expression_tree_walker(node, IVM_CALLBACK(bool, reads_parameter), nullptr));
   }
 
+  void open() {
+    // The lookup stays open for the run, so it must not allocate in a context that is reset for each row.
+    MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
+    Relation table = table_open(table_oid_, NoLock);
+    context_->ecxt_scantuple = table_slot_create(table, nullptr);
+    lookup_.emplace(table, index_open(index_oid_, AccessShareLock), std::span(keys_, key_count_), direction_,
+                    GetActiveSnapshot());
+    MemoryContextSwitchTo(previous);
+  }
+
   bool scan(Emit emit) {
-    pg::call([&] {
-      // The scan stays open for the run, so it must not allocate in a context that is reset for each row.
-      MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
-      if (scan_ == nullptr) {
-        Relation table = table_open(table_oid_, NoLock);
-        context_->ecxt_scantuple = table_slot_create(table, nullptr);
-        scan_ = pg::begin_index_scan(table, index_open(index_oid_, AccessShareLock), GetActiveSnapshot(), key_count_);
-      }
-      index_rescan(scan_, keys_, key_count_, nullptr, 0);
-      MemoryContextSwitchTo(previous);
-    });
+    bool started = false;
     const auto next = [&] {
-      MemoryContext previous = MemoryContextSwitchTo(CurTransactionContext);
-      bool found = false;
-      while (!found && index_getnext_slot(scan_, direction_, context_->ecxt_scantuple)) {
-        CHECK_FOR_INTERRUPTS();
-        found = !scan_->xs_recheck || ExecQualAndReset(recheck_, context_);
+      if (!lookup_) open();
+      if (!std::exchange(started, true)) lookup_->start();
+      while (lookup_->next(context_->ecxt_scantuple)) {
+        if (!lookup_->needs_recheck() || ExecQualAndReset(recheck_, context_)) return true;
       }
-      MemoryContextSwitchTo(previous);
-      return found;
+      return false;
     };
     while (pg::call(next)) {
       if (!output(emit)) return false;
@@ -201,7 +199,7 @@ class ProbeIndex : public PlanNode {
   ScanKey keys_ = nullptr;
   IndexRuntimeKeyInfo* runtime_keys_ = nullptr;
   int key_count_ = 0, runtime_count_ = 0;
-  IndexScanDesc scan_ = nullptr;
+  std::optional<IndexLookup> lookup_;
   std::optional<ProbeCache::Probe> probe_;  // set if the results can be cached
 };
 

@@ -7,6 +7,7 @@
 #include "pg/nodes.hpp"
 #include "pg/receiver.hpp"
 #include "query/arguments.hpp"
+#include "query/index_lookup.hpp"
 
 extern "C" {
 #include "optimizer/planmain.h"
@@ -130,9 +131,11 @@ void execute_plan(const PlannedStmt& statement, const Label& label, Arguments ar
     return started;
   });
   const ArgumentScans scans(*query, copied ? Arguments() : arguments);
+  IndexLookups lookups(*query);
   pg::call([&] {
     pg::run_executor(query);
     ExecutorFinish(query);
+    lookups.close();
     if (logged) log_plan(query);
     ExecutorEnd(query);
     FreeQueryDesc(query);

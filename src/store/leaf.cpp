@@ -2,111 +2,159 @@
 
 #include "pg/compat.hpp"
 
-namespace ivm::store {
+extern "C" {
+#include "catalog/pg_opfamily.h"
+}
 
+namespace ivm::store {
 namespace {
 
-IndexTuple entry_at(Page page, OffsetNumber offset) {
-  return reinterpret_cast<IndexTuple>(PageGetItem(page, PageGetItemId(page, offset)));
-}
-
-// ivm.row_hash is never NULL, and a leaf's high key keeps its one column.
-int64 hash_at(Page page, OffsetNumber offset) {
-  const IndexTuple entry = entry_at(page, offset);
-  if (IndexTupleHasNulls(entry)) return PG_INT64_MAX;
-  return *reinterpret_cast<const int64*>(reinterpret_cast<const char*>(entry) + IndexInfoFindDataOffset(0));
-}
-
-// Whether the page's key range ends after the hash, so that no page to its right can have an entry for it.
-bool ends_after(Page page, int64 hash) { return P_RIGHTMOST(BTPageGetOpaque(page)) || hash < hash_at(page, P_HIKEY); }
-
-// Whether all entries for the hash must be on this page. The page may have been split, deleted or reused since it was
-// last read, so this relies only on its current contents.
-bool is_only_page_for(Page page, int64 hash) {
-  if (PageIsNew(page)) return false;
-  const BTPageOpaque kind = BTPageGetOpaque(page);
-  return P_ISLEAF(kind) && !P_IGNORE(kind) && P_FIRSTDATAKEY(kind) <= PageGetMaxOffsetNumber(page) &&
-         hash_at(page, P_FIRSTDATAKEY(kind)) < hash && ends_after(page, hash);
-}
-
-// Copies the TIDs of the page's live entries for the hash to `found`. Returns their number, or -1 if there are too
-// many.
-int collect(Page page, int64 hash, LeafCursor::Entries& found) {
-  const OffsetNumber end = PageGetMaxOffsetNumber(page) + 1;
-  OffsetNumber low = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-  for (OffsetNumber high = end; low < high;) {
-    const auto middle = static_cast<OffsetNumber>((low + high) / 2);
-    if (hash_at(page, middle) < hash) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  int count = 0;
-  for (; low < end && hash_at(page, low) == hash; ++low) {
-    if (ItemIdIsDead(PageGetItemId(page, low))) continue;
-    const IndexTuple entry = entry_at(page, low);
-    const bool is_posting_list = BTreeTupleIsPosting(entry);
-    const int tids = is_posting_list ? BTreeTupleGetNPosting(entry) : 1;
-    if (count + tids > LeafCursor::kMostEntries) return -1;
-    std::copy_n(is_posting_list ? BTreeTupleGetPosting(entry) : &entry->t_tid, tids, &found.tids[count]);
-    count += tids;
-    found.in_posting_list |= is_posting_list;
-  }
-  return count;
-}
+// NULLs come last, so this stands for one. A search for the number itself needs an index scan.
+constexpr int64 kNullKey = PG_INT64_MAX;
 
 }  // namespace
 
-// Descends from the root to the first leaf that can hold the hash, and leaves it locked in leaf_. An empty index has
-// none.
-void LeafCursor::descend(Relation index, int64 hash) {
-  if (key_ == nullptr) {
-    key_ = _bt_mkscankey(index, nullptr);
-    key_->keysz = 1;
-    key_->anynullkeys = false;
-    key_->scankeys[0].sk_flags &= ~SK_ISNULL;
+// The first column of the entries of a locked page. Only the first entry of an inner page lacks it.
+class LeafCursor::Keys {
+ public:
+  Keys(Relation index, Buffer buffer)
+      : page_(BufferGetPage(buffer)), bytes_(TupleDescAttr(RelationGetDescr(index), 0)->attlen) {}
+
+  BTPageOpaque kind() const { return BTPageGetOpaque(page_); }
+  OffsetNumber first() const { return P_FIRSTDATAKEY(kind()); }
+  OffsetNumber end() const { return PageGetMaxOffsetNumber(page_) + 1; }
+  bool is_dead(OffsetNumber offset) const { return ItemIdIsDead(PageGetItemId(page_, offset)); }
+  IndexTuple entry(OffsetNumber offset) const {
+    return reinterpret_cast<IndexTuple>(PageGetItem(page_, PageGetItemId(page_, offset)));
   }
-  key_->scankeys[0].sk_argument = Int64GetDatum(hash);
+
+  int64 at(OffsetNumber offset) const {
+    const IndexTuple own = entry(offset);
+    const auto* start = reinterpret_cast<const bits8*>(own);
+    if (IndexTupleHasNulls(own) && att_isnull(0, start + sizeof(IndexTupleData))) return kNullKey;
+    const void* value = start + IndexInfoFindDataOffset(own->t_info);
+    if (bytes_ == sizeof(int64)) return *static_cast<const int64*>(value);
+    return bytes_ == sizeof(int32) ? *static_cast<const int32*>(value) : *static_cast<const int16*>(value);
+  }
+
+  // No page to the right has a smaller key.
+  int64 high_key() const { return P_RIGHTMOST(kind()) ? kNullKey : at(P_HIKEY); }
+
+  // The first entry from `low` on whose key is not smaller.
+  OffsetNumber lower_bound(OffsetNumber low, int64 key) const {
+    for (OffsetNumber high = end(); low < high;) {
+      const auto middle = static_cast<OffsetNumber>((low + high) / 2);
+      if (at(middle) < key) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  // Whether all entries for the key must be on this page. The page may have been split, deleted or reused since it was
+  // last read, so this relies only on its current contents.
+  bool is_only_leaf_for(int64 key) const {
+    return !PageIsNew(page_) && P_ISLEAF(kind()) && !P_IGNORE(kind()) && first() < end() && at(first()) < key &&
+           key < high_key();
+  }
+
+ private:
+  Page page_;
+  int16 bytes_;
+};
+
+bool LeafCursor::can_read(Relation index) {
+  return index->rd_rel->relam == BTREE_AM_OID && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
+         index->rd_indoption[0] == 0;
+}
+
+// Descends from the root to the first leaf that can hold the key, and leaves it locked in leaf_. An empty index has
+// none. A page may be split or deleted before we lock it, and its keys are then further right.
+void LeafCursor::descend(int64 key) {
   close();
-  _bt_freestack(pg::search_btree(index, key_, &leaf_));
+  for (leaf_ = pg::btree_root(index_); BufferIsValid(leaf_);) {
+    const Keys page(index_, leaf_);
+    const bool is_further_right = P_IGNORE(page.kind()) || page.high_key() < key;
+    if (is_further_right && P_RIGHTMOST(page.kind()))
+      elog(ERROR, "ivm: index \"%s\" ends in a deleted page", RelationGetRelationName(index_));
+    if (!is_further_right && P_ISLEAF(page.kind())) break;
+    const BlockNumber next = is_further_right
+                                 ? page.kind()->btpo_next
+                                 : BTreeTupleGetDownLink(page.entry(page.lower_bound(page.first() + 1, key) - 1));
+    leaf_ = _bt_relandgetbuf(index_, leaf_, next, BT_READ);
+  }
   if (!BufferIsValid(leaf_)) return;
-  const Page page = BufferGetPage(leaf_);
-  const BTPageOpaque kind = BTPageGetOpaque(page);
-  if (P_FIRSTDATAKEY(kind) > PageGetMaxOffsetNumber(page)) return;
+  const Keys page(index_, leaf_);
+  if (page.first() >= page.end()) return;
   const BlockNumber block = BufferGetBlockNumber(leaf_);
   auto& leaves = known_.leaves;
   auto* slot = std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.block == block; });
   if (slot == leaves.end()) slot = &leaves[known_.noted++ % leaves.size()];
-  *slot = {block, hash_at(page, P_FIRSTDATAKEY(kind)), P_RIGHTMOST(kind) ? PG_INT64_MAX : hash_at(page, P_HIKEY)};
+  *slot = {block, page.at(page.first()), page.high_key()};
 }
 
 // Locks that leaf without descending, if it is one of the remembered pages. Returns whether it was.
-bool LeafCursor::revisit(Relation index, int64 hash) {
+bool LeafCursor::revisit(int64 key) {
   auto& leaves = known_.leaves;
-  if (std::exchange(known_.file, index->rd_rel->relfilenode) != index->rd_rel->relfilenode) leaves.fill({});
+  if (std::exchange(known_.file, index_->rd_rel->relfilenode) != index_->rd_rel->relfilenode) leaves.fill({});
   auto* known =
-      std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.first < hash && hash < own.end; });
+      std::find_if(leaves.begin(), leaves.end(), [&](const Leaf& own) { return own.first < key && key < own.end; });
   if (known == leaves.end()) return false;
-  leaf_ = ReleaseAndReadBuffer(leaf_, index, known->block);
-  _bt_lockbuf(index, leaf_, BT_READ);
-  if (is_only_page_for(BufferGetPage(leaf_), hash)) return true;
-  _bt_unlockbuf(index, leaf_);
+  leaf_ = ReleaseAndReadBuffer(leaf_, index_, known->block);
+  _bt_lockbuf(index_, leaf_, BT_READ);
+  if (Keys(index_, leaf_).is_only_leaf_for(key)) return true;
+  _bt_unlockbuf(index_, leaf_);
   *known = {};
   return false;
 }
 
-void LeafCursor::find(Relation index, int64 hash, Entries& found) {
-  if (!revisit(index, hash)) descend(index, hash);
-  found.count = 0;
-  found.in_posting_list = false;
-  if (!BufferIsValid(leaf_)) return;
-  const Page page = BufferGetPage(leaf_);
-  found.count = ends_after(page, hash) ? collect(page, hash, found) : -1;
+// Copies the TIDs of the page's live entries for the key. Returns false if there are too many.
+bool LeafCursor::collect(const Keys& page, int64 key) {
+  for (OffsetNumber offset = page.lower_bound(page.first(), key); offset < page.end() && page.at(offset) == key;
+       ++offset) {
+    if (page.is_dead(offset)) continue;
+    const IndexTuple entry = page.entry(offset);
+    const bool is_posting_list = BTreeTupleIsPosting(entry);
+    const size_t tids = is_posting_list ? BTreeTupleGetNPosting(entry) : 1;
+    if (count_ + tids > tids_.size()) return false;
+    std::copy_n(is_posting_list ? BTreeTupleGetPosting(entry) : &entry->t_tid, tids, &tids_[count_]);
+    count_ += tids;
+    in_posting_list_ |= is_posting_list;
+  }
+  return true;
+}
+
+bool LeafCursor::find(Relation index, int64 key) {
+  index_ = index;
+  count_ = position_ = 0;
+  in_chain_ = in_posting_list_ = met_dead_ = false;
+  if (!revisit(key)) descend(key);
+  if (!BufferIsValid(leaf_)) return true;
+  const Keys page(index, leaf_);
+  const bool whole = key < page.high_key() && collect(page, key);
   _bt_unlockbuf(index, leaf_);
-  if (found.count < 0) return;
+  if (!whole) return false;
   pgstat_count_index_scan(index);
-  pgstat_count_index_tuples(index, found.count);
+  pgstat_count_index_tuples(index, count_);
+  return true;
+}
+
+bool LeafCursor::next(IndexFetchTableData* fetch, Snapshot snapshot, TupleTableSlot* slot) {
+  while (position_ < count_) {
+    bool dead = false;
+    const bool found = table_index_fetch_tuple(fetch, &tids_[position_], snapshot, slot, &in_chain_, &dead);
+    met_dead_ |= dead;
+    // Only a dirty snapshot shows several versions of a row.
+    in_chain_ &= snapshot != SnapshotSelf;
+    position_ += in_chain_ ? 0 : 1;
+    if (found) {
+      pgstat_count_heap_fetch(index_);
+      return true;
+    }
+  }
+  return false;
 }
 
 void LeafCursor::close() {

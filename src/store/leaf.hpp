@@ -1,38 +1,46 @@
-// Looks up hashes in a locator by reading its B-tree leaf pages directly, and remembers the pages that it has visited,
-// across transactions too. Rows with neighbouring keys have neighbouring hashes, and a small view has few pages. So the
-// next lookup seldom has to descend from the root, as an index scan always does. It never changes the index.
+// Finds the rows that have an integer in the first column of a B-tree, by reading the index's pages directly. It
+// remembers the leaves that it has visited. The rows of a batch tend to have neighbouring keys, and a small index has
+// few pages, so the next lookup seldom has to descend from the root, as an index scan always does. It never changes the
+// index.
 #pragma once
 
 #include "catalog/backing_tables.hpp"
 
 namespace ivm::store {
 
-// Call its functions inside pg::call, because they raise server errors. They allocate in the current memory context,
-// which must outlive the cursor.
+// Call its functions inside pg::call, because they raise server errors.
 class LeafCursor {
  public:
-  static constexpr int kMostEntries = 8;
-  struct Entries {
-    int count;             // -1 if there are too many, or they may span pages; an index scan must then find them
-    bool in_posting_list;  // some of the TIDs share one deduplicated index entry
-    std::array<ItemPointerData, kMostEntries> tids;
-  };
+  // Whether the index is a B-tree that starts with a column of integers, in their usual order.
+  static bool can_read(Relation index);
 
   explicit LeafCursor(catalog::KnownLeaves& known) : known_(known) {}
 
-  void find(Relation index, int64 hash, Entries& found);
+  // Finds the key's entries. Returns false if there are too many, or they may span pages; that needs an index scan.
+  bool find(Relation index, int64 key);
+  // Puts the next of their rows that the snapshot sees into the slot. Returns false if none is left.
+  bool next(IndexFetchTableData* fetch, Snapshot snapshot, TupleTableSlot* slot);
+  // Whether an index scan for the key would now mark an entry as dead, which makes later lookups skip it.
+  bool met_dead_entry() const { return met_dead_ && !in_posting_list_; }
   // Must be called unless there was an error.
   void close();
 
  private:
   using Leaf = catalog::KnownLeaves::Leaf;
+  class Keys;
 
-  void descend(Relation index, int64 hash);
-  bool revisit(Relation index, int64 hash);
+  void descend(int64 key);
+  bool revisit(int64 key);
+  bool collect(const Keys& page, int64 key);
 
-  Buffer leaf_ = InvalidBuffer;  // stays pinned, so that VACUUM cannot reuse the TIDs on it
   catalog::KnownLeaves& known_;
-  BTScanInsert key_ = nullptr;
+  Relation index_ = nullptr;
+  Buffer leaf_ = InvalidBuffer;  // stays pinned, so that VACUUM cannot reuse the TIDs on it
+  std::array<ItemPointerData, 16> tids_{};
+  size_t count_ = 0, position_ = 0;
+  bool in_chain_ = false;         // the entry at `position_` may lead to another visible version
+  bool in_posting_list_ = false;  // some of the TIDs share one deduplicated entry
+  bool met_dead_ = false;
 };
 
 }  // namespace ivm::store

@@ -84,34 +84,19 @@ rows::Row Storage::unboxed() {
 
 // Finds the rows through the leaf cursor. Returns false, having visited none, if that needs an index scan.
 bool Storage::probe_leaf(int64 hash, Snapshot snapshot, pg::Callback<bool()> visit) {
-  LeafCursor::Entries entries{};
-  int position = 0;
-  bool started = false, in_chain = false, met_dead = false;
+  bool started = false, served = false;
   const auto next = [&] {
     const pg::Use own(memory_);
     return pg::call([&] {
-      if (!std::exchange(started, true)) leaf_.find(locator_, hash, entries);
+      if (!std::exchange(started, true)) served = leaf_.find(locator_, hash);
       if (fetch_ == nullptr) fetch_ = table_index_fetch_begin(table_);
-      while (position < entries.count) {
-        bool dead = false;
-        const bool found = table_index_fetch_tuple(fetch_, &entries.tids[position], snapshot, read_, &in_chain, &dead);
-        met_dead |= dead;
-        // Only a dirty snapshot shows several versions of a row.
-        in_chain &= snapshot != SnapshotSelf;
-        position += in_chain ? 0 : 1;
-        if (found) {
-          pgstat_count_heap_fetch(locator_);
-          return true;
-        }
-      }
-      return false;
+      return served && leaf_.next(fetch_, snapshot, read_);
     });
   };
   while (next() && visit()) {
   }
-  // Only an index scan marks the entries of dead rows, so that later lookups skip them. Run one for that effect.
-  if (met_dead && !entries.in_posting_list) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
-  return entries.count >= 0;
+  if (leaf_.met_dead_entry()) scan_locator(hash, std::nullopt, SnapshotSelf, [] { return true; });
+  return served;
 }
 
 bool Storage::visit_read(pg::Callback<bool(rows::Row, ItemPointer)> visit) {
@@ -124,7 +109,7 @@ void Storage::probe(Hash hash, Snapshot snapshot, pg::Callback<bool(rows::Row, I
   if (store_.locator == InvalidOid) return scan(snapshot, visit);
   const auto visit_current = [&] { return visit_read(visit); };
   open_locator();
-  const bool by_leaf = hash && pg::config().leaf_lookups && mode_ == Mode::kChange && locator_->rd_indoption[0] == 0 &&
+  const bool by_leaf = hash && pg::config().leaf_lookups && mode_ == Mode::kChange && LeafCursor::can_read(locator_) &&
                        !has_sorted_key();
   if (!by_leaf || !probe_leaf(*hash, snapshot, visit_current))
     scan_locator(hash, std::nullopt, snapshot, visit_current);
