@@ -42,7 +42,7 @@ Strings queries_of(const plan::Step& step, const render::Queries& queries, const
     lines.push_back(no_nulls.empty()
                         ? "  For any change:"
                         : "  For the values of " + as_key(names.keys(rel)) + " in " + render::argument_name(0) + ":");
-    add_sql(lines, query.per_key);
+    add_sql(lines, query.resumed.empty() ? query.per_key : query.resumed);
   };
   switch (step.strategy) {
     case Strategy::kCapture:

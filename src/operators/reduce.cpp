@@ -40,6 +40,7 @@ class Reduce : public Operator {
     add_completions();
     if (program.view.plan.shows_groups_of(position)) showing_.emplace(program, form_);
     if (reread.empty()) return;
+    if (program.queries.resumes_rescans(rel_)) requests_ = shape_;
     rescan_.emplace(
         program.view, position, [this](const render::NullKeys& nulls) { return program_.queries.rescan(rel_, nulls); },
         program.shape_of(reread));
@@ -154,7 +155,7 @@ class Reduce : public Operator {
 
   void validate() override {
     all_input().validate({});
-    if (rescan_) rescan_->validate(keys_);
+    if (rescan_) rescan_->validate(requests_);
     for (const auto& completion : completions_) completion->validate();
   }
 
@@ -181,7 +182,7 @@ class Reduce : public Operator {
         : run(own_run),
           groups(owner.form_, owner.showing_ ? &*owner.showing_ : nullptr, mode, delta ? nullptr : run.shown_rows),
           out(std::move(delta)),
-          stale(owner.keys_) {
+          stale(owner.requests_, owner.requests_->width() - owner.keys_->width()) {
       if (!owner.completions_.empty()) owner.make_folders(folders);
       if (owner.has_escrow_) escrow.emplace(owner.form_, owner.deposits_known_, mode);
     }
@@ -453,6 +454,7 @@ class Reduce : public Operator {
   const algebra::Reduce& op_;
   GroupForm form_;
   const rows::ShapePtr keys_, stored_ = form_.stored;
+  rows::ShapePtr requests_ = keys_;  // the leading columns of a stored row that a rescan takes
   const size_t width_ = form_.width;
   std::vector<size_t> reread_;  // the columns that a rescan returns
   std::optional<query::KeyedStatement> rescan_;

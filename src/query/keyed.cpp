@@ -13,34 +13,44 @@ rows::Grouping grouping_of(const algebra::Rel& rel) {
 }
 
 void KeySet::add(rows::Row keys, int64 number) {
-  rows::Delta& subset = by_nulls_[render::NullKeys(keys.nulls, keys.nulls + shape_->width())];
+  rows::Delta& subset = by_nulls_[render::NullKeys(keys.nulls, keys.nulls + shape_->width() - further_)];
   if (!subset) subset = std::make_shared<rows::Rows>(shape_);
   subset->put(keys, number);
 }
 
-std::vector<Statement>& KeyedStatement::forms(const render::NullKeys& nulls) {
-  std::vector<Statement>& forms = forms_[nulls];
-  if (forms.empty()) {
+KeyedStatement::Forms& KeyedStatement::forms(const render::NullKeys& nulls) {
+  Forms& forms = forms_[nulls];
+  if (!forms.per_key) {
     const render::KeyedQuery query = render_(nulls);
-    forms.emplace_back(view_, query.per_key, result_, step_);
-    if (!query.joined.empty()) forms.emplace_back(view_, query.joined, result_, step_);
+    if (!query.joined.empty()) forms.joined.emplace(view_, query.joined, result_, step_);
+    if (!query.resumed.empty()) forms.resumed.emplace(view_, query.resumed, result_, step_);
+    forms.per_key.emplace(view_, query.per_key, result_, step_);
   }
   return forms;
 }
 
 void KeyedStatement::run(Context& context, const KeySet& keys, rows::Consumer consume) {
+  // The planner does not see the gain of the resumed form. Without its indexes, that costs at least twice as much.
+  constexpr double kMostResumedCost = 1.5;
   for (const auto& [nulls, rows] : keys.by_nulls()) {
-    std::vector<Statement>& own = forms(nulls);
+    Forms& own = forms(nulls);
     const Arguments arguments(&rows, 1);
-    // For one key the first form reads no more than the second, and may read far less.
-    const bool joined =
-        own.size() > 1 && rows->size() > 1 && own[1].cost(context, arguments) < own[0].cost(context, arguments);
-    own[joined ? 1 : 0].run(context, arguments, consume);
+    const auto costs_less = [&](std::optional<Statement>& form, double factor) {
+      return form && form->cost(context, arguments) < factor * own.per_key->cost(context, arguments);
+    };
+    // For one key the form for each key reads no more than the join, and may read far less.
+    std::optional<Statement>& chosen = rows->size() > 1 && costs_less(own.joined, 1) ? own.joined
+                                       : costs_less(own.resumed, kMostResumedCost)   ? own.resumed
+                                                                                     : own.per_key;
+    chosen.value().run(context, arguments, consume);
   }
 }
 
 void KeyedStatement::validate(const rows::ShapePtr& keys) {
-  for (const Statement& form : forms(render::NullKeys(keys->width()))) form.validate({&keys, 1});
+  const Forms& own = forms(render::NullKeys(keys->width()));
+  for (const auto* form : {&own.per_key, &own.joined, &own.resumed}) {
+    if (*form) (*form)->validate({&keys, 1});
+  }
 }
 
 }  // namespace ivm::query

@@ -13,13 +13,15 @@ rows::Grouping grouping_of(const algebra::Rel& rel);
 // each pattern of NULLs needs a query of its own to use an index.
 class KeySet {
  public:
-  explicit KeySet(rows::ShapePtr shape) : shape_(std::move(shape)) {}
-  // The first columns of `keys` are the key. Any others are ignored.
+  // The last `further` columns of the shape are not part of the key.
+  explicit KeySet(rows::ShapePtr shape, size_t further = 0) : shape_(std::move(shape)), further_(further) {}
+  // Any columns of `keys` after those of the shape are ignored.
   void add(rows::Row keys, int64 number);
   const std::map<render::NullKeys, rows::Delta>& by_nulls() const { return by_nulls_; }
 
  private:
   rows::ShapePtr shape_;
+  size_t further_;
   std::map<render::NullKeys, rows::Delta> by_nulls_;
 };
 
@@ -35,13 +37,16 @@ class KeyedStatement {
   void validate(const rows::ShapePtr& keys);
 
  private:
-  std::vector<Statement>& forms(const render::NullKeys& nulls);
+  struct Forms {  // see render::KeyedQuery
+    std::optional<Statement> per_key, joined, resumed;
+  };
+  Forms& forms(const render::NullKeys& nulls);
 
   const catalog::View& view_;
   int step_;
   Render render_;
   rows::ShapePtr result_;
-  std::map<render::NullKeys, std::vector<Statement>> forms_;
+  std::map<render::NullKeys, Forms> forms_;
 };
 
 }  // namespace ivm::query

@@ -9,9 +9,9 @@ Expr same_hash(const Expr& a, const Expr& b) {
 
 std::string key_name(size_t position) { return "k" + std::to_string(position); }
 
-Expr key_item(const Rel& rel) {
+Expr key_item(const Rel& rel, size_t further) {
   std::string names;
-  for (size_t i = 0; i < plan::keys_of(rel).size(); ++i) names += key_name(i) + ", ";
+  for (size_t i = 0; i < plan::keys_of(rel).size() + further; ++i) names += key_name(i) + ", ";
   return argument_name(0) + " keys(" + names + "id)";
 }
 

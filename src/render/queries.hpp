@@ -30,7 +30,8 @@ inline size_t move_argument(const plan::Step& step, size_t threshold) { return s
 // Two ways to evaluate something for a set of keys: key by key, or by one join. The cheaper plan runs.
 struct KeyedQuery {
   std::string per_key;
-  std::string joined;  // empty if it cannot be written so
+  std::string joined;        // empty if it cannot be written so
+  std::string resumed = {};  // empty, or a form of `per_key` that is better if it has the indexes that it needs
 };
 
 using InputSet = uint64_t;           // a bit for each input
@@ -100,8 +101,10 @@ class Queries : public algebra::SqlWriter {
   // needs another condition than an equality, and IS NOT DISTINCT FROM cannot use an index. So there is a query for
   // each combination of NULL keys, and all rows of the argument must be NULL in exactly the keys that `nulls` marks.
 
-  // For a Reduce: the aggregates that have no inverse, computed anew for each key, and then that key's bigint.
+  // For a Reduce: the aggregates that have no inverse, computed anew for each key, and then that key's bigint. If
+  // resumes_rescans(), the keys are followed by the group's aggregates, in which no row exceeds a min or a max.
   KeyedQuery rescan(const algebra::Rel& rel, const NullKeys& nulls) const;
+  bool resumes_rescans(const algebra::Rel& rel) const;
   // For a Window or Limit: its new rows, with the weight 1.
   KeyedQuery rescope(const algebra::Rel& rel, const NullKeys& nulls) const;
   // For the same: its stored rows, with the weight -1.
