@@ -16,10 +16,25 @@ std::string digest(std::string text, const std::set<std::string>& lines) {
   return std::to_string(rows::hash_of(text));
 }
 
+// A group's state counts the images of its keys, unless they are all exact.
+std::set<std::string> corrections_of(const View& view) {
+  std::set<std::string> result = view.uses.corrections;
+  for (int step = 0; step < std::ssize(view.plan.steps); ++step) {
+    const auto* reduce = view.plan.steps[step].rel->as<algebra::Reduce>();
+    if (reduce == nullptr || view.plan.shows_groups_of(step)) continue;
+    for (const algebra::Key& key : reduce->keys) {
+      const algebra::Type& type = *view.plan.columns.type(key.col);
+      if (!key.dependent && rows::Codec(type.oid, type.typmod, type.collation).exactness_was_unsettled())
+        result.insert("key images");
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string fingerprint_of(View& view) {
-  const std::string plan = digest(plan::describe_layout(view.plan), view.uses.corrections);
+  const std::string plan = digest(plan::describe_layout(view.plan), corrections_of(view));
   const std::set<std::string> hashes = non_builtin_hash_functions(view);
   std::set<std::string> traits = view.uses.server_traits;
   traits.insert(hashes.begin(), hashes.end());

@@ -52,8 +52,6 @@ GroupForm::GroupForm(const Program& program, int step, rows::ShapePtr stored_sha
     key_columns.push_back(column);
     keys_vary_in_image |= sameness == rows::Sameness::kEquality && !input->codec(column).exact();
   }
-  // The planner knows that those keys have one form each, also where the server does not say so, as for char(n).
-  keys_vary_in_image &= !view.plan.shows_groups_of(step);
   const algebra::Rel& rel = *view.plan.steps[step].rel;
   const algebra::Cols& cols = rel.inputs[0]->cols;
   for (const algebra::Aggregate& aggregate : rel.as<algebra::Reduce>()->aggregates) {

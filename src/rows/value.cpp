@@ -49,14 +49,22 @@ Elements elements_of(Datum value) {
   });
 }
 
+// The B-tree support function that tells whether the type's equal values have equal images, if it has one.
+Oid equal_image_test(const TypeCacheEntry& type) {
+  if (type.btree_opf == InvalidOid) return InvalidOid;
+  return pg::call(get_opfamily_proc, type.btree_opf, type.btree_opintype, type.btree_opintype,
+                  int16{BTEQUALIMAGE_PROC});
+}
+
+// The state of a group depends on the answer, and minor releases of the server have changed theirs for two types.
 bool has_equal_images(const TypeCacheEntry& type, int32 typmod, Oid collation) {
   if (type.type_id == NUMERICOID) return typmod >= 0;
-  if (type.btree_opf == InvalidOid || (type.type_id == BPCHAROID && typmod < 0)) return false;
-  return pg::call([&] {
-    const Oid input = type.btree_opintype, test = get_opfamily_proc(type.btree_opf, input, input, BTEQUALIMAGE_PROC);
-    const Oid any = collation != InvalidOid ? collation : C_COLLATION_OID;
-    return test != InvalidOid && DatumGetBool(OidFunctionCall1Coll(test, any, ObjectIdGetDatum(input)));
-  });
+  if (type.type_id == BPCHAROID)
+    return typmod >= 0 && (collation == InvalidOid || pg::call(get_collation_isdeterministic, collation));
+  const Oid test = type.type_id != INTERVALOID ? equal_image_test(type) : InvalidOid;
+  const Oid any = collation != InvalidOid ? collation : C_COLLATION_OID;
+  return test != InvalidOid &&
+         DatumGetBool(pg::call(OidFunctionCall1Coll, test, any, ObjectIdGetDatum(type.btree_opintype)));
 }
 
 // Whether the type, or its element type, is an extension's base type that is passed by reference.
@@ -123,6 +131,10 @@ Codec::Codec(Oid type, int32 typmod, Oid collation)
   const Oid element = length_ == -1 ? pg::call(get_element_type, type_) : InvalidOid;
   if (element != InvalidOid && pg::call(type_is_rowtype, element)) element_ = element;
   exact_ = integer_ || has_equal_images(*cache_, typmod, collation);
+}
+
+bool Codec::exactness_was_unsettled() const {
+  return type_ == BPCHAROID ? exact_ : type_ == INTERVALOID && equal_image_test(*cache_) != InvalidOid;
 }
 
 std::string_view Codec::bytes(const Datum& value) const {

@@ -38,6 +38,8 @@ class Codec {
 
   // Whether equal values always have the same image.
   bool exact() const { return exact_; }
+  // Whether release 0.1, which asked the server, may have had the other answer.
+  bool exactness_was_unsettled() const;
   // Whether the type is `record` or `record[]`, whose values refer to a row type that only this session knows.
   bool anonymous() const { return type_ == RECORDOID || type_ == RECORDARRAYOID; }
   // The number of bytes that a value points to, or 0 if it is passed by value. An expanded value is replaced with a

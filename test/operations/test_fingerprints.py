@@ -24,6 +24,17 @@ def write(db, sql):
     return set(counts)
 
 
+def test_the_server_may_have_taken_equal_intervals_for_identical(db):
+    """A cluster that was initialised before 15.5 has this support function."""
+    db.execute("CREATE TABLE t (k interval, n int); INSERT INTO t VALUES ('1 day', 1)")
+    db.create("groups", "SELECT k, sum(n) FROM t GROUP BY k")
+    db.create("others", "SELECT n, sum(k) FROM t GROUP BY n")
+    db.execute("ALTER OPERATOR FAMILY interval_ops USING btree ADD FUNCTION 4 (interval, interval) btequalimage(oid)")
+    assert write(db, "INSERT INTO t VALUES ('2 days', 2)") == {"groups"}
+    db.session().execute("INSERT INTO t VALUES ('24 hours', 3)")
+    assert db.execute("SELECT sum FROM groups ORDER BY k") == [(4,), (2,)]
+
+
 @pytest.mark.parametrize("old_label", [False, True])
 def test_a_type_gains_a_hash_function(db, old_label):
     db.execute(TAG + "CREATE TABLE t (k tag, n int); INSERT INTO t VALUES ('a', 1), ('b', 2)")

@@ -188,3 +188,4 @@ def fill_with_faults(db):
     db.create("above_refused", "SELECT max(count) FROM refused", alice)
     db.defer("later_refused", "SELECT 'x' || source FROM word", None, alice)
     db.create("sound", "SELECT avg(id) FROM word", alice)
+    db.create("padded", "SELECT a::char(4), avg(id) FROM word GROUP BY 1", alice)

@@ -153,7 +153,7 @@ def test_the_dump_restores(empty, release, option):
 
 
 WRITE = "INSERT INTO word VALUES (20, 'a1', 'A1', 'word'); DELETE FROM word WHERE id IN (6, 12)"
-SET_RIGHT = *stored.WRONG, "later_differing", "above_wrong", "sound"
+SET_RIGHT = *stored.WRONG, "later_differing", "above_wrong", "sound", "padded"
 
 
 def check_faults_are_gone(db):
@@ -172,7 +172,22 @@ def check_faults_are_gone(db):
 def test_the_update_rebuilds_wrong_views_and_suspends_refused_ones(faulty):
     faulty.execute(UPDATE)
     assert [faulty.status(view, "rebuilds") for view in stored.WRONG] == [1, 1]
+    # The state of its groups has one of two forms, depending on the server's minor release.
+    assert faulty.status("padded", "rebuilds") == 1
     check_faults_are_gone(faulty)
+
+
+def test_writers_of_a_busy_group_make_deposits_after_the_update(faulty):
+    faulty.execute("DROP MATERIALIZED VIEW differing, newest, refused, later_refused, later_differing, padded CASCADE")
+    faulty.execute(UPDATE)
+    faulty.execute("BEGIN; INSERT INTO word (id) VALUES (100); PREPARE TRANSACTION 'holder'")
+    try:
+        faulty.session("alice").execute("SET lock_timeout = '1s'; INSERT INTO word (id) VALUES (200)")
+        faulty.check("sound")
+    finally:
+        faulty.execute("COMMIT PREPARED 'holder'")
+    faulty.check("sound")
+    assert faulty.status("sound", "rebuilds") == 0
 
 
 def test_so_does_a_write_before_the_update(faulty):
