@@ -1,5 +1,6 @@
 #include "operators/group_rows.hpp"
 
+#include "pg/stamps.hpp"
 #include "plan/layout.hpp"
 #include "store/locator.hpp"
 
@@ -23,6 +24,19 @@ std::string Showing::implied_state(rows::Row row) const {
         .write_implied(row[column++], DatumGetInt64(row.values[plan.count]), state);
   }
   return state;
+}
+
+// A rollback of a rebuild brings back the table's old rows. That sets no stamp, but it invalidates the view.
+bool Showing::may_have_states(const GroupForm& form) {
+  const Oid oid = form.view.stores.value().backing_tables.at(form.position).table;
+  if (generation_ == form.view.generation && (!empty_at_ || !pg::Stamp::of_states(oid).is_set_since(*empty_at_)))
+    return !empty_at_;
+  const uint64 generation = form.view.generation, horizon = pg::horizon_of(pg::call(GetActiveSnapshot));
+  const pg::Table table(oid, AccessShareLock);
+  const bool empty = pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(table), MAIN_FORKNUM) == 0;
+  generation_ = generation;
+  empty_at_ = empty ? std::optional(horizon) : std::nullopt;
+  return !empty;
 }
 
 GroupRows::GroupRows(const GroupForm& form, Showing* showing, store::Storage::Mode mode, rows::Delta built)
@@ -73,10 +87,11 @@ void GroupRows::find_in_view(const rows::Group& group, Snapshot snapshot,
       visit(shown, tid);
       return false;
     }
-    find_in_backing_table(group, is_dirty ? SnapshotSelf : snapshot, [&](rows::Row stored, ItemPointer own) {
+    const auto visit_state = [&](rows::Row stored, ItemPointer own) {
       state_row_ = *own;
       visit(stored, tid);
-    });
+    };
+    if (showing_->may_have_states(form_)) find_in_backing_table(group, is_dirty ? SnapshotSelf : snapshot, visit_state);
     if (!state_row_) visit(with_implied_state(shown, group.hash), tid);
     return false;
   });
@@ -94,7 +109,10 @@ rows::Row GroupRows::with_implied_state(rows::Row shown, int64 hash) {
 
 // Makes `row` the backing table's row for a shown group, whose row in the view this transaction has just written.
 void GroupRows::write_state(std::optional<rows::Row> row, int64 hash) {
-  if (!state_row_ && row) backing().insert(*row, hash);
+  if (!state_row_ && row) {
+    pg::Stamp::of_states(backing().store().table).set();
+    backing().insert(*row, hash);
+  }
   if (state_row_ && !(row ? backing().update(&*state_row_, *row, hash).has_value() : backing().remove(&*state_row_)))
     throw std::logic_error("the state of a group was changed without its row");
 }

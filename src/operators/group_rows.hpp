@@ -18,6 +18,8 @@ class Showing {
 
   // The state that the output columns of a stored row imply.
   std::string implied_state(rows::Row row) const;
+  // False if the backing table is known to be empty, as it usually is. Call it after reading the view's row.
+  bool may_have_states(const GroupForm& form);
 
   const plan::ShownGroups& plan;
   const rows::ShapePtr shape;  // of the view
@@ -26,6 +28,8 @@ class Showing {
 
  private:
   std::vector<std::unique_ptr<aggregates::Accumulator>> accumulators_;
+  std::optional<uint64> generation_;  // of the view, when the backing table's size was last read
+  std::optional<uint64> empty_at_;    // a horizon from before that, if the size was zero
 };
 
 class GroupRows {

@@ -10,7 +10,7 @@ namespace {
 
 // A library that is not preloaded shares about 100 kB with all others, and with the lock table when that grows.
 constexpr size_t kWordsForEachKind = 256;
-enum StampKind : size_t { kCommits, kDepositsOfViews, kDepositsOfGroups, kStampKinds };
+enum StampKind : size_t { kCommits, kDepositsOfViews, kDepositsOfGroups, kStates, kStampKinds };
 
 pg_atomic_uint64* attach_stamps() {
   constexpr size_t kWords = kStampKinds * kWordsForEachKind;
@@ -42,6 +42,7 @@ Stamp Stamp::of_commits(Oid view) { return Stamp(word_for(kCommits, view)); }
 Stamp Stamp::of_deposits() { return of_deposits(InvalidOid); }
 Stamp Stamp::of_deposits(Oid view) { return Stamp(word_for(kDepositsOfViews, view)); }
 Stamp Stamp::of_deposits(Oid table, int64 hash) { return Stamp(word_for(kDepositsOfGroups, table, hash)); }
+Stamp Stamp::of_states(Oid table) { return Stamp(word_for(kStates, table)); }
 
 void Stamp::set() const {
   const uint64 own = U64FromFullTransactionId(call(GetTopFullTransactionId));

@@ -20,6 +20,8 @@ class Stamp {
   static Stamp of_deposits(Oid table, int64 hash);
   // Set by each transaction that removes all the deposits of a backing table, in place of their groups' stamps.
   static Stamp of_all_deposits(Oid table) { return of_deposits(table); }
+  // Set by each transaction that adds the state of a shown group to a backing table. See operators/group_rows.hpp.
+  static Stamp of_states(Oid table);
 
   // Call it at any time before the commit.
   void set() const;

@@ -54,6 +54,30 @@ def test_a_change_to_a_group_is_one_write(items):
     assert rows_touched(items) - before == 3
 
 
+def index_scans(db):
+    db.execute("SELECT pg_stat_force_next_flush()")
+    return db.value("SELECT idx_scan FROM pg_stat_all_tables WHERE relid = %s::regclass", [db.backing_table("v")])
+
+
+def test_an_empty_backing_table_is_not_searched_until_another_session_fills_it(items):
+    items.execute("UPDATE item SET x = 0 WHERE id = 1")
+    before = index_scans(items)
+    items.execute("UPDATE item SET x = 1 WHERE id = 1")
+    assert index_scans(items) == before
+    items.session().execute("UPDATE item SET price = NULL WHERE k = 'k1' AND id > 1")
+    items.execute("UPDATE item SET price = NULL WHERE id = 1")
+    assert items.value("SELECT price FROM v WHERE k = 'k1'") is None
+    assert items.status("v", "rebuilds") == 0
+
+
+def test_a_rollback_brings_back_the_states_that_a_rebuild_removed(items):
+    items.execute("UPDATE item SET price = NULL WHERE k = 'k1' AND id > 1")
+    items.execute("""BEGIN; UPDATE item SET price = 1.50; REFRESH MATERIALIZED VIEW v;
+                     UPDATE item SET x = 0; SELECT * FROM v; ROLLBACK""")
+    items.execute("UPDATE item SET price = NULL WHERE id = 1")
+    assert items.value("SELECT price FROM v WHERE k = 'k1'") is None
+
+
 def test_a_unique_index_checks_only_the_final_rows(items):
     items.execute("CREATE UNIQUE INDEX ON v (total)")
     items.execute("UPDATE item SET k = CASE k WHEN 'k0' THEN 'k1' WHEN 'k1' THEN 'k2' ELSE 'a new one' END")
