@@ -8,9 +8,9 @@
 namespace ivm::catalog {
 namespace {
 
-std::map<Oid, uint64> children_of(const View& view) {
+std::map<Oid, uint64> children_of(const View& view, const std::vector<Oid>& scanned) {
   std::map<Oid, uint64> result;
-  for (const Oid table : tables_scanned_by(view)) {
+  for (const Oid table : scanned) {
     if (!view.uses.tables.contains(table)) result[table] = signature_of_class(table);
   }
   return result;
@@ -32,7 +32,7 @@ bool own_relations_hold(const View& view) {
 
 }  // namespace
 
-Basis Basis::of(const View& view) {
+Basis Basis::of(const View& view, const std::vector<Oid>& scanned) {
   Basis basis;
   basis.own_class = signature_of_class(view.oid);
   basis.roles[view.owner] = signature_of_role(view.owner);
@@ -41,7 +41,7 @@ Basis Basis::of(const View& view) {
     if (const auto row = pg::class_row(relation); row && row->relkind == RELKIND_VIEW)
       basis.roles[row->relowner] = signature_of_role(row->relowner);
   }
-  basis.children = children_of(view);
+  basis.children = children_of(view, scanned);
   for (const Oid table : view.uses.tables) {
     if (!is_incremental(table)) continue;
     const ViewPtr base = load_view(table);
@@ -73,7 +73,7 @@ bool Basis::holds_for(const View& view) const {
   if (own && !own_relations_hold(view)) return false;
   const auto is_source = [&](const auto& entry) { return was_invalidated(entry.first); };
   if (!own && std::ranges::none_of(named, is_source) && std::ranges::none_of(children, is_source)) return true;
-  return children_of(view) == children && !find_unmaintainable(view);
+  return children_of(view, tables_scanned_by(view)) == children && !find_unmaintainable(view);
 }
 
 }  // namespace ivm::catalog

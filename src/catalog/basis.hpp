@@ -8,8 +8,8 @@ namespace ivm::catalog {
 struct View;
 
 struct Basis {
-  // Call it while the view is loaded, once everything else in it is set.
-  static Basis of(const View& view);
+  // Call it while the view is loaded, once everything else in it is set. `scanned` is from tables_scanned_by.
+  static Basis of(const View& view, const std::vector<Oid>& scanned);
 
   // Whether the catalogs still say the same. It loads the views beneath, and looks only at what has been invalidated
   // since View::checked.

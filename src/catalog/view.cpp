@@ -82,9 +82,9 @@ void on_role(Datum /*argument*/, int /*cache_id*/, uint32 /*hash*/) {
 }
 
 // Sets `upstream`, `depth` and `watched`. It loads the incremental views that this one reads.
-void add_relations(View& view) {
+void add_relations(View& view, const std::vector<Oid>& scanned) {
   view.upstream.insert(view.oid);
-  for (const Oid source : tables_scanned_by(view)) {
+  for (const Oid source : scanned) {
     view.upstream.insert(source);
     if (!is_incremental(source)) continue;
     const ViewPtr base = load_view(source);
@@ -135,11 +135,12 @@ ViewPtr read_view(Oid oid) {
     view->why_unmaintainable = obstacle->reason;
     view->remedy = obstacle->remedy;
   }
-  add_relations(*view);
+  const std::vector<Oid> scanned = tables_scanned_by(*view);
+  add_relations(*view, scanned);
   add_own_clock(*view);
   view->uses.user_code |= view->stores && view->stores->rows.runs_user_code;
   view->settings = settings_of(*view);
-  view->basis = Basis::of(*view);
+  view->basis = Basis::of(*view, scanned);
   return view;
 }
 

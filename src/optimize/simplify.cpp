@@ -1,6 +1,8 @@
 // Merges blocks, pushes filters down, and prunes unused columns.
 #include "optimize/simplify.hpp"
 
+#include <algorithm>
+
 #include "algebra/checkpoint.hpp"
 
 namespace ivm::optimize {
@@ -93,10 +95,14 @@ class Simplifier {
 
   // Moves a block's conditions into the left input of a LeftJoin or an Apply beneath it, if they read only that input.
   RelPtr push_filters(const RelPtr& rel) const {
+    const auto takes_filters = [](const RelPtr& input) {
+      return !input->constant() && (input->as<LeftJoin>() || input->as<Apply>());
+    };
+    if (std::ranges::none_of(rel->inputs, takes_filters)) return rel;
     Block block = std::get<Block>(rel->op);
     Rels inputs = rel->inputs;
     for (RelPtr& input : inputs) {
-      if (input->constant() || !(input->as<LeftJoin>() || input->as<Apply>())) continue;
+      if (!takes_filters(input)) continue;
       const RelPtr& left = input->inputs[0];
       input = with_inputs(input, {take_filters(left, set_of(left->cols), block.conjuncts), input->inputs[1]});
     }

@@ -91,8 +91,10 @@ inline config_generic* find_setting(const char* name) {
   return find_option(name, false, true, ERROR);
 #else
   const std::span all(get_guc_variables(), GetNumConfigOptions());
-  const auto found = std::ranges::find_if(all, [&](const config_generic* one) { return strcmp(one->name, name) == 0; });
-  return found != all.end() ? *found : nullptr;
+  // The server keeps them sorted by name, whatever its case.
+  const auto found =
+      std::ranges::partition_point(all, [&](const config_generic* one) { return pg_strcasecmp(one->name, name) < 0; });
+  return found != all.end() && strcmp((*found)->name, name) == 0 ? *found : nullptr;
 #endif
 }
 

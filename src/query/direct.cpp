@@ -111,6 +111,7 @@ class ProbeIndex : public PlanNode {
   // The probe's results are cached only if the nodes above read all of them, and they depend on nothing but the keys.
   ProbeIndex(const IndexScan& plan, Oid table, const Parameters& parameters, Demand demand)
       : PlanNode(plan.scan.plan, parameters),
+        plan_(plan),
         table_oid_(table),
         index_oid_(plan.indexid),
         direction_(plan.indexorderdir) {
@@ -123,15 +124,8 @@ class ProbeIndex : public PlanNode {
       index_close(index, NoLock);
     });
     const Plan& own = plan.scan.plan;
-    if (demand == Demand::kFirstRow || pg::call(reads_parameter, pg::node(own.qual), nullptr) ||
-        pg::call(reads_parameter, pg::node(own.targetlist), nullptr))
-      return;
-    std::vector<rows::Column> keys(runtime_count_);
-    for (int i = 0; i < runtime_count_; ++i)
-      keys[i].type = pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr));
-    std::string description = std::to_string(index_oid_) + " " + std::to_string(direction_);
-    for (const List* part : {plan.indexqual, own.qual, own.targetlist}) description += pg::call(nodeToString, part);
-    probe_.emplace(std::move(description), std::move(keys), descriptor());
+    can_cache_ = demand == Demand::kAllRows && !pg::call(reads_parameter, pg::node(own.qual), nullptr) &&
+                 !pg::call(reads_parameter, pg::node(own.targetlist), nullptr);
   }
 
   bool produce(Arguments /*arguments*/, Emit emit) override {
@@ -139,14 +133,15 @@ class ProbeIndex : public PlanNode {
       ResetExprContext(keys_context_);
       ExecIndexEvalRuntimeKeys(keys_context_, runtime_keys_, runtime_count_);
     });
-    ProbeCache* cache = probe_ ? ProbeCache::if_worthwhile(*probe_) : nullptr;
+    ProbeCache* cache = can_cache_ ? ProbeCache::if_worthwhile(record_) : nullptr;
     if (cache == nullptr) return scan(emit);
+    if (!probe_) describe();
     for (int i = 0; i < runtime_count_; ++i) {
       const ScanKeyData& key = *runtime_keys_[i].scan_key;
       probe_->key.set(i, {key.sk_argument, (key.sk_flags & SK_ISNULL) != 0});
     }
     return cache->answer(
-        *probe_, result_, [&](Emit to) { return scan(to); }, emit);
+        *probe_, record_, result_, [&](Emit to) { return scan(to); }, emit);
   }
 
   void finish() override {
@@ -164,6 +159,16 @@ class ProbeIndex : public PlanNode {
   static bool reads_parameter(Node* node, void* /*context*/) {
     return node != nullptr &&
            (IsA(node, Param) || expression_tree_walker(node, IVM_CALLBACK(bool, reads_parameter), nullptr));
+  }
+
+  void describe() {
+    std::vector<rows::Column> keys(runtime_count_);
+    for (int i = 0; i < runtime_count_; ++i)
+      keys[i].type = pg::call(exprType, pg::node(runtime_keys_[i].key_expr->expr));
+    std::string description = std::to_string(index_oid_) + " " + std::to_string(direction_);
+    for (const List* part : {plan_.indexqual, plan_.scan.plan.qual, plan_.scan.plan.targetlist})
+      description += pg::call(nodeToString, part);
+    probe_.emplace(std::move(description), std::move(keys), descriptor());
   }
 
   void open() {
@@ -192,6 +197,7 @@ class ProbeIndex : public PlanNode {
     return true;
   }
 
+  const IndexScan& plan_;
   Oid table_oid_, index_oid_;
   ScanDirection direction_;
   ExprContext* keys_context_ = nullptr;
@@ -200,7 +206,9 @@ class ProbeIndex : public PlanNode {
   IndexRuntimeKeyInfo* runtime_keys_ = nullptr;
   int key_count_ = 0, runtime_count_ = 0;
   std::optional<IndexLookup> lookup_;
-  std::optional<ProbeCache::Probe> probe_;  // set if the results can be cached
+  bool can_cache_ = false;
+  ProbeCache::Record record_;
+  std::optional<ProbeCache::Probe> probe_;  // made when the cache is first used, which a small change never does
 };
 
 class Loop : public PlanNode {

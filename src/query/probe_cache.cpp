@@ -20,12 +20,12 @@ ProbeCache::Probe::Probe(std::string what, std::vector<rows::Column> key_columns
 
 ProbeCache::ProbeCache() : innermost_(current_, this), id_(++last_id) {}
 
-ProbeCache* ProbeCache::if_worthwhile(Probe& probe) {
+ProbeCache* ProbeCache::if_worthwhile(Record& record) {
   constexpr int64 kUncachedLookups = 4, kTrialLookups = 512, kMostLookupsPerHit = 16;
-  if (std::exchange(probe.cache_id, current_->id_) != current_->id_) probe.id = probe.lookups = probe.hits = 0;
-  ++probe.lookups;
-  return (probe.lookups > kUncachedLookups || !current_->answers_.empty()) &&
-                 probe.lookups < kTrialLookups + kMostLookupsPerHit * probe.hits
+  if (std::exchange(record.cache_id, current_->id_) != current_->id_) record.id = record.lookups = record.hits = 0;
+  ++record.lookups;
+  return (record.lookups > kUncachedLookups || !current_->answers_.empty()) &&
+                 record.lookups < kTrialLookups + kMostLookupsPerHit * record.hits
              ? current_
              : nullptr;
 }
@@ -44,15 +44,15 @@ bool ProbeCache::is_full() const {
          arena_->size() + answers_.size() * (sizeof(Answer) + rows::HashIndex::kBytesEach) > pg::work_mem_bytes();
 }
 
-bool ProbeCache::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit) {
-  if (probe.id == 0) probe.id = ids_.emplace(probe.description, ids_.size() + 1).first->second;
+bool ProbeCache::answer(Probe& probe, Record& record, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit) {
+  if (record.id == 0) record.id = ids_.emplace(probe.description, ids_.size() + 1).first->second;
   const uint64 hash =
-      rows::Codec::combine(probe.id, probe.keys.hash(probe.key, probe.keys.all(), rows::Sameness::kImage));
+      rows::Codec::combine(record.id, probe.keys.hash(probe.key, probe.keys.all(), rows::Sameness::kImage));
   const auto known = index_.find(hash, [&](size_t i) {
-    return answers_[i].hash == hash && answers_[i].probe == probe.id && probe.keys.same(answers_[i].key, probe.key);
+    return answers_[i].hash == hash && answers_[i].probe == record.id && probe.keys.same(answers_[i].key, probe.key);
   });
   if (known) {
-    ++probe.hits;
+    ++record.hits;
     for (const CachedRow* kept = answers_[*known].first; kept != nullptr; kept = kept->next) {
       pg::check_interrupts();
       ExecClearTuple(slot);
@@ -76,7 +76,7 @@ bool ProbeCache::answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Em
     return wanted || fits;
   });
   if (!fits) return wanted;
-  answers_.push_back({hash, probe.id, head.row, head.next});
+  answers_.push_back({hash, record.id, head.row, head.next});
   index_.add([&](size_t i) { return answers_[i].hash; });
   return wanted;
 }

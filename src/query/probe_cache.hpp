@@ -19,6 +19,9 @@ class ProbeCache {
     const std::string description;
     const rows::Shape keys, rows;
     rows::RowBuffer key;
+  };
+  // How a probe has fared.
+  struct Record {
     uint64 cache_id = 0;  // the probe cache that the fields below belong to
     uint64 id = 0;        // the description's number in that cache; 0 until the first lookup
     int64 lookups = 0, hits = 0;
@@ -29,11 +32,11 @@ class ProbeCache {
   static bool exists() { return current_ != nullptr; }
   // The cache to use for this run of the probe. Returns null for its first few runs if the cache is empty, and once too
   // few of its lookups have been hits.
-  static ProbeCache* if_worthwhile(Probe& probe);
+  static ProbeCache* if_worthwhile(Record& record);
 
   // Emits the rows for the probe's key. On a hit they come from the cache, through `slot`. On a miss they come from
   // `scan`, and are cached. Returns false if `emit` did.
-  bool answer(Probe& probe, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit);
+  bool answer(Probe& probe, Record& record, TupleTableSlot* slot, pg::Callback<bool(Emit)> scan, Emit emit);
 
  private:
   struct CachedRow {
