@@ -114,6 +114,12 @@ std::optional<Stores> find_stores(const View& view) {
   return rows && tables ? std::optional(Stores{*rows, *tables}) : std::nullopt;
 }
 
+bool try_lock_backing_table(Oid table, Snapshot snapshot) {
+  if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock)) return false;
+  const auto row = pg::class_row(table);
+  return row && !row->written_after(snapshot);
+}
+
 void truncate(Oid table) {
   const pg::Table relation(table, AccessExclusiveLock);
   pg::call(pg::truncate_table, static_cast<Relation>(relation));

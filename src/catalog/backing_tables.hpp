@@ -55,6 +55,9 @@ struct Stores {
 
 // The view's stores, if they all exist and have the form that its plan needs.
 std::optional<Stores> find_stores(const View& view);
+// Locks the table for reading. Returns false if that would wait, or if the table may have been emptied after the
+// snapshot.
+bool try_lock_backing_table(Oid table, Snapshot snapshot);
 // Prepares a rebuild: gives the view a locator and empty backing tables. Existing ones are kept if they fit the plan.
 void reset_stores(const View& view);
 // Drops the backing tables and the view's locator.

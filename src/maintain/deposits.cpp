@@ -47,11 +47,8 @@ const std::vector<catalog::Store>& stores_with_escrow(Oid view) {
 }
 
 bool try_lock_to_read(const catalog::Store& store, Snapshot snapshot) {
-  if (store.locator == InvalidOid || !pg::call(ConditionalLockRelationOid, store.table, AccessShareLock) ||
-      !pg::call(ConditionalLockRelationOid, store.locator, AccessShareLock))
-    return false;
-  const auto row = pg::class_row(store.table);
-  return row && !row->written_after(snapshot);
+  return store.locator != InvalidOid && catalog::try_lock_backing_table(store.table, snapshot) &&
+         pg::call(ConditionalLockRelationOid, store.locator, AccessShareLock);
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ rows::Group Escrow::sum(const rows::Group& group, std::span<const store::Deposit
   }
   for (const store::Deposit& deposit : deposits) {
     std::string_view change = deposit.change;
-    for (const size_t column : form_.key_columns) form_.input->codec(column).read(change);
+    take_key(change);
     total->load(change);
     rows += deposit.rows;
   }

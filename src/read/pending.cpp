@@ -51,9 +51,7 @@ bool extend(Progress& progress, catalog::View& view, Snapshot snapshot, bool own
 
 bool lock_backing_tables(const catalog::View& view, Snapshot snapshot) {
   return std::ranges::all_of(view.stores.value().backing_tables, [&](const auto& entry) {
-    if (!pg::call(ConditionalLockRelationOid, entry.second.table, AccessShareLock)) return false;
-    const auto row = pg::class_row(entry.second.table);
-    return row && !row->written_after(snapshot);
+    return catalog::try_lock_backing_table(entry.second.table, snapshot);
   });
 }
 
