@@ -10,7 +10,8 @@ SECTIONS {
   .text.hot_code : {
     /* Hooks and callbacks. */
     *(.text._Z*start_guarded* .text._Z*read*5start* .text._Z*capture*5start* .text._Z*on_trigger* .text._Z*on_check*)
-    *(.text._Z*only_capture_sees_updates* .text._Z*is_capture_trigger* .text._Z*expect_work_at_commit*)
+    *(.text._Z*capture_deletes_inline* .text._Z*offer_row*)
+    *(.text._Z*only_capture_sees* .text._Z*is_capture_trigger* .text._Z*expect_work_at_commit*)
     *(.text._Z*close_sentinel* .text._Z*first_callback* .text._Z*last_callback* .text._Z*before_commit*)
     *(.text._Z*on_transaction* .text._Z*end_transaction* .text._Z*abandon_commands* .text._Z*compact_backing_tables*)
     *(.text._Z*run_pending_rebuilds* .text._Z*triggers_to_release* .text._Z*release_triggers_if_free*)
@@ -37,7 +38,8 @@ SECTIONS {
     *(.text._Z*Program*2of* .text._Z*Program*gather* .text._Z*cheaper_to_rebuild* .text._Z*Program*evaluate*)
     *(.text._Z*Program*apply* .text._Z*Stateless*apply* .text._Z*Stateless*run_delta_queries* .text._Z*Stateless*append*)
     *(.text._Z*Reduce*apply* .text._Z*Reduce*revise* .text._Z*Reduce*write* .text._Z*Reduce*4Pass*)
-    *(.text._Z*settle_and_write* .text._Z*GroupRows* .text._Z*implied_state* .text._Z*may_hold* .text._Z*Escrow*close*)
+    *(.text._Z*settle_and_write* .text._Z*GroupRows* .text._Z*implied_state* .text._Z*may_have_states*)
+    *(.text._Z*may_hold* .text._Z*Escrow*close*)
     *(.text._Z*make_change* .text._Z*has_key* .text._Z*2pg5Stamp* .text._Z*may_deposit* .text._Z*escrow_obstacle*)
     *(.text._Z*settling* .text._Z*forget_reads*)
     *(.text._Z*make_grouper* .text._Z*GroupChange* .text._Z*make_accumulator* .text._Z*make_count*)
@@ -47,7 +49,7 @@ SECTIONS {
     /* Joins. */
     *(.text._Z*Statement*prepared* .text._Z*Statement*collect* .text._Z*run_pruned* .text._Z*DirectPlan*3run*)
     *(.text._Z*PlanNode*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
-    *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish*)
+    *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish* .text._Z*IndexLookup*)
     *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*take* .text._Z*take_key_locks* .text._Z*rows3net*)
     *(.text._Z*Statement3run* .text._Z*with_lock_waits* .text._Z*run_with_server_errors* .text._Z*if_worthwhile*)
     *(.text._Z*Untracked* .text._Z*same_image*)

@@ -28,6 +28,21 @@ UPDATE t SET unread = 4;
 SELECT count(*) FROM seen;
 DROP TABLE t CASCADE;
 
+-- A DELETE records the rows that it has deleted, which may be fewer than it has found. Some are older than a column.
+CREATE TABLE d AS SELECT i AS id FROM generate_series(1, 1000) i;
+ALTER TABLE d ADD extra text DEFAULT 'old';
+CREATE INCREMENTAL VIEW remaining AS TABLE d;
+CALL checked('DELETE FROM d USING generate_series(1, 900) i WHERE id = 3 * (i / 3)');
+CALL checked('EXPLAIN ANALYZE DELETE FROM d WHERE id % 7 = 0');
+CALL checked('WITH gone AS (DELETE FROM d WHERE id < 10) DELETE FROM d WHERE id < 20');
+CALL checked('DO $$ BEGIN DELETE FROM d WHERE 1 / (500 - id) >= 0; EXCEPTION WHEN division_by_zero THEN END $$');
+CREATE FUNCTION agrees() RETURNS bool VOLATILE LANGUAGE sql AS 'SELECT (SELECT count(*) FROM d) = (SELECT count(*) FROM remaining)';
+DELETE FROM d WHERE id < 30 AND agrees();
+DELETE FROM d WHERE id < 35 RETURNING id, agrees();
+CREATE RULE also AS ON INSERT TO seen DO ALSO DELETE FROM d WHERE id = NEW.id;
+CALL checked('INSERT INTO seen VALUES (40), (41)');
+DROP TABLE d CASCADE;
+
 -- One statement writes a partition both directly and through its parent, and a cascade writes the statement's table.
 CREATE TABLE p (k int, x int) PARTITION BY LIST (k);
 CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
@@ -39,6 +54,7 @@ CREATE INCREMENTAL VIEW parts AS TABLE p;
 CREATE INCREMENTAL VIEW nodes AS TABLE tree;
 CALL checked('WITH old AS (UPDATE p1 SET x = x + 1 RETURNING *) INSERT INTO p TABLE old');
 CALL checked('UPDATE p SET k = 3 - k');
+CALL checked('DELETE FROM p WHERE k = 1');
 CALL checked('UPDATE tree SET id = 100 WHERE id = 3');
 CALL checked('DELETE FROM tree WHERE id = 2');
 DROP TABLE p, tree CASCADE;

@@ -60,7 +60,8 @@ TupleTableSlot* offer_row(PlanState* input) {
 
 }  // namespace
 
-// A RETURNING list could read a view before the row is recorded. Another extension's node may replace its own function.
+// With a RETURNING list, the caller may stop the statement before it asks for the next row. Another extension's node
+// may replace its own function.
 bool capture_deletes_inline(ModifyTableState& statement) {
   ResultRelInfo& target = *statement.resultRelInfo;
   EState& executor = *statement.ps.state;

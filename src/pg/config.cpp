@@ -64,7 +64,8 @@ void define_config() {
   flag("ivm.direct_evaluation", "Runs simple delta queries without the executor.", &own.direct_evaluation);
   flag("ivm.keyed_joins", "Skips the index lookup when a joined row was written in the same transaction.",
        &own.keyed_joins);
-  flag("ivm.leaf_lookups", "Finds stored rows without starting an index scan for each.", &own.leaf_lookups);
+  flag("ivm.leaf_lookups", "Finds stored rows, and rows with an integer key, without starting an index scan for each.",
+       &own.leaf_lookups);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &own.max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("ivm.partial_fan_out",
