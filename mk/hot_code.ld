@@ -48,7 +48,8 @@ SECTIONS {
 
     /* Joins. */
     *(.text._Z*Statement*prepared* .text._Z*Statement*collect* .text._Z*run_pruned* .text._Z*DirectPlan*3run*)
-    *(.text._Z*PlanNode*output* .text._Z*ReadArgument*produce* .text._Z*Loop*produce* .text._Z*Loop*finish*)
+    *(.text._Z*PlanNode*output* .text._Z*ReadArgument*produce* .text._Z*Sieve*next*)
+    *(.text._Z*Loop*produce* .text._Z*Loop*finish*)
     *(.text._Z*ProbeIndex*produce* .text._Z*ProbeIndex*scan* .text._Z*ProbeIndex*finish* .text._Z*IndexLookup*)
     *(.text._Z*KeyLocks*4lock* .text._Z*KeyLocks*collect* .text._Z*KeyLocks*take* .text._Z*take_key_locks* .text._Z*rows3net*)
     *(.text._Z*Statement3run* .text._Z*with_lock_waits* .text._Z*run_with_server_errors* .text._Z*if_worthwhile*)

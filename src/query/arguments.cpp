@@ -83,7 +83,7 @@ TupleTableSlot* next_row(ScanState* node) {
   }
   TupleTableSlot* slot = ExecClearTuple(node->ss_ScanTupleSlot);
   rows::Row row{};
-  if (!pg::entry([&] { return scan.reader && scan.reader->next(row); })) return slot;
+  if (!pg::entry([&] { return scan.reader && scan.sieve.next(*scan.reader, row); })) return slot;
   for (int i = 0; i < slot->tts_tupleDescriptor->natts; ++i) {
     slot->tts_values[i] = row.values[i];
     slot->tts_isnull[i] = row.nulls[i];
@@ -160,7 +160,7 @@ ArgumentScans::ArgumentScans(const QueryDesc& query, Arguments arguments) {
   });
   for (ScanState* node : pg::items<ScanState>(found)) {
     const size_t position = std::stoul(reinterpret_cast<const NamedTuplestoreScan*>(node->ps.plan)->enrname + 1);
-    scans_.push_back({*arguments[position], std::nullopt});
+    scans_.push_back({*arguments[position], Sieve(node->ps.plan->qual), std::nullopt});
     node->ss_currentScanDesc = reinterpret_cast<TableScanDesc>(&scans_.back());
     ExecSetExecProcNode(&node->ps, scan_argument);
   }

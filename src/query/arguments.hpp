@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "query/sieve.hpp"
 #include "query/statement.hpp"
 
 namespace ivm::query {
@@ -51,6 +52,7 @@ class ArgumentScans {
 
   struct Scan {
     const rows::Rows& rows;
+    Sieve sieve;
     std::optional<rows::Rows::Reader> reader;
   };
 

@@ -5,6 +5,7 @@
 #include "pg/nodes.hpp"
 #include "query/index_lookup.hpp"
 #include "query/probe_cache.hpp"
+#include "query/sieve.hpp"
 
 extern "C" {
 #include "executor/nodeIndexscan.h"
@@ -80,7 +81,10 @@ enum class Demand {
 class ReadArgument : public PlanNode {
  public:
   ReadArgument(const NamedTuplestoreScan& plan, const Parameters& parameters)
-      : PlanNode(plan.scan.plan, parameters), position_(std::stoul(plan.enrname + 1)), memory_(CurrentMemoryContext) {}
+      : PlanNode(plan.scan.plan, parameters),
+        position_(std::stoul(plan.enrname + 1)),
+        memory_(CurrentMemoryContext),
+        sieve_(plan.scan.plan.qual) {}
 
   bool produce(Arguments arguments, Emit emit) override {
     const rows::Rows& rows = *arguments[position_];
@@ -93,7 +97,7 @@ class ReadArgument : public PlanNode {
       });
     }
     rows::Rows::Reader reader(rows);
-    for (rows::Row row{}; reader.next(row);) {
+    for (rows::Row row{}; sieve_.next(reader, row);) {
       std::copy_n(row.values, slot->tts_nvalid, slot->tts_values);
       std::copy_n(row.nulls, slot->tts_nvalid, slot->tts_isnull);
       if (!output(emit)) return false;
@@ -104,6 +108,7 @@ class ReadArgument : public PlanNode {
  private:
   size_t position_;
   MemoryContext memory_;
+  Sieve sieve_;
 };
 
 class ProbeIndex : public PlanNode {

@@ -25,6 +25,14 @@ def test_a_collate_clause_wins_over_a_columns_collation_until_it_leaves_its_subq
         (1, False, True, True, 6, False, True), (2, False, True, True, 6, True, True)]
 
 
+def test_a_filter_for_a_text_finds_its_other_spellings(db):
+    define_folded(db)
+    db.execute("CREATE TABLE word (folded text COLLATE folded)")
+    db.create("v", "SELECT folded FROM word WHERE folded = 'bob'")
+    db.execute("INSERT INTO word VALUES ('BOB'), ('Ann')")
+    assert db.execute("TABLE v") == [("BOB",)]
+
+
 def test_pattern_operators_compare_rows_by_their_bytes(db):
     define_folded(db)
     db.execute("CREATE TABLE word (folded text COLLATE folded, place text)")
