@@ -42,7 +42,10 @@ void record_deleted_row(Deletion& deletion) {
   if (!take_from_pinned_page(&deletion.offered, slot) &&
       !table_tuple_fetch_row_version(table, &deletion.offered, SnapshotAny, slot))
     elog(ERROR, "ivm: could not fetch a deleted row");
+  // Recording fetches the row's TOASTed values.
+  MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(deletion.statement->ps.state));
   pg::entry([&] { Routes::of_written(RelationGetRelid(table)).record(slot, nullptr, Routes::Caller::kExecutor); });
+  MemoryContextSwitchTo(previous);
 }
 
 TupleTableSlot* offer_row(PlanState* input) {

@@ -39,8 +39,8 @@ bool find_index_scans(PlanState* node, List** found) {
 bool IndexLookup::can_use_leaves(Relation index, std::span<const ScanKeyData> keys, ScanDirection direction) {
   return pg::config().leaf_lookups && store::LeafCursor::can_read(index) && keys.size() == 1 && keys[0].sk_attno == 1 &&
          keys[0].sk_strategy == BTEqualStrategyNumber && (keys[0].sk_flags & ~SK_ISNULL) == 0 &&
-         (keys[0].sk_subtype == INT2OID || keys[0].sk_subtype == INT4OID || keys[0].sk_subtype == INT8OID) &&
-         direction != BackwardScanDirection && !TransactionStartedDuringRecovery() && !pg::snapshots_can_expire();
+         store::LeafCursor::is_integer(keys[0].sk_subtype) && direction != BackwardScanDirection &&
+         !TransactionStartedDuringRecovery() && !pg::snapshots_can_expire();
 }
 
 IndexLookup::IndexLookup(Relation own_table, Relation own_index, std::span<ScanKeyData> keys, ScanDirection direction,
@@ -58,9 +58,12 @@ void IndexLookup::start_scan() {
   index_rescan(scan_, keys_.data(), count, nullptr, 0);
 }
 
+// Like an index scan, a lookup keeps no pin on the leaf, for which VACUUM would wait, and none at all once it is over.
+// A query may have a lookup for each of thousands of partitions.
 void IndexLookup::start() {
   MemoryContext previous = MemoryContextSwitchTo(memory_);
   by_leaf_ = uses_leaves_ && (keys_[0].sk_flags & SK_ISNULL) == 0 && leaf_.find(index, integer_in(keys_[0]));
+  leaf_.close();
   if (!by_leaf_) start_scan();
   if (by_leaf_ && fetch_ == nullptr) fetch_ = table_index_fetch_begin(table);
   MemoryContextSwitchTo(previous);
@@ -70,6 +73,7 @@ bool IndexLookup::next(TupleTableSlot* slot) {
   CHECK_FOR_INTERRUPTS();
   MemoryContext previous = MemoryContextSwitchTo(memory_);
   const bool found = by_leaf_ ? leaf_.next(fetch_, snapshot_, slot) : index_getnext_slot(scan_, direction_, slot);
+  if (by_leaf_ && !found) table_index_fetch_reset(fetch_);
   if (by_leaf_ && !found && leaf_.met_dead_entry()) {
     for (start_scan(); index_getnext_slot(scan_, direction_, slot);) CHECK_FOR_INTERRUPTS();
   }
@@ -80,7 +84,6 @@ bool IndexLookup::next(TupleTableSlot* slot) {
 void IndexLookup::close() {
   if (scan_ != nullptr) index_endscan(scan_);
   if (fetch_ != nullptr) table_index_fetch_end(fetch_);
-  leaf_.close();
 }
 
 IndexLookups::IndexLookups(const QueryDesc& query) {

@@ -13,7 +13,8 @@ class IndexLookup {
   // Whether a LeafCursor can serve the lookups with these keys.
   static bool can_use_leaves(Relation index, std::span<const ScanKeyData> keys, ScanDirection direction);
 
-  // The relations must stay open. The caller changes the keys' arguments between the lookups.
+  // The relations must stay open, and the snapshot must be an MVCC one. The caller changes the keys' arguments between
+  // the lookups.
   IndexLookup(Relation table, Relation index, std::span<ScanKeyData> keys, ScanDirection direction, Snapshot snapshot);
 
   void start();

@@ -65,8 +65,9 @@ class LeafCursor::Keys {
   int16 bytes_;
 };
 
+// An extension may add types of its own to the family, such as unsigned integers.
 bool LeafCursor::can_read(Relation index) {
-  return index->rd_rel->relam == BTREE_AM_OID && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
+  return index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID && is_integer(index->rd_opcintype[0]) &&
          index->rd_indoption[0] == 0;
 }
 

@@ -11,6 +11,7 @@ namespace ivm::store {
 // Call its functions inside pg::call, because they raise server errors.
 class LeafCursor {
  public:
+  static bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
   // Whether the index is a B-tree that starts with a column of integers, in their usual order.
   static bool can_read(Relation index);
 
@@ -22,7 +23,8 @@ class LeafCursor {
   bool next(IndexFetchTableData* fetch, Snapshot snapshot, TupleTableSlot* slot);
   // Whether an index scan for the key would now mark an entry as dead, which makes later lookups skip it.
   bool met_dead_entry() const { return met_dead_ && !in_posting_list_; }
-  // Must be called unless there was an error.
+  // Unpins the leaf, which must be done unless there was an error. VACUUM may then reuse the entries' TIDs, so next()
+  // is only right for an MVCC snapshot.
   void close();
 
  private:
