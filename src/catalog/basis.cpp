@@ -66,7 +66,11 @@ bool Basis::holds_for(const View& view) const {
   const auto is_same = [&](const auto& entry) {
     return !was_invalidated(entry.first) || signature_of_relation(entry.first) == entry.second;
   };
-  const auto is_kept = [](const auto& entry) { return load_view(entry.first) == entry.second.lock(); };
+  // A commit that may not wait can be given a stale view.
+  const auto is_kept = [](const auto& entry) {
+    const ViewPtr base = load_view(entry.first);
+    return base == entry.second.lock() && !base->is_stale();
+  };
   const auto is_backing = [&](const auto& entry) { return was_invalidated(entry.second.table); };
   if (!std::ranges::all_of(named, is_same) || !std::ranges::all_of(beneath, is_kept)) return false;
   const bool own = was_invalidated(view.oid) || std::ranges::any_of(view.stores->backing_tables, is_backing);

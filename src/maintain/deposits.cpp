@@ -121,8 +121,9 @@ void settle_now(Oid oid, LOCKMODE mode) {
   const catalog::ViewPtr view = catalog::live_view(oid);
   // A view that is not ready will be rebuilt, which is a change like any other for those that follow it.
   if (!view || readiness_of(*view) != Readiness::kReady) return;
-  // The groups will change from a state that this transaction's own snapshot may not have seen.
-  if (IsolationUsesXactSnapshot()) capture::note_moved();
+  // The groups will change from a state that this transaction's own snapshot may not have seen, and its earlier reads
+  // may have kept the deposits among their pending rows.
+  capture::note_moved();
   with_view_named_in_errors(*view, Activity::kBeforeCommit, [&] {
     Driver driver;
     Work work{Readiness::kReady, std::vector<rows::Delta>(view->plan.steps.size())};

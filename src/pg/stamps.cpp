@@ -32,8 +32,15 @@ size_t word_for(StampKind kind, Oid relation, int64 hash = 0) {
 
 }  // namespace
 
+// A standby must not create the words, since it may yet replay a transaction that is still prepared when it is
+// promoted.
 Stamp::Stamp(size_t position) {
   static pg_atomic_uint64* words = nullptr;
+  if (words == nullptr && RecoveryInProgress()) {
+    static pg_atomic_uint64 always_set;
+    pg_atomic_init_u64(word_ = &always_set, PG_UINT64_MAX);
+    return;
+  }
   if (words == nullptr) words = call(attach_stamps);
   word_ = &words[position];
 }

@@ -1,8 +1,8 @@
 // Lets a session learn, without reading any table, that no other transaction has done a certain thing lately.
 //
 // A stamp is a word of shared memory with the highest ID of a transaction that has set it. There are only a few hundred
-// words, so unrelated stamps may share one. That can only make a session look at a table needlessly. Nothing sets a
-// stamp during recovery.
+// words, so unrelated stamps may share one. That can only make a session look at a table needlessly. During recovery,
+// every stamp counts as set.
 #pragma once
 
 #include "pg/error.hpp"

@@ -90,3 +90,23 @@ def test_a_constant_that_names_a_role_survives_its_renaming(shop):
     finally:
         shop.execute("ALTER ROLE robert RENAME TO bob")
     shop.check()
+
+
+def test_a_view_is_not_taken_for_current_while_the_one_beneath_it_cannot_be_loaded(db):
+    db.execute("""CREATE TABLE parted (id int) PARTITION BY RANGE (id); CREATE TABLE wanted (id int);
+                  CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (10); INSERT INTO wanted VALUES (15)""")
+    warm, holder, admin = db.session(), db.session(), db.session()
+    db.create("first", "SELECT max(id) FROM wanted", warm)
+    db.create("beneath", "TABLE parted", warm)
+    db.create("top", "SELECT id FROM beneath JOIN wanted USING (id)", warm)
+    for _ in range(2):
+        warm.execute("INSERT INTO wanted VALUES (2)")
+    holder.execute("BEGIN; INSERT INTO wanted VALUES (100); PREPARE TRANSACTION 'holder'")
+    commit = db.start_blocked(warm, "INSERT INTO wanted VALUES (101)")
+    admin.execute("CREATE TABLE high PARTITION OF parted FOR VALUES FROM (10) TO (20)")
+    admin.execute("BEGIN; LOCK ONLY parted")
+    holder.execute("COMMIT PREPARED 'holder'")
+    commit.result()
+    admin.execute("COMMIT")
+    warm.execute("BEGIN; INSERT INTO high VALUES (15)")
+    assert warm.execute("TABLE top") == [(15,)]

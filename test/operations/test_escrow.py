@@ -327,6 +327,36 @@ def test_hot_groups_under_load(db):
     assert db.value("SELECT sum(rebuilds) FROM ivm.views") == 0
 
 
+def test_a_read_after_the_transaction_has_settled_the_deposits_of_its_earlier_read(lines):
+    lines.execute("CREATE INDEX by_total ON v (total)")
+    leave_deposit(lines)
+    lines.execute(f"BEGIN; {WRITES[0]}")
+    lines.check("v")
+    lines.execute("CREATE UNIQUE INDEX IF NOT EXISTS by_total ON v (total)")
+    lines.check("v")
+    lines.execute("COMMIT")
+
+
+def test_a_deposit_that_was_prepared_before_a_promotion():
+    with Cluster({"max_worker_processes": 0}) as primary, Database(primary) as db:
+        db.execute(f"CREATE EXTENSION ivm; {LINES}")
+        db.create("v", TOTALS)
+        # A read of this view consults a stamp, once its row has expired.
+        db.execute("BEGIN; CREATE TABLE pass AS SELECT 1 AS k, now() + '1 ms' AS until")
+        db.create("valid", "SELECT k, count(*) FROM pass WHERE until > now() GROUP BY k")
+        db.execute("COMMIT")
+        with Cluster({"max_worker_processes": 0}, standby_of=primary) as standby, Database(standby) as replica:
+            for _ in range(3):
+                replica.check("valid")
+            with holding(db) as writer:
+                writer.execute(f"BEGIN; {WRITES[0]}; PREPARE TRANSACTION 'depositor'")
+            wait_until(lambda: replica.value("SELECT count(*) FROM line") == 7)
+            replica.execute("SELECT pg_promote()")
+            replica.check("v")
+            replica.session().execute("COMMIT PREPARED 'depositor'")
+            replica.check("v")
+
+
 def test_a_standby_and_a_restarted_server_see_deposits_and_the_worker_settles_them():
     with Cluster({"max_worker_processes": 0}) as primary:
         with Database(primary) as db:
