@@ -65,11 +65,15 @@ std::string Queries::subtotals(const Rel& rel) const {
     const Expr argument = aggregate.args.empty() || holistic ? Expr("*") : columns().ref(aggregate.args[0]);
     const bool has_subtotal = !holistic && aggregate.kind != Aggregate::Kind::kPercentile;
     outputs.push_back(has_subtotal ? aggregate.call : null_of(aggregate.call.type));
-    outputs.push_back("pg_catalog.count(" + argument + ")");
-    if (aggregate.kind != Aggregate::Kind::kNumericSum) continue;
-    // NaN and the infinities have no scale, and each gets a subtotal of its own.
-    const Expr scale = "pg_catalog.scale(" + argument + ")";
-    keys.insert(keys.end(), {scale, when(scale + " IS NULL", argument)});
+    if (aggregate.kind != Aggregate::Kind::kNumericSum) {
+      outputs.push_back("pg_catalog.count(" + argument + ")");
+      continue;
+    }
+    // Each scale gets a subtotal of its own, and so do NaN, each infinity and NULL. The server computes the argument
+    // again wherever it is mentioned, so this mentions it as little as it can.
+    outputs.push_back("CASE WHEN " + aggregate.call + " IS NULL THEN 0 ELSE pg_catalog.count(*) END");
+    keys.push_back("COALESCE(pg_catalog.scale(" + argument + "), CASE " + argument +
+                   "::numeric WHEN 'NaN' THEN -1 WHEN 'Infinity' THEN -2 WHEN '-Infinity' THEN -3 END)");
   }
   return (select_weighted(outputs, "pg_catalog.count(*)") + " FROM " + in_bulk().from(*rel.inputs[0]) +
           (keys.empty() ? Expr() : " GROUP BY " + join(keys, ", ")))
