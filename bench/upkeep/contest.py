@@ -19,6 +19,8 @@ OWN_RELATIONS = "SELECT string_agg(oid::regclass::text, ', ') FROM pg_class WHER
 
 def _create(database: Database, contender: str, query: str) -> None:
     if contender == IVM:
+        # The default is just the size of our groups, so a random sample would decide on partial aggregates.
+        database.execute(f"SET ivm.partial_fan_out = {10 * ROWS_PER_GROUP}")
         database.create_view(query)
     elif contender == TRIGGER:
         database.execute(by_hand(query))

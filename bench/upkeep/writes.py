@@ -22,34 +22,43 @@ def _updates(contest: Contest, assignment: str, rows: int = 1) -> Callable[[int]
     return lambda _: [statement() for _ in range(PER_ROUND if rows == 1 else 3)]
 
 
-def one_row(contest: Contest) -> None:
-    report, contenders = contest.report, contest.everyone()
-    report.section("One-row writes", """Median µs for a transaction of one-row statements, COMMIT included. A ratio is
-        of what each adds to the time with no view. The trigger is PL/pgSQL written for that view. For min and max, fact
-        has an index on (grp, val), and each delete takes a group's minimum.""")
-    report.table("view, write", *contenders, *(f"{name} / trigger" for name in contenders[2:]))
-
+def _times_of_writes(contest: Contest, query: str, contenders: list[str]) -> dict[str, list[float]]:
+    """For each kind of write, each contender's time."""
     def ids(number: int) -> range:
         return range(contest.rows + number * PER_ROUND, contest.rows + (number + 1) * PER_ROUND)
 
     def inserts(number: int) -> list[str]:
         return [f"INSERT INTO fact VALUES ({key}, {key * 7919 % contest.groups}, {key % 1000})" for key in ids(number)]
 
-    views = {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE, "join": JOIN, "min and max": MIN_MAX}
-    for name, query in views.items():
-        setup = "CREATE INDEX ON fact (grp, val)" if query == MIN_MAX else ""
-        with report.case(name), contest.databases(query, contenders, setup) as databases:
-            def deletes(number: int) -> list[str]:
-                victims = databases[0].execute(
-                    "SELECT DISTINCT ON (grp) id FROM fact WHERE grp = ANY (%s) ORDER BY grp, val"
-                    if query == MIN_MAX else "SELECT id FROM fact WHERE id = ANY (%s)",
-                    [[key % (contest.groups if query == MIN_MAX else contest.rows) for key in ids(number)]])
-                return [f"DELETE FROM fact WHERE id = {key}" for key, in victims]
+    def deletes(number: int) -> list[str]:
+        victims = databases[0].execute(
+            "SELECT DISTINCT ON (grp) id FROM fact WHERE grp = ANY (%s) ORDER BY grp, val"
+            if query == MIN_MAX else "SELECT id FROM fact WHERE id = ANY (%s)",
+            [[key % (contest.groups if query == MIN_MAX else contest.rows) for key in ids(number)]])
+        return [f"DELETE FROM fact WHERE id = {key}" for key, in victims]
 
-            updates = _updates(contest, "val = val + 1")
-            for kind, work in {"insert": inserts, "update": updates, "delete": deletes,
-                               f"{PER_ROUND} updates at once": lambda number: [";".join(updates(number))]}.items():
-                times = dict(zip(contenders, contest.take_turns(databases, work)))
+    updates = _updates(contest, "val = val + 1")
+    kinds = {"insert": inserts, "update": updates, "delete": deletes,
+             f"{PER_ROUND} updates at once": lambda number: [";".join(updates(number))]}
+    setup = "CREATE INDEX ON fact (grp, val)" if query == MIN_MAX else ""
+    with contest.databases(query, contenders, setup) as databases:
+        return {kind: contest.take_turns(databases, work) for kind, work in kinds.items()}
+
+
+def one_row(contest: Contest) -> None:
+    report, contenders = contest.report, contest.everyone()
+    report.section("One-row writes", """Median µs for a transaction of one-row statements, COMMIT included. A ratio is
+        of what each adds to the time with no view. The trigger is PL/pgSQL written for that view. For min and max, fact
+        has an index on (grp, val), and each delete takes a group's minimum.""")
+    report.table("view, write", *contenders, *(f"{name} / trigger" for name in contenders[2:]))
+    views = {"aggregate": AGGREGATE, "join aggregate": JOIN_AGGREGATE, "join": JOIN, "min and max": MIN_MAX}
+    # pg_ivm runs afterwards. Its turns are so long that the others would get too few to tell them apart.
+    heats = [heat for heat in (contenders[:3], contenders[3:]) if heat]
+    for name, query in views.items():
+        with report.case(name):
+            results = [_times_of_writes(contest, query, heat) for heat in heats]
+            for kind in results[0]:
+                times = dict(zip(contenders, (time for result in results for time in result[kind])))
                 report.row(f"{name}, {kind}", *map(us, times.values()),
                            *(ratio(times[other] - times[NONE], times[TRIGGER] - times[NONE])
                              for other in contenders[2:]))
