@@ -1,5 +1,5 @@
 // Repeated lookups in one index, for one run of a delta query. The usual lookup, for one integer, goes through a
-// store::LeafCursor, which takes about half the time of an index scan.
+// store::LeafCursor, which seldom has to descend from the root.
 #pragma once
 
 #include "store/leaf.hpp"
