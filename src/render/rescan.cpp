@@ -1,4 +1,6 @@
 // The query by which a Reduce reads groups again.
+#include <algorithm>
+
 #include "optimize/keys.hpp"
 #include "render/keys.hpp"
 
