@@ -39,10 +39,9 @@ void KeyedStatement::run(Context& context, const KeySet& keys, rows::Consumer co
       return form && form->cost(context, arguments) < factor * own.per_key->cost(context, arguments);
     };
     // For one key the form for each key reads no more than the join, and may read far less.
-    std::optional<Statement>& chosen = rows->size() > 1 && costs_less(own.joined, 1) ? own.joined
-                                       : costs_less(own.resumed, kMostResumedCost)   ? own.resumed
-                                                                                     : own.per_key;
-    chosen.value().run(context, arguments, consume);
+    const bool joined = rows->size() > 1 && costs_less(own.joined, 1);
+    const bool resumed = !joined && !own.per_key.value().may_be_pruned() && costs_less(own.resumed, kMostResumedCost);
+    (joined ? own.joined : resumed ? own.resumed : own.per_key).value().run(context, arguments, consume);
   }
 }
 

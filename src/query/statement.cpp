@@ -17,7 +17,7 @@ extern "C" {
 namespace ivm::query {
 namespace {
 
-constexpr size_t kMaxPlans = 24;
+constexpr size_t kMaxPlans = 24, kManyTables = 64;
 
 // lock_timeout is the only way to make the planner and the executor give up on a lock.
 void with_lock_waits(Context& context, pg::Callback<void()> work) {
@@ -150,11 +150,13 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
   return *(plans_[classes] = std::move(fresh));
 }
 
+bool Statement::may_be_pruned() const { return view_.upstream.size() >= kManyTables; }
+
 // Planning for a table costs about eight times as much as starting a scan of it. So planning anew pays only if it
 // leaves at most one table in eight.
 bool Statement::run_pruned(const Context& context, Arguments arguments, rows::Consumer consume) {
-  constexpr size_t kManyTables = 64, kLeastGain = 8;
-  if (view_.upstream.size() < kManyTables || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||
+  constexpr size_t kLeastGain = 8;
+  if (!may_be_pruned() || tables_.value_or(kManyTables) < kManyTables || arguments.empty() ||
       context.is_batch(arguments) || !context.overlays.empty())
     return false;
   const pg::Arena scratch;

@@ -27,6 +27,8 @@ class Statement {
   rows::Delta no_rows() const { return std::make_shared<rows::Rows>(result_); }
   // Call it after catching an error from a run, which may have left a cached plan in any state.
   void forget_plans();
+  // Whether a run may open only the partitions that its arguments need. An estimate opens them all.
+  bool may_be_pruned() const;
   // The planner's estimates.
   double cost(Context& context, Arguments arguments) { return top_node(context, arguments).total_cost; }
   double estimated_rows(Context& context, Arguments arguments) { return top_node(context, arguments).plan_rows; }
