@@ -1,5 +1,6 @@
 // The aggregates whose state is a few integers: count, the sums of integers, money and intervals, and the bit
 // aggregates.
+#include "pg/integers.hpp"
 #include "aggregates/invertible.hpp"
 #include "rows/decimal.hpp"
 
@@ -30,10 +31,6 @@ bool is_large_for(Wide value) {
   return value > kMost || value < -kMost;
 }
 
-int64 integer_of(Datum value, Oid type) {
-  return type == INT2OID ? DatumGetInt16(value) : type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
-}
-
 // Invertible counts the rows itself, so this has no fields.
 struct Count {
   [[maybe_unused]] static constexpr bool kHasValueWhenEmpty = true;
@@ -48,7 +45,7 @@ struct Count {
 
 struct IntegerSum {
   void add(const AccumulatorSpec& spec, rows::Row row, int64 weight) {
-    sum[0] += static_cast<Wide>(integer_of(row.values[spec.args[0]], spec.argument_type)) * weight;
+    sum[0] += static_cast<Wide>(pg::integer_of(row.values[spec.args[0]], spec.argument_type)) * weight;
   }
   void add_subtotal(const AccumulatorSpec& spec, Datum subtotal, int64) {
     sum[0] += spec.result_type == NUMERICOID ? rows::Decimal::of(subtotal).value().units : DatumGetInt64(subtotal);
@@ -107,7 +104,7 @@ struct IntervalSum {
 template <size_t Bits>
 struct BitCounts {
   void add(const AccumulatorSpec& spec, rows::Row row, int64 weight) {
-    const auto bits = static_cast<uint64>(integer_of(row.values[spec.args[0]], spec.argument_type));
+    const auto bits = static_cast<uint64>(pg::integer_of(row.values[spec.args[0]], spec.argument_type));
     for (size_t bit = 0; bit < Bits; ++bit) ones[bit] += ((bits >> bit) & 1U) != 0 ? weight : 0;
   }
   Datum value(const AccumulatorSpec& spec, int64 count) const {

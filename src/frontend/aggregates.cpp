@@ -2,13 +2,13 @@
 #include "frontend/aggregates.hpp"
 
 #include "pg/catalog.hpp"
+#include "pg/integers.hpp"
 
 namespace ivm::frontend {
 namespace {
 
 enum class Family { kOther, kCount, kSum, kAverage, kAll, kAny, kBits, kSpread, kRegression, kSketch, kMin, kMax };
 
-bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 bool is_float(Oid type) { return type == FLOAT4OID || type == FLOAT8OID; }
 
 std::string name_of(const Aggref& call) {
@@ -36,7 +36,7 @@ Family family_of(const Aggref& call) {
   if (name == "avg") return Family::kAverage;
   if (name == "bool_and" || name == "every") return Family::kAll;
   if (name == "bool_or") return Family::kAny;
-  if (name.starts_with("bit_")) return is_integer(type) ? Family::kBits : Family::kOther;
+  if (name.starts_with("bit_")) return pg::is_integer(type) ? Family::kBits : Family::kOther;
   if (name.starts_with("var_") || name.starts_with("stddev_")) return Family::kSpread;
   if (name.starts_with("regr_") || name.starts_with("covar_") || name == "corr") return Family::kRegression;
   return list_length(call.aggargtypes) == 1 ? min_max_family(call, type) : Family::kOther;
@@ -102,9 +102,9 @@ Scalar Accumulators::cast(const Scalar& value, Oid type) {
 Scalar Accumulators::sum(const Scalar& value) {
   const Oid type = value.type->oid;
   return primitive(kind_of_sum(type), "pg_catalog.sum", {value},
-                   type == INT8OID    ? NUMERICOID
-                   : is_integer(type) ? INT8OID
-                                      : type);
+                   type == INT8OID        ? NUMERICOID
+                   : pg::is_integer(type) ? INT8OID
+                                          : type);
 }
 
 // Computes a statistic such as stddev or corr with the server's own final function. The accumulators supply the array

@@ -1,6 +1,7 @@
 #include "frontend/ceilings.hpp"
 
 #include "frontend/context.hpp"
+#include "pg/integers.hpp"
 
 namespace ivm::frontend {
 namespace {
@@ -14,7 +15,7 @@ std::optional<int64> largest_integer(Node* expression) {
   if (value == nullptr || value->constisnull) return std::nullopt;
   const Oid element = pg::call(get_element_type, value->consttype);
   const Oid type = element != InvalidOid ? element : value->consttype;
-  if (type != INT2OID && type != INT4OID && type != INT8OID) return std::nullopt;
+  if (!pg::is_integer(type)) return std::nullopt;
   const auto number = [&](Datum own) -> int64 {
     return type == INT8OID ? DatumGetInt64(own) : type == INT4OID ? DatumGetInt32(own) : DatumGetInt16(own);
   };

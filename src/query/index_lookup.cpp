@@ -2,15 +2,11 @@
 
 #include "pg/compat.hpp"
 #include "pg/config.hpp"
+#include "pg/integers.hpp"
 #include "pg/nodes.hpp"
 
 namespace ivm::query {
 namespace {
-
-int64 integer_in(const ScanKeyData& key) {
-  if (key.sk_subtype == INT8OID) return DatumGetInt64(key.sk_argument);
-  return key.sk_subtype == INT4OID ? DatumGetInt32(key.sk_argument) : DatumGetInt16(key.sk_argument);
-}
 
 // A rescan evaluates the node's keys, and clears iss_ReachedEnd, which only a scan that is ordered by distance needs.
 TupleTableSlot* next_match(ScanState* node) {
@@ -39,7 +35,7 @@ bool find_index_scans(PlanState* node, List** found) {
 bool IndexLookup::can_use_leaves(Relation index, std::span<const ScanKeyData> keys, ScanDirection direction) {
   return pg::config().leaf_lookups && store::LeafCursor::can_read(index) && keys.size() == 1 && keys[0].sk_attno == 1 &&
          keys[0].sk_strategy == BTEqualStrategyNumber && (keys[0].sk_flags & ~SK_ISNULL) == 0 &&
-         store::LeafCursor::is_integer(keys[0].sk_subtype) && direction != BackwardScanDirection &&
+         pg::is_integer(keys[0].sk_subtype) && direction != BackwardScanDirection &&
          !TransactionStartedDuringRecovery() && !pg::snapshots_can_expire();
 }
 
@@ -62,7 +58,8 @@ void IndexLookup::start_scan() {
 // A query may have a lookup for each of thousands of partitions.
 void IndexLookup::start() {
   MemoryContext previous = MemoryContextSwitchTo(memory_);
-  by_leaf_ = uses_leaves_ && (keys_[0].sk_flags & SK_ISNULL) == 0 && leaf_.find(index, integer_in(keys_[0]));
+  by_leaf_ = uses_leaves_ && (keys_[0].sk_flags & SK_ISNULL) == 0 &&
+             leaf_.find(index, pg::integer_of(keys_[0].sk_argument, keys_[0].sk_subtype));
   leaf_.close();
   if (!by_leaf_) start_scan();
   if (by_leaf_ && fetch_ == nullptr) fetch_ = table_index_fetch_begin(table);

@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "catalog/pg_opfamily.h"
+#include "pg/integers.hpp"
 }
 
 namespace ivm::query {
@@ -12,17 +13,9 @@ namespace {
 // The B-tree operator family of date, timestamp and timestamptz.
 constexpr Oid kDateTimeFamily = 434;
 
-bool is_plain_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 bool is_date_or_timestamp(Oid type) { return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID; }
 // Whether values of the two types compare as the integers that represent them do.
-bool have_one_unit(Oid a, Oid b) {
-  return is_plain_integer(a) ? is_plain_integer(b) : a == b && is_date_or_timestamp(a);
-}
-
-int64 integer_of(Datum value, Oid type) {
-  if (type == INT4OID || type == DATEOID) return DatumGetInt32(value);
-  return type == INT2OID ? DatumGetInt16(value) : DatumGetInt64(value);
-}
+bool have_one_unit(Oid a, Oid b) { return pg::is_integer(a) ? pg::is_integer(b) : a == b && is_date_or_timestamp(a); }
 
 // The contents of a text, unless it is compressed or out of line.
 std::optional<std::string_view> plain_text(Datum value, bool padded) {
@@ -73,8 +66,8 @@ void Sieve::add_comparison(Oid op, const Node* left, const Node* right) {
   const bool one_unit = have_one_unit(left_type, right_type);
   const Var *column = column_in(left), *other = column_in(right);
   if (column == nullptr || (!one_unit && (left_type != DATEOID || right_type != TIMESTAMPOID))) return;
-  const int strategy = pg::call(get_op_opfamily_strategy, op,
-                                is_plain_integer(left_type) ? Oid{INTEGER_BTREE_FAM_OID} : kDateTimeFamily);
+  const int strategy =
+      pg::call(get_op_opfamily_strategy, op, pg::is_integer(left_type) ? Oid{INTEGER_BTREE_FAM_OID} : kDateTimeFamily);
   if (strategy == InvalidStrategy) return;
   const Integer first{static_cast<size_t>(column->varattno - 1), left_type};
   if (const Const* bound = constant_in(right)) return add_range(first, strategy, *bound);
@@ -87,7 +80,7 @@ void Sieve::add_comparison(Oid op, const Node* left, const Node* right) {
 // The range includes its ends even for `<` and `>`, and a day more where a date is compared with a timestamp. That lets
 // few rows through, and needs no care at the limits of a type.
 void Sieve::add_range(Integer value, int strategy, const Const& bound) {
-  int64 number = integer_of(bound.constvalue, bound.consttype), slack = 0;
+  int64 number = pg::integer_of(bound.constvalue, bound.consttype), slack = 0;
   if (!have_one_unit(value.type, bound.consttype)) {
     if (TIMESTAMP_NOT_FINITE(number)) return;
     number /= USECS_PER_DAY;
@@ -113,7 +106,7 @@ void Sieve::add_choice(Oid op, Oid collation, const Node* column, std::span<cons
   choices_.push_back(std::move(choice));
 }
 
-int64 Sieve::Integer::in(rows::Row row) const { return integer_of(row.values[column], type); }
+int64 Sieve::Integer::in(rows::Row row) const { return pg::integer_of(row.values[column], type); }
 
 bool Sieve::Choice::may_hold(Datum value) const {
   const std::optional<std::string_view> text = plain_text(value, padded);

@@ -1,5 +1,5 @@
 // Rejects rows of a delta where they lie, before they are copied into a slot. It knows the commonest filters:
-// comparisons of integers, dates and timestamps, and equalities of text. That is several times quicker than the
+// comparisons of integers, dates and timestamps, and equalities of text. That is quicker than the
 // server's interpreter, which still tests the rows that are left.
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "pg/catalog.hpp"
 
 extern "C" {
+#include "pg/integers.hpp"
 #include "utils/float.h"
 }
 
@@ -125,7 +126,7 @@ Codec::Codec(Oid type, int32 typmod, Oid collation)
       cache_(pg::call(lookup_type_cache, type_, TYPECACHE_BTREE_OPFAMILY)) {
   length_ = cache_->typlen;
   by_value_ = cache_->typbyval;
-  integer_ = type_ == INT2OID || type_ == INT4OID || type_ == INT8OID;
+  integer_ = pg::is_integer(type_);
   ordinal_ = integer_ || type_ == DATEOID || type_ == TIMEOID || type_ == TIMESTAMPOID || type_ == TIMESTAMPTZOID;
   record_ = pg::call(type_is_rowtype, type_);
   const Oid element = length_ == -1 ? pg::call(get_element_type, type_) : InvalidOid;

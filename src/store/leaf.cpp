@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "catalog/pg_opfamily.h"
+#include "pg/integers.hpp"
 }
 
 namespace ivm::store {
@@ -67,7 +68,7 @@ class LeafCursor::Keys {
 
 // An extension may add types of its own to the family, such as unsigned integers.
 bool LeafCursor::can_read(Relation index) {
-  return index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID && is_integer(index->rd_opcintype[0]) &&
+  return index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID && pg::is_integer(index->rd_opcintype[0]) &&
          index->rd_indoption[0] == 0;
 }
 

@@ -11,7 +11,6 @@ namespace ivm::store {
 // Call its functions inside pg::call, because they raise server errors.
 class LeafCursor {
  public:
-  static bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
   // Whether the index is a B-tree that starts with a column of integers, in their usual order.
   static bool can_read(Relation index);
 
