@@ -28,6 +28,8 @@ struct Position {
   std::string error;  // why the worker's last attempt failed
 
   bool is_subscription() const { return !name.empty(); }
+  // A subscription that ivm keeps for itself. Its name starts with a zero byte, which no name of a user's can contain.
+  bool is_internal() const { return name.starts_with('\0'); }
   bool is_lost() const { return state == State::kLost; }
   // These two need the position's lock, and a snapshot taken after it.
   void save() const;
