@@ -57,12 +57,36 @@ AS 'MODULE_PATHNAME', 'ivm_recomputed_steps' LANGUAGE c STRICT;
 COMMENT ON FUNCTION ivm.recomputed_steps IS 'how often a step of a view was computed anew in place of a larger change';
 GRANT EXECUTE ON FUNCTION ivm.recomputed_steps TO PUBLIC;
 
+CREATE PROCEDURE ivm.build(view regclass, mode text DEFAULT NULL) AS 'MODULE_PATHNAME', 'ivm_build' LANGUAGE c;
+COMMENT ON PROCEDURE ivm.build IS 'computes a view while writers and readers go on, and makes it incremental';
+CREATE PROCEDURE ivm.replace(view regclass, query text) AS 'MODULE_PATHNAME', 'ivm_replace' LANGUAGE c;
+COMMENT ON PROCEDURE ivm.replace IS 'gives an incremental view another query';
+CREATE PROCEDURE ivm.create_or_replace(statement text) AS 'MODULE_PATHNAME', 'ivm_create_or_replace' LANGUAGE c;
+COMMENT ON PROCEDURE ivm.create_or_replace IS 'what CREATE OR REPLACE INCREMENTAL VIEW is rewritten to';
+GRANT EXECUTE ON PROCEDURE ivm.build, ivm.replace, ivm.create_or_replace TO PUBLIC;
+
+-- See src/monitor/progress.hpp for the phases.
+CREATE OR REPLACE VIEW ivm.progress AS
+SELECT pid, relid::regclass AS view, param18 AS step, param19 AS steps, param3 AS rows,
+    (ARRAY['computing', 'waiting for writers', 'catching up', 'comparing', 'waiting to switch'])[param17 + 1] AS phase
+FROM pg_stat_get_progress_info('COPY')
+WHERE param20 = x'69766d'::bigint AND datid = (SELECT oid FROM pg_database WHERE datname = current_database());
+
+CREATE FUNCTION ivm.freeze(view regclass, "column" text, before anycompatible) RETURNS void
+AS 'MODULE_PATHNAME', 'ivm_freeze' LANGUAGE c;
+COMMENT ON FUNCTION ivm.freeze IS 'keeps the rows of a view whose column is below a bound as they are, for good';
+CREATE FUNCTION ivm.frozen(view regclass, OUT frozen_column text, OUT frozen_before text, OUT history regclass)
+AS 'MODULE_PATHNAME', 'ivm_frozen' LANGUAGE c STRICT;
+COMMENT ON FUNCTION ivm.frozen IS 'the columns of ivm.views that concern frozen views';
+GRANT EXECUTE ON FUNCTION ivm.freeze, ivm.frozen TO PUBLIC;
+
 CREATE OR REPLACE VIEW ivm.views AS
-SELECT c.oid::regclass AS view, status.*, backlog.*, counters.*, ivm.recomputed_steps(c.oid)
+SELECT c.oid::regclass AS view, status.*, backlog.*, counters.*, ivm.recomputed_steps(c.oid), frozen.*
 FROM (SELECT oid FROM pg_class
       WHERE relkind = 'm' AND relam IN (SELECT oid FROM pg_am WHERE amname IN ('incremental', 'incremental_deferred'))
       OFFSET 0) c, -- The functions must not be called for other relations.
-    ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters;
+    ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters, ivm.frozen(c.oid) frozen
+WHERE status.mode IS NOT NULL; -- It is NULL for a twin: see src/catalog/twins.hpp.
 
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;

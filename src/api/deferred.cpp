@@ -12,19 +12,6 @@ using namespace ivm;
 
 namespace {
 
-Oid owned_view(FunctionCallInfo fcinfo, const char* function) {
-  if (PG_ARGISNULL(0)) {
-    pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED,
-              std::string("the view that is passed to ") + function + " must not be null",
-              "Pass a view that is listed in ivm.views.");
-  }
-  const Oid oid = PG_GETARG_OID(0);
-  catalog::check_incremental(oid);
-  catalog::check_owner(oid);
-  catalog::check_may_write(function);
-  return oid;
-}
-
 rows::Value interval_of(std::optional<int64> microseconds) {
   if (!microseconds) return {};
   auto* value = pg::allocate<Interval>();
@@ -35,7 +22,7 @@ rows::Value interval_of(std::optional<int64> microseconds) {
 }  // namespace
 
 IVM_FUNCTION(ivm_refresh) {
-  const Oid oid = owned_view(fcinfo, "ivm.refresh()");
+  const Oid oid = catalog::owned_view(fcinfo, "ivm.refresh()");
   catalog::readable_view(oid, catalog::Unpopulated::kRefused);
   maintain::catch_up(oid);
   return 0;
@@ -43,7 +30,7 @@ IVM_FUNCTION(ivm_refresh) {
 
 IVM_FUNCTION(ivm_set_lag) {
   constexpr double kLongestLag = 1e15;  // about thirty years
-  const Oid oid = owned_view(fcinfo, "ivm.set_lag()");
+  const Oid oid = catalog::owned_view(fcinfo, "ivm.set_lag()");
   if (!catalog::is_deferred(oid)) {
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_label(oid) + " is not a deferred view",
               "To make it one, run ALTER MATERIALIZED VIEW " + pg::relation_sql(oid) +

@@ -4,7 +4,9 @@
 #include "catalog/dependencies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "catalog/twins.hpp"
 #include "explain/explain.hpp"
+#include "maintain/wake.hpp"
 #include "rows/results.hpp"
 #include "rows/value.hpp"
 
@@ -67,6 +69,8 @@ Datum size_of(Oid view) {
 std::map<Column, Datum> status_of(Oid oid) {
   const LocksIfFree locks(oid);
   if (!catalog::is_incremental(oid)) return {};
+  // A twin is not listed. If its build has died, the worker drops it.
+  if (catalog::is_twin(oid)) return maintain::wake_worker(), std::map<Column, Datum>();
   const bool populated = catalog::is_populated(oid), suspended = catalog::is_suspended(oid);
   std::map<Column, Datum> status{{kMode, rows::make_bytes(catalog::is_deferred(oid) ? "deferred" : "immediate")},
                                  {kState, rows::make_bytes(populated   ? "current"

@@ -72,7 +72,8 @@ rows::LayoutPtr layout_of(rows::Source source, std::optional<std::vector<catalog
       if (!scan || rows::Source{scan->table->oid, scan->table->only} != source) continue;
       if (!wanted) wanted.emplace();
       layout.logged |= view->deferred;
-      layout.timed |= view->deferred && view->label.lag;
+      // The worker drops a twin that has been abandoned.
+      layout.timed |= view->deferred && (view->label.lag || view->twin_of != InvalidOid);
       const std::vector<rows::Column> columns = rows::columns_of(view->plan.columns, step.rel->cols);
       for (size_t i = 0; i < columns.size(); ++i) wanted->emplace(scan->attributes[i].number, columns[i]);
     }

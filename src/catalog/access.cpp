@@ -24,6 +24,21 @@ void check_owner(Oid view) {
             "Run the statement as the view's owner, or as a member of that role.");
 }
 
+Oid view_argument(FunctionCallInfo fcinfo, const char* function) {
+  if (!PG_ARGISNULL(0)) return PG_GETARG_OID(0);
+  pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED,
+            std::string("the view that is passed to ") + function + " must not be null",
+            "Pass a view that is listed in ivm.views.");
+}
+
+Oid owned_view(FunctionCallInfo fcinfo, const char* function) {
+  const Oid oid = view_argument(fcinfo, function);
+  check_incremental(oid);
+  check_owner(oid);
+  check_may_write(function);
+  return oid;
+}
+
 ViewPtr readable_view(Oid oid, Unpopulated unpopulated) {
   check_incremental(oid);
   if (pg::call(pg_class_aclcheck, oid, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {

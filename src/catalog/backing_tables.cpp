@@ -8,6 +8,7 @@
 #include "catalog/view.hpp"
 #include "optimize/keys.hpp"
 #include "pg/compat.hpp"
+#include "pg/matviews.hpp"
 #include "pg/outline.hpp"
 #include "plan/layout.hpp"
 
@@ -17,28 +18,6 @@ extern "C" {
 
 namespace ivm::catalog {
 namespace {
-
-// Revokes all grants. A role with SELECT on a backing table could not query it, but could read its values in pg_stats.
-void reset_privileges(Oid table) {
-  pg::call([&] {
-    Relation classes = table_open(RelationRelationId, RowExclusiveLock);
-    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
-    int column = Anum_pg_class_relacl;
-    bool null = false;
-    Datum list = heap_getattr(tuple, column, RelationGetDescr(classes), &null);
-    if (!null) {
-      Oid* members = nullptr;
-      const int count = aclmembers(DatumGetAclP(list), &members);
-      updateAclDependencies(RelationRelationId, table, 0, pg::form<FormData_pg_class>(tuple).relowner, count, members,
-                            0, nullptr);
-      null = true;
-      CatalogTupleUpdate(classes, &tuple->t_self,
-                         heap_modify_tuple_by_cols(tuple, RelationGetDescr(classes), 1, &column, &list, &null));
-    }
-    table_close(classes, RowExclusiveLock);
-    CommandCounterIncrement();
-  });
-}
 
 // How the query of a backing table names its step. This text is stored.
 std::string step_name(int step) { return "step " + std::to_string(step); }
@@ -101,11 +80,6 @@ std::optional<std::map<int, Store>> find_backing_tables(const View& view) {
   return result;
 }
 
-void drop(Oid relation) {
-  const ObjectAddress address{RelationRelationId, relation, 0};
-  pg::call(performDeletion, &address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-}
-
 }  // namespace
 
 std::optional<Stores> find_stores(const View& view) {
@@ -118,6 +92,28 @@ bool try_lock_backing_table(Oid table, Snapshot snapshot) {
   if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock)) return false;
   const auto row = pg::class_row(table);
   return row && !row->written_after(snapshot);
+}
+
+// A role with SELECT on a backing table could not query it, but could read its values in pg_stats.
+void reset_privileges(Oid table) {
+  pg::call([&] {
+    Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+    int column = Anum_pg_class_relacl;
+    bool null = false;
+    Datum list = heap_getattr(tuple, column, RelationGetDescr(classes), &null);
+    if (!null) {
+      Oid* members = nullptr;
+      const int count = aclmembers(DatumGetAclP(list), &members);
+      updateAclDependencies(RelationRelationId, table, 0, pg::form<FormData_pg_class>(tuple).relowner, count, members,
+                            0, nullptr);
+      null = true;
+      CatalogTupleUpdate(classes, &tuple->t_self,
+                         heap_modify_tuple_by_cols(tuple, RelationGetDescr(classes), 1, &column, &list, &null));
+    }
+    table_close(classes, RowExclusiveLock);
+    CommandCounterIncrement();
+  });
 }
 
 void truncate(Oid table) {
@@ -142,7 +138,7 @@ void reset_stores(const View& view) {
       tables && std::none_of(tables->begin(), tables->end(), is_outdated)) {
     for (const auto& [step, store] : *tables) truncate(store.table);
   } else {
-    for (const Oid table : backing_tables_of(view.oid)) drop(table);
+    for (const Oid table : backing_tables_of(view.oid)) pg::drop_relation(table);
     for (int step = 0; step < static_cast<int>(view.plan.steps.size()); ++step) {
       if (view.plan.steps[step].stored) create_backing_table(view, step);
     }
@@ -153,17 +149,16 @@ void reset_stores(const View& view) {
   // Another layout may have hashed the rows in another way.
   if (rows->locator != InvalidOid &&
       (view.label.layout != view.layout || should_renew_locator(view, *rows, *view.plan.root))) {
-    drop(rows->locator);
-    pg::call(CommandCounterIncrement);
+    pg::drop_relation(rows->locator);
     create_locator(view, view.oid, *view.plan.root);
   }
 }
 
 void drop_stores(Oid view) {
-  for (const Oid table : backing_tables_of(view)) drop(table);
+  for (const Oid table : backing_tables_of(view)) pg::drop_relation(table);
   pg::call(LockRelationOid, view, AccessExclusiveLock);
   const Oid locator = describe_store(view, 0).locator;
-  if (locator != InvalidOid) drop(locator);
+  if (locator != InvalidOid) pg::drop_relation(locator);
 }
 
 std::vector<Oid> backing_tables_of(Oid view) {

@@ -41,6 +41,7 @@ struct Store {
   bool may_refuse_rows = false;        // a user's index may raise an error for a row, though no other has its key
   bool runs_user_code = false;         // a user's index has an expression or a predicate
   bool often_updated = false;          // its rows are counts or aggregates, so its pages keep free space
+  bool has_readers = true;             // others may use it while it is loaded, unless they are locked out
   mutable KnownLeaves known_leaves;
 
   bool operator==(const Store&) const = default;
@@ -62,6 +63,8 @@ bool try_lock_backing_table(Oid table, Snapshot snapshot);
 void reset_stores(const View& view);
 // Drops the backing tables and the view's locator.
 void drop_stores(Oid view);
+// Revokes all grants on a table.
+void reset_privileges(Oid table);
 // Empties a store, under an AccessExclusiveLock.
 void truncate(Oid table);
 

@@ -20,7 +20,7 @@ std::map<Oid, uint64> children_of(const View& view, const std::vector<Oid>& scan
 bool own_relations_hold(const View& view) {
   // A command that changes what a function or a type means invalidates the views that use it.
   if (view.uses.user_code || !view.uses.functions.empty() || !view.uses.types.empty()) return false;
-  if (signature_of_class(view.oid) != view.basis.own_class || Label::read(view.oid) != view.label ||
+  if (signature_of_relation(view.oid) != view.basis.own || Label::read(view.oid) != view.label ||
       find_stores(view) != view.stores)
     return false;
   view.stores.value().rows.known_leaves = {};
@@ -34,7 +34,7 @@ bool own_relations_hold(const View& view) {
 
 Basis Basis::of(const View& view, const std::vector<Oid>& scanned) {
   Basis basis;
-  basis.own_class = signature_of_class(view.oid);
+  basis.own = signature_of_relation(view.oid);
   basis.roles[view.owner] = signature_of_role(view.owner);
   for (const Oid relation : view.uses.relations) {
     basis.named[relation] = signature_of_relation(relation);

@@ -16,7 +16,7 @@ struct Basis {
   bool holds_for(const View& view) const;
 
   // These are signatures: see catalog/signatures.hpp.
-  uint64 own_class = 0;
+  uint64 own = 0;
   std::map<Oid, uint64> roles;            // of its owner, and of the owners of the plain views that it reads
   std::map<Oid, uint64> named;            // of the tables, views and composite types in its query
   std::map<Oid, uint64> children;         // of the other tables that it scans

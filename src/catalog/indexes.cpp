@@ -84,6 +84,13 @@ std::optional<Positions> columns_to_hash(const View& view, const algebra::Rel& r
   return columns;
 }
 
+std::string index_sql(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
+                      const std::string& clauses, const std::string& method = "btree") {
+  const std::string name = unused_name(view, pg::call(get_rel_name, table), suffix);
+  return "CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " USING " + method + " (" +
+         algebra::join(keys, ", ").sql() + ")" + clauses;
+}
+
 }  // namespace
 
 std::string unused_name(const View& view, const std::string& base, const std::string& suffix) {
@@ -125,13 +132,6 @@ std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel) {
   return result;
 }
 
-void create_index(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
-                  const std::string& clauses, const std::string& method) {
-  const std::string name = unused_name(view, pg::call(get_rel_name, table), suffix);
-  pg::run_utility("CREATE INDEX " + pg::quote(name) + " ON " + pg::relation_sql(table) + " USING " + method + " (" +
-                  algebra::join(keys, ", ").sql() + ")" + clauses);
-}
-
 void create_key_index(const View& view, Oid table, const algebra::Rel& rel, const plan::Index& index) {
   std::map<algebra::Col, std::string> fields;
   for (size_t i = 0; i < rel.cols.size(); ++i) fields[rel.cols[i]] = plan::stored_name(i);
@@ -149,25 +149,29 @@ void create_key_index(const View& view, Oid table, const algebra::Rel& rel, cons
   std::string clauses = method == "gin" ? " WITH (fastupdate = off)" : "";
   if (!unbounded.empty()) clauses += (index.others ? " WHERE NOT " : " WHERE ") + algebra::all_short(unbounded).sql();
   const pg::WithSettings portable(pg::portable_settings());
-  create_index(view, table, "key", keys, clauses, method);
+  pg::run_utility(index_sql(view, table, "key", keys, clauses, method));
 }
 
 void create_locator(const View& view, Oid table, const algebra::Rel& rel) {
+  if (const std::optional<std::string> sql = locator_sql(view, table, rel)) pg::run_utility(*sql);
+}
+
+std::optional<std::string> locator_sql(const View& view, Oid table, const algebra::Rel& rel) {
   const auto name_of = [&](size_t column) {
     return pg::quote(pg::call(get_attname, table, static_cast<AttrNumber>(column + 1), false));
   };
   if (const plan::Step* step = step_with_hash(view, table, rel)) {
     algebra::Exprs keys{"hash"};
     for (const size_t column : columns_to_sort(view, *step)) keys.emplace_back(if_short(name_of(column)));
-    return create_index(view, table, "rows", keys, kNoDeduplication);
+    return index_sql(view, table, "rows", keys, kNoDeduplication);
   }
   const std::optional<Positions> columns = columns_to_hash(view, rel);
-  if (!columns) return;
+  if (!columns) return std::nullopt;
   algebra::Exprs names;
   for (const size_t column : *columns) names.emplace_back(name_of(column));
   const algebra::Expr key = names.empty() ? "ivm.whole_row_hash(" + pg::quote(pg::call(get_rel_name, table)) + ".*)"
                                           : "ivm.row_hash(" + algebra::join(names, ", ").sql() + ")";
-  create_index(view, table, table == view.oid ? "ivm_rows" : "rows", {key},
+  return index_sql(view, table, table == view.oid ? "ivm_rows" : "rows", {key},
                table == view.oid && plan::shows_aggregates(view.plan) ? kNoDeduplication : "");
 }
 
@@ -179,7 +183,7 @@ void create_sequence_index(const View& view, Oid table, const algebra::Rel& wind
     keys.emplace_back((varies ? if_short(name) : name) + " " + key.direction);
   }
   keys.emplace_back("arrival");
-  create_index(view, table, "order", keys, kNoDeduplication);
+  pg::run_utility(index_sql(view, table, "order", keys, kNoDeduplication));
 }
 
 Oid find_sequence_index(Oid table, const algebra::Rel& window) {
@@ -211,6 +215,7 @@ std::optional<Store> find_rows(const View& view) {
   }
   Store store = describe_store(view.oid, 0, key);
   store.often_updated = plan::shows_aggregates(view.plan);
+  store.has_readers = view.twin_of == InvalidOid;
   return store.locator != InvalidOid || identity_of(view, *view.plan.root).empty() ? std::optional(store)
                                                                                    : std::nullopt;
 }

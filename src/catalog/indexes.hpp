@@ -28,12 +28,12 @@ std::vector<size_t> identity_of(const View& view, const algebra::Rel& rel);
 
 // A name for a new table or index that is not taken in the view's schema.
 std::string unused_name(const View& view, const std::string& base, const std::string& suffix);
-void create_index(const View& view, Oid table, const std::string& suffix, const algebra::Exprs& keys,
-                  const std::string& clauses = "", const std::string& method = "btree");
 // Creates an index by which delta queries look up the rows of `rel` in its backing table.
 void create_key_index(const View& view, Oid table, const algebra::Rel& rel, const plan::Index& index);
 // Creates the locator of `table`, which stores the rows of `rel`: the view itself, or a backing table.
 void create_locator(const View& view, Oid table, const algebra::Rel& rel);
+// The statement that does so. No value if the rows need no locator.
+std::optional<std::string> locator_sql(const View& view, Oid table, const algebra::Rel& rel);
 // Whether a rebuild should replace a locator because create_locator would now make another, as when release 0.1 hashed
 // only 16 columns. Replacing it needs an AccessExclusiveLock on the view. This never waits for that lock, and returns
 // false without it.

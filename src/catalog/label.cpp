@@ -97,6 +97,8 @@ void mark_upgraded(XactEvent event, void* /*argument*/) {
 // The server calls this for each SECURITY LABEL FOR ivm.
 void check_label(const ObjectAddress* object, const char* text) {
   pg::entry([&] {
+    // Any relation may have no label: see ddl/skip.cpp.
+    if (text == nullptr && object->classId == RelationRelationId && !is_incremental(object->objectId)) return;
     if (object->classId != RelationRelationId || object->objectSubId != 0 || !is_incremental(object->objectId)) {
       pg::raise(ERRCODE_WRONG_OBJECT_TYPE,
                 "only an incremental view can have an ivm label, and " +

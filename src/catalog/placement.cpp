@@ -1,12 +1,12 @@
 #include "catalog/placement.hpp"
 
 #include "catalog/registry.hpp"
+#include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
 #include "rows/value.hpp"
 
 extern "C" {
-#include "commands/view.h"
 #include "mb/pg_wchar.h"
 }
 
@@ -20,19 +20,6 @@ constexpr std::string_view kDigits = "0123456789abcdef", kMark = "_ivm";
 
 std::string clipped(const std::string& text, int bytes) {
   return text.substr(0, pg::call(pg_mbcliplen, text.c_str(), static_cast<int>(text.size()), bytes));
-}
-
-// Returns VIEW_HASH_ivm. The hash is that of the qualified name. It separates views of the same name in different
-// schemas, even if concurrent transactions create them. Unlike an OID it is the same in every copy of a database, so
-// their dumps are equal too.
-std::string stem_of(Oid view) {
-  const std::string qualified =
-      pg::call(get_namespace_name, pg::call(get_rel_namespace, view)) + std::string(".") + pg::call(get_rel_name, view);
-  uint32 hash =
-      hash_bytes(reinterpret_cast<const unsigned char*>(qualified.data()), static_cast<int>(qualified.size()));
-  std::string stem = clipped(pg::call(get_rel_name, view), kViewBytes) + "_";
-  for (int i = 0; i < kHashDigits; ++i, hash /= kDigits.size()) stem += kDigits[hash % kDigits.size()];
-  return stem.append(kMark);
 }
 
 // Renames a table or an index, adding a number if the name is taken in its schema or in the schema ivm. That happens
@@ -58,17 +45,17 @@ bool is_step(std::string_view name) {
          name.find_first_not_of("0123456789", kStart.size()) == std::string_view::npos;
 }
 
-// Changes the marker from ivm.part_of to ivm.backs.
-void rewrite_marker(Oid table) {
-  Query* query = pg::rule_query_of(table);
+// Gives the table and its indexes their names in the schema ivm, and the marker that has ivm.backs.
+void name_for_view(Oid table, const Marker& marker) {
+  const std::string name = rename(table, stem_of(marker.view) + last_word(marker.step_name, ' '));
+  for (const pg::IndexOutline& index : pg::indexes_of(table))
+    rename(index.oid, name + "_" + clipped(last_word(pg::call(get_rel_name, index.oid), '_'), kSuffixBytes));
+  Query* query = pg::definition_of(table);
   FuncExpr* call = castNode(FuncExpr, query->jointree->quals);
   call->funcid = own_function("backs");
   linitial_node(Const, call->args)->consttype = own_type("view_name");
-  // Before PostgreSQL 16, StoreViewQuery adds range table entries for OLD and NEW, so the earlier ones must go. The
-  // query has no other entries.
-  query->rtable = NIL;
-  pg::call(StoreViewQuery, table, query, true);
-  pg::call(CommandCounterIncrement);
+  linitial_node(Const, call->args)->constvalue = ObjectIdGetDatum(marker.view);
+  pg::store_definition(table, query);
 }
 
 }  // namespace
@@ -93,17 +80,33 @@ void place_backing_table(Oid table) {
   const std::optional<Marker> marker = marker_of(table);
   if (!marker || (marker->placed && is_populated(table)) || own_function("backs") == InvalidOid) return;
   const pg::Table relation(table, AccessExclusiveLock);
-  if (!marker->placed) {
-    const std::string name = rename(table, stem_of(marker->view) + last_word(marker->step_name, ' '));
-    for (const pg::IndexOutline& index : pg::indexes_of(table))
-      rename(index.oid, name + "_" + clipped(last_word(pg::call(get_rel_name, index.oid), '_'), kSuffixBytes));
-    rewrite_marker(table);
-  }
+  if (!marker->placed) name_for_view(table, *marker);
   pg::call(AlterTableNamespaceInternal, static_cast<Relation>(relation), RelationGetNamespace(relation), own_schema(),
            pg::call(new_object_addresses));
   pg::call(CommandCounterIncrement);
   // VACUUM FULL and CLUSTER skip a materialized view that is not marked populated.
   set_populated(table, true);
+}
+
+// The new rule makes link_backing_table record the new dependency.
+void hand_over_backing_table(Oid table, Oid view) {
+  Marker marker = marker_of(table).value();
+  pg::call(deleteDependencyRecordsForClass, RelationRelationId, table, RelationRelationId, char{DEPENDENCY_AUTO});
+  marker.view = view;
+  name_for_view(table, marker);
+}
+
+// Returns VIEW_HASH_ivm. The hash is that of the qualified name. It separates views of the same name in different
+// schemas, even if concurrent transactions create them. Unlike an OID it is the same in every copy of a database, so
+// their dumps are equal too.
+std::string stem_of(Oid view) {
+  const std::string qualified =
+      pg::call(get_namespace_name, pg::call(get_rel_namespace, view)) + std::string(".") + pg::call(get_rel_name, view);
+  uint32 hash =
+      hash_bytes(reinterpret_cast<const unsigned char*>(qualified.data()), static_cast<int>(qualified.size()));
+  std::string stem = clipped(pg::call(get_rel_name, view), kViewBytes) + "_";
+  for (int i = 0; i < kHashDigits; ++i, hash /= kDigits.size()) stem += kDigits[hash % kDigits.size()];
+  return stem.append(kMark);
 }
 
 bool is_backing_table_name(std::string_view name) {

@@ -23,6 +23,10 @@ std::optional<Marker> marker_of(Oid table);
 
 // Moves a backing table and its indexes to the schema ivm, unless they are there, and marks the table populated.
 void place_backing_table(Oid table);
+// Makes a placed backing table that of another view, under the name that it would have had there.
+void hand_over_backing_table(Oid table, Oid view);
+// The start of the names that a view's relations have in the schema ivm.
+std::string stem_of(Oid view);
 // Whether place_backing_table could have given a table or an index this name.
 bool is_backing_table_name(std::string_view name);
 

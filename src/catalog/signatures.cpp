@@ -68,9 +68,9 @@ uint64 signature_of_relation(Oid relation) {
     const auto add = [&](HeapTuple row, TupleDesc) { add_version(row, text); };
     pg::scan_catalog(AttributeRelationId, AttributeRelidNumIndexId, {{Anum_pg_attribute_attrelid, relation}}, add);
     const char kind = pg::call(get_rel_relkind, relation);
-    if (kind == RELKIND_VIEW) {
+    if (kind == RELKIND_VIEW || kind == RELKIND_MATVIEW) {
       pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, relation}}, add);
-    } else if (kind != RELKIND_MATVIEW) {
+    } else {
       pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, {{Anum_pg_constraint_conrelid, relation}},
                        add);
     }

@@ -3,7 +3,7 @@
 #include "catalog/dependencies.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
-#include "pg/lock_set.hpp"
+#include "pg/patience.hpp"
 #include "rows/rows.hpp"
 
 namespace ivm::catalog {
@@ -118,6 +118,17 @@ void release_triggers(Oid table) {
     return;
   }
   drop_if_unneeded(table, [](const pg::Lock& lock) { return pg::LockSet().acquire({&lock, 1}), true; });
+}
+
+void release_triggers_without_delay(Oid table) {
+  constexpr int kAttempts = 4;
+  drop_if_unneeded(table, [](const pg::Lock& lock) {
+    pg::Patience patience;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      if (patience.try_acquire({&lock, 1})) return true;
+    }
+    return false;
+  });
 }
 
 void release_triggers_if_free() {

@@ -23,6 +23,8 @@ bool needs_triggers(Oid table);
 // Drops the triggers if no view reads the table any longer. That takes an AccessExclusiveLock, which blocks all users
 // of the table. If the current role has no right to block them, the drop is put off until the commit.
 void release_triggers(Oid table);
+// The same at once, but it leaves the triggers if the table is too busy to be locked within moments.
+void release_triggers_without_delay(Oid table);
 // Called before a commit. It drops the triggers that were put off, on those tables that it can lock without queueing.
 void release_triggers_if_free();
 // Called when the transaction ends.

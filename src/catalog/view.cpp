@@ -6,6 +6,7 @@
 #include "catalog/rights.hpp"
 #include "catalog/signatures.hpp"
 #include "catalog/stack_limit.hpp"
+#include "catalog/twins.hpp"
 #include "pg/lock_set.hpp"
 #include "pg/memory.hpp"
 
@@ -128,6 +129,7 @@ ViewPtr read_view(Oid oid) {
     view->name = RelationGetRelationName(relation);
   }
   view->deferred = is_deferred(oid);
+  view->twin_of = view_of_twin(oid);
   view->label = Label::read(oid);
   derive_plan(*view);
   view->stores = find_stores(*view);

@@ -16,6 +16,7 @@ struct View {
   Oid oid = InvalidOid, owner = InvalidOid, schema = InvalidOid;
   std::string name;
   bool deferred = false;
+  Oid twin_of = InvalidOid;  // set if it is a twin: see catalog/twins.hpp
   Label label;
   frontend::Uses uses;
   plan::Plan plan;

@@ -2,6 +2,7 @@
 #include "client/rewriter.hpp"
 
 #include <utility>
+#include <vector>
 
 namespace ivm::client {
 namespace {
@@ -12,25 +13,46 @@ class Rewriter {
 
   std::string run() && {
     while (!at_end()) {
-      rewrite_statement_head();
+      const bool wrapped = rewrite_statement_head();
       skip_rest_of_statement();
+      if (wrapped) replace(consumed_, consumed_, quote() + ")");
+      advance();
     }
     output_.append(sql_.substr(copied_));
     return std::move(output_);
   }
 
  private:
-  void rewrite_statement_head() {
+  // Returns whether the statement has become the argument of a call, which is still open.
+  bool rewrite_statement_head() {
+    const Token start = token_;
     const bool creates = accept("create");
-    if (!creates && !accept("drop") && !accept("alter") && !accept("refresh")) return;
-    const Token first = token_;
-    const bool deferred = accept("deferred");
+    if (!creates && !accept("drop") && !accept("alter") && !accept("refresh")) return false;
+    std::vector<Token> dropped;
+    const auto drop = [&](std::string_view keyword) {
+      if (token_.is_keyword(keyword)) dropped.push_back(token_);
+      return accept(keyword);
+    };
+    const bool replaces = creates && drop("or");
+    if (replaces && !drop("replace")) return false;
+    const bool deferred = drop("deferred");
     const Token incremental = token_;
-    if (!accept("incremental") || !accept("view")) return;
-    if (deferred) replace(first.offset, first.end(), "");
+    if (!accept("incremental") || !accept("view")) return false;
+    if (replaces) replace(start.offset, start.offset, "CALL ivm.create_or_replace(" + quote());
+    for (const Token& word : dropped) replace(word.offset, word.end(), "");
     replace(incremental.offset, incremental.end(), "MATERIALIZED");
-    if (!creates) return;
+    if (creates) add_access_method(deferred);
+    return replaces;
+  }
 
+  // A dollar quote that the text does not contain, and cannot complete with its last character.
+  std::string quote() const {
+    std::string tag = "$ivm";
+    while (sql_.find(tag) != std::string_view::npos) tag += '_';
+    return tag + '$';
+  }
+
+  void add_access_method(bool deferred) {
     // IF is not reserved: without NOT it is the view's name.
     if (token_.is_keyword("if") && Lexer(lexer_).next().is_keyword("not")) {
       advance();
@@ -71,7 +93,6 @@ class Rewriter {
         advance();
       }
     }
-    advance();
   }
 
   bool at_end() const { return token_.kind == Token::Kind::End; }

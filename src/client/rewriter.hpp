@@ -2,6 +2,7 @@
 //
 //   CREATE INCREMENTAL VIEW v (a) AS ...    CREATE MATERIALIZED VIEW v (a) USING incremental AS ...
 //   DROP INCREMENTAL VIEW ...               DROP MATERIALIZED VIEW ...      (likewise ALTER and REFRESH)
+//   CREATE OR REPLACE INCREMENTAL VIEW ...  CALL ivm.create_or_replace($ivm$CREATE MATERIALIZED VIEW ...$ivm$)
 #pragma once
 
 #include <string>

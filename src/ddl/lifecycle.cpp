@@ -6,6 +6,7 @@
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
+#include "catalog/twins.hpp"
 #include "ddl/ddl.hpp"
 #include "ddl/locks.hpp"
 #include "feed/feed.hpp"
@@ -24,16 +25,6 @@ void lock_to_start_capture(const catalog::View& view) {
     pg::add_locks_on(catalog::tables_scanned_by(view), ShareRowExclusiveLock, locks);
     add_locks_to_build(view.oid, view.deferred, locks);
   });
-}
-
-void admit_source(Oid view, Oid source) {
-  if (!catalog::is_populated(source)) {
-    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              "materialized view " + pg::relation_label(source) + " has not been populated",
-              "Run REFRESH MATERIALIZED VIEW " + pg::relation_sql(source) + " first, because " +
-                  pg::relation_label(view) + " reads it.");
-  }
-  pg::naming_view(view, [&] { frontend::admit_storage(source); });
 }
 
 // Records what the view's functions name, and drops the triggers of the tables that only earlier bodies read.
@@ -68,7 +59,7 @@ void follow_bodies(const catalog::View& view) {
 
 void forget_bodies(Oid view) { record_objects(view, {}); }
 
-void populate(Oid oid, Contents contents, Capture capture) {
+void populate(Oid oid, Contents contents, Capture capture, Planning planning) {
   pg::call(CommandCounterIncrement);
   const catalog::ViewPtr view = catalog::load_view(oid);
   catalog::refuse_unmaintainable(*view);
@@ -90,7 +81,8 @@ void populate(Oid oid, Contents contents, Capture capture) {
   record_objects(oid, view->uses.inlined);
   catalog::align_backing_tables(oid);
   // A restore has created the backing tables of the plan in the label, and may still be working on them.
-  if (contents == Contents::kEmpty && (view->label.layout.empty() || !may_be_restoring())) maintain::renew_plan(*view);
+  const bool restores = !view->label.layout.empty() && may_be_restoring();
+  if (planning == Planning::kAfresh || (contents == Contents::kEmpty && !restores)) maintain::renew_plan(*view);
   maintain::build_for_command(*view, contents);
   for (const Oid source : busy) {
     for (const Oid scanned : pg::with_ancestors(source)) capture::note_replaced(scanned);
@@ -125,12 +117,25 @@ void resume(Oid view) {
   populate(view, Contents::kEmpty, Capture::kStarting);
 }
 
+void admit_source(Oid view, Oid source) {
+  if (!catalog::is_populated(source)) {
+    pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "materialized view " + pg::relation_label(source) + " has not been populated",
+              "Run REFRESH MATERIALIZED VIEW " + pg::relation_sql(source) + " first, because " +
+                  pg::relation_label(view) + " reads it.");
+  }
+  pg::naming_view(view, [&] { frontend::admit_storage(source); });
+}
+
 void check_views_per_table(const catalog::View& view) {
   for (const Oid table : view.uses.tables) {
     // Unpopulated views do not count: anyone can create them, and no commit locks them.
     std::set<Oid> views = catalog::views_using(RelationRelationId, table);
-    views.insert(view.oid);
-    const auto counts = [&](Oid other) { return other == view.oid || catalog::is_populated(other); };
+    const Oid own = view.twin_of != InvalidOid ? view.twin_of : view.oid;
+    views.insert(own);
+    const auto counts = [&](Oid other) {
+      return other == own || (catalog::is_populated(other) && !catalog::is_twin(other));
+    };
     if (std::count_if(views.begin(), views.end(), counts) <= pg::config().max_views_per_table) continue;
     pg::raise(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
               "cannot populate incremental view " + pg::relation_label(view.oid) + ": " + pg::relation_label(table) +

@@ -5,6 +5,7 @@
 
 #include "catalog/placement.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/twins.hpp"
 #include "log/log_table.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
@@ -19,7 +20,7 @@ namespace {
 
 constexpr std::string_view kSchema = "ivm";
 
-bool is_own(Oid relation) { return catalog::is_backing_table(relation) || log::is_log_table(relation); }
+bool is_own(Oid relation) { return catalog::is_backing_table(relation) || log::is_log_table(relation) || catalog::is_twin(relation); }
 
 bool names_placed_backing_table(const RangeVar* name) {
   return name != nullptr && name->schemaname != nullptr && name->schemaname == kSchema &&
@@ -41,7 +42,8 @@ int count_matviews_named(std::string_view name) {
 // backing table may be gone by now. The job may also omit the schema, which is accepted if the name can mean no other
 // materialized view.
 bool refreshes_own(const RangeVar& name) {
-  if (names_placed_backing_table(&name)) return !catalog::is_incremental(own_relation(name));
+  if (names_placed_backing_table(&name))
+    return !catalog::is_incremental(own_relation(name)) || catalog::is_twin(own_relation(name));
   if (name.schemaname != nullptr && name.schemaname == kSchema) return is_own(own_relation(name));
   const Oid found = pg::call([&] { return RangeVarGetRelid(&name, NoLock, true); });
   if (pg::call(get_rel_relkind, found) == RELKIND_MATVIEW) return is_own(found);
@@ -51,8 +53,10 @@ bool refreshes_own(const RangeVar& name) {
 // Whether to skip the CREATE of a backing table in a dump. That is safe, because a restore ends by refreshing each
 // view, which creates the backing tables that it lacks. It is skipped if the role may not create objects in the schema
 // ivm, the view was left out of the dump or is already populated, or another view's backing table has the name.
+// A dump that was taken during an online build also has a twin, which is always skipped.
 bool skips_creation(const CreateTableAsStmt& create) {
   if (!names_placed_backing_table(create.into->rel)) return false;
+  if (catalog::is_twin_name(create.into->rel->relname)) return true;
   const auto marker = catalog::marker_of(IVM_AS(Query, create.query));
   return marker && (!pg::call(superuser) || !catalog::is_incremental(marker->view) ||
                     catalog::is_populated(marker->view) || own_relation(*create.into->rel) != InvalidOid);
@@ -71,6 +75,12 @@ bool skips_change(const RangeVar* name) {
 bool skips_drop(const DropStmt& drop) {
   return (drop.removeType == OBJECT_MATVIEW || drop.removeType == OBJECT_INDEX) && list_length(drop.objects) == 1 &&
          names_placed_backing_table(pg::call(makeRangeVarFromNameList, linitial_node(List, drop.objects)));
+}
+
+bool skips_label(const SecLabelStmt& label) {
+  const RangeVar* name =
+      label.objtype == OBJECT_MATVIEW ? pg::call(makeRangeVarFromNameList, castNode(List, label.object)) : nullptr;
+  return names_placed_backing_table(name) && catalog::is_twin_name(name->relname);
 }
 
 // Replaces the statement with one of the same kind, whose text is `before`, the name of the decoy, and `after`.
@@ -105,6 +115,8 @@ bool start_skipping(Command& command) {
     return redirect(command, *index, "CREATE INDEX IF NOT EXISTS decoy ON", "(x)");
   if (auto* alter = IVM_AS(AlterTableStmt, command.statement); alter && skips_change(alter->relation))
     return redirect(command, *alter, "ALTER MATERIALIZED VIEW", "SET WITHOUT CLUSTER");
+  if (auto* label = IVM_AS(SecLabelStmt, command.statement); label && skips_label(*label))
+    return redirect(command, *label, "SECURITY LABEL FOR ivm ON MATERIALIZED VIEW", "IS NULL");
   if (auto* drop = IVM_AS(DropStmt, command.statement); drop && skips_drop(*drop)) drop->objects = NIL;
   return false;
 }

@@ -9,6 +9,7 @@
 #include "catalog/suspension.hpp"
 #include "ddl/ddl.hpp"
 #include "ddl/drop.hpp"
+#include "ddl/freeze.hpp"
 #include "ddl/lifecycle.hpp"
 #include "ddl/locks.hpp"
 #include "ddl/notices.hpp"
@@ -186,6 +187,7 @@ void after_conversion(Command& command) {
 
 void before_view_command(Command& command) {
   lock_for_drop(command.statement);
+  move_history_with_owner(command.statement);
   if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement);
       create && create->objtype == OBJECT_MATVIEW) {
     const std::string_view method =

@@ -55,7 +55,8 @@ void scan_after(Oid relation, const Cursor& after, pg::Callback<bool(rows::Row)>
 }
 
 // Passes on the rows of one entry. Returns false if they lack a wanted attribute, or have it with another type.
-bool decode(std::string_view payload, const rows::Layout& wanted, rows::RowBuffer& row, rows::Consumer consume) {
+bool decode(std::string_view payload, const rows::Layout& wanted, Gaps gaps, rows::RowBuffer& row,
+            rows::Consumer consume) {
   if (rows::take<bool>(payload) != wanted.source.only) return true;
   std::vector<size_t> targets;  // for each logged attribute, its place in the row; past the end if it is not wanted
   size_t found = 0;
@@ -66,7 +67,10 @@ bool decode(std::string_view payload, const rows::Layout& wanted, rows::RowBuffe
                       wanted.attributes.begin());
     found += targets.back() < wanted.attributes.size() && wanted.shape->columns()[targets.back()].type == type ? 1 : 0;
   }
-  if (found < wanted.attributes.size()) return false;
+  // A view may have gained columns since the entry, which then has all the earlier ones.
+  const bool is_prefix = found == targets.size() && (targets.empty() || std::ranges::max(targets) < found);
+  if (found < wanted.attributes.size() && (gaps == Gaps::kMatter || !is_prefix)) return false;
+  for (size_t added = found; added < wanted.attributes.size(); ++added) row.set(added, rows::Value());
   while (!payload.empty()) {
     const auto weight = rows::take<int64>(payload);
     for (const size_t target : targets) {
@@ -121,7 +125,7 @@ bool read(const rows::Layout& wanted, const Cursor& after, Gaps gaps, rows::Cons
   rows::RowBuffer row(wanted.attributes.size());
   scan_after(wanted.source.relation, after, [&](rows::Row entry) {
     return whole = entry.nulls[kPayload] ? gaps == Gaps::kIgnored
-                                         : decode(rows::contents(entry.values[kPayload]), wanted, row, consume);
+                                         : decode(rows::contents(entry.values[kPayload]), wanted, gaps, row, consume);
   });
   return whole;
 }
@@ -129,6 +133,7 @@ bool read(const rows::Layout& wanted, const Cursor& after, Gaps gaps, rows::Cons
 void add_backlog(Oid relation, const Cursor& after, Backlog& backlog) {
   scan_after(relation, after, [&](rows::Row entry) {
     const TimestampTz written = DatumGetTimestampTz(entry.values[kWrittenAt]);
+    backlog.has_gap |= entry.nulls[kPayload];
     backlog.rows += DatumGetInt64(entry.values[kRows]);
     const size_t payload = entry.nulls[kPayload] ? 0 : pg::call(toast_raw_datum_size, entry.values[kPayload]);
     backlog.bytes += static_cast<int64>(kEntryBytes + payload);

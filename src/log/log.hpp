@@ -14,7 +14,8 @@ size_t append(const rows::Layout& layout, const rows::Rows& rows);
 // Logs that the relation's rows were replaced by changes that are not in the log, as by TRUNCATE. Returns the same.
 size_t append_replacement(Oid relation);
 
-// Whether a reader fails at an entry of append_replacement, or skips it.
+// Whether a reader fails at an entry of append_replacement, or skips it. One that skips those also takes an entry from
+// before the relation gained its last columns, with NULL in them.
 enum class Gaps { kMatter, kIgnored };
 
 // Passes the changes that `after` does not cover to `consume`, as rows of `wanted`. Returns false if it cannot, because
@@ -25,6 +26,7 @@ bool read(const rows::Layout& wanted, const Cursor& after, Gaps gaps, rows::Cons
 struct Backlog {
   int64 rows = 0, bytes = 0;
   std::optional<TimestampTz> oldest;
+  bool has_gap = false;  // an entry is from append_replacement
 };
 // Adds the relation's entries that `after` does not cover.
 void add_backlog(Oid relation, const Cursor& after, Backlog& backlog);

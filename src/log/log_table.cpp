@@ -1,5 +1,6 @@
 #include "log/log_table.hpp"
 
+#include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 
@@ -71,22 +72,6 @@ Oid index_of(Relation table, int key_count) {
   }
 }
 
-// Sets a relation's access method and marks it as populated, directly in pg_class. SET ACCESS METHOD would rewrite the
-// rows, and so hide them from the snapshots of running readers. Call this through pg::call.
-void set_access_method(Oid relation, Oid method) {
-  LockRelationOid(relation, ShareUpdateExclusiveLock);
-  Relation classes = table_open(RelationRelationId, RowExclusiveLock);
-  HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
-  auto* row = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
-  row->relam = method;
-  row->relispopulated = true;
-  CatalogTupleUpdate(classes, &tuple->t_self, tuple);
-  table_close(classes, RowExclusiveLock);
-  const ObjectAddress user{RelationRelationId, relation, 0}, used{AccessMethodRelationId, method, 0};
-  recordDependencyOn(&user, &used, DEPENDENCY_NORMAL);
-  CommandCounterIncrement();
-}
-
 }  // namespace
 
 bool is_log_table(Oid relation) {
@@ -110,8 +95,13 @@ bool log_tables_have_writers() {
 void populate_log_tables() {
   const Oid method = pg::call(get_table_am_oid, "ivm_log", false);
   for (const char* name : {"log", "positions"}) {
-    pg::call(set_access_method, find(name), method);
-    pg::call(set_access_method, pg::class_row(find(name)).value().reltoastrelid, method);
+    // SET ACCESS METHOD would rewrite the rows, and so hide them from the snapshots of running readers.
+    const pg::Table table(find(name), ShareUpdateExclusiveLock);
+    for (const Oid relation : {find(name), table->rd_rel->reltoastrelid}) {
+      pg::call(LockRelationOid, relation, ShareUpdateExclusiveLock);
+      pg::set_access_method(relation, method);
+    }
+    pg::call(SetMatViewPopulatedState, static_cast<Relation>(table), true);
   }
 }
 

@@ -36,7 +36,8 @@ void collect(const catalog::View& view, Views& direct, Views& indirect) {
 struct Stack {
   explicit Stack(Oid oid) {
     const catalog::ViewPtr top = catalog::load_view(oid);
-    collect(*top, direct, indirect);
+    // A twin follows the stored rows of the views that it reads, so that building it changes nothing else.
+    if (top->twin_of == InvalidOid) collect(*top, direct, indirect);
     if (top->deferred) direct.emplace(std::pair(top->depth, oid), top);
   }
 
@@ -222,6 +223,7 @@ void catch_up(Oid view) {
 // locked the view anyway, so it does no harm that writers also wait for its key locks.
 void with_sources_caught_up(Oid view, const std::function<void()>& work) {
   const Stack stack = lock_stack(view);
+  if (catalog::load_view(view)->twin_of != InvalidOid) return catch_up_together(view, work);
   for (const auto& [order, base] : stack.all()) request_ticks_beneath(*base);
   for (const auto& [order, base] : stack.indirect) catch_up_or_postpone(base->oid);
   if (stack.waits_for_commit()) {
@@ -229,6 +231,10 @@ void with_sources_caught_up(Oid view, const std::function<void()>& work) {
     maintain_immediate_views();
   }
   catch_up_together(view, work);
+}
+
+void catch_up_now(Oid view) {
+  with_sources_caught_up(view, [&] { advance(view); });
 }
 
 bool is_postponed(Oid view) { return postponed().contains(view); }

@@ -17,6 +17,8 @@ namespace ivm::maintain {
 void catch_up(Oid view);
 // Takes a snapshot of the present, brings the deferred views beneath `view` up to it, and calls `work` under it.
 void with_sources_caught_up(Oid view, const std::function<void()>& work);
+// Like catch_up() for a deferred view, but it postpones nothing. The caller must have locked out the writers beneath.
+void catch_up_now(Oid view);
 // The time of the oldest change that catch_up() would apply, or no value if there is none.
 std::optional<TimestampTz> behind_since(const catalog::View& view);
 

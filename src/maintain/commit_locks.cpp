@@ -38,17 +38,6 @@ bool reads_any(const catalog::View& view, const std::set<Oid>& relations) {
   return std::any_of(relations.begin(), relations.end(), [&](Oid other) { return view.upstream.contains(other); });
 }
 
-// GRANT changes a relation's row in pg_class without locking the relation.
-bool is_being_altered(Oid relation) {
-  bool altered = false;
-  pg::scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}}, [&](HeapTuple row, TupleDesc) {
-    const TransactionId writer = HeapTupleHeaderGetUpdateXid(row->t_data);
-    altered = TransactionIdIsValid(writer) && !TransactionIdIsCurrentTransactionId(writer) &&
-              pg::call(TransactionIdIsInProgress, writer);
-  });
-  return altered;
-}
-
 }  // namespace
 
 CommitLocks::CommitLocks(const std::set<Oid>& catching_up) {
@@ -72,6 +61,7 @@ CommitLocks::CommitLocks(const std::set<Oid>& catching_up) {
 
 void CommitLocks::find_views(const std::set<Oid>& catching_up) {
   views_.clear();
+  twins_.clear();
   changed_ = capture::changed_relations();
   changed_.insert(catching_up.begin(), catching_up.end());
   const std::set<Oid> ticking = views_to_tick();
@@ -87,6 +77,7 @@ void CommitLocks::find_views(const std::set<Oid>& catching_up) {
     const Oid relation = pending.back();
     pending.pop_back();
     for (const catalog::ViewPtr& view : catalog::readers_of(relation)) {
+      if (view->twin_of != InvalidOid) twins_.insert(view->oid);
       if (view->deferred) continue;
       views_.emplace(std::pair(view->depth, view->oid), view);
       if (changed_.insert(view->oid).second) pending.push_back(view->oid);
@@ -98,6 +89,8 @@ void CommitLocks::find_views(const std::set<Oid>& catching_up) {
 std::vector<pg::Lock> CommitLocks::locks_needed(const std::set<Oid>& catching_up) const {
   std::vector<pg::Lock> locks;
   locks.reserve(8 * views_.size());
+  // A commit must log its changes before a twin's last catch-up, or else maintain the view that has replaced it.
+  pg::add_locks_on(twins_, AccessShareLock, locks);
   std::set<Oid> suspended;
   for (const auto& [order, view] : views_) {
     const Oid oid = view->oid;
@@ -161,6 +154,16 @@ void add_locks_to_maintain(const catalog::View& view, std::vector<pg::Lock>& loc
 void exclude_commits(const catalog::View& view) { pg::LockSet().acquire(std::array{exclusion(view)}); }
 
 bool try_exclude_commits(const catalog::View& view) { return pg::LockSet().try_acquire(std::array{exclusion(view)}); }
+
+bool is_being_altered(Oid relation) {
+  bool altered = false;
+  pg::scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}}, [&](HeapTuple row, TupleDesc) {
+    const TransactionId writer = HeapTupleHeaderGetUpdateXid(row->t_data);
+    altered = TransactionIdIsValid(writer) && !TransactionIdIsCurrentTransactionId(writer) &&
+              pg::call(TransactionIdIsInProgress, writer);
+  });
+  return altered;
+}
 
 bool try_lock_backing_tables(const catalog::View& view) {
   std::vector<pg::Lock> locks;

@@ -34,6 +34,7 @@ class CommitLocks {
   std::set<Oid> tables_read_by(const catalog::View& view) const;
 
   Views views_;
+  std::set<Oid> twins_;    // those that read a changed relation
   std::set<Oid> changed_;  // the changed tables, and the views that may change as a result
   pg::LockSet locks_;
 };
@@ -46,6 +47,8 @@ void exclude_commits(const catalog::View& view);
 bool try_exclude_commits(const catalog::View& view);
 // Locks the view's backing tables for truncation. Returns false instead of waiting.
 bool try_lock_backing_tables(const catalog::View& view);
+// Whether another transaction has changed the relation's row in pg_class. GRANT does so without locking the relation.
+bool is_being_altered(Oid relation);
 // Takes the lock under which an immediate view's label may be written. Returns false instead of waiting.
 bool try_lock_label(Oid view);
 

@@ -1,5 +1,5 @@
 // An extension cannot add a kind of command to the progress statistics. So a build reports itself as a COPY, and uses
-// three parameters that COPY leaves at zero.
+// four parameters that COPY leaves at zero.
 #include "monitor/progress.hpp"
 
 extern "C" {
@@ -9,11 +9,19 @@ extern "C" {
 namespace ivm::monitor {
 namespace {
 
-// The view ivm.progress has these as param18 to param20.
-constexpr int kStep = 17, kSteps = 18, kMark = 19;
+// The view ivm.progress has these as param17 to param20.
+constexpr int kPhase = 16, kStep = 17, kSteps = 18, kMark = 19;
 constexpr int64 kIvm = 0x69766d;
 
 }  // namespace
+
+void report_phase(Oid view, Phase phase) {
+  pgstat_progress_start_command(PROGRESS_COMMAND_COPY, view);
+  pgstat_progress_update_param(kPhase, static_cast<int64>(phase));
+  pgstat_progress_update_param(kMark, kIvm);
+}
+
+void end_phases() { pgstat_progress_end_command(); }
 
 BuildProgress::BuildProgress(Oid view, size_t steps) : view_(view), steps_(static_cast<int64>(steps)) {}
 

@@ -20,12 +20,6 @@ bool take_if_free(const Lock& lock) {
   return true;
 }
 
-void take(const Lock& lock) {
-  if (is_on_relation(lock)) return call(LockRelationOid, lock.tag.locktag_field2, lock.mode);
-  call(LockAcquire, &lock.tag, lock.mode, false, false);
-  call(AcceptInvalidationMessages);
-}
-
 void release_lock(const Lock& lock) { call(LockRelease, &lock.tag, lock.mode, false); }
 
 // Tries to take a lock without joining its queue. A mode that conflicts with writers is polled for 10 ms, because on a
@@ -59,6 +53,12 @@ Lock Lock::on_relation(Oid relation, LOCKMODE mode) {
 
 bool Lock::is_held() const { return holds_lock(&tag, mode); }
 
+void Lock::take() const {
+  if (is_on_relation(*this)) return call(LockRelationOid, tag.locktag_field2, mode);
+  call(LockAcquire, &tag, mode, false, false);
+  call(AcceptInvalidationMessages);
+}
+
 void LockSet::acquire(std::span<const Lock> locks) {
   size_t next = held_.size();
   held_.insert(held_.end(), locks.begin(), locks.end());
@@ -71,7 +71,7 @@ void LockSet::acquire(std::span<const Lock> locks) {
       std::rotate(held_.begin(), busy, busy + 1);
       check_interrupts();
     }
-    take(held_[next]);
+    held_[next].take();
   }
 }
 
@@ -102,7 +102,7 @@ bool wait_until_free(std::span<const Lock> locks) {
   bool waited = false;
   for (const Lock& lock : locks) {
     if (!take_if_free(lock)) {
-      take(lock);
+      lock.take();
       waited = true;
     }
     release_lock(lock);

@@ -14,6 +14,8 @@ struct Lock {
   static Lock on_relation(Oid relation, LOCKMODE mode);
   // Whether this transaction has the lock, in this mode or a stronger one.
   bool is_held() const;
+  // Waits for it in its queue.
+  void take() const;
 };
 
 // Adds a lock on each of the relations to a list.

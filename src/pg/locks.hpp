@@ -6,6 +6,7 @@
 
 namespace ivm::pg {
 
+inline constexpr uint16 kBuildLock = 4;     // on a view that is being built online; see catalog/twins.hpp
 inline constexpr uint16 kCommitLock = 5;    // on a view; see maintain/commit_locks.cpp
 inline constexpr uint16 kWorkerLock = 6;    // see worker_lock()
 inline constexpr uint16 kPositionLock = 7;  // on a consumer's position in the log

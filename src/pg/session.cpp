@@ -93,14 +93,15 @@ Query* analyze(const std::string& sql, QueryEnvironment* environment, std::span<
   });
 }
 
-void run_utility(const std::string& sql) {
-  const Query* query = analyze(sql);
+void run_utility(const std::string& sql) { run_utility(analyze(sql)->utilityStmt, sql); }
+
+void run_utility(Node* statement, const std::string& sql) {
   call([&] {
-    PlannedStmt* statement = makeNode(PlannedStmt);
-    statement->commandType = CMD_UTILITY;
-    statement->utilityStmt = query->utilityStmt;
-    statement->stmt_location = -1;
-    ProcessUtility(statement, sql.c_str(), false, PROCESS_UTILITY_SUBCOMMAND, nullptr, nullptr, None_Receiver, nullptr);
+    PlannedStmt* planned = makeNode(PlannedStmt);
+    planned->commandType = CMD_UTILITY;
+    planned->utilityStmt = statement;
+    planned->stmt_location = -1;
+    ProcessUtility(planned, sql.c_str(), false, PROCESS_UTILITY_SUBCOMMAND, nullptr, nullptr, None_Receiver, nullptr);
     CommandCounterIncrement();
   });
 }

@@ -81,5 +81,7 @@ class TransientLocks {
 Query* analyze(const std::string& sql, QueryEnvironment* environment = nullptr, std::span<const Oid> parameters = {});
 // Runs one DDL statement as part of the current one, so that it fires no event trigger.
 void run_utility(const std::string& sql);
+// The same for one that has been analysed. `sql` is shown to other extensions.
+void run_utility(Node* statement, const std::string& sql);
 
 }  // namespace ivm::pg

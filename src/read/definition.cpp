@@ -1,5 +1,6 @@
 #include "read/definition.hpp"
 
+#include "catalog/frozen.hpp"
 #include "maintain/commit.hpp"
 #include "maintain/errors.hpp"
 #include "pg/compat.hpp"
@@ -114,7 +115,9 @@ Cost run_as_owner(const catalog::View& view, From from, const Filter& filter, Sn
                   pg::Callback<void(TupleTableSlot*)> consume) {
   return as_owner(view, [&] {
     Cost cost = 0;
-    pg::call(PushActiveSnapshot, snapshot);
+    // Such a snapshot would miss frozen rows. It gets the present instead, as after REFRESH of an ordinary view.
+    const bool too_old = from == From::kQuery && catalog::is_frozen_after(view.oid, snapshot);
+    pg::call(PushActiveSnapshot, too_old ? pg::call(GetLatestSnapshot) : snapshot);
     with_functions_as_inlined(view, [&] { cost = run(view.oid, from, filter, consume); });
     pg::call(PopActiveSnapshot);
     return cost;

@@ -25,7 +25,8 @@ Storage::Storage(const catalog::Store& store, const rows::Shape& shape, Mode mod
     table_ = table_open(store.table, mode == Mode::kRead ? AccessShareLock : RowExclusiveLock);
     read_ = table_slot_create(table_, nullptr);
     write_ = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsHeapTuple);
-    if (mode == Mode::kLoad && !CheckRelationLockedByMe(table_, AccessExclusiveLock, false)) mode_ = Mode::kChange;
+    if (mode == Mode::kLoad && store.has_readers && !CheckRelationLockedByMe(table_, AccessExclusiveLock, false))
+      mode_ = Mode::kChange;
     if (mode_ == Mode::kLoad) bulk_ = GetBulkInsertState();
   });
   if (std::any_of(shape.all().begin(), shape.all().end(),

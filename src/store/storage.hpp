@@ -28,8 +28,8 @@ class Storage {
   enum class Mode {
     kRead,
     kChange,
-    // A bulk load into an empty table, whose indexes are built at the end. It falls back to kChange unless this
-    // transaction holds an AccessExclusiveLock on the table.
+    // A bulk load into an empty table, whose indexes are built at the end. It falls back to kChange if the table
+    // has readers, and this transaction has not locked them out.
     kLoad,
   };
 

@@ -1,9 +1,13 @@
 #include "worker/log_cleanup.hpp"
 
 #include "catalog/registry.hpp"
+#include "catalog/triggers.hpp"
+#include "catalog/twins.hpp"
 #include "log/log_table.hpp"
 #include "maintain/deferred.hpp"
+#include "maintain/twins.hpp"
 #include "pg/config.hpp"
+#include "pg/lock_set.hpp"
 #include "worker/session.hpp"
 
 namespace ivm::worker {
@@ -23,9 +27,24 @@ void drop_orphaned_subscriptions() {
   }
 }
 
+// A crash, or the end of its session, keeps an online build from dropping its twin.
+void drop_abandoned_twins() {
+  std::vector<Oid> twins;
+  in_transaction([&] { twins = catalog::all_twins(); });
+  for (const Oid twin : twins) {
+    std::set<Oid> tables;
+    in_transaction([&] {
+      const pg::Lock build{catalog::build_lock(catalog::view_of_twin(twin)), ExclusiveLock};
+      if (pg::LockSet().try_acquire({&build, 1})) tables = maintain::try_drop_twin(twin).value_or(tables);
+    });
+    for (const Oid table : tables) in_transaction([&] { catalog::release_triggers_without_delay(table); });
+  }
+}
+
 }  // namespace
 
 void clean_up_log() {
+  drop_abandoned_twins();
   const TimestampTz start = GetCurrentTimestamp();
   const int64 cap = int64{pg::config().max_backlog} * 1024;
   std::vector<log::Position> behind;

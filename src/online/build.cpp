@@ -1,0 +1,269 @@
+#include "online/build.hpp"
+
+#include "catalog/registry.hpp"
+#include "catalog/triggers.hpp"
+#include "catalog/twins.hpp"
+#include "maintain/commit_locks.hpp"
+#include "maintain/deferred.hpp"
+#include "maintain/deposits.hpp"
+#include "maintain/twins.hpp"
+#include "maintain/wake.hpp"
+#include "monitor/progress.hpp"
+#include "online/difference.hpp"
+#include "online/switch.hpp"
+#include "pg/compat.hpp"
+#include "pg/patience.hpp"
+
+namespace ivm::online {
+namespace {
+
+using monitor::Phase;
+
+// A catch-up with at most this many changed rows counts as short enough for writers to wait for.
+constexpr int64 kFewRows = 200;
+
+// Holds the view's build lock across transactions.
+class BuildLock {
+ public:
+  explicit BuildLock(Oid view) : tag_(catalog::build_lock(view)) {
+    pg::call(LockAcquire, &tag_, ExclusiveLock, /*sessionLock=*/true, /*dontWait=*/false);
+  }
+  BuildLock(const BuildLock&) = delete;
+  ~BuildLock() { LockRelease(&tag_, ExclusiveLock, /*sessionLock=*/true); }
+
+ private:
+  LOCKTAG tag_;
+};
+
+// Decides when catching up again would no longer shorten the last round, for which writers wait.
+class Convergence {
+ public:
+  // Call it with the backlog of each round. Returns whether that should be the last without locks.
+  bool is_reached(int64 rows) {
+    constexpr int kMostSetbacks = 3;
+    if (rows >= least_) ++setbacks_;
+    least_ = std::min(least_, rows);
+    return rows <= kFewRows || setbacks_ >= kMostSetbacks;
+  }
+
+ private:
+  int64 least_ = PG_INT64_MAX;
+  int setbacks_ = 0;
+};
+
+class Build {
+ public:
+  Build(pg::Procedure& procedure, Oid view) : procedure_(procedure), view_(view) {}
+
+  void run(pg::Callback<ddl::Definition()> define) {
+    const BuildLock lock(view_);
+    try {
+      while (!try_drop_twin()) procedure_.run([&] { outwait_users_of_twin(); });
+      procedure_.run([&] { start(define); });
+      start_capture();
+      repeat_if_partitions_change([&] { twin_->compute(); });
+      while (!try_to_finish()) pg::check_interrupts();
+    } catch (const pg::Error& error) {
+      reword(*error.data, names_);
+      give_up();
+      throw;
+    }
+    tidy_up();
+  }
+
+ private:
+  void start(pg::Callback<ddl::Definition()> define) {
+    pg::call(LockRelationOid, view_, AccessShareLock);
+    const ddl::Definition definition = define();
+    tables_.merge(catalog::tables_and_children_named_by(view_));
+    note_names(view_, names_);
+    twin_.emplace(view_, definition, names_);
+  }
+
+  void start_capture() {
+    std::vector<Oid> sources;
+    procedure_.run([&] {
+      monitor::report_phase(view_, Phase::kWaitingForWriters);
+      sources = catalog::tables_scanned_by(*twin_->load());
+    });
+    // One table at a time, so that no writer waits while the triggers of many partitions are created.
+    for (const Oid source : sources) procedure_.run([&] { add_triggers(source); });
+    procedure_.run([&] { outwait_writers_of(sources); });
+    // A transaction that has attached a partition without seeing the twin has ended by now.
+    std::vector<Oid> now;
+    procedure_.run([&] { now = catalog::tables_scanned_by(*twin_->load()); });
+    if (now != sources) return start_capture();
+    for (const Oid source : sources) {
+      procedure_.run([&] {
+        if (!catalog::is_incremental(source)) return;
+        // As when a deferred view is created, the deferred views beneath it are brought up to the present.
+        if (catalog::is_deferred(source) && twin_->mode == ddl::Mode::kDeferred) maintain::catch_up(source);
+        maintain::settle_now(source);
+      });
+    }
+  }
+
+  static void add_triggers(Oid table) {
+    const auto lacks_them = [&] {
+      const pg::TransientLocks transient;
+      pg::call(LockRelationOid, table, AccessShareLock);
+      return pg::class_row(table) && !catalog::is_captured(table);
+    };
+    if (!lacks_them()) return;
+    pg::acquire_patiently(
+        [&](std::vector<pg::Lock>& locks) { locks.push_back(pg::Lock::on_relation(table, ShareRowExclusiveLock)); });
+    if (lacks_them()) catalog::ensure_triggers(table);
+  }
+
+  static void outwait_writers_of(const std::vector<Oid>& relations) {
+    std::vector<pg::Lock> locks;
+    pg::add_locks_on(relations, ShareLock, locks);
+    pg::outwait_holders(locks);
+  }
+
+  void repeat_if_partitions_change(pg::Callback<void()> work) {
+    while (ErrorData* error = procedure_.attempt(work)) {
+      if (error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE) throw pg::Error{error};
+    }
+  }
+
+  void catch_up() {
+    Convergence convergence;
+    for (int64 rows = PG_INT64_MAX; !convergence.is_reached(rows);) {
+      repeat_if_partitions_change([&] {
+        monitor::report_phase(view_, Phase::kCatchingUp);
+        rows = twin_->backlog().rows;
+        twin_->catch_up();
+      });
+    }
+  }
+
+  // Returns false if the view has gained an index or a follower meanwhile, so that this must be done again.
+  bool try_to_finish() {
+    for (bool complete = false; !complete;) {
+      procedure_.run([&] {
+        twin_->load();
+        twin_->update_indexes(names_);
+        complete = twin_->has_all_indexes();
+      });
+    }
+    // A long transaction is best waited for before the comparison, which then need not be kept open for so long.
+    procedure_.run([&] {
+      monitor::report_phase(view_, Phase::kWaitingToSwitch);
+      pg::outwait_holders(locks_to_switch(*twin_));
+    });
+    catch_up();
+    bool followed = false;
+    procedure_.run([&] {
+      twin_->load();
+      followed = start_following(view_);
+    });
+    if (followed) {
+      procedure_.run([&] { outwait_writers_of({view_}); });
+      procedure_.run([&] { maintain::settle_now(view_); });
+    }
+    ErrorData* error = procedure_.attempt([&] { compare_and_switch(); });
+    if (error != nullptr && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE) throw pg::Error{error};
+    return error == nullptr;
+  }
+
+  void compare_and_switch() {
+    twin_->load();
+    monitor::report_phase(view_, Phase::kComparing);
+    Difference difference(*twin_);
+    const auto advance = [&] {
+      twin_->catch_up();
+      difference.advance();
+    };
+    for (pg::Patience patience;;) {
+      Convergence convergence;
+      int64 rows = 0;
+      do {
+        monitor::report_phase(view_, Phase::kCatchingUp);
+        rows = twin_->backlog().rows;
+        advance();
+      } while (!convergence.is_reached(rows));
+      const std::vector<pg::Lock> locks = locks_to_switch(*twin_);
+      if (patience.try_acquire(locks, [&] { return may_switch(2 * rows + 5 * kFewRows); })) break;
+      monitor::report_phase(view_, Phase::kWaitingToSwitch);
+      pg::outwait_holders(locks);
+    }
+    if (!difference.is_complete() || !twin_->has_all_indexes())
+      pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "the view has gained an index or a follower");
+    advance();
+    difference.hand_to_immediate_views();
+    switch_to(*twin_);
+  }
+
+  // Whether the switch would be quick, now that it has its locks.
+  bool may_switch(int64 most_rows) const {
+    const log::Backlog backlog = twin_->backlog();
+    return backlog.rows <= most_rows && !backlog.has_gap && !maintain::is_being_altered(view_) &&
+           std::ranges::all_of(locks_to_switch(*twin_), std::mem_fn(&pg::Lock::is_held));
+  }
+
+  // Drops this build's twin, or one that an earlier build has left. Returns false if it is busy.
+  bool try_drop_twin() {
+    std::optional<std::set<Oid>> tables;
+    procedure_.run([&] {
+      const Oid twin = catalog::twin_of(view_);
+      tables = twin != InvalidOid ? maintain::try_drop_twin(twin) : std::set<Oid>();
+    });
+    if (tables) tables_.merge(*tables);
+    return tables.has_value();
+  }
+
+  void outwait_users_of_twin() const {
+    std::vector<pg::Lock> locks;
+    if (const Oid twin = catalog::twin_of(view_)) maintain::add_locks_on_stores(twin, locks);
+    pg::outwait_holders(locks);
+  }
+
+  // Whatever fails here is left to the worker.
+  void give_up() {
+    constexpr int kAttempts = 8;
+    try {
+      for (int attempt = 1; !try_drop_twin() && attempt < kAttempts;) ++attempt;
+    } catch (const pg::Error&) {  // NOLINT(bugprone-empty-catch): the procedure has rolled back
+    }
+    release_tables();
+  }
+
+  // The view is complete, so a failure is no longer the build's.
+  void tidy_up() {
+    release_tables();
+    afterwards([&] {
+      if (pg::call(ConditionalLockRelationOid, view_, ShareUpdateExclusiveLock) && pg::class_row(view_))
+        pg::call(pg::analyze_table, view_);
+    });
+  }
+
+  void release_tables() {
+    for (const Oid table : tables_) afterwards([&] { catalog::release_triggers_without_delay(table); });
+    afterwards([] {
+      for (const Oid relation : log::logged_relations()) maintain::trim_log(relation);
+      // Transactions that are still running may log for the twin.
+      maintain::wake_worker();
+    });
+    monitor::end_phases();
+  }
+
+  void afterwards(pg::Callback<void()> work) {
+    if (const ErrorData* error = procedure_.attempt(work))
+      pg::notify(WARNING, std::string("could not tidy up after the build: ") + error->message);
+  }
+
+  pg::Procedure& procedure_;
+  const Oid view_;
+  std::optional<Twin> twin_;
+  Names names_;
+  std::set<Oid> tables_;  // those that may no longer need their triggers
+};
+
+}  // namespace
+
+void build(pg::Procedure& procedure, Oid view, pg::Callback<ddl::Definition()> define) {
+  Build(procedure, view).run(define);
+}
+
+}  // namespace ivm::online

@@ -1,0 +1,50 @@
+// Hands the difference between a view's rows and its twin's to whatever follows the view.
+//
+// Both change while they are compared. So each is read once, and from then on its changes are read from the log. The
+// deferred views and the subscribers get each part at once, as log entries of this transaction, which nobody sees
+// unless it switches. The immediate views get the sum at the switch, and apply it as the transaction commits.
+#pragma once
+
+#include "online/twin.hpp"
+#include "rows/grouper.hpp"
+
+namespace ivm::online {
+
+// Makes the view's writers log its changes, once this transaction has committed and those before it have ended. Returns
+// false, and does nothing, if that is not needed because the view has no followers or is not incremental.
+bool start_following(Oid view);
+
+// It lasts for one transaction.
+class Difference {
+ public:
+  explicit Difference(const Twin& twin);
+
+  // Whether it serves the followers that the view has now.
+  bool is_complete() const;
+  // Adds what has happened to both since the last call.
+  void advance();
+  // Call it after the last advance(), with the view locked.
+  void hand_to_immediate_views();
+
+ private:
+  // One kind of follower, and the columns that those of this kind read.
+  struct Outlet {
+    bool only, logged;
+    auto operator<=>(const Outlet&) const = default;  // NOLINT(modernize-use-nullptr)
+  };
+  using Outlets = std::map<Outlet, std::set<int>>;
+  friend bool start_following(Oid view);
+
+  static Outlets outlets_of(Oid view, int width);
+  // `read` passes on the rows or the changes of a relation.
+  void add(pg::Callback<void(const rows::Layout&, rows::Consumer)> read);
+
+  const Twin& twin_;
+  rows::Layout old_, new_;  // all columns of the view, and of the twin
+  Outlets outlets_;
+  bool followed_ = true;  // the log has the view's changes after the cursor
+  log::Cursor cursor_;
+  std::map<Outlet, std::pair<rows::LayoutPtr, rows::Delta>> parts_;  // with what is kept for the immediate views
+};
+
+}  // namespace ivm::online

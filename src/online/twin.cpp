@@ -1,0 +1,183 @@
+#include "online/twin.hpp"
+
+#include "catalog/bodies.hpp"
+#include "catalog/callers.hpp"
+#include "catalog/indexes.hpp"
+#include "catalog/meaning.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/rights.hpp"
+#include "catalog/suspension.hpp"
+#include "catalog/twins.hpp"
+#include "ddl/lifecycle.hpp"
+#include "maintain/deferred.hpp"
+#include "maintain/errors.hpp"
+#include "pg/matviews.hpp"
+#include "pg/nodes.hpp"
+#include "pg/patience.hpp"
+
+extern "C" {
+#include "access/reloptions.h"
+#include "commands/extension.h"
+}
+
+namespace ivm::online {
+namespace {
+
+// The storage parameters of a relation, as in WITH (...). Call it through pg::call.
+List* options_of(Oid relation, const char* prefix) {
+  HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+  bool null = row == nullptr;
+  const Datum stored = null ? 0 : SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &null);
+  List* options = null ? NIL : untransformRelOptions(stored);
+  for (int i = 0; i < list_length(options); ++i)
+    list_nth_node(DefElem, options, i)->defnamespace = const_cast<char*>(prefix);
+  return options;
+}
+
+// An empty materialized view beside `view`, with its owner, tablespace and storage parameters.
+Oid create_beside(Oid view, const Query* query) {
+  const pg::ClassRow row = pg::class_row(view).value();
+  const std::string name = catalog::twin_name(view);
+  const pg::AsRole owner(row.relowner);
+  const pg::WithSettings settings(pg::Settings{{"default_tablespace", ""}});
+  auto* statement = pg::call([&] {
+    auto* create = makeNode(CreateTableAsStmt);
+    create->query = pg::node(copyObjectImpl(query));
+    create->objtype = OBJECT_MATVIEW;
+    IntoClause* into = create->into = makeNode(IntoClause);
+    into->rel = makeRangeVar(get_namespace_name(row.relnamespace), pstrdup(name.c_str()), -1);
+    into->accessMethod = pstrdup("heap");
+    into->options = list_concat(options_of(view, nullptr), options_of(row.reltoastrelid, "toast"));
+    into->tableSpaceName = row.reltablespace != InvalidOid ? get_tablespace_name(row.reltablespace) : nullptr;
+    into->viewQuery = static_cast<decltype(into->viewQuery)>(copyObjectImpl(query));
+    into->skipData = true;
+    return create;
+  });
+  pg::run_utility(pg::node(statement), "CREATE MATERIALIZED VIEW " + pg::qualify(row.relnamespace, name));
+  return pg::call(get_relname_relid, name.c_str(), row.relnamespace);
+}
+
+// Gives the twin its plan and its empty stores, which needs it to be in a schema where its owner may create them.
+void prepare_stores(Oid oid, Oid of) {
+  catalog::ViewPtr twin = catalog::load_view(oid);
+  catalog::refuse_unmaintainable(*twin);
+  catalog::check_privileges_of_owner(*twin);
+  if (twin->uses.user_code) catalog::resolve_calls_afresh();
+  for (const Oid source : catalog::tables_scanned_by(*twin, AccessShareLock)) {
+    ddl::admit_source(of, source);
+    pg::call(CacheInvalidateRelcacheByRelid, source);
+  }
+  catalog::record_bodies(oid, twin->uses.inlined);
+  maintain::renew_plan(*twin);
+  twin = catalog::load_view(oid);
+  catalog::reset_stores(*twin);
+  catalog::Label label = catalog::Label::read(oid);
+  label.layout = twin->layout;
+  label.write(oid);
+}
+
+void hide(Oid twin, Oid view) {
+  const pg::Table relation(twin, AccessExclusiveLock);
+  pg::call(AlterTableNamespaceInternal, static_cast<Relation>(relation), RelationGetNamespace(relation),
+           catalog::own_schema(), pg::call(new_object_addresses));
+  pg::call(CommandCounterIncrement);
+  catalog::reset_privileges(twin);
+  const ObjectAddress dependent{RelationRelationId, twin, 0}, referenced{RelationRelationId, view, 0};
+  pg::call(recordDependencyOn, &dependent, &referenced, DEPENDENCY_AUTO);
+}
+
+std::vector<Oid> indexes_of_user(Oid view) { return catalog::describe_store(view, 0).other_indexes; }
+
+}  // namespace
+
+Twin::Twin(Oid of, const ddl::Definition& definition, Names& names)
+    : view(of), mode(definition.mode), outline_(outline_of_view()), label_(pg::relation_label(of)) {
+  const pg::Override<bool> no_member(creating_extension, false);
+  oid = create_beside(view, definition.query);
+  pg::set_access_method(oid, ddl::access_method_for(ddl::Mode::kDeferred));
+  catalog::Label label = definition.label;
+  label.lag.reset();
+  label.write(oid);
+  prepare_stores(oid, view);
+  hide(oid, view);
+  catalog::set_populated(oid, true);
+  const catalog::ViewPtr twin = catalog::load_view(oid);
+  ddl::check_views_per_table(*twin);
+  update_indexes(names);
+  // Its cursor keeps the log from being trimmed while the twin is computed.
+  pg::call(GetTopFullTransactionId);
+  log::Position{oid, "", twin->owner, log::Cursor::now(), log::Position::State::kLost, GetCurrentTimestamp(), ""}
+      .save();
+}
+
+// What the twin was made from.
+std::string Twin::outline_of_view() const {
+  const pg::ClassRow row = pg::class_row(view).value();
+  std::string outline = catalog::meaning_of_view(view);
+  rows::append(outline, std::array{row.relowner, row.relam, row.reltablespace});
+  if (!catalog::is_incremental(view)) return outline;
+  for (const auto& [name, value] : catalog::Label::read(view).settings) outline.append(name).append(value);
+  return outline;
+}
+
+catalog::ViewPtr Twin::load() const {
+  pg::LockSet().acquire(
+      std::array{pg::Lock::on_relation(view, AccessShareLock), pg::Lock::on_relation(oid, AccessShareLock)});
+  if (!pg::class_row(view) || !catalog::is_twin(oid) || outline_of_view() != outline_) {
+    pg::raise(ERRCODE_OBJECT_IN_USE,
+              "materialized view " + label_ + " was altered or dropped while it was being built",
+              "Run the statement again.");
+  }
+  catalog::refuse_if_suspended(oid);
+  return catalog::load_view(oid);
+}
+
+bool Twin::has_all_indexes() const {
+  const std::vector<Oid> wanted = indexes_of_user(view);
+  return wanted.size() == copies.size() && std::ranges::all_of(wanted, [&](Oid own) { return copies.contains(own); });
+}
+
+void Twin::update_indexes(Names& names) {
+  const std::vector<Oid> wanted = indexes_of_user(view);
+  const pg::AsRole owner(pg::class_row(view).value().relowner);
+  const pg::WithSettings settings(pg::Settings{{"default_tablespace", ""}});
+  // REINDEX CONCURRENTLY, too, replaces an index with another.
+  for (const auto& [index, copy] : std::map(copies)) {
+    if (std::ranges::count(wanted, index) > 0) continue;
+    const pg::Lock lock = pg::Lock::on_relation(oid, AccessExclusiveLock);
+    pg::acquire_patiently([&](std::vector<pg::Lock>& locks) { locks.push_back(lock); });
+    pg::drop_relation(copy);
+    copies.erase(index);
+    // Writers wait for that lock, so no index is built under it.
+    return;
+  }
+  for (const Oid index : wanted) {
+    if (copies.contains(index)) continue;
+    copies[index] = pg::clone_index(index, oid);
+    names[pg::relation_label(copies[index])] = pg::relation_label(index);
+  }
+}
+
+void Twin::compute() const {
+  const catalog::ViewPtr twin = load();
+  maintain::build_for_command(*twin, maintain::Contents::kEmpty);
+}
+
+log::Backlog Twin::backlog() const {
+  const pg::LatestSnapshot snapshot;
+  const catalog::ViewPtr twin = load();
+  const std::optional<log::Position> position = log::find_position(oid, "");
+  log::Backlog backlog;
+  backlog.has_gap = !position || position->is_lost() || maintain::needs_rebuild(*twin);
+  for (const Oid table : twin->uses.tables) {
+    if (position) log::add_backlog(table, position->cursor, backlog);
+  }
+  return backlog;
+}
+
+void Twin::catch_up() const {
+  load();
+  maintain::catch_up_now(oid);
+}
+
+}  // namespace ivm::online

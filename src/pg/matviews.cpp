@@ -1,0 +1,158 @@
+#include "pg/matviews.hpp"
+
+#include "pg/catalog.hpp"
+#include "pg/nodes.hpp"
+#include "pg/outline.hpp"
+#include "pg/session.hpp"
+
+extern "C" {
+#include "access/attmap.h"
+#include "catalog/toasting.h"
+#include "commands/view.h"
+#include "parser/parse_utilcmd.h"
+}
+
+namespace ivm::pg {
+namespace {
+
+// `change` must own nothing with a destructor.
+void update_class_row(Oid relation, const std::function<void(FormData_pg_class&)>& change) {
+  const Table classes(RelationRelationId, RowExclusiveLock);
+  call([&] {
+    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+    if (tuple == nullptr) elog(ERROR, "cache lookup failed for relation %u", relation);
+    change(*reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple)));
+    CatalogTupleUpdate(classes, &tuple->t_self, tuple);
+  });
+}
+
+void take_storage(Oid relation, const ClassRow& from) {
+  update_class_row(relation, [&](FormData_pg_class& row) {
+    row.relfilenode = from.relfilenode;
+    row.reltablespace = from.reltablespace;
+    row.reltoastrelid = from.reltoastrelid;
+    row.relfrozenxid = from.relfrozenxid;
+    row.relminmxid = from.relminmxid;
+    row.relpages = from.relpages;
+    row.reltuples = from.reltuples;
+    row.relallvisible = from.relallvisible;
+#if PG_VERSION_NUM >= 180000
+    row.relallfrozen = from.relallfrozen;
+#endif
+  });
+  if (from.reltoastrelid != InvalidOid)
+    call(changeDependencyFor, RelationRelationId, from.reltoastrelid, RelationRelationId, from.oid, relation);
+}
+
+// Call it through pg::call.
+Oid define_index(Oid table, IndexStmt* statement, bool skip_build) {
+  const ObjectAddress made = DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid,
+#if PG_VERSION_NUM >= 160000
+                                         /*total_parts=*/-1,
+#endif
+                                         /*is_alter_table=*/false, /*check_rights=*/false,
+                                         /*check_not_in_use=*/false, skip_build, /*quiet=*/true);
+  CommandCounterIncrement();
+  return made.objectId;
+}
+
+}  // namespace
+
+Query* definition_of(Oid view) {
+  Query* query = rule_query_of(view);
+#if PG_VERSION_NUM < 160000
+  // StoreViewQuery puts two entries, OLD and NEW, in front of the range table.
+  call(OffsetVarNodes, node(query), -2, 0);
+  query->rtable = call(list_copy_tail, query->rtable, 2);
+#endif
+  return query;
+}
+
+void store_definition(Oid view, const Query* query) {
+  call(StoreViewQuery, view, copy(query), /*replace=*/true);
+  call(CommandCounterIncrement);
+}
+
+std::vector<TargetEntry*> results_of(const Query* query) {
+  std::vector<TargetEntry*> results = items<TargetEntry>(query->targetList);
+  std::erase_if(results, [](const TargetEntry* entry) { return entry->resjunk; });
+  return results;
+}
+
+void append_columns(Oid view, const Query* query) {
+  const std::vector<TargetEntry*> results = results_of(query);
+  const int16 known = class_row(view).value().relnatts;
+  if (std::ssize(results) == known) return;
+  const Table attributes(AttributeRelationId, RowExclusiveLock);
+  for (auto number = static_cast<AttrNumber>(known + 1); number <= std::ssize(results); ++number) {
+    const Node* value = node(results[number - 1]->expr);
+    const char* name = results[number - 1]->resname;
+    call([&] {
+      const Oid type = exprType(value), collation = exprCollation(value);
+      CheckAttributeType(name, type, collation, lappend_oid(NIL, get_rel_type_id(view)), 0);
+      TupleDesc one = CreateTemplateTupleDesc(1);
+      TupleDescInitEntry(one, 1, name, type, exprTypmod(value), 0);
+      TupleDescInitEntryCollation(one, 1, collation);
+      TupleDescAttr(one, 0)->attnum = number;
+      InsertPgAttributeTuples(attributes, one, view, nullptr, nullptr);
+      const ObjectAddress column{RelationRelationId, view, number}, own_type{TypeRelationId, type, 0},
+          own_collation{CollationRelationId, collation, 0};
+      recordDependencyOn(&column, &own_type, DEPENDENCY_NORMAL);
+      if (collation != InvalidOid) recordDependencyOn(&column, &own_collation, DEPENDENCY_NORMAL);
+    });
+  }
+  update_class_row(view, [&](FormData_pg_class& row) { row.relnatts = static_cast<int16>(results.size()); });
+  call(CommandCounterIncrement);
+  call(NewRelationCreateToastTable, view, Datum{0});
+}
+
+void set_access_method(Oid relation, Oid method) {
+  if (class_row(relation).value().relam == method) return;
+  update_class_row(relation, [&](FormData_pg_class& row) { row.relam = method; });
+  call(deleteDependencyRecordsForClass, RelationRelationId, relation, AccessMethodRelationId, char{DEPENDENCY_NORMAL});
+  const ObjectAddress user{RelationRelationId, relation, 0}, used{AccessMethodRelationId, method, 0};
+  call(recordDependencyOn, &user, &used, DEPENDENCY_NORMAL);
+  call(CommandCounterIncrement);
+}
+
+Oid clone_index(Oid index, Oid table) {
+  const Table source(index, AccessShareLock);
+  const int16 width = class_row(source->rd_index->indrelid).value().relnatts;
+  return call([&] {
+    AttrMap* same = make_attrmap(width);
+    for (int16 i = 0; i < width; ++i) same->attnums[i] = static_cast<AttrNumber>(i + 1);
+    RangeVar* target = makeRangeVar(get_namespace_name(get_rel_namespace(table)), get_rel_name(table), -1);
+    return define_index(table, generateClonedIndexStmt(target, source, same, nullptr), /*skip_build=*/false);
+  });
+}
+
+void define_unbuilt_index(Oid table, const std::string& sql) {
+  auto* statement = castNode(IndexStmt, analyze(sql)->utilityStmt);
+  call([&] { define_index(table, transformIndexStmt(table, statement, sql.c_str()), /*skip_build=*/true); });
+}
+
+void swap_storage(Oid one, Oid other) {
+  const ClassRow first = class_row(one).value(), second = class_row(other).value();
+  take_storage(one, second);
+  take_storage(other, first);
+  call(CommandCounterIncrement);
+}
+
+void rename_toast_table(Oid relation) {
+  const Oid toast = class_row(relation).value().reltoastrelid;
+  if (toast == InvalidOid) return;
+  const std::string name = "pg_toast_" + std::to_string(relation), index_name = name + "_index";
+  call(RenameRelationInternal, toast, name.c_str(), /*is_internal=*/true, /*is_index=*/false);
+  for (const IndexOutline& index : indexes_of(toast)) {
+    if (index.valid) call(RenameRelationInternal, index.oid, index_name.c_str(), true, true);
+  }
+  call(CommandCounterIncrement);
+}
+
+void drop_relation(Oid relation) {
+  const ObjectAddress address{RelationRelationId, relation, 0};
+  call(performDeletion, &address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+  call(CommandCounterIncrement);
+}
+
+}  // namespace ivm::pg
