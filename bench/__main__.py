@@ -7,12 +7,12 @@ import sys
 
 from support.cluster import Cluster
 
-from . import clock, deferred, delta, recursion, shapes, sketch, tpch, upkeep
+from . import clock, deferred, delta, online, recursion, shapes, sketch, tpch, upkeep
 from .report import Report
 from .server import SETTINGS, Server
 
 BENCHMARKS = {"tpch": tpch, "recursion": recursion, "upkeep": upkeep, "deferred": deferred,
-              "clock": clock, "shapes": shapes, "sketch": sketch, "delta": delta}
+              "clock": clock, "shapes": shapes, "sketch": sketch, "delta": delta, "online": online}
 
 
 def main() -> int:

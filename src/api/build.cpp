@@ -106,7 +106,8 @@ void build_suspended_readers(pg::Procedure& procedure, Oid view) {
   procedure.run([&] { readers = catalog::views_using(RelationRelationId, view); });
   for (const Oid reader : readers) {
     bool ready = false;
-    procedure.run([&] { ready = catalog::is_suspended(reader) && !catalog::find_obstacle(*catalog::load_view(reader)); });
+    procedure.run(
+        [&] { ready = catalog::is_suspended(reader) && !catalog::find_obstacle(*catalog::load_view(reader)); });
     if (!ready) continue;
     online::build(procedure, reader, [&] { return ddl::present_definition(reader); });
     build_suspended_readers(procedure, reader);
@@ -130,8 +131,8 @@ void carry_out(FunctionCallInfo fcinfo, const Request& request) {
   const auto advise = [&] {
     if (request.advises && catalog::is_incremental(view)) ddl::advise(*catalog::load_view(view));
   };
-  const bool gets_rows = request.unpopulated == ddl::Unpopulated::kIsBuilt || catalog::is_populated(view) ||
-                         catalog::is_suspended(view);
+  const bool gets_rows =
+      request.unpopulated == ddl::Unpopulated::kIsBuilt || catalog::is_populated(view) || catalog::is_suspended(view);
   if (!gets_rows || !pg::Procedure::may_commit(fcinfo)) {
     const pg::LatestSnapshot snapshot;
     pg::acquire_all([&](std::vector<pg::Lock>& locks) { ddl::add_locks_to_replace(view, locks); });
@@ -216,7 +217,8 @@ IVM_FUNCTION(ivm_create_or_replace) {
   catalog::check_may_write("CREATE OR REPLACE INCREMENTAL VIEW");
   const std::string sql = api::required_text(fcinfo, 0, "the statement that is passed to ivm.create_or_replace");
   const IntoClause& into = *api::parse_definition(sql, T_CreateTableAsStmt)->into;
-  const Oid view = pg::call([&] { return get_relname_relid(into.rel->relname, RangeVarGetCreationNamespace(into.rel)); });
+  const Oid view =
+      pg::call([&] { return get_relname_relid(into.rel->relname, RangeVarGetCreationNamespace(into.rel)); });
   if (view == InvalidOid) {
     pg::call([&] {
       SPI_connect();

@@ -29,7 +29,8 @@ IVM_FUNCTION(ivm_freeze) {
 // It takes no lock, so that monitoring goes on during a long build.
 IVM_FUNCTION(ivm_frozen) {
   const Oid view = PG_GETARG_OID(0);
-  const std::optional<catalog::Frozen> frozen = catalog::is_incremental(view) ? catalog::frozen_form(view) : std::nullopt;
+  const std::optional<catalog::Frozen> frozen =
+      catalog::is_incremental(view) ? catalog::frozen_form(view) : std::nullopt;
   const auto columns = pg::attributes_of(view);
   if (!frozen || frozen->column >= columns.size()) PG_RETURN_NULL();
   const std::array values{rows::make_bytes(columns[frozen->column].first),

@@ -26,8 +26,7 @@ void check_owner(Oid view) {
 
 Oid view_argument(FunctionCallInfo fcinfo, const char* function) {
   if (!PG_ARGISNULL(0)) return PG_GETARG_OID(0);
-  pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED,
-            std::string("the view that is passed to ") + function + " must not be null",
+  pg::raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, std::string("the view that is passed to ") + function + " must not be null",
             "Pass a view that is listed in ivm.views.");
 }
 

@@ -172,7 +172,7 @@ std::optional<std::string> locator_sql(const View& view, Oid table, const algebr
   const algebra::Expr key = names.empty() ? "ivm.whole_row_hash(" + pg::quote(pg::call(get_rel_name, table)) + ".*)"
                                           : "ivm.row_hash(" + algebra::join(names, ", ").sql() + ")";
   return index_sql(view, table, table == view.oid ? "ivm_rows" : "rows", {key},
-               table == view.oid && plan::shows_aggregates(view.plan) ? kNoDeduplication : "");
+                   table == view.oid && plan::shows_aggregates(view.plan) ? kNoDeduplication : "");
 }
 
 void create_sequence_index(const View& view, Oid table, const algebra::Rel& window) {

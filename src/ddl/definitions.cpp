@@ -93,10 +93,10 @@ std::vector<std::string> column_names(Oid view) {
 }
 
 Definition present_definition(Oid view, std::optional<Mode> mode) {
-  Definition definition{pg::definition_of(view),
-                        mode.value_or(catalog::is_deferred(view) ? Mode::kDeferred : Mode::kImmediate),
-                        {}};
-  const catalog::Label own = catalog::is_incremental(view) ? catalog::Label::read(view) : catalog::Label::of_this_session();
+  Definition definition{
+      pg::definition_of(view), mode.value_or(catalog::is_deferred(view) ? Mode::kDeferred : Mode::kImmediate), {}};
+  const catalog::Label own =
+      catalog::is_incremental(view) ? catalog::Label::read(view) : catalog::Label::of_this_session();
   definition.label.settings = own.settings;
   definition.label.trusted = own.trusted;
   definition.label.disabled_rules = own.disabled_rules;

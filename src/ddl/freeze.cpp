@@ -51,10 +51,10 @@ Const* bound_for(Oid view, size_t column, const Const& before) {
   }
   Const* bound = pg::call([&]() -> Const* {
     // A quoted literal arrives as a text.
-    const Const* given = before.consttype == TEXTOID ? makeConst(UNKNOWNOID, -1, InvalidOid, -2,
-                                                                 CStringGetDatum(TextDatumGetCString(before.constvalue)),
-                                                                 false, false)
-                                                     : &before;
+    const Const* given = before.consttype == TEXTOID
+                             ? makeConst(UNKNOWNOID, -1, InvalidOid, -2,
+                                         CStringGetDatum(TextDatumGetCString(before.constvalue)), false, false)
+                             : &before;
     Node* cast = coerce_to_target_type(nullptr, pg::node(given), given->consttype, type, -1, COERCION_ASSIGNMENT,
                                        COERCE_IMPLICIT_CAST, -1);
     if (cast == nullptr) return nullptr;

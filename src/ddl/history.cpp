@@ -41,15 +41,15 @@ void copy_to_history(Oid oid, const catalog::Frozen& frozen, const Const* earlie
   const catalog::ViewPtr view = catalog::load_view(oid);
   const maintain::AsOwner owner(*view);
   const pg::LatestSnapshot snapshot;
-    const pg::WithSettings portable(pg::portable_settings());
-    algebra::Exprs targets;
-    for (const AttrNumber number : frozen.stored)
-      targets.emplace_back(pg::quote(pg::call(get_attname, frozen.history, number, false)));
-    const std::string column = pg::quote(column_names(oid)[frozen.column]);
-    const std::string sql = "INSERT INTO " + pg::relation_sql(frozen.history) + " (" +
-                            algebra::join(targets, ", ").sql() + ") SELECT * FROM " + pg::relation_sql(oid) +
-                            " WHERE " + catalog::below_sql(column, *frozen.bound) +
-                            (earlier != nullptr ? " AND NOT " + catalog::below_sql(column, *earlier) : "");
+  const pg::WithSettings portable(pg::portable_settings());
+  algebra::Exprs targets;
+  for (const AttrNumber number : frozen.stored)
+    targets.emplace_back(pg::quote(pg::call(get_attname, frozen.history, number, false)));
+  const std::string column = pg::quote(column_names(oid)[frozen.column]);
+  const std::string sql = "INSERT INTO " + pg::relation_sql(frozen.history) + " (" +
+                          algebra::join(targets, ", ").sql() + ") SELECT * FROM " + pg::relation_sql(oid) + " WHERE " +
+                          catalog::below_sql(column, *frozen.bound) +
+                          (earlier != nullptr ? " AND NOT " + catalog::below_sql(column, *earlier) : "");
   pg::call([&] {
     SPI_connect();
     SPIPlanPtr plan = SPI_prepare_cursor(sql.c_str(), 0, nullptr, query::kPlanStoredRows);

@@ -20,7 +20,9 @@ namespace {
 
 constexpr std::string_view kSchema = "ivm";
 
-bool is_own(Oid relation) { return catalog::is_backing_table(relation) || log::is_log_table(relation) || catalog::is_twin(relation); }
+bool is_own(Oid relation) {
+  return catalog::is_backing_table(relation) || log::is_log_table(relation) || catalog::is_twin(relation);
+}
 
 bool names_placed_backing_table(const RangeVar* name) {
   return name != nullptr && name->schemaname != nullptr && name->schemaname == kSchema &&

@@ -5,8 +5,8 @@
 
 namespace ivm::monitor {
 
-// What an online build is doing while it computes no step. ivm.progress has these numbers.
-enum class Phase { kWaitingForWriters = 1, kCatchingUp = 2, kComparing = 3, kWaitingToSwitch = 4 };
+// What an online build is doing. ivm.progress names them in this order.
+enum class Phase { kComputing, kWaitingForWriters, kCatchingUp, kComparing, kWaitingToSwitch };
 // Shows the phase until the next report, or until the transaction fails.
 void report_phase(Oid view, Phase phase);
 void end_phases();

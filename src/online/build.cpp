@@ -58,7 +58,7 @@ class Build {
   void run(pg::Callback<ddl::Definition()> define) {
     const BuildLock lock(view_);
     try {
-      while (!try_drop_twin()) procedure_.run([&] { outwait_users_of_twin(); });
+      procedure_.run([&] { drop_earlier_twin(); });
       procedure_.run([&] { start(define); });
       start_capture();
       repeat_if_partitions_change([&] { twin_->compute(); });
@@ -73,6 +73,7 @@ class Build {
 
  private:
   void start(pg::Callback<ddl::Definition()> define) {
+    monitor::report_phase(view_, Phase::kComputing);
     pg::call(LockRelationOid, view_, AccessShareLock);
     const ddl::Definition definition = define();
     tables_.merge(catalog::tables_and_children_named_by(view_));
@@ -204,32 +205,29 @@ class Build {
 
   // Drops this build's twin, or one that an earlier build has left. Returns false if it is busy.
   bool try_drop_twin() {
-    std::optional<std::set<Oid>> tables;
-    procedure_.run([&] {
-      const Oid twin = catalog::twin_of(view_);
-      tables = twin != InvalidOid ? maintain::try_drop_twin(twin) : std::set<Oid>();
-    });
+    const Oid twin = catalog::twin_of(view_);
+    std::optional<std::set<Oid>> tables = twin != InvalidOid ? maintain::try_drop_twin(twin) : std::set<Oid>();
     if (tables) tables_.merge(*tables);
     return tables.has_value();
   }
 
-  void outwait_users_of_twin() const {
-    std::vector<pg::Lock> locks;
-    if (const Oid twin = catalog::twin_of(view_)) maintain::add_locks_on_stores(twin, locks);
-    pg::outwait_holders(locks);
+  void drop_earlier_twin() {
+    while (!try_drop_twin()) {
+      std::vector<pg::Lock> locks;
+      maintain::add_locks_on_stores(catalog::twin_of(view_), locks);
+      pg::outwait_holders(locks);
+    }
   }
 
-  // Whatever fails here is left to the worker.
+  // A twin that stays busy is left to the worker.
   void give_up() {
     constexpr int kAttempts = 8;
-    try {
+    afterwards([&] {
       for (int attempt = 1; !try_drop_twin() && attempt < kAttempts;) ++attempt;
-    } catch (const pg::Error&) {  // NOLINT(bugprone-empty-catch): the procedure has rolled back
-    }
+    });
     release_tables();
   }
 
-  // The view is complete, so a failure is no longer the build's.
   void tidy_up() {
     release_tables();
     afterwards([&] {
@@ -248,9 +246,15 @@ class Build {
     monitor::end_phases();
   }
 
+  // The outcome of the build is settled, so a failure is only a warning. One cancel is ignored, because the server
+  // signals each twice, and the second signal can arrive late. Another cancel ends all such work.
   void afterwards(pg::Callback<void()> work) {
-    if (const ErrorData* error = procedure_.attempt(work))
-      pg::notify(WARNING, std::string("could not tidy up after the build: ") + error->message);
+    while (cancels_ < 2) {
+      const ErrorData* error = procedure_.attempt(work);
+      if (error == nullptr) return;
+      if (error->sqlerrcode == ERRCODE_QUERY_CANCELED && ++cancels_ < 2) continue;
+      return pg::notify(WARNING, std::string("could not tidy up after the build: ") + error->message);
+    }
   }
 
   pg::Procedure& procedure_;
@@ -258,6 +262,7 @@ class Build {
   std::optional<Twin> twin_;
   Names names_;
   std::set<Oid> tables_;  // those that may no longer need their triggers
+  int cancels_ = 0;
 };
 
 }  // namespace

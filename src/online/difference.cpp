@@ -2,9 +2,9 @@
 
 #include "capture/changes.hpp"
 #include "catalog/registry.hpp"
+#include "log/positions.hpp"
 #include "maintain/twins.hpp"
 #include "store/storage.hpp"
-#include "log/positions.hpp"
 
 namespace ivm::online {
 namespace {
@@ -140,7 +140,8 @@ void Difference::add(pg::Callback<void(const rows::Layout&, rows::Consumer)> rea
   for (auto& [outlet, part] : parts_) {
     const rows::Delta netted = rows::net(rows::or_null(changes[outlet]));
     if (netted && outlet.logged) log::append(*part.first, *netted);
-    if (netted && !outlet.logged) netted->for_each([&kept = *part.second](rows::Row row, int64 weight) { kept.put(row, weight); });
+    if (netted && !outlet.logged)
+      netted->for_each([&kept = *part.second](rows::Row row, int64 weight) { kept.put(row, weight); });
   }
   // The cursor must cover the entries that were just appended to the view's log.
   pg::LatestSnapshot::advance();

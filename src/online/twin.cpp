@@ -124,8 +124,7 @@ catalog::ViewPtr Twin::load() const {
   pg::LockSet().acquire(
       std::array{pg::Lock::on_relation(view, AccessShareLock), pg::Lock::on_relation(oid, AccessShareLock)});
   if (!pg::class_row(view) || !catalog::is_twin(oid) || outline_of_view() != outline_) {
-    pg::raise(ERRCODE_OBJECT_IN_USE,
-              "materialized view " + label_ + " was altered or dropped while it was being built",
+    pg::raise(ERRCODE_OBJECT_IN_USE, "materialized view " + label_ + " was altered or dropped while it was being built",
               "Run the statement again.");
   }
   catalog::refuse_if_suspended(oid);

@@ -173,7 +173,8 @@ void Program::for_each_row(Run& run, rows::Consumer consume) const {
 
 void Program::build(Run& run, Contents contents, rows::Consumer observe) {
   const catalog::Stores& stores = view.stores.value();
-  monitor::BuildProgress progress(view.twin_of != InvalidOid ? view.twin_of : view.oid, stores.backing_tables.size() + 1);
+  monitor::BuildProgress progress(view.twin_of != InvalidOid ? view.twin_of : view.oid,
+                                  stores.backing_tables.size() + 1);
   for (const auto& [position, store] : stores.backing_tables) {
     const TimestampTz start = run.profile.now();
     progress.next_step();

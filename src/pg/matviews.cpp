@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "access/attmap.h"
-#include "catalog/toasting.h"
 #include "commands/view.h"
 #include "parser/parse_utilcmd.h"
 }
@@ -42,6 +41,20 @@ void take_storage(Oid relation, const ClassRow& from) {
   });
   if (from.reltoastrelid != InvalidOid)
     call(changeDependencyFor, RelationRelationId, from.reltoastrelid, RelationRelationId, from.oid, relation);
+}
+
+void give_domain(Oid view, AttrNumber number, Oid domain) {
+  const Table attributes(AttributeRelationId, RowExclusiveLock);
+  call([&] {
+    HeapTuple tuple = SearchSysCacheCopyAttNum(view, number);
+    auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
+    column->atttypid = domain;
+    column->atttypmod = -1;
+    CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
+    const ObjectAddress user{RelationRelationId, view, number}, used{TypeRelationId, domain, 0};
+    recordDependencyOn(&user, &used, DEPENDENCY_NORMAL);
+    CommandCounterIncrement();
+  });
 }
 
 // Call it through pg::call.
@@ -79,31 +92,36 @@ std::vector<TargetEntry*> results_of(const Query* query) {
   return results;
 }
 
+void alter_as_table(Oid view, const std::string& actions) {
+  const auto set_kind = [&](char kind) {
+    update_class_row(view, [&](FormData_pg_class& row) { row.relkind = kind; });
+    call(CommandCounterIncrement);
+  };
+  set_kind(RELKIND_RELATION);
+  run_utility("ALTER TABLE " + relation_sql(view) + " " + actions);
+  set_kind(RELKIND_MATVIEW);
+}
+
+// A column is added with a domain's base type at first. The server would otherwise give the old rows the domain's
+// default, and rewrite them to check its constraints.
 void append_columns(Oid view, const Query* query) {
-  const std::vector<TargetEntry*> results = results_of(query);
-  const int16 known = class_row(view).value().relnatts;
-  if (std::ssize(results) == known) return;
-  const Table attributes(AttributeRelationId, RowExclusiveLock);
-  for (auto number = static_cast<AttrNumber>(known + 1); number <= std::ssize(results); ++number) {
-    const Node* value = node(results[number - 1]->expr);
-    const char* name = results[number - 1]->resname;
-    call([&] {
-      const Oid type = exprType(value), collation = exprCollation(value);
-      CheckAttributeType(name, type, collation, lappend_oid(NIL, get_rel_type_id(view)), 0);
-      TupleDesc one = CreateTemplateTupleDesc(1);
-      TupleDescInitEntry(one, 1, name, type, exprTypmod(value), 0);
-      TupleDescInitEntryCollation(one, 1, collation);
-      TupleDescAttr(one, 0)->attnum = number;
-      InsertPgAttributeTuples(attributes, one, view, nullptr, nullptr);
-      const ObjectAddress column{RelationRelationId, view, number}, own_type{TypeRelationId, type, 0},
-          own_collation{CollationRelationId, collation, 0};
-      recordDependencyOn(&column, &own_type, DEPENDENCY_NORMAL);
-      if (collation != InvalidOid) recordDependencyOn(&column, &own_collation, DEPENDENCY_NORMAL);
-    });
+  std::vector<TargetEntry*> added = results_of(query);
+  added.erase(added.begin(), added.begin() + class_row(view).value().relnatts);
+  if (added.empty()) return;
+  const WithSettings portable(portable_settings());
+  std::string actions;
+  for (const TargetEntry* result : added) {
+    const Node* value = node(result->expr);
+    int32 typmod = call(exprTypmod, value);
+    const Oid type = call(getBaseTypeAndTypmod, call(exprType, value), &typmod);
+    actions += (actions.empty() ? "ADD " : ", ADD ") + quote(result->resname) + " " + type_sql(type, typmod) +
+               collate_sql(call(exprCollation, value));
   }
-  update_class_row(view, [&](FormData_pg_class& row) { row.relnatts = static_cast<int16>(results.size()); });
-  call(CommandCounterIncrement);
-  call(NewRelationCreateToastTable, view, Datum{0});
+  alter_as_table(view, actions);
+  for (const TargetEntry* result : added) {
+    const Oid type = call(exprType, node(result->expr));
+    if (type != call(get_atttype, view, result->resno)) give_domain(view, result->resno, type);
+  }
 }
 
 void set_access_method(Oid relation, Oid method) {

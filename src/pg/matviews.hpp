@@ -12,6 +12,8 @@ Query* definition_of(Oid view);
 void store_definition(Oid view, const Query* query);
 // The entries of a query's select list that are its result.
 std::vector<TargetEntry*> results_of(const Query* query);
+// Runs ALTER TABLE, with these actions, on the view.
+void alter_as_table(Oid view, const std::string& actions);
 // Gives the view a column for each result of the query beyond its own. They are NULL in the rows that it has.
 void append_columns(Oid view, const Query* query);
 

@@ -50,7 +50,8 @@ void acquire_patiently(Callback<void(std::vector<Lock>&)> list) {
   const auto are_held = [&] { return std::ranges::all_of(needed(), std::mem_fn(&Lock::is_held)); };
   for (Patience patience; !are_held();) {
     const std::vector<Lock> locks = needed();
-    if (!patience.try_acquire(locks, are_held)) outwait_holders(locks);
+    outwait_holders(locks);
+    patience.try_acquire(locks, are_held);
   }
 }
 

@@ -55,3 +55,8 @@ def test_shapes():
     output = bench("shapes", "--rows=1000")
     assert re.search(r"^\| fan-out \|( [\d,.]+ \|){3}$", output, re.MULTILINE)
     assert re.search(r"^\| latest row \|( [\d,.]+ \|){4} \S+ \|$", output, re.MULTILINE)
+
+
+def test_online():
+    output = bench("online", "--rows=1000", "--clients=2", "--cases=stack")
+    assert re.search(r"^\| stack \| ivm.replace \|( [\d,.]+ \|){4}$", output, re.MULTILINE)

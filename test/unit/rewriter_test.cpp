@@ -34,6 +34,19 @@ TEST(Rewriter, PutsTheAccessMethodBetweenColumnsAndOptions) {
             "TABLESPACE t AS SELECT 1, 2 WITH NO DATA");
 }
 
+TEST(Rewriter, WrapsCreateOrReplaceInACall) {
+  EXPECT_EQ(rewrite("create Or\nreplace deferred INCREMENTAL VIEW v AS SELECT ';' -- last\n; TABLE v"),
+            "CALL ivm.create_or_replace($ivm$create \n  MATERIALIZED VIEW v USING incremental_deferred AS SELECT ';'"
+            "$ivm$) -- last\n; TABLE v");
+  EXPECT_EQ(rewrite("CREATE OR REPLACE VIEW incremental AS TABLE t"), "CREATE OR REPLACE VIEW incremental AS TABLE t");
+}
+
+TEST(Rewriter, ChoosesAQuoteThatTheStatementCannotEnd) {
+  EXPECT_EQ(rewrite("CREATE OR REPLACE INCREMENTAL VIEW v AS SELECT '$ivm$' FROM t$ivm_"),
+            "CALL ivm.create_or_replace($ivm__$CREATE   MATERIALIZED VIEW v USING incremental AS SELECT '$ivm$' FROM "
+            "t$ivm_$ivm__$)");
+}
+
 TEST(Rewriter, ReadsEveryFormOfName) {
   for (const std::string name : {"if", "if.if", "tablespace", "incremental", "d . s . v", "s.as", "a$b$", "größe",
                                  R"("a "" AS b")", R"(U&"d!0061t" UESCAPE '!')", R"(u&"s" uescape '!'."v")"}) {

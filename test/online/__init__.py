@@ -1,0 +1,1 @@
+"""Online builds, replacements and frozen views."""

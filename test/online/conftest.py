@@ -1,0 +1,1 @@
+from deferred.conftest import cluster, db  # noqa: F401

@@ -1,0 +1,127 @@
+"""Online builds of every kind of view, under writers, and with dumps, standbys and ordinary roles."""
+
+import itertools
+import random
+import threading
+
+import pytest
+
+from deferred.database import fresh_database
+from online.phases import NEW, OLD, check, held, left_behind, prepare, write
+from operations.database import fails, wait_until
+from support.cluster import Cluster
+
+# Each has the columns a and b.
+QUERIES = [
+    "SELECT customer AS a, count(*)::int AS b FROM sale GROUP BY 1",
+    "SELECT customer AS a, max(amount) AS b FROM sale GROUP BY 1",
+    "SELECT s.id AS a, c.spare AS b FROM sale s LEFT JOIN customer c ON c.id = s.customer",
+    "SELECT id AS a, rank() OVER (PARTITION BY customer ORDER BY amount)::int AS b FROM sale",
+    "SELECT id AS a, amount AS b FROM sale ORDER BY amount DESC, id LIMIT 5",
+    "SELECT spare AS a, sum(n)::int AS b FROM beneath JOIN customer ON id = customer GROUP BY 1",
+    "WITH RECURSIVE r AS (SELECT id, spare FROM customer UNION SELECT r.id, c.spare FROM r JOIN customer c "
+    "ON c.id = r.spare) SELECT id AS a, spare AS b FROM r",
+    "SELECT DISTINCT amount % 5 AS a, 0 AS b FROM sale WHERE now() > timestamptz '2020-01-01' + amount * interval '1s'",
+    "SELECT count(*)::int AS a, sum(amount)::int AS b FROM sale",
+]
+
+
+@pytest.mark.parametrize("method", ["incremental", "incremental_deferred"])
+def test_replacements_under_busy_writers(db, method):
+    db.create("beneath", OLD)
+    db.execute(f"CREATE MATERIALIZED VIEW v USING {method} AS {QUERIES[0]}")
+    db.create("above", "SELECT b % 3 AS k, count(*) FROM v GROUP BY 1")
+    db.defer("later", "SELECT a + b AS sum FROM v")
+    db.execute("SELECT ivm.subscribe('s', 'v')")
+    db.execute("CREATE TABLE copy AS SELECT (tuple).*, count FROM ivm.changes(NULL::v, 's')")
+    ids, stop = itertools.count(1000), threading.Event()
+
+    def keep_writing(session, rng):
+        while not stop.wait(0.003):
+            row, n = rng.randrange(1, 100), rng.randrange(1, 11)
+            session.execute(rng.choice([f"INSERT INTO sale VALUES ({next(ids)}, {n}, {row})",
+                                        f"UPDATE sale SET amount = {n * 20} WHERE id = {row}; SELECT pg_sleep(0.002)",
+                                        f"UPDATE customer SET spare = {row % 12} WHERE id = {n}"]))
+
+    writers = [db._threads.submit(keep_writing, db.session(), random.Random(seed)) for seed in range(3)]
+    try:
+        for query in QUERIES[1:] + QUERIES[:1]:
+            db.execute("CALL ivm.replace('v', %s)", [query])
+            if method == "incremental":
+                db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+                db.check("v", "above")
+                db.execute("COMMIT")
+    finally:
+        stop.set()
+    for writer in writers:
+        writer.result()
+    db.execute("SELECT ivm.refresh('v'), ivm.refresh('later')")
+    db.check()
+    db.execute("INSERT INTO copy SELECT (tuple).*, count FROM ivm.changes(NULL::v, 's')")
+    assert db.bag("SELECT a, b FROM copy GROUP BY 1, 2 HAVING sum(count) <> 0") == db.bag("TABLE v")
+    assert db.value("SELECT sum(rebuilds) FROM ivm.views") == 0
+    assert "WARNING" not in db.cluster.log().rpartition("incremental view")[2]
+
+
+def test_a_dump_during_a_build_restores_without_the_twin(db, cluster):
+    prepare(db)
+    db.execute("CREATE UNIQUE INDEX ON v (customer)")
+    with held(db, "switch") as (_, future):
+        script = db.run("pg_dump").stdout
+    future.result()
+    assert "ivmtwin" in script
+    for text, query in (script, OLD), (db.run("pg_dump").stdout, NEW):
+        with fresh_database(cluster, "template0") as copy:
+            assert copy.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", input=text).stderr == ""
+            assert left_behind(copy) == []
+            write(copy, 1)
+            check(copy, query)
+
+
+def test_the_result_is_that_of_a_blocking_build(db):
+    def schema():
+        return [line for line in db.run("pg_dump", "--schema-only").stdout.splitlines() if "restrict " not in line]
+
+    prepare(db, query=NEW)
+    before = schema()
+    db.execute("CALL ivm.build('v')")
+    assert schema() == before
+
+
+def test_an_ordinary_role(db):
+    db.execute("GRANT SELECT, TRIGGER ON sale TO alice")
+    alice, bob = db.session("alice"), db.session("bob")
+    alice.execute(f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob; CREATE MATERIALIZED VIEW v AS {OLD}")
+    for call in "ivm.build('v')", "ivm.create_or_replace('CREATE MATERIALIZED VIEW v USING incremental AS SELECT 1')":
+        with fails("42501", "must be owner"):
+            bob.execute("CALL " + call)
+        alice.execute("CALL ivm.build('v')")
+    with fails("42501", 'the owner of incremental view "v" needs TRIGGER on "customer"'):
+        alice.execute("CALL ivm.replace('v', %s)", [OLD.replace("FROM sale", "FROM sale JOIN customer USING (id)")])
+    alice.execute("CALL ivm.replace('v', %s)", [OLD.replace(" FROM", ", max(amount) FROM")])
+    alice.execute("SELECT ivm.freeze('v', 'customer', 3)")
+    with fails("42501", "permission denied"):
+        bob.execute("TABLE v_frozen")
+    write(db, 1)
+    db.check(session=alice)
+
+
+def test_an_ordinary_view_serves_its_old_rows_until_the_switch(db):
+    prepare(db, "heap", NEW)
+    old = db.bag("TABLE v")
+    with held(db, "computing", "CALL ivm.build('v')") as (_, future):
+        write(db, 1)
+        assert db.bag("TABLE v") == old
+    future.result()
+    check(db, NEW)
+    assert db.bag("TABLE v") != old
+
+
+def test_a_standby_follows_the_switch(db, cluster):
+    prepare(db)
+    with Cluster(standby_of=cluster) as standby, standby.session(db.name) as reader:
+        reader.execute("TABLE v")
+        db.execute("CALL ivm.replace('v', %s)", [NEW])
+        write(db, 1)
+        wanted = db.execute(NEW + " ORDER BY 1")
+        wait_until(lambda: reader.execute("TABLE v ORDER BY 1") == wanted)

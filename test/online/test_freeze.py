@@ -1,0 +1,126 @@
+"""Frozen views with other sessions, dumps, changes of type, and pg_partman."""
+
+import os
+
+import pytest
+
+from deferred.database import fresh_database
+from operations.database import fails, rows_read
+
+SETUP = """
+CREATE TABLE hit (at timestamptz NOT NULL, page varchar(8), bytes int) PARTITION BY RANGE (at);
+CREATE TABLE hit_old PARTITION OF hit FOR VALUES FROM ('2026-01-01 UTC') TO ('2026-01-05 UTC');
+CREATE TABLE hit_new PARTITION OF hit FOR VALUES FROM ('2026-01-05 UTC') TO (MAXVALUE);
+INSERT INTO hit SELECT timestamptz '2026-01-01 UTC' + g * interval '1 hour', 'p' || g % 2, g
+FROM generate_series(0, 199) g"""
+DAILY = "SELECT date_trunc('day', at, 'UTC') AS day, page, count(*) AS n, sum(bytes) AS bytes FROM hit GROUP BY 1, 2"
+METHODS = ["incremental", "incremental_deferred"]
+
+
+def create(db, method="incremental"):
+    db.execute(f"{SETUP}; CREATE MATERIALIZED VIEW daily USING {method} AS {DAILY}")
+    return db.bag("TABLE daily")
+
+
+def freeze(session, day):
+    session.execute(f"SELECT ivm.freeze('daily', 'day', '2026-01-{day} UTC')")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_moving_the_bound_reads_no_table_and_reaches_other_sessions(db, method):
+    rows = create(db, method)
+    other = db.session()
+    freeze(db, 2)
+    other.execute("INSERT INTO hit VALUES ('2026-01-01 UTC', 'p0', 1); SELECT ivm.refresh('daily')")
+    assert rows_read(db, "hit", "SELECT ivm.freeze('daily', 'day', '2026-01-05 UTC')") == 0
+    other.execute("DELETE FROM hit WHERE at < '2026-01-05 UTC'; SELECT ivm.refresh('daily')")
+    assert db.bag("TABLE daily") == rows
+    db.check()
+
+
+def test_an_older_snapshot_misses_no_frozen_row(db):
+    rows = create(db)
+    readers = []
+    for day in 2, 5:
+        readers.append(db.session())
+        readers[-1].execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        freeze(db, day)
+    db.execute("DROP TABLE hit_old")
+    for reader in readers:
+        assert {row for (row,) in reader.execute("SELECT daily::text FROM daily")} == set(rows)
+
+
+def test_it_waits_for_a_writer_without_holding_up_others(db):
+    create(db)
+    writer, freezer = db.session(), db.session()
+    writer.execute("BEGIN; INSERT INTO hit VALUES ('2026-01-01 UTC', 'slow', 1)")
+    future = db.start_blocked(freezer, "SELECT ivm.freeze('daily', 'day', '2026-01-02 UTC')")
+    db.execute("SET lock_timeout = '2s'; INSERT INTO hit VALUES ('2026-01-01 UTC', 'quick', 1)")
+    writer.execute("COMMIT")
+    future.result()
+    assert db.value("SELECT count(*) FROM daily_frozen") == 4
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_restore_keeps_the_rows_and_the_bound(db, cluster, tmp_path, method):
+    rows = create(db, method)
+    freeze(db, 5)
+    db.execute("DROP TABLE hit_old")
+    db.run("pg_dump", "-Fc", "-f", tmp_path / "dump")
+    with fresh_database(cluster, "template0") as copy:
+        assert copy.run("pg_restore", "--jobs=2", "-d", copy.name, tmp_path / "dump").stderr == ""
+        assert copy.bag("TABLE daily") == rows
+        assert copy.status("daily", "frozen_before::timestamptz = '2026-01-05 UTC'")
+        with fails("22023", "only moves forward"):
+            freeze(copy, 4)
+        freeze(copy, 6)
+        copy.execute("DELETE FROM hit WHERE at < '2026-01-06 UTC'; SELECT ivm.refresh('daily')")
+        assert copy.bag("TABLE daily") == rows
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_history_follows_a_change_of_type(db, method):
+    rows = create(db, method)
+    freeze(db, 5)
+    db.execute("DROP TABLE hit_old; SELECT ivm.refresh('daily')")
+    rebuilds = db.status("daily", "rebuilds")
+    db.execute("ALTER TABLE hit ALTER page TYPE varchar(20)")
+    assert db.status("daily", "rebuilds") == rebuilds
+    db.execute("ALTER TABLE hit ALTER bytes TYPE bigint")
+    assert db.bag("TABLE daily") == rows
+    db.execute("INSERT INTO hit VALUES ('2026-01-05 UTC', 'a much longer name', 9e18), "
+               "('2026-01-05 UTC', 'a much longer name', 9e18)")
+    freeze(db, 6)
+    assert db.value("SELECT bytes FROM daily_frozen WHERE page LIKE 'a%'") == 18 * 10 ** 18
+    db.execute("DELETE FROM hit WHERE page LIKE 'a%'")
+    with fails("22001", 'incremental view "daily" cannot follow'):
+        db.execute("ALTER TABLE hit ALTER page TYPE varchar(5)")
+    with fails("0A000", 'history of incremental view "daily"'):
+        db.execute("ALTER TABLE daily_frozen ALTER n TYPE int")
+    db.check()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_retention_by_pg_partman(db, method):
+    if not db.execute("SELECT FROM pg_available_extensions WHERE name = 'pg_partman'"):
+        assert not os.environ.get("CI"), "pg_partman is not installed"
+        pytest.skip("pg_partman is not installed")
+    db.execute("SET TimeZone = UTC; CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman; "
+               "CREATE TABLE hit (at timestamptz NOT NULL, page text, bytes int) PARTITION BY RANGE (at)")
+    version_4 = db.value("SELECT extversion < '5' FROM pg_extension WHERE extname = 'pg_partman'")
+    db.execute("SELECT partman.create_parent('public.hit', 'at', p_type => %s, p_interval => %s, p_premake => 1, "
+               "p_start_partition => (current_date - 9)::text)", ["native", "daily"] if version_4 else ["range", "1 day"])
+    db.execute("INSERT INTO hit SELECT now() - g * interval '1 hour', 'p' || g % 2, g FROM generate_series(0, 199) g")
+    db.execute(f"CREATE MATERIALIZED VIEW daily USING {method} AS {DAILY}")
+    rows = db.bag("TABLE daily")
+    for days in 6, 3:
+        db.execute(f"SELECT ivm.freeze('daily', 'day', current_date - {days - 1})")
+        db.execute(f"UPDATE partman.part_config SET retention = '{days} days', retention_keep_table = false")
+        before = db.value("SELECT count(*) FROM hit")
+        db.execute("CALL partman.run_maintenance_proc()")
+        db.execute("SELECT ivm.refresh('daily')")
+        assert db.value("SELECT count(*) FROM hit") < before
+        assert db.bag("TABLE daily") == rows
+    db.execute("INSERT INTO hit VALUES (now(), 'p0', 1)")
+    db.execute("REFRESH MATERIALIZED VIEW daily")
+    assert db.value("SELECT sum(n) FROM daily") == 201
