@@ -2,7 +2,11 @@
 // follow. Release 0.1 never wrote the second.
 #include "catalog/fingerprint.hpp"
 
+#include "algebra/form.hpp"
+#include "catalog/column_types.hpp"
 #include "catalog/hashes.hpp"
+#include "catalog/query_text.hpp"
+#include "pg/outline.hpp"
 #include "plan/layout.hpp"
 #include "rows/value.hpp"
 
@@ -31,6 +35,30 @@ std::set<std::string> corrections_of(const View& view) {
   return result;
 }
 
+// Whether the step may put its rows in an order. The order of ties depends on which types are `bounded`.
+bool may_order_rows(const plan::Step& step) {
+  using algebra::Aggregate;
+  const algebra::Rel& rel = *step.rel;
+  if (const auto* reduce = rel.as<algebra::Reduce>()) {
+    return std::ranges::any_of(reduce->aggregates, [](const Aggregate& own) {
+      return own.kind == Aggregate::Kind::kHolistic || own.kind == Aggregate::Kind::kFold ||
+             own.kind == Aggregate::Kind::kPartialFold;
+    });
+  }
+  return algebra::pick_of(rel) != nullptr || !(rel.as<algebra::Scan>() || rel.as<algebra::Block>() ||
+                                               rel.as<algebra::Union>() || rel.as<algebra::LeftJoin>());
+}
+
+// Whether the view may hold or compute something that tells varchar from text.
+bool may_see_types(const View& view) {
+  const auto has_record = [&](const plan::Step& step) {
+    return std::ranges::any_of(step.rel->cols,
+                               [&](algebra::Col col) { return view.plan.columns.type(col)->anonymous; });
+  };
+  return view.uses.user_code || !view.uses.inlined.empty() || std::ranges::any_of(view.plan.steps, has_record) ||
+         calls_in(pg::rule_query_of(view.oid)).contains(F_PG_TYPEOF);
+}
+
 }  // namespace
 
 std::string fingerprint_of(View& view) {
@@ -47,6 +75,24 @@ std::string fingerprint_of(View& view) {
   view.label.layout = view.layout = current;
   if (!hashes.empty() && !stored_hashes_match(view)) view.label.layout = stored;
   return current;
+}
+
+bool stores_the_same(const View& before, const View& after) {
+  constexpr auto kOmitted = plan::FieldTypes::kOmitted;
+  if (!before.stores || before.uses.inlined != after.uses.inlined || corrections_of(before) != corrections_of(after) ||
+      before.uses.server_traits != after.uses.server_traits ||
+      plan::describe_layout(before.plan, kOmitted) != plan::describe_layout(after.plan, kOmitted))
+    return false;
+  const bool orders = std::ranges::any_of(after.plan.steps, may_order_rows), sees_types = may_see_types(after);
+  const auto is_alike = [&](algebra::Col old_col, algebra::Col new_col) {
+    const algebra::Type &old = *before.plan.columns.type(old_col), &type = *after.plan.columns.type(new_col);
+    return has_same_values({old.oid, old.typmod, old.collation}, {type.oid, type.typmod, type.collation}) &&
+           algebra::has_one_form(old) == algebra::has_one_form(type) && (!orders || old.bounded == type.bounded) &&
+           (!sees_types || old.oid == type.oid);
+  };
+  return std::ranges::equal(before.plan.steps, after.plan.steps, [&](const plan::Step& old, const plan::Step& step) {
+    return std::ranges::equal(old.rel->cols, step.rel->cols, is_alike);
+  });
 }
 
 std::string after_pg_upgrade(const std::string& fingerprint) {

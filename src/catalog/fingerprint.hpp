@@ -11,6 +11,11 @@ namespace ivm::catalog {
 // equal exactly when no rebuild is due.
 std::string fingerprint_of(View& view);
 
+// Whether a view's rows and backing tables are still right after the columns that it reads have changed their types,
+// but not their values. Equal fingerprints do not show that, since they leave out what follows from a typmod. Nor are
+// they needed, since varchar and text are stored alike.
+bool stores_the_same(const View& before, const View& after);
+
 // What a fingerprint becomes when pg_upgrade carries it to another server.
 std::string after_pg_upgrade(const std::string& fingerprint);
 

@@ -23,6 +23,7 @@
 // To handle a new command, choose the file by what the command changes:
 //
 //   the incremental view itself                              views.cpp
+//   the type of a column that views read                     retype.cpp
 //   which partitions or children a table has                 children.cpp
 //   a view's result, without changing its query or any row   redefinition.cpp: add the view to Command::redefined
 //   whether a view can be maintained (triggers, privileges)  schema.cpp: add the view to `affected`
@@ -38,6 +39,8 @@
 #include "read/hooks.hpp"
 
 namespace ivm::ddl {
+
+struct Retype;
 
 // What one DDL command has done, as far as it matters to views.
 struct Command {
@@ -56,6 +59,8 @@ struct Command {
   bool was_incremental = false, was_deferred = false;
 
   std::string replaced_query;  // for CREATE OR REPLACE VIEW: the view's earlier meaning; see catalog/meaning.hpp
+
+  std::shared_ptr<Retype> retype;  // for ALTER COLUMN ... TYPE, if views read the column; see ddl/retype.hpp
 
   std::map<Oid, std::set<Oid>> trusted;  // for a rename: the trusted functions of each view; see catalog/trust.hpp
 

@@ -1,5 +1,5 @@
 // Handles commands on the objects that views read. Changes to columns, triggers and privileges are handled here, and
-// the rest in children.cpp and redefinition.cpp.
+// the rest in children.cpp, redefinition.cpp and retype.cpp.
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
@@ -8,6 +8,7 @@
 #include "ddl/lifecycle.hpp"
 #include "ddl/locks.hpp"
 #include "ddl/redefinition.hpp"
+#include "ddl/retype.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
@@ -101,6 +102,7 @@ std::set<Oid> handle_trigger_changes(const Command& command, std::set<Oid>& affe
 }  // namespace
 
 void before_schema_command(Command& command) {
+  before_retype(command);
   before_children_change(command);
   before_disabling(command.statement);
   before_redefinition(command);
@@ -109,8 +111,10 @@ void before_schema_command(Command& command) {
 void after_schema_command(Command& command) {
   if (command.was_incremental && !catalog::is_incremental(command.converted)) forget_bodies(command.converted);
   if (command.view != InvalidOid && !command.creates && !command.with_data) forget_bodies(command.view);
+  redefine_retyped(command);
   after_children_change(command);
   rebuild_redefined(command);
+  rebuild_retyped(command);
   std::set<Oid> affected;
   const std::set<Oid> suspended = handle_trigger_changes(command, affected);
   add_altered(command, affected);

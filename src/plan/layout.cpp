@@ -147,7 +147,7 @@ std::vector<size_t> hashed_fields(const Plan& plan, const Step& step) {
   return result;
 }
 
-std::string describe_layout(const Plan& plan) {
+std::string describe_layout(const Plan& plan, FieldTypes types) {
   std::string text = std::to_string(kLayoutVersion);
   const auto add = [&](char tag, auto number) { text += tag + std::to_string(number); };
   for (const Col col : plan.root->cols) text += plan.columns.type(col)->fields;
@@ -157,7 +157,7 @@ std::string describe_layout(const Plan& plan) {
     for (const int input : step.inputs) add('<', input);
     if (const Pick* pick = pick_of(rel)) add('p', static_cast<int>(pick->wanted));
     if (!step.stored) continue;
-    for (const Field& field : fields_of(plan, step)) add('t', field.type->oid);
+    for (const Field& field : fields_of(plan, step)) add('t', types == FieldTypes::kIncluded ? field.type->oid : 0);
     for (const Key& key : keys_of(rel)) add(key.dependent ? 'd' : 'k', position(rel.inputs[0]->cols, key.col));
     if (const auto* reduce = rel.as<Reduce>()) {
       for (const Aggregate& aggregate : reduce->aggregates) {

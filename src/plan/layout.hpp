@@ -37,8 +37,9 @@ std::vector<size_t> hashed_fields(const Plan& plan, const Step& step);
 // Puts first the columns by which a recursion's rows are joined. Rows that share the first column of the hash are
 // neighbours in the locator, and the rows of one round of a recursion mostly share that key.
 algebra::Cols in_hash_order(const Plan& plan, const algebra::Rel& rel, algebra::Cols cols);
+enum class FieldTypes { kIncluded, kOmitted };
 // The text from which the fingerprint is made. It has everything about a plan on which the meaning of the stored rows
 // depends. It has no names, so that renaming a table rebuilds nothing.
-std::string describe_layout(const Plan& plan);
+std::string describe_layout(const Plan& plan, FieldTypes types = FieldTypes::kIncluded);
 
 }  // namespace ivm::plan
