@@ -12,7 +12,8 @@ INSERT INTO t VALUES (1, 'x', 1, 10, 1.25), (2, 'X', NULL, 20, 2.5), (3, 'y', 3,
 CREATE MATERIALIZED VIEW low USING incremental AS SELECT id, name, a FROM t WHERE name IN ('x', 'y') OR name LIKE 'z%';
 CREATE MATERIALIZED VIEW high USING incremental AS SELECT name, sum(a), max(a) FROM low GROUP BY name;
 CREATE MATERIALIZED VIEW by_key USING incremental AS SELECT id, name, count(*) FROM t GROUP BY id;
-CREATE MATERIALIZED VIEW either USING incremental AS SELECT coalesce(a, b) AS n, coalesce(b, 0) / 4 AS quarter FROM t;
+CREATE MATERIALIZED VIEW either USING incremental AS SELECT coalesce(a, b) AS n, coalesce(b, 0) / 4 AS quarter FROM t
+WHERE id BETWEEN 1 AND 9000000000 AND name NOT IN ('p', 'q') AND coalesce(b, 0) NOT IN (7, 9);
 CREATE MATERIALIZED VIEW by_price USING incremental AS SELECT price, count(*) FROM t GROUP BY price;
 
 -- A wider limit rebuilds nothing, whatever the transaction writes before and after.
@@ -51,6 +52,15 @@ CREATE MATERIALIZED VIEW exact USING incremental AS SELECT id FROM t WHERE name 
 CALL checked($$ALTER TABLE t ALTER name TYPE citext$$);
 SELECT id FROM exact ORDER BY id;
 SELECT id FROM low WHERE name = 'x' ORDER BY id;
+
+-- A cast stays if the query would call another function without it.
+CREATE FUNCTION twice(numeric) RETURNS numeric IMMUTABLE RETURN 2 * $1;
+CREATE MATERIALIZED VIEW doubled USING incremental AS SELECT twice(b) FROM t WHERE id = 2;
+CREATE FUNCTION twice(bigint) RETURNS numeric IMMUTABLE RETURN 0;
+SET client_min_messages = notice;
+ALTER TABLE t ALTER b TYPE int;
+SET client_min_messages = warning;
+TABLE doubled;
 
 -- Rows that are captured on either side of a change that is rolled back have different types.
 DROP TABLE t CASCADE;

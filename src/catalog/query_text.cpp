@@ -72,6 +72,17 @@ void remove_labels_of_in_list(const ScalarArrayOpExpr& test) {
   if (elements.size() > 1 && std::ranges::all_of(elements, is_string)) std::ranges::for_each(elements, remove_label);
 }
 
+// The constants of an IN list were cast to the type of its left side, which the ARRAY that is printed would not do.
+void keep_casts_of_in_list(const ScalarArrayOpExpr& test) {
+  Node* list = uncast(pg::node(lsecond(test.args)));
+  const ArrayExpr* array = IVM_AS(ArrayExpr, list);
+  for (Node* element : pg::items<Node>(array != nullptr ? array->elements : NIL)) {
+    if (uncast(element) == element || pg::contains(element, T_Var)) continue;
+    if (auto* call = IVM_AS(FuncExpr, element)) call->funcformat = COERCE_EXPLICIT_CAST;
+    if (auto* relabel = IVM_AS(RelabelType, element)) relabel->relabelformat = COERCE_EXPLICIT_CAST;
+  }
+}
+
 // A walker of raw parse trees. It may raise a server error.
 bool restore_in_lists(Node* node, void* context) {
   if (node == nullptr) return false;
@@ -89,12 +100,14 @@ bool restore_in_lists(Node* node, void* context) {
   return raw_expression_tree_walker(node, IVM_CALLBACK(bool, restore_in_lists), context);
 }
 
-// It changes the literals of its argument.
+// It also changes its argument.
 Node* as_written(Node* node, Omit omit) {
   node = uncast(node);
+  const auto* test = IVM_AS(ScalarArrayOpExpr, node);
+  if (test != nullptr) keep_casts_of_in_list(*test);
   if (omit == Omit::kCastsAndLabels) {
     remove_labels_of_peers(node);
-    if (const auto* test = IVM_AS(ScalarArrayOpExpr, node)) remove_labels_of_in_list(*test);
+    if (test != nullptr) remove_labels_of_in_list(*test);
   }
   return pg::map_children(node, [&](Node* child) { return as_written(child, omit); });
 }
@@ -127,11 +140,15 @@ std::string printed(Oid view, const void* query) {
   return pg::call(pg_get_querydef, castNode(Query, pg::copy(pg::node(query))), false);
 }
 
-// Whether the text, under the present types, gives the query that prints as `full`.
+// Whether the text, under the present types, gives the query that prints as `full`. Parsing a printed query simplifies
+// it, as by merging nested ANDs, so both may have to go through that before they print alike.
 bool means_the_same(Oid view, const std::string& text, const std::string& full) {
+  const auto reprinted = [&](const std::string& own) { return printed(view, analyze_query_text(view, own)); };
   bool same = false;
-  ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack,
-                                           [&] { same = printed(view, analyze_query_text(view, text)) == full; });
+  ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, [&] {
+    const std::string found = reprinted(text);
+    same = found == full || reprinted(found) == reprinted(full);
+  });
   if (error != nullptr && !pg::is_caused_by_data(*error) &&
       ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
     throw pg::Error{error};
@@ -149,6 +166,10 @@ std::string query_text_of(Oid view) {
     std::string text = printed(view, as_written(pg::node(pg::copy(query)), omit));
     if (text == full || means_the_same(view, text, full)) return text;
   }
+  pg::notify(NOTICE,
+             "incremental view " + pg::relation_label(view) +
+                 " keeps the casts that were added to its query, because without them it would mean something else",
+             "Check the result with SELECT pg_get_viewdef(" + pg::quote_text(pg::relation_sql(view)) + ").");
   return full;
 }
 

@@ -70,9 +70,9 @@ def test_one_prepared_statement_serves_each_role(db, tenants):
     db.execute(f"SET ROLE bob; {ORDER}", ["tea", 20])
     assert db.value("EXECUTE mine") == 120
     db.execute("ROLLBACK")
-    for call in "all_totals", "ivm.verify('all_totals')", "ivm.counts('all_totals')", "ivm.subscribe('s', 'all_totals')":
+    for source in "{}", "ivm.verify('{}')", "ivm.counts('{}')", "ivm.subscribe('s', '{}')":
         with fails("42501", "all_totals"):
-            db.execute(f"SELECT * FROM {call}")
+            db.execute("SELECT * FROM " + source.format("all_totals"))
 
 
 def test_deferred(tenants):

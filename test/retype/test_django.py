@@ -26,12 +26,14 @@ STEPS = {
                                         ("units", models.IntegerField())]),
         migrations.RunSQL('''
             CREATE MATERIALIZED VIEW sold USING incremental AS
-            SELECT p.id, name, sum(units) AS units FROM shop_product p JOIN shop_sale ON product_id = p.id GROUP BY p.id;
+            SELECT p.id, name, sum(units) AS units
+            FROM shop_product p JOIN shop_sale ON product_id = p.id GROUP BY p.id;
             CREATE MATERIALIZED VIEW best USING incremental AS SELECT name, max(units) FROM sold GROUP BY name''')""",
     "0002_longer_name": 'migrations.AlterField("Product", "name", models.CharField(max_length=40, db_index=True))',
     "0003_big_keys": 'migrations.AlterField("Product", "id", models.BigAutoField(primary_key=True))',
 }
-SELL = "INSERT INTO shop_product VALUES (%(id)s, %(name)s); INSERT INTO shop_sale (product_id, units) VALUES (%(id)s, 2)"
+SELL = """INSERT INTO shop_product VALUES (%(id)s, %(name)s);
+          INSERT INTO shop_sale (product_id, units) VALUES (%(id)s, 2)"""
 
 
 def test_migrations(db, tmp_path):

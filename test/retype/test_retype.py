@@ -99,7 +99,8 @@ def test_subscribers(db, method):
 
     db.execute(TABLE)
     for name, query in ("names", "SELECT name FROM item WHERE n = 1"), ("numbers", "SELECT n FROM item WHERE id = 1"):
-        db.execute(f"CREATE MATERIALIZED VIEW {name} USING {method} AS {query}; SELECT ivm.subscribe('{name}', '{name}')")
+        db.execute(f"CREATE MATERIALIZED VIEW {name} USING {method} AS {query}")
+        db.execute(f"SELECT ivm.subscribe('{name}', '{name}')")
         assert changes(name)
     db.execute(WIDEN)
     assert changes("names") == []
