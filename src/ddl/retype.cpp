@@ -272,8 +272,11 @@ std::set<Oid> views_of_changed_values(const Retype& retype) {
   std::set<Oid> views;
   for (const Retype::Column& column : retype.columns) {
     const rows::Column type = catalog::column_type(column.table, column.number);
+    // A virtual column has no stored values, so the server never rewrites the table for it.
+    const char generated = pg::call(get_attgenerated, column.table, column.number);
+    const bool is_virtual = generated != '\0' && generated != ATTRIBUTE_GENERATED_STORED;
     // Rows that this transaction has captured have the old type.
-    if (rewritten || !catalog::has_same_values(column.type, type) ||
+    if (rewritten || is_virtual || !catalog::has_same_values(column.type, type) ||
         (type.type != column.type.type && capture::pending()))
       views.insert(column.views.begin(), column.views.end());
   }
@@ -288,6 +291,8 @@ void before_retype(Command& command) {
   for (const auto& [table, numbers] : columns) refuse_other_dependants(table, numbers);
   const std::set<Oid> views = views_reached_from(columns);
   if (views.empty()) return;
+  // Another event trigger may write the table before the command ends.
+  separate_captured_rows();
   Retype& retype = *(command.retype = std::make_shared<Retype>());
   for (const Oid oid : views) {
     pg::call(CheckTableNotInUse, static_cast<Relation>(pg::Table(oid, NoLock)), "ALTER MATERIALIZED VIEW");

@@ -149,3 +149,12 @@ def test_the_server_refuses_if_the_views_could_not_follow(db):
     db.execute("ALTER EVENT TRIGGER ivm_ddl_end DISABLE")
     with fails("0A000", "used by a view or rule"):
         db.execute(RETYPE)
+
+
+def test_a_virtual_column_changes_its_values_without_a_rewrite(db):
+    if db.value("SELECT current_setting('server_version_num')::int") < 180000:
+        pytest.skip("needs virtual generated columns")
+    db.execute("CREATE TABLE t (n int, third numeric(6, 1) GENERATED ALWAYS AS (n / 3.0)); INSERT INTO t VALUES (1)")
+    db.create("v", "SELECT third FROM t")
+    db.execute("ALTER TABLE t ALTER third TYPE numeric(6, 3)")
+    assert db.value("SELECT third::text FROM v") == "0.333"

@@ -23,6 +23,7 @@ step writer_commit { COMMIT; }
 session migration
 setup { BEGIN; }
 step retype { ALTER TABLE a ALTER x TYPE numeric USING x + 0.5; }
+step relabel { ALTER TABLE a ALTER x TYPE oid; }
 step migration_commit { COMMIT; }
 step migration_rollback { ROLLBACK; }
 step read { TABLE high; }
@@ -46,3 +47,6 @@ permutation reader_begin read_view retype read_query reader_commit migration_com
 
 # A rewritten table is empty for an older snapshot, and the view agrees with that.
 permutation reader_begin retype migration_commit read_view read_query reader_commit writer_commit
+
+# A table that is not rewritten keeps its rows for that snapshot, and so does the rebuilt view.
+permutation reader_begin relabel migration_commit read_view reader_commit writer_commit
