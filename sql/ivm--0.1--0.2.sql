@@ -64,6 +64,23 @@ FROM (SELECT oid FROM pg_class
       OFFSET 0) c, -- The functions must not be called for other relations.
     ivm.status(c.oid) status, ivm.backlog(c.oid) backlog, ivm.counters(c.oid) counters;
 
+-- Mirrors. A trigger on the table records that it is one: see src/mirror/mirror.hpp.
+CREATE FUNCTION ivm.mirror(view regclass, "table" regclass, lag interval DEFAULT '1 second') RETURNS void
+AS 'MODULE_PATHNAME', 'ivm_mirror' LANGUAGE c;
+COMMENT ON FUNCTION ivm.mirror IS 'keeps an ordinary table equal to an incremental view, within a lag';
+CREATE FUNCTION ivm.unmirror("table" regclass) RETURNS void AS 'MODULE_PATHNAME', 'ivm_unmirror' LANGUAGE c;
+COMMENT ON FUNCTION ivm.unmirror IS 'ends a mirror, and leaves its rows in the table';
+CREATE FUNCTION ivm.is_mirror_of(view ivm.view_name) RETURNS boolean
+AS 'MODULE_PATHNAME', 'ivm_is_mirror_of' LANGUAGE c;
+CREATE FUNCTION ivm.note_mirror_write() RETURNS trigger AS 'MODULE_PATHNAME', 'ivm_note_mirror_write' LANGUAGE c;
+CREATE FUNCTION ivm.list_mirrors(OUT mirror regclass, OUT view regclass, OUT state text, OUT max_lag interval,
+    OUT lag interval, OUT backlog bigint, OUT error text) RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'ivm_list_mirrors' LANGUAGE c;
+CREATE VIEW ivm.mirrors AS SELECT * FROM ivm.list_mirrors();
+COMMENT ON VIEW ivm.mirrors IS 'every mirror, with how far it is behind and why it has failed';
+GRANT EXECUTE ON FUNCTION ivm.mirror, ivm.unmirror, ivm.is_mirror_of, ivm.note_mirror_write, ivm.list_mirrors TO PUBLIC;
+GRANT SELECT ON ivm.mirrors TO PUBLIC;
+
 -- Converts what 0.1 has stored. Keep this last: it may rebuild views.
 CREATE FUNCTION ivm.update_storage() RETURNS void AS 'MODULE_PATHNAME', 'ivm_update_storage' LANGUAGE c;
 SELECT ivm.update_storage();

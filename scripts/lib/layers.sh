@@ -3,7 +3,7 @@
 # client/ includes no other folder, and any may include it. docs/architecture.md says what each folder is for.
 
 layers=(client algebra optimize plan render explain pg rows frontend catalog log capture monitor store query aggregates
-  operators maintain worker read feed ddl changeset verify api)
+  operators maintain mirror worker read feed ddl changeset verify api)
 
 # Prints each include in the given files that goes against that order, and fails if there is one.
 check_includes() {
