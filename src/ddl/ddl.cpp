@@ -9,6 +9,7 @@
 #include "ddl/compaction.hpp"
 #include "ddl/indexes.hpp"
 #include "ddl/lifecycle.hpp"
+#include "ddl/mirrors.hpp"
 #include "ddl/names.hpp"
 #include "ddl/rebuilds.hpp"
 #include "ddl/redefinition.hpp"
@@ -97,6 +98,7 @@ void observe(ObjectAccessType access, Oid catalog, Oid object, int column, void*
         catalog::is_incremental(object))
       note_rewritten(object);
   }
+  observe_mirrors(access, catalog, object, column);
   if (catalog == RewriteRelationId && created) catalog::link_backing_table(object);
   // pg_upgrade creates event triggers last, when the views have their labels and their owners have their privileges.
   if (catalog == EventTriggerRelationId && created && IsBinaryUpgrade) catalog::record_all_bodies();
@@ -140,6 +142,7 @@ void start(Node* statement) {
   command->trusted = catalog::trusted_before(statement);
   before_view_command(*command);
   before_schema_command(*command);
+  before_mirror_command(*command);
 }
 
 void end(Node* statement) {
@@ -154,6 +157,7 @@ void end(Node* statement) {
   if (command->decoy_schema != InvalidOid) return finish_skipping(*command);
   if (creating_extension && !commands().empty()) pass_functions_to(*commands().back(), *command);
   catalog::follow_renames(command->trusted);
+  after_mirror_command(*command);
   after_view_command(*command);
   after_schema_command(*command);
 }

@@ -60,17 +60,11 @@ log::Position open_subscription(const std::string& name, Allowed allowed) {
   return std::move(*position);
 }
 
-// Makes sure that every change to the view from now on is logged. Once the subscription has committed, any transaction
-// that locks the view sees it, so it is enough to wait for those that hold a lock already. Before that commit, writers
-// cannot see the subscription, and have to be locked out.
+// Makes sure that every change to the view from now on is logged. Until the subscription has committed, writers
+// cannot see it, and have to be locked out.
 void start_logging(const log::Position& position) {
   const Oid view = position.view;
-  if (!position.cursor.is_own()) {
-    LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
-    pg::call(WaitForLockers, tag, ShareLock, false);
-    return pg::call(AcceptInvalidationMessages);
-  }
+  if (!position.cursor.is_own()) return log::wait_for_unlogged_writers(view);
   if (!pg::call(pg::owns_relation, view, GetUserId()) &&
       pg::call(pg_class_aclcheck, view, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK) {
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "subscription \"" + position.name + "\" is not committed yet",
@@ -107,8 +101,9 @@ void type_changed_for_subscribers(Oid view, Oid type) {
   if (own == type || !capture::has_subscribers(view) || !pg::types_within(own).contains(type)) return;
   const pg::LatestSnapshot snapshot;
   for (const log::Position& listed : log::positions_of(view)) {
-    std::optional<log::Position> position = listed.is_subscription() ? lock_subscription(listed.name) : std::nullopt;
-    if (!position || position->view != view) continue;
+    if (!listed.is_subscription()) continue;
+    std::optional<log::Position> position = lock_subscription(listed.name);
+    if (!position || position->view != view || position->is_lost()) continue;
     position->state = log::Position::State::kLost;
     position->save();
   }
@@ -214,7 +209,7 @@ IVM_FUNCTION(ivm_list_subscriptions) {
   pg::call(InitMaterializedSRF, fcinfo, bits32{0});
   rows::RowBuffer row(kColumns);
   for (const log::Position& position : log::positions_of(InvalidOid)) {
-    if (!position.is_subscription()) continue;
+    if (!position.is_subscription() || position.is_internal()) continue;
     const log::Backlog backlog = maintain::backlog_of(position);
     row.set(kName, {rows::make_bytes(position.name), false});
     row.set(kView, {ObjectIdGetDatum(position.view), false});

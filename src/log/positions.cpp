@@ -66,6 +66,13 @@ std::optional<Position> find_position(Oid view, const std::string& name) {
   return std::nullopt;
 }
 
+void wait_for_unlogged_writers(Oid view) {
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, view);
+  pg::call(WaitForLockers, tag, ShareLock, false);
+  pg::call(AcceptInvalidationMessages);
+}
+
 // A subscription's name is unique in the database, so its lock depends on the name alone. The lock thus also keeps two
 // transactions from creating the same name.
 LOCKTAG position_lock(Oid view, const std::string& name) {

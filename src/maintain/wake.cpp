@@ -26,7 +26,7 @@ std::vector<log::Position> served_positions() {
   if (!log::has_log_tables()) return {};
   std::vector<log::Position> positions = log::positions_of(InvalidOid);
   std::erase_if(positions, [](const log::Position& position) {
-    if (position.is_subscription()) return position.is_lost();
+    if (position.is_subscription()) return position.is_lost() && !position.is_mirror();
     if (!catalog::is_incremental(position.view) || !catalog::is_populated(position.view)) return true;
     return catalog::is_deferred(position.view) ? !catalog::Label::read(position.view).lag
                                                : !catalog::follows_clock(position.view);

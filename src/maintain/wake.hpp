@@ -9,8 +9,8 @@ namespace ivm::maintain {
 // A session checks at most this often whether the worker is running.
 inline constexpr int64 kWorkerCheckInterval = 100 * kMillisecond;
 
-// The positions that the worker serves: subscriptions that are not lost, deferred views that have a lag set, and
-// immediate views that have a clock.
+// The positions that the worker serves: mirrors, other subscriptions that are not lost, deferred views that have a lag
+// set, and immediate views that have a clock.
 std::vector<log::Position> served_positions();
 
 // Starts the worker unless it is running. It is cheap enough for every commit.

@@ -1,5 +1,6 @@
 #include "worker/session.hpp"
 
+#include "maintain/pool.hpp"
 #include "pg/catalog.hpp"
 #include "pg/session.hpp"
 
@@ -27,7 +28,10 @@ constexpr auto kOverrides = std::to_array<std::pair<const char*, const char*>>({
     {"search_path", "pg_catalog, pg_temp"},
 });
 
-Oid current_view = InvalidOid;  // set by for_view
+// Set by for_position.
+Oid current_view = InvalidOid;
+const std::string* current_name = nullptr;
+
 std::array<char, 1024> fatal_message{};
 emit_log_hook_type next_log_hook = nullptr;
 
@@ -40,14 +44,14 @@ void note_fatal_error(ErrorData* error) {
   if (next_log_hook != nullptr) next_log_hook(error);
 }
 
-// An exit callback that stores that message as the view's last error. It runs one more transaction, as the server does
-// at exit to drop temporary tables. A FATAL error does not unwind the stack, so no destructor has run.
+// An exit callback that stores that message as the position's last error. It runs one more transaction, as the server
+// does at exit to drop temporary tables. A FATAL error does not unwind the stack, so no destructor has run.
 void record_fatal_error(int /*code*/, Datum /*argument*/) {
   if (current_view == InvalidOid || fatal_message[0] == '\0') return;
   AbortOutOfAnyTransaction();
   pg::entry([] {
     const pg::LatestSnapshot::Unfixed unfixed;
-    change_position(current_view, "", [](log::Position& position) {
+    change_position(current_view, *current_name, [](log::Position& position) {
       position.error = std::string("the ivm worker was terminated: ") + fatal_message.data();
     });
   });
@@ -74,6 +78,11 @@ void prepare_session() {
   });
 }
 
+int64 back_off(int earlier_failures) {
+  constexpr int64 kFirst = maintain::kSecond / 4, kLongest = 30 * maintain::kSecond;
+  return std::min(kLongest, kFirst << std::min(earlier_failures, 10));
+}
+
 std::optional<Failure> in_transaction(const std::function<void()>& work) {
   std::optional<Failure> failure;
   try {
@@ -92,8 +101,9 @@ std::optional<Failure> in_transaction(const std::function<void()>& work) {
   return failure;
 }
 
-std::optional<Failure> for_view(Oid view, const std::function<void()>& work) {
+std::optional<Failure> for_position(Oid view, const std::string& name, const std::function<void()>& work) {
   const pg::Override<Oid> current(current_view, view);
+  const pg::Override<const std::string*> named(current_name, &name);
   return in_transaction(work);
 }
 

@@ -1,5 +1,5 @@
 // The background workers. Each database that needs one has a first worker, started by a session that writes or reads.
-// It keeps deferred views within their lag, moves the clocks of views, notifies subscribers of changes, settles
+// It keeps deferred views and mirrors within their lag, moves the clocks of views, notifies subscribers, settles
 // deposits, and enforces ivm.max_backlog. An extra worker (maintain/pool.hpp) stands in for it during a long batch.
 #include "catalog/registry.hpp"
 #include "log/log.hpp"
@@ -14,6 +14,7 @@
 #include "worker/escrows.hpp"
 #include "worker/lock.hpp"
 #include "worker/log_cleanup.hpp"
+#include "worker/mirrors.hpp"
 #include "worker/session.hpp"
 #include "worker/ticks.hpp"
 
@@ -33,8 +34,7 @@ namespace {
 constexpr int64 kPollEvery = 50 * maintain::kMillisecond;
 // The shortest time between two looks at an immediate view's clock.
 constexpr int64 kTickEvery = 100 * maintain::kMillisecond;
-constexpr int64 kCleanupEvery = 2 * maintain::kSecond, kFirstBackOff = maintain::kSecond / 4,
-                kLongestBackOff = 30 * maintain::kSecond;
+constexpr int64 kCleanupEvery = 2 * maintain::kSecond;
 // The worker exits, which frees its slot, after kIdleLife without any work, or after kUnneededLife without any
 // subscription or view with a lag.
 constexpr int64 kIdleLife = 60 * maintain::kSecond, kUnneededLife = 3 * maintain::kSecond;
@@ -116,6 +116,7 @@ class Worker {
     // Every schedule is void if the system clock has stepped back.
     if (now < std::exchange(polled_at_, now)) {
       schedules_.clear();
+      mirrors_.forget_schedules();
       needed_at_ = worked_at_ = next_cleanup_ = now;
     }
     maintain::beat(rank_);
@@ -123,8 +124,14 @@ class Worker {
     in_transaction([&] { positions = due_positions(); });
     for (const log::Position& position : positions)
       position.is_subscription() ? notify_subscriber(position) : maintain_view(position.view);
+    if (mirrors_.tend(positions, [&] { ensure_spare(); })) worked_at_ = now;
     if (escrows_.tend()) needed_at_ = worked_at_ = now;
     return now;
+  }
+
+  // Called before a batch, which would hold up any other view or subscription.
+  void ensure_spare() const {
+    if (schedules_.size() + notified_.size() > 1) maintain::ensure_spare_worker(rank_);
   }
 
   void pause(int64 microseconds) const {
@@ -154,6 +161,7 @@ class Worker {
       pg::LatestSnapshot::advance();
       const std::vector<log::Position> all = maintain::served_positions();
       needed = std::any_of(all.begin(), all.end(), [&](const log::Position& position) {
+        if (position.is_mirror()) return mirror::status_of(position).has_work();
         if (position.is_subscription()) return needs_notification(position);
         return behind_since(position.view) || !clocks_to_move(position.view).empty();
       });
@@ -222,7 +230,7 @@ class Worker {
     const TickThrottle throttle;
     std::optional<TickPlan> tick;
     bool deferred = true;
-    const std::optional<Failure> failure = for_view(oid, [&] {
+    const std::optional<Failure> failure = for_position(oid, "", [&] {
       if (const char* name = pg::call(get_rel_name, oid)) label = std::string("\"") + name + "\"";
       deferred = catalog::is_deferred(oid);
       const std::optional<TimestampTz> since = behind_since(oid);
@@ -230,7 +238,7 @@ class Worker {
       const bool behind = since && (now >= *since + schedule.lag / 2 || now + schedule.lag < *since);
       if (!behind && now >= schedule.check_clock_at) tick = plan_ticks(oid);
       if (!behind && !(tick && tick->due)) return;
-      if (schedules_.size() + notified_.size() > 1) maintain::ensure_spare_worker(rank_);
+      ensure_spare();
       const std::string activity = "ivm.refresh(" + pg::relation_sql(oid) + ")";
       pg::call(pgstat_report_activity, STATE_RUNNING, activity.c_str());
       if (!deferred) schedule.patience.apply();
@@ -253,27 +261,28 @@ class Worker {
       return;
     }
     worked_at_ = GetCurrentTimestamp();
-    const int64 back_off = std::min(kLongestBackOff, kFirstBackOff << std::min(schedule.failures, 10));
-    schedule.check_at = worked_at_ + back_off;
+    const int64 delay = back_off(schedule.failures);
+    schedule.check_at = worked_at_ + delay;
     if (failure->sqlstate == ERRCODE_LOCK_NOT_AVAILABLE) {
       if (!deferred) schedule.check_at = schedule.check_clock_at = worked_at_ + schedule.patience.note_timeout();
       return;
     }
     ++schedule.failures;
-    pg::notify(LOG, failure->message + (failure->log_detail.empty() ? "" : " (" + failure->log_detail + ")"),
-               "The ivm worker tries again in " + std::to_string(back_off / maintain::kMillisecond) +
-                   " ms to maintain " + label + ". Correct the cause" +
+    pg::notify(LOG, failure->text_for_log(),
+               "The ivm worker tries again in " + std::to_string(delay / maintain::kMillisecond) + " ms to maintain " +
+                   label + ". Correct the cause" +
                    (deferred ? ", or stop the attempts by passing NULL to ivm.set_lag." : "."));
     if (deferred) change_position(oid, "", [&](log::Position& position) { position.error = failure->message; });
   }
 
   // Whether there is a change that the subscriber has neither read nor been notified of.
   bool needs_notification(const log::Position& position) {
-    return log::first_unread(position.view, position.cursor) &&
+    return !position.is_internal() && log::first_unread(position.view, position.cursor) &&
            log::first_unread(position.view, notified_[position.name]);
   }
 
   void notify_subscriber(const log::Position& position) {
+    if (position.is_internal()) return;
     std::optional<log::Cursor> notified;
     const std::optional<Failure> failure = in_transaction([&] {
       if (!needs_notification(position)) return;
@@ -289,6 +298,7 @@ class Worker {
   std::map<Oid, Schedule> schedules_;
   LastTicks last_ticks_;
   EscrowKeeper escrows_;
+  MirrorKeeper mirrors_;
   std::map<std::string, log::Cursor> notified_;  // how far each subscriber has been notified
   TimestampTz needed_at_ = GetCurrentTimestamp(), worked_at_ = needed_at_, polled_at_ = needed_at_, next_cleanup_ = 0;
 };

@@ -1,0 +1,55 @@
+#include "mirror/sql.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/receiver.hpp"
+#include "pg/session.hpp"
+#include "query/arguments.hpp"
+
+namespace ivm::mirror {
+namespace {
+
+// The rewriter is what adds the policies. Only it is told to ignore FORCE, so that the table's triggers, and the
+// functions that they call, are still bound by the policies of other tables. After an error the abort restores the
+// flag.
+Query* rewrite_without_policies(Query* query) {
+  return pg::call([&] {
+    Oid user = InvalidOid;
+    int context = 0;
+    GetUserIdAndSecContext(&user, &context);
+    SetUserIdAndSecContext(user, context | SECURITY_NOFORCE_RLS);
+    const List* queries = QueryRewrite(query);
+    SetUserIdAndSecContext(user, context);
+    if (list_length(queries) != 1) elog(ERROR, "ivm: expected one query");
+    return linitial_node(Query, queries);
+  });
+}
+
+}  // namespace
+
+void run_query(const std::string& sql, query::Arguments arguments, pg::Callback<void(rows::Row)> consume) {
+  const pg::Arena memory;
+  const pg::Use own(memory);
+  const pg::LatestSnapshot snapshot;
+  // Other extensions' hooks may expect this to be set, which it is not in the worker.
+  const pg::Override<const char*> current(debug_query_string, sql.c_str());
+  const query::ArgumentStores stores(arguments, true);
+  Query* query = rewrite_without_policies(pg::analyze(sql, query::environment_of(arguments)));
+  const auto pass_on = [&](TupleTableSlot* slot) { consume({slot->tts_values, slot->tts_isnull}); };
+  pg::Receiver receiver(pass_on);
+  pg::call([&] {
+    PlannedStmt* plan = pg_plan_query(query, sql.c_str(), 0, nullptr);
+    QueryDesc* running = CreateQueryDesc(plan, sql.c_str(), GetActiveSnapshot(), InvalidSnapshot, &receiver, nullptr,
+                                         stores.environment(), 0);
+    ExecutorStart(running, 0);
+    pg::run_executor(running);
+    ExecutorFinish(running);
+    ExecutorEnd(running);
+    FreeQueryDesc(running);
+  });
+}
+
+void make_constraints_immediate() {
+  pg::call([] { AfterTriggerSetState(makeNode(ConstraintsSetStmt)); });
+}
+
+}  // namespace ivm::mirror
