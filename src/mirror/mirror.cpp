@@ -77,6 +77,10 @@ void advance_locked(const Record& record, const catalog::View& view, log::Positi
   if (*source) mapping.convert(**source, *change);
   if (resync) subtract_table(mapping, *change);
   if (const rows::Delta netted = rows::net(rows::or_null(change))) write_change(mapping, *netted);
+  if (const std::optional<Record> latest = record_of(record.table); !latest || latest->view != view.oid) {
+    pg::raise(ERRCODE_OBJECT_IN_USE,
+              "mirror " + pg::relation_label(record.table) + " cannot be ended by one of its own triggers");
+  }
 
   const log::Cursor old = std::exchange(position.cursor, now);
   position.state = log::Position::State::kActive;
@@ -120,7 +124,9 @@ void advance(Oid oid, Oid table) {
   pg::LatestSnapshot::advance();
   std::optional<log::Position> position = log::find_position(oid, position_name(table));
   const std::optional<Record> record = record_of(table);
-  if (!position || position->is_lost() || !record) return;
+  if (!position || position->is_lost() || !record || record->view != oid) return;
+  // The user's casts and triggers cannot alter or drop a relation that is open.
+  const pg::Table open_view(oid, NoLock), open_table(table, NoLock);
 
   const pg::AsRole owner(pg::class_row(table).value().relowner);
   const pg::WithSettings settings(settings_for(*record), true);

@@ -167,6 +167,8 @@ void create_trigger(const Record& record) {
                   pg::quote_text(options.search_path) + ", '" + std::to_string(options.required_columns) + "')");
   // Loaders write with session_replication_role = replica.
   pg::run_utility("ALTER TABLE ONLY " + table + " ENABLE ALWAYS TRIGGER " + kTriggerName);
+  // The worker would do this too, but its short waits for locks do not make an autovacuum give way.
+  watch_partitions(record_of(record.table).value());
 }
 
 void drop_trigger(const Record& record) {
@@ -186,8 +188,8 @@ void trigger_created(Oid trigger) {
   if (record->view != InvalidOid) pg::call(LockRelationOid, record->view, AccessShareLock);
   check_creator(*record);
   if (record->view != InvalidOid) depend_on(trigger, {RelationRelationId, record->view, 0});
-  // pg_upgrade carries the positions over.
-  if (IsBinaryUpgrade) return;
+  // pg_upgrade carries the positions over, so no resync will follow.
+  if (IsBinaryUpgrade) return watch_partitions(*record);
   // CREATE OR REPLACE TRIGGER may have replaced another record. This also takes the position's lock, which keeps the
   // worker from starting before the view's writers can know that they must log.
   erase_positions(record->table);

@@ -1,6 +1,7 @@
 #include "mirror/sql.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/nodes.hpp"
 #include "pg/receiver.hpp"
 #include "pg/session.hpp"
 #include "query/arguments.hpp"
@@ -24,9 +25,19 @@ Query* rewrite_without_policies(Query* query) {
   });
 }
 
+// The query names the table and its columns, and a user's function may have renamed those since the batch began.
+void check_result(const Query& query, std::span<const rows::Column> result) {
+  const std::vector<TargetEntry*> entries = pg::items<TargetEntry>(query.targetList);
+  for (size_t i = 0; i < result.size(); ++i) {
+    if (pg::call(exprType, pg::node(entries.at(i)->expr)) != result[i].type)
+      pg::raise(ERRCODE_OBJECT_IN_USE, "the columns of a mirror were changed while it was being updated");
+  }
+}
+
 }  // namespace
 
-void run_query(const std::string& sql, query::Arguments arguments, pg::Callback<void(rows::Row)> consume) {
+void run_query(const std::string& sql, query::Arguments arguments, std::span<const rows::Column> result,
+               pg::Callback<void(rows::Row)> consume) {
   const pg::Arena memory;
   const pg::Use own(memory);
   const pg::LatestSnapshot snapshot;
@@ -34,6 +45,7 @@ void run_query(const std::string& sql, query::Arguments arguments, pg::Callback<
   const pg::Override<const char*> current(debug_query_string, sql.c_str());
   const query::ArgumentStores stores(arguments, true);
   Query* query = rewrite_without_policies(pg::analyze(sql, query::environment_of(arguments)));
+  check_result(*query, result);
   const auto pass_on = [&](TupleTableSlot* slot) { consume({slot->tts_values, slot->tts_isnull}); };
   pg::Receiver receiver(pass_on);
   pg::call([&] {

@@ -48,7 +48,8 @@ std::string joined(const Columns& columns, const char* separator, const Print& p
 void scan_table(const Mapping& mapping, pg::Callback<void(rows::Row)> visit) {
   std::string columns;
   for (const Mapping::Column& column : mapping.columns()) columns += "t." + column.name + ", ";
-  run_query("SELECT " + columns + "t.tableoid, t.ctid FROM " + table_sql(mapping), {}, visit);
+  run_query("SELECT " + columns + "t.tableoid, t.ctid FROM " + table_sql(mapping), {}, mapping.shape()->columns(),
+            visit);
 }
 
 // The row that leaves with one key, and the row that comes.
@@ -237,7 +238,8 @@ void write_change(const Mapping& mapping, const rows::Rows& change) {
     intended.push_back(writes.rows.at(kind)->size());
   }
   make_constraints_immediate();
-  run_query(commands + counts, writes.rows, [&](rows::Row row) { written.push_back(DatumGetInt64(row.values[0])); });
+  run_query(commands + counts, writes.rows, {},
+            [&](rows::Row row) { written.push_back(DatumGetInt64(row.values[0])); });
   if (written != intended) report_divergence(mapping);
 }
 
