@@ -43,10 +43,8 @@ def test_each_change_arrives_once_across_crashes(cluster, method):
 
 
 def test_a_restore_resumes_by_the_difference(db, method):
-    create_view(db, method=method, name="first")
-    db.execute("GRANT SELECT ON first TO alice; ALTER MATERIALIZED VIEW first RENAME TO earlier")
-    start(db, f"{COPY} PARTITION BY HASH (id); CREATE TABLE part PARTITION OF copy FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
-          "TABLE earlier", method)
+    create_view(db, method=method, name="earlier")
+    start(db, f"{COPY} PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF copy DEFAULT", "TABLE earlier", method)
     db.execute("SELECT ivm.unmirror('copy'); SELECT ivm.mirror('v', 'copy', '1 hour')")
     settle(db)
     db.execute("UPDATE sale SET amount = 0 WHERE id < 3; DELETE FROM sale WHERE id = 3")

@@ -1,6 +1,6 @@
 """Refusals, rights, failures, and the end of a mirror."""
 
-from mirror.tables import (AUDIT, COPY, create_view, failure, internal_positions, operations, settle, start, status)
+from mirror.tables import AUDIT, COPY, create_view, failure, internal_positions, operations, settle, start, status
 from operations.database import fails, wait_until
 
 TRIGGER = """CREATE TRIGGER t AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON {table} WHEN (ivm.is_mirror_of('v'))
@@ -91,6 +91,8 @@ def test_triggers_that_skip_rows_or_defer_constraints_fail_the_mirror(db):
     assert "has skipped a row" in failure(db)
     db.execute(function.format("SET CONSTRAINTS ALL DEFERRED; RETURN old;"))
     wait_until(lambda: "cannot fire deferred trigger" in status(db, "error"))
+    db.execute(function.format("PERFORM ivm.unmirror('copy'); RETURN old;"))
+    wait_until(lambda: "cannot fire deferred trigger" not in status(db, "error"))
     db.execute("DROP TRIGGER meddle ON copy")
     settle(db)
 
