@@ -50,13 +50,15 @@ bool MirrorKeeper::tend(const log::Position& position, Schedule& schedule, const
     status = mirror::status_of(position);
   });
   schedule.check_at = now + std::min(lag / 10, maintain::kSecond);
-  if (!status.behind_since) return false;
+  // An error may have been stored although the batch had committed. An empty batch clears it.
+  if (!status.has_work() && position.error.empty()) return false;
   if (status.must_restart) {
     change_position(position.view, position.name, mirror::restart);
     // The request may come from the command that has removed the cause of a failure.
     if (schedule.failures > 0) schedule.work_at = std::min(schedule.work_at, now + maintain::kSecond);
   }
-  const bool due = status.needs_resync || now >= *status.behind_since + lag / 2 || now + lag < *status.behind_since;
+  const TimestampTz since = status.behind_since.value_or(now - lag);
+  const bool due = status.needs_resync || now >= since + lag / 2 || now + lag < since;
   if (!due || status.waits_for_view || now < schedule.work_at) return true;
 
   const std::optional<Failure> failure = for_position(position.view, position.name, [&] {

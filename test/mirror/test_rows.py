@@ -1,7 +1,7 @@
 """What a mirror writes to tables of each kind."""
 
-from mirror.tables import COPY, SALES, create_view, failure, operations, settle, start, status, wait_until_current
-from operations.database import BY_REGION, TRADE
+from mirror.tables import AUDIT, COPY, SALES, create_view, failure, operations, settle, start, status, wait_until_current
+from operations.database import BY_REGION, TRADE, wait_until
 
 CHANGE = """UPDATE sale SET amount = -amount WHERE id <= 3; DELETE FROM sale WHERE id IN (4, 5);
             INSERT INTO sale VALUES (200, 1, 1)"""
@@ -140,6 +140,18 @@ def test_views_and_mirrors_above_a_mirror(db):
     db.execute(TRADE)
     settle(db)
     settle(db, "above", "last")
+
+
+def test_the_first_sync_waits_for_unlogged_writers_and_includes_deposits(db):
+    create_view(db, "SELECT customer, sum(amount) AS total FROM sale GROUP BY customer")
+    db.execute("BEGIN; INSERT INTO sale VALUES (200, 1, 1); PREPARE TRANSACTION 'holder'")
+    db.execute("INSERT INTO sale VALUES (201, 1, 1)")
+    db.execute(f"CREATE TABLE copy (customer int PRIMARY KEY, total bigint); {AUDIT}; SELECT ivm.mirror('v', 'copy')")
+    wait_until(lambda: db.execute("SELECT FROM pg_locks WHERE locktype IN ('virtualxid', 'transactionid') "
+                                  "AND NOT granted") or status(db, "state") != "syncing")
+    db.execute("COMMIT PREPARED 'holder'")
+    settle(db)
+    assert operations(db) == {"INSERT": 10}
 
 
 def test_renamed_columns_and_a_changed_type(db):
