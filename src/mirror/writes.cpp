@@ -123,7 +123,7 @@ class RowFinder {
 
   // Returns rows of (tableoid, ctid).
   rows::Delta find() {
-    const auto places = std::make_shared<rows::Rows>(rows::make_shape(with_place({})));
+    auto places = std::make_shared<rows::Rows>(rows::make_shape(with_place({})));
     if (wanted_ == 0) return places;
     scan_table(mapping_, [&](rows::Row row) {
       const uint64 hash = hash_of(row);

@@ -1,6 +1,6 @@
 """What a mirror writes to tables of each kind."""
 
-from mirror.tables import AUDIT, COPY, SALES, create_view, failure, operations, settle, start, status, wait_until_current
+from mirror.tables import AUDIT, COPY, create_view, failure, operations, settle, start, status, wait_until_current
 from operations.database import BY_REGION, TRADE, wait_until
 
 CHANGE = """UPDATE sale SET amount = -amount WHERE id <= 3; DELETE FROM sale WHERE id IN (4, 5);
@@ -154,6 +154,19 @@ def test_the_first_sync_waits_for_unlogged_writers_and_includes_deposits(db):
     assert operations(db) == {"INSERT": 10}
 
 
+def test_a_later_column_of_the_view_is_mirrored_once_the_table_has_it(db):
+    create_view(db)
+    # This is the record of a mirror that began when the view had two columns.
+    db.execute("""CREATE TABLE copy (id int PRIMARY KEY, customer int);
+        CREATE TRIGGER ivm_mirror AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON copy WHEN (ivm.is_mirror_of('v'))
+        EXECUTE FUNCTION ivm.note_mirror_write(0, '', 2)""")
+    wait_until_current(db)
+    db.execute("ALTER TABLE copy ADD amount int")
+    settle(db)
+    db.execute("ALTER TABLE copy DROP customer")
+    assert 'no column "customer"' in failure(db)
+
+
 def test_renamed_columns_and_a_changed_type(db):
     db.execute("CREATE TYPE mood AS ENUM ('sad')")
     start(db, "CREATE TABLE copy (id int PRIMARY KEY, customer int, amount int, mood text)",
@@ -166,7 +179,7 @@ def test_renamed_columns_and_a_changed_type(db):
 
 
 def test_the_lag_is_kept_and_a_lost_position_heals(db):
-    create_view(db, SALES)
+    create_view(db)
     db.execute(f"{COPY}; SELECT ivm.mirror('v', 'copy', '1 hour')")
     settle(db)
     with db.cap("64kB"):
