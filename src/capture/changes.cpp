@@ -128,14 +128,14 @@ void record(const rows::LayoutPtr& layout, rows::Row row, int64 weight) {
   State& all = state();
   check_whole();
   const bool latest = all.segments.size() > all.first_open && all.segments.back().layout == layout;
-  auto segment = latest
-                     ? all.segments.end() - 1
-                     : std::find_if(all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(),
-                                    [&](const Segment& open) {
-                                      return open.layout == layout || (open.layout->source == layout->source &&
-                                                                       open.layout->attributes == layout->attributes &&
-                                                                       open.layout->logged == layout->logged);
-                                    });
+  const auto fits = [&](const Segment& open) {
+    const rows::Layout& own = *open.layout;
+    return open.layout == layout || (own.source == layout->source && own.attributes == layout->attributes &&
+                                     own.logged == layout->logged && own.shape->columns() == layout->shape->columns());
+  };
+  auto segment =
+      latest ? all.segments.end() - 1
+             : std::find_if(all.segments.begin() + static_cast<ptrdiff_t>(all.first_open), all.segments.end(), fits);
   pg::expect_work_at_commit(layout->source.relation);
   if (segment == all.segments.end()) {
     segment = all.segments.insert(segment, {layout, ++all.sequence, std::make_shared<rows::Rows>(layout->shape), {}});

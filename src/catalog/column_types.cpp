@@ -1,12 +1,11 @@
 #include "catalog/column_types.hpp"
 
+#include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
-#include "pg/outline.hpp"
 #include "plan/layout.hpp"
 
 extern "C" {
 #include "catalog/pg_statistic_ext.h"
-#include "commands/view.h"
 }
 
 namespace ivm::catalog {
@@ -22,26 +21,17 @@ void edit_catalog_row(Oid catalog, int cache, std::pair<Datum, Datum> key,
   pg::call(CommandCounterIncrement);
 }
 
-void set_relkind(Oid relation, char kind) {
-  edit_catalog_row(RelationRelationId, RELOID, {ObjectIdGetDatum(relation), 0}, [&](HeapTuple row, TupleDesc) {
-    reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relkind = kind;
-    return row;
-  });
-}
-
-// ALTER TABLE knows how to redo indexes and statistics objects, but accepts only a table.
-void alter_as_table(Oid view, const ColumnTypes& types, const char* conversion) {
+// ALTER TABLE knows how to redo indexes and statistics objects.
+void alter_types(Oid view, const ColumnTypes& types, const char* conversion) {
   if (types.empty()) return;
   const pg::WithSettings portable(pg::portable_settings());
-  std::string sql = "ALTER TABLE " + pg::relation_sql(view);
+  std::string sql;
   for (const auto& [number, type] : types) {
-    sql += (number == types.begin()->first ? " ALTER " : ", ALTER ") +
+    sql += (number == types.begin()->first ? "ALTER " : ", ALTER ") +
            pg::quote(pg::call(get_attname, view, number, false)) + " TYPE " + pg::type_sql(type.type, type.typmod) +
            pg::collate_sql(type.collation) + conversion;
   }
-  set_relkind(view, RELKIND_RELATION);
-  pg::run_utility(sql);
-  set_relkind(view, RELKIND_MATVIEW);
+  pg::alter_as_table(view, sql);
 }
 
 void set_typmod(Oid relation, AttrNumber number, int32 typmod) {
@@ -124,19 +114,19 @@ bool has_same_values(const rows::Column& before, const rows::Column& after) {
          (before.type == after.type || (is_text(before) && is_text(after) && after.typmod == -1));
 }
 
-void replace_column_types(Oid view, const ColumnTypes& types) { alter_as_table(view, types, " USING NULL"); }
+void replace_column_types(Oid view, const ColumnTypes& types) { alter_types(view, types, " USING NULL"); }
 
 void relabel_column_types(Oid view, const ColumnTypes& types) {
   ColumnTypes typmods, others;
   for (const auto& [number, type] : types)
     (type.type == column_type(view, number).type ? typmods : others)[number] = type;
   set_typmods(view, typmods);
-  alter_as_table(view, others, "");
+  alter_types(view, others, "");
 }
 
 void relabel_backing_tables(const View& before, const View& after) {
   for (const auto& [step, store] : before.stores.value().backing_tables) {
-    Query* query = pg::rule_query_of(store.table);
+    Query* query = pg::definition_of(store.table);
     ColumnTypes types;
     AttrNumber number = 0;
     for (const plan::Field& field : plan::fields_of(after.plan, after.plan.steps[step])) {
@@ -149,15 +139,8 @@ void relabel_backing_tables(const View& before, const View& after) {
     }
     if (types.empty()) continue;
     relabel_column_types(store.table, types);
-    // The only entries are those for OLD and NEW before PostgreSQL 16, which store_query adds again.
-    query->rtable = NIL;
-    store_query(store.table, query);
+    pg::store_definition(store.table, query);
   }
-}
-
-void store_query(Oid view, Query* query) {
-  pg::call(StoreViewQuery, view, query, true);
-  pg::call(CommandCounterIncrement);
 }
 
 }  // namespace ivm::catalog

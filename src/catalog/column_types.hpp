@@ -26,7 +26,4 @@ void relabel_column_types(Oid view, const ColumnTypes& types);
 // The same for each backing table of `before`, to the types in the plan of `after`. This also changes their queries.
 void relabel_backing_tables(const View& before, const View& after);
 
-// Replaces the query of a materialized view, and the dependencies of its rule.
-void store_query(Oid view, Query* query);
-
 }  // namespace ivm::catalog

@@ -112,16 +112,6 @@ Node* as_written(Node* node, Omit omit) {
   return pg::map_children(node, [&](Node* child) { return as_written(child, omit); });
 }
 
-// Before PostgreSQL 16 a stored query starts with range table entries for OLD and NEW, which change how it prints.
-Query* query_without_old_and_new(Oid view) {
-  Query* query = pg::stored_query(pg::Table(view, AccessShareLock));
-  if (query->rtable != NIL && linitial_node(RangeTblEntry, query->rtable)->relid == view) {
-    query->rtable = pg::call(list_copy_tail, query->rtable, 2);
-    pg::call(OffsetVarNodes, pg::node(query), -2, 0);
-  }
-  return query;
-}
-
 pg::Settings portable_settings_with(Oid view, std::initializer_list<const char*> pinned) {
   pg::Settings settings = pg::portable_settings();
   const Label label = Label::read(view);
@@ -159,8 +149,7 @@ bool means_the_same(Oid view, const std::string& text, const std::string& full) 
 
 // A cast may be needed after all, as when a function has gained an overload since the view was created. So a text is
 // used only if it gives the stored query again.
-std::string query_text_of(Oid view) {
-  const Query* query = query_without_old_and_new(view);
+std::string query_text_of(Oid view, const Query* query) {
   std::string full = printed(view, query);
   for (const Omit omit : {Omit::kCastsAndLabels, Omit::kCasts}) {
     std::string text = printed(view, as_written(pg::node(pg::copy(query)), omit));

@@ -4,6 +4,7 @@
 #include "catalog/registry.hpp"
 #include "catalog/view.hpp"
 #include "ddl/rebuilds.hpp"
+#include "mirror/requests.hpp"
 #include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
@@ -135,6 +136,8 @@ void write_definition(Oid view, const Definition& definition) {
 
 void update_views_above(Oid view, size_t width) {
   const bool wider = column_names(view).size() > width;
+  // A mirror may have had the new column already, with values that the log says nothing of.
+  if (wider) mirror::request_resync_of_mirrors_of(view);
   std::set<Oid> seen;
   for (std::vector<Oid> pending{view}; !pending.empty();) {
     const Oid relation = pending.back();

@@ -49,18 +49,12 @@ Const* bound_for(Oid view, size_t column, const Const& before) {
     refuse_freeze(ERRCODE_UNDEFINED_FUNCTION, view, described + ", which has no order",
                   "Choose a column such as a date, a time or a number.");
   }
-  Const* bound = pg::call([&]() -> Const* {
-    // A quoted literal arrives as a text.
-    const Const* given = before.consttype == TEXTOID
-                             ? makeConst(UNKNOWNOID, -1, InvalidOid, -2,
-                                         CStringGetDatum(TextDatumGetCString(before.constvalue)), false, false)
-                             : &before;
-    Node* cast = coerce_to_target_type(nullptr, pg::node(given), given->consttype, type, -1, COERCION_ASSIGNMENT,
-                                       COERCE_IMPLICIT_CAST, -1);
-    if (cast == nullptr) return nullptr;
-    return castNode(Const, evaluate_expr(reinterpret_cast<::Expr*>(cast), type, -1, get_typcollation(type)));
+  // A quoted literal arrives as a text.
+  const Const* given = before.consttype != TEXTOID ? &before : pg::call([&] {
+    return makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum(TextDatumGetCString(before.constvalue)), false,
+                     false);
   });
-  if (bound != nullptr && !bound->constisnull) return bound;
+  if (Const* bound = cast_bound(*given, type, COERCION_ASSIGNMENT)) return bound;
   refuse_freeze(ERRCODE_DATATYPE_MISMATCH, view,
                 described + ", and the bound the type " + pg::call(format_type_be, before.consttype),
                 "Cast the bound to the column's type.");

@@ -1,4 +1,4 @@
-// Creates and fills the history of a frozen view: see catalog/frozen.hpp. All of it runs as the view's owner.
+// Creates, fills and alters the history of a frozen view: see catalog/frozen.hpp. All of it runs as the view's owner.
 #pragma once
 
 #include "catalog/frozen.hpp"
@@ -11,5 +11,13 @@ Oid create_history(Oid view);
 void complete_history(Oid view, catalog::Frozen& frozen);
 // Copies the view's stored rows that are below the bound, and not below `earlier` if that is given.
 void copy_to_history(Oid view, const catalog::Frozen& frozen, const Const* earlier);
+
+// The bound in another type, which must not be a domain. Null if the context allows no such cast.
+Const* cast_bound(const Const& bound, Oid type, CoercionContext context);
+
+// Gives the history's columns, and the bound, the types that the user's query has now.
+enum class HistoryRows { kSame, kConverted };
+HistoryRows retype_history(Oid view, catalog::Frozen& frozen);
+[[noreturn]] void refuse_to_retype_history(Oid view);
 
 }  // namespace ivm::ddl

@@ -9,11 +9,16 @@
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
+#include "catalog/twins.hpp"
+#include "ddl/definitions.hpp"
+#include "ddl/history.hpp"
 #include "ddl/lifecycle.hpp"
 #include "ddl/locks.hpp"
 #include "ddl/retype_dependencies.hpp"
 #include "feed/feed.hpp"
+#include "maintain/twins.hpp"
 #include "monitor/report.hpp"
+#include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
 
@@ -110,26 +115,16 @@ bool end_trigger_fires() {
   });
 }
 
-// The transaction and the subtransaction of the last retype.
-std::pair<TransactionId, SubTransactionId> last_retype;
-
-void seal_if_undone(SubXactEvent event, SubTransactionId own, SubTransactionId /*parent*/, void* /*argument*/) {
-  if (event == SUBXACT_EVENT_ABORT_SUB && last_retype.first == GetTopTransactionIdIfAny() && last_retype.second >= own)
-    pg::entry(capture::seal);
-}
-
-// A list of captured rows has fixed types. Later rows must go to new lists, and again if the change is rolled back.
-void separate_captured_rows() {
-  capture::seal();
-  if (last_retype.first == InvalidTransactionId) pg::call(RegisterSubXactCallback, seal_if_undone, nullptr);
-  last_retype = {pg::call(GetTopTransactionId), GetCurrentSubTransactionId()};
-}
-
 // Lets the columns change their types.
 void release_columns(Retype& retype, Oid relation, const ColumnNumbers& columns) {
   const std::set<Oid> naming = views_naming_columns(relation, columns);
   for (Retype::View& view : retype.views) {
-    if (naming.contains(view.before.oid) && !view.text) view.text = catalog::query_text_of(view.before.oid);
+    const Oid oid = view.before.oid;
+    if (!naming.contains(oid)) continue;
+    Query* query = pg::definition_of(oid);
+    const std::optional<catalog::Frozen> frozen = catalog::frozen_form(query);
+    if (frozen && frozen->history == relation) refuse_to_retype_history(oid);
+    if (!view.text) view.text = catalog::query_text_of(oid, frozen ? frozen->live : query);
   }
   lift_dependencies(relation, columns);
 }
@@ -213,6 +208,11 @@ catalog::ViewPtr redefine(Command& command, Retype::View& view) {
   catalog::ColumnTypes types;
   blaming_new_types(oid, replace_hint(oid), [&] {
     query = catalog::analyze_query_text(oid, view.text.value());
+    if (std::optional<catalog::Frozen> frozen = catalog::frozen_form(oid)) {
+      frozen->live = query;
+      if (retype_history(oid, *frozen) == HistoryRows::kConverted) outdate(retype, {oid});
+      query = catalog::frozen_query(*frozen, column_names(oid));
+    }
     types = catalog::changed_columns(oid, query);
   });
   const auto keeps_values = [&](const auto& entry) {
@@ -231,7 +231,7 @@ catalog::ViewPtr redefine(Command& command, Retype::View& view) {
   blaming_new_types(oid, replace_hint(oid), [&] {
     {
       const pg::AsRole owner(pg::class_row(oid).value().relowner);
-      catalog::store_query(oid, query);
+      pg::store_definition(oid, query);
     }
     record_bodies_again(view);
     catalog::forget_view(oid);
@@ -288,11 +288,16 @@ std::set<Oid> views_of_changed_values(const Retype& retype) {
 void before_retype(Command& command) {
   if (!has_action(command.statement, {AT_AlterColumnType}) || !end_trigger_fires()) return;
   const TableColumns columns = lock_for_retype(command.statement);
+  // An online build has to start again with the new types.
+  for (const Oid view : views_reached_from(columns)) {
+    if (!catalog::is_twin(view)) continue;
+    command.tables_to_release.merge(catalog::tables_and_children_named_by(view));
+    maintain::drop_twin(view);
+  }
   for (const auto& [table, numbers] : columns) refuse_other_dependants(table, numbers);
   const std::set<Oid> views = views_reached_from(columns);
   if (views.empty()) return;
   // Another event trigger may write the table before the command ends.
-  separate_captured_rows();
   Retype& retype = *(command.retype = std::make_shared<Retype>());
   for (const Oid oid : views) {
     pg::call(CheckTableNotInUse, static_cast<Relation>(pg::Table(oid, NoLock)), "ALTER MATERIALIZED VIEW");
@@ -312,7 +317,6 @@ void before_retype(Command& command) {
 void redefine_retyped(Command& command) {
   if (!command.retype) return;
   Retype& retype = *command.retype;
-  separate_captured_rows();
   // Another action of the statement may have dropped some, by CASCADE.
   std::erase_if(retype.views, [](const Retype::View& view) { return !catalog::is_incremental(view.before.oid); });
   outdate(retype, views_of_changed_values(retype));

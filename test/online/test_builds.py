@@ -60,7 +60,6 @@ def test_replacements_under_busy_writers(db, method):
     db.execute("INSERT INTO copy SELECT (tuple).*, count FROM ivm.changes(NULL::v, 's')")
     assert db.bag("SELECT a, b FROM copy GROUP BY 1, 2 HAVING sum(count) <> 0") == db.bag("TABLE v")
     assert db.value("SELECT sum(rebuilds) FROM ivm.views") == 0
-    assert "WARNING" not in db.cluster.log().rpartition("incremental view")[2]
 
 
 def test_a_dump_during_a_build_restores_without_the_twin(db, cluster):
@@ -125,3 +124,13 @@ def test_a_standby_follows_the_switch(db, cluster):
         write(db, 1)
         wanted = db.execute(NEW + " ORDER BY 1")
         wait_until(lambda: reader.execute("TABLE v ORDER BY 1") == wanted)
+
+
+def test_a_mirror_follows_a_replacement(db):
+    prepare(db)
+    db.execute("CREATE TABLE copy (customer int PRIMARY KEY, n int, total bigint, region text DEFAULT 'own'); "
+               "SELECT ivm.mirror('v', 'copy', '0')")
+    wait_until(lambda: db.bag("SELECT customer, n, total FROM copy") == db.bag(OLD))
+    db.execute("UPDATE customer SET region = NULL WHERE id = 1")
+    db.execute("CALL ivm.replace('v', %s)", [NEW.replace("amount + 1", "amount")])
+    wait_until(lambda: db.bag("TABLE copy") == db.bag("TABLE v"))

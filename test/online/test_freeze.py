@@ -100,6 +100,15 @@ def test_the_history_follows_a_change_of_type(db, method):
     db.check()
 
 
+def test_the_bound_follows_a_change_of_type(db):
+    db.execute("CREATE TABLE t (k int); INSERT INTO t VALUES (9), (10), (11)")
+    db.create("v", "SELECT k, count(*) FROM t GROUP BY k")
+    db.execute("SELECT ivm.freeze('v', 'k', 11); DELETE FROM t WHERE k < 11; ALTER TABLE t ALTER k TYPE bigint")
+    assert db.execute("SELECT k, pg_typeof(k)::text FROM v ORDER BY k") == [(k, "bigint") for k in (9, 10, 11)]
+    with fails("0A000", '"v" cannot follow the change of type: its frozen rows would no longer all be below'):
+        db.execute("ALTER TABLE t ALTER k TYPE text")
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_retention_by_pg_partman(db, method):
     if not db.execute("SELECT FROM pg_available_extensions WHERE name = 'pg_partman'"):

@@ -36,6 +36,8 @@ WRITES = [
     "UPDATE {table} SET k = {n} % 4 WHERE x = {n}",
     "DELETE FROM {table} WHERE x = {n}",
 ]
+REPLACEMENTS = ["CALL ivm.replace('{view}', $${query}$$)",
+                "CALL ivm.replace('{view}', $$SELECT *, x + {n} AS y FROM ({query}) q$$)"]
 CHANGES = 3 * ["CREATE MATERIALIZED VIEW {view} USING {method} AS {query}",
                "DROP MATERIALIZED VIEW {view} CASCADE; CREATE MATERIALIZED VIEW {view} USING {method} AS {query}"] + [
     "DROP MATERIALIZED VIEW {view} CASCADE",
@@ -59,19 +61,25 @@ CHANGES = 3 * ["CREATE MATERIALIZED VIEW {view} USING {method} AS {query}",
     "ALTER TABLE child NO INHERIT a",
     "ALTER TABLE {table} DISABLE TRIGGER ALL",
     "ALTER TABLE {table} ENABLE TRIGGER ALL",
-]
+    "CALL ivm.build('{view}')",
+    "SELECT ivm.freeze('{view}', 'k', {n} % 4)",
+    "SELECT ivm.freeze('{view}', 'x', {n})",
+] + 2 * [*REPLACEMENTS, "ALTER TABLE {table} ALTER {column} TYPE {type}"]
+# These run outside a transaction block.
+ONLINE = [*REPLACEMENTS, "CALL ivm.build('{view}', '{method}')"]
 SAVEPOINTS = ["SAVEPOINT s", "ROLLBACK TO s", "RELEASE s"]
 ENDINGS = [["COMMIT"], ["COMMIT"], ["ROLLBACK"], ["PREPARE TRANSACTION 't'", "COMMIT PREPARED 't'"],
            ["PREPARE TRANSACTION 't'", "ROLLBACK PREPARED 't'"]]
 NOT_READABLE = "55000"
 
 
-def statement(rng):
+def statement(rng, choices=None):
     names = {"table": rng.choice(TABLES), "view": rng.choice(VIEWS), "n": rng.randrange(9),
              "source": rng.choice([*TABLES, *VIEWS, "plain", "plain"]),
+             "column": rng.choice(["id", "k", "x"]), "type": rng.choice(["int", "int", "bigint", "numeric(12)"]),
              "method": rng.choice(["incremental", "incremental", "incremental_deferred"])}
     query = rng.choice(QUERIES).format(**names)
-    return rng.choice(rng.choices([WRITES, CHANGES, SAVEPOINTS], [5, 5, 1])[0]).format(query=query, **names)
+    return rng.choice(choices or rng.choices([WRITES, CHANGES, SAVEPOINTS], [5, 5, 1])[0]).format(query=query, **names)
 
 
 def write_everywhere(rng, session):
@@ -87,6 +95,14 @@ def attempt(session, sql):
     except psycopg2.Error as error:
         assert error.pgcode and not error.pgcode.startswith("XX"), error
         session.execute("ROLLBACK; BEGIN" if sql in SAVEPOINTS else "ROLLBACK TO own; RELEASE own")
+
+
+def attempt_online(session, sql):
+    print(f"{sql};  -- {session.pid}")
+    try:
+        session.execute(sql)
+    except psycopg2.Error as error:
+        assert error.pgcode and not error.pgcode.startswith("XX"), error
 
 
 def check(db, session):
@@ -128,6 +144,8 @@ def test_views_equal_their_queries_or_say_why_not(db, seed):
         for command in rng.choice(ENDINGS):
             print(command + ";")
             session.execute(command)
+        if rng.random() < 0.3:
+            attempt_online(session, statement(rng, ONLINE))
         for writer in sessions:
             writer.execute("BEGIN")
             write_everywhere(rng, writer)
