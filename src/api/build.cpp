@@ -6,10 +6,10 @@
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/twins.hpp"
+#include "ddl/definition_text.hpp"
 #include "ddl/notices.hpp"
 #include "ddl/replace.hpp"
 #include "log/log_table.hpp"
-#include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "rows/value.hpp"
 
@@ -30,74 +30,6 @@ void check_buildable(Oid view) {
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, name + " is neither an incremental view nor an ordinary materialized view",
               "Create the view with WITH NO DATA, and pass its name.");
   }
-}
-
-std::optional<Mode> mode_named(const std::string& text) {
-  List* words = NIL;
-  if (pg::call(SplitIdentifierString, pg::call(pstrdup, text.c_str()), ',', &words) && list_length(words) == 1) {
-    const std::string_view word = static_cast<const char*>(linitial(words));
-    if (word == "immediate" || word == catalog::kViewMethod) return Mode::kImmediate;
-    if (word == "deferred" || word == catalog::kDeferredMethod) return Mode::kDeferred;
-  }
-  return std::nullopt;
-}
-
-// The position of a mistake refers to the text, and not to the CALL.
-template <class F>
-auto with_positions_in(const std::string& sql, F&& work) {
-  try {
-    return work();
-  } catch (const pg::Error& error) {
-    if (error.data->cursorpos > 0) {
-      error.data->internalpos = std::exchange(error.data->cursorpos, 0);
-      error.data->internalquery = pg::call(MemoryContextStrdup, GetMemoryChunkContext(error.data), sql.c_str());
-    }
-    throw;
-  }
-}
-
-// The statement that creates a view with this query, or the text itself if it is such a statement.
-CreateTableAsStmt* parse_definition(const std::string& sql, NodeTag expected) {
-  const List* statements = with_positions_in(sql, [&] { return pg::call(raw_parser, sql.c_str(), RAW_PARSE_DEFAULT); });
-  Node* only = list_length(statements) == 1 ? linitial_node(RawStmt, statements)->stmt : nullptr;
-  CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, only);
-  if (expected == T_CreateTableAsStmt) {
-    if (create != nullptr && create->objtype == OBJECT_MATVIEW && !create->if_not_exists &&
-        create->into->accessMethod != nullptr && mode_named(create->into->accessMethod))
-      return create;
-    pg::raise(ERRCODE_SYNTAX_ERROR, "CREATE OR REPLACE INCREMENTAL VIEW must define one view, without IF NOT EXISTS",
-              "Write CREATE OR REPLACE INCREMENTAL VIEW name AS SELECT ...");
-  }
-  if (only == nullptr || !IsA(only, SelectStmt)) {
-    pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "the query that is passed to ivm.replace must be one SELECT",
-              "Pass what would follow AS in CREATE MATERIALIZED VIEW.");
-  }
-  return pg::call([&] {
-    create = makeNode(CreateTableAsStmt);
-    create->query = only;
-    create->objtype = OBJECT_MATVIEW;
-    create->into = makeNode(IntoClause);
-    create->into->rel = makeRangeVar(nullptr, pstrdup("replaced"), -1);
-    return create;
-  });
-}
-
-// Analysing the whole statement makes the server check that a materialized view may have the query.
-Query* analyze_definition(const std::string& sql, NodeTag kind) {
-  CreateTableAsStmt* create = parse_definition(sql, kind);
-  with_positions_in(sql, [&] {
-    return pg::call([&] {
-      RawStmt* raw = makeNode(RawStmt);
-      raw->stmt = pg::node(create);
-      return parse_analyze_fixedparams(raw, sql.c_str(), nullptr, 0, nullptr);
-    });
-  });
-  auto* query = castNode(Query, create->query);
-  const std::vector<TargetEntry*> results = pg::results_of(query);
-  const std::vector<Node*> names = pg::items<Node>(create->into->colNames);
-  if (names.size() > results.size()) pg::raise(ERRCODE_SYNTAX_ERROR, "too many column names were specified");
-  for (size_t i = 0; i < names.size(); ++i) results[i]->resname = strVal(names[i]);
-  return query;
 }
 
 // A view that was suspended only because this one could not be read is built too, as REFRESH would resume it.
@@ -145,11 +77,11 @@ void carry_out(FunctionCallInfo fcinfo, const Request& request) {
   build_suspended_readers(procedure, view);
 }
 
-void replace_query(FunctionCallInfo fcinfo, Oid view, const std::string& sql, NodeTag kind, std::optional<Mode> mode,
+void replace_query(FunctionCallInfo fcinfo, Oid view, pg::Callback<Query*()> analyze, std::optional<Mode> mode,
                    ddl::Unpopulated unpopulated) {
   const auto define = [&] {
     catalog::check_incremental(view);
-    return ddl::replaced_definition(view, analyze_definition(sql, kind), mode);
+    return ddl::replaced_definition(view, analyze(), mode);
   };
   {
     // A migration that runs again changes nothing. The locks must not be kept, because stronger ones may follow.
@@ -195,7 +127,7 @@ IVM_FUNCTION(ivm_build) {
   std::optional<ddl::Mode> mode;
   if (!PG_ARGISNULL(1)) {
     const std::string name(rows::contents(PG_GETARG_DATUM(1)));
-    mode = api::mode_named(name);
+    mode = ddl::mode_named(name);
     if (!mode) {
       pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "an incremental view cannot have the mode \"" + name + "\"",
                 "Pass 'immediate' or 'deferred'.");
@@ -209,14 +141,14 @@ IVM_FUNCTION(ivm_build) {
 IVM_FUNCTION(ivm_replace) {
   const Oid view = catalog::owned_view(fcinfo, "ivm.replace");
   const std::string sql = api::required_text(fcinfo, 1, "the query that is passed to ivm.replace");
-  api::replace_query(fcinfo, view, sql, T_SelectStmt, std::nullopt, ddl::Unpopulated::kStays);
+  api::replace_query(fcinfo, view, [&] { return ddl::analyze_select(sql); }, std::nullopt, ddl::Unpopulated::kStays);
   return 0;
 }
 
 IVM_FUNCTION(ivm_create_or_replace) {
   catalog::check_may_write("CREATE OR REPLACE INCREMENTAL VIEW");
   const std::string sql = api::required_text(fcinfo, 0, "the statement that is passed to ivm.create_or_replace");
-  const IntoClause& into = *api::parse_definition(sql, T_CreateTableAsStmt)->into;
+  const IntoClause& into = *ddl::parse_creation(sql)->into;
   const Oid view =
       pg::call([&] { return get_relname_relid(into.rel->relname, RangeVarGetCreationNamespace(into.rel)); });
   if (view == InvalidOid) {
@@ -230,7 +162,7 @@ IVM_FUNCTION(ivm_create_or_replace) {
   catalog::check_incremental(view);
   catalog::check_owner(view);
   api::apply_options(view, into);
-  api::replace_query(fcinfo, view, sql, T_CreateTableAsStmt, api::mode_named(into.accessMethod),
+  api::replace_query(fcinfo, view, [&] { return ddl::analyze_creation(sql); }, ddl::mode_named(into.accessMethod),
                      into.skipData ? ddl::Unpopulated::kStays : ddl::Unpopulated::kIsBuilt);
   return 0;
 }

@@ -13,8 +13,8 @@ MANUAL = [page for page in all_pages() if re.search("CONTRIBUTING|architecture|f
 SOURCE = "".join(path.read_text() for path in sorted(ROOT.glob("src/*/*.?pp")))
 # Names of the server's that the manual mentions, and the source does not.
 SERVER_NAMES = {"ExecProcNode", "PG_CONFIG", "bool_and", "float8_var_samp", "max_locks_per_transaction",
-                "max_prepared_transactions", "pg_dump", "pg_locks", "pg_read_all_data", "pg_regress", "pg_seclabel",
-                "standard_", "string_agg", "to_tsvector"}
+                "max_prepared_transactions", "pg_attribute", "pg_dump", "pg_locks", "pg_read_all_data", "pg_regress",
+                "pg_seclabel", "standard_", "string_agg", "to_tsvector"}
 
 
 def code_spans(page):

@@ -77,6 +77,19 @@ def test_psql_runs_every_statement(cluster):
     assert incremental_views(cluster) == []
 
 
+def test_create_or_replace_is_online_only_outside_a_transaction_block(cluster):
+    """An online replacement commits several transactions."""
+    def transactions(statement):
+        first, last = psql(cluster, input=f"SELECT txid_current(); {statement}; SELECT txid_current();").stdout.split()
+        return int(last) - int(first) - 1
+
+    replace = "CREATE OR REPLACE INCREMENTAL VIEW replaced AS SELECT {} AS a"
+    psql(cluster, "-c", replace.format(1))
+    assert transactions(replace.format(2)) > 2
+    psql(cluster, input=f"BEGIN; {replace.format(3)}; ROLLBACK;")
+    assert psql(cluster, "-c", "TABLE replaced", "-c", "DROP INCREMENTAL VIEW replaced").stdout == "2\n"
+
+
 def test_errors_point_at_the_right_line(cluster):
     result = psql(cluster, "-c", "CREATE INCREMENTAL VIEW v\nAS\nSELECT missing FROM t", check=False)
     assert "LINE 3: SELECT missing FROM t\n               ^" in result.stderr
