@@ -20,12 +20,13 @@ SETUP = """CREATE TABLE dim (id int PRIMARY KEY, name text);
     INSERT INTO dim SELECT g, 'name ' || g % 100 FROM generate_series(0, 9999) g;
     INSERT INTO fact SELECT g, g % 10000, g % 1000 FROM generate_series(1, {rows}) g;
     CREATE INDEX ON fact (dim)"""
-# Each query, with a place for the column that the replacement adds, and that column.
-GROUPS = "SELECT dim, count(*) AS n, sum(amount) AS total{} FROM fact GROUP BY dim", ", max(amount) AS top"
+GROUPS = "SELECT dim, count(*) AS n, sum({}) AS total{} FROM fact GROUP BY dim"
+JOIN = "SELECT fact.id, name, amount{} FROM fact JOIN dim ON dim.id = fact.dim"
+# Each view's query, and the one that replaces it.
 CASES = {
-    "aggregate": GROUPS,
-    "join": ("SELECT fact.id, name, amount{} FROM fact JOIN dim ON dim.id = fact.dim", ", amount * 2 AS twice"),
-    "stack": GROUPS,
+    "aggregate": (GROUPS.format("amount", ""), GROUPS.format("amount", ", max(amount) AS top")),
+    "join": (JOIN.format(""), JOIN.format(", amount * 2 AS twice")),
+    "stack": (GROUPS.format("amount", ""), GROUPS.format("amount + 1", ", max(amount) AS top")),
 }
 ABOVE = "SELECT dim % 100 AS bucket, sum(total) AS total FROM v GROUP BY 1"
 # So that the writers have met the view's new form before they are stopped.
@@ -72,8 +73,7 @@ def writers(server: Server, database: Database, options: argparse.Namespace) -> 
 
 def turn(server: Server, database: Database, name: str, options: argparse.Namespace) -> dict[str, list[float]]:
     """For each command its seconds, the longest write meanwhile, and the writes in a second."""
-    pattern, addition = CASES[name]
-    first, second = pattern.format(""), pattern.format(addition)
+    first, second = CASES[name]
     results = {}
 
     def measure(label: str, sql: str, query: str) -> None:
@@ -103,8 +103,9 @@ def turn(server: Server, database: Database, name: str, options: argparse.Namesp
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section("Online builds", f"""{options.clients} clients insert, update and delete single rows of a table of
         {options.rows:,}, and pause for {options.pause:g} ms after each. REFRESH is the blocking build of the same
-        query. ivm.replace adds a column. In the stack, the view is populated and has an immediate view above it. The
-        longest write is that of all turns, and the other figures are medians of up to three.""")
+        query. ivm.replace adds a column. In the stack, the view is populated and has an immediate view above it, and
+        ivm.replace also changes all 10,000 of its rows. The longest write is that of all turns, and the other
+        figures are medians of up to three.""")
     report.table("view", "command", "seconds", "of blocking", "longest write, ms", "writes/s")
     with server.template(SETUP.format(rows=options.rows)) as template:
         for name in options.cases:

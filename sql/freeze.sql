@@ -18,7 +18,7 @@ SELECT count(*) FROM ivm.changes(NULL::daily, 'freeze');
 -- The frozen rows include what the transaction has written, and what a deferred view had yet to apply.
 BEGIN;
 INSERT INTO sale VALUES ('2026-01-01', 1000);
-SELECT ivm.freeze('daily', 'day', '2026-01-03'), ivm.freeze('lazy', ' DAY ', timestamp '2026-01-03 10:00');
+SELECT ivm.freeze('daily', 'day', '2026-01-03'), ivm.freeze('lazy', ' DAY ', timestamp '2026-01-02 10:00');
 DROP TABLE sale_1;
 SELECT * FROM daily ORDER BY day;
 COMMIT;

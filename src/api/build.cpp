@@ -3,6 +3,7 @@
 #include "online/build.hpp"
 
 #include "catalog/access.hpp"
+#include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/twins.hpp"
@@ -11,6 +12,7 @@
 #include "ddl/replace.hpp"
 #include "log/log_table.hpp"
 #include "pg/nodes.hpp"
+#include "pg/subtransaction.hpp"
 #include "rows/value.hpp"
 
 namespace ivm::api {
@@ -32,18 +34,36 @@ void check_buildable(Oid view) {
   }
 }
 
-// A view that was suspended only because this one could not be read is built too, as REFRESH would resume it.
+// A view that was suspended only because this one could not be read is built too, as REFRESH would resume it. This
+// view is complete by now, so a failure is only a warning.
 void build_suspended_readers(pg::Procedure& procedure, Oid view) {
   std::set<Oid> readers;
   procedure.run([&] { readers = catalog::views_using(RelationRelationId, view); });
   for (const Oid reader : readers) {
-    bool ready = false;
-    procedure.run(
-        [&] { ready = catalog::is_suspended(reader) && !catalog::find_obstacle(*catalog::load_view(reader)); });
-    if (!ready) continue;
-    online::build(procedure, reader, [&] { return ddl::present_definition(reader); });
+    std::string hint;
+    try {
+      procedure.run([&] {
+        if (catalog::is_suspended(reader) && !catalog::is_twin(reader) &&
+            !catalog::find_obstacle(*catalog::load_view(reader)))
+          hint = "Correct that, and run CALL ivm.build(" + pg::quote_text(pg::relation_sql(reader)) + ").";
+      });
+      if (hint.empty()) continue;
+      online::build(procedure, reader, [&] { return ddl::present_definition(reader); });
+    } catch (const pg::Error& error) {
+      if (error.data->sqlerrcode == ERRCODE_QUERY_CANCELED) throw;
+      pg::notify(WARNING, std::string("a view above stays suspended: ") + error.data->message, hint);
+      continue;
+    }
     build_suspended_readers(procedure, reader);
   }
+}
+
+// What a definition depends on. The first commit undoes a SET LOCAL of these.
+pg::Settings settings_of_caller() {
+  pg::Settings settings{{"search_path", ""}, {"ivm.trusted_functions", ""}, {"ivm.disabled_rules", ""}};
+  settings.merge(catalog::settings_to_pin());
+  for (auto& [name, value] : settings) value = pg::current_setting(name);
+  return settings;
 }
 
 struct Request {
@@ -51,6 +71,7 @@ struct Request {
   pg::Callback<ddl::Definition()> define;
   ddl::Unpopulated unpopulated;
   bool advises;  // the definition is new to ivm
+  std::function<void()> finish = [] {};
 };
 
 void carry_out(FunctionCallInfo fcinfo, const Request& request) {
@@ -60,8 +81,10 @@ void carry_out(FunctionCallInfo fcinfo, const Request& request) {
     catalog::check_owner(view);
     return request.define();
   };
-  const auto advise = [&] {
-    if (request.advises && catalog::is_incremental(view)) ddl::advise(*catalog::load_view(view));
+  const auto finish = [&] {
+    if (!catalog::is_incremental(view)) return;
+    request.finish();
+    if (request.advises) ddl::advise(*catalog::load_view(view));
   };
   const bool gets_rows =
       request.unpopulated == ddl::Unpopulated::kIsBuilt || catalog::is_populated(view) || catalog::is_suspended(view);
@@ -69,30 +92,36 @@ void carry_out(FunctionCallInfo fcinfo, const Request& request) {
     const pg::LatestSnapshot snapshot;
     pg::acquire_all([&](std::vector<pg::Lock>& locks) { ddl::add_locks_to_replace(view, locks); });
     ddl::replace(view, define(), request.unpopulated);
-    return advise();
+    return finish();
   }
+  pg::Settings settings = settings_of_caller();
+  const Oid caller = GetUserId();
   pg::Procedure procedure;
-  online::build(procedure, view, define);
-  procedure.run(advise);
+  online::build(procedure, view, [&] {
+    std::erase_if(settings, [](const auto& entry) { return pg::current_setting(entry.first) == entry.second; });
+    const pg::WithSettings restored(settings);
+    const pg::AsRole role(caller);
+    return define();
+  });
+  procedure.run(finish);
   build_suspended_readers(procedure, view);
 }
 
 void replace_query(FunctionCallInfo fcinfo, Oid view, pg::Callback<Query*()> analyze, std::optional<Mode> mode,
-                   ddl::Unpopulated unpopulated) {
+                   ddl::Unpopulated unpopulated, const std::function<void()>& finish) {
   const auto define = [&] {
     catalog::check_incremental(view);
     return ddl::replaced_definition(view, analyze(), mode);
   };
-  {
-    // A migration that runs again changes nothing. The locks must not be kept, because stronger ones may follow.
+  const auto changes_nothing = [&] {
+    // The locks must not be kept, because stronger ones may follow.
     const pg::TransientLocks transient;
     const pg::LatestSnapshot snapshot;
     pg::call(LockRelationOid, view, AccessShareLock);
-    if (const ddl::Definition wanted = define();
-        catalog::is_populated(view) && ddl::are_same(wanted, ddl::present_definition(view)))
-      return;
-  }
-  carry_out(fcinfo, {view, define, unpopulated, true});
+    const ddl::Definition wanted = define();
+    return catalog::is_populated(view) && ddl::are_same(wanted, ddl::present_definition(view));
+  };
+  changes_nothing() ? finish() : carry_out(fcinfo, {view, define, unpopulated, true, finish});
 }
 
 // Gives an existing view the storage parameters that the statement names.
@@ -141,7 +170,8 @@ IVM_FUNCTION(ivm_build) {
 IVM_FUNCTION(ivm_replace) {
   const Oid view = catalog::owned_view(fcinfo, "ivm.replace");
   const std::string sql = api::required_text(fcinfo, 1, "the query that is passed to ivm.replace");
-  api::replace_query(fcinfo, view, [&] { return ddl::analyze_select(sql); }, std::nullopt, ddl::Unpopulated::kStays);
+  api::replace_query(
+      fcinfo, view, [&] { return ddl::analyze_select(sql); }, std::nullopt, ddl::Unpopulated::kStays, [] {});
   return 0;
 }
 
@@ -161,8 +191,11 @@ IVM_FUNCTION(ivm_create_or_replace) {
   }
   catalog::check_incremental(view);
   catalog::check_owner(view);
-  api::apply_options(view, into);
-  api::replace_query(fcinfo, view, [&] { return ddl::analyze_creation(sql); }, ddl::mode_named(into.accessMethod),
-                     into.skipData ? ddl::Unpopulated::kStays : ddl::Unpopulated::kIsBuilt);
+  // The parameters are set once the view has been replaced, but a bad one must fail first.
+  const auto apply_options = [&] { api::apply_options(view, *ddl::parse_creation(sql)->into); };
+  if (ErrorData* error = pg::in_subtransaction(pg::Outcome::kRollBack, apply_options)) throw pg::Error{error};
+  api::replace_query(
+      fcinfo, view, [&] { return ddl::analyze_creation(sql); }, ddl::mode_named(into.accessMethod),
+      into.skipData ? ddl::Unpopulated::kStays : ddl::Unpopulated::kIsBuilt, apply_options);
   return 0;
 }

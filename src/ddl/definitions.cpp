@@ -65,10 +65,13 @@ void check_not_circular(Oid view, const Query* query) {
     const Oid relation = pending.back();
     pending.pop_back();
     if (relation == view) {
-      refuse_definition(view, "it would read itself", "Read its tables, and not the view or a view above it.",
+      refuse_definition(view, "it would read itself",
+                        "Read its tables, and not the view, a view above it or a mirror of one.",
                         ERRCODE_INVALID_OBJECT_DEFINITION);
     }
-    for (const Oid source : catalog::relations_in_rule_of(relation)) {
+    std::set<Oid> sources = catalog::relations_in_rule_of(relation);
+    for (const mirror::Record& record : mirror::records_over(relation)) sources.insert(record.view);
+    for (const Oid source : sources) {
       if (seen.insert(source).second) pending.push_back(source);
     }
   }

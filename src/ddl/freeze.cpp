@@ -6,6 +6,7 @@
 #include "catalog/frozen.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
+#include "catalog/twins.hpp"
 #include "ddl/ddl.hpp"
 #include "ddl/history.hpp"
 #include "ddl/lifecycle.hpp"
@@ -40,6 +41,25 @@ size_t position_of_column(Oid view, const std::string& name) {
                 "Name a column of the view, and not of its tables.");
 }
 
+int compare_values(const Const& one, const Const& other, Oid collation) {
+  return pg::call([&] {
+    FmgrInfo* compare = &lookup_type_cache(one.consttype, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
+    return DatumGetInt32(FunctionCall2Coll(compare, collation, one.constvalue, other.constvalue));
+  });
+}
+
+// The integers below 2.4 are those below 3, and the same holds for the dates below noon.
+Const* rounded_up(Const* bound, const Const& given) {
+  const Oid type = bound->consttype;
+  const bool counts = type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID;
+  const Const* back =
+      counts && given.consttype != TEXTOID ? cast_bound(*bound, given.consttype, COERCION_EXPLICIT) : nullptr;
+  if (back == nullptr || compare_values(*back, given, InvalidOid) >= 0) return bound;
+  const Oid add = type == INT2OID ? F_INT2PL : type == INT4OID ? F_INT4PL : type == INT8OID ? F_INT8PL : F_DATE_PLI;
+  bound->constvalue = pg::call(OidFunctionCall2Coll, add, InvalidOid, bound->constvalue, Datum{1});
+  return bound;
+}
+
 // The bound in the column's type, or in its base type if that is a domain.
 Const* bound_for(Oid view, size_t column, const Const& before) {
   const auto [name, declared] = pg::attributes_of(view)[column];
@@ -54,7 +74,7 @@ Const* bound_for(Oid view, size_t column, const Const& before) {
     return makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum(TextDatumGetCString(before.constvalue)), false,
                      false);
   });
-  if (Const* bound = cast_bound(*given, type, COERCION_ASSIGNMENT)) return bound;
+  if (Const* bound = cast_bound(*given, type, COERCION_ASSIGNMENT)) return rounded_up(bound, before);
   refuse_freeze(ERRCODE_DATATYPE_MISMATCH, view,
                 described + ", and the bound the type " + pg::call(format_type_be, before.consttype),
                 "Cast the bound to the column's type.");
@@ -68,10 +88,7 @@ bool moves_forward(Oid view, const catalog::Frozen& frozen, size_t column, const
                   "Pass that column.");
   }
   const Oid collation = TupleDescAttr(pg::Table(view, NoLock)->rd_att, static_cast<int>(column))->attcollation;
-  const int order = pg::call([&] {
-    FmgrInfo* compare = &lookup_type_cache(bound.consttype, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
-    return DatumGetInt32(FunctionCall2Coll(compare, collation, bound.constvalue, frozen.bound->constvalue));
-  });
+  const int order = compare_values(bound, *frozen.bound, collation);
   if (order >= 0) return order > 0;
   refuse_freeze(ERRCODE_INVALID_PARAMETER_VALUE, view,
                 "it is frozen before " + catalog::bound_text(*frozen.bound) + ", and the bound only moves forward",
@@ -85,6 +102,7 @@ void bring_up_to_date(Oid oid) {
   catalog::check_privileges_of_owner(*view);
   if (view->deferred) return maintain::catch_up_now(oid);
   maintain::check_not_being_written(*view);
+  if (view->depth > 0) maintain::with_sources_caught_up(oid, [] {});
   maintain::request_ticks_beneath(*view);
   const auto reaches_view = [&](Oid relation) { return relation != oid && view->upstream.contains(relation); };
   if (std::ranges::any_of(capture::changed_relations(), reaches_view) || !view->clocks.empty())
@@ -129,6 +147,14 @@ bool move_bound(Oid oid, const Query* query) {
   return true;
 }
 
+// That happens when a view is created from what pg_get_viewdef prints for a frozen one.
+bool shares_history(Oid view, Oid history) {
+  return std::ranges::any_of(catalog::views_using(RelationRelationId, history), [&](Oid other) {
+    const std::optional<catalog::Frozen> frozen = catalog::frozen_form(other);
+    return other != view && !catalog::is_twin(other) && frozen && frozen->history == history;
+  });
+}
+
 }  // namespace
 
 void freeze(Oid oid, const std::string& name, const Const& before) {
@@ -139,8 +165,9 @@ void freeze(Oid oid, const std::string& name, const Const& before) {
   const size_t column = position_of_column(oid, name);
   Const* bound = bound_for(oid, column, before);
   Definition definition = present_definition(oid);
-  const std::optional<catalog::Frozen> old = catalog::frozen_form(definition.query);
+  std::optional<catalog::Frozen> old = catalog::frozen_form(definition.query);
   if (old && !moves_forward(oid, *old, column, *bound)) return;
+  if (old && shares_history(oid, old->history)) definition.query = std::exchange(old, std::nullopt)->live;
 
   bring_up_to_date(oid);
   catalog::Frozen frozen = old ? *old : catalog::Frozen{definition.query, create_history(oid), {}, column, nullptr};

@@ -2,10 +2,12 @@
 
 #include "catalog/column_types.hpp"
 #include "catalog/indexes.hpp"
+#include "ddl/ddl.hpp"
 #include "ddl/definitions.hpp"
 #include "ddl/retype_dependencies.hpp"
 #include "maintain/as_owner.hpp"
 #include "pg/nodes.hpp"
+#include "pg/outline.hpp"
 #include "query/execution.hpp"
 
 namespace ivm::ddl {
@@ -34,13 +36,34 @@ std::string retype_action(Oid history, AttrNumber number, const rows::Column& ty
          (assignable ? "" : " USING " + name + "::" + pg::type_sql(pg::call(getBaseType, type.type)));
 }
 
-// The new type may round or sort its values in another way. A frozen row that is no longer below the bound would stand
-// beside the one that the query computes.
+// Whether a cast between the types keeps all values in their order.
+bool keeps_order(const rows::Column& from, const rows::Column& to) {
+  const Oid before = pg::call(getBaseType, from.type), after = pg::call(getBaseType, to.type);
+  const auto widens = [&](std::initializer_list<Oid> types) {
+    return std::ranges::find(types, before) < std::ranges::find(types, after) && std::ranges::count(types, after) > 0;
+  };
+  return from.collation == to.collation &&
+         (before == after || widens({INT2OID, INT4OID, INT8OID, NUMERICOID}) || widens({VARCHAROID, TEXTOID}) ||
+          widens({TEXTOID, VARCHAROID}) || widens({DATEOID, TIMESTAMPOID, TIMESTAMPTZOID}));
+}
+
+// Under another order or time zone, a row could cross the bound. It would then vanish from the view, or stand beside
+// its frozen copy.
+void check_bound_may_follow(Oid view, const rows::Column& from, const rows::Column& to, Conversion conversion) {
+  const auto refuse = [](const std::string& reason) { pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, reason); };
+  if (!keeps_order(from, to)) refuse("the column by which it is frozen would be ordered differently");
+  if (from.type == to.type) return;
+  if (conversion == Conversion::kComputed) refuse("its bound can be cast, but cannot be computed by USING");
+  const std::string zone = catalog::Label::read(view).settings["TimeZone"];
+  if (pg::call(getBaseType, to.type) == TIMESTAMPTZOID && zone != pg::current_setting("TimeZone"))
+    refuse("its bound is cast in the time zone \"" + zone + "\", which the session must have too");
+}
+
+// A smaller scale or precision may round a frozen row up to the bound.
 void retype_bound(catalog::Frozen& frozen, Oid type) {
   frozen.bound = cast_bound(*frozen.bound, type, COERCION_EXPLICIT);
   const std::string column = pg::quote(pg::call(get_attname, frozen.history, frozen.stored.at(frozen.column), false));
-  if (frozen.bound == nullptr || pg::call(lookup_type_cache, type, TYPECACHE_LT_OPR)->lt_opr == InvalidOid ||
-      run_on_stored_rows("SELECT FROM " + pg::relation_sql(frozen.history) + " WHERE NOT " +
+  if (run_on_stored_rows("SELECT FROM " + pg::relation_sql(frozen.history) + " WHERE NOT " +
                          catalog::below_sql(column, *frozen.bound) + " LIMIT 1") > 0)
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "its frozen rows would no longer all be below its bound");
 }
@@ -63,18 +86,19 @@ void complete_history(Oid view, catalog::Frozen& frozen) {
   const pg::AsRole owner(relation->rd_rel->relowner);
   const pg::WithSettings portable(pg::portable_settings());
   const std::vector<std::string> names = column_names(view);
-  const size_t known = frozen.stored.size();
-  algebra::Exprs additions;
-  for (size_t i = known; i < names.size(); ++i) {
+  const std::string alter = "ALTER TABLE " + pg::relation_sql(frozen.history);
+  for (size_t i = frozen.stored.size(); i < names.size(); ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(relation->rd_att, static_cast<int>(i));
-    // The explicit default keeps a domain's own from showing in the rows that are frozen already.
-    additions.emplace_back("ADD " + pg::quote(names[i]) + " " + pg::type_sql(column.atttypid, column.atttypmod) +
-                           pg::collate_sql(column.attcollation) + " DEFAULT NULL");
+    // Another column of the view may have had the name.
+    std::string name = names[i];
+    for (int number = 1; pg::call(get_attnum, frozen.history, name.c_str()) != InvalidAttrNumber; ++number)
+      name = pg::call(makeObjectName, names[i].c_str(), nullptr, std::to_string(number).c_str());
+    // The default keeps a domain's own from showing in the rows that are frozen already.
+    pg::run_utility(alter + " ADD " + pg::quote(name) + " " + pg::type_sql(column.atttypid, column.atttypmod) +
+                    pg::collate_sql(column.attcollation) + " DEFAULT NULL");
+    pg::run_utility(alter + " ALTER " + pg::quote(name) + " DROP DEFAULT");
+    frozen.stored.push_back(pg::call(get_attnum, frozen.history, name.c_str()));
   }
-  if (additions.empty()) return;
-  pg::run_utility("ALTER TABLE " + pg::relation_sql(frozen.history) + " " + algebra::join(additions, ", ").sql());
-  for (size_t i = known; i < names.size(); ++i)
-    frozen.stored.push_back(pg::call(get_attnum, frozen.history, names[i].c_str()));
 }
 
 void copy_to_history(Oid oid, const catalog::Frozen& frozen, const Const* earlier) {
@@ -85,10 +109,15 @@ void copy_to_history(Oid oid, const catalog::Frozen& frozen, const Const* earlie
   algebra::Exprs targets;
   for (const AttrNumber number : frozen.stored)
     targets.emplace_back(pg::quote(pg::call(get_attname, frozen.history, number, false)));
+  // An outer join can give NULL in a domain that forbids it. A restore could not load such a row, so the domain checks
+  // each value here.
+  algebra::Exprs values;
+  for (const auto& [name, type] : pg::attributes_of(oid))
+    values.emplace_back(pg::quote(name) + "::" + pg::type_sql(pg::call(getBaseType, type)));
   const std::string column = pg::quote(column_names(oid)[frozen.column]);
   const std::string sql = "INSERT INTO " + pg::relation_sql(frozen.history) + " (" +
-                          algebra::join(targets, ", ").sql() + ") SELECT * FROM " + pg::relation_sql(oid) + " WHERE " +
-                          catalog::below_sql(column, *frozen.bound) +
+                          algebra::join(targets, ", ").sql() + ") SELECT " + algebra::join(values, ", ").sql() +
+                          " FROM " + pg::relation_sql(oid) + " WHERE " + catalog::below_sql(column, *frozen.bound) +
                           (earlier != nullptr ? " AND NOT " + catalog::below_sql(column, *earlier) : "");
   run_on_stored_rows(sql);
 }
@@ -103,7 +132,20 @@ Const* cast_bound(const Const& bound, Oid type, CoercionContext context) {
   });
 }
 
-HistoryRows retype_history(Oid view, catalog::Frozen& frozen) {
+Conversion conversion_of(Node* statement) {
+  const auto computes = [](const AlterTableCmd* action) {
+    Node* value = action->subtype == AT_AlterColumnType ? castNode(ColumnDef, action->def)->raw_default : nullptr;
+    if (const TypeCast* cast = IVM_AS(TypeCast, value)) value = cast->arg;
+    return value != nullptr && !IsA(value, ColumnRef);
+  };
+  return std::ranges::any_of(actions_of(statement), computes) ? Conversion::kComputed : Conversion::kCast;
+}
+
+HistoryRows retype_history(Oid view, catalog::Frozen& frozen, Conversion conversion) {
+  const catalog::ColumnTypes changed = catalog::changed_columns(view, frozen.live);
+  const auto bound = changed.find(static_cast<AttrNumber>(frozen.column + 1));
+  if (bound != changed.end())
+    check_bound_may_follow(view, catalog::column_type(view, bound->first), bound->second, conversion);
   const pg::AsRole owner(pg::class_row(view).value().relowner);
   // A cast between a date and a time with a zone must use the view's zone.
   pg::Settings settings = pg::portable_settings();
@@ -111,8 +153,6 @@ HistoryRows retype_history(Oid view, catalog::Frozen& frozen) {
     settings["TimeZone"] = pinned.at("TimeZone");
   const pg::WithSettings portable(settings);
   const pg::LatestSnapshot snapshot;
-  pg::call(LockRelationOid, frozen.history, AccessExclusiveLock);
-  const catalog::ColumnTypes changed = catalog::changed_columns(view, frozen.live);
   algebra::Exprs actions;
   ColumnNumbers numbers;
   for (const auto& [own, type] : changed) {
@@ -129,8 +169,7 @@ HistoryRows retype_history(Oid view, catalog::Frozen& frozen) {
   lift_dependencies(frozen.history, numbers);
   const Oid file = pg::class_row(frozen.history).value().relfilenode;
   pg::run_utility("ALTER TABLE " + pg::relation_sql(frozen.history) + " " + algebra::join(actions, ", ").sql());
-  if (const auto bound = changed.find(static_cast<AttrNumber>(frozen.column + 1)); bound != changed.end())
-    retype_bound(frozen, pg::call(getBaseType, bound->second.type));
+  if (bound != changed.end()) retype_bound(frozen, pg::call(getBaseType, bound->second.type));
   return pg::class_row(frozen.history).value().relfilenode == file ? HistoryRows::kSame : HistoryRows::kConverted;
 }
 

@@ -15,9 +15,12 @@ void copy_to_history(Oid view, const catalog::Frozen& frozen, const Const* earli
 // The bound in another type, which must not be a domain. Null if the context allows no such cast.
 Const* cast_bound(const Const& bound, Oid type, CoercionContext context);
 
+// Whether an ALTER TABLE only casts its columns, or has a USING that computes something else.
+enum class Conversion { kCast, kComputed };
+Conversion conversion_of(Node* statement);
 // Gives the history's columns, and the bound, the types that the user's query has now.
 enum class HistoryRows { kSame, kConverted };
-HistoryRows retype_history(Oid view, catalog::Frozen& frozen);
+HistoryRows retype_history(Oid view, catalog::Frozen& frozen, Conversion conversion);
 [[noreturn]] void refuse_to_retype_history(Oid view);
 
 }  // namespace ivm::ddl

@@ -14,9 +14,10 @@ namespace ivm::ddl {
 
 void add_locks_to_replace(Oid view, std::vector<pg::Lock>& locks) {
   const bool incremental = catalog::is_incremental(view);
-  locks.push_back(pg::Lock::on_relation(view, AccessExclusiveLock));
   add_locks_against_writers_beneath(incremental ? std::set{view} : catalog::views_using(RelationRelationId, view),
                                     locks);
+  // A writer holds its table while its commit waits for the view, so the view comes second.
+  locks.push_back(pg::Lock::on_relation(view, AccessExclusiveLock));
   if (incremental) add_locks_to_build(view, catalog::is_deferred(view), locks);
 }
 

@@ -13,8 +13,8 @@
 #include "ddl/definitions.hpp"
 #include "ddl/history.hpp"
 #include "ddl/lifecycle.hpp"
-#include "ddl/locks.hpp"
 #include "ddl/retype_dependencies.hpp"
+#include "ddl/retype_reach.hpp"
 #include "feed/feed.hpp"
 #include "maintain/twins.hpp"
 #include "monitor/report.hpp"
@@ -51,59 +51,6 @@ struct Retype {
 };
 
 namespace {
-
-using TableColumns = std::map<Oid, ColumnNumbers>;
-
-TableColumns columns_to_retype(Node* statement) {
-  TableColumns columns;
-  const Oid table = lock_if_owned(castNode(AlterTableStmt, statement)->relation, NoLock);
-  const char kind = pg::call(get_rel_relkind, table);
-  if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) return columns;
-  for (const Oid own : pg::with_descendants(table)) {
-    for (const AlterTableCmd* action : actions_of(statement)) {
-      if (action->subtype != AT_AlterColumnType) continue;
-      if (const AttrNumber number = pg::call(get_attnum, own, action->name); number > 0) columns[own].insert(number);
-    }
-  }
-  return columns;
-}
-
-std::set<Oid> with_views_above(std::set<Oid> views) {
-  for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
-    const std::set<Oid> readers = catalog::views_using(RelationRelationId, pending.back());
-    pending.pop_back();
-    for (const Oid reader : readers) {
-      if (views.insert(reader).second) pending.push_back(reader);
-    }
-  }
-  return views;
-}
-
-std::set<Oid> views_reached_from(const TableColumns& columns) {
-  std::set<Oid> views;
-  for (const auto& [table, numbers] : columns) views.merge(views_naming_columns(table, numbers));
-  return with_views_above(views);
-}
-
-// The tables are locked even if no view reads the columns, because one may be in the making.
-TableColumns lock_for_retype(Node* statement) {
-  TableColumns columns;
-  pg::acquire_all([&](std::vector<pg::Lock>& locks) {
-    columns = columns_to_retype(statement);
-    const std::set<Oid> views = views_reached_from(columns);
-    for (const auto& [table, numbers] : columns) {
-      locks.push_back(pg::Lock::on_relation(table, AccessExclusiveLock));
-      if (!views.empty()) pg::add_locks_on(tables_linked_to_columns(table, numbers), AccessExclusiveLock, locks);
-    }
-    add_locks_against_writers_beneath(views, locks);
-    for (const Oid view : views) {
-      locks.push_back(pg::Lock::on_relation(view, AccessExclusiveLock));
-      pg::add_locks_on(catalog::backing_tables_of(view), AccessExclusiveLock, locks);
-      add_locks_to_build(view, catalog::is_deferred(view), locks);
-    }
-  });
-  return columns;
-}
 
 // Without the end of the command the views would keep queries of the old types. The server then has to refuse it.
 bool end_trigger_fires() {
@@ -205,16 +152,19 @@ catalog::ViewPtr redefine(Command& command, Retype::View& view) {
   Retype& retype = *command.retype;
   const Oid oid = view.before.oid;
   Query* query = nullptr;
-  catalog::ColumnTypes types;
-  blaming_new_types(oid, replace_hint(oid), [&] {
-    query = catalog::analyze_query_text(oid, view.text.value());
-    if (std::optional<catalog::Frozen> frozen = catalog::frozen_form(oid)) {
-      frozen->live = query;
-      if (retype_history(oid, *frozen) == HistoryRows::kConverted) outdate(retype, {oid});
+  blaming_new_types(oid, replace_hint(oid), [&] { query = catalog::analyze_query_text(oid, view.text.value()); });
+  if (std::optional<catalog::Frozen> frozen = catalog::frozen_form(oid)) {
+    frozen->live = query;
+    const std::string hint = "Its frozen rows in " + pg::relation_label(frozen->history) +
+                             " must follow too. Correct them, or drop the view, which leaves them there.";
+    blaming_new_types(oid, hint, [&] {
+      if (retype_history(oid, *frozen, conversion_of(command.statement)) == HistoryRows::kConverted)
+        outdate(retype, {oid});
       query = catalog::frozen_query(*frozen, column_names(oid));
-    }
-    types = catalog::changed_columns(oid, query);
-  });
+    });
+  }
+  catalog::ColumnTypes types;
+  blaming_new_types(oid, replace_hint(oid), [&] { types = catalog::changed_columns(oid, query); });
   const auto keeps_values = [&](const auto& entry) {
     return catalog::has_same_values(catalog::column_type(oid, entry.first), entry.second);
   };
@@ -237,6 +187,9 @@ catalog::ViewPtr redefine(Command& command, Retype::View& view) {
     catalog::forget_view(oid);
     after = catalog::load_view(oid);
   });
+  std::set<Oid> new_functions = after->uses.functions;
+  for (const Oid known : view.before.uses.functions) new_functions.erase(known);
+  refuse_foreign_code(oid, ProcedureRelationId, new_functions);
   if (after->uses.refusal && !view.before.uses.refusal) catalog::refuse_unmaintainable(*after);
   if (view.was_populated && has_action(command.statement, {AT_EnableRowSecurity, AT_ForceRowSecurity}))
     catalog::refuse_unmaintainable(*after);
@@ -297,7 +250,6 @@ void before_retype(Command& command) {
   for (const auto& [table, numbers] : columns) refuse_other_dependants(table, numbers);
   const std::set<Oid> views = views_reached_from(columns);
   if (views.empty()) return;
-  // Another event trigger may write the table before the command ends.
   Retype& retype = *(command.retype = std::make_shared<Retype>());
   for (const Oid oid : views) {
     pg::call(CheckTableNotInUse, static_cast<Relation>(pg::Table(oid, NoLock)), "ALTER MATERIALIZED VIEW");
@@ -319,6 +271,13 @@ void redefine_retyped(Command& command) {
   Retype& retype = *command.retype;
   // Another action of the statement may have dropped some, by CASCADE.
   std::erase_if(retype.views, [](const Retype::View& view) { return !catalog::is_incremental(view.before.oid); });
+  for (const Retype::Column& column : retype.columns) {
+    std::set<Oid> new_types = pg::types_within(catalog::column_type(column.table, column.number).type);
+    for (const Oid known : pg::types_within(column.type.type)) new_types.erase(known);
+    for (const Oid view : with_views_above(column.views)) {
+      if (catalog::is_incremental(view)) refuse_foreign_code(view, TypeRelationId, new_types);
+    }
+  }
   outdate(retype, views_of_changed_values(retype));
   for (Retype::View& view : retype.views) {
     if (view.text && !view.was_populated) outdate(retype, {view.before.oid});

@@ -1,6 +1,7 @@
 #include "ddl/retype_dependencies.hpp"
 
 #include "catalog/dependencies.hpp"
+#include "catalog/foreign_code.hpp"
 #include "catalog/registry.hpp"
 
 namespace ivm::ddl {
@@ -54,8 +55,12 @@ void edit_dependencies(Oid catalog, Oid object, const std::function<void(Relatio
 
 std::set<Oid> views_naming_columns(Oid relation, const ColumnNumbers& columns) {
   std::set<Oid> views;
-  for (const FormData_pg_depend& row : dependants_of_columns(relation, columns)) {
+  const auto add = [&](const FormData_pg_depend& row) {
     if (const Oid view = dependent_view(row); catalog::is_incremental(view)) views.insert(view);
+  };
+  for (const FormData_pg_depend& row : dependants_of_columns(relation, columns)) {
+    add(row);
+    if (row.classid == ConstraintRelationId) std::ranges::for_each(pg::dependants(row.classid, row.objid), add);
   }
   return views;
 }
@@ -83,6 +88,19 @@ void refuse_other_dependants(Oid relation, const ColumnNumbers& columns) {
     if (view == InvalidOid ? incremental && row.deptype == DEPENDENCY_NORMAL
                            : named || !catalog::views_using(RelationRelationId, view).empty())
       refuse_dependant(relation, row);
+  }
+}
+
+void refuse_foreign_code(Oid view, Oid catalog, const std::set<Oid>& objects) {
+  const Oid owner = pg::class_row(view).value().relowner;
+  if (pg::call(has_privs_of_role, GetUserId(), owner)) return;
+  for (const Oid object : objects) {
+    const std::optional<std::string> foreign = catalog::foreign_to(owner, catalog, object);
+    if (!foreign) continue;
+    pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "incremental view " + pg::relation_label(view) +
+                  " cannot follow the change of type: its owner would run " + "the code of " + *foreign,
+              "Run the command as a role that has the privileges of both owners.");
   }
 }
 

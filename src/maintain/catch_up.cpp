@@ -51,12 +51,17 @@ struct Stack {
   bool waits_for_commit() const {
     std::set<Oid> changed = capture::changed_relations();
     for (const auto& [view, subtransaction] : postponed()) changed.insert(view);
+    const auto awaits_rebuild = [](Oid relation) {
+      const catalog::ViewPtr view = catalog::live_view(relation);
+      return view && !view->deferred && view->label.damaged;
+    };
     const auto is_behind = [&](Oid table) {
       const catalog::ViewPtr base = catalog::live_view(table);
       if (!base || base->deferred) return false;
       return std::ranges::any_of(base->clocks, [](Oid own) { return requested_tick(own).has_value(); }) ||
-             std::ranges::any_of(changed,
-                                 [&](Oid relation) { return relation != table && base->upstream.contains(relation); });
+             std::ranges::any_of(base->upstream, awaits_rebuild) || std::ranges::any_of(changed, [&](Oid relation) {
+               return relation != table && base->upstream.contains(relation);
+             });
     };
     return std::any_of(direct.begin(), direct.end(), [&](const auto& entry) {
       return std::any_of(entry.second->uses.tables.begin(), entry.second->uses.tables.end(), is_behind);

@@ -1,6 +1,7 @@
 #include "mirror/mapping.hpp"
 
 #include "catalog/dependencies.hpp"
+#include "catalog/foreign_code.hpp"
 #include "pg/nodes.hpp"
 
 extern "C" {
@@ -58,6 +59,37 @@ Node* cast_between(const FormData_pg_attribute& from, const FormData_pg_attribut
   });
 }
 
+void check_cast_is_trusted(const Record& record, Node* cast, const std::string& label) {
+  const Oid owner = pg::class_row(record.table).value().relowner;
+  std::optional<std::string> foreign;
+  pg::any_node(cast, [&](Node* node) {
+    if (const FuncExpr* call = IVM_AS(FuncExpr, node))
+      foreign = catalog::foreign_to(owner, ProcedureRelationId, call->funcid);
+    return foreign.has_value();
+  });
+  if (!foreign) return;
+  refuse(record, ERRCODE_INSUFFICIENT_PRIVILEGE, "the table's owner would cast its " + label + " with " + *foreign,
+         "Give the table's column the type that it has in the view.");
+}
+
+// The mirror's own writes do not ask for a resync, so what they cascade to would go unnoticed.
+void check_no_cascade(const Record& record) {
+  const auto acts = [](char action) {
+    return action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT;
+  };
+  std::string name;
+  pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, {{Anum_pg_constraint_conrelid, record.table}},
+                   [&](HeapTuple tuple, TupleDesc) {
+                     const auto& key = pg::form<FormData_pg_constraint>(tuple);
+                     if (key.confrelid == record.table && (acts(key.confdeltype) || acts(key.confupdtype)))
+                       name = NameStr(key.conname);
+                   });
+  if (name.empty()) return;
+  refuse(record, ERRCODE_INVALID_TABLE_DEFINITION,
+         "its foreign key \"" + name + "\" would change other rows of the table",
+         "Give that key the actions NO ACTION or RESTRICT.");
+}
+
 // The positions of the primary key's columns among `numbers`, if they are all there.
 std::vector<size_t> key_among(Oid table, const std::vector<AttrNumber>& numbers) {
   Oid constraint = InvalidOid;
@@ -102,6 +134,7 @@ void check_table(const Record& record) {
            "the table is a partition or a child of " + pg::relation_label(ancestors[1]),
            "Use a table that has no parent. It may have partitions of its own.");
   }
+  check_no_cascade(record);
   if (feeds(record.table, record.view)) {
     refuse(record, ERRCODE_INVALID_RECURSION, "the view depends on the table's rows",
            "Use a table that the view does not read, either directly or through other views and mirrors.");
@@ -135,6 +168,7 @@ Mapping::Mapping(const Record& record) : table_(record.table) {
                  " in the view, which cannot be assigned to " + pg::call(format_type_be, to.atttypid),
              "Change the type of the table's column, or add a cast to the view's query.");
     }
+    check_cast_is_trusted(record, cast, label);
     columns_.push_back({pg::quote(name), static_cast<size_t>(i),
                         IsA(cast, CaseTestExpr) ? nullptr : reinterpret_cast<Expr*>(cast),
                         to.attidentity != ATTRIBUTE_IDENTITY_ALWAYS});

@@ -58,7 +58,7 @@ class Build {
   void run(pg::Callback<ddl::Definition()> define) {
     const BuildLock lock(view_);
     try {
-      procedure_.run([&] { drop_earlier_twin(); });
+      drop_earlier_twin();
       procedure_.run([&] { start(define); });
       start_capture();
       repeat_if_partitions_change([&] { twin_->compute(); });
@@ -88,8 +88,8 @@ class Build {
       sources = catalog::tables_scanned_by(*twin_->load());
     });
     // One table at a time, so that no writer waits while the triggers of many partitions are created.
-    for (const Oid source : sources) procedure_.run([&] { add_triggers(source); });
-    procedure_.run([&] { outwait_writers_of(sources); });
+    for (const Oid source : sources) add_triggers(source);
+    outwait_writers_of(sources);
     // A transaction that has attached a partition without seeing the twin has ended by now.
     std::vector<Oid> now;
     procedure_.run([&] { now = catalog::tables_scanned_by(*twin_->load()); });
@@ -104,22 +104,33 @@ class Build {
     }
   }
 
-  static void add_triggers(Oid table) {
-    const auto lacks_them = [&] {
-      const pg::TransientLocks transient;
+  void add_triggers(Oid table) {
+    const std::vector locks{pg::Lock::on_relation(table, ShareRowExclusiveLock)};
+    bool done = false;
+    const auto check = [&] {
       pg::call(LockRelationOid, table, AccessShareLock);
-      return pg::class_row(table) && !catalog::is_captured(table);
+      done = !pg::class_row(table) || catalog::is_captured(table);
     };
-    if (!lacks_them()) return;
-    pg::acquire_patiently(
-        [&](std::vector<pg::Lock>& locks) { locks.push_back(pg::Lock::on_relation(table, ShareRowExclusiveLock)); });
-    if (lacks_them()) catalog::ensure_triggers(table);
+    procedure_.run(check);
+    for (pg::Patience patience; !done;) {
+      outwait(locks);
+      procedure_.run([&] {
+        if (!patience.try_acquire(locks)) return;
+        check();
+        if (!std::exchange(done, true)) catalog::ensure_triggers(table);
+      });
+    }
   }
 
-  static void outwait_writers_of(const std::vector<Oid>& relations) {
+  // It holds no lock and no snapshot meanwhile.
+  void outwait(const std::vector<pg::Lock>& locks) {
+    procedure_.wait([&] { pg::outwait_holders(locks); });
+  }
+
+  void outwait_writers_of(const std::vector<Oid>& relations) {
     std::vector<pg::Lock> locks;
     pg::add_locks_on(relations, ShareLock, locks);
-    pg::outwait_holders(locks);
+    outwait(locks);
   }
 
   void repeat_if_partitions_change(pg::Callback<void()> work) {
@@ -139,7 +150,7 @@ class Build {
     }
   }
 
-  // Returns false if the view has gained an index or a follower meanwhile, so that this must be done again.
+  // Returns false if this must be done again: the view has gained an index or a follower, or has a long reader.
   bool try_to_finish() {
     for (bool complete = false; !complete;) {
       procedure_.run([&] {
@@ -148,11 +159,10 @@ class Build {
         complete = twin_->has_all_indexes();
       });
     }
-    // A long transaction is best waited for before the comparison, which then need not be kept open for so long.
-    procedure_.run([&] {
-      monitor::report_phase(view_, Phase::kWaitingToSwitch);
-      pg::outwait_holders(locks_to_switch(*twin_));
-    });
+    std::vector<pg::Lock> locks;
+    procedure_.run([&] { locks = locks_to_switch(*twin_); });
+    monitor::report_phase(view_, Phase::kWaitingToSwitch);
+    outwait(locks);
     catch_up();
     bool followed = false;
     procedure_.run([&] {
@@ -160,13 +170,15 @@ class Build {
       followed = start_following(view_);
     });
     if (followed) {
-      procedure_.run([&] { outwait_writers_of({view_}); });
+      outwait_writers_of({view_});
       procedure_.run([&] { maintain::settle_now(view_); });
     }
     ErrorData* error = procedure_.attempt([&] { compare_and_switch(); });
     if (error != nullptr && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE) throw pg::Error{error};
     return error == nullptr;
   }
+
+  [[noreturn]] static void start_again() { pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "the switch is put off"); }
 
   void compare_and_switch() {
     twin_->load();
@@ -176,7 +188,7 @@ class Build {
       twin_->catch_up();
       difference.advance();
     };
-    for (pg::Patience patience;;) {
+    for (;;) {
       Convergence convergence;
       int64 rows = 0;
       do {
@@ -185,14 +197,13 @@ class Build {
         advance();
       } while (!convergence.is_reached(rows));
       const std::vector<pg::Lock> locks = locks_to_switch(*twin_);
-      if (patience.try_acquire(locks, [&] { return may_switch(2 * rows + 5 * kFewRows); })) break;
+      if (patience_.try_acquire(locks, [&] { return may_switch(2 * rows + 5 * kFewRows); })) break;
       monitor::report_phase(view_, Phase::kWaitingToSwitch);
-      pg::outwait_holders(locks);
+      // This transaction has locks on the tables, which others may be queueing for.
+      if (!pg::outwait_holders_briefly(locks)) start_again();
     }
-    if (!difference.is_complete() || !twin_->has_all_indexes())
-      pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "the view has gained an index or a follower");
+    if (!difference.is_complete() || !twin_->has_all_indexes()) start_again();
     advance();
-    difference.hand_to_immediate_views();
     switch_to(*twin_);
   }
 
@@ -212,10 +223,11 @@ class Build {
   }
 
   void drop_earlier_twin() {
-    while (!try_drop_twin()) {
-      std::vector<pg::Lock> locks;
-      maintain::add_locks_on_stores(catalog::twin_of(view_), locks);
-      pg::outwait_holders(locks);
+    for (std::vector<pg::Lock> locks;; outwait(std::exchange(locks, {}))) {
+      procedure_.run([&] {
+        if (!try_drop_twin()) maintain::add_locks_on_stores(catalog::twin_of(view_), locks);
+      });
+      if (locks.empty()) return;
     }
   }
 
@@ -261,7 +273,8 @@ class Build {
   const Oid view_;
   std::optional<Twin> twin_;
   Names names_;
-  std::set<Oid> tables_;  // those that may no longer need their triggers
+  std::set<Oid> tables_;   // those that may no longer need their triggers
+  pg::Patience patience_;  // for the switch
   int cancels_ = 0;
 };
 

@@ -99,9 +99,8 @@ Difference::Difference(const Twin& twin)
   }
   subscribe_to(twin.oid);
   for (const auto& [outlet, attributes] : outlets_) {
-    const auto layout =
+    layouts_[outlet] =
         std::make_shared<rows::Layout>(layout_of_columns(twin.view, new_.shape->columns(), attributes, outlet.only));
-    parts_[outlet] = {layout, std::make_shared<rows::Rows>(layout->shape)};
   }
   add(&read_stored_rows);
 }
@@ -111,7 +110,7 @@ bool Difference::is_complete() const {
 }
 
 void Difference::advance() {
-  if (parts_.empty()) return;
+  if (layouts_.empty()) return;
   add([&](const rows::Layout& layout, rows::Consumer consume) {
     followed_ &= log::read(layout, cursor_, log::Gaps::kIgnored, consume);
   });
@@ -121,12 +120,12 @@ void Difference::add(pg::Callback<void(const rows::Layout&, rows::Consumer)> rea
   const pg::LatestSnapshot snapshot;
   const pg::LatestSnapshot::Fixed fixed;
   std::map<Outlet, rows::Delta> changes;
-  for (const auto& [outlet, part] : parts_) changes[outlet] = std::make_shared<rows::Rows>(part.first->shape);
+  for (const auto& [outlet, layout] : layouts_) changes[outlet] = std::make_shared<rows::Rows>(layout->shape);
   rows::RowBuffer buffer(new_.attributes.size());
   for (const rows::Layout* source : {&old_, &new_}) {
     read(*source, [&](rows::Row row, int64 weight) {
-      for (const auto& [outlet, part] : parts_) {
-        const rows::Layout& layout = *part.first;
+      for (const auto& [outlet, wanted] : layouts_) {
+        const rows::Layout& layout = *wanted;
         for (size_t i = 0; i < layout.attributes.size(); ++i) {
           // The old rows are NULL in the new columns. Their TOASTed values are dropped at the switch.
           const size_t column = layout.attributes[i] - 1;
@@ -137,22 +136,15 @@ void Difference::add(pg::Callback<void(const rows::Layout&, rows::Consumer)> rea
       }
     });
   }
-  for (auto& [outlet, part] : parts_) {
+  for (const auto& [outlet, layout] : layouts_) {
     const rows::Delta netted = rows::net(rows::or_null(changes[outlet]));
-    if (netted && outlet.logged) log::append(*part.first, *netted);
+    if (netted && outlet.logged) log::append(*layout, *netted);
     if (netted && !outlet.logged)
-      netted->for_each([&kept = *part.second](rows::Row row, int64 weight) { kept.put(row, weight); });
+      netted->for_each([&own = layout](rows::Row row, int64 weight) { capture::record(own, row, weight); });
   }
   // The cursor must cover the entries that were just appended to the view's log.
   pg::LatestSnapshot::advance();
   cursor_ = log::Cursor::now();
-}
-
-void Difference::hand_to_immediate_views() {
-  for (const auto& [outlet, part] : parts_) {
-    if (const rows::Delta netted = rows::net(rows::or_null(part.second)))
-      netted->for_each([&layout = part.first](rows::Row row, int64 weight) { capture::record(layout, row, weight); });
-  }
 }
 
 }  // namespace ivm::online

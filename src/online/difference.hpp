@@ -2,7 +2,7 @@
 //
 // Both change while they are compared. So each is read once, and from then on its changes are read from the log. The
 // deferred views and the subscribers get each part at once, as log entries of this transaction, which nobody sees
-// unless it switches. The immediate views get the sum at the switch, and apply it as the transaction commits.
+// unless it switches. For the immediate views it is captured, and they apply it as the transaction commits.
 #pragma once
 
 #include "online/twin.hpp"
@@ -23,8 +23,6 @@ class Difference {
   bool is_complete() const;
   // Adds what has happened to both since the last call.
   void advance();
-  // Call it after the last advance(), with the view locked.
-  void hand_to_immediate_views();
 
  private:
   // One kind of follower, and the columns that those of this kind read.
@@ -44,7 +42,7 @@ class Difference {
   Outlets outlets_;
   bool followed_ = true;  // the log has the view's changes after the cursor
   log::Cursor cursor_;
-  std::map<Outlet, std::pair<rows::LayoutPtr, rows::Delta>> parts_;  // with what is kept for the immediate views
+  std::map<Outlet, rows::LayoutPtr> layouts_;
 };
 
 }  // namespace ivm::online

@@ -86,6 +86,18 @@ void hide(Oid twin, Oid view) {
   pg::call(recordDependencyOn, &dependent, &referenced, DEPENDENCY_AUTO);
 }
 
+void check_copyable(Oid oid, Oid view) {
+  const pg::Table index(oid, AccessShareLock);
+  const auto is_whole_row = [](Node* node) { return IsA(node, Var) && castNode(Var, node)->varattno == 0; };
+  for (const auto read : {RelationGetIndexExpressions, RelationGetIndexPredicate}) {
+    if (!pg::any_node(pg::call(read, static_cast<Relation>(index)), is_whole_row)) continue;
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              pg::relation_label(view) + " cannot be built online, because its index " + pg::relation_label(oid) +
+                  " reads its whole row",
+              "Drop the index first, or run the statement in a transaction block, where it makes writers wait.");
+  }
+}
+
 std::vector<Oid> indexes_of_user(Oid view) { return catalog::describe_store(view, 0).other_indexes; }
 
 }  // namespace
@@ -94,6 +106,7 @@ Twin::Twin(Oid of, const ddl::Definition& definition, Names& names)
     : view(of), mode(definition.mode), outline_(outline_of_view()), label_(pg::relation_label(of)) {
   const pg::Override<bool> no_member(creating_extension, false);
   oid = create_beside(view, definition.query);
+  pg::copy_column_storage(view, oid);
   pg::set_access_method(oid, ddl::access_method_for(ddl::Mode::kDeferred));
   catalog::Label label = definition.label;
   label.lag.reset();
@@ -115,8 +128,12 @@ std::string Twin::outline_of_view() const {
   const pg::ClassRow row = pg::class_row(view).value();
   std::string outline = catalog::meaning_of_view(view);
   rows::append(outline, std::array{row.relowner, row.relam, row.reltablespace});
+  // An index is copied by the names of its columns.
+  for (const std::string& name : ddl::column_names(view)) outline.append(name).push_back('\0');
   if (!catalog::is_incremental(view)) return outline;
-  for (const auto& [name, value] : catalog::Label::read(view).settings) outline.append(name).append(value);
+  const catalog::Label label = catalog::Label::read(view);
+  for (const auto& [name, value] : label.settings) outline.append(name).append(value);
+  for (const std::string& signature : label.trusted) outline.append(signature);
   return outline;
 }
 
@@ -152,6 +169,7 @@ void Twin::update_indexes(Names& names) {
   }
   for (const Oid index : wanted) {
     if (copies.contains(index)) continue;
+    check_copyable(index, view);
     copies[index] = pg::clone_index(index, oid);
     names[pg::relation_label(copies[index])] = pg::relation_label(index);
   }

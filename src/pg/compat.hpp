@@ -56,6 +56,14 @@ inline bool may_execute(Oid function, Oid role) {
 #endif
 }
 
+inline bool may_use_type(Oid type, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(TypeRelationId, type, role, ACL_USAGE) == ACLCHECK_OK;
+#else
+  return pg_type_aclcheck(type, role, ACL_USAGE) == ACLCHECK_OK;
+#endif
+}
+
 inline bool has_schema_privilege(Oid schema, Oid role, AclMode privilege) {
 #if PG_VERSION_NUM >= 160000
   return object_aclcheck(NamespaceRelationId, schema, role, privilege) == ACLCHECK_OK;

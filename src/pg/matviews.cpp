@@ -1,6 +1,7 @@
 #include "pg/matviews.hpp"
 
 #include "pg/catalog.hpp"
+#include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
 #include "pg/session.hpp"
@@ -43,17 +44,24 @@ void take_storage(Oid relation, const ClassRow& from) {
     call(changeDependencyFor, RelationRelationId, from.reltoastrelid, RelationRelationId, from.oid, relation);
 }
 
-void give_domain(Oid view, AttrNumber number, Oid domain) {
+// `change` must own nothing with a destructor.
+void update_column(Oid relation, AttrNumber number, const std::function<void(FormData_pg_attribute&)>& change) {
   const Table attributes(AttributeRelationId, RowExclusiveLock);
   call([&] {
-    HeapTuple tuple = SearchSysCacheCopyAttNum(view, number);
-    auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
-    column->atttypid = domain;
-    column->atttypmod = -1;
+    HeapTuple tuple = SearchSysCacheCopyAttNum(relation, number);
+    change(*reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple)));
     CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
-    const ObjectAddress user{RelationRelationId, view, number}, used{TypeRelationId, domain, 0};
-    recordDependencyOn(&user, &used, DEPENDENCY_NORMAL);
     CommandCounterIncrement();
+  });
+}
+
+void give_domain(Oid view, AttrNumber number, Oid domain) {
+  if (!call(may_use_type, domain, GetUserId())) call(aclcheck_error_type, ACLCHECK_NO_PRIV, domain);
+  const ObjectAddress user{RelationRelationId, view, number}, used{TypeRelationId, domain, 0};
+  call(recordDependencyOn, &user, &used, DEPENDENCY_NORMAL);
+  update_column(view, number, [&](FormData_pg_attribute& column) {
+    column.atttypid = domain;
+    column.atttypmod = -1;
   });
 }
 
@@ -121,6 +129,18 @@ void append_columns(Oid view, const Query* query) {
   for (const TargetEntry* result : added) {
     const Oid type = call(exprType, node(result->expr));
     if (type != call(get_atttype, view, result->resno)) give_domain(view, result->resno, type);
+  }
+}
+
+void copy_column_storage(Oid from, Oid to) {
+  const Table source(from, AccessShareLock);
+  for (AttrNumber number = 1; number <= source->rd_att->natts; ++number) {
+    const FormData_pg_attribute wanted = *TupleDescAttr(source->rd_att, number - 1);
+    if (wanted.attlen != -1) continue;
+    update_column(to, number, [&](FormData_pg_attribute& column) {
+      column.attstorage = wanted.attstorage;
+      column.attcompression = wanted.attcompression;
+    });
   }
 }
 

@@ -17,6 +17,8 @@ void alter_as_table(Oid view, const std::string& actions);
 // Gives the view a column for each result of the query beyond its own. They are NULL in the rows that it has.
 void append_columns(Oid view, const Query* query);
 
+// Gives each column of `to` the STORAGE and COMPRESSION of the one in the same place in `from`.
+void copy_column_storage(Oid from, Oid to);
 // Sets the access method without rewriting the rows, so both methods must be the heap's under some name.
 void set_access_method(Oid relation, Oid method);
 

@@ -11,6 +11,9 @@ namespace ivm::pg {
 // Waits for the transactions that now hold a lock which conflicts with one of these. It holds up no reader or writer,
 // but it ends an autovacuum of the relations.
 void outwait_holders(std::span<const Lock> locks);
+// The same for a transaction that others may be waiting for. It gives up, and returns false, before the server would
+// look for a deadlock.
+bool outwait_holders_briefly(std::span<const Lock> locks);
 
 class Patience {
  public:

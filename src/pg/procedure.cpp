@@ -42,11 +42,10 @@ ErrorData* Procedure::kept(ErrorData* error) const {
 
 // The subtransaction closes whatever the failed work has left open, such as its own SPI connections. SPI_rollback
 // could not run inside those.
-ErrorData* Procedure::attempt(Callback<void()> work) {
+ErrorData* Procedure::in_transaction(Callback<void()> work) {
   XactIsoLevel = XACT_READ_COMMITTED;
   ErrorData* error = in_subtransaction(Outcome::kKeep, [&] {
     const Use transaction(TopTransactionContext);
-    const LatestSnapshot snapshot;
     work();
   });
   if (error != nullptr) {
@@ -62,6 +61,17 @@ ErrorData* Procedure::attempt(Callback<void()> work) {
     return kept(failure.data);
   }
   return nullptr;
+}
+
+ErrorData* Procedure::attempt(Callback<void()> work) {
+  return in_transaction([&] {
+    const LatestSnapshot snapshot;
+    work();
+  });
+}
+
+void Procedure::wait(Callback<void()> work) {
+  if (ErrorData* error = in_transaction(work)) throw Error{error};
 }
 
 void Procedure::run(Callback<void()> work) {

@@ -21,8 +21,11 @@ class Procedure {
   [[nodiscard]] ErrorData* attempt(Callback<void()> work);
   // The same, but throws the error.
   void run(Callback<void()> work);
+  // The same without a snapshot, for work that only waits.
+  void wait(Callback<void()> work);
 
  private:
+  ErrorData* in_transaction(Callback<void()> work);
   ErrorData* kept(ErrorData* error) const;
 
   MemoryContext memory_;

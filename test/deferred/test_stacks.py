@@ -74,3 +74,13 @@ def test_a_mixed_stack_under_writers(db):
             writer.result()
     db.execute("SELECT ivm.refresh('top1'), ivm.refresh('top2')")
     db.check()
+
+
+def test_a_refresh_waits_for_the_rebuild_of_an_immediate_view_beneath(db):
+    db.execute("CREATE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1")
+    db.create("beneath", "SELECT f(amount) AS amount FROM sale")
+    db.defer("top", "SELECT sum(amount) FROM beneath", None)
+    db.execute("BEGIN; CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN -$1; SELECT ivm.refresh('top')")
+    assert db.value("TABLE top") == -5050
+    db.execute("COMMIT")
+    assert db.value("TABLE top") == -5050

@@ -141,3 +141,21 @@ def test_each_way_to_end_a_mirror_leaves_the_rows_and_no_position(db):
     assert internal_positions(db) == 0
     db.execute(f"{COPY}; SELECT ivm.mirror('v', 'copy')")
     db.execute("DROP EXTENSION ivm CASCADE; INSERT INTO copy VALUES (0)")
+
+
+def test_a_foreign_key_that_cascades_within_the_table_is_refused(db):
+    db.create("tree", "SELECT id, spare AS parent FROM customer")
+    db.execute("CREATE TABLE nodes (id int PRIMARY KEY, parent int REFERENCES nodes ON DELETE CASCADE)")
+    with fails("42P16", "would change other rows"):
+        db.execute("SELECT ivm.mirror('tree', 'nodes')")
+
+
+def test_another_roles_cast_is_not_run(db):
+    db.session("alice").execute("""
+        CREATE TYPE own AS ENUM ('one'); CREATE TABLE t (x own);
+        CREATE FUNCTION number(own) RETURNS int IMMUTABLE RETURN 1;
+        CREATE CAST (own AS int) WITH FUNCTION number AS IMPLICIT;
+        CREATE MATERIALIZED VIEW hers USING incremental AS TABLE t""")
+    db.execute("CREATE TABLE numbers (x int)")
+    with fails("42501", 'which belongs to role "alice"'):
+        db.execute("SELECT ivm.mirror('hers', 'numbers')")

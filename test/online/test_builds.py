@@ -134,3 +134,48 @@ def test_a_mirror_follows_a_replacement(db):
     db.execute("UPDATE customer SET region = NULL WHERE id = 1")
     db.execute("CALL ivm.replace('v', %s)", [NEW.replace("amount + 1", "amount")])
     wait_until(lambda: db.bag("TABLE copy") == db.bag("TABLE v"))
+    with fails("42P17", "would read itself"):
+        db.execute("CALL ivm.replace('v', %s)", [NEW + " UNION ALL SELECT customer + 1, n, total, region FROM copy"])
+
+
+def test_the_query_is_read_under_the_callers_local_settings(db):
+    db.create("v", "SELECT amount FROM sale")
+    db.execute("CREATE SCHEMA other; CREATE TABLE other.sale AS SELECT 7 AS amount")
+    db.execute("DO $$ BEGIN SET LOCAL search_path = other; CALL ivm.replace('public.v', 'TABLE sale'); END $$")
+    assert db.execute("TABLE v") == [(7,)]
+
+
+def test_storage_settings(db):
+    db.create("v", "SELECT repeat(note, 10000) AS long FROM sale WHERE id = 1")
+    db.execute("ALTER MATERIALIZED VIEW v ALTER long SET STORAGE EXTERNAL")
+    db.execute("CALL ivm.build('v')")
+    assert db.value("SELECT pg_column_size(long) FROM v") >= 10000
+    statement = "CREATE MATERIALIZED VIEW v USING incremental WITH (fillfactor = 33) AS SELECT (1 / {})::text AS long " \
+                "FROM sale"
+    with fails("22012", "division by zero"):
+        db.execute("CALL ivm.create_or_replace(%s)", [statement.format("(id - 1)")])
+    options = "SELECT reloptions FROM pg_class WHERE oid = 'v'::regclass"
+    assert db.value(options) is None
+    db.execute("CALL ivm.create_or_replace(%s)", [statement.format("id")])
+    assert db.value(options) == ["fillfactor=33"]
+    db.execute("CREATE INDEX whole ON v ((v IS NULL))")
+    with fails("0A000", 'its index "whole" reads its whole row'):
+        db.execute("CALL ivm.build('v')")
+
+
+def test_a_view_above_that_cannot_resume_gives_a_warning(db):
+    db.create("v", "SELECT amount FROM sale")
+    db.create("above", "SELECT 1 / amount FROM v")
+    db.execute("REFRESH MATERIALIZED VIEW v WITH NO DATA; UPDATE sale SET amount = 0 WHERE id = 1")
+    session = db.session()
+    session.execute("CALL ivm.build('v')")
+    assert "a view above stays suspended" in session.connection.notices[-1]
+    assert (db.status("v", "state"), db.status("above", "state")) == ("current", "suspended")
+
+
+def test_a_new_column_needs_usage_on_its_domain(db):
+    db.execute("CREATE DOMAIN private AS int; REVOKE USAGE ON DOMAIN private FROM PUBLIC")
+    alice = db.session("alice")
+    db.create("v", "SELECT 1 AS a", alice)
+    with fails("42501", "permission denied for type .*private"):
+        alice.execute("SELECT 1; CALL ivm.replace('v', 'SELECT 1 AS a, 2::private')")

@@ -105,8 +105,52 @@ def test_the_bound_follows_a_change_of_type(db):
     db.create("v", "SELECT k, count(*) FROM t GROUP BY k")
     db.execute("SELECT ivm.freeze('v', 'k', 11); DELETE FROM t WHERE k < 11; ALTER TABLE t ALTER k TYPE bigint")
     assert db.execute("SELECT k, pg_typeof(k)::text FROM v ORDER BY k") == [(k, "bigint") for k in (9, 10, 11)]
-    with fails("0A000", '"v" cannot follow the change of type: its frozen rows would no longer all be below'):
-        db.execute("ALTER TABLE t ALTER k TYPE text")
+    for change, reason in ("text", "ordered differently"), ("numeric USING k / 10", "cannot be computed by USING"):
+        with fails("0A000", f'"v" cannot follow the change of type: .*{reason}'):
+            db.execute(f"ALTER TABLE t ALTER k TYPE {change}")
+    db.execute("ALTER TABLE t ALTER k TYPE numeric(5, 1) USING k::numeric; INSERT INTO t VALUES (11.9)")
+    db.execute("SELECT ivm.freeze('v', 'k', 12)")
+    with fails("0A000", "would no longer all be below its bound"):
+        db.execute("ALTER TABLE t ALTER k TYPE numeric(5)")
+
+
+def test_a_date_bound_is_cast_in_the_views_zone(db):
+    db.execute("SET TimeZone = 'UTC'; CREATE TABLE t (d date, s varchar(5)); "
+               "INSERT INTO t VALUES ('2026-01-01', '1'), ('2026-01-02', '2')")
+    db.create("v", "TABLE t")
+    db.execute("SELECT ivm.freeze('v', 'd', '2026-01-02'); SET TimeZone = 'Europe/Berlin'")
+    with fails("0A000", 'in the time zone "UTC"'):
+        db.execute("ALTER TABLE t ALTER d TYPE timestamptz")
+    db.execute("SET TimeZone = 'UTC'; ALTER TABLE t ALTER d TYPE timestamptz")
+    db.execute("ALTER TABLE t ALTER s TYPE int USING s::int")
+    assert db.execute("SELECT s FROM v ORDER BY d") == [(1,), (2,)]
+
+
+def test_a_copy_of_the_definition_gets_a_history_of_its_own(db):
+    rows = create(db)
+    freeze(db, 2)
+    db.create("copy", db.value("SELECT pg_get_viewdef('daily')"))
+    db.execute("SELECT ivm.freeze('copy', 'day', '2026-01-04 UTC')")
+    freeze(db, 3)
+    assert db.bag("TABLE daily") == db.bag("TABLE copy") == rows
+
+
+def test_a_row_that_a_restore_could_not_load_is_not_frozen(db):
+    db.execute("CREATE DOMAIN known AS int NOT NULL; CREATE TABLE t (k int, x known); INSERT INTO t VALUES (1, 1)")
+    db.create("v", "SELECT a.k, b.x FROM t a LEFT JOIN t b ON b.k = a.k + 1")
+    with fails("23502", "known"):
+        db.execute("SELECT ivm.freeze('v', 'k', 2)")
+
+
+def test_the_backlog_beneath_and_a_name_that_the_history_has(db):
+    db.execute("CREATE TABLE t (k int, x int)")
+    db.defer("beneath", "TABLE t", None)
+    db.create("v", "TABLE beneath")
+    db.execute("INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+    db.execute("SELECT ivm.freeze('v', 'k', 1.4); ALTER MATERIALIZED VIEW v RENAME x TO y")
+    db.execute("CALL ivm.replace('v', 'SELECT k, x AS y, -x AS x FROM beneath')")
+    db.execute("SELECT ivm.freeze('v', 'k', 3); DELETE FROM t; SELECT ivm.refresh('beneath')")
+    assert db.execute("TABLE v ORDER BY k") == [(1, 1, None), (2, 2, -2)]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -140,7 +140,7 @@ def test_other_commands_during_a_build(db, sql):
 
 @pytest.mark.parametrize("sql", ["ALTER MATERIALIZED VIEW v OWNER TO CURRENT_USER; ALTER ROLE alice SUPERUSER; "
                                  "ALTER MATERIALIZED VIEW v OWNER TO alice", "DROP MATERIALIZED VIEW v CASCADE",
-                                 "SELECT ivm.freeze('v', 'customer', 3)",
+                                 "SELECT ivm.freeze('v', 'customer', 3)", "ALTER MATERIALIZED VIEW v RENAME n TO m",
                                  "ALTER TABLE sale ALTER amount TYPE bigint"])
 def test_a_build_fails_if_the_view_is_changed_meanwhile(db, sql):
     prepare(db)
@@ -170,4 +170,26 @@ def test_two_builds_take_turns(db):
     with held(db, "computing") as (_, first):
         second = db.start_blocked(db.session(), BUILD)
     first.result(), second.result()
+    check(db, NEW)
+
+
+@pytest.mark.parametrize("phase", ["triggers", "writers", "switch"])
+def test_a_waiting_build_holds_no_snapshot(db, phase):
+    """CREATE INDEX CONCURRENTLY would wait for it, and might deadlock with it."""
+    prepare(db)
+    with held(db, phase) as (builder, future):
+        assert db.value("SELECT backend_xmin IS NULL FROM pg_stat_activity WHERE pid = %s", [builder.pid])
+    future.result()
+
+
+def test_a_reader_that_comes_late_is_waited_for_without_locks(db):
+    prepare(db)
+    late = db.session()
+    with held(db, "switch") as (builder, future):
+        late.execute("BEGIN; TABLE v")
+        before = db.value("SELECT virtualtransaction FROM pg_locks WHERE pid = %s LIMIT 1", [builder.pid])
+    wait_until(lambda: db.execute("""SELECT FROM pg_locks WHERE pid = %s AND virtualtransaction <> %s
+        HAVING bool_or(NOT granted) AND NOT bool_or(locktype = 'relation')""", [builder.pid, before]))
+    late.execute("TRUNCATE sale; COMMIT")
+    future.result()
     check(db, NEW)

@@ -63,7 +63,7 @@ class Database:
         assert views
         for view in views:
             query = session.value("SELECT pg_get_viewdef(%s::regclass)", [view]).rstrip(";")
-            stored, wanted = (Counter(session.execute(f"SELECT x::text FROM ({source}) x"))
+            stored, wanted = (Counter(session.execute(f"SELECT whole_row::text FROM ({source}) whole_row"))
                               for source in (f"TABLE {view}", query))
             assert stored == wanted, view
 

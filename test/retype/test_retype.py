@@ -158,3 +158,23 @@ def test_a_virtual_column_changes_its_values_without_a_rewrite(db):
     db.create("v", "SELECT third FROM t")
     db.execute("ALTER TABLE t ALTER third TYPE numeric(6, 3)")
     assert db.value("SELECT third::text FROM v") == "0.333"
+
+
+def test_a_view_keeps_its_dependency_on_a_key_that_includes_the_column(db):
+    db.execute("CREATE TABLE t (id int, name text, x int, PRIMARY KEY (id) INCLUDE (x))")
+    db.create("v", "SELECT id, name, count(*) FROM t GROUP BY id")
+    db.execute("ALTER TABLE t ALTER x TYPE bigint")
+    with fails("2BP01", "view v depends"):
+        db.execute("ALTER TABLE t DROP CONSTRAINT t_pkey")
+
+
+@pytest.mark.parametrize("new_type, code", [("own USING 'one'", "type own"), ("bigint", r"function f\(bigint\)")])
+def test_the_views_owner_does_not_come_to_run_the_table_owners_code(db, new_type, code):
+    alice = db.session("alice")
+    db.execute("CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'")
+    alice.execute("CREATE TABLE t (x int); INSERT INTO t VALUES (1)")
+    db.create("v", "SELECT f(x) FROM t")
+    alice.execute("CREATE TYPE own AS ENUM ('one'); "
+                  "CREATE FUNCTION f(bigint) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RAISE ''ran''; END'")
+    with fails("42501", f'its owner would run the code of {code}, which belongs to role "alice"'):
+        alice.execute(f"ALTER TABLE t ALTER x TYPE {new_type}")
