@@ -28,6 +28,7 @@ struct Cache {
   // collected in `missed`, and checked afterwards. `loading` counts nested loads.
   int loading = 0;
   std::vector<Oid> missed;
+  Oid listed = InvalidOid;  // the relation whose readers are being listed, until it is invalidated
   bool may_wait = true;  // false while a LoadsWithoutWaiting exists
 };
 
@@ -45,6 +46,7 @@ void make_obsolete(View& view) {
 void on_relation(Datum /*argument*/, Oid relation) {
   Cache& all = cache();
   if (all.loading > 0) pg::entry([&] { all.missed.push_back(relation); });
+  if (relation == InvalidOid || relation == all.listed) all.listed = InvalidOid;
   forget_signature_of(relation);
   // A rollback may restore a view that was dropped, or that was made to read other tables, without invalidating the
   // view's tables. So an invalidation during an abort discards all of `users`.
@@ -208,6 +210,22 @@ void drop_unused_views() {
   for (const Oid oid : unused) cache().views.erase(oid);
 }
 
+std::vector<ViewPtr> list_readers(Oid relation) {
+  std::optional<std::set<Oid>> users = cache().users[relation];
+  if (!users) {
+    const uint64 before = cache().generation;
+    users = views_using(RelationRelationId, relation);
+    if (cache().generation == before) cache().users[relation] = users;
+    cache().provisional = true;
+  }
+  std::vector<ViewPtr> result;
+  for (const Oid oid : *users) {
+    if (ViewPtr view = live_view_without_locks(oid); view && view->uses.tables.contains(relation))
+      result.push_back(std::move(view));
+  }
+  return result;
+}
+
 }  // namespace
 
 LoadsWithoutWaiting::LoadsWithoutWaiting() : may_wait_(cache().may_wait, false) {}
@@ -267,16 +285,14 @@ std::vector<ViewPtr> readers_of(Oid relation) {
     return result;
   }
   watch(relation);
-  std::optional<std::set<Oid>> users = cache().users[relation];
-  if (!users) {
-    const uint64 before = cache().generation;
-    users = views_using(RelationRelationId, relation);
-    if (cache().generation == before) cache().users[relation] = users;
-    cache().provisional = true;
-  }
-  for (const Oid oid : *users) {
-    if (ViewPtr view = live_view_without_locks(oid); view && view->uses.tables.contains(relation))
-      result.push_back(std::move(view));
+  // An online build locks no table. So a listing may pass a view just before its switch, and reach the twin when that
+  // is gone. The switch has invalidated the relation in between, and the next listing finds the view.
+  constexpr int kMostListings = 4;
+  for (int listings = 1;; ++listings) {
+    const pg::Override<Oid> listing(cache().listed, relation);
+    result = list_readers(relation);
+    pg::call(AcceptInvalidationMessages);
+    if (cache().listed == relation || listings == kMostListings) break;
   }
   cache().readers[relation] = {generation, {result.begin(), result.end()}};
   return result;

@@ -65,10 +65,11 @@ class Build {
       while (!try_to_finish()) pg::check_interrupts();
     } catch (const pg::Error& error) {
       reword(*error.data, names_);
-      give_up();
+      tidy_up();
       throw;
     }
     tidy_up();
+    analyze();
   }
 
  private:
@@ -232,23 +233,11 @@ class Build {
   }
 
   // A twin that stays busy is left to the worker.
-  void give_up() {
+  void tidy_up() {
     constexpr int kAttempts = 8;
     afterwards([&] {
       for (int attempt = 1; !try_drop_twin() && attempt < kAttempts;) ++attempt;
     });
-    release_tables();
-  }
-
-  void tidy_up() {
-    release_tables();
-    afterwards([&] {
-      if (pg::call(ConditionalLockRelationOid, view_, ShareUpdateExclusiveLock) && pg::class_row(view_))
-        pg::call(pg::analyze_table, view_);
-    });
-  }
-
-  void release_tables() {
     for (const Oid table : tables_) afterwards([&] { catalog::release_triggers_without_delay(table); });
     afterwards([] {
       for (const Oid relation : log::logged_relations()) maintain::trim_log(relation);
@@ -256,6 +245,13 @@ class Build {
       maintain::wake_worker();
     });
     monitor::end_phases();
+  }
+
+  void analyze() {
+    afterwards([&] {
+      if (pg::call(ConditionalLockRelationOid, view_, ShareUpdateExclusiveLock) && pg::class_row(view_))
+        pg::call(pg::analyze_table, view_);
+    });
   }
 
   // The outcome of the build is settled, so a failure is only a warning. One cancel is ignored, because the server

@@ -10,9 +10,9 @@
 //   5. In the same transaction, lock both, catch up once more, and move the twin's      online/switch.hpp
 //      files and backing tables to the view.
 //
-// Only steps 2 and 5 take locks that others need. Both use pg/patience.hpp. They hold them for milliseconds, plus
-// what the immediate views above need to apply the difference. After an error the twin is dropped here, and after a
-// crash by the worker.
+// Only steps 2 and 5 take locks that others need, and both use pg/patience.hpp. They hold them for milliseconds, plus
+// what the immediate views above need to apply the difference. The twin is dropped at the end, also after an error.
+// After a crash the worker drops it.
 #pragma once
 
 #include "ddl/definitions.hpp"

@@ -30,6 +30,7 @@ void take_storage_of(const Twin& twin, const catalog::View& view) {
     const pg::WithSettings settings(pg::Settings{{"default_tablespace", ""}});
     pg::define_unbuilt_index(view.oid, *sql);
     pg::swap_storage(catalog::describe_store(view.oid, 0).locator, view.stores.value().rows.locator);
+    pg::drop_relation(view.stores.value().rows.locator);
   }
   for (const auto& [index, copy] : twin.copies) pg::swap_storage(index, copy);
   pg::swap_storage(view.oid, twin.oid);
@@ -83,7 +84,7 @@ void switch_to(const Twin& twin) {
   catalog::record_bodies(view.oid, view.uses.inlined);
   catalog::set_populated(view.oid, true);
   take_position_of(twin, view);
-  maintain::drop_twin(twin.oid);
+  pg::rename_toast_table(twin.oid, "_old");
   pg::rename_toast_table(view.oid);
   pg::Stamp::of_commits(view.oid).set();
   for (const Oid source : catalog::tables_scanned_by(view)) pg::call(CacheInvalidateRelcacheByRelid, source);

@@ -10,8 +10,10 @@ namespace ivm::online {
 // that have not begun to commit need not be waited for: they have captured what either definition reads.
 std::vector<pg::Lock> locks_to_switch(const Twin& twin);
 
-// Gives the view the twin's definition, files and backing tables, and drops the twin. It must have caught up under
-// those locks.
+// Gives the view the twin's definition, files and backing tables. The twin must have caught up under those locks.
+//
+// It must be dropped in a later transaction. A commit is visible a moment before its invalidations are sent, so a
+// writer could otherwise find the twin gone while its cache still has the old view, and would capture nothing.
 void switch_to(const Twin& twin);
 
 }  // namespace ivm::online

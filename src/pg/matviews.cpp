@@ -176,10 +176,10 @@ void swap_storage(Oid one, Oid other) {
   call(CommandCounterIncrement);
 }
 
-void rename_toast_table(Oid relation) {
+void rename_toast_table(Oid relation, const std::string& suffix) {
   const Oid toast = class_row(relation).value().reltoastrelid;
   if (toast == InvalidOid) return;
-  const std::string name = "pg_toast_" + std::to_string(relation), index_name = name + "_index";
+  const std::string name = "pg_toast_" + std::to_string(relation) + suffix, index_name = name + "_index";
   call(RenameRelationInternal, toast, name.c_str(), /*is_internal=*/true, /*is_index=*/false);
   for (const IndexOutline& index : indexes_of(toast)) {
     if (index.valid) call(RenameRelationInternal, index.oid, index_name.c_str(), true, true);

@@ -29,8 +29,8 @@ void define_unbuilt_index(Oid table, const std::string& sql);
 
 // Exchanges the files of two materialized views, with their TOAST tables, or of two indexes.
 void swap_storage(Oid one, Oid other);
-// Gives the TOAST table of a relation, and its index, the names that the server would.
-void rename_toast_table(Oid relation);
+// Gives the TOAST table of a relation, and its index, the names that the server would, with a suffix if one is given.
+void rename_toast_table(Oid relation, const std::string& suffix = "");
 
 // Drops a relation without checking rights or firing event triggers.
 void drop_relation(Oid relation);

@@ -3,6 +3,8 @@
 import itertools
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -26,6 +28,43 @@ QUERIES = [
 ]
 
 
+@contextmanager
+def busy_writers(db):
+    ids, stop = itertools.count(1000), threading.Event()
+
+    def keep_writing(session, rng):
+        while not stop.wait(0.002):
+            row, n = rng.randrange(1, 100), rng.randrange(1, 11)
+            session.execute(rng.choice([f"INSERT INTO sale VALUES ({next(ids)}, {n}, {row})",
+                                        f"UPDATE sale SET amount = {n * 20} WHERE id = {row}; SELECT pg_sleep(0.002)",
+                                        f"UPDATE customer SET spare = {row % 12} WHERE id = {n}"]))
+
+    with ThreadPoolExecutor(3) as pool:
+        writers = [pool.submit(keep_writing, db.session(), random.Random(seed)) for seed in range(3)]
+        try:
+            yield
+        finally:
+            stop.set()
+    for writer in writers:
+        writer.result()
+
+
+def check_under_one_snapshot(db, *views):
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    db.check(*views)
+    db.execute("COMMIT")
+
+
+def test_views_that_start_to_read_a_table_under_busy_writers(db):
+    queries = "SELECT sum(amount) FROM sale", "SELECT sum(spare) FROM customer"
+    with busy_writers(db):
+        for number in range(8):
+            db.create(f"v{number}", queries[0] + " WITH NO DATA")
+            for call in f"ivm.build('v{number}')", f"ivm.replace('v{number}', '{queries[1]}')":
+                db.execute("CALL " + call)
+                check_under_one_snapshot(db, f"v{number}")
+
+
 @pytest.mark.parametrize("method", ["incremental", "incremental_deferred"])
 def test_replacements_under_busy_writers(db, method):
     db.create("beneath", OLD)
@@ -34,27 +73,11 @@ def test_replacements_under_busy_writers(db, method):
     db.defer("later", "SELECT a + b AS sum FROM v")
     db.execute("SELECT ivm.subscribe('s', 'v')")
     db.execute("CREATE TABLE copy AS SELECT (tuple).*, count FROM ivm.changes(NULL::v, 's')")
-    ids, stop = itertools.count(1000), threading.Event()
-
-    def keep_writing(session, rng):
-        while not stop.wait(0.003):
-            row, n = rng.randrange(1, 100), rng.randrange(1, 11)
-            session.execute(rng.choice([f"INSERT INTO sale VALUES ({next(ids)}, {n}, {row})",
-                                        f"UPDATE sale SET amount = {n * 20} WHERE id = {row}; SELECT pg_sleep(0.002)",
-                                        f"UPDATE customer SET spare = {row % 12} WHERE id = {n}"]))
-
-    writers = [db._threads.submit(keep_writing, db.session(), random.Random(seed)) for seed in range(3)]
-    try:
+    with busy_writers(db):
         for query in QUERIES[1:] + QUERIES[:1]:
             db.execute("CALL ivm.replace('v', %s)", [query])
             if method == "incremental":
-                db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
-                db.check("v", "above")
-                db.execute("COMMIT")
-    finally:
-        stop.set()
-    for writer in writers:
-        writer.result()
+                check_under_one_snapshot(db, "v", "above")
     db.execute("SELECT ivm.refresh('v'), ivm.refresh('later')")
     db.check()
     db.execute("INSERT INTO copy SELECT (tuple).*, count FROM ivm.changes(NULL::v, 's')")

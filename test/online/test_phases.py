@@ -193,3 +193,17 @@ def test_a_reader_that_comes_late_is_waited_for_without_locks(db):
     late.execute("TRUNCATE sale; COMMIT")
     future.result()
     check(db, NEW)
+
+
+def test_a_writer_that_looks_for_its_views_during_the_switch(db):
+    """It has found the twin, and waits for that while the view starts to read its table."""
+    prepare(db)
+    db.create("slow", "SELECT late_gate(total) FROM v")
+    holder, builder, writer = db.session(), db.session(), db.session()
+    holder.execute("SELECT pg_advisory_lock(2)")
+    switch = db.start_blocked(builder, f"CALL ivm.replace('v', $${NEW}$$)", "Timeout")
+    update = db.start_blocked(writer, "UPDATE customer SET region = 'late' WHERE id = 1")
+    holder.execute("SELECT pg_advisory_unlock(2)")
+    switch.result(), update.result()
+    check(db, NEW)
+    assert db.status("v", "rebuilds") == 0
