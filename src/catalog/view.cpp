@@ -29,7 +29,7 @@ struct Cache {
   int loading = 0;
   std::vector<Oid> missed;
   Oid listed = InvalidOid;  // the relation whose readers are being listed, until it is invalidated
-  bool may_wait = true;  // false while a LoadsWithoutWaiting exists
+  bool may_wait = true;     // false while a LoadsWithoutWaiting exists
 };
 
 // The cache is never destroyed, because at exit the server may already have freed the memory that it points into.

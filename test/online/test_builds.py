@@ -173,8 +173,8 @@ def test_storage_settings(db):
     db.execute("ALTER MATERIALIZED VIEW v ALTER long SET STORAGE EXTERNAL")
     db.execute("CALL ivm.build('v')")
     assert db.value("SELECT pg_column_size(long) FROM v") >= 10000
-    statement = "CREATE MATERIALIZED VIEW v USING incremental WITH (fillfactor = 33) AS SELECT (1 / {})::text AS long " \
-                "FROM sale"
+    statement = """CREATE MATERIALIZED VIEW v USING incremental WITH (fillfactor = 33)
+                   AS SELECT (1 / {})::text AS long FROM sale"""
     with fails("22012", "division by zero"):
         db.execute("CALL ivm.create_or_replace(%s)", [statement.format("(id - 1)")])
     options = "SELECT reloptions FROM pg_class WHERE oid = 'v'::regclass"

@@ -162,7 +162,8 @@ def test_retention_by_pg_partman(db, method):
                "CREATE TABLE hit (at timestamptz NOT NULL, page text, bytes int) PARTITION BY RANGE (at)")
     version_4 = db.value("SELECT extversion < '5' FROM pg_extension WHERE extname = 'pg_partman'")
     db.execute("SELECT partman.create_parent('public.hit', 'at', p_type => %s, p_interval => %s, p_premake => 1, "
-               "p_start_partition => (current_date - 9)::text)", ["native", "daily"] if version_4 else ["range", "1 day"])
+               "p_start_partition => (current_date - 9)::text)",
+               ["native", "daily"] if version_4 else ["range", "1 day"])
     db.execute("INSERT INTO hit SELECT now() - g * interval '1 hour', 'p' || g % 2, g FROM generate_series(0, 199) g")
     db.execute(f"CREATE MATERIALIZED VIEW daily USING {method} AS {DAILY}")
     rows = db.bag("TABLE daily")
