@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from operations import estate
-from operations.database import Database
+from operations.database import Database, wait_until
 from support.cluster import Cluster
 from support.upgrade import pg_upgrade
 
@@ -82,3 +82,21 @@ def test_pg_upgrade(mode, version):
             db.execute("VACUUM FULL ivm.log")
             db.execute("DROP MATERIALIZED VIEW unfilled, " + ", ".join(estate.VIEWS))
             assert db.leftovers() == []
+
+
+def test_pg_upgrade_keeps_frozen_rows_and_mirrors():
+    with Cluster(bindir=os.environ.get("IVM_OLD_BINDIR")) as old, Cluster() as new:
+        with Database(old) as db:
+            db.execute("CREATE EXTENSION ivm; CREATE TABLE t (k int); INSERT INTO t VALUES (1), (1), (2)")
+            db.create("v", "SELECT k, count(*) FROM t GROUP BY k")
+            db.execute("SELECT ivm.freeze('v', 'k', 2); DELETE FROM t WHERE k = 1")
+            db.execute("CALL ivm.replace('v', 'SELECT k, count(*), sum(k) FROM t GROUP BY k')")
+            db.execute("CREATE TABLE copy (k int PRIMARY KEY, count bigint, sum bigint); "
+                       "SELECT ivm.mirror('v', 'copy', '0')")
+        pg_upgrade(old, new)
+        with Database(new) as db:
+            db.execute("INSERT INTO t VALUES (1), (2)")
+            db.execute("SELECT ivm.freeze('v', 'k', 3); TRUNCATE t")
+            rows = [(1, 2, None), (2, 2, 4)]
+            assert db.execute("TABLE v ORDER BY k") == rows
+            wait_until(lambda: db.execute("TABLE copy ORDER BY k") == rows)
