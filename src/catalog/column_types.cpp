@@ -72,9 +72,10 @@ void set_typmods(Oid view, const ColumnTypes& types) {
       const pg::Table opened(index, AccessExclusiveLock);
       keys.assign(opened->rd_index->indkey.values, opened->rd_index->indkey.values + opened->rd_index->indnatts);
     }
-    for (AttrNumber own = 1; own <= std::ssize(keys); ++own) {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const auto own = static_cast<AttrNumber>(i + 1);
       // An operator class may store another type than the column's.
-      const auto type = types.find(keys[own - 1]);
+      const auto type = types.find(keys[i]);
       if (type != types.end() && column_type(index, own).type == type->second.type)
         set_typmod(index, own, type->second.typmod);
     }

@@ -80,9 +80,9 @@ bool skips_drop(const DropStmt& drop) {
 }
 
 bool skips_label(const SecLabelStmt& label) {
-  const RangeVar* name =
-      label.objtype == OBJECT_MATVIEW ? pg::call(makeRangeVarFromNameList, castNode(List, label.object)) : nullptr;
-  return names_placed_backing_table(name) && catalog::is_twin_name(name->relname);
+  if (label.objtype != OBJECT_MATVIEW) return false;
+  const RangeVar& name = *pg::call(makeRangeVarFromNameList, castNode(List, label.object));
+  return names_placed_backing_table(&name) && catalog::is_twin_name(name.relname);
 }
 
 // Replaces the statement with one of the same kind, whose text is `before`, the name of the decoy, and `after`.

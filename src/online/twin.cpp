@@ -28,7 +28,8 @@ List* options_of(Oid relation, const char* prefix) {
   HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
   bool null = row == nullptr;
   const Datum stored = null ? 0 : SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &null);
-  List* options = null ? NIL : untransformRelOptions(stored);
+  if (null) return NIL;
+  List* options = untransformRelOptions(stored);
   for (int i = 0; i < list_length(options); ++i)
     list_nth_node(DefElem, options, i)->defnamespace = const_cast<char*>(prefix);
   return options;

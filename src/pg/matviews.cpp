@@ -134,10 +134,10 @@ void append_columns(Oid view, const Query* query) {
 
 void copy_column_storage(Oid from, Oid to) {
   const Table source(from, AccessShareLock);
-  for (AttrNumber number = 1; number <= source->rd_att->natts; ++number) {
-    const FormData_pg_attribute wanted = *TupleDescAttr(source->rd_att, number - 1);
+  for (int i = 0; i < source->rd_att->natts; ++i) {
+    const FormData_pg_attribute wanted = *TupleDescAttr(source->rd_att, i);
     if (wanted.attlen != -1) continue;
-    update_column(to, number, [&](FormData_pg_attribute& column) {
+    update_column(to, wanted.attnum, [&](FormData_pg_attribute& column) {
       column.attstorage = wanted.attstorage;
       column.attcompression = wanted.attcompression;
     });
