@@ -153,7 +153,7 @@ def test_the_server_refuses_if_the_views_could_not_follow(db):
 
 def test_a_virtual_column_changes_its_values_without_a_rewrite(db):
     if db.value("SELECT current_setting('server_version_num')::int") < 180000:
-        pytest.skip("needs virtual generated columns")
+        pytest.skip("not applicable: virtual columns came with PostgreSQL 18")
     db.execute("CREATE TABLE t (n int, third numeric(6, 1) GENERATED ALWAYS AS (n / 3.0)); INSERT INTO t VALUES (1)")
     db.create("v", "SELECT third FROM t")
     db.execute("ALTER TABLE t ALTER third TYPE numeric(6, 3)")
