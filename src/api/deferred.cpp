@@ -6,20 +6,10 @@
 #include "log/log_table.hpp"
 #include "maintain/wake.hpp"
 #include "pg/compat.hpp"
+#include "rows/lag.hpp"
 #include "rows/results.hpp"
 
 using namespace ivm;
-
-namespace {
-
-rows::Value interval_of(std::optional<int64> microseconds) {
-  if (!microseconds) return {};
-  auto* value = pg::allocate<Interval>();
-  value->time = *microseconds;
-  return {PointerGetDatum(value), false};
-}
-
-}  // namespace
 
 IVM_FUNCTION(ivm_refresh) {
   const Oid oid = catalog::owned_view(fcinfo, "ivm.refresh()");
@@ -29,7 +19,6 @@ IVM_FUNCTION(ivm_refresh) {
 }
 
 IVM_FUNCTION(ivm_set_lag) {
-  constexpr double kLongestLag = 1e15;  // about thirty years
   const Oid oid = catalog::owned_view(fcinfo, "ivm.set_lag()");
   if (!catalog::is_deferred(oid)) {
     pg::raise(ERRCODE_WRONG_OBJECT_TYPE, pg::relation_label(oid) + " is not a deferred view",
@@ -38,15 +27,12 @@ IVM_FUNCTION(ivm_set_lag) {
   }
   std::optional<int64> lag;
   if (!PG_ARGISNULL(1)) {
-    const Interval& span = *PG_GETARG_INTERVAL_P(1);
-    const double microseconds =
-        static_cast<double>(span.time) + (span.day + static_cast<double>(span.month) * DAYS_PER_MONTH) * USECS_PER_DAY;
-    if (microseconds < 0 || microseconds > kLongestLag) {
+    lag = rows::lag_in(*PG_GETARG_INTERVAL_P(1));
+    if (!lag) {
       pg::raise(ERRCODE_INVALID_PARAMETER_VALUE,
                 "the lag of " + pg::relation_label(oid) + " must be between zero and thirty years",
                 "Pass an interval such as '1 minute', or NULL to refresh the view only with ivm.refresh.");
     }
-    lag = static_cast<int64>(microseconds);
   }
   pg::call(LockRelationOid, oid, AccessShareLock);
   log::lock_position(oid, "");
@@ -69,11 +55,11 @@ IVM_FUNCTION(ivm_backlog) {
   enum Column : size_t { kMaxLag, kLag, kBacklog, kError, kColumns };
   rows::RowBuffer row(kColumns);
   for (size_t i = 0; i < kColumns; ++i) row.set(i, rows::Value());
-  row.set(kMaxLag, interval_of(catalog::Label::read(oid).lag));
+  row.set(kMaxLag, rows::lag_value(catalog::Label::read(oid).lag));
   if (position) {
     const log::Backlog backlog = maintain::backlog_of(*position);
     const TimestampTz now = GetCurrentTimestamp();
-    row.set(kLag, interval_of(now - (position->is_lost() ? position->moved_at : backlog.oldest.value_or(now))));
+    row.set(kLag, rows::lag_value(now - (position->is_lost() ? position->moved_at : backlog.oldest.value_or(now))));
     if (!position->is_lost()) row.set(kBacklog, backlog.rows);
     // The message may quote a row.
     const bool may_see = pg::call(pg::owns_relation, oid, GetUserId());

@@ -10,6 +10,7 @@
 #include "mirror/mapping.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
+#include "rows/lag.hpp"
 #include "rows/results.hpp"
 
 using namespace ivm;
@@ -37,19 +38,12 @@ void lock_owned_table(Oid table, LOCKMODE mode) {
 }
 
 int64 mirror_lag(const Interval& span) {
-  const double microseconds =
-      static_cast<double>(span.time) + (span.day + static_cast<double>(span.month) * DAYS_PER_MONTH) * USECS_PER_DAY;
-  if (microseconds < 0 || microseconds > static_cast<double>(mirror::kLongestLag)) {
+  const std::optional<int64> lag = rows::lag_in(span);
+  if (!lag) {
     pg::raise(ERRCODE_INVALID_PARAMETER_VALUE, "the lag of a mirror must be between zero and thirty years",
               "Pass an interval such as '1 minute'.");
   }
-  return static_cast<int64>(microseconds);
-}
-
-rows::Value duration_value(int64 microseconds) {
-  auto* value = pg::allocate<Interval>();
-  value->time = microseconds;
-  return {PointerGetDatum(value), false};
+  return *lag;
 }
 
 // The columns state and error of ivm.mirrors.
@@ -129,13 +123,13 @@ IVM_FUNCTION(ivm_list_mirrors) {
     for (size_t i = 0; i < kColumns; ++i) row.set(i, rows::Value());
     row.set(kMirror, {ObjectIdGetDatum(record.table), false});
     row.set(kView, {ObjectIdGetDatum(record.view), record.view == InvalidOid});
-    row.set(kMaxLag, duration_value(record.options.lag));
+    row.set(kMaxLag, rows::lag_value(record.options.lag));
     std::pair<const char*, std::string> state{"failed", "it was restored without an incremental view to follow"};
     if (const auto position = log::find_position(record.view, mirror::position_name(record.table))) {
       const mirror::Status status = mirror::status_of(*position);
       const TimestampTz now = GetCurrentTimestamp();
       state = describe_mirror(record, *position, status);
-      row.set(kLag, duration_value(now - status.behind_since.value_or(now)));
+      row.set(kLag, rows::lag_value(now - status.behind_since.value_or(now)));
       if (!status.needs_resync) row.set(kBacklog, maintain::backlog_of(*position).rows);
     }
     row.set(kState, {rows::make_bytes(state.first), false});

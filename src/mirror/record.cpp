@@ -9,6 +9,7 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
+#include "rows/lag.hpp"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -40,7 +41,7 @@ std::optional<Options> options_in(std::string_view bytes) {
   for (size_t end = 0; (end = bytes.find('\0')) != std::string_view::npos; bytes.remove_prefix(end + 1))
     arguments.push_back(bytes.substr(0, end));
   if (arguments.size() != 3) return std::nullopt;
-  const auto lag = parse_number(arguments[0], kLongestLag),
+  const auto lag = parse_number(arguments[0], rows::kLongestLag),
              columns = parse_number(arguments[2], MaxHeapAttributeNumber);
   if (!lag || !columns) return std::nullopt;
   return Options{*lag, std::string(arguments[1]), *columns};

@@ -11,8 +11,6 @@
 
 namespace ivm::mirror {
 
-inline constexpr int64 kLongestLag = 1'000'000'000'000'000;  // in microseconds, about thirty years
-
 // The trigger's arguments.
 struct Options {
   int64 lag = 0;  // in microseconds
