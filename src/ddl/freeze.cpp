@@ -16,6 +16,7 @@
 #include "maintain/deposits.hpp"
 #include "maintain/ticks.hpp"
 #include "pg/compat.hpp"
+#include "pg/integers.hpp"
 #include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
@@ -51,7 +52,7 @@ int compare_values(const Const& one, const Const& other, Oid collation) {
 // The integers below 2.4 are those below 3, and the same holds for the dates below noon.
 Const* rounded_up(Const* bound, const Const& given) {
   const Oid type = bound->consttype;
-  const bool counts = type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID;
+  const bool counts = pg::is_integer(type) || type == DATEOID;
   const Const* back =
       counts && given.consttype != TEXTOID ? cast_bound(*bound, given.consttype, COERCION_EXPLICIT) : nullptr;
   if (back == nullptr || compare_values(*back, given, InvalidOid) >= 0) return bound;

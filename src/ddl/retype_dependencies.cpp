@@ -99,7 +99,7 @@ void refuse_foreign_code(Oid view, Oid catalog, const std::set<Oid>& objects) {
     if (!foreign) continue;
     pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE,
               "incremental view " + pg::relation_label(view) +
-                  " cannot follow the change of type: its owner would run " + "the code of " + *foreign,
+                  " cannot follow the change of type: its owner would run the code of " + *foreign,
               "Run the command as a role that has the privileges of both owners.");
   }
 }

@@ -76,7 +76,7 @@ void rebuild(Driver& driver, Oid oid, Contents contents) {
 
 void renew_plan(const catalog::View& view) {
   // Another plan has other backing tables.
-  if (view.stores && !pg::call(pg::may_create_in, view.schema, view.owner)) return;
+  if (view.stores && !pg::call(pg::has_schema_privilege, view.schema, view.owner, AclMode{ACL_CREATE})) return;
   catalog::Label label = catalog::Label::read(view.oid);
   // The view keeps release 0.1's plan for as long as its label has that fingerprint.
   if (view.plan.shaping == algebra::Shaping::kLiteral) {
