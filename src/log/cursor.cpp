@@ -59,6 +59,7 @@ bool Cursor::covers(uint64_t transaction, uint32_t command) const {
 std::vector<uint64_t> Cursor::open() const {
   std::vector<uint64_t> result = running_;
   if (own_ != 0 && own_ < xmax_) result.insert(std::lower_bound(result.begin(), result.end(), own_), own_);
+  result.erase(std::unique(result.begin(), result.end()), result.end());
   return result;
 }
 

@@ -40,7 +40,7 @@ class Cursor {
   uint64_t high() const { return std::max(xmax_, own_ + 1); }
   // Every transaction before this one is covered in full, except for those that open() lists.
   uint64_t horizon() const { return xmax_; }
-  // The transactions before horizon() that had not ended, in ascending order.
+  // The transactions before horizon() that had not ended, each once, in ascending order.
   std::vector<uint64_t> open() const;
 
   // Only these two need the server. They are defined in cursor_server.cpp.
@@ -53,7 +53,8 @@ class Cursor {
  private:
   uint64_t xmax_ = 0, own_ = 0;
   uint32_t command_ = 0;
-  std::vector<uint64_t> running_;  // sorted
+  // Sorted. A snapshot lists a transaction twice while PREPARE TRANSACTION hands it over from its session.
+  std::vector<uint64_t> running_;
 };
 
 }  // namespace ivm::log

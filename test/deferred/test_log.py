@@ -39,6 +39,34 @@ def test_the_worker_removes_what_two_refreshes_at_once_leave(db):
     wait_until(lambda: db.log_entries() == 0)
 
 
+def test_a_transaction_that_is_being_prepared_is_read_once(db):
+    """While it waits for a synchronous standby, both its session and its prepared form are in every snapshot."""
+    db.defer("v", TOTAL, lag=None)
+    db.create("followed", "SELECT id FROM customer")
+    db.execute("SELECT ivm.subscribe('s', 'followed')")
+    changes = "SELECT (tuple).id, count FROM ivm.changes(NULL::followed, 's') ORDER BY 1"
+    db.execute("SET synchronous_commit = local")
+    db.execute(changes)
+    db.cluster.configure({"synchronous_standby_names": "absent"})
+    try:
+        # The setting takes effect once the checkpointer has read it.
+        wait_until(lambda: db.value("SHOW synchronous_standby_names"))
+        writer = db.session()
+        writer.execute("CHECKPOINT")
+        prepared = db.start_blocked(writer, "BEGIN; INSERT INTO sale VALUES (101, 1, 7); "
+                                    "INSERT INTO customer VALUES (11); PREPARE TRANSACTION 'p'", "IPC")
+        db.execute("DELETE FROM sale WHERE id = 1; DELETE FROM customer WHERE id = 1")
+        db.execute("SELECT ivm.refresh('v')")
+        assert db.execute(changes) == [(1, -1)]
+    finally:
+        db.cluster.configure({"synchronous_standby_names": ""})
+    prepared.result()
+    db.execute("COMMIT PREPARED 'p'")
+    db.execute("SELECT ivm.refresh('v')")
+    db.check()
+    assert db.execute(changes) == [(11, 1)]
+
+
 def test_a_refresh_reads_the_changes_alone(db):
     db.execute(FLOOD + "; ANALYZE")
     db.defer("v", "SELECT region, sum(amount) FROM sale s JOIN customer c ON c.id = s.customer GROUP BY 1", lag=None)

@@ -43,7 +43,8 @@ def name_of(run):
 def assert_clean(options):
     campaign = Campaign(options).run()
     if campaign.findings:
-        pytest.fail(campaign.findings[0].text, pytrace=False)
+        # The script is long, and a log may keep only its end.
+        pytest.fail(f"{campaign.findings[0].text}\n{campaign.summary()}", pytrace=False)
     assert campaign.totals["changed"] > options.views / 3, "too few views changed for the run to mean much"
 
 

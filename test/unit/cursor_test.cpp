@@ -33,6 +33,13 @@ TEST(Cursor, DoesNotCoverATransactionThatCommitsLate) {
   EXPECT_EQ(cursor.high(), 20U);
 }
 
+TEST(Cursor, ListsATransactionOnceThatItsSnapshotHasTwice) {
+  const std::vector<uint32_t> running{12, 17, 12};
+  const Cursor cursor({.xmax = 20, .running = running}, 25);
+  EXPECT_THAT(cursor.open(), ElementsAre(12, 17));
+  EXPECT_THAT(Cursor::from_bytes(cursor.bytes()).value().open(), ElementsAre(12, 17));
+}
+
 TEST(Cursor, CoversTheEarlierCommandsOfItsOwnTransaction) {
   const std::vector<uint32_t> running{12, 17};
   const Cursor cursor({.xmax = 20, .running = running, .own = 15, .command = 4}, 25);
