@@ -208,7 +208,7 @@ void Routes::record_all(Oid table, int64 weight) {
       pg::call(table_beginscan, static_cast<Relation>(relation), pg::call(GetActiveSnapshot), 0, nullptr);
   pg::Arena scratch;
   // Even if the table is empty now, an older snapshot may see rows in its pages.
-  if (pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM) > 0) {
+  if (pg::blocks_of(table, NoLock) > 0) {
     for (const auto& route : routes_) note_moved(route.layout->source.relation);
   }
   while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {

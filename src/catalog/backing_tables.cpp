@@ -69,6 +69,7 @@ std::optional<std::map<int, Store>> find_backing_tables(const View& view) {
     }
     Store& store = result[position] = describe_store(table, hash_column);
     store.often_updated = hash_column != 0;
+    store.has_readers = view.twin_of == InvalidOid;
     if (step.strategy == plan::Strategy::kSweepWindow) {
       store.sequence_index = find_sequence_index(table, *step.rel);
       if (store.sequence_index == InvalidOid) return std::nullopt;

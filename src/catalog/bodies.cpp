@@ -3,6 +3,7 @@
 #include "catalog/planning.hpp"
 #include "catalog/registry.hpp"
 #include "catalog/suspension.hpp"
+#include "catalog/twins.hpp"
 #include "frontend/inline_body.hpp"
 #include "pg/nodes.hpp"
 
@@ -58,8 +59,9 @@ bool bodies_are_recorded(const View& view) {
 }
 
 // Nothing tells these rows from the server's own, so all of the rule's rows are written anew.
-bool record_bodies(Oid view, const Objects& objects) {
+bool record_bodies(Oid view, Objects objects) {
   const Objects before = recorded_for(view);
+  for (const auto& [beneath, twin] : twins_read_by(view)) objects.insert({RelationRelationId, twin});
   const ObjectAddress rule{RewriteRelationId, rule_of_view(view), 0}, relation{RelationRelationId, view, 0};
   Query* query = pg::stored_query(pg::Table(view, AccessShareLock));
   pg::call([&] {

@@ -12,8 +12,9 @@ namespace ivm::catalog {
 
 // Whether pg_depend has everything that the view's inlined functions name now.
 bool bodies_are_recorded(const View& view);
-// Replaces the recorded objects, and returns whether that has changed anything. The caller has locked the view.
-bool record_bodies(Oid view, const std::set<frontend::Object>& objects);
+// Replaces the recorded objects, except for twins (catalog/twins.hpp), and returns whether that has changed anything.
+// The caller has locked the view.
+bool record_bodies(Oid view, std::set<frontend::Object> objects);
 // Records them for each view that is populated or suspended. It is for pg_upgrade, which runs no REFRESH.
 void record_all_bodies();
 

@@ -110,4 +110,16 @@ std::set<Oid> views_over(Oid table) {
   return views;
 }
 
+std::set<Oid> views_above(const std::set<Oid>& relations, bool (*counts)(Oid view)) {
+  std::set<Oid> views;
+  for (std::vector<Oid> pending(relations.begin(), relations.end()); !pending.empty();) {
+    const std::set<Oid> readers = views_using(RelationRelationId, pending.back());
+    pending.pop_back();
+    for (const Oid reader : readers) {
+      if ((counts == nullptr || counts(reader)) && views.insert(reader).second) pending.push_back(reader);
+    }
+  }
+  return views;
+}
+
 }  // namespace ivm::catalog

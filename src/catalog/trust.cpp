@@ -4,6 +4,7 @@
 
 #include "catalog/pinned.hpp"
 #include "catalog/registry.hpp"
+#include "catalog/twins.hpp"
 #include "frontend/context.hpp"
 #include "pg/config.hpp"
 #include "pg/nodes.hpp"
@@ -134,6 +135,8 @@ frontend::Rules rules_of(const View& view) {
   frontend::Rules rules{.trusted = trusted_functions(view.label), .settings = readable_settings()};
   if (!rules.trusted.empty()) rules.trusted_caller = own_function("call_trusted");
   rules.disabled_rules = view.label.disabled_rules;
+  // A new twin is loaded before it has moved to the schema ivm.
+  if (is_twin_name(view.name)) rules.substitutes = twins_read_by(view.oid);
   rules.trust_may_be_missing =
       (view.oid != InvalidOid && !is_populated(view.oid)) || rules.trusted.size() < view.label.trusted.size();
   return rules;

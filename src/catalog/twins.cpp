@@ -1,5 +1,6 @@
 #include "catalog/twins.hpp"
 
+#include "catalog/dependencies.hpp"
 #include "catalog/placement.hpp"
 #include "catalog/registry.hpp"
 #include "pg/locks.hpp"
@@ -43,6 +44,14 @@ std::vector<Oid> all_twins() {
   std::vector<Oid> views = all_views();
   std::erase_if(views, [](Oid view) { return !is_twin(view); });
   return views;
+}
+
+std::map<Oid, Oid> twins_read_by(Oid twin) {
+  std::map<Oid, Oid> twins;
+  for (const Oid relation : relations_in_rule_of(twin)) {
+    if (const Oid view = relation != twin ? view_of_twin(relation) : InvalidOid) twins[view] = relation;
+  }
+  return twins;
 }
 
 LOCKTAG build_lock(Oid view) { return pg::own_lock(view, 0, pg::kBuildLock); }

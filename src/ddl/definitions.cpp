@@ -141,15 +141,9 @@ void update_views_above(Oid view, size_t width) {
   const bool wider = column_names(view).size() > width;
   // A mirror may have had the new column already, with values that the log says nothing of.
   if (wider) mirror::request_resync_of_mirrors_of(view);
-  std::set<Oid> seen;
-  for (std::vector<Oid> pending{view}; !pending.empty();) {
-    const Oid relation = pending.back();
-    pending.pop_back();
-    for (const catalog::ViewPtr& reader : catalog::readers_of(relation)) {
-      if (!seen.insert(reader->oid).second) continue;
-      if (wider && reader->uses.row_types.contains(view)) rebuild_at_commit(*reader);
-      pending.push_back(reader->oid);
-    }
+  for (const Oid oid : catalog::views_above({view}, catalog::is_populated)) {
+    const catalog::ViewPtr above = catalog::live_view_without_locks(oid);
+    if (above && wider && above->uses.row_types.contains(view)) rebuild_at_commit(*above);
   }
 }
 

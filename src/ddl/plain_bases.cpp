@@ -22,19 +22,6 @@ std::map<Oid, RefreshStart>& refresh_starts() {
   return *instance;
 }
 
-// The populated incremental views that read the relation, directly or through each other.
-std::set<Oid> populated_views_above(Oid base) {
-  std::set<Oid> views;
-  for (std::vector<Oid> pending{base}; !pending.empty();) {
-    const Oid relation = pending.back();
-    pending.pop_back();
-    for (const Oid reader : catalog::views_using(RelationRelationId, relation)) {
-      if (catalog::is_populated(reader) && views.insert(reader).second) pending.push_back(reader);
-    }
-  }
-  return views;
-}
-
 }  // namespace
 
 // REFRESH CONCURRENTLY lets others read the base, so it is a writer like any other, and takes no lock before its
@@ -46,7 +33,7 @@ void lock_for_base_refresh(Oid base, const RefreshMatViewStmt& refresh) {
     if (!refresh.skipData) exclude_writers(catalog::views_using(RelationRelationId, base));
     return;
   }
-  const std::set<Oid> views = populated_views_above(base);
+  const std::set<Oid> views = catalog::views_above({base}, catalog::is_populated);
   if (views.empty()) return;
   std::vector locks{pg::Lock::on_relation(base, AccessExclusiveLock)};
   for (const Oid table : catalog::base_tables_beneath(views)) {
@@ -79,7 +66,7 @@ void after_base_refresh(const Command& command, const RefreshMatViewStmt& refres
 }
 
 void note_base_replaced(Oid base) {
-  if (!populated_views_above(base).empty()) capture::note_replaced(base);
+  if (!catalog::views_above({base}, catalog::is_populated).empty()) capture::note_replaced(base);
 }
 
 }  // namespace ivm::ddl

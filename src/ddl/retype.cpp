@@ -242,11 +242,7 @@ void before_retype(Command& command) {
   if (!has_action(command.statement, {AT_AlterColumnType}) || !end_trigger_fires()) return;
   const TableColumns columns = lock_for_retype(command.statement);
   // An online build has to start again with the new types.
-  for (const Oid view : views_reached_from(columns)) {
-    if (!catalog::is_twin(view)) continue;
-    command.tables_to_release.merge(catalog::tables_and_children_named_by(view));
-    maintain::drop_twin(view);
-  }
+  for (const Oid view : views_reached_from(columns)) command.tables_to_release.merge(maintain::drop_twin(view));
   for (const auto& [table, numbers] : columns) refuse_other_dependants(table, numbers);
   const std::set<Oid> views = views_reached_from(columns);
   if (views.empty()) return;

@@ -27,13 +27,7 @@ TableColumns columns_to_retype(Node* statement) {
 }  // namespace
 
 std::set<Oid> with_views_above(std::set<Oid> views) {
-  for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
-    const std::set<Oid> readers = catalog::views_using(RelationRelationId, pending.back());
-    pending.pop_back();
-    for (const Oid reader : readers) {
-      if (views.insert(reader).second) pending.push_back(reader);
-    }
-  }
+  views.merge(catalog::views_above(views));
   return views;
 }
 

@@ -29,6 +29,10 @@ bool names_placed_backing_table(const RangeVar* name) {
          catalog::is_backing_table_name(name->relname);
 }
 
+bool names_twin(const RangeVar* name) {
+  return names_placed_backing_table(name) && catalog::is_twin_name(name->relname);
+}
+
 Oid own_relation(const RangeVar& name) { return pg::call(get_relname_relid, name.relname, catalog::own_schema()); }
 
 int count_matviews_named(std::string_view name) {
@@ -81,8 +85,14 @@ bool skips_drop(const DropStmt& drop) {
 
 bool skips_label(const SecLabelStmt& label) {
   if (label.objtype != OBJECT_MATVIEW) return false;
-  const RangeVar& name = *pg::call(makeRangeVarFromNameList, castNode(List, label.object));
-  return names_placed_backing_table(&name) && catalog::is_twin_name(name.relname);
+  return names_twin(pg::call(makeRangeVarFromNameList, castNode(List, label.object)));
+}
+
+// The owners of the views above are granted rights on a twin.
+bool skips_grant(const GrantStmt& grant) {
+  if (grant.targtype != ACL_TARGET_OBJECT || grant.objtype != OBJECT_TABLE || list_length(grant.objects) != 1)
+    return false;
+  return names_twin(linitial_node(RangeVar, grant.objects));
 }
 
 // Replaces the statement with one of the same kind, whose text is `before`, the name of the decoy, and `after`.
@@ -119,6 +129,8 @@ bool start_skipping(Command& command) {
     return redirect(command, *alter, "ALTER MATERIALIZED VIEW", "SET WITHOUT CLUSTER");
   if (auto* label = IVM_AS(SecLabelStmt, command.statement); label && skips_label(*label))
     return redirect(command, *label, "SECURITY LABEL FOR ivm ON MATERIALIZED VIEW", "IS NULL");
+  if (auto* grant = IVM_AS(GrantStmt, command.statement); grant && skips_grant(*grant))
+    return redirect(command, *grant, "REVOKE SELECT ON", "FROM PUBLIC");
   if (auto* drop = IVM_AS(DropStmt, command.statement); drop && skips_drop(*drop)) drop->objects = NIL;
   return false;
 }

@@ -170,7 +170,11 @@ Lowered Scope::range_entry(const RangeTblEntry& entry) {
   }
 }
 
-Lowered Scope::table(const RangeTblEntry& entry) {
+Lowered Scope::table(const RangeTblEntry& named) {
+  RangeTblEntry entry = named;
+  const std::map<Oid, Oid>& substitutes = WithRules::current().substitutes;
+  if (const auto substitute = substitutes.find(named.relid); substitute != substitutes.end())
+    context_.definition.relations.insert(entry.relid = substitute->second);
   context_.admit_source(entry);
   const pg::Table relation(entry.relid, AccessShareLock);
   const TupleDesc columns = RelationGetDescr(relation);

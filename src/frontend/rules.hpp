@@ -24,6 +24,8 @@ struct Rules {
   // query that exceeds a limit on its size still throws.
   std::vector<Refusal>* refusals = nullptr;
   algebra::CostRules disabled_rules = {};
+  // For a relation that the query names, another that is scanned in its place, and that begins with the same columns.
+  std::map<Oid, Oid> substitutes = {};
 };
 
 // Applies the rules to each definition that is lowered in this scope.

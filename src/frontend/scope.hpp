@@ -105,7 +105,7 @@ class Scope {
   Lowered join(const JoinExpr& join);
   Lowered cross_join(Lowered left, const Lowered& right, Node* item, JoinCondition condition);
   Lowered range_entry(const RangeTblEntry& entry);
-  Lowered table(const RangeTblEntry& entry);
+  Lowered table(const RangeTblEntry& named);
   Lowered functions(const RangeTblEntry& entry);
   Lowered values(const RangeTblEntry& entry);
   Lowered source(Scalar query, const RangeTblEntry& entry, RowCount count);

@@ -75,6 +75,10 @@ void trim_log(Oid relation, const log::Cursor& after) {
   log::trim(relation, cursors, after);
 }
 
+void trim_all_logs() {
+  for (const Oid relation : log::logged_relations()) trim_log(relation);
+}
+
 void drop_positions(Oid view, Subscriptions subscriptions) {
   if (!log::has_log_tables()) return;
   const pg::LatestSnapshot snapshot;
@@ -90,7 +94,7 @@ void trim_after_drops() {
       !TransactionIdIsValid(GetTopTransactionIdIfAny()))
     return;
   const pg::LatestSnapshot snapshot;
-  for (const Oid relation : log::logged_relations()) trim_log(relation);
+  trim_all_logs();
 }
 
 }  // namespace ivm::maintain

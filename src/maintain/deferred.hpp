@@ -22,6 +22,7 @@ void save_position(const catalog::View& view);
 // cursor as `after`, and only the entries after that are examined. If two consumers advance at once they may both leave
 // an entry, which the worker removes later.
 void trim_log(Oid relation, const log::Cursor& after = {});
+void trim_all_logs();
 // Deletes a view's own position in the log, and perhaps those of the subscriptions to it.
 enum class Subscriptions { kKeep, kDrop };
 void drop_positions(Oid view, Subscriptions subscriptions);

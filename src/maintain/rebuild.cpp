@@ -12,37 +12,36 @@
 #include "pg/compat.hpp"
 #include "store/storage.hpp"
 
-extern "C" {
-#include "optimizer/plancat.h"
-}
-
 namespace ivm::maintain {
 namespace {
 
 constexpr const char* kDamageHint =
     "A function in its query may be declared IMMUTABLE although its result can change. Correct that function.";
 
-double estimated_rows(Oid table) {
-  BlockNumber pages = 0;
-  double rows = 0, visible = 0;
-  pg::call(estimate_rel_size, static_cast<Relation>(pg::Table(table, AccessShareLock)), nullptr, &pages, &rows,
-           &visible);
-  return pages > 0 ? rows : 0;
+bool is_new_twin(const catalog::View& view) {
+  return view.twin_of != InvalidOid && view.stores &&
+         std::ranges::all_of(view.stores->backing_tables, [](const auto& entry) {
+           return pg::blocks_of(entry.second.table, RowExclusiveLock) == 0;
+         });
+}
+
+// Returns the view, which it may have loaded again.
+catalog::ViewPtr remove_state(catalog::ViewPtr view) {
+  // A lock for truncating would keep pg_dump waiting until the twin is computed, and it might then find the twin gone.
+  if (is_new_twin(*view)) return view;
+  if (!view->stores || try_lock_backing_tables(*view)) return catalog::reset_stores(*view), view;
+  // Waiting for the lock to truncate could deadlock with REINDEX CONCURRENTLY, so delete the rows instead.
+  for (const auto& [step, backing] : view->stores->backing_tables)
+    pg::call(LockRelationOid, backing.table, RowExclusiveLock);
+  view = catalog::load_view(view->oid);
+  pg::LatestSnapshot::advance();
+  for (const auto& [step, backing] : view->stores.value().backing_tables) store::delete_all_rows(backing);
+  return view;
 }
 
 // Empties the view's backing tables, updates its label to match, and returns the reloaded view.
 catalog::ViewPtr empty_backing_tables(Oid oid) {
-  catalog::ViewPtr view = catalog::load_view(oid);
-  if (!view->stores || try_lock_backing_tables(*view)) {
-    catalog::reset_stores(*view);
-  } else {
-    // Waiting for the lock to truncate could deadlock with REINDEX CONCURRENTLY, so delete the rows instead.
-    for (const auto& [step, backing] : view->stores->backing_tables)
-      pg::call(LockRelationOid, backing.table, RowExclusiveLock);
-    view = catalog::load_view(oid);
-    pg::LatestSnapshot::advance();
-    for (const auto& [step, backing] : view->stores.value().backing_tables) store::delete_all_rows(backing);
-  }
+  const catalog::ViewPtr view = remove_state(catalog::load_view(oid));
   const catalog::Label old = catalog::Label::read(oid);
   catalog::Label label = old;
   label.layout = view->layout;
@@ -113,8 +112,9 @@ bool cheaper_to_rebuild(const catalog::View& view, const Work& work) {
     if (scan == nullptr) continue;
     const Oid relation = scan->table->oid;
     for (const Oid table : scan->table->only ? std::vector{relation} : pg::with_descendants(relation)) {
-      if (!pg::call(ConditionalLockRelationOid, table, AccessShareLock) || !pg::class_row(table)) return false;
-      all += estimated_rows(table);
+      const std::optional<double> own = pg::estimated_rows(table);
+      if (!own) return false;
+      all += *own;
       if (changed < threshold * all) return false;
     }
   }

@@ -18,7 +18,17 @@ void add_locks_on_stores(Oid view, std::vector<pg::Lock>& locks) {
   pg::add_locks_on(catalog::backing_tables_of(view), AccessExclusiveLock, locks);
 }
 
-void drop_twin(Oid twin) {
+std::vector<pg::Lock> locks_to_drop(Oid twin) {
+  std::vector<pg::Lock> locks;
+  add_locks_on_stores(twin, locks);
+  for (const Oid above : catalog::views_above({twin}, catalog::is_twin)) add_locks_on_stores(above, locks);
+  return locks;
+}
+
+std::set<Oid> drop_twin(Oid twin) {
+  if (!catalog::is_twin(twin)) return {};
+  std::set<Oid> tables = catalog::tables_and_children_named_by(twin);
+  for (const Oid above : catalog::views_using(RelationRelationId, twin)) tables.merge(drop_twin(above));
   const pg::LatestSnapshot snapshot;
   for (const log::Position& position : log::positions_of(twin)) position.erase();
   if (const Oid view = catalog::view_of_twin(twin)) {
@@ -29,15 +39,11 @@ void drop_twin(Oid twin) {
   }
   pg::call(CommandCounterIncrement);
   pg::drop_relation(twin);
+  return tables;
 }
 
 std::optional<std::set<Oid>> try_drop_twin(Oid twin) {
-  std::vector<pg::Lock> locks;
-  add_locks_on_stores(twin, locks);
-  if (!pg::Patience().try_acquire(locks)) return std::nullopt;
-  std::set<Oid> tables = catalog::tables_and_children_named_by(twin);
-  if (catalog::is_twin(twin)) drop_twin(twin);
-  return tables;
+  return pg::Patience().try_acquire(locks_to_drop(twin)) ? std::optional(drop_twin(twin)) : std::nullopt;
 }
 
 }  // namespace ivm::maintain

@@ -11,10 +11,13 @@ std::string build_subscription(Oid relation);
 // Adds exclusive locks on a view or a twin, its backing tables and its position in the log.
 void add_locks_on_stores(Oid view, std::vector<pg::Lock>& locks);
 
-// The caller must hold those locks. Writers wait for them, so trimming the log is left to a later transaction.
-void drop_twin(Oid twin);
-// Takes the locks if that makes no writer wait for long, and drops the twin. Returns the tables that it read, which may
-// no longer need their triggers, or no value if it is busy.
+// Those locks for a twin, and for the twins that read it.
+std::vector<pg::Lock> locks_to_drop(Oid twin);
+// Drops all of those twins, and returns the tables that they read, which may no longer need their triggers. The caller
+// must hold the locks. Writers wait for them, so trimming the log is left to a later transaction. It does nothing
+// to a relation that is no twin.
+std::set<Oid> drop_twin(Oid twin);
+// The same, but it takes the locks, if that makes no writer wait for long. No value if they are busy.
 std::optional<std::set<Oid>> try_drop_twin(Oid twin);
 
 }  // namespace ivm::maintain

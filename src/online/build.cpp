@@ -1,28 +1,20 @@
 #include "online/build.hpp"
 
-#include "catalog/registry.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/twins.hpp"
-#include "maintain/commit_locks.hpp"
 #include "maintain/deferred.hpp"
-#include "maintain/deposits.hpp"
 #include "maintain/twins.hpp"
 #include "maintain/wake.hpp"
 #include "monitor/progress.hpp"
-#include "online/difference.hpp"
-#include "online/switch.hpp"
+#include "online/above.hpp"
+#include "online/finish.hpp"
+#include "online/start.hpp"
 #include "pg/compat.hpp"
-#include "pg/patience.hpp"
 
 namespace ivm::online {
 namespace {
 
-using monitor::Phase;
-
-// A catch-up with at most this many changed rows counts as short enough for writers to wait for.
-constexpr int64 kFewRows = 200;
-
-// Holds the view's build lock across transactions.
+// Holds a view's build lock across transactions.
 class BuildLock {
  public:
   explicit BuildLock(Oid view) : tag_(catalog::build_lock(view)) {
@@ -35,33 +27,21 @@ class BuildLock {
   LOCKTAG tag_;
 };
 
-// Decides when catching up again would no longer shorten the last round, for which writers wait.
-class Convergence {
- public:
-  // Call it with the backlog of each round. Returns whether that should be the last without locks.
-  bool is_reached(int64 rows) {
-    constexpr int kMostSetbacks = 3;
-    if (rows >= least_) ++setbacks_;
-    least_ = std::min(least_, rows);
-    return rows <= kFewRows || setbacks_ >= kMostSetbacks;
-  }
-
- private:
-  int64 least_ = PG_INT64_MAX;
-  int setbacks_ = 0;
-};
+void analyze_if_free(Oid relation) {
+  if (pg::call(ConditionalLockRelationOid, relation, ShareUpdateExclusiveLock) && pg::class_row(relation))
+    pg::call(pg::analyze_table, relation);
+}
 
 class Build {
  public:
   Build(pg::Procedure& procedure, Oid view) : procedure_(procedure), view_(view) {}
 
   void run(pg::Callback<ddl::Definition()> define) {
-    const BuildLock lock(view_);
+    claim(view_);
     try {
-      drop_earlier_twin();
-      procedure_.run([&] { start(define); });
-      start_capture();
-      repeat_if_partitions_change([&] { twin_->compute(); });
+      drop_twin_of(view_);
+      procedure_.run([&] { create_twin(define); });
+      capture_and_compute(procedure_, twins_.front());
       while (!try_to_finish()) pg::check_interrupts();
     } catch (const pg::Error& error) {
       reword(*error.data, names_);
@@ -69,164 +49,106 @@ class Build {
       throw;
     }
     tidy_up();
-    analyze();
+    for (const Twin& twin : twins_) afterwards([&] { analyze_if_free(twin.view); });
   }
 
  private:
-  void start(pg::Callback<ddl::Definition()> define) {
-    monitor::report_phase(view_, Phase::kComputing);
+  void claim(Oid view) {
+    procedure_.wait([&] { claimed_.try_emplace(view, view); });
+  }
+
+  void create_twin(pg::Callback<ddl::Definition()> define) {
+    monitor::report_phase(view_, monitor::Phase::kComputing);
     pg::call(LockRelationOid, view_, AccessShareLock);
     const ddl::Definition definition = define();
     tables_.merge(catalog::tables_and_children_named_by(view_));
     note_names(view_, names_);
-    twin_.emplace(view_, definition, names_);
+    twins_.emplace_back(view_, definition, twins_, names_);
   }
 
-  void start_capture() {
-    std::vector<Oid> sources;
-    procedure_.run([&] {
-      monitor::report_phase(view_, Phase::kWaitingForWriters);
-      sources = catalog::tables_scanned_by(*twin_->load());
-    });
-    // One table at a time, so that no writer waits while the triggers of many partitions are created.
-    for (const Oid source : sources) add_triggers(source);
-    outwait_writers_of(sources);
-    // A transaction that has attached a partition without seeing the twin has ended by now.
-    std::vector<Oid> now;
-    procedure_.run([&] { now = catalog::tables_scanned_by(*twin_->load()); });
-    if (now != sources) return start_capture();
-    for (const Oid source : sources) {
-      procedure_.run([&] {
-        if (!catalog::is_incremental(source)) return;
-        // As when a deferred view is created, the deferred views beneath it are brought up to the present.
-        if (catalog::is_deferred(source) && twin_->mode == ddl::Mode::kDeferred) maintain::catch_up(source);
-        maintain::settle_now(source);
-      });
-    }
-  }
-
-  void add_triggers(Oid table) {
-    const std::vector locks{pg::Lock::on_relation(table, ShareRowExclusiveLock)};
-    bool done = false;
-    const auto check = [&] {
-      pg::call(LockRelationOid, table, AccessShareLock);
-      done = !pg::class_row(table) || catalog::is_captured(table);
-    };
-    procedure_.run(check);
-    for (pg::Patience patience; !done;) {
-      outwait(locks);
-      procedure_.run([&] {
-        if (!patience.try_acquire(locks)) return;
-        check();
-        if (!std::exchange(done, true)) catalog::ensure_triggers(table);
-      });
-    }
-  }
-
-  // It holds no lock and no snapshot meanwhile.
-  void outwait(const std::vector<pg::Lock>& locks) {
-    procedure_.wait([&] { pg::outwait_holders(locks); });
-  }
-
-  void outwait_writers_of(const std::vector<Oid>& relations) {
-    std::vector<pg::Lock> locks;
-    pg::add_locks_on(relations, ShareLock, locks);
-    outwait(locks);
-  }
-
-  void repeat_if_partitions_change(pg::Callback<void()> work) {
-    while (ErrorData* error = procedure_.attempt(work)) {
-      if (error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE) throw pg::Error{error};
-    }
-  }
-
-  void catch_up() {
-    Convergence convergence;
-    for (int64 rows = PG_INT64_MAX; !convergence.is_reached(rows);) {
-      repeat_if_partitions_change([&] {
-        monitor::report_phase(view_, Phase::kCatchingUp);
-        rows = twin_->backlog().rows;
-        twin_->catch_up();
-      });
-    }
-  }
-
-  // Returns false if this must be done again: the view has gained an index or a follower, or has a long reader.
   bool try_to_finish() {
-    for (bool complete = false; !complete;) {
-      procedure_.run([&] {
-        twin_->load();
-        twin_->update_indexes(names_);
-        complete = twin_->has_all_indexes();
-      });
+    using enum Finish::LargeDifference;
+    try {
+      const Finish::Result result = finish_.attempt(may_have_twins_above_ ? kStops : kIsApplied);
+      if (result == Finish::Result::kSwitched) return true;
+      if (result == Finish::Result::kTooLarge && twins_.size() == 1) add_twins_above();
+      drop_outdated_twins_above();
+    } catch (const pg::Error& error) {
+      // Dropping or altering a view above does not end the build.
+      if (error.data->sqlerrcode == ERRCODE_QUERY_CANCELED || !drop_outdated_twins_above()) throw;
     }
-    std::vector<pg::Lock> locks;
-    procedure_.run([&] { locks = locks_to_switch(*twin_); });
-    monitor::report_phase(view_, Phase::kWaitingToSwitch);
-    outwait(locks);
-    catch_up();
-    bool followed = false;
+    return false;
+  }
+
+  void add_twins_above() {
+    std::vector<Oid> views;
     procedure_.run([&] {
-      twin_->load();
-      followed = start_following(view_);
+      for (const auto& [order, view] : immediate_views_above(view_)) views.push_back(view->oid);
     });
-    if (followed) {
-      outwait_writers_of({view_});
-      procedure_.run([&] { maintain::settle_now(view_); });
+    above_ = {views.begin(), views.end()};
+    for (const Oid view : views) {
+      claim(view);
+      drop_twin_of(view);
+      bool added = false;
+      if (ErrorData* error = procedure_.attempt([&] { added = add_twin_above(view, twins_, names_); }))
+        return do_without_twins_above(error);
+      if (!added) return drop_twins_above();
     }
-    ErrorData* error = procedure_.attempt([&] { compare_and_switch(); });
-    if (error != nullptr && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE) throw pg::Error{error};
-    return error == nullptr;
-  }
-
-  [[noreturn]] static void start_again() { pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "the switch is put off"); }
-
-  void compare_and_switch() {
-    twin_->load();
-    monitor::report_phase(view_, Phase::kComparing);
-    Difference difference(*twin_);
-    const auto advance = [&] {
-      twin_->catch_up();
-      difference.advance();
-    };
-    for (;;) {
-      Convergence convergence;
-      int64 rows = 0;
-      do {
-        monitor::report_phase(view_, Phase::kCatchingUp);
-        rows = twin_->backlog().rows;
-        advance();
-      } while (!convergence.is_reached(rows));
-      const std::vector<pg::Lock> locks = locks_to_switch(*twin_);
-      if (patience_.try_acquire(locks, [&] { return may_switch(2 * rows + 5 * kFewRows); })) break;
-      monitor::report_phase(view_, Phase::kWaitingToSwitch);
-      // This transaction has locks on the tables, which others may be queueing for.
-      if (!pg::outwait_holders_briefly(locks)) start_again();
+    if (views.empty()) return;
+    procedure_.run([&] { announce(views); });
+    for (const Twin& twin : twins_) {
+      if (twin.view != view_) capture_and_compute(procedure_, twin);
+      if (&twin != &twins_.back()) procedure_.run([&] { analyze_if_free(twin.oid); });
     }
-    if (!difference.is_complete() || !twin_->has_all_indexes()) start_again();
-    advance();
-    switch_to(*twin_);
   }
 
-  // Whether the switch would be quick, now that it has its locks.
-  bool may_switch(int64 most_rows) const {
-    const log::Backlog backlog = twin_->backlog();
-    return backlog.rows <= most_rows && !backlog.has_gap && !maintain::is_being_altered(view_) &&
-           std::ranges::all_of(locks_to_switch(*twin_), std::mem_fn(&pg::Lock::is_held));
+  void announce(const std::vector<Oid>& views) const {
+    std::string list;
+    for (const Oid view : views) list += (list.empty() ? "" : ", ") + pg::relation_label(view);
+    pg::notify(NOTICE, "the views above " + pg::relation_label(view_) + " are built online too: " + list,
+               "Applying the difference to them would make writers wait. To apply it anyway, raise "
+               "ivm.max_switch_rows.");
   }
 
-  // Drops this build's twin, or one that an earlier build has left. Returns false if it is busy.
-  bool try_drop_twin() {
-    const Oid twin = catalog::twin_of(view_);
+  // A view's owner may lack the right to create its twin, for example.
+  void do_without_twins_above(ErrorData* error) {
+    const int kind = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+    if (kind != ERRCODE_FEATURE_NOT_SUPPORTED && kind != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+      throw pg::Error{error};
+    reword(*error, names_);
+    pg::notify(NOTICE, std::string("writers will wait while the views above apply the difference: ") + error->message);
+    may_have_twins_above_ = false;
+    drop_twins_above();
+  }
+
+  // Returns whether there were any. The next attempt makes new ones if it needs them.
+  bool drop_outdated_twins_above() {
+    bool outdated = false;
+    if (!above_.empty()) procedure_.run([&] { outdated = !is_unchanged(above_, twins_); });
+    if (outdated) drop_twins_above();
+    return outdated;
+  }
+
+  void drop_twins_above() {
+    twins_.erase(std::next(twins_.begin()), twins_.end());
+    for (const Oid view : std::exchange(above_, {})) {
+      if (claimed_.contains(view)) drop_twin_of(view);
+      claimed_.erase(view);
+    }
+  }
+
+  // The twin may be one that an earlier build has left. Returns false if it is busy.
+  bool try_drop_twin_of(Oid view) {
+    const Oid twin = catalog::twin_of(view);
     std::optional<std::set<Oid>> tables = twin != InvalidOid ? maintain::try_drop_twin(twin) : std::set<Oid>();
     if (tables) tables_.merge(*tables);
     return tables.has_value();
   }
 
-  void drop_earlier_twin() {
-    for (std::vector<pg::Lock> locks;; outwait(std::exchange(locks, {}))) {
+  void drop_twin_of(Oid view) {
+    for (std::vector<pg::Lock> locks;; outwait(procedure_, std::exchange(locks, {}))) {
       procedure_.run([&] {
-        if (!try_drop_twin()) maintain::add_locks_on_stores(catalog::twin_of(view_), locks);
+        if (!try_drop_twin_of(view)) locks = maintain::locks_to_drop(catalog::twin_of(view));
       });
       if (locks.empty()) return;
     }
@@ -235,23 +157,18 @@ class Build {
   // A twin that stays busy is left to the worker.
   void tidy_up() {
     constexpr int kAttempts = 8;
-    afterwards([&] {
-      for (int attempt = 1; !try_drop_twin() && attempt < kAttempts;) ++attempt;
-    });
+    for (const auto& entry : claimed_) {
+      afterwards([&] {
+        for (int attempt = 1; !try_drop_twin_of(entry.first) && attempt < kAttempts;) ++attempt;
+      });
+    }
     for (const Oid table : tables_) afterwards([&] { catalog::release_triggers_without_delay(table); });
     afterwards([] {
-      for (const Oid relation : log::logged_relations()) maintain::trim_log(relation);
+      maintain::trim_all_logs();
       // Transactions that are still running may log for the twin.
       maintain::wake_worker();
     });
     monitor::end_phases();
-  }
-
-  void analyze() {
-    afterwards([&] {
-      if (pg::call(ConditionalLockRelationOid, view_, ShareUpdateExclusiveLock) && pg::class_row(view_))
-        pg::call(pg::analyze_table, view_);
-    });
   }
 
   // The outcome of the build is settled, so a failure is only a warning. One cancel is ignored, because the server
@@ -267,10 +184,13 @@ class Build {
 
   pg::Procedure& procedure_;
   const Oid view_;
-  std::optional<Twin> twin_;
+  std::map<Oid, BuildLock> claimed_;
+  std::set<Oid> above_;  // the views above that have a twin, or are about to get one
+  Twins twins_;
   Names names_;
-  std::set<Oid> tables_;   // those that may no longer need their triggers
-  pg::Patience patience_;  // for the switch
+  Finish finish_{procedure_, twins_, names_};
+  bool may_have_twins_above_ = true;
+  std::set<Oid> tables_;  // those that may no longer need their triggers
   int cancels_ = 0;
 };
 

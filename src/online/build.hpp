@@ -4,15 +4,18 @@
 // touched until the last step. Each step is one transaction or several:
 //
 //   1. Create the twin. Writers that see it log their changes.                          online/twin.hpp
-//   2. Create the triggers that are missing, and wait for the writers that began before.
-//   3. Compute the twin under one snapshot, and let it catch up until little is left.
+//   2. Create the triggers that are missing, wait for the writers that began before,    online/start.hpp
+//      and compute the twin under one snapshot.
+//   3. Let it catch up until little is left.                                            online/finish.hpp
 //   4. If anything follows the view, compare the two.                                   online/difference.hpp
 //   5. In the same transaction, lock both, catch up once more, and move the twin's      online/switch.hpp
 //      files and backing tables to the view.
 //
-// Only steps 2 and 5 take locks that others need, and both use pg/patience.hpp. They hold them for milliseconds, plus
-// what the immediate views above need to apply the difference. The twin is dropped at the end, also after an error.
-// After a crash the worker drops it.
+// Only steps 2 and 5 take locks that others need, and both use pg/patience.hpp. They hold them for milliseconds. If
+// step 4 finds a difference that the immediate views above could not apply in that time, they get twins too
+// (online/above.hpp), and the build goes back to step 3 with all of them.
+//
+// The twins are dropped at the end, also after an error. After a crash the worker drops them.
 #pragma once
 
 #include "ddl/definitions.hpp"

@@ -56,13 +56,13 @@ void read_stored_rows(const rows::Layout& layout, rows::Consumer consume) {
 
 }  // namespace
 
-bool start_following(Oid view) {
-  if (!catalog::is_incremental(view) || Difference::outlets_of(view, 0).empty()) return false;
+bool start_following(Oid view, const Twins& twins) {
+  if (!catalog::is_incremental(view) || Difference::outlets_of(view, 0, twins).empty()) return false;
   subscribe_to(view);
   return true;
 }
 
-Difference::Outlets Difference::outlets_of(Oid view, int width) {
+Difference::Outlets Difference::outlets_of(Oid view, int width, const Twins& twins) {
   Outlets outlets;
   const pg::LatestSnapshot snapshot;
   for (const log::Position& position : log::positions_of(view)) {
@@ -70,6 +70,7 @@ Difference::Outlets Difference::outlets_of(Oid view, int width) {
       outlets[{.only = false, .logged = true}] = first_attributes(width);
   }
   for (const catalog::ViewPtr& reader : catalog::readers_of(view)) {
+    if (std::ranges::count(twins, reader->oid, &Twin::view) > 0) continue;
     for (const plan::Step& step : reader->plan.steps) {
       const auto* scan = step.rel->as<algebra::Scan>();
       if (scan == nullptr || scan->table->oid != view) continue;
@@ -80,11 +81,12 @@ Difference::Outlets Difference::outlets_of(Oid view, int width) {
   return outlets;
 }
 
-Difference::Difference(const Twin& twin)
+Difference::Difference(const Twin& twin, const Twins& twins)
     : twin_(twin),
+      twins_(twins),
       old_(whole_layout(twin.view)),
       new_(whole_layout(twin.oid)),
-      outlets_(outlets_of(twin.view, static_cast<int>(new_.attributes.size()))) {
+      outlets_(outlets_of(twin.view, static_cast<int>(new_.attributes.size()), twins_)) {
   if (outlets_.empty()) return;
   if (catalog::is_incremental(twin.view)) {
     const std::string name = maintain::build_subscription(twin.view);
@@ -106,7 +108,7 @@ Difference::Difference(const Twin& twin)
 }
 
 bool Difference::is_complete() const {
-  return followed_ && outlets_of(twin_.view, static_cast<int>(new_.attributes.size())) == outlets_;
+  return followed_ && outlets_of(twin_.view, static_cast<int>(new_.attributes.size()), twins_) == outlets_;
 }
 
 void Difference::advance() {
@@ -138,9 +140,15 @@ void Difference::add(pg::Callback<void(const rows::Layout&, rows::Consumer)> rea
   }
   for (const auto& [outlet, layout] : layouts_) {
     const rows::Delta netted = rows::net(rows::or_null(changes[outlet]));
-    if (netted && outlet.logged) log::append(*layout, *netted);
-    if (netted && !outlet.logged)
-      netted->for_each([&own = layout](rows::Row row, int64 weight) { capture::record(own, row, weight); });
+    if (!netted) continue;
+    if (outlet.logged) {
+      log::append(*layout, *netted);
+      continue;
+    }
+    netted->for_each([this, &own = layout](rows::Row row, int64 weight) {
+      capture::record(own, row, weight);
+      captured_rows_ += std::abs(weight);
+    });
   }
   // The cursor must cover the entries that were just appended to the view's log.
   pg::LatestSnapshot::advance();

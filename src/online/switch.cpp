@@ -8,6 +8,7 @@
 #include "maintain/deposits.hpp"
 #include "maintain/ticks.hpp"
 #include "maintain/twins.hpp"
+#include "online/above.hpp"
 #include "pg/matviews.hpp"
 #include "pg/stamps.hpp"
 
@@ -20,7 +21,7 @@ catalog::View future_of(const Twin& twin) {
   view.oid = twin.view;
   view.schema = pg::call(get_rel_namespace, twin.view);
   view.deferred = twin.mode == ddl::Mode::kDeferred;
-  view.label.lag = ddl::present_definition(twin.view).label.lag;
+  view.label.lag = catalog::Label::read(twin.view).lag;
   view.label.escrow = maintain::wanted_escrow(view);
   return view;
 }
@@ -51,30 +52,7 @@ void take_position_of(const Twin& twin, const catalog::View& view) {
   }
 }
 
-}  // namespace
-
-std::vector<pg::Lock> locks_to_switch(const Twin& twin) {
-  const pg::TransientLocks transient;
-  std::vector<pg::Lock> locks;
-  maintain::add_locks_on_stores(twin.view, locks);
-  maintain::add_locks_on_stores(twin.oid, locks);
-  // The commit must not wait for the immediate views above while it holds the view.
-  std::set<Oid> seen;
-  for (std::vector<Oid> pending{twin.view}; !pending.empty();) {
-    const Oid relation = pending.back();
-    pending.pop_back();
-    for (const catalog::ViewPtr& reader : catalog::readers_of(relation)) {
-      if (reader->deferred || !seen.insert(reader->oid).second) continue;
-      maintain::add_locks_to_maintain(*reader, locks);
-      pending.push_back(reader->oid);
-    }
-  }
-  return locks;
-}
-
-void switch_to(const Twin& twin) {
-  const catalog::View view = future_of(twin);
-  const size_t width = ddl::column_names(view.oid).size();
+void take_place_of(const Twin& twin, const catalog::View& view) {
   {
     const pg::AsRole owner(view.owner);
     catalog::drop_stores(view.oid);
@@ -90,7 +68,31 @@ void switch_to(const Twin& twin) {
   for (const Oid source : catalog::tables_scanned_by(view)) pg::call(CacheInvalidateRelcacheByRelid, source);
   pg::call(CommandCounterIncrement);
   if (!catalog::load_view(view.oid)->stores) throw std::logic_error("a view does not fit the stores of its twin");
-  ddl::update_views_above(view.oid, width);
+}
+
+}  // namespace
+
+std::vector<pg::Lock> locks_to_switch(const Twins& twins) {
+  const pg::TransientLocks transient;
+  std::vector<pg::Lock> locks;
+  for (const Twin& twin : twins) {
+    maintain::add_locks_on_stores(twin.view, locks);
+    maintain::add_locks_on_stores(twin.oid, locks);
+  }
+  // The commit must not wait for the immediate views above while it holds the view.
+  for (const auto& [order, above] : immediate_views_above(twins.front().view))
+    maintain::add_locks_to_maintain(*above, locks);
+  return locks;
+}
+
+void switch_to(const Twins& twins) {
+  const Oid bottom = twins.front().view;
+  const size_t width = ddl::column_names(bottom).size();
+  // A twin must be loaded while those that it reads still have their stores.
+  std::vector<std::pair<const Twin*, catalog::View>> futures;
+  for (const Twin& twin : twins) futures.emplace_back(&twin, future_of(twin));
+  for (const auto& [twin, view] : futures) take_place_of(*twin, view);
+  ddl::update_views_above(bottom, width);
 }
 
 }  // namespace ivm::online

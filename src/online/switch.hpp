@@ -1,4 +1,4 @@
-// The last step of an online build, in which the view takes the place of its twin.
+// The last step of an online build, in which each view takes the place of its twin.
 #pragma once
 
 #include "online/twin.hpp"
@@ -8,12 +8,12 @@ namespace ivm::online {
 
 // Every commit that changes the view or logs for the twin holds one of these locks, and so does every reader. Writers
 // that have not begun to commit need not be waited for: they have captured what either definition reads.
-std::vector<pg::Lock> locks_to_switch(const Twin& twin);
+std::vector<pg::Lock> locks_to_switch(const Twins& twins);
 
-// Gives the view the twin's definition, files and backing tables. The twin must have caught up under those locks.
+// Gives each view its twin's definition, files and backing tables. The twin must have caught up under those locks.
 //
 // It must be dropped in a later transaction. A commit is visible a moment before its invalidations are sent, so a
 // writer could otherwise find the twin gone while its cache still has the old view, and would capture nothing.
-void switch_to(const Twin& twin);
+void switch_to(const Twins& twins);
 
 }  // namespace ivm::online

@@ -101,9 +101,43 @@ void check_copyable(Oid oid, Oid view) {
 
 std::vector<Oid> indexes_of_user(Oid view) { return catalog::describe_store(view, 0).other_indexes; }
 
+// Whether the view still has the index, and has not moved it.
+bool is_copy_wanted(const std::vector<Oid>& wanted, Oid index, Oid copy) {
+  return std::ranges::count(wanted, index) > 0 &&
+         pg::call(get_rel_tablespace, index) == pg::call(get_rel_tablespace, copy);
+}
+
+// Gives the owner of a view above the rights on the twin that it has on the twin's view.
+void share_rights(const Twin& twin, Oid role) {
+  const auto may_select = [&](Oid relation) {
+    return pg::call(pg_class_aclcheck, relation, role, ACL_SELECT) == ACLCHECK_OK;
+  };
+  if (may_select(twin.oid)) return;
+  std::string rights = "TRIGGER";
+  AttrNumber number = 0;
+  for (const std::string& column : ddl::column_names(twin.view)) {
+    if (pg::call(pg_attribute_aclcheck, twin.view, ++number, role, ACL_SELECT) == ACLCHECK_OK || may_select(twin.view))
+      rights += ", SELECT (" + pg::quote(column) + ")";
+  }
+  const pg::AsRole owner(pg::class_row(twin.oid).value().relowner);
+  pg::run_utility("GRANT " + rights + " ON " + pg::relation_sql(twin.oid) + " TO " +
+                  pg::quote(pg::call(GetUserNameFromId, role, false)));
+}
+
+// Makes a new twin scan the twins beneath it: see catalog/twins.hpp.
+void link_to(const Twins& beneath, Oid oid, const catalog::View& view) {
+  std::set<frontend::Object> twins;
+  for (const Twin& twin : beneath) {
+    if (!view.uses.tables.contains(twin.view)) continue;
+    share_rights(twin, view.owner);
+    twins.insert({RelationRelationId, twin.oid});
+  }
+  catalog::record_bodies(oid, twins);
+}
+
 }  // namespace
 
-Twin::Twin(Oid of, const ddl::Definition& definition, Names& names)
+Twin::Twin(Oid of, const ddl::Definition& definition, const Twins& beneath, Names& names)
     : view(of), mode(definition.mode), outline_(outline_of_view()), label_(pg::relation_label(of)) {
   const pg::Override<bool> no_member(creating_extension, false);
   oid = create_beside(view, definition.query);
@@ -112,6 +146,7 @@ Twin::Twin(Oid of, const ddl::Definition& definition, Names& names)
   catalog::Label label = definition.label;
   label.lag.reset();
   label.write(oid);
+  if (!beneath.empty()) link_to(beneath, oid, *catalog::load_view(view));
   prepare_stores(oid, view);
   hide(oid, view);
   catalog::set_populated(oid, true);
@@ -138,10 +173,14 @@ std::string Twin::outline_of_view() const {
   return outline;
 }
 
-catalog::ViewPtr Twin::load() const {
+bool Twin::is_intact() const {
   pg::LockSet().acquire(
       std::array{pg::Lock::on_relation(view, AccessShareLock), pg::Lock::on_relation(oid, AccessShareLock)});
-  if (!pg::class_row(view) || !catalog::is_twin(oid) || outline_of_view() != outline_) {
+  return pg::class_row(view) && catalog::is_twin(oid) && outline_of_view() == outline_;
+}
+
+catalog::ViewPtr Twin::load() const {
+  if (!is_intact()) {
     pg::raise(ERRCODE_OBJECT_IN_USE, "materialized view " + label_ + " was altered or dropped while it was being built",
               "Run the statement again.");
   }
@@ -151,7 +190,8 @@ catalog::ViewPtr Twin::load() const {
 
 bool Twin::has_all_indexes() const {
   const std::vector<Oid> wanted = indexes_of_user(view);
-  return wanted.size() == copies.size() && std::ranges::all_of(wanted, [&](Oid own) { return copies.contains(own); });
+  return wanted.size() == copies.size() &&
+         std::ranges::all_of(copies, [&](const auto& own) { return is_copy_wanted(wanted, own.first, own.second); });
 }
 
 void Twin::update_indexes(Names& names) {
@@ -160,7 +200,7 @@ void Twin::update_indexes(Names& names) {
   const pg::WithSettings settings(pg::Settings{{"default_tablespace", ""}});
   // REINDEX CONCURRENTLY, too, replaces an index with another.
   for (const auto& [index, copy] : std::map(copies)) {
-    if (std::ranges::count(wanted, index) > 0) continue;
+    if (is_copy_wanted(wanted, index, copy)) continue;
     const pg::Lock lock = pg::Lock::on_relation(oid, AccessExclusiveLock);
     pg::acquire_patiently([&](std::vector<pg::Lock>& locks) { locks.push_back(lock); });
     pg::drop_relation(copy);
@@ -181,16 +221,14 @@ void Twin::compute() const {
   maintain::build_for_command(*twin, maintain::Contents::kEmpty);
 }
 
-log::Backlog Twin::backlog() const {
+void Twin::add_backlog(log::Backlog& backlog) const {
   const pg::LatestSnapshot snapshot;
   const catalog::ViewPtr twin = load();
   const std::optional<log::Position> position = log::find_position(oid, "");
-  log::Backlog backlog;
-  backlog.has_gap = !position || position->is_lost() || maintain::needs_rebuild(*twin);
+  backlog.has_gap |= !position || position->is_lost() || maintain::needs_rebuild(*twin);
   for (const Oid table : twin->uses.tables) {
     if (position) log::add_backlog(table, position->cursor, backlog);
   }
-  return backlog;
 }
 
 void Twin::catch_up() const {

@@ -8,12 +8,18 @@
 
 namespace ivm::online {
 
+class Twin;
+// The twins of one build: first that of its view, and then perhaps those of the views above, from the bottom up.
+using Twins = std::list<Twin>;
+
 class Twin {
  public:
-  // Creates it, populated but without rows.
-  Twin(Oid view, const ddl::Definition& definition, Names& names);
+  // Creates it, populated but without rows. It reads the twins `beneath` in place of their views.
+  Twin(Oid view, const ddl::Definition& definition, const Twins& beneath, Names& names);
 
-  // Raises an error if the twin is gone or suspended, or if the view has been given another definition or owner.
+  // False if the twin is gone, or if the view has been given another definition or owner.
+  bool is_intact() const;
+  // Raises an error unless the twin is intact, and not suspended.
   catalog::ViewPtr load() const;
   // Whether the twin has a copy of each of the user's indexes on the view.
   bool has_all_indexes() const;
@@ -21,8 +27,8 @@ class Twin {
   void update_indexes(Names& names);
 
   void compute() const;
-  // What catch_up() would apply. It counts as having a gap if the twin would be rebuilt.
-  log::Backlog backlog() const;
+  // Adds what catch_up() would apply. It counts as having a gap if the twin would be rebuilt.
+  void add_backlog(log::Backlog& backlog) const;
   void catch_up() const;
 
   const Oid view;

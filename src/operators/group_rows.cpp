@@ -32,8 +32,7 @@ bool Showing::may_have_states(const GroupForm& form) {
   if (generation_ == form.view.generation && (!empty_at_ || !pg::Stamp::of_states(oid).is_set_since(*empty_at_)))
     return !empty_at_;
   const uint64 generation = form.view.generation, horizon = pg::horizon_of(pg::call(GetActiveSnapshot));
-  const pg::Table table(oid, AccessShareLock);
-  const bool empty = pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(table), MAIN_FORKNUM) == 0;
+  const bool empty = pg::blocks_of(oid, AccessShareLock) == 0;
   generation_ = generation;
   empty_at_ = empty ? std::optional(horizon) : std::nullopt;
   return !empty;

@@ -3,6 +3,10 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
+extern "C" {
+#include "optimizer/plancat.h"
+}
+
 namespace ivm::pg {
 namespace {
 
@@ -101,6 +105,18 @@ std::vector<Oid> with_ancestors(Oid table) {
 
 // A statement keeps the table that it writes open. A foreign key's cascade closes its table early, but its trigger
 // events stay pending until the statement that caused it ends.
+BlockNumber blocks_of(Oid table, LOCKMODE lock) {
+  return call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(Table(table, lock)), MAIN_FORKNUM);
+}
+
+std::optional<double> estimated_rows(Oid table) {
+  if (!call(ConditionalLockRelationOid, table, AccessShareLock) || !class_row(table)) return std::nullopt;
+  BlockNumber pages = 0;
+  double rows = 0, visible = 0;
+  call(estimate_rel_size, static_cast<Relation>(Table(table, NoLock)), nullptr, &pages, &rows, &visible);
+  return pages > 0 ? rows : 0;
+}
+
 bool is_being_written(Oid table) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);

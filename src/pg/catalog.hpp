@@ -51,6 +51,10 @@ class Table {
   Unwinding unwinding_;
 };
 
+BlockNumber blocks_of(Oid table, LOCKMODE lock);
+// The planner's estimate of a table's rows, without its children's. No value if the table is locked or gone.
+std::optional<double> estimated_rows(Oid table);
+
 // Whether a statement of this transaction is in the middle of writing the table.
 bool is_being_written(Oid table);
 // How many triggers are running, one inside another.

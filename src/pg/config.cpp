@@ -68,6 +68,10 @@ void define_config() {
        &own.leaf_lookups);
   DefineCustomIntVariable("ivm.max_views_per_table", "The most incremental views that may read one table.", nullptr,
                           &own.max_views_per_table, 250, 1, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("ivm.max_switch_rows",
+                          "The most rows that the views above an online build may process while writers wait.",
+                          "Beyond that, they are built online too.", &own.max_switch_rows, 10'000, 0, INT_MAX,
+                          PGC_USERSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("ivm.partial_fan_out",
                           "A view keeps partial aggregates beneath a join if a joined row has this many matches.",
                           "0 keeps them wherever it can.", &own.partial_fan_out, 100, 0, INT_MAX, PGC_USERSET, 0,

@@ -20,6 +20,7 @@ struct Config {
   int max_extra_workers;
   int max_recursion_depth;
   int max_recursion_rows;
+  int max_switch_rows;
   int max_views_per_table;
   double rebuild_threshold;
   bool recursion_ranks;

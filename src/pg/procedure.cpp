@@ -78,4 +78,10 @@ void Procedure::run(Callback<void()> work) {
   if (ErrorData* error = attempt(work)) throw Error{error};
 }
 
+void Procedure::run_until_serializable(Callback<void()> work) {
+  while (ErrorData* error = attempt(work)) {
+    if (error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE) throw Error{error};
+  }
+}
+
 }  // namespace ivm::pg

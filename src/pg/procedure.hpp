@@ -23,6 +23,8 @@ class Procedure {
   void run(Callback<void()> work);
   // The same without a snapshot, for work that only waits.
   void wait(Callback<void()> work);
+  // Repeats `work` for as long as it ends in a serialization failure.
+  void run_until_serializable(Callback<void()> work);
 
  private:
   ErrorData* in_transaction(Callback<void()> work);

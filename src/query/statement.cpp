@@ -56,11 +56,6 @@ bool shows_detached_partition(const RangeTblEntry& entry) {
   });
 }
 
-BlockNumber blocks_of(Oid table) {
-  const pg::Table relation(table, NoLock);
-  return pg::call(RelationGetNumberOfBlocksInFork, static_cast<Relation>(relation), MAIN_FORKNUM);
-}
-
 }  // namespace
 
 struct Statement::Prepared {
@@ -86,7 +81,7 @@ struct Statement::Prepared {
     if (!reusable || !is_current(view)) return false;
     for (const Oid table : tables) pg::call(LockRelationOid, table, AccessShareLock);
     return is_current(view) && std::all_of(full_scans.begin(), full_scans.end(), [](const auto& scan) {
-             return blocks_of(scan.first) <= 2 * scan.second + 1;
+             return pg::blocks_of(scan.first, NoLock) <= 2 * scan.second + 1;
            });
   }
 };
@@ -145,7 +140,8 @@ Statement::Prepared& Statement::prepared(const Context& context, Arguments argum
     fresh->tables.push_back(entry->relid);
     if (shows_detached_partition(*entry)) fresh->reusable = false;
   }
-  for (const Oid table : scanned_in_full(*fresh->statement)) fresh->full_scans.emplace_back(table, blocks_of(table));
+  for (const Oid table : scanned_in_full(*fresh->statement))
+    fresh->full_scans.emplace_back(table, pg::blocks_of(table, NoLock));
   if (plans_.size() >= kMaxPlans) plans_.clear();
   return *(plans_[classes] = std::move(fresh));
 }

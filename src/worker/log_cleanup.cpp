@@ -68,8 +68,7 @@ void clean_up_log() {
     });
   }
   in_transaction([] {
-    if (!log::has_log_tables()) return;
-    for (const Oid relation : log::logged_relations()) maintain::trim_log(relation);
+    if (log::has_log_tables()) maintain::trim_all_logs();
   });
 }
 

@@ -2,12 +2,13 @@
 
 import itertools
 import re
+import shutil
 from collections import Counter
 from contextlib import contextmanager
 
 from operations import database
 from operations.database import wait_until
-from support.cluster import Cluster
+from support.cluster import PATIENCE_SECONDS, Cluster
 
 WORKERS = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'ivm worker' AND datname = current_database()"
 # gate(x) is x, but not while a session holds advisory lock 1.
@@ -46,6 +47,10 @@ class Database(database.Database):
         found = []
         wait_until(lambda: found.extend(self.execute(asleep)) or found)
         return found[0][0]
+
+    def dump_without_waiting(self):
+        """pg_dump turns lock_timeout off, so `timeout` ends it instead."""
+        return self.run(shutil.which("timeout"), PATIENCE_SECONDS, self.cluster.bindir / "pg_dump").stdout
 
     def log_entries(self):
         self.execute("ANALYZE ivm.log")

@@ -1,58 +1,12 @@
 """Online builds of every kind of view, under writers, and with dumps, standbys and ordinary roles."""
 
-import itertools
-import random
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
 import pytest
 
 from deferred.database import fresh_database
 from online.phases import NEW, OLD, check, held, left_behind, prepare, write
+from online.traffic import QUERIES, busy_writers, check_under_one_snapshot
 from operations.database import fails, wait_until
 from support.cluster import Cluster
-
-# Each has the columns a and b.
-QUERIES = [
-    "SELECT customer AS a, count(*)::int AS b FROM sale GROUP BY 1",
-    "SELECT customer AS a, max(amount) AS b FROM sale GROUP BY 1",
-    "SELECT s.id AS a, c.spare AS b FROM sale s LEFT JOIN customer c ON c.id = s.customer",
-    "SELECT id AS a, rank() OVER (PARTITION BY customer ORDER BY amount)::int AS b FROM sale",
-    "SELECT id AS a, amount AS b FROM sale ORDER BY amount DESC, id LIMIT 5",
-    "SELECT spare AS a, sum(n)::int AS b FROM beneath JOIN customer ON id = customer GROUP BY 1",
-    "WITH RECURSIVE r AS (SELECT id, spare FROM customer UNION SELECT r.id, c.spare FROM r JOIN customer c "
-    "ON c.id = r.spare) SELECT id AS a, spare AS b FROM r",
-    "SELECT DISTINCT amount % 5 AS a, 0 AS b FROM sale WHERE now() > timestamptz '2020-01-01' + amount * interval '1s'",
-    "SELECT count(*)::int AS a, sum(amount)::int AS b FROM sale",
-]
-
-
-@contextmanager
-def busy_writers(db):
-    ids, stop = itertools.count(1000), threading.Event()
-
-    def keep_writing(session, rng):
-        while not stop.wait(0.002):
-            row, n = rng.randrange(1, 100), rng.randrange(1, 11)
-            session.execute(rng.choice([f"INSERT INTO sale VALUES ({next(ids)}, {n}, {row})",
-                                        f"UPDATE sale SET amount = {n * 20} WHERE id = {row}; SELECT pg_sleep(0.002)",
-                                        f"UPDATE customer SET spare = {row % 12} WHERE id = {n}"]))
-
-    with ThreadPoolExecutor(3) as pool:
-        writers = [pool.submit(keep_writing, db.session(), random.Random(seed)) for seed in range(3)]
-        try:
-            yield
-        finally:
-            stop.set()
-    for writer in writers:
-        writer.result()
-
-
-def check_under_one_snapshot(db, *views):
-    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
-    db.check(*views)
-    db.execute("COMMIT")
 
 
 def test_views_that_start_to_read_a_table_under_busy_writers(db):
@@ -85,11 +39,12 @@ def test_replacements_under_busy_writers(db, method):
     assert db.value("SELECT sum(rebuilds) FROM ivm.views") == 0
 
 
-def test_a_dump_during_a_build_restores_without_the_twin(db, cluster):
+@pytest.mark.parametrize("phase", ["computing", "catching up", "switch"])
+def test_a_dump_during_a_build_restores_without_the_twin(db, cluster, phase):
     prepare(db)
     db.execute("CREATE UNIQUE INDEX ON v (customer)")
-    with held(db, "switch") as (_, future):
-        script = db.run("pg_dump").stdout
+    with held(db, phase) as (_, future):
+        script = db.dump_without_waiting()
     future.result()
     assert "ivmtwin" in script
     for text, query in (script, OLD), (db.run("pg_dump").stdout, NEW):
@@ -202,3 +157,15 @@ def test_a_new_column_needs_usage_on_its_domain(db):
     db.create("v", "SELECT 1 AS a", alice)
     with fails("42501", "permission denied for type .*private"):
         alice.execute("SELECT 1; CALL ivm.replace('v', 'SELECT 1 AS a, 2::private')")
+
+
+def test_an_index_that_is_moved_during_a_build_stays_there(db):
+    prepare(db)
+    db.execute("SET allow_in_place_tablespaces = on")
+    db.execute("CREATE TABLESPACE elsewhere LOCATION ''")
+    db.execute("CREATE INDEX moved ON v (total)")
+    with held(db, "computing") as (_, future):
+        db.execute("ALTER INDEX moved SET TABLESPACE elsewhere")
+    future.result()
+    assert db.value("SELECT tablespace FROM pg_indexes WHERE indexname = 'moved'") == "elsewhere"
+    check(db, NEW)
