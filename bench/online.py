@@ -27,8 +27,11 @@ CASES = {
     "aggregate": (GROUPS.format("amount", ""), GROUPS.format("amount", ", max(amount) AS top")),
     "join": (JOIN.format(""), JOIN.format(", amount * 2 AS twice")),
     "stack": (GROUPS.format("amount", ""), GROUPS.format("amount + 1", ", max(amount) AS top")),
+    "large-stack": (JOIN.format(""), JOIN.format(" + 1 AS amount")),
 }
-ABOVE = "SELECT dim % 100 AS bucket, sum(total) AS total FROM v GROUP BY 1"
+# The query of the immediate view above, in the cases that have one.
+ABOVE = {"stack": "SELECT dim % 100 AS bucket, sum(total) AS total FROM v GROUP BY 1",
+         "large-stack": "SELECT id, amount FROM v WHERE amount % 2 = 0"}
 # So that the writers have met the view's new form before they are stopped.
 AFTERMATH_SECONDS = 0.2
 
@@ -82,7 +85,7 @@ def turn(server: Server, database: Database, name: str, options: argparse.Namesp
         results[label] = [seconds, max(times, default=0), len(times) / (seconds + AFTERMATH_SECONDS)]
         database.verify(query)
         if database.value("SELECT to_regclass('above')"):
-            database.verify(ABOVE, "above")
+            database.verify(ABOVE[name], "above")
 
     def create(query: str) -> None:
         database.execute(f"DROP MATERIALIZED VIEW IF EXISTS v; CREATE MATERIALIZED VIEW v USING incremental AS {query} "
@@ -91,8 +94,8 @@ def turn(server: Server, database: Database, name: str, options: argparse.Namesp
     for label, query in {"REFRESH, new query": second, "REFRESH": first}.items():
         create(query)
         measure(label, "REFRESH MATERIALIZED VIEW v", query)
-    if name == "stack":
-        database.create_view(ABOVE, "above")
+    if name in ABOVE:
+        database.create_view(ABOVE[name], "above")
     else:
         create(first)
     measure("ivm.build", "CALL ivm.build('v')", first)
@@ -103,8 +106,8 @@ def turn(server: Server, database: Database, name: str, options: argparse.Namesp
 def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section("Online builds", f"""{options.clients} clients insert, update and delete single rows of a table of
         {options.rows:,}, and pause for {options.pause:g} ms after each. REFRESH is the blocking build of the same
-        query. ivm.replace adds a column. In the stack, the view is populated and has an immediate view above it, and
-        ivm.replace also changes all 10,000 of its rows. The longest write is that of all turns, and the other
+        query. ivm.replace adds a column. In the stacks, the view is populated and has an immediate view above it, and
+        ivm.replace changes all of its rows. The longest write is that of all turns, and the other
         figures are medians of up to three.""")
     report.table("view", "command", "seconds", "of blocking", "longest write, ms", "writes/s")
     with server.template(SETUP.format(rows=options.rows)) as template:

@@ -125,6 +125,8 @@ def check(db, session):
 def test_views_equal_their_queries_or_say_why_not(db, seed):
     rng = random.Random(seed)
     db.execute(SCHEMA)
+    if seed % 2:
+        db.execute(f"ALTER DATABASE {db.name} SET ivm.max_switch_rows = 0")
     for view, source in zip(VIEWS, ["plain", "a", "p", "v2"]):
         db.create(view, rng.choice(QUERIES).format(source=source, table=rng.choice(TABLES)))
     sessions = [db.session(), db.session()]
