@@ -4,7 +4,7 @@
 #include "catalog/registry.hpp"
 #include "log/positions.hpp"
 #include "maintain/twins.hpp"
-#include "store/storage.hpp"
+#include "rows/canceller.hpp"
 
 namespace ivm::online {
 namespace {
@@ -40,19 +40,38 @@ void subscribe_to(Oid relation) {
   pg::call(CommandCounterIncrement);
 }
 
-void read_stored_rows(const rows::Layout& layout, rows::Consumer consume) {
-  catalog::Store store;
-  store.table = layout.source.relation;
-  store::Storage storage(store, *layout.shape, store::Storage::Mode::kRead);
-  pg::Arena scratch;
-  const pg::Use per_row(scratch);
-  storage.scan(pg::call(GetActiveSnapshot), [&](rows::Row row, ItemPointer) {
-    consume(row, 1);
-    scratch.reset();
+// Reads a view's stored rows under the active snapshot, from its first page on.
+class StoredRows {
+ public:
+  explicit StoredRows(Oid view)
+      : table_(view, AccessShareLock),
+        slot_(pg::call(table_slot_create, static_cast<Relation>(table_), nullptr)),
+        scan_(pg::call(table_beginscan_strat, static_cast<Relation>(table_), pg::call(GetActiveSnapshot), 0, nullptr,
+                       /*allow_strat=*/true, /*allow_sync=*/false)) {}
+
+  // Passes on the next row. Returns false, now and in later calls, if there is none.
+  bool read(rows::Consumer consume) {
+    if (scan_ == nullptr) return false;
+    const bool found = pg::call([&] {
+      CHECK_FOR_INTERRUPTS();
+      if (table_scan_getnextslot(scan_, ForwardScanDirection, slot_)) return slot_getallattrs(slot_), true;
+      ExecDropSingleTupleTableSlot(slot_);
+      table_endscan(std::exchange(scan_, nullptr));
+      return false;
+    });
+    if (!found) return false;
+    const pg::Use per_row(scratch_);
+    consume({slot_->tts_values, slot_->tts_isnull}, 1);
+    scratch_.reset();
     return true;
-  });
-  storage.close();
-}
+  }
+
+ private:
+  const pg::Table table_;
+  TupleTableSlot* slot_;
+  TableScanDesc scan_;
+  pg::Arena scratch_;
+};
 
 }  // namespace
 
@@ -104,7 +123,13 @@ Difference::Difference(const Twin& twin, const Twins& twins)
     layouts_[outlet] =
         std::make_shared<rows::Layout>(layout_of_columns(twin.view, new_.shape->columns(), attributes, outlet.only));
   }
-  add(&read_stored_rows);
+  add([&](rows::Consumer take_old, rows::Consumer take_new) {
+    StoredRows old_rows(twin.view), new_rows(twin.oid);
+    for (bool more = true; more;) {
+      more = old_rows.read(take_old);
+      more |= new_rows.read(take_new);
+    }
+  });
 }
 
 bool Difference::is_complete() const {
@@ -113,33 +138,33 @@ bool Difference::is_complete() const {
 
 void Difference::advance() {
   if (layouts_.empty()) return;
-  add([&](const rows::Layout& layout, rows::Consumer consume) {
-    followed_ &= log::read(layout, cursor_, log::Gaps::kIgnored, consume);
+  add([&](rows::Consumer take_old, rows::Consumer take_new) {
+    followed_ &= log::read(old_, cursor_, log::Gaps::kIgnored, take_old);
+    followed_ &= log::read(new_, cursor_, log::Gaps::kIgnored, take_new);
   });
 }
 
-void Difference::add(pg::Callback<void(const rows::Layout&, rows::Consumer)> read) {
+void Difference::add(pg::Callback<void(rows::Consumer, rows::Consumer)> read) {
   const pg::LatestSnapshot snapshot;
   const pg::LatestSnapshot::Fixed fixed;
-  std::map<Outlet, rows::Delta> changes;
-  for (const auto& [outlet, layout] : layouts_) changes[outlet] = std::make_shared<rows::Rows>(layout->shape);
+  std::map<Outlet, rows::Canceller> changes;
+  for (const auto& [outlet, layout] : layouts_) changes.emplace(outlet, layout->shape);
   rows::RowBuffer buffer(new_.attributes.size());
-  for (const rows::Layout* source : {&old_, &new_}) {
-    read(*source, [&](rows::Row row, int64 weight) {
-      for (const auto& [outlet, wanted] : layouts_) {
-        const rows::Layout& layout = *wanted;
-        for (size_t i = 0; i < layout.attributes.size(); ++i) {
-          // The old rows are NULL in the new columns. Their TOASTed values are dropped at the switch.
-          const size_t column = layout.attributes[i] - 1;
-          const rows::Value value = column < source->attributes.size() ? row[column] : rows::Value();
-          buffer.set(i, is_external(layout.shape->codec(i), value) ? fetched(value) : value);
-        }
-        changes[outlet]->put(buffer, source == &old_ ? -weight : weight);
+  const auto take = [&](const rows::Layout& source, rows::Row row, int64 weight) {
+    for (const auto& [outlet, layout] : layouts_) {
+      for (size_t i = 0; i < layout->attributes.size(); ++i) {
+        // The old rows are NULL in the new columns. Their TOASTed values are dropped at the switch.
+        const size_t column = layout->attributes[i] - 1;
+        const rows::Value value = column < source.attributes.size() ? row[column] : rows::Value();
+        buffer.set(i, is_external(layout->shape->codec(i), value) ? fetched(value) : value);
       }
-    });
-  }
+      changes.at(outlet).put(buffer, weight);
+    }
+  };
+  read([&](rows::Row row, int64 weight) { take(old_, row, -weight); },
+       [&](rows::Row row, int64 weight) { take(new_, row, weight); });
   for (const auto& [outlet, layout] : layouts_) {
-    const rows::Delta netted = rows::net(rows::or_null(changes[outlet]));
+    const rows::Delta netted = changes.at(outlet).finish();
     if (!netted) continue;
     if (outlet.logged) {
       log::append(*layout, *netted);

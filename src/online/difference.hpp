@@ -37,8 +37,8 @@ class Difference {
   friend bool start_following(Oid view, const Twins& twins);
 
   static Outlets outlets_of(Oid view, int width, const Twins& twins);
-  // `read` passes on the rows or the changes of a relation.
-  void add(pg::Callback<void(const rows::Layout&, rows::Consumer)> read);
+  // `read` passes the rows or the changes of the view to its first argument, and those of the twin to its second.
+  void add(pg::Callback<void(rows::Consumer, rows::Consumer)> read);
 
   const Twin& twin_;
   const Twins& twins_;

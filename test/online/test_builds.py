@@ -169,3 +169,22 @@ def test_an_index_that_is_moved_during_a_build_stays_there(db):
     future.result()
     assert db.value("SELECT tablespace FROM pg_indexes WHERE indexname = 'moved'") == "elsewhere"
     check(db, NEW)
+
+
+@pytest.mark.parametrize("work_mem", ["64kB", "4MB"])
+@pytest.mark.parametrize("order", ["", "ORDER BY md5(id::text)"])
+def test_the_difference_of_large_views_is_exact(db, work_mem, order):
+    """The rows repeat, and some are NULL or TOASTed. The twin may get them in another order."""
+    db.execute("""CREATE TABLE item AS SELECT g AS id, nullif(g % 3000, 7) AS k, CASE WHEN g % 500 = 0 THEN
+                    (SELECT string_agg(md5((g + h)::text), '') FROM generate_series(1, 300) h) END AS long
+                  FROM generate_series(1, 9000) g""")
+    db.create("v", "SELECT k, long FROM item")
+    db.execute(f"CREATE TABLE other AS TABLE item {order}; UPDATE other SET k = -k WHERE id % 10 = 0")
+    db.execute("SELECT ivm.subscribe('s', 'v')")
+    changes = "SELECT (tuple).*, count FROM ivm.changes(NULL::v, 's')"
+    db.execute(changes)
+    db.execute(f"SET work_mem = '{work_mem}'")
+    db.execute("CALL ivm.replace('v', 'SELECT k, long FROM other')")
+    assert db.bag(changes) == db.bag("""
+        SELECT k, long, sum(n) FROM (SELECT k, long, 1 AS n FROM other UNION ALL SELECT k, long, -1 FROM item) rows
+        GROUP BY k, long HAVING sum(n) <> 0""")
