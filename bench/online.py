@@ -26,7 +26,7 @@ JOIN = "SELECT fact.id, name, amount{} FROM fact JOIN dim ON dim.id = fact.dim"
 CASES = {
     "aggregate": (GROUPS.format("amount", ""), GROUPS.format("amount", ", max(amount) AS top")),
     "join": (JOIN.format(""), JOIN.format(", amount * 2 AS twice")),
-    "stack": (GROUPS.format("amount", ""), GROUPS.format("amount + 1", ", max(amount) AS top")),
+    "stack": (GROUPS.format("amount", ""), GROUPS.format("amount + 1", "")),
     "large-stack": (JOIN.format(""), JOIN.format(" + 1 AS amount")),
 }
 # The query of the immediate view above, in the cases that have one.
@@ -91,12 +91,16 @@ def turn(server: Server, database: Database, name: str, options: argparse.Namesp
         database.execute(f"DROP MATERIALIZED VIEW IF EXISTS v; CREATE MATERIALIZED VIEW v USING incremental AS {query} "
                          "WITH NO DATA")
 
-    for label, query in {"REFRESH, new query": second, "REFRESH": first}.items():
-        create(query)
-        measure(label, "REFRESH MATERIALIZED VIEW v", query)
     if name in ABOVE:
+        database.create_view(second, "v")
         database.create_view(ABOVE[name], "above")
+        measure("blocking replace", f"BEGIN; CALL ivm.replace('v', '{first}'); COMMIT", first)
     else:
+        create(second)
+        measure("blocking replace", "REFRESH MATERIALIZED VIEW v", second)
+        create(first)
+    measure("REFRESH", "REFRESH MATERIALIZED VIEW v", first)
+    if name not in ABOVE:
         create(first)
     measure("ivm.build", "CALL ivm.build('v')", first)
     measure("ivm.replace", f"CALL ivm.replace('v', '{second}')", second)
@@ -107,7 +111,7 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section("Online builds", f"""{options.clients} clients insert, update and delete single rows of a table of
         {options.rows:,}, and pause for {options.pause:g} ms after each. REFRESH is the blocking build of the same
         query. ivm.replace adds a column. In the stacks, the view is populated and has an immediate view above it, and
-        ivm.replace changes all of its rows. The longest write is that of all turns, and the other
+        ivm.replace changes all of its rows, which is compared with the same call in a transaction block. The longest write is that of all turns, and the other
         figures are medians of up to three.""")
     report.table("view", "command", "seconds", "of blocking", "longest write, ms", "writes/s")
     with server.template(SETUP.format(rows=options.rows)) as template:
@@ -118,7 +122,7 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
                     with server.database(template) as database:
                         turns.append(turn(server, database, name, options))
                 for label, blocking in {"REFRESH": "REFRESH", "ivm.build": "REFRESH",
-                                        "ivm.replace": "REFRESH, new query"}.items():
+                                        "ivm.replace": "blocking replace"}.items():
                     report.row(name, label, median(own[label][0] for own in turns),
                                median(own[label][0] / own[blocking][0] for own in turns),
                                ms(max(own[label][1] for own in turns)), median(own[label][2] for own in turns))
