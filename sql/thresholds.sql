@@ -51,7 +51,7 @@ DROP TABLE story, setting, topic CASCADE;
 CREATE TABLE sensor (id numeric PRIMARY KEY, name text, high int, low numeric);
 CREATE TABLE reading (id int PRIMARY KEY, sensor numeric, value int) WITH (autovacuum_enabled = off);
 INSERT INTO sensor VALUES (1, 'a', 1900, 100), (2, 'b', 1900, 100), (3, 'c', 1900, NULL);
-INSERT INTO reading SELECT i, round(1 + i % 3, i % 2), nullif(i / 3, 7) FROM generate_series(1, 6000) i;
+INSERT INTO reading SELECT i, round(1 + i % 3, i % 2), nullif(i, 7) FROM generate_series(1, 2000) i;
 CREATE INDEX ON reading (sensor, value);
 CREATE INCREMENTAL VIEW alarms AS
 SELECT r.id, name FROM reading r JOIN sensor s ON s.id = sensor WHERE value > high OR value <= low;
@@ -61,7 +61,7 @@ ANALYZE sensor, reading;
 SELECT line FROM regexp_split_to_table(ivm.explain('alarms'), '\n') line WHERE line ~ '^  sensor:';
 CALL measure('UPDATE sensor SET high = high + 3, low = low - 0.5');
 CALL measure('INSERT INTO reading VALUES (0, 1, 50000); UPDATE sensor SET high = 1890 WHERE id = 1');
-CALL measure('DELETE FROM reading WHERE id IN (0, 5999)');
+CALL measure('DELETE FROM reading WHERE id IN (0, 1999)');
 -- One key's bound moves, while the others change in ways that are no move.
 CALL checked($$UPDATE sensor SET high = 1880; UPDATE sensor SET name = 'new' WHERE id = 2; UPDATE sensor SET low = 5 WHERE id = 3$$);
 CALL checked($$UPDATE sensor SET high = 1870; UPDATE sensor SET id = 2.0 WHERE id = 2; DELETE FROM sensor WHERE id = 3$$);
