@@ -109,7 +109,7 @@ IVM_FUNCTION(ivm_is_mirror_of) { PG_RETURN_BOOL(true); }
 IVM_FUNCTION(ivm_note_mirror_write) {
   if (!CALLED_AS_TRIGGER(fcinfo))
     pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ivm.note_mirror_write() can only be called as a trigger");
-  mirror::note_write(RelationGetRelid(reinterpret_cast<const TriggerData*>(fcinfo->context)->tg_relation));
+  mirror::note_write(*reinterpret_cast<const TriggerData*>(fcinfo->context));
   return 0;
 }
 

@@ -136,9 +136,15 @@ void advance(Oid oid, Oid table) {
   maintain::maintain_before_commit();
 }
 
-void note_write(Oid table) {
-  for (const Record& record : records_over(table)) {
-    if (record.table != being_written) request_resync(record);
+void note_write(const TriggerData& event) {
+  for (const Record& record : records_over(RelationGetRelid(event.tg_relation))) {
+    if (record.table != being_written) {
+      request_resync(record);
+    } else if (pg::trigger_depth() > 1 && !TRIGGER_FIRED_BY_UPDATE(event.tg_event)) {
+      // A resync would only fire the user's trigger again.
+      pg::raise(ERRCODE_TRIGGERED_ACTION_EXCEPTION,
+                "a trigger of mirror " + pg::relation_label(record.table) + " inserts into it or deletes from it");
+    }
   }
 }
 

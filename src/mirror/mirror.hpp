@@ -39,6 +39,6 @@ void advance(Oid view, Oid table);
 inline constexpr int kDiverged = ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION;
 
 // Called for each statement that writes a mirror or one of its partitions.
-void note_write(Oid table);
+void note_write(const TriggerData& event);
 
 }  // namespace ivm::mirror

@@ -1,5 +1,7 @@
 """Refusals, rights, failures, and the end of a mirror."""
 
+import pytest
+
 from mirror.tables import AUDIT, COPY, create_view, failure, internal_positions, operations, settle, start, status
 from operations.database import fails, wait_until
 
@@ -93,6 +95,18 @@ def test_triggers_that_skip_rows_or_defer_constraints_fail_the_mirror(db):
     wait_until(lambda: "cannot fire deferred trigger" in status(db, "error"))
     db.execute(function.format("PERFORM ivm.unmirror('copy'); RETURN old;"))
     wait_until(lambda: "cannot fire deferred trigger" not in status(db, "error"))
+    db.execute("DROP TRIGGER meddle ON copy")
+    settle(db)
+
+
+@pytest.mark.parametrize("meddling", ["DELETE FROM copy WHERE id = 9", "INSERT INTO copy VALUES (999)"])
+def test_a_trigger_that_adds_or_removes_rows_fails_the_mirror(db, meddling):
+    start(db)
+    db.execute(f"""
+        CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {meddling}; RETURN NULL; END $$;
+        CREATE TRIGGER meddle AFTER UPDATE ON copy FOR EACH STATEMENT EXECUTE FUNCTION meddle();
+        UPDATE sale SET amount = 0 WHERE id = 1""")
+    assert 'a trigger of mirror "copy" inserts into it or deletes from it' in failure(db)
     db.execute("DROP TRIGGER meddle ON copy")
     settle(db)
 
