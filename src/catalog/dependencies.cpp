@@ -110,6 +110,16 @@ std::set<Oid> views_over(Oid table) {
   return views;
 }
 
+std::set<Oid> views_that_may_use_row_of(Oid relation) {
+  const Oid type = pg::call(get_rel_type_id, relation), array = type != InvalidOid ? pg::call(get_array_type, type) : 0;
+  // A row type always has one dependant, its array type. If it has more, any view may use it indirectly.
+  if (array == InvalidOid ||
+      (pg::dependants(TypeRelationId, type).size() == 1 && pg::dependants(TypeRelationId, array).empty()))
+    return views_using(RelationRelationId, relation);
+  const std::vector<Oid> all = all_views();
+  return {all.begin(), all.end()};
+}
+
 std::set<Oid> views_above(const std::set<Oid>& relations, bool (*counts)(Oid view)) {
   std::set<Oid> views;
   for (std::vector<Oid> pending(relations.begin(), relations.end()); !pending.empty();) {

@@ -52,6 +52,8 @@ Oid relation_of_rule(Oid rule);
 std::set<Oid> views_using(Oid catalog, Oid object);
 // The incremental views that use a table or one of its ancestors, and so may read its rows.
 std::set<Oid> views_over(Oid table);
+// The incremental views that use a relation, and any other that may use its row type.
+std::set<Oid> views_that_may_use_row_of(Oid relation);
 // The incremental views that use one of the relations, directly or through each other. With `counts`, only the views
 // that it accepts are returned and passed through.
 std::set<Oid> views_above(const std::set<Oid>& relations, bool (*counts)(Oid view) = nullptr);

@@ -131,8 +131,11 @@ Oid access_method_for(Mode mode) {
 
 void write_definition(Oid view, const Definition& definition) {
   pg::call(CheckTableNotInUse, static_cast<Relation>(pg::Table(view, AccessExclusiveLock)), "replace or build");
-  pg::append_columns(view, definition.query);
-  pg::store_definition(view, definition.query);
+  // To an older snapshot, a frozen view with a new rule would seem to have a new bound: see catalog::is_frozen_after.
+  if (!pg::same(present_definition(view).query, definition.query)) {
+    pg::append_columns(view, definition.query);
+    pg::store_definition(view, definition.query);
+  }
   pg::set_access_method(view, access_method_for(definition.mode));
   definition.label.write(view);
 }
@@ -141,7 +144,9 @@ void update_views_above(Oid view, size_t width) {
   const bool wider = column_names(view).size() > width;
   // A mirror may have had the new column already, with values that the log says nothing of.
   if (wider) mirror::request_resync_of_mirrors_of(view);
-  for (const Oid oid : catalog::views_above({view}, catalog::is_populated)) {
+  std::set<Oid> views = catalog::views_above({view}, catalog::is_populated);
+  if (wider) views.merge(catalog::views_that_may_use_row_of(view));
+  for (const Oid oid : views) {
     const catalog::ViewPtr above = catalog::live_view_without_locks(oid);
     if (above && wider && above->uses.row_types.contains(view)) rebuild_at_commit(*above);
   }

@@ -97,14 +97,11 @@ void find_redefined(Command& command) {
   if (renames_label)
     changed_types.insert(
         pg::call([&] { return typenameTypeId(nullptr, makeTypeNameFromNameList(relabel->typeName)); }));
-  bool any_view = renames_label;
   for (const Oid relation : command.altered) {
-    candidates.merge(catalog::views_using(RelationRelationId, relation));
+    candidates.merge(catalog::views_that_may_use_row_of(relation));
     if (!IsA(command.statement, RenameStmt)) changed_types.insert(pg::call(get_rel_type_id, relation));
-    // A row type always has one dependant, its array type. If it has more, any view may use it indirectly.
-    any_view |= pg::dependants(TypeRelationId, pg::call(get_rel_type_id, relation)).size() > 1;
   }
-  for (const Oid view : any_view ? catalog::all_views() : std::vector<Oid>()) candidates.insert(view);
+  for (const Oid view : renames_label ? catalog::all_views() : std::vector<Oid>()) candidates.insert(view);
   for (const Oid oid : candidates) {
     for (const Oid type : changed_types) feed::type_changed_for_subscribers(oid, type);
     const catalog::ViewPtr view = catalog::live_view(oid);

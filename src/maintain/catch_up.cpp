@@ -25,7 +25,8 @@ std::map<Oid, SubTransactionId>& postponed() {
 void collect(const catalog::View& view, Views& direct, Views& indirect) {
   for (const Oid table : view.uses.tables) {
     const catalog::ViewPtr base = catalog::live_view(table);
-    if (!base) continue;
+    // A twin follows the stored rows of the real views that it reads, so that building it changes nothing else.
+    if (!base || (view.twin_of != InvalidOid && base->twin_of == InvalidOid)) continue;
     if (base->deferred && !direct.emplace(std::pair(base->depth, table), base).second) continue;
     collect(*base, base->deferred ? direct : indirect, indirect);
   }
@@ -36,8 +37,7 @@ void collect(const catalog::View& view, Views& direct, Views& indirect) {
 struct Stack {
   explicit Stack(Oid oid) {
     const catalog::ViewPtr top = catalog::load_view(oid);
-    // A twin follows the stored rows of the views that it reads, so that building it changes nothing else.
-    if (top->twin_of == InvalidOid) collect(*top, direct, indirect);
+    collect(*top, direct, indirect);
     if (top->deferred) direct.emplace(std::pair(top->depth, oid), top);
   }
 

@@ -38,7 +38,8 @@ std::set<Oid> drop_twin(Oid twin) {
     pg::call(CacheInvalidateRelcacheByRelid, view);
   }
   pg::call(CommandCounterIncrement);
-  pg::drop_relation(twin);
+  // Any role can create a plain view of the twin, and must not keep it alive by that.
+  pg::drop_relation(twin, DROP_CASCADE);
   return tables;
 }
 

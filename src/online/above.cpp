@@ -1,6 +1,7 @@
 #include "online/above.hpp"
 
 #include "catalog/registry.hpp"
+#include "ddl/locks.hpp"
 #include "pg/config.hpp"
 
 namespace ivm::online {
@@ -54,6 +55,7 @@ bool is_too_large_for_switch(Oid view, int64 difference) {
 }
 
 bool is_unchanged(const std::set<Oid>& above, const Twins& twins) {
+  lock_for_reading(twins);
   const maintain::Views views = immediate_views_above(twins.front().view);
   return views.size() == above.size() &&
          std::ranges::all_of(views, [&](const auto& entry) { return above.contains(entry.second->oid); }) &&
@@ -63,6 +65,10 @@ bool is_unchanged(const std::set<Oid>& above, const Twins& twins) {
 
 bool add_twin_above(Oid oid, Twins& twins, Names& names) {
   const Twin& bottom = twins.front();
+  std::vector<pg::Lock> locks{pg::Lock::on_relation(oid, AccessShareLock)};
+  ddl::add_locks_to_build(oid, /*deferred=*/false, locks);
+  for (const Twin& twin : twins) twin.add_locks(locks);
+  pg::LockSet().acquire(locks);
   const catalog::ViewPtr view = catalog::live_view(oid);
   if (!view) return false;
   // The row type gains its columns only at the switch.

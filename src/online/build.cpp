@@ -28,8 +28,9 @@ class BuildLock {
 };
 
 void analyze_if_free(Oid relation) {
-  if (pg::call(ConditionalLockRelationOid, relation, ShareUpdateExclusiveLock) && pg::class_row(relation))
-    pg::call(pg::analyze_table, relation);
+  if (!pg::call(ConditionalLockRelationOid, relation, ShareUpdateExclusiveLock) || !pg::class_row(relation)) return;
+  const pg::AsRole owner(pg::class_row(relation).value().relowner);
+  pg::call(pg::analyze_table, relation);
 }
 
 class Build {
@@ -72,33 +73,29 @@ class Build {
       const Finish::Result result = finish_.attempt(may_have_twins_above_ ? kStops : kIsApplied);
       if (result == Finish::Result::kSwitched) return true;
       if (result == Finish::Result::kTooLarge && twins_.size() == 1) add_twins_above();
-      drop_outdated_twins_above();
+      if (have_views_above_changed()) drop_twins_above();
     } catch (const pg::Error& error) {
-      // Dropping or altering a view above does not end the build.
-      if (error.data->sqlerrcode == ERRCODE_QUERY_CANCELED || !drop_outdated_twins_above()) throw;
+      if (!recover_from(*error.data)) throw;
     }
     return false;
   }
 
+  // Each is computed before the next is created, because a plan is chosen by the rows beneath it.
   void add_twins_above() {
     std::vector<Oid> views;
     procedure_.run([&] {
       for (const auto& [order, view] : immediate_views_above(view_)) views.push_back(view->oid);
+      if (!views.empty()) announce(views);
     });
     above_ = {views.begin(), views.end()};
     for (const Oid view : views) {
       claim(view);
       drop_twin_of(view);
+      procedure_.run([&] { analyze_if_free(twins_.back().oid); });
       bool added = false;
-      if (ErrorData* error = procedure_.attempt([&] { added = add_twin_above(view, twins_, names_); }))
-        return do_without_twins_above(error);
+      procedure_.run([&] { added = add_twin_above(view, twins_, names_); });
       if (!added) return drop_twins_above();
-    }
-    if (views.empty()) return;
-    procedure_.run([&] { announce(views); });
-    for (const Twin& twin : twins_) {
-      if (twin.view != view_) capture_and_compute(procedure_, twin);
-      if (&twin != &twins_.back()) procedure_.run([&] { analyze_if_free(twin.oid); });
+      capture_and_compute(procedure_, twins_.back());
     }
   }
 
@@ -110,31 +107,37 @@ class Build {
                "ivm.max_switch_rows.");
   }
 
-  // A view's owner may lack the right to create its twin, for example.
-  void do_without_twins_above(ErrorData* error) {
-    const int kind = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-    if (kind != ERRCODE_FEATURE_NOT_SUPPORTED && kind != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
-      throw pg::Error{error};
-    reword(*error, names_);
-    pg::notify(NOTICE, std::string("writers will wait while the views above apply the difference: ") + error->message);
-    may_have_twins_above_ = false;
+  // What others do to a view above does not end the build. Nor does a view that cannot have a twin, for example because
+  // its owner may not create one. Returns false if the error has another cause.
+  bool recover_from(ErrorData& error) {
+    if (above_.empty() || error.sqlerrcode == ERRCODE_QUERY_CANCELED) return false;
+    if (error.sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED && !have_views_above_changed()) {
+      if (error.sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED && error.sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE)
+        return false;
+      reword(error, names_);
+      pg::notify(NOTICE, std::string("writers will wait while the views above apply the difference: ") + error.message);
+      may_have_twins_above_ = false;
+    }
     drop_twins_above();
+    return true;
   }
 
-  // Returns whether there were any. The next attempt makes new ones if it needs them.
-  bool drop_outdated_twins_above() {
-    bool outdated = false;
-    if (!above_.empty()) procedure_.run([&] { outdated = !is_unchanged(above_, twins_); });
-    if (outdated) drop_twins_above();
-    return outdated;
+  bool have_views_above_changed() {
+    bool changed = false;
+    if (!above_.empty()) procedure_.run([&] { changed = !is_unchanged(above_, twins_); });
+    return changed;
   }
 
+  // The next attempt makes new ones if it needs them.
   void drop_twins_above() {
     twins_.erase(std::next(twins_.begin()), twins_.end());
     for (const Oid view : std::exchange(above_, {})) {
       if (claimed_.contains(view)) drop_twin_of(view);
       claimed_.erase(view);
     }
+    procedure_.run([&] {
+      if (twins_.front().is_intact()) twins_.front().take_back_rights();
+    });
   }
 
   // The twin may be one that an earlier build has left. Returns false if it is busy.

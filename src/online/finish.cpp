@@ -76,12 +76,14 @@ log::Backlog Finish::backlog() const {
 
 int64 Finish::round() const {
   monitor::report_phase(view(), Phase::kCatchingUp);
+  lock_for_reading(twins_);
   const int64 rows = backlog().rows;
   for (const Twin& twin : twins_) twin.catch_up();
   return rows;
 }
 
 void Finish::compare_and_switch(LargeDifference large) {
+  lock_for_reading(twins_);
   for (const Twin& twin : twins_) twin.load();
   monitor::report_phase(view(), Phase::kComparing);
   std::list<Difference> differences;

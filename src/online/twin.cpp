@@ -109,14 +109,15 @@ bool is_copy_wanted(const std::vector<Oid>& wanted, Oid index, Oid copy) {
 
 // Gives the owner of a view above the rights on the twin that it has on the twin's view.
 void share_rights(const Twin& twin, Oid role) {
-  const auto may_select = [&](Oid relation) {
-    return pg::call(pg_class_aclcheck, relation, role, ACL_SELECT) == ACLCHECK_OK;
+  const auto has = [&](AclMode right, Oid relation) {
+    return pg::call(pg_class_aclcheck, relation, role, right) == ACLCHECK_OK;
   };
-  if (may_select(twin.oid)) return;
+  if (has(ACL_SELECT, twin.oid) && has(ACL_TRIGGER, twin.oid)) return;
   std::string rights = "TRIGGER";
   AttrNumber number = 0;
   for (const std::string& column : ddl::column_names(twin.view)) {
-    if (pg::call(pg_attribute_aclcheck, twin.view, ++number, role, ACL_SELECT) == ACLCHECK_OK || may_select(twin.view))
+    if (pg::call(pg_attribute_aclcheck, twin.view, ++number, role, ACL_SELECT) == ACLCHECK_OK ||
+        has(ACL_SELECT, twin.view))
       rights += ", SELECT (" + pg::quote(column) + ")";
   }
   const pg::AsRole owner(pg::class_row(twin.oid).value().relowner);
@@ -153,6 +154,8 @@ Twin::Twin(Oid of, const ddl::Definition& definition, const Twins& beneath, Name
   const catalog::ViewPtr twin = catalog::load_view(oid);
   ddl::check_views_per_table(*twin);
   update_indexes(names);
+  stack_ = catalog::with_relations_beneath({view, oid});
+  std::erase_if(stack_, [&](Oid relation) { return relation != view && !catalog::is_incremental(relation); });
   // Its cursor keeps the log from being trimmed while the twin is computed.
   pg::call(GetTopFullTransactionId);
   log::Position{oid, "", twin->owner, log::Cursor::now(), log::Position::State::kLost, GetCurrentTimestamp(), ""}
@@ -173,9 +176,18 @@ std::string Twin::outline_of_view() const {
   return outline;
 }
 
+void Twin::add_locks(std::vector<pg::Lock>& locks) const { pg::add_locks_on(stack_, AccessShareLock, locks); }
+
+void lock_for_reading(const Twins& twins) {
+  std::vector<pg::Lock> locks;
+  for (const Twin& twin : twins) twin.add_locks(locks);
+  pg::LockSet().acquire(locks);
+}
+
 bool Twin::is_intact() const {
-  pg::LockSet().acquire(
-      std::array{pg::Lock::on_relation(view, AccessShareLock), pg::Lock::on_relation(oid, AccessShareLock)});
+  std::vector<pg::Lock> locks;
+  add_locks(locks);
+  pg::LockSet().acquire(locks);
   return pg::class_row(view) && catalog::is_twin(oid) && outline_of_view() == outline_;
 }
 
@@ -216,9 +228,31 @@ void Twin::update_indexes(Names& names) {
   }
 }
 
+void Twin::take_back_rights() const {
+  const Oid owner = pg::class_row(oid).value().relowner;
+  // Every role that has a right on a column has TRIGGER too.
+  Oid* roles = nullptr;
+  const int count = pg::call([&] {
+    bool null = false;
+    HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(oid));
+    const Datum list = SysCacheGetAttr(RELOID, row, Anum_pg_class_relacl, &null);
+    return null ? 0 : aclmembers(DatumGetAclP(list), &roles);
+  });
+  const pg::AsRole as_owner(owner);
+  for (const Oid role : std::span(roles, count)) {
+    if (role == owner) continue;
+    pg::run_utility("REVOKE ALL ON " + pg::relation_sql(oid) + " FROM " +
+                    pg::quote(pg::call(GetUserNameFromId, role, false)));
+  }
+}
+
 void Twin::compute() const {
   const catalog::ViewPtr twin = load();
-  maintain::build_for_command(*twin, maintain::Contents::kEmpty);
+  maintain::with_sources_caught_up(oid, [&] {
+    // A command such as CREATE OR REPLACE FUNCTION may have rebuilt the twin already.
+    const bool is_empty = pg::blocks_of(oid, AccessShareLock) == 0;
+    maintain::build_for_command(*twin, is_empty ? maintain::Contents::kEmpty : maintain::Contents::kStale);
+  });
 }
 
 void Twin::add_backlog(log::Backlog& backlog) const {

@@ -5,6 +5,7 @@
 #include "ddl/definitions.hpp"
 #include "log/log.hpp"
 #include "online/names.hpp"
+#include "pg/lock_set.hpp"
 
 namespace ivm::online {
 
@@ -17,6 +18,9 @@ class Twin {
   // Creates it, populated but without rows. It reads the twins `beneath` in place of their views.
   Twin(Oid view, const ddl::Definition& definition, const Twins& beneath, Names& names);
 
+  // Adds the locks for reading the twin, its view, and the views beneath both. A command that has locked one of those
+  // may go on to lock the ones above it, so they must be taken together.
+  void add_locks(std::vector<pg::Lock>& locks) const;
   // False if the twin is gone, or if the view has been given another definition or owner.
   bool is_intact() const;
   // Raises an error unless the twin is intact, and not suspended.
@@ -25,6 +29,9 @@ class Twin {
   bool has_all_indexes() const;
   // Drops one copy that is no longer needed, or else builds those that are missing.
   void update_indexes(Names& names);
+
+  // Revokes what the owners of the twins above were granted on this one.
+  void take_back_rights() const;
 
   void compute() const;
   // Adds what catch_up() would apply. It counts as having a gap if the twin would be rebuilt.
@@ -39,8 +46,12 @@ class Twin {
  private:
   std::string outline_of_view() const;
 
+  std::set<Oid> stack_;  // what add_locks() locks
   std::string outline_;
   std::string label_;  // the view's name, for a message
 };
+
+// Takes the locks of Twin::add_locks for all of them at once.
+void lock_for_reading(const Twins& twins);
 
 }  // namespace ivm::online

@@ -187,9 +187,9 @@ void rename_toast_table(Oid relation, const std::string& suffix) {
   call(CommandCounterIncrement);
 }
 
-void drop_relation(Oid relation) {
+void drop_relation(Oid relation, DropBehavior behavior) {
   const ObjectAddress address{RelationRelationId, relation, 0};
-  call(performDeletion, &address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+  call(performDeletion, &address, behavior, PERFORM_DELETION_INTERNAL);
   call(CommandCounterIncrement);
 }
 

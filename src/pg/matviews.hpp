@@ -33,6 +33,6 @@ void swap_storage(Oid one, Oid other);
 void rename_toast_table(Oid relation, const std::string& suffix = "");
 
 // Drops a relation without checking rights or firing event triggers.
-void drop_relation(Oid relation);
+void drop_relation(Oid relation, DropBehavior behavior = DROP_RESTRICT);
 
 }  // namespace ivm::pg

@@ -188,3 +188,11 @@ def test_the_difference_of_large_views_is_exact(db, work_mem, order):
     assert db.bag(changes) == db.bag("""
         SELECT k, long, sum(n) FROM (SELECT k, long, 1 AS n FROM other UNION ALL SELECT k, long, -1 FROM item) rows
         GROUP BY k, long HAVING sum(n) <> 0""")
+
+
+@pytest.mark.parametrize("before", ["", "SELECT 1; "])
+def test_a_view_that_uses_only_the_row_type_gets_a_new_column(db, before):
+    db.create("v", "SELECT id FROM sale")
+    db.create("other", "SELECT id, to_jsonb(jsonb_populate_record(NULL::v, '{}')) FROM customer")
+    db.execute(before + "CALL ivm.replace('v', 'SELECT id, amount FROM sale')")
+    db.check()

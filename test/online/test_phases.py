@@ -165,6 +165,18 @@ def test_a_build_fails_if_the_view_is_changed_meanwhile(db, sql):
         db.execute("ALTER ROLE alice NOSUPERUSER")
 
 
+def test_a_twin_that_is_rebuilt_before_it_is_computed(db):
+    function = "CREATE OR REPLACE FUNCTION f(x int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN x + {}; END'"
+    db.execute(function.format(1))
+    db.create("v", "SELECT f(id) FROM sale")
+    with held(db, "writers", BUILD) as (_, future):
+        other = db.session()
+        command = db.start(other, function.format(2))
+        db.wait_until_blocked_or_done(other, command)
+    command.result(), future.result()
+    db.check()
+
+
 def test_two_builds_take_turns(db):
     prepare(db)
     with held(db, "computing") as (_, first):

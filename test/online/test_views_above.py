@@ -15,6 +15,7 @@ REPLACE = f"CALL ivm.replace('v', '{RAISED}')"
 # Only the new rows of v stop at the gate.
 ABOVE = """SELECT region, sum(CASE WHEN amount > 1000 THEN gate(amount) ELSE amount END::int) AS total
            FROM v JOIN customer c ON c.id = customer GROUP BY region"""
+TWIN = r"SELECT oid::regclass::text FROM pg_class WHERE relname LIKE 'v\_%ivmtwin'"
 
 
 def eager(session):
@@ -188,6 +189,8 @@ def test_so_does_a_crash(then):
     "SELECT 1; CALL ivm.replace('top', 'SELECT max(total) + 1 AS max FROM above')",
     "CALL ivm.replace('top', 'SELECT max(total) + 1 AS max FROM above')",
     "ALTER MATERIALIZED VIEW top SET ACCESS METHOD incremental_deferred", "CREATE INDEX ON above (total)",
+    "REFRESH MATERIALIZED VIEW above WITH NO DATA; REFRESH MATERIALIZED VIEW above",
+    "CREATE INDEX ON above ((above IS NULL))",
     "ALTER TABLE customer ALTER region TYPE varchar(10)", "TRUNCATE sale; INSERT INTO sale VALUES (5, 5, 5)"])
 def test_other_commands_on_the_stack_do_not_end_the_build(db, sql):
     prepare(db)
@@ -204,6 +207,71 @@ def test_other_commands_on_the_stack_do_not_end_the_build(db, sql):
     assert is_replaced(db) and left_behind(db) == []
 
 
+def test_a_view_above_sees_its_tables_and_the_twin_beneath_at_one_moment(db):
+    prepare(db)
+    db.create("both_", "SELECT id FROM v WHERE customer = 1 UNION ALL SELECT id FROM sale WHERE customer <> 1")
+    db.execute("CREATE UNIQUE INDEX ON both_ (id)")
+    with computing_above(db) as (_, future):
+        db.execute("UPDATE sale SET customer = 2 WHERE id = 10")
+    future.result()
+    db.check()
+
+
+def test_a_view_further_up_keeps_its_partial_aggregates(db):
+    db.execute("INSERT INTO sale SELECT g, g % 10 + 1, g FROM generate_series(101, 5000) g")
+    db.create("v", LOW)
+    db.create("middle", "SELECT * FROM v WHERE amount > 0")
+    db.execute("ANALYZE")
+    db.create("top", "SELECT region, sum(amount) FROM middle JOIN customer c ON c.id = customer GROUP BY 1")
+    has_partials = "SELECT label LIKE '%partial=%' FROM pg_seclabel WHERE objoid = 'top'::regclass"
+    assert db.value(has_partials)
+    eager(db).execute(REPLACE)
+    assert db.value(has_partials)
+
+
+def test_an_old_snapshot_of_a_frozen_view_above_stays_as_it_was(db):
+    db.create("v", LOW)
+    db.create("above", "SELECT customer, count(amount) FROM v GROUP BY 1")
+    db.execute("SELECT ivm.freeze('above', 'customer', 4)")
+    before, reader = db.execute("TABLE above ORDER BY 1"), db.session()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    eager(db).execute(REPLACE)
+    db.execute("DELETE FROM sale WHERE customer = 5")
+    assert reader.execute("TABLE above ORDER BY 1") == before
+
+
+def test_no_superuser_is_needed(db):
+    db.execute("GRANT ALL ON sale TO alice; CREATE ROLE auditor LOGIN IN ROLE pg_read_all_data")
+    alice = eager(db.session("alice"))
+    db.create("v", LOW, alice)
+    alice.execute("GRANT TRIGGER ON v TO auditor")
+    auditor = db.session("auditor")
+    db.create("above", "SELECT customer, sum(amount) FROM v GROUP BY 1", auditor)
+    db.create("top", "SELECT count(*) FROM above", auditor)
+    alice.execute(REPLACE)
+    [notice] = alice.connection.notices
+    assert "built online too" in notice
+    db.check()
+
+
+def test_another_role_keeps_neither_the_twin_nor_its_rights_on_it(db):
+    db.execute(GATE + "; GRANT SELECT, TRIGGER ON customer TO bob")
+    db.create("v", LOW)
+    db.execute("GRANT SELECT, TRIGGER ON v TO bob")
+    bob, reader = db.session("bob"), db.session()
+    db.create("above", ABOVE, bob)
+    with computing_above(db) as (builder, future):
+        twin = db.value(TWIN)
+        bob.execute(f"CREATE VIEW pin AS SELECT id FROM {twin}")
+        reader.execute("BEGIN; TABLE v")
+        revoke = db.start_blocked(db.session(), "REVOKE ALL ON v FROM bob")
+    revoke.result()
+    wait_until(lambda: not db.value("SELECT has_any_column_privilege('bob', %s, 'SELECT')", [twin]))
+    reader.execute("COMMIT")
+    future.result()
+    assert is_replaced(db) and left_behind(db) == []
+
+
 def test_a_view_above_that_belongs_to_another_role(db, cluster):
     db.execute(GATE + "; GRANT SELECT, TRIGGER ON customer TO bob")
     db.create("v", LOW)
@@ -211,7 +279,7 @@ def test_a_view_above_that_belongs_to_another_role(db, cluster):
     bob = db.session("bob")
     db.create("above", ABOVE, bob)
     with computing_above(db) as (_, future):
-        twin = db.value(r"SELECT oid::regclass::text FROM pg_class WHERE relname LIKE 'v\_%ivmtwin'")
+        twin = db.value(TWIN)
         for column in "id", "note":
             with fails("42501", "permission denied"):
                 bob.execute(f"SELECT {column} FROM {twin}")
