@@ -38,11 +38,7 @@ std::vector<Finding> findings_for(const std::string& sql) {
   ErrorData* error =
       pg::in_subtransaction(pg::Outcome::kRollBack, [&] { findings = assess(parse_one_select(sql), sql); });
   if (error == nullptr) return findings;
-  // The position of a mistake refers to the argument, and not to the statement that calls this function.
-  if (error->cursorpos > 0) {
-    error->internalpos = std::exchange(error->cursorpos, 0);
-    error->internalquery = pg::call(MemoryContextStrdup, CurTransactionContext, sql.c_str());
-  }
+  pg::locate_in(sql, *error);
   throw pg::Error{error};
 }
 

@@ -86,9 +86,7 @@ void carry_out(FunctionCallInfo fcinfo, const Request& request) {
     request.finish();
     if (request.advises) ddl::advise(*catalog::load_view(view));
   };
-  const bool gets_rows =
-      request.unpopulated == ddl::Unpopulated::kIsBuilt || catalog::is_populated(view) || catalog::is_suspended(view);
-  if (!gets_rows || !pg::Procedure::may_commit(fcinfo)) {
+  if (!ddl::gets_rows(view, request.unpopulated) || !pg::Procedure::may_commit(fcinfo)) {
     const pg::LatestSnapshot snapshot;
     pg::acquire_all([&](std::vector<pg::Lock>& locks) { ddl::add_locks_to_replace(view, locks); });
     ddl::replace(view, define(), request.unpopulated);
@@ -182,11 +180,7 @@ IVM_FUNCTION(ivm_create_or_replace) {
   const Oid view =
       pg::call([&] { return get_relname_relid(into.rel->relname, RangeVarGetCreationNamespace(into.rel)); });
   if (view == InvalidOid) {
-    pg::call([&] {
-      SPI_connect();
-      SPI_execute(sql.c_str(), false, 0);
-      SPI_finish();
-    });
+    pg::execute(sql);
     return 0;
   }
   catalog::check_incremental(view);

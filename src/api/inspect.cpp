@@ -60,13 +60,7 @@ IVM_FUNCTION(ivm_recomputed_steps) {
 
 IVM_FUNCTION(ivm_execute) {
   const std::string sql = client::rewrite(rows::contents(PG_GETARG_DATUM(0)), standard_conforming_strings);
-  const int status = pg::call([&] {
-    SPI_connect();
-    const int own = SPI_execute(sql.c_str(), false, 0);
-    SPI_finish();
-    return own;
-  });
-  if (status < 0) {
+  if (pg::execute(sql) < 0) {
     pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "ivm.execute cannot control transactions or copy to or from the client",
               "Run statements such as BEGIN, COMMIT and COPY directly, outside ivm.execute.");
   }

@@ -1,5 +1,6 @@
 #include "catalog/column_types.hpp"
 
+#include "pg/catalog_rows.hpp"
 #include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "plan/layout.hpp"
@@ -10,16 +11,6 @@ extern "C" {
 
 namespace ivm::catalog {
 namespace {
-
-// Stores the row that `edit` makes of a copy of one in a system cache.
-void edit_catalog_row(Oid catalog, int cache, std::pair<Datum, Datum> key,
-                      const std::function<HeapTuple(HeapTuple, TupleDesc)>& edit) {
-  const pg::Table table(catalog, RowExclusiveLock);
-  HeapTuple row = pg::call(SearchSysCacheCopy, cache, key.first, key.second, Datum{0}, Datum{0});
-  if (row == nullptr) throw std::logic_error("a catalog row of a locked view is missing");
-  pg::call(CatalogTupleUpdate, static_cast<Relation>(table), &row->t_self, edit(row, table->rd_att));
-  pg::call(CommandCounterIncrement);
-}
 
 // ALTER TABLE knows how to redo indexes and statistics objects.
 void alter_types(Oid view, const ColumnTypes& types, const char* conversion) {
@@ -35,17 +26,14 @@ void alter_types(Oid view, const ColumnTypes& types, const char* conversion) {
 }
 
 void set_typmod(Oid relation, AttrNumber number, int32 typmod) {
-  edit_catalog_row(AttributeRelationId, ATTNUM, {ObjectIdGetDatum(relation), Int16GetDatum(number)},
-                   [&](HeapTuple row, TupleDesc) {
-                     reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row))->atttypmod = typmod;
-                     return row;
-                   });
+  pg::edit_column(relation, number, [&](FormData_pg_attribute& column) { column.atttypmod = typmod; });
+  pg::call(CommandCounterIncrement);
 }
 
 // Updates the references to columns in a stored expression. The planner matches an expression only if they are equal
 // to the query's, typmod included.
 void set_typmods_in(Oid catalog, int cache, Oid object, int field, const ColumnTypes& types) {
-  edit_catalog_row(catalog, cache, {ObjectIdGetDatum(object), 0}, [&](HeapTuple row, TupleDesc fields) {
+  pg::edit_catalog_row(catalog, cache, {ObjectIdGetDatum(object), 0}, [&](HeapTuple row, TupleDesc fields) {
     bool null = false;
     Datum value = pg::call(heap_getattr, row, field, fields, &null);
     if (null) return row;
@@ -58,6 +46,7 @@ void set_typmods_in(Oid catalog, int cache, Oid object, int field, const ColumnT
     value = pg::call([&] { return CStringGetTextDatum(nodeToString(tree)); });
     return pg::call(heap_modify_tuple_by_cols, row, fields, 1, &field, &value, &null);
   });
+  pg::call(CommandCounterIncrement);
 }
 
 // ALTER TABLE would build every index on an expression again, and most locators are such indexes.
@@ -96,8 +85,7 @@ rows::Column column_type(Oid relation, AttrNumber number) {
 
 ColumnTypes changed_columns(Oid view, const Query* query) {
   ColumnTypes changed;
-  for (const TargetEntry* entry : pg::items<TargetEntry>(query->targetList)) {
-    if (entry->resjunk) continue;
+  for (const TargetEntry* entry : pg::results_of(query)) {
     const Node* value = pg::node(entry->expr);
     const rows::Column type{pg::call(exprType, value), pg::call(exprTypmod, value), pg::call(exprCollation, value)};
     if (type == column_type(view, entry->resno)) continue;

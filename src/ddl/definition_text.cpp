@@ -12,10 +12,7 @@ void with_positions_in(const std::string& sql, pg::Callback<void()> work) {
   try {
     work();
   } catch (const pg::Error& error) {
-    if (error.data->cursorpos > 0) {
-      error.data->internalpos = std::exchange(error.data->cursorpos, 0);
-      error.data->internalquery = pg::call(MemoryContextStrdup, GetMemoryChunkContext(error.data), sql.c_str());
-    }
+    pg::locate_in(sql, *error.data);
     throw;
   }
 }

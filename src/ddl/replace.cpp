@@ -21,8 +21,12 @@ void add_locks_to_replace(Oid view, std::vector<pg::Lock>& locks) {
   if (incremental) add_locks_to_build(view, catalog::is_deferred(view), locks);
 }
 
+bool gets_rows(Oid view, Unpopulated unpopulated) {
+  return unpopulated == Unpopulated::kIsBuilt || catalog::is_populated(view) || catalog::is_suspended(view);
+}
+
 void replace(Oid oid, const Definition& definition, Unpopulated unpopulated) {
-  const bool builds = unpopulated == Unpopulated::kIsBuilt || catalog::is_populated(oid) || catalog::is_suspended(oid);
+  const bool builds = gets_rows(oid, unpopulated);
   const std::set<Oid> earlier_tables = catalog::tables_and_children_named_by(oid);
   const size_t width = column_names(oid).size();
   if (catalog::is_incremental(oid)) {

@@ -12,6 +12,8 @@ void add_locks_to_replace(Oid view, std::vector<pg::Lock>& locks);
 
 // Whether a view that is not populated, and not suspended either, gets rows too.
 enum class Unpopulated { kStays, kIsBuilt };
+// Whether a replacement computes the view.
+bool gets_rows(Oid view, Unpopulated unpopulated);
 
 // The views above and the subscribers get the difference between the old rows and the new. The view may be an ordinary
 // materialized view, and then becomes incremental.

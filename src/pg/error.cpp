@@ -116,6 +116,12 @@ void raise(int sqlstate, const std::string& message, const std::string& hint) {
   throw Error{describe({sqlstate, "", message.c_str(), hint.c_str()})};
 }
 
+void locate_in(const std::string& sql, ErrorData& error) {
+  if (error.cursorpos <= 0) return;
+  error.internalpos = std::exchange(error.cursorpos, 0);
+  error.internalquery = call(MemoryContextStrdup, GetMemoryChunkContext(&error), sql.c_str());
+}
+
 void notify(int level, const std::string& message, const std::string& hint) {
   call([&] { ereport(level, errmsg("%s", message.c_str()), hint.empty() ? 0 : errhint("%s", hint.c_str())); });
 }

@@ -70,6 +70,8 @@ auto naming_view(Oid view, F&& function) -> decltype(function()) {
 // raise() throws a server error as an Error. notify() sends a message of a lower level, such as NOTICE or WARNING.
 [[noreturn]] void raise(int sqlstate, const std::string& message, const std::string& hint = {});
 void notify(int level, const std::string& message, const std::string& hint = {});
+// Makes the position of a mistake refer to `sql`, and not to the statement that had this text as an argument.
+void locate_in(const std::string& sql, ErrorData& error);
 
 inline void check_interrupts() {
   if (unlikely(INTERRUPTS_PENDING_CONDITION())) call(ProcessInterrupts);

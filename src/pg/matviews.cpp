@@ -1,6 +1,7 @@
 #include "pg/matviews.hpp"
 
 #include "pg/catalog.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
@@ -15,19 +16,8 @@ extern "C" {
 namespace ivm::pg {
 namespace {
 
-// `change` must own nothing with a destructor.
-void update_class_row(Oid relation, const std::function<void(FormData_pg_class&)>& change) {
-  const Table classes(RelationRelationId, RowExclusiveLock);
-  call([&] {
-    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
-    if (tuple == nullptr) elog(ERROR, "cache lookup failed for relation %u", relation);
-    change(*reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple)));
-    CatalogTupleUpdate(classes, &tuple->t_self, tuple);
-  });
-}
-
 void take_storage(Oid relation, const ClassRow& from) {
-  update_class_row(relation, [&](FormData_pg_class& row) {
+  edit_class_row(relation, [&](FormData_pg_class& row) {
     row.relfilenode = from.relfilenode;
     row.reltablespace = from.reltablespace;
     row.reltoastrelid = from.reltoastrelid;
@@ -44,25 +34,15 @@ void take_storage(Oid relation, const ClassRow& from) {
     call(changeDependencyFor, RelationRelationId, from.reltoastrelid, RelationRelationId, from.oid, relation);
 }
 
-// `change` must own nothing with a destructor.
-void update_column(Oid relation, AttrNumber number, const std::function<void(FormData_pg_attribute&)>& change) {
-  const Table attributes(AttributeRelationId, RowExclusiveLock);
-  call([&] {
-    HeapTuple tuple = SearchSysCacheCopyAttNum(relation, number);
-    change(*reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple)));
-    CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
-    CommandCounterIncrement();
-  });
-}
-
 void give_domain(Oid view, AttrNumber number, Oid domain) {
   if (!call(may_use_type, domain, GetUserId())) call(aclcheck_error_type, ACLCHECK_NO_PRIV, domain);
   const ObjectAddress user{RelationRelationId, view, number}, used{TypeRelationId, domain, 0};
   call(recordDependencyOn, &user, &used, DEPENDENCY_NORMAL);
-  update_column(view, number, [&](FormData_pg_attribute& column) {
+  edit_column(view, number, [&](FormData_pg_attribute& column) {
     column.atttypid = domain;
     column.atttypmod = -1;
   });
+  call(CommandCounterIncrement);
 }
 
 // Call it through pg::call.
@@ -102,7 +82,7 @@ std::vector<TargetEntry*> results_of(const Query* query) {
 
 void alter_as_table(Oid view, const std::string& actions) {
   const auto set_kind = [&](char kind) {
-    update_class_row(view, [&](FormData_pg_class& row) { row.relkind = kind; });
+    edit_class_row(view, [&](FormData_pg_class& row) { row.relkind = kind; });
     call(CommandCounterIncrement);
   };
   set_kind(RELKIND_RELATION);
@@ -137,16 +117,17 @@ void copy_column_storage(Oid from, Oid to) {
   for (int i = 0; i < source->rd_att->natts; ++i) {
     const FormData_pg_attribute wanted = *TupleDescAttr(source->rd_att, i);
     if (wanted.attlen != -1) continue;
-    update_column(to, wanted.attnum, [&](FormData_pg_attribute& column) {
+    edit_column(to, wanted.attnum, [&](FormData_pg_attribute& column) {
       column.attstorage = wanted.attstorage;
       column.attcompression = wanted.attcompression;
     });
   }
+  call(CommandCounterIncrement);
 }
 
 void set_access_method(Oid relation, Oid method) {
   if (class_row(relation).value().relam == method) return;
-  update_class_row(relation, [&](FormData_pg_class& row) { row.relam = method; });
+  edit_class_row(relation, [&](FormData_pg_class& row) { row.relam = method; });
   call(deleteDependencyRecordsForClass, RelationRelationId, relation, AccessMethodRelationId, char{DEPENDENCY_NORMAL});
   const ObjectAddress user{RelationRelationId, relation, 0}, used{AccessMethodRelationId, method, 0};
   call(recordDependencyOn, &user, &used, DEPENDENCY_NORMAL);

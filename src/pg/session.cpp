@@ -93,6 +93,15 @@ Query* analyze(const std::string& sql, QueryEnvironment* environment, std::span<
   });
 }
 
+int execute(const std::string& sql) {
+  return call([&] {
+    SPI_connect();
+    const int status = SPI_execute(sql.c_str(), false, 0);
+    SPI_finish();
+    return status;
+  });
+}
+
 void run_utility(const std::string& sql) { run_utility(analyze(sql)->utilityStmt, sql); }
 
 void run_utility(Node* statement, const std::string& sql) {

@@ -79,6 +79,8 @@ class TransientLocks {
 
 // Parses and analyses one statement.
 Query* analyze(const std::string& sql, QueryEnvironment* environment = nullptr, std::span<const Oid> parameters = {});
+// Runs statements as a function would, so they fire event triggers. Returns the status of SPI_execute.
+int execute(const std::string& sql);
 // Runs one DDL statement as part of the current one, so that it fires no event trigger.
 void run_utility(const std::string& sql);
 // The same for one that has been analysed. `sql` is shown to other extensions.
