@@ -2,6 +2,8 @@
 
 #include "catalog/dependencies.hpp"
 #include "catalog/foreign_code.hpp"
+#include "catalog/registry.hpp"
+#include "catalog/twins.hpp"
 #include "pg/nodes.hpp"
 
 extern "C" {
@@ -29,6 +31,9 @@ bool feeds(Oid table, Oid view) {
       if (relation == table) return true;
       if (pg::call(get_rel_relispartition, relation) && std::ranges::count(pg::with_ancestors(relation), table) > 0)
         return true;
+      // An online replacement may be about to make the view read the table.
+      if (const Oid twin = catalog::is_incremental(relation) ? catalog::twin_of(relation) : InvalidOid)
+        pending.push_back(twin);
       for (const Record& other : records_over(relation)) {
         if (other.view != InvalidOid) pending.push_back(other.view);
       }
@@ -72,22 +77,37 @@ void check_cast_is_trusted(const Record& record, Node* cast, const std::string& 
          "Give the table's column the type that it has in the view.");
 }
 
-// The mirror's own writes do not ask for a resync, so what they cascade to would go unnoticed.
-void check_no_cascade(const Record& record) {
+// The names of the table's foreign keys that change its rows, by the table that they refer to.
+std::map<Oid, std::string> cascading_keys_of(Oid table) {
   const auto acts = [](char action) {
     return action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT;
   };
-  std::string name;
-  pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, {{Anum_pg_constraint_conrelid, record.table}},
+  std::map<Oid, std::string> keys;
+  pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, {{Anum_pg_constraint_conrelid, table}},
                    [&](HeapTuple tuple, TupleDesc) {
                      const auto& key = pg::form<FormData_pg_constraint>(tuple);
-                     if (key.confrelid == record.table && (acts(key.confdeltype) || acts(key.confupdtype)))
-                       name = NameStr(key.conname);
+                     if (key.contype == CONSTRAINT_FOREIGN && (acts(key.confdeltype) || acts(key.confupdtype)))
+                       keys[key.confrelid] = NameStr(key.conname);
                    });
-  if (name.empty()) return;
-  refuse(record, ERRCODE_INVALID_TABLE_DEFINITION,
-         "its foreign key \"" + name + "\" would change other rows of the table",
-         "Give that key the actions NO ACTION or RESTRICT.");
+  return keys;
+}
+
+// The mirror's own writes do not ask for a resync, so what they cascade to in the mirror would go unnoticed.
+void check_no_cascade(const Record& record) {
+  std::set<Oid> seen;
+  for (const auto& [first, name] : cascading_keys_of(record.table)) {
+    for (std::vector pending{first}; !pending.empty();) {
+      const Oid table = pending.back();
+      pending.pop_back();
+      if (table == record.table) {
+        refuse(record, ERRCODE_INVALID_TABLE_DEFINITION,
+               "its foreign key \"" + name + "\" would change other rows of the table",
+               "Give that key the actions NO ACTION or RESTRICT.");
+      }
+      if (!seen.insert(table).second) continue;
+      for (const auto& [referenced, other] : cascading_keys_of(table)) pending.push_back(referenced);
+    }
+  }
 }
 
 // The positions of the primary key's columns among `numbers`, if they are all there.
@@ -134,7 +154,8 @@ void check_table(const Record& record) {
            "the table is a partition or a child of " + pg::relation_label(ancestors[1]),
            "Use a table that has no parent. It may have partitions of its own.");
   }
-  check_no_cascade(record);
+  if (pg::Table(record.table, AccessShareLock)->rd_rules != nullptr)
+    refuse(record, ERRCODE_WRONG_OBJECT_TYPE, "the table has a rule", "Drop the rule, and use a trigger instead.");
   if (feeds(record.table, record.view)) {
     refuse(record, ERRCODE_INVALID_RECURSION, "the view depends on the table's rows",
            "Use a table that the view does not read, either directly or through other views and mirrors.");
@@ -143,6 +164,8 @@ void check_table(const Record& record) {
 
 Mapping::Mapping(const Record& record) : table_(record.table) {
   check_owner_may_read(record);
+  // A key of another table can close the circle at any time.
+  check_no_cascade(record);
   const pg::Table view(record.view, NoLock), table(table_, NoLock);
   std::vector<rows::Column> types;
   std::vector<AttrNumber> numbers;

@@ -20,7 +20,8 @@ class Mapping {
     bool updatable;    // false for GENERATED ALWAYS AS IDENTITY
   };
 
-  // Refuses columns that do not fit, and an owner who may not read the view. Both relations must be locked.
+  // Refuses columns that do not fit, foreign keys that lead back to the table, and an owner who may not read the view.
+  // Both relations must be locked.
   explicit Mapping(const Record& record);
 
   Oid table() const { return table_; }

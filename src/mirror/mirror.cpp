@@ -91,6 +91,17 @@ void advance_locked(const Record& record, const catalog::View& view, log::Positi
   maintain::trim_log(view.oid, old);
 }
 
+// False if the statement only updates extra columns.
+bool touches_rows_of_view(const TriggerData& event, Oid view) {
+  if (!TRIGGER_FIRED_BY_UPDATE(event.tg_event)) return true;
+  for (int member = -1; (member = bms_next_member(event.tg_updatedcols, member)) >= 0;) {
+    const Form_pg_attribute column =
+        TupleDescAttr(event.tg_relation->rd_att, member + FirstLowInvalidHeapAttributeNumber - 1);
+    if (pg::call(get_attnum, view, static_cast<const char*>(NameStr(column->attname))) > 0) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Status status_of(const log::Position& position) {
@@ -140,10 +151,11 @@ void note_write(const TriggerData& event) {
   for (const Record& record : records_over(RelationGetRelid(event.tg_relation))) {
     if (record.table != being_written) {
       request_resync(record);
-    } else if (pg::trigger_depth() > 1 && !TRIGGER_FIRED_BY_UPDATE(event.tg_event)) {
+    } else if (pg::trigger_depth() > 1 && touches_rows_of_view(event, record.view)) {
       // A resync would only fire the user's trigger again.
       pg::raise(ERRCODE_TRIGGERED_ACTION_EXCEPTION,
-                "a trigger of mirror " + pg::relation_label(record.table) + " inserts into it or deletes from it");
+                "a trigger of mirror " + pg::relation_label(record.table) +
+                    " runs INSERT or DELETE on it, or an UPDATE of one of the view's columns");
     }
   }
 }

@@ -25,7 +25,7 @@ struct Writes {
 
 [[noreturn]] void report_divergence(const Mapping& mapping) {
   pg::raise(kDiverged, "mirror " + pg::relation_label(mapping.table()) +
-                           " did not take all its changes: a trigger or a rule has skipped a row, or another "
+                           " did not take all its changes: a trigger has skipped a row, or another "
                            "transaction has written the table");
 }
 
@@ -213,10 +213,47 @@ std::string command_sql(const Mapping& mapping, const Writes& writes, size_t kin
            " WHERE " + match_sql(mapping);
   }
   const std::vector<size_t>& all = mapping.shape()->all();
-  return "INSERT INTO " + pg::relation_sql(mapping.table()) +
+  return "INSERT INTO " + pg::relation_sql(mapping.table()) + " AS t" +
          (all.empty() ? "" : " (" + joined(all, ", ", name) + ")") + " OVERRIDING SYSTEM VALUE SELECT " +
          joined(all, ", ", value_sql) + " FROM " + source;
 }
+
+bool has_before_triggers(const Mapping& mapping) {
+  return std::ranges::any_of(pg::with_descendants(mapping.table(), AccessShareLock), [](Oid oid) {
+    const pg::Table table(oid, NoLock);
+    const TriggerDesc* triggers = table->trigdesc;
+    return triggers != nullptr && (triggers->trig_insert_before_row || triggers->trig_update_before_row);
+  });
+}
+
+// Tells whether the rows that were written are those that were meant, by their number and by a sum for each column.
+class Receipt {
+ public:
+  // It looks at the values of the first `width` columns.
+  Receipt(const Mapping& mapping, size_t width) : mapping_(mapping), sums_(width) {}
+
+  void add(size_t kind, rows::Row row, int64 weight) {
+    counts_.at(kind) += weight;
+    for (size_t i = 0; kind != kDelete && i < sums_.size(); ++i) {
+      const uint64 hash = row.nulls[i] ? 1 : mapping_.shape()->codec(i).hash(row.values[i], rows::Sameness::kImage);
+      sums_[i] += static_cast<uint64>(weight) * hash;
+    }
+  }
+
+  void check_balance() const {
+    if (counts_ != decltype(counts_){}) report_divergence(mapping_);
+    for (size_t i = 0; i < sums_.size(); ++i) {
+      if (sums_[i] == 0) continue;
+      pg::raise(kDiverged, "a trigger of mirror " + pg::relation_label(mapping_.table()) + " changes its column " +
+                               mapping_.columns()[i].name + ", which must have the view's values");
+    }
+  }
+
+ private:
+  const Mapping& mapping_;
+  std::array<int64, kKinds> counts_{};
+  std::vector<uint64> sums_;
+};
 
 }  // namespace
 
@@ -226,21 +263,23 @@ void subtract_table(const Mapping& mapping, rows::Rows& change) {
 
 void write_change(const Mapping& mapping, const rows::Rows& change) {
   const Writes writes = mapping.key().empty() ? split_without_key(mapping, change) : pair_by_key(mapping, change);
-  // A command in WITH runs when it is first read, so counting the rows of each in turn also sets their order.
-  std::string commands, counts;
-  std::vector<int64> intended, written;
+  const size_t width = has_before_triggers(mapping) ? mapping.columns().size() : 0;
+  Receipt receipt(mapping, width);
+  std::string returned, commands, reads;
+  for (size_t i = 0; i < width; ++i) returned += "t." + mapping.columns()[i].name + ", ";
+  // A command in WITH runs when it is first read, so reading the rows of each in turn also sets their order.
   for (size_t kind = 0; kind < kKinds; ++kind) {
     if (writes.rows.at(kind)->size() == 0) continue;
     const std::string name = "write" + std::to_string(kind);
-    commands +=
-        (commands.empty() ? "WITH " : ", ") + name + " AS (" + command_sql(mapping, writes, kind) + " RETURNING 1)";
-    counts += std::string(counts.empty() ? "" : " UNION ALL") + " SELECT pg_catalog.count(*) FROM " + name;
-    intended.push_back(writes.rows.at(kind)->size());
+    commands += (commands.empty() ? "WITH " : ", ") + name + " AS (" + command_sql(mapping, writes, kind) +
+                " RETURNING " + returned + std::to_string(kind) + ")";
+    reads += (reads.empty() ? " TABLE " : " UNION ALL TABLE ") + name;
+    writes.rows.at(kind)->for_each([&](rows::Row row, int64) { receipt.add(kind, row, 1); });
   }
   make_constraints_immediate();
-  run_query(commands + counts, writes.rows, {},
-            [&](rows::Row row) { written.push_back(DatumGetInt64(row.values[0])); });
-  if (written != intended) report_divergence(mapping);
+  run_query(commands + reads, writes.rows, std::span(mapping.shape()->columns()).first(width),
+            [&](rows::Row row) { receipt.add(DatumGetInt32(row.values[width]), row, -1); });
+  receipt.check_balance();
 }
 
 }  // namespace ivm::mirror

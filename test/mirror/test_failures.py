@@ -99,16 +99,35 @@ def test_triggers_that_skip_rows_or_defer_constraints_fail_the_mirror(db):
     settle(db)
 
 
-@pytest.mark.parametrize("meddling", ["DELETE FROM copy WHERE id = 9", "INSERT INTO copy VALUES (999)"])
-def test_a_trigger_that_adds_or_removes_rows_fails_the_mirror(db, meddling):
+@pytest.mark.parametrize("meddling", [
+    "DELETE FROM copy WHERE id = 9", "INSERT INTO copy VALUES (999)",
+    "IF pg_trigger_depth() = 1 THEN UPDATE copy SET amount = -1 WHERE id = 9; END IF"])
+def test_a_trigger_that_writes_the_views_rows_fails_the_mirror(db, meddling):
     start(db)
     db.execute(f"""
         CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {meddling}; RETURN NULL; END $$;
         CREATE TRIGGER meddle AFTER UPDATE ON copy FOR EACH STATEMENT EXECUTE FUNCTION meddle();
         UPDATE sale SET amount = 0 WHERE id = 1""")
-    assert 'a trigger of mirror "copy" inserts into it or deletes from it' in failure(db)
+    assert 'a trigger of mirror "copy" runs INSERT or DELETE on it, or an UPDATE' in failure(db)
     db.execute("DROP TRIGGER meddle ON copy")
     settle(db)
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_triggers_may_set_only_the_extra_columns(db, key):
+    start(db, f"CREATE TABLE copy (id int {key}, customer int, amount int, touched int, counted int)")
+    function = "CREATE OR REPLACE FUNCTION {}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {}; RETURN new; END $$"
+    db.execute(function.format("touch", "new.touched = 1"))
+    db.execute(function.format("tally", "UPDATE copy SET counted = 1 WHERE id = new.id"))
+    db.execute("""CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON copy FOR EACH ROW EXECUTE FUNCTION touch();
+                  CREATE TRIGGER tally AFTER INSERT ON copy FOR EACH ROW EXECUTE FUNCTION tally();
+                  INSERT INTO sale VALUES (200, 1, NULL); UPDATE sale SET amount = 0 WHERE id < 3;
+                  DELETE FROM sale WHERE id = 7""")
+    settle(db)
+    assert db.execute("SELECT touched, counted FROM copy WHERE id = 200") == [(1, 1)]
+    db.execute(function.format("touch", "new.amount = 5"))
+    db.execute("UPDATE sale SET amount = 1 WHERE id = 9")
+    assert 'a trigger of mirror "copy" changes its column amount' in failure(db)
 
 
 def test_a_suspended_view_makes_the_mirror_wait(db):
@@ -162,6 +181,24 @@ def test_a_foreign_key_that_cascades_within_the_table_is_refused(db):
     db.execute("CREATE TABLE nodes (id int PRIMARY KEY, parent int REFERENCES nodes ON DELETE CASCADE)")
     with fails("42P16", "would change other rows"):
         db.execute("SELECT ivm.mirror('tree', 'nodes')")
+
+
+def test_so_is_one_that_comes_back_through_another_table(db):
+    start(db)
+    db.execute("""CREATE TABLE team (id int PRIMARY KEY, leader int); INSERT INTO team SELECT id, id FROM customer;
+                  ALTER TABLE copy ADD FOREIGN KEY (customer) REFERENCES team ON DELETE CASCADE""")
+    settle(db)
+    db.execute("ALTER TABLE team ADD FOREIGN KEY (leader) REFERENCES copy ON DELETE CASCADE")
+    db.execute("DELETE FROM sale WHERE id = 3")
+    assert "would change other rows" in failure(db)
+    assert db.value("SELECT count(*) FROM copy") == 100
+
+
+def test_a_table_with_a_rule_is_refused(db):
+    create_view(db)
+    db.execute(COPY + "; CREATE RULE r AS ON UPDATE TO copy DO ALSO NOTIFY changed")
+    with fails("42809", "the table has a rule"):
+        db.execute("SELECT ivm.mirror('v', 'copy')")
 
 
 def test_another_roles_cast_is_not_run(db):
