@@ -35,8 +35,8 @@ void check_buildable(Oid view) {
 }
 
 // A view that was suspended only because this one could not be read is built too, as REFRESH would resume it. This
-// view is complete by now, so a failure is only a warning.
-void build_suspended_readers(pg::Procedure& procedure, Oid view) {
+// view is complete by now, so a failure is only a warning. Returns false after a cancel.
+bool build_suspended_readers(pg::Procedure& procedure, Oid view) {
   std::set<Oid> readers;
   procedure.run([&] { readers = catalog::views_using(RelationRelationId, view); });
   for (const Oid reader : readers) {
@@ -50,12 +50,13 @@ void build_suspended_readers(pg::Procedure& procedure, Oid view) {
       if (hint.empty()) continue;
       online::build(procedure, reader, [&] { return ddl::present_definition(reader); });
     } catch (const pg::Error& error) {
-      if (error.data->sqlerrcode == ERRCODE_QUERY_CANCELED) throw;
       pg::notify(WARNING, std::string("a view above stays suspended: ") + error.data->message, hint);
+      if (error.data->sqlerrcode == ERRCODE_QUERY_CANCELED) return false;
       continue;
     }
-    build_suspended_readers(procedure, reader);
+    if (!build_suspended_readers(procedure, reader)) return false;
   }
+  return true;
 }
 
 // What a definition depends on. The first commit undoes a SET LOCAL of these.

@@ -44,7 +44,16 @@ std::set<Oid> drop_twin(Oid twin) {
 }
 
 std::optional<std::set<Oid>> try_drop_twin(Oid twin) {
-  return pg::Patience().try_acquire(locks_to_drop(twin)) ? std::optional(drop_twin(twin)) : std::nullopt;
+  std::set<Oid> tables;
+  const auto drop = [&] {
+    // Writers wait meanwhile, and someone may be using an object that depends on the twin.
+    constexpr int kMilliseconds = 25;
+    const pg::Override<int> timeout(LockTimeout, kMilliseconds);
+    tables = drop_twin(twin);
+    pg::check_interrupts();
+    return true;
+  };
+  return pg::Patience().try_acquire(locks_to_drop(twin), drop) ? std::optional(tables) : std::nullopt;
 }
 
 }  // namespace ivm::maintain

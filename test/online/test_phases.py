@@ -219,3 +219,39 @@ def test_a_writer_that_looks_for_its_views_during_the_switch(db):
     switch.result(), update.result()
     check(db, NEW)
     assert db.status("v", "rebuilds") == 0
+
+
+def test_a_busy_dependant_of_the_twin_holds_up_no_writer(db):
+    prepare(db)
+    other = db.session()
+    with held(db, "computing") as (_, future):
+        twin = db.value("SELECT oid::regclass::text FROM pg_class WHERE relname LIKE '%ivmtwin'")
+        other.execute(f"CREATE TABLE pin (whole {twin})")
+        other.execute("BEGIN; TABLE pin")
+    future.result()
+    write(db, 1)
+    other.execute("COMMIT")
+    write(db, 2)
+    wait_until(lambda: left_behind(db) == [])
+    check(db, NEW)
+
+
+def test_a_table_that_the_new_query_reads_cannot_become_a_mirror(db):
+    prepare(db)
+    db.execute("CREATE TABLE copy (customer int, n bigint, total bigint, region text)")
+    with held(db, "computing", f"CALL ivm.replace('v', $${NEW} UNION ALL TABLE copy$$)") as (_, future):
+        with fails("42P19", "the view depends on the table's rows"):
+            db.execute("SELECT ivm.mirror('v', 'copy')")
+    future.result()
+
+
+def test_a_cancel_after_the_switch_is_a_warning(db):
+    prepare(db)
+    db.create("slow", "SELECT late_gate(total) FROM v")
+    db.execute("REFRESH MATERIALIZED VIEW v WITH NO DATA; SELECT pg_advisory_lock(2)")
+    builder = db.session()
+    future = db.start_blocked(builder, BUILD, "Timeout")
+    builder.connection.cancel()
+    future.result()
+    assert "a view above stays suspended: canceling" in builder.connection.notices[-1]
+    assert (db.status("v", "state"), db.status("slow", "state")) == ("current", "suspended")
