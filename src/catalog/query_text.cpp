@@ -3,6 +3,7 @@
 #include "catalog/label.hpp"
 #include "pg/catalog.hpp"
 #include "pg/compat.hpp"
+#include "pg/matviews.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "pg/subtransaction.hpp"
@@ -40,6 +41,7 @@ std::vector<Node*> peers_in(Node* node) {
     return pg::items<Node>(reinterpret_cast<OpExpr*>(node)->args);
   if (const auto* coalesce = IVM_AS(CoalesceExpr, node)) return pg::items<Node>(coalesce->args);
   if (const auto* extreme = IVM_AS(MinMaxExpr, node)) return pg::items<Node>(extreme->args);
+  if (const auto* window = IVM_AS(WindowFunc, node)) return pg::items<Node>(window->args);
   const auto* choice = IVM_AS(CaseExpr, node);
   if (choice == nullptr) return {};
   std::vector<Node*> results{pg::node(choice->defresult)};
@@ -47,8 +49,7 @@ std::vector<Node*> peers_in(Node* node) {
   return results;
 }
 
-void remove_labels_of_peers(Node* node) {
-  const std::vector<Node*> peers = peers_in(node);
+void remove_labels_of(const std::vector<Node*>& peers) {
   for (Node* literal : peers) {
     const auto gives_type = [&](Node* peer) {
       Node* written = uncast(peer);
@@ -57,6 +58,19 @@ void remove_labels_of_peers(Node* node) {
     };
     if (is_verbatim_literal(literal) && std::ranges::any_of(peers, gives_type)) remove_label(literal);
   }
+}
+
+// The branches of a set operation give each other's columns their types.
+void remove_labels_of_branches(const Query& query) {
+  std::map<AttrNumber, std::vector<Node*>> columns;
+  for (const RangeTblEntry* branch : pg::items<RangeTblEntry>(query.rtable)) {
+    if (branch->subquery == nullptr) continue;
+    for (const TargetEntry* result : pg::results_of(branch->subquery)) {
+      if (result->ressortgroupref == 0 || !IsA(result->expr, Const))
+        columns[result->resno].push_back(pg::node(result->expr));
+    }
+  }
+  for (const auto& [number, peers] : columns) remove_labels_of(peers);
 }
 
 // The server stores `x IN ('a', 'b')` as `x = ANY (ARRAY[...])`. restore_in_lists undoes that for these arrays.
@@ -68,8 +82,9 @@ void remove_labels_of_in_list(const ScalarArrayOpExpr& test) {
       std::string_view(pg::call(get_opname, test.opno)) != (test.useOr ? "=" : "<>"))
     return;
   const std::vector<Node*> elements = pg::items<Node>(array->elements);
-  const auto is_string = [](Node* own) { return is_verbatim_literal(own) && !castNode(Const, own)->constisnull; };
-  if (elements.size() > 1 && std::ranges::all_of(elements, is_string)) std::ranges::for_each(elements, remove_label);
+  if (elements.size() > 1 && std::ranges::all_of(elements, is_verbatim_literal) &&
+      !castNode(Const, elements[0])->constisnull)
+    std::ranges::for_each(elements, remove_label);
 }
 
 // The constants of an IN list were cast to the type of its left side, which the ARRAY that is printed would not do.
@@ -106,10 +121,30 @@ Node* as_written(Node* node, Omit omit) {
   const auto* test = IVM_AS(ScalarArrayOpExpr, node);
   if (test != nullptr) keep_casts_of_in_list(*test);
   if (omit == Omit::kCastsAndLabels) {
-    remove_labels_of_peers(node);
+    remove_labels_of(peers_in(node));
+    if (const auto* query = IVM_AS(Query, node); query && query->setOperations) remove_labels_of_branches(*query);
     if (test != nullptr) remove_labels_of_in_list(*test);
   }
   return pg::map_children(node, [&](Node* child) { return as_written(child, omit); });
+}
+
+// A nameless constant in a later branch of a set operation is printed without AS, and would be named after its type.
+const Query* with_named_constants(const Query* stored) {
+  const Query* query = pg::copy(stored);
+  pg::any_node(query, [](Node* node) {
+    const auto* both = IVM_AS(Query, node);
+    if (both == nullptr || both->setOperations == nullptr) return false;
+    bool is_first = true;
+    for (const RangeTblEntry* branch : pg::items<RangeTblEntry>(both->rtable)) {
+      if (branch->subquery == nullptr || std::exchange(is_first, false)) continue;
+      for (TargetEntry* result : pg::results_of(branch->subquery)) {
+        if (IsA(result->expr, Const) && std::string_view(result->resname) == "?column?")
+          result->resname = pg::call(pstrdup, "constant");
+      }
+    }
+    return false;
+  });
+  return query;
 }
 
 pg::Settings portable_settings_with(Oid view, std::initializer_list<const char*> pinned) {
@@ -149,7 +184,8 @@ bool means_the_same(Oid view, const std::string& text, const std::string& full) 
 
 // A cast may be needed after all, as when a function has gained an overload since the view was created. So a text is
 // used only if it gives the stored query again.
-std::string query_text_of(Oid view, const Query* query) {
+std::string query_text_of(Oid view, const Query* stored) {
+  const Query* query = with_named_constants(stored);
   std::string full = printed(view, query);
   for (const Omit omit : {Omit::kCastsAndLabels, Omit::kCasts}) {
     std::string text = printed(view, as_written(pg::node(pg::copy(query)), omit));

@@ -11,7 +11,7 @@ namespace ivm::catalog {
 // A query of the view as its author wrote it, as far as the server remembers that. Unlike pg_get_viewdef, this leaves
 // out the casts that the parser added, and the types that it gave to strings which stand beside a column. Call it
 // before anything that the query reads has changed.
-std::string query_text_of(Oid view, const Query* query);
+std::string query_text_of(Oid view, const Query* stored);
 // Analyses a result of query_text_of under today's catalogs.
 Query* analyze_query_text(Oid view, const std::string& text);
 

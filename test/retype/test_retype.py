@@ -178,3 +178,15 @@ def test_the_views_owner_does_not_come_to_run_the_table_owners_code(db, new_type
                   "CREATE FUNCTION f(bigint) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RAISE ''ran''; END'")
     with fails("42501", f'its owner would run the code of {code}, which belongs to role "alice"'):
         alice.execute(f"ALTER TABLE t ALTER x TYPE {new_type}")
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT s FROM t UNION ALL SELECT NULL FROM t UNION SELECT 'new'", "SELECT 'paid' AS s FROM t UNION ALL TABLE t",
+    "SELECT s FROM t WHERE s IN ('new', NULL)", "SELECT lag(s, 1, 'new') OVER (ORDER BY s) FROM t"])
+def test_labels_follow_an_exchanged_enum(db, query):
+    db.execute("CREATE TYPE state AS ENUM ('new', 'paid'); CREATE TABLE t (s state); INSERT INTO t VALUES ('new')")
+    db.create("v", query)
+    db.execute("""ALTER TYPE state RENAME TO old_state; CREATE TYPE state AS ENUM ('draft', 'new', 'paid');
+                  ALTER TABLE t ALTER s TYPE state USING s::text::state; DROP TYPE old_state;
+                  INSERT INTO t VALUES ('draft'), ('paid')""")
+    assert db.execute("TABLE v ORDER BY 1") == db.execute(f"SELECT * FROM ({query}) q ORDER BY 1")
