@@ -117,20 +117,27 @@ std::string bound_text(const Const& bound) {
 
 std::string below_sql(const std::string& column, const Const& bound) {
   const Oid less = pg::call(lookup_type_cache, bound.consttype, TYPECACHE_LT_OPR)->lt_opr;
-  return column + " " + pg::operator_sql(less) + " " + pg::quote_text(bound_text(bound)) +
+  // The operators of enums take no domain.
+  const std::string cast = pg::call(type_is_enum, bound.consttype) ? "::" + pg::type_sql(bound.consttype) : "";
+  return column + cast + " " + pg::operator_sql(less) + " " + pg::quote_text(bound_text(bound)) +
          "::" + pg::type_sql(bound.consttype);
 }
 
+// The snapshot may see two versions of the rule: an old one, and one that this transaction has written after another
+// transaction's.
 bool is_frozen_after(Oid view, Snapshot snapshot) {
-  bool unseen = false;
-  pg::scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}},
-                   [&](HeapTuple rule, TupleDesc) {
-                     const TransactionId writer = HeapTupleHeaderGetXmin(rule->t_data);
-                     unseen = TransactionIdIsCurrentTransactionId(writer)
-                                  ? pg::call(HeapTupleHeaderGetCmin, rule->t_data) >= snapshot->curcid
-                                  : TransactionIdIsNormal(writer) && pg::call(XidInMVCCSnapshot, writer, snapshot);
-                   });
-  return unseen && frozen_form(view);
+  const auto versions_seen_by = [&](Snapshot own) {
+    std::set<std::pair<BlockNumber, OffsetNumber>> places;
+    pg::scan_catalog(
+        RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}},
+        [&](HeapTuple rule, TupleDesc) {
+          places.insert(
+              {ItemPointerGetBlockNumber(&rule->t_self), OffsetNumber{ItemPointerGetOffsetNumber(&rule->t_self)}});
+        },
+        own);
+    return places;
+  };
+  return versions_seen_by(snapshot) != versions_seen_by(nullptr) && frozen_form(view);
 }
 
 }  // namespace ivm::catalog

@@ -118,6 +118,9 @@ Definition replaced_definition(Oid view, Query* query, std::optional<Mode> mode)
   Definition definition{with_history_of(view, query), old.mode, catalog::Label::of_this_session()};
   definition.label.trusted.insert(old.label.trusted.begin(), old.label.trusted.end());
   definition.label.lag = old.label.lag;
+  // In another zone a day would begin at another moment, and could fall on the other side of the bound.
+  if (catalog::frozen_form(view) && old.label.settings.contains("TimeZone"))
+    definition.label.settings["TimeZone"] = old.label.settings.at("TimeZone");
   return definition;
 }
 

@@ -20,8 +20,8 @@ std::vector<std::string> column_names(Oid view);
 // The definition that a view has. An ordinary materialized view gets this session's settings, as a new view does.
 // Without `mode` the view keeps its own, and an ordinary one becomes immediate.
 Definition present_definition(Oid view, std::optional<Mode> mode = std::nullopt);
-// The definition with another query, under this session's settings. A frozen view stays frozen. Raises an error unless
-// the query begins with the view's columns, and does not read the view.
+// The definition with another query, under this session's settings. A frozen view stays frozen, and keeps its time
+// zone. Raises an error unless the query begins with the view's columns, and does not read the view.
 Definition replaced_definition(Oid view, Query* query, std::optional<Mode> mode);
 bool are_same(const Definition& one, const Definition& other);
 

@@ -156,6 +156,16 @@ bool shares_history(Oid view, Oid history) {
   });
 }
 
+// Returns a frozen view and its history, if the user owns both, and otherwise InvalidOid for the history.
+std::pair<Oid, Oid> lock_history_of(const RangeVar* name) {
+  const Oid view = lock_if_owned(name, NoLock);
+  const auto frozen = catalog::is_incremental(view) ? catalog::frozen_form(view) : std::nullopt;
+  if (!frozen || !pg::call(pg::owns_relation, frozen->history, GetUserId())) return {view, InvalidOid};
+  pg::LockSet().acquire(std::array{pg::Lock::on_relation(view, AccessExclusiveLock),
+                                   pg::Lock::on_relation(frozen->history, AccessExclusiveLock)});
+  return {view, frozen->history};
+}
+
 }  // namespace
 
 void freeze(Oid oid, const std::string& name, const Const& before) {
@@ -176,24 +186,31 @@ void freeze(Oid oid, const std::string& name, const Const& before) {
   complete_history(oid, frozen);
   copy_to_history(oid, frozen, old ? old->bound : nullptr);
   definition.query = catalog::frozen_query(frozen, column_names(oid));
-  if (!old || old->stored != frozen.stored || !move_bound(oid, definition.query))
-    replace(oid, definition, Unpopulated::kIsBuilt);
+  if (old && old->stored == frozen.stored && !may_alter_new_rows(frozen.history) && move_bound(oid, definition.query))
+    return;
+  if (pg::Table(oid, NoLock)->rd_refcnt > 1) {
+    refuse_freeze(ERRCODE_OBJECT_IN_USE, oid, "this freeze rebuilds it, and a statement of this session is reading it",
+                  "Compute the bound in a statement of its own, or from the view's tables.");
+  }
+  replace(oid, definition, Unpopulated::kIsBuilt);
 }
 
-// The server checks that the user may give the table away.
-void move_history_with_owner(Node* statement) {
+// The server checks that the user may give the table away, or create one in that schema.
+void move_history_with_view(Node* statement) {
   for (const AlterTableCmd* action : actions_of(statement)) {
     if (action->subtype != AT_ChangeOwner) continue;
-    const RangeVar* name = castNode(AlterTableStmt, statement)->relation;
-    const Oid view = lock_if_owned(name, NoLock);
-    const auto frozen = catalog::is_incremental(view) ? catalog::frozen_form(view) : std::nullopt;
-    if (!frozen || !pg::call(pg::owns_relation, frozen->history, GetUserId())) continue;
-    pg::LockSet().acquire(std::array{pg::Lock::on_relation(view, AccessExclusiveLock),
-                                     pg::Lock::on_relation(frozen->history, AccessExclusiveLock)});
-    pg::call(ATExecChangeOwner, frozen->history, pg::call(get_rolespec_oid, action->newowner, false),
-             /*recursing=*/false, AccessExclusiveLock);
+    const Oid history = lock_history_of(castNode(AlterTableStmt, statement)->relation).second;
+    if (history == InvalidOid) continue;
+    pg::call(ATExecChangeOwner, history, pg::call(get_rolespec_oid, action->newowner, false), /*recursing=*/false,
+             AccessExclusiveLock);
     pg::call(CommandCounterIncrement);
   }
+  const auto* move = IVM_AS(AlterObjectSchemaStmt, statement);
+  if (move == nullptr || move->relation == nullptr) return;
+  // Dropping the old schema would otherwise take the frozen rows with it.
+  const auto [view, history] = lock_history_of(move->relation);
+  if (history != InvalidOid && pg::call(get_rel_namespace, history) == pg::call(get_rel_namespace, view))
+    pg::run_utility("ALTER TABLE " + pg::relation_sql(history) + " SET SCHEMA " + pg::quote(move->newschema));
 }
 
 }  // namespace ivm::ddl

@@ -1,10 +1,8 @@
 #include "ddl/history.hpp"
 
-#include "catalog/column_types.hpp"
-#include "catalog/indexes.hpp"
-#include "ddl/ddl.hpp"
+#include "algebra/sql.hpp"
+#include "catalog/triggers.hpp"
 #include "ddl/definitions.hpp"
-#include "ddl/retype_dependencies.hpp"
 #include "maintain/as_owner.hpp"
 #include "pg/nodes.hpp"
 #include "pg/outline.hpp"
@@ -13,7 +11,27 @@
 namespace ivm::ddl {
 namespace {
 
-// Runs under the active snapshot. Returns the number of rows that the statement has written or returned.
+// A table's name is that of its row type too.
+std::string unused_history_name(const catalog::View& view) {
+  return pg::call([&] {
+    for (int number = 0;; ++number) {
+      char* name = makeObjectName(view.name.c_str(), nullptr, number == 0 ? "frozen" : psprintf("frozen%d", number));
+      if (get_relname_relid(name, view.schema) == InvalidOid &&
+          !SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(view.schema)))
+        return name;
+    }
+  });
+}
+
+// The relation's rows from the earlier bound, if there is one, up to the new one. It is what follows FROM.
+std::string rows_between(Oid relation, AttrNumber number, const Const* earlier, const Const& bound) {
+  const std::string column = pg::quote(pg::call(get_attname, relation, number, false));
+  return pg::relation_sql(relation) + " WHERE " + catalog::below_sql(column, bound) +
+         (earlier != nullptr ? " AND NOT " + catalog::below_sql(column, *earlier) : "");
+}
+
+}  // namespace
+
 uint64 run_on_stored_rows(const std::string& sql) {
   return pg::call([&] {
     SPI_connect();
@@ -27,54 +45,13 @@ uint64 run_on_stored_rows(const std::string& sql) {
   });
 }
 
-// The cast leaves the typmod out. A value that is too long is then an error, and is not cut short.
-std::string retype_action(Oid history, AttrNumber number, const rows::Column& type) {
-  const std::string name = pg::quote(pg::call(get_attname, history, number, false));
-  const Oid from = pg::call(get_atttype, history, number);
-  const bool assignable = pg::call(can_coerce_type, 1, &from, &type.type, COERCION_ASSIGNMENT);
-  return "ALTER " + name + " TYPE " + pg::type_sql(type.type, type.typmod) + pg::collate_sql(type.collation) +
-         (assignable ? "" : " USING " + name + "::" + pg::type_sql(pg::call(getBaseType, type.type)));
-}
-
-// Whether a cast between the types keeps all values in their order.
-bool keeps_order(const rows::Column& from, const rows::Column& to) {
-  const Oid before = pg::call(getBaseType, from.type), after = pg::call(getBaseType, to.type);
-  const auto widens = [&](std::initializer_list<Oid> types) {
-    return std::ranges::find(types, before) < std::ranges::find(types, after) && std::ranges::count(types, after) > 0;
-  };
-  return from.collation == to.collation &&
-         (before == after || widens({INT2OID, INT4OID, INT8OID, NUMERICOID}) || widens({VARCHAROID, TEXTOID}) ||
-          widens({TEXTOID, VARCHAROID}) || widens({DATEOID, TIMESTAMPOID, TIMESTAMPTZOID}));
-}
-
-// Under another order or time zone, a row could cross the bound. It would then vanish from the view, or stand beside
-// its frozen copy.
-void check_bound_may_follow(Oid view, const rows::Column& from, const rows::Column& to, Conversion conversion) {
-  const auto refuse = [](const std::string& reason) { pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, reason); };
-  if (!keeps_order(from, to)) refuse("the column by which it is frozen would be ordered differently");
-  if (from.type == to.type) return;
-  if (conversion == Conversion::kComputed) refuse("its bound can be cast, but cannot be computed by USING");
-  const std::string zone = catalog::Label::read(view).settings["TimeZone"];
-  if (pg::call(getBaseType, to.type) == TIMESTAMPTZOID && zone != pg::current_setting("TimeZone"))
-    refuse("its bound is cast in the time zone \"" + zone + "\", which the session must have too");
-}
-
-// A smaller scale or precision may round a frozen row up to the bound.
-void retype_bound(catalog::Frozen& frozen, Oid type) {
-  frozen.bound = cast_bound(*frozen.bound, type, COERCION_EXPLICIT);
-  const std::string column = pg::quote(pg::call(get_attname, frozen.history, frozen.stored.at(frozen.column), false));
-  if (run_on_stored_rows("SELECT FROM " + pg::relation_sql(frozen.history) + " WHERE NOT " +
-                         catalog::below_sql(column, *frozen.bound) + " LIMIT 1") > 0)
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED, "its frozen rows would no longer all be below its bound");
-}
-
-}  // namespace
-
 Oid create_history(Oid oid) {
   const catalog::ViewPtr view = catalog::load_view(oid);
   const pg::AsRole owner(view->owner);
-  const std::string name = catalog::unused_name(*view, view->name, "frozen");
+  const std::string name = unused_history_name(*view);
   pg::run_utility("CREATE TABLE " + pg::qualify(view->schema, name) + " () USING heap");
+  // It has no key, and a publication FOR ALL TABLES would otherwise forbid correcting its rows.
+  pg::run_utility("ALTER TABLE " + pg::qualify(view->schema, name) + " REPLICA IDENTITY FULL");
   const Oid history = pg::call(get_relname_relid, name.c_str(), view->schema);
   // Default privileges could show the rows to roles that may not read the view.
   catalog::reset_privileges(history);
@@ -114,12 +91,28 @@ void copy_to_history(Oid oid, const catalog::Frozen& frozen, const Const* earlie
   algebra::Exprs values;
   for (const auto& [name, type] : pg::attributes_of(oid))
     values.emplace_back(pg::quote(name) + "::" + pg::type_sql(pg::call(getBaseType, type)));
-  const std::string column = pg::quote(column_names(oid)[frozen.column]);
-  const std::string sql = "INSERT INTO " + pg::relation_sql(frozen.history) + " (" +
-                          algebra::join(targets, ", ").sql() + ") SELECT " + algebra::join(values, ", ").sql() +
-                          " FROM " + pg::relation_sql(oid) + " WHERE " + catalog::below_sql(column, *frozen.bound) +
-                          (earlier != nullptr ? " AND NOT " + catalog::below_sql(column, *earlier) : "");
-  run_on_stored_rows(sql);
+  const std::string in_view = rows_between(oid, static_cast<AttrNumber>(frozen.column + 1), earlier, *frozen.bound),
+                    in_history = rows_between(frozen.history, frozen.stored.at(frozen.column), earlier, *frozen.bound);
+  // The owner may have put rows into the history there. The view has those too, so they come back with the others.
+  if (run_on_stored_rows("SELECT FROM " + in_history + " LIMIT 1") > 0) run_on_stored_rows("DELETE FROM " + in_history);
+  run_on_stored_rows("INSERT INTO " + pg::relation_sql(frozen.history) + " (" + algebra::join(targets, ", ").sql() +
+                     ") SELECT " + algebra::join(values, ", ").sql() + " FROM " + in_view);
+  const auto count = [](const std::string& rows) { return "(SELECT pg_catalog.count(*) FROM " + rows + ")"; };
+  if (!may_alter_new_rows(frozen.history) ||
+      run_on_stored_rows("SELECT WHERE " + count(in_view) + " OPERATOR(pg_catalog.=) " + count(in_history)) > 0)
+    return;
+  pg::raise(ERRCODE_TRIGGERED_ACTION_EXCEPTION,
+            "cannot freeze incremental view " + pg::relation_label(oid) + ": its history " +
+                pg::relation_label(frozen.history) + " has not taken exactly the rows that it was given",
+            "Let the triggers and rules of that table accept an INSERT as it is.");
+}
+
+bool may_alter_new_rows(Oid history) {
+  const pg::Table table(history, AccessShareLock);
+  const TriggerDesc* triggers = table->trigdesc;
+  const auto is_users = [](const Trigger& own) { return !own.tgisinternal && !catalog::is_capture_trigger(own); };
+  return table->rd_rules != nullptr ||
+         (triggers != nullptr && std::ranges::any_of(std::span(triggers->triggers, triggers->numtriggers), is_users));
 }
 
 Const* cast_bound(const Const& bound, Oid type, CoercionContext context) {
@@ -130,53 +123,6 @@ Const* cast_bound(const Const& bound, Oid type, CoercionContext context) {
     auto* value = castNode(Const, evaluate_expr(reinterpret_cast<::Expr*>(cast), type, -1, get_typcollation(type)));
     return value->constisnull ? nullptr : value;
   });
-}
-
-Conversion conversion_of(Node* statement) {
-  const auto computes = [](const AlterTableCmd* action) {
-    Node* value = action->subtype == AT_AlterColumnType ? castNode(ColumnDef, action->def)->raw_default : nullptr;
-    if (const TypeCast* cast = IVM_AS(TypeCast, value)) value = cast->arg;
-    return value != nullptr && !IsA(value, ColumnRef);
-  };
-  return std::ranges::any_of(actions_of(statement), computes) ? Conversion::kComputed : Conversion::kCast;
-}
-
-HistoryRows retype_history(Oid view, catalog::Frozen& frozen, Conversion conversion) {
-  const catalog::ColumnTypes changed = catalog::changed_columns(view, frozen.live);
-  const auto bound = changed.find(static_cast<AttrNumber>(frozen.column + 1));
-  if (bound != changed.end())
-    check_bound_may_follow(view, catalog::column_type(view, bound->first), bound->second, conversion);
-  const pg::AsRole owner(pg::class_row(view).value().relowner);
-  // A cast between a date and a time with a zone must use the view's zone.
-  pg::Settings settings = pg::portable_settings();
-  if (const pg::Settings pinned = catalog::Label::read(view).settings; pinned.contains("TimeZone"))
-    settings["TimeZone"] = pinned.at("TimeZone");
-  const pg::WithSettings portable(settings);
-  const pg::LatestSnapshot snapshot;
-  algebra::Exprs actions;
-  ColumnNumbers numbers;
-  for (const auto& [own, type] : changed) {
-    if (own > std::ssize(frozen.stored)) continue;
-    numbers.insert(frozen.stored[own - 1]);
-    actions.emplace_back(retype_action(frozen.history, frozen.stored[own - 1], type));
-  }
-  if (numbers.empty()) return HistoryRows::kSame;
-  if (views_naming_columns(frozen.history, numbers) != std::set{view}) {
-    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-              "another incremental view reads its history, " + pg::relation_label(frozen.history));
-  }
-  refuse_other_dependants(frozen.history, numbers);
-  lift_dependencies(frozen.history, numbers);
-  const Oid file = pg::class_row(frozen.history).value().relfilenode;
-  pg::run_utility("ALTER TABLE " + pg::relation_sql(frozen.history) + " " + algebra::join(actions, ", ").sql());
-  if (bound != changed.end()) retype_bound(frozen, pg::call(getBaseType, bound->second.type));
-  return pg::class_row(frozen.history).value().relfilenode == file ? HistoryRows::kSame : HistoryRows::kConverted;
-}
-
-void refuse_to_retype_history(Oid view) {
-  pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
-            "cannot alter the type of a column in the history of incremental view " + pg::relation_label(view),
-            "Change the type in the view's own tables. The history follows it.");
 }
 
 }  // namespace ivm::ddl

@@ -11,9 +11,9 @@
 #include "catalog/suspension.hpp"
 #include "catalog/twins.hpp"
 #include "ddl/definitions.hpp"
-#include "ddl/history.hpp"
 #include "ddl/lifecycle.hpp"
 #include "ddl/retype_dependencies.hpp"
+#include "ddl/retype_history.hpp"
 #include "ddl/retype_reach.hpp"
 #include "feed/feed.hpp"
 #include "maintain/twins.hpp"
@@ -106,7 +106,10 @@ void blaming_new_types(Oid view, const std::string& hint, pg::Callback<void()> w
         (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION && category != ERRCODE_DATA_EXCEPTION &&
          category != ERRCODE_FEATURE_NOT_SUPPORTED))
       throw;
-    pg::raise(error.data->sqlerrcode, name + " cannot follow the change of type: " + error.data->message, hint);
+    // A refusal may know better what to do.
+    const bool has_remedy = category == ERRCODE_FEATURE_NOT_SUPPORTED && error.data->hint != nullptr;
+    pg::raise(error.data->sqlerrcode, name + " cannot follow the change of type: " + error.data->message,
+              has_remedy ? error.data->hint : hint);
   }
 }
 
@@ -270,9 +273,10 @@ void redefine_retyped(Command& command) {
   for (const Retype::Column& column : retype.columns) {
     std::set<Oid> new_types = pg::types_within(catalog::column_type(column.table, column.number).type);
     for (const Oid known : pg::types_within(column.type.type)) new_types.erase(known);
-    for (const Oid view : with_views_above(column.views)) {
-      if (catalog::is_incremental(view)) refuse_foreign_code(view, TypeRelationId, new_types);
-    }
+    std::set<Oid> views = with_views_above(column.views);
+    std::erase_if(views, std::not_fn(catalog::is_incremental));
+    for (const Oid view : views) refuse_foreign_code(view, TypeRelationId, new_types);
+    check_zone_of_conversion(command.statement, column.table, column.number, column.type, views);
   }
   outdate(retype, views_of_changed_values(retype));
   for (Retype::View& view : retype.views) {

@@ -187,7 +187,7 @@ void after_conversion(Command& command) {
 
 void before_view_command(Command& command) {
   lock_for_drop(command.statement);
-  move_history_with_owner(command.statement);
+  move_history_with_view(command.statement);
   if (const CreateTableAsStmt* create = IVM_AS(CreateTableAsStmt, command.statement);
       create && create->objtype == OBJECT_MATVIEW) {
     const std::string_view method =

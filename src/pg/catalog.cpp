@@ -120,7 +120,9 @@ std::optional<double> estimated_rows(Oid table) {
 bool is_being_written(Oid table) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
-  return holds_lock(&tag, RowExclusiveLock) && call(get_rel_relkind, table) == RELKIND_RELATION &&
+  // The modes in between only keep other writers out.
+  const bool may_write = holds_lock_in_mode(&tag, RowExclusiveLock) || holds_lock(&tag, AccessExclusiveLock);
+  return may_write && call(get_rel_relkind, table) == RELKIND_RELATION &&
          (Table(table, NoLock)->rd_refcnt > 1 || (trigger_depth() > 0 && call(AfterTriggerPendingOnRel, table)));
 }
 

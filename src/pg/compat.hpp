@@ -85,6 +85,14 @@ inline bool holds_lock(const LOCKTAG* tag, LOCKMODE weakest) {
 #endif
 }
 
+inline bool holds_lock_in_mode(const LOCKTAG* tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(tag, mode, /*orstronger=*/false);
+#else
+  return LockHeldByMe(tag, mode);
+#endif
+}
+
 // Null if there is no such setting.
 inline config_generic* find_setting(const char* name) {
 #if PG_VERSION_NUM >= 160000

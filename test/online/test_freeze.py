@@ -1,5 +1,7 @@
 """Frozen views with other sessions, dumps and changes of type."""
 
+from collections import Counter
+
 import pytest
 
 from deferred.database import fresh_database
@@ -149,3 +151,105 @@ def test_the_backlog_beneath_and_a_name_that_the_history_has(db):
     db.execute("CALL ivm.replace('v', 'SELECT k, x AS y, -x AS x FROM beneath')")
     db.execute("SELECT ivm.freeze('v', 'k', 3); DELETE FROM t; SELECT ivm.refresh('beneath')")
     assert db.execute("TABLE v ORDER BY k") == [(1, 1, None), (2, 2, -2)]
+
+
+def test_a_replacement_keeps_the_time_zone(db):
+    query = "SELECT date_trunc('day', at) AS day, sum(bytes){} FROM hit GROUP BY 1"
+    db.execute(SETUP)
+    db.create("daily", query.format(""))
+    rows = db.bag("TABLE daily")
+    freeze(db, 3)
+    other = db.session()
+    other.execute("SET TimeZone = 'Europe/Athens'")
+    other.execute("CALL ivm.replace('daily', %s)", [query.format(", count(*)")])
+    assert db.bag("SELECT day, sum FROM daily") == rows
+
+
+@pytest.mark.parametrize("zone, using", [("Etc/UTC", ""), ("Asia/Tokyo", "USING at AT TIME ZONE 'UTC'")])
+def test_any_column_gains_its_time_zone_in_that_of_the_views(db, zone, using):
+    db.execute("""CREATE TABLE t (at timestamp, n int);
+                  INSERT INTO t VALUES ('2026-01-02 23:00', 1), ('2026-01-03 01:00', 10)""")
+    db.create("days", "SELECT at::date AS day, n FROM t")
+    db.create("v", "SELECT day, sum(n) FROM days GROUP BY 1")
+    db.create("w", "TABLE t")
+    db.execute("SELECT ivm.freeze('v', 'day', '2026-01-03'); SET TimeZone = 'America/New_York'")
+    for wrong in "", "USING at AT TIME ZONE 'Europe/Athens'":
+        with fails("0A000", "\"v\" cannot follow.*Run SET TimeZone = 'UTC'"):
+            db.execute(f"ALTER TABLE t ALTER at TYPE timestamptz {wrong}")
+    db.execute(f"SELECT ivm.freeze('w', 'at', '2026-01-03'); SET TimeZone = '{zone}'")
+    db.execute(f"ALTER TABLE t ALTER n TYPE bigint, ALTER at TYPE timestamptz {using}")
+    assert db.execute("SELECT sum FROM v ORDER BY day") == [(1,), (10,)]
+    assert db.bag("TABLE w") == db.bag("TABLE t")
+
+
+def test_a_snapshot_misses_no_frozen_row_after_a_freeze_of_its_own(db):
+    rows = create(db)
+    freeze(db, 2)
+    old = db.session()
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    freeze(db, 4)
+    freeze(old, 5)
+    assert Counter(row for (row,) in old.execute("SELECT daily::text FROM daily")) == rows
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_row_that_was_moved_above_the_bound_is_frozen_once(db, method):
+    create(db, method)
+    freeze(db, 3)
+    db.execute("UPDATE daily_frozen SET day = '2026-01-04 UTC' WHERE day = '2026-01-02 UTC'; SELECT ivm.refresh('daily')")
+    rows = db.bag("TABLE daily")
+    freeze(db, 5)
+    db.check()
+    assert db.bag("TABLE daily") == rows
+
+
+def test_triggers_on_the_history(db):
+    rows = create(db)
+    freeze(db, 2)
+    function = "CREATE OR REPLACE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {}; END'"
+    db.execute(function.format("RETURN NULL"))
+    db.execute("CREATE TRIGGER guard BEFORE INSERT ON daily_frozen FOR EACH ROW EXECUTE FUNCTION guard()")
+    with fails("09000", "has not taken exactly the rows"):
+        freeze(db, 3)
+    assert db.bag("TABLE daily") == rows
+    db.execute(function.format("new.page = NULL; RETURN new"))
+    freeze(db, 3)
+    db.check()
+
+
+def test_an_enum_is_exchanged_beneath_a_frozen_view(db):
+    db.execute("""CREATE TYPE state AS ENUM ('new', 'paid'); CREATE DOMAIN stage AS state;
+                  CREATE TABLE t (k int, s state, g stage, b bool);
+                  INSERT INTO t VALUES (1, 'paid', 'new', true), (2, 'new', 'paid', false)""")
+    db.create("v", "SELECT k, s, b FROM t")
+    db.create("by_stage", "SELECT g, count(*) FROM t GROUP BY g")
+    db.execute("SELECT ivm.freeze('v', 'k', 2), ivm.freeze('by_stage', 'g', 'paid'); DELETE FROM t WHERE k = 1")
+    db.execute("""ALTER TYPE state RENAME TO old_state; CREATE TYPE state AS ENUM ('draft', 'new', 'paid');
+                  ALTER TABLE t ALTER s TYPE state USING s::text::state""")
+    assert db.execute("SELECT k, s FROM v ORDER BY s") == [(2, "new"), (1, "paid")]
+    assert db.execute("TABLE by_stage ORDER BY 1") == [("new", 1), ("paid", 1)]
+    with fails("0A000", "no cast from boolean to smallint.*in two steps"):
+        db.execute("ALTER TABLE t ALTER b TYPE smallint USING b::int")
+    with fresh_database(db.cluster, "template0") as copy:
+        copy.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", input=db.run("pg_dump").stdout)
+        assert copy.status("by_stage", "frozen_before") == "paid"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_bound_may_be_read_from_the_table(db, method):
+    rows = create(db, method)
+    with fails("55006", "this freeze rebuilds it.*statement of its own"):
+        db.execute("SELECT ivm.freeze('daily', 'day', min(day)) FROM daily")
+    for days in 1, 4:
+        db.execute(f"SELECT ivm.freeze('daily', 'day', min(at) + '{days} days') FROM hit")
+    db.execute("DROP TABLE hit_old; SELECT ivm.refresh('daily')")
+    assert db.bag("TABLE daily") == rows
+
+
+def test_the_history_finds_a_name_follows_its_view_and_can_be_published(db):
+    db.execute("CREATE TYPE daily_frozen AS ENUM (); CREATE PUBLICATION everything FOR ALL TABLES")
+    create(db)
+    freeze(db, 3)
+    db.execute("CREATE SCHEMA reports; ALTER MATERIALIZED VIEW daily SET SCHEMA reports")
+    db.execute("DELETE FROM reports.daily_frozen1 WHERE page = 'p0'")
+    db.check()
