@@ -56,11 +56,16 @@ bool is_too_large_for_switch(Oid view, int64 difference) {
 
 bool is_unchanged(const std::set<Oid>& above, const Twins& twins) {
   lock_for_reading(twins);
+  const auto is_usable = [&](const Twin& twin) {
+    if (!twin.is_intact() || !catalog::is_populated(twin.oid)) return false;
+    // A plain view or a function that was replaced may lead it to a view whose twin it does not know.
+    const catalog::ViewPtr loaded = catalog::load_view(twin.oid);
+    return std::ranges::none_of(twins, [&](const Twin& other) { return loaded->uses.tables.contains(other.view); });
+  };
   const maintain::Views views = immediate_views_above(twins.front().view);
   return views.size() == above.size() &&
          std::ranges::all_of(views, [&](const auto& entry) { return above.contains(entry.second->oid); }) &&
-         std::ranges::all_of(twins,
-                             [](const Twin& twin) { return twin.is_intact() && catalog::is_populated(twin.oid); });
+         std::ranges::all_of(twins, is_usable);
 }
 
 bool add_twin_above(Oid oid, Twins& twins, Names& names) {

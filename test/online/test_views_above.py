@@ -207,6 +207,21 @@ def test_other_commands_on_the_stack_do_not_end_the_build(db, sql):
     assert is_replaced(db) and left_behind(db) == []
 
 
+def test_a_view_above_that_comes_to_read_another_of_them(db):
+    db.execute(GATE)
+    db.create("v", LOW)
+    db.execute("CREATE VIEW plain AS SELECT amount::bigint FROM v")
+    db.create("first", "SELECT min(amount) FROM plain")
+    db.create("above", ABOVE)
+    with computing_above(db) as (_, future):
+        other = db.session()
+        command = db.start(other, "CREATE OR REPLACE VIEW plain AS SELECT total AS amount FROM above")
+        db.wait_until_blocked_or_done(other, command)
+    command.result(), future.result()
+    db.check()
+    assert is_replaced(db) and left_behind(db) == []
+
+
 def test_a_view_above_sees_its_tables_and_the_twin_beneath_at_one_moment(db):
     prepare(db)
     db.create("both_", "SELECT id FROM v WHERE customer = 1 UNION ALL SELECT id FROM sale WHERE customer <> 1")
