@@ -111,8 +111,8 @@ def run(server: Server, options: argparse.Namespace, report: Report) -> None:
     report.section("Online builds", f"""{options.clients} clients insert, update and delete single rows of a table of
         {options.rows:,}, and pause for {options.pause:g} ms after each. REFRESH is the blocking build of the same
         query. ivm.replace adds a column. In the stacks, the view is populated and has an immediate view above it, and
-        ivm.replace changes all of its rows, which is compared with the same call in a transaction block. The longest write is that of all turns, and the other
-        figures are medians of up to three.""")
+        ivm.replace changes all of its rows, which is compared with the same call in a transaction block. The
+        longest write is that of all turns, and the other figures are medians of up to three.""")
     report.table("view", "command", "seconds", "of blocking", "longest write, ms", "writes/s")
     with server.template(SETUP.format(rows=options.rows)) as template:
         for name in options.cases:

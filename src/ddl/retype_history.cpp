@@ -51,7 +51,7 @@ std::string retype_action(Oid view, Oid history, AttrNumber number, const rows::
   const auto can_cast = [&](CoercionContext context) {
     return pg::call(can_coerce_type, 1, &from, &type.type, context);
   };
-  const std::string action =
+  std::string action =
       "ALTER " + name + " TYPE " + pg::type_sql(type.type, type.typmod) + pg::collate_sql(type.collation);
   if (can_cast(COERCION_ASSIGNMENT)) return action;
   if (can_cast(COERCION_EXPLICIT)) return action + " USING " + name + "::" + pg::type_sql(base);

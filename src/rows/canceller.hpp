@@ -10,7 +10,7 @@ namespace ivm::rows {
 
 class Canceller {
  public:
-  explicit Canceller(ShapePtr shape) : stored_(std::make_shared<Rows>(shape)), row_(shape->width()) {}
+  explicit Canceller(const ShapePtr& shape) : stored_(std::make_shared<Rows>(shape)), row_(shape->width()) {}
 
   // It may allocate in the current memory context.
   void put(Row row, int64 weight);

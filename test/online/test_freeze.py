@@ -196,7 +196,8 @@ def test_a_snapshot_misses_no_frozen_row_after_a_freeze_of_its_own(db):
 def test_a_row_that_was_moved_above_the_bound_is_frozen_once(db, method):
     create(db, method)
     freeze(db, 3)
-    db.execute("UPDATE daily_frozen SET day = '2026-01-04 UTC' WHERE day = '2026-01-02 UTC'; SELECT ivm.refresh('daily')")
+    db.execute("UPDATE daily_frozen SET day = '2026-01-04 UTC' WHERE day = '2026-01-02 UTC'")
+    db.execute("SELECT ivm.refresh('daily')")
     rows = db.bag("TABLE daily")
     freeze(db, 5)
     db.check()

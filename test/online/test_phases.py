@@ -166,7 +166,7 @@ def test_a_build_fails_if_the_view_is_changed_meanwhile(db, sql):
 
 
 def test_a_twin_that_is_rebuilt_before_it_is_computed(db):
-    function = "CREATE OR REPLACE FUNCTION f(x int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN x + {}; END'"
+    function = "CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 + {}; END'"
     db.execute(function.format(1))
     db.create("v", "SELECT f(id) FROM sale")
     with held(db, "writers", BUILD) as (_, future):
