@@ -94,7 +94,14 @@ std::string index_sql(const View& view, Oid table, const std::string& suffix, co
 }  // namespace
 
 std::string unused_name(const View& view, const std::string& base, const std::string& suffix) {
-  return pg::call(ChooseRelationName, base.c_str(), nullptr, suffix.c_str(), view.schema, false);
+  return pg::call([&] {
+    for (int number = 0;; ++number) {
+      const char* label = number == 0 ? suffix.c_str() : psprintf("%s%d", suffix.c_str(), number);
+      char* name = ChooseRelationName(base.c_str(), nullptr, label, view.schema, false);
+      // A table's name is that of its row type too.
+      if (!SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(view.schema))) return name;
+    }
+  });
 }
 
 Store describe_store(Oid table, AttrNumber hash_column, const std::optional<RowKey>& key) {

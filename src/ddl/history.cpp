@@ -1,6 +1,7 @@
 #include "ddl/history.hpp"
 
 #include "algebra/sql.hpp"
+#include "catalog/indexes.hpp"
 #include "catalog/triggers.hpp"
 #include "ddl/definitions.hpp"
 #include "maintain/as_owner.hpp"
@@ -10,18 +11,6 @@
 
 namespace ivm::ddl {
 namespace {
-
-// A table's name is that of its row type too.
-std::string unused_history_name(const catalog::View& view) {
-  return pg::call([&] {
-    for (int number = 0;; ++number) {
-      char* name = makeObjectName(view.name.c_str(), nullptr, number == 0 ? "frozen" : psprintf("frozen%d", number));
-      if (get_relname_relid(name, view.schema) == InvalidOid &&
-          !SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(view.schema)))
-        return name;
-    }
-  });
-}
 
 // The relation's rows from the earlier bound, if there is one, up to the new one. It is what follows FROM.
 std::string rows_between(Oid relation, AttrNumber number, const Const* earlier, const Const& bound) {
@@ -48,7 +37,7 @@ uint64 run_on_stored_rows(const std::string& sql) {
 Oid create_history(Oid oid) {
   const catalog::ViewPtr view = catalog::load_view(oid);
   const pg::AsRole owner(view->owner);
-  const std::string name = unused_history_name(*view);
+  const std::string name = catalog::unused_name(*view, view->name, "frozen");
   pg::run_utility("CREATE TABLE " + pg::qualify(view->schema, name) + " () USING heap");
   // It has no key, and a publication FOR ALL TABLES would otherwise forbid correcting its rows.
   pg::run_utility("ALTER TABLE " + pg::qualify(view->schema, name) + " REPLICA IDENTITY FULL");
