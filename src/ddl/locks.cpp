@@ -23,15 +23,13 @@ bool owner_may_block_writers(Oid view) {
 
 void add_locks_against_writers_beneath(const std::set<Oid>& views, std::vector<pg::Lock>& locks) {
   // A commit that maintains these views also maintains those above them. Its writes may be to any table beneath either.
-  std::set<Oid> above;
-  for (std::vector<Oid> pending(views.begin(), views.end()); !pending.empty();) {
-    const Oid view = pending.back();
-    pending.pop_back();
-    if (!catalog::is_populated(view) && !catalog::is_suspended(view)) continue;
-    if (!owner_may_block_writers(view) && !may_block_writers(GetUserId(), view)) continue;
-    if (!above.insert(view).second) continue;
-    for (const Oid reader : catalog::views_using(RelationRelationId, view)) pending.push_back(reader);
-  }
+  const auto counts = [](Oid view) {
+    return (catalog::is_populated(view) || catalog::is_suspended(view)) &&
+           (owner_may_block_writers(view) || may_block_writers(GetUserId(), view));
+  };
+  std::set<Oid> above = views;
+  std::erase_if(above, std::not_fn(counts));
+  above.merge(catalog::views_above(above, counts));
   pg::add_locks_on(catalog::base_tables_beneath(above), ShareRowExclusiveLock, locks);
 }
 

@@ -9,7 +9,6 @@
 #include "catalog/registry.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/suspension.hpp"
-#include "catalog/twins.hpp"
 #include "ddl/definitions.hpp"
 #include "ddl/lifecycle.hpp"
 #include "ddl/retype_dependencies.hpp"
