@@ -232,12 +232,14 @@ class Receipt {
   // It looks at the values of the first `width` columns.
   Receipt(const Mapping& mapping, size_t width) : mapping_(mapping), sums_(width) {}
 
-  void add(size_t kind, rows::Row row, int64 weight) {
-    counts_.at(kind) += weight;
-    for (size_t i = 0; kind != kDelete && i < sums_.size(); ++i) {
-      const uint64 hash = row.nulls[i] ? 1 : mapping_.shape()->codec(i).hash(row.values[i], rows::Sameness::kImage);
-      sums_[i] += static_cast<uint64>(weight) * hash;
-    }
+  void expect(size_t kind, const rows::Rows& rows) {
+    counts_.at(kind) += rows.size();
+    if (kind != kDelete && !sums_.empty()) rows.for_each([&](rows::Row row, int64) { add_values(row, 1); });
+  }
+
+  void note_written(size_t kind, rows::Row row) {
+    --counts_.at(kind);
+    if (kind != kDelete) add_values(row, -1);
   }
 
   void check_balance() const {
@@ -250,6 +252,13 @@ class Receipt {
   }
 
  private:
+  void add_values(rows::Row row, int64 weight) {
+    for (size_t i = 0; i < sums_.size(); ++i) {
+      const uint64 hash = row.nulls[i] ? 1 : mapping_.shape()->codec(i).hash(row.values[i], rows::Sameness::kImage);
+      sums_[i] += static_cast<uint64>(weight) * hash;
+    }
+  }
+
   const Mapping& mapping_;
   std::array<int64, kKinds> counts_{};
   std::vector<uint64> sums_;
@@ -274,11 +283,11 @@ void write_change(const Mapping& mapping, const rows::Rows& change) {
     commands += (commands.empty() ? "WITH " : ", ") + name + " AS (" + command_sql(mapping, writes, kind) +
                 " RETURNING " + returned + std::to_string(kind) + ")";
     reads += (reads.empty() ? " TABLE " : " UNION ALL TABLE ") + name;
-    writes.rows.at(kind)->for_each([&](rows::Row row, int64) { receipt.add(kind, row, 1); });
+    receipt.expect(kind, *writes.rows.at(kind));
   }
   make_constraints_immediate();
   run_query(commands + reads, writes.rows, std::span(mapping.shape()->columns()).first(width),
-            [&](rows::Row row) { receipt.add(DatumGetInt32(row.values[width]), row, -1); });
+            [&](rows::Row row) { receipt.note_written(DatumGetInt32(row.values[width]), row); });
   receipt.check_balance();
 }
 

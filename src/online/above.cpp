@@ -7,6 +7,9 @@
 namespace ivm::online {
 namespace {
 
+// A row that changes counts twice, as a delete and an insert.
+constexpr double kWholeChange = 2;
+
 double rows_with_children(Oid table) {
   double rows = 0;
   for (const Oid own : pg::with_descendants(table)) rows += pg::estimated_rows(own).value_or(0);
@@ -21,8 +24,6 @@ double rows_processed_by(const catalog::View& view, const std::map<Oid, double>&
     const double rows = rows_with_children(table);
     all_rows += rows;
     if (!changed.contains(table)) continue;
-    // A row that changes counts twice, as a delete and an insert.
-    constexpr double kWholeChange = 2;
     changed_rows += changed.at(table);
     share += std::min(changed.at(table) / rows, kWholeChange);
   }
@@ -49,7 +50,7 @@ bool is_too_large_for_switch(Oid view, int64 difference) {
   for (const auto& [order, above] : immediate_views_above(view)) {
     const double rows = rows_processed_by(*above, changed);
     total += rows;
-    changed[above->oid] = std::min(rows, 2 * rows_with_children(above->oid));
+    changed[above->oid] = std::min(rows, kWholeChange * rows_with_children(above->oid));
   }
   return total > pg::config().max_switch_rows;
 }

@@ -78,8 +78,12 @@ int64 Finish::round() const {
   monitor::report_phase(view(), Phase::kCatchingUp);
   lock_for_reading(twins_);
   const int64 rows = backlog().rows;
-  for (const Twin& twin : twins_) twin.catch_up();
+  catch_up();
   return rows;
+}
+
+void Finish::catch_up() const {
+  for (const Twin& twin : twins_) twin.catch_up();
 }
 
 void Finish::compare_and_switch(LargeDifference large) {
@@ -92,14 +96,14 @@ void Finish::compare_and_switch(LargeDifference large) {
     if (large == LargeDifference::kStops && is_too_large_for_switch(view(), differences.front().captured_rows()))
       give_up(Result::kTooLarge);
   };
-  const auto advance = [&] {
-    const int64 rows = round();
-    for (Difference& difference : differences) difference.advance();
-    return rows;
-  };
+  const auto compare = [&] { std::ranges::for_each(differences, &Difference::advance); };
   check_size();
   for (;;) {
-    const int64 rows = converge(advance);
+    const int64 rows = converge([&] {
+      const int64 own = round();
+      compare();
+      return own;
+    });
     const std::vector<pg::Lock> locks = locks_to_switch(twins_);
     if (patience_.try_acquire(locks, [&] { return may_switch(2 * rows + 5 * kFewRows); })) break;
     monitor::report_phase(view(), Phase::kWaitingToSwitch);
@@ -110,7 +114,8 @@ void Finish::compare_and_switch(LargeDifference large) {
   if (!std::ranges::all_of(differences, &Difference::is_complete) ||
       !std::ranges::all_of(twins_, &Twin::has_all_indexes) || !has_twins_for_all_or_none())
     give_up(Result::kPutOff);
-  advance();
+  catch_up();
+  compare();
   switch_to(twins_);
 }
 

@@ -25,7 +25,8 @@ class Finish {
   void copy_indexes(Twin& twin);
   void follow_changes_of(const Twin& twin);
   log::Backlog backlog() const;
-  // Catches up once, and returns how many changed rows that took.
+  void catch_up() const;
+  // The same, but it first counts the changed rows, and returns their number.
   int64 round() const;
   void compare_and_switch(LargeDifference large);
   bool may_switch(int64 most_rows) const;
